@@ -1,0 +1,8 @@
+//! isoplan optimizes SQL queries by equality saturation, and decides whether two queries give the
+//! same result.
+
+mod error;
+pub mod plan;
+pub mod tree;
+
+pub use error::{Error, Result};

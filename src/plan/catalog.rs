@@ -1,0 +1,74 @@
+//! Tables, their constraints, and the trait that finds them.
+
+use std::sync::Arc;
+
+use super::{Attribute, DataType, Rex, TableStatistics};
+
+/// Where names are looked up. An engine implements this over its own catalog.
+pub trait Catalog: Send + Sync {
+    /// The table with this name, which may be qualified.
+    fn table(&self, name: &[&str]) -> Option<Arc<Table>>;
+}
+
+/// A table. Its constraints are trusted.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Table {
+    /// The parts of its qualified name.
+    pub name: Vec<Arc<str>>,
+    /// Its columns.
+    pub columns: Vec<Column>,
+    /// Sets of column positions on which no two rows are equal. Rows with a NULL there may repeat.
+    pub unique: Vec<Vec<usize>>,
+    /// Its foreign keys.
+    pub foreign_keys: Vec<ForeignKey>,
+    /// Conditions that are false on no row, each with the attributes that stand for the columns.
+    pub checks: Vec<(Vec<Attribute>, Rex)>,
+    /// What is known of its data.
+    pub statistics: TableStatistics,
+}
+
+impl Table {
+    /// A table without constraints or statistics.
+    pub fn new(name: impl IntoIterator<Item = impl Into<Arc<str>>>, columns: Vec<Column>) -> Self {
+        Self {
+            name: name.into_iter().map(Into::into).collect(),
+            columns,
+            unique: Vec::new(),
+            foreign_keys: Vec::new(),
+            checks: Vec::new(),
+            statistics: TableStatistics::default(),
+        }
+    }
+}
+
+/// A column of a table.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Column {
+    /// Its name.
+    pub name: Arc<str>,
+    /// Its type.
+    pub ty: DataType,
+    /// False if it is declared NOT NULL.
+    pub nullable: bool,
+}
+
+impl Column {
+    /// A column.
+    pub fn new(name: impl Into<Arc<str>>, ty: DataType, nullable: bool) -> Self {
+        Self { name: name.into(), ty, nullable }
+    }
+}
+
+/// Every row with no NULL in `columns` has a row of `table` with those values in `referenced`.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct ForeignKey {
+    /// Positions in the table that holds the key.
+    pub columns: Vec<usize>,
+    /// The parent table's [`Table::name`].
+    pub table: Vec<Arc<str>>,
+    /// Positions in the parent table.
+    pub referenced: Vec<usize>,
+}

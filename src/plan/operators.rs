@@ -1,0 +1,263 @@
+//! The relational operators and what each holds.
+
+use std::sync::Arc;
+
+use super::{
+    AggCall, Attribute, ExprId, Named, Rel, Rex, SortKey, Table, UserFunction, WindowCall,
+};
+
+/// What a relational operator is.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum RelKind {
+    /// Reads a table.
+    Scan(Scan),
+    /// Constant rows.
+    Values(Values),
+    /// Keeps the rows on which a condition is true.
+    Filter(Filter),
+    /// Computes columns, keeping the rows' order.
+    Project(Project),
+    /// Joins two independent inputs.
+    Join(Join),
+    /// A lateral join: the right input may read the left's columns. Never right or full.
+    Correlate(Join),
+    /// Groups rows. DISTINCT is an aggregate without calls.
+    Aggregate(Aggregate),
+    /// Appends the results of window functions to its input's columns.
+    Window(Window),
+    /// Sorts, skips and limits rows.
+    Sort(Sort),
+    /// UNION, INTERSECT or EXCEPT.
+    SetOp(SetOp),
+    /// Computes a subplan once, for every [`CteRef`] to it in the body.
+    With(With),
+    /// Reads the rows of an enclosing [`With`] or [`Recursive`].
+    CteRef(CteRef),
+    /// A recursive query. The optimizer does not look inside.
+    Recursive(Recursive),
+    /// The rows of a function known only by name.
+    TableFunction(TableFunction),
+}
+
+/// See [`RelKind::Scan`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Scan {
+    /// The table.
+    pub table: Arc<Table>,
+    /// The user's name for this use of it.
+    pub alias: Option<Arc<str>>,
+    /// One attribute per column of the table, in order.
+    pub columns: Vec<Attribute>,
+}
+
+impl Scan {
+    /// A scan of all of `table`, with fresh attributes.
+    pub fn new(table: Arc<Table>, alias: Option<Arc<str>>) -> Self {
+        let columns = table
+            .columns
+            .iter()
+            .map(|column| {
+                Attribute::new(column.name.clone(), column.ty).with_nullable(column.nullable)
+            })
+            .collect();
+        Self { table, alias, columns }
+    }
+}
+
+/// See [`RelKind::Values`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Values {
+    /// The output columns. A SELECT without FROM reads one row of none.
+    pub columns: Vec<Attribute>,
+    /// The rows.
+    pub rows: Vec<Vec<Rex>>,
+}
+
+/// See [`RelKind::Filter`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Filter {
+    /// The input.
+    pub input: Rel,
+    /// The condition.
+    pub condition: Rex,
+}
+
+/// See [`RelKind::Project`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Project {
+    /// The input.
+    pub input: Rel,
+    /// The output columns, with distinct ids. There may be none.
+    pub columns: Vec<Named<Rex>>,
+    /// The user's name for the derived table that this is.
+    pub alias: Option<Arc<str>>,
+}
+
+/// Which rows a join keeps.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum JoinKind {
+    /// The matching pairs.
+    Inner,
+    /// The matching pairs, and unmatched left rows padded with NULLs.
+    Left,
+    /// The matching pairs, and unmatched right rows padded with NULLs.
+    Right,
+    /// The matching pairs, and the unmatched rows of both sides.
+    Full,
+    /// The left rows that have a match; only the left's columns.
+    Semi,
+    /// The left rows that have no match; only the left's columns.
+    Anti,
+}
+
+/// See [`RelKind::Join`] and [`RelKind::Correlate`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Join {
+    /// The left input: in an optimized plan, the probe side.
+    pub left: Rel,
+    /// The right input: in an optimized plan, the build side.
+    pub right: Rel,
+    /// Which rows are kept.
+    pub kind: JoinKind,
+    /// A pair matches if this is true.
+    pub condition: Rex,
+}
+
+/// See [`RelKind::Aggregate`]. The output is the keys, then the calls.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Aggregate {
+    /// The input.
+    pub input: Rel,
+    /// The grouping keys. Without any, there is one row even for an empty input.
+    pub keys: Vec<Named<Rex>>,
+    /// Sets of positions in `keys`; the result is the UNION ALL of one aggregate per set, with NULL
+    /// for the other keys. `None` groups by all keys.
+    pub grouping_sets: Option<Vec<Vec<usize>>>,
+    /// The aggregate calls.
+    pub calls: Vec<Named<AggCall>>,
+}
+
+/// See [`RelKind::Window`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Window {
+    /// The input.
+    pub input: Rel,
+    /// The calls, each over the input's columns.
+    pub calls: Vec<Named<WindowCall>>,
+}
+
+/// See [`RelKind::Sort`]. A plan's result is ordered if a sort is at its root, below nothing but
+/// projections, keyless sorts and the bodies of [`With`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Sort {
+    /// The input.
+    pub input: Rel,
+    /// The keys; none for a plain LIMIT.
+    pub keys: Vec<SortKey>,
+    /// How many rows to skip: a literal or a parameter.
+    pub offset: Option<Rex>,
+    /// How many rows to keep at most: a literal or a parameter.
+    pub fetch: Option<Rex>,
+}
+
+/// Which set operation.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum SetKind {
+    /// The rows of any input.
+    Union,
+    /// The rows of every input.
+    Intersect,
+    /// The rows of the first input, less those of the others.
+    Except,
+}
+
+/// See [`RelKind::SetOp`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct SetOp {
+    /// The operation.
+    pub kind: SetKind,
+    /// Whether duplicates count.
+    pub all: bool,
+    /// Two or more inputs, matched by position.
+    pub inputs: Vec<Rel>,
+    /// The output columns, with ids of their own and the inputs' common types.
+    pub columns: Vec<Attribute>,
+}
+
+/// The identity of a common table expression.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CteId(ExprId);
+
+impl CteId {
+    /// An id that no other has.
+    pub fn fresh() -> Self {
+        Self(ExprId::fresh())
+    }
+}
+
+/// See [`RelKind::With`]. The output is the body's.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct With {
+    /// What references name.
+    pub id: CteId,
+    /// The user's name for it.
+    pub name: Arc<str>,
+    /// The shared subplan.
+    pub definition: Rel,
+    /// The plan that uses it.
+    pub body: Rel,
+}
+
+/// See [`RelKind::CteRef`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct CteRef {
+    /// The definition.
+    pub id: CteId,
+    /// The user's name for this use of it.
+    pub alias: Arc<str>,
+    /// The definition's columns by position, with ids of their own.
+    pub columns: Vec<Attribute>,
+}
+
+/// See [`RelKind::Recursive`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Recursive {
+    /// What `step` names to read the previous round's rows.
+    pub id: CteId,
+    /// The user's name for it.
+    pub name: Arc<str>,
+    /// The first round.
+    pub anchor: Rel,
+    /// Each later round, until one is empty.
+    pub step: Rel,
+    /// Whether duplicates are kept.
+    pub all: bool,
+    /// The output columns.
+    pub columns: Vec<Attribute>,
+}
+
+/// See [`RelKind::TableFunction`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct TableFunction {
+    /// The function.
+    pub function: UserFunction,
+    /// Its arguments.
+    pub args: Vec<Rex>,
+    /// The output columns.
+    pub columns: Vec<Attribute>,
+}

@@ -1,0 +1,1 @@
+//! The integration tests. They are one program, so that they link once.
