@@ -24,4 +24,9 @@ pub struct ColumnStatistics {
     pub min: Option<Value>,
     /// The greatest value.
     pub max: Option<Value>,
+    /// Frequent values, each with its number of rows.
+    pub most_common: Vec<(Value, f64)>,
+    /// Ascending bounds that split the values that are neither NULL nor in `most_common` into
+    /// buckets of equal size. Empty if unknown.
+    pub histogram: Vec<Value>,
 }
