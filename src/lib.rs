@@ -2,6 +2,7 @@
 //! same result.
 
 mod error;
+mod eval;
 pub mod plan;
 pub mod tree;
 

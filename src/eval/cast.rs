@@ -1,0 +1,109 @@
+//! Conversions between types, by PostgreSQL's rules.
+
+use num_rational::Ratio;
+use num_traits::Zero;
+
+use super::{Eval, EvalError, number, temporal};
+use crate::plan::{DataType, Value};
+
+const UNCERTAIN: EvalError = EvalError::Unsupported("this cast");
+
+pub(super) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
+    match (value, to) {
+        (Value::Null, _) | (_, DataType::Unknown) => Ok(value.clone()),
+        _ if from == to => Ok(value.clone()),
+        (_, DataType::Varchar(length)) => {
+            let text = to_text(value, from)?;
+            let length = length.map_or(usize::MAX, |length| length as usize);
+            Ok(Value::String(text.chars().take(length).collect::<String>().into()))
+        }
+        (Value::String(text), _) => from_text(text.trim_ascii(), to),
+        (Value::Exact(exact), DataType::Boolean) if from.is_integer() => {
+            Ok(Value::Boolean(!exact.0.is_zero()))
+        }
+        (Value::Exact(exact), _) => round_to(exact.0, to),
+        (Value::Float(float), _) if to.is_float() => number::float(float.0, to),
+        (Value::Float(float), _) if to.is_integer() && !float.0.is_nan() => {
+            number::exact(Ratio::from_integer(float.0.round_ties_even() as i128), to)
+        }
+        // A REAL converts by its first six digits.
+        (Value::Float(float), _)
+            if from == DataType::Real
+                && (float.0.abs() >= 1e4 || (float.0 * 4.0).fract() != 0.0) =>
+        {
+            Err(UNCERTAIN)
+        }
+        (Value::Float(float), _) => round_to(number::float_to_exact(float.0)?, to),
+        (Value::Boolean(truth), _) if to.is_integer() => Ok(Value::integer((*truth).into())),
+        (Value::Date(_) | Value::Timestamp(_), _) => {
+            temporal::at_type(temporal::instant(value)?, to)
+        }
+        (Value::Boolean(_), DataType::Boolean) => Ok(value.clone()),
+        _ => Err(UNCERTAIN),
+    }
+}
+
+fn round_to(value: number::Exact, to: DataType) -> Eval<Value> {
+    let rounded = match to {
+        DataType::Decimal(_, scale) => number::at_scale(value, scale.into(), Ratio::round)?,
+        _ if to.is_integer() => number::at_scale(value, 0, Ratio::round)?,
+        // Beyond 53 bits, the quotient of two floats would be rounded twice.
+        _ if to.is_float()
+            && !value.is_integer()
+            && value.numer().abs().max(*value.denom()) >> 53 != 0 =>
+        {
+            return Err(UNCERTAIN);
+        }
+        _ => value,
+    };
+    number::exact(rounded, to)
+}
+
+/// The text that a cast to a string gives.
+pub(super) fn to_text(value: &Value, from: DataType) -> Eval<String> {
+    Ok(match (value, from) {
+        (Value::String(text), _) => text.to_string(),
+        (Value::Boolean(truth), _) => truth.to_string(),
+        (Value::Exact(exact), DataType::Decimal(_, scale)) => {
+            number::format(*exact, scale.into()).ok_or(UNCERTAIN)?
+        }
+        (Value::Exact(exact), _) if from.is_integer() => exact.0.to_string(),
+        (Value::Date(_), _) => temporal::civil(temporal::instant(value)?)?.date().to_string(),
+        (Value::Time(micros), _) => temporal::format_time(*micros),
+        (Value::Timestamp(micros), _) => {
+            let time = temporal::format_time(micros.rem_euclid(temporal::DAY));
+            format!("{} {time}", temporal::civil(*micros)?.date())
+        }
+        _ => return Err(UNCERTAIN),
+    })
+}
+
+fn from_text(text: &str, to: DataType) -> Eval<Value> {
+    let lower = text.to_ascii_lowercase();
+    let has_digit = text.contains(|c: char| c.is_ascii_digit());
+    let parsed = match to {
+        DataType::Boolean => match lower.as_str() {
+            "t" | "true" | "y" | "yes" | "1" => Some(Ok(Value::Boolean(true))),
+            "f" | "false" | "n" | "no" | "0" => Some(Ok(Value::Boolean(false))),
+            _ => None,
+        },
+        _ if to.is_integer() && text.contains('.') => None,
+        _ if to.is_exact() => number::parse(text).map(|value| round_to(value, to)),
+        DataType::Double if has_digit => text.parse().ok().map(|value| number::float(value, to)),
+        DataType::Real if has_digit => {
+            text.parse::<f32>().ok().map(|value| number::float(value.into(), to))
+        }
+        DataType::Date | DataType::Timestamp => {
+            temporal::parse_instant(text).map(|micros| temporal::at_type(micros, to))
+        }
+        DataType::Time => temporal::parse_time(text).map(|micros| Ok(Value::Time(micros))),
+        DataType::Interval => {
+            temporal::parse_interval(text).map(|value| Ok(Value::Interval(value)))
+        }
+        _ => None,
+    };
+    // Engines accept many more spellings than these, such as `1e3`, `on`, `infinity` and `today`.
+    let numeric = to.is_exact() || to.is_float();
+    let hopeless = numeric && !has_digit && !lower.contains("nan") && !lower.contains("inf");
+    parsed.unwrap_or(Err(if hopeless { EvalError::Failed("a failed cast") } else { UNCERTAIN }))
+}

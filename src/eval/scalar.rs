@@ -1,0 +1,166 @@
+//! Scalar operators on values, under three-valued logic.
+
+use std::cmp::Ordering;
+
+use super::{Eval, EvalError, OPERANDS, cast, function, number, temporal, text};
+use crate::plan::{DataType, Func, NullBehavior, Op, Value, Volatility};
+
+/// The value of a call, if it is certain and a literal of type `result` can hold it.
+pub(crate) fn apply(
+    op: Op,
+    args: &[Value],
+    arg_types: &[DataType],
+    result: DataType,
+) -> Result<Value, EvalError> {
+    let opaque = |ty: DataType| matches!(ty, DataType::Unknown | DataType::Other(_));
+    let reads_opaque = args.iter().zip(arg_types).any(|(arg, ty)| opaque(*ty) && !arg.is_null());
+    if reads_opaque || op.volatility() != Volatility::Immutable {
+        return Err(EvalError::Unsupported("a call that its operands do not determine"));
+    }
+    let value = compute(op, args, arg_types, result)?;
+    let certain = match &value {
+        Value::Null => true,
+        _ if opaque(result) => false,
+        // Engines round these in their last digits, each in its own way.
+        _ if matches!(op, Op::Func(Func::Exp | Func::Ln)) => false,
+        _ if op == Op::Func(Func::Power) => {
+            number::is_small_whole(&value) && args.iter().all(number::is_small_whole)
+        }
+        Value::Exact(exact) => exact.digits().is_some_and(|(_, scale)| match result {
+            DataType::Decimal(_, limit) => scale <= limit.into(),
+            // PostgreSQL keeps at least 16 significant digits of a quotient.
+            DataType::Numeric => {
+                op != Op::Divide
+                    || exact
+                        .digits()
+                        .is_some_and(|(digits, _)| digits.unsigned_abs() < 10u128.pow(15))
+            }
+            _ => scale == 0,
+        }),
+        _ => true,
+    };
+    if certain { Ok(value) } else { Err(EvalError::Unsupported("an inexact result")) }
+}
+
+/// As [`apply`], but a quotient may be any fraction and a float may be off in its last digits.
+pub(super) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataType) -> Eval<Value> {
+    let strict = matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny);
+    if strict && args.iter().any(Value::is_null) {
+        return Ok(Value::Null);
+    }
+    Ok(match (op, args) {
+        (Op::And, _) => connect(false, args.iter().map(truth))?,
+        (Op::Or, _) => connect(true, args.iter().map(truth))?,
+        (Op::Not, [Value::Boolean(value)]) => Value::Boolean(!value),
+        (_, [left, right]) if op.is_comparison() => from_truth(test(op, left, right)?),
+        (Op::IsNotDistinctFrom, [left, right]) => {
+            Value::Boolean(test(Op::Eq, left, right)?.unwrap_or(left.is_null() && right.is_null()))
+        }
+        (Op::IsNull, [value]) => Value::Boolean(value.is_null()),
+        (Op::IsNotNull, [value]) => Value::Boolean(!value.is_null()),
+        (Op::IsTrue, [value]) => Value::Boolean(truth(value)? == Some(true)),
+        (Op::In, [value, list @ ..]) => {
+            connect(true, list.iter().map(|item| test(Op::Eq, value, item)))?
+        }
+        (Op::Case, [branches @ .., otherwise]) => branches
+            .chunks_exact(2)
+            .find(|branch| branch[0] == Value::Boolean(true))
+            .map_or(otherwise, |branch| &branch[1])
+            .clone(),
+        (Op::Coalesce, _) => args.iter().find(|arg| !arg.is_null()).cloned().unwrap_or(Value::Null),
+        (Op::NullIf, [left, right]) => match test(Op::Eq, left, right)? {
+            Some(true) => Value::Null,
+            _ => left.clone(),
+        },
+        (
+            Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::IntDivide | Op::Modulo,
+            [first, rest @ ..],
+        ) => rest
+            .iter()
+            .try_fold(first.clone(), |left, right| arithmetic(op, &left, right, result))?,
+        (Op::Negate, [Value::Float(value)]) => number::float(-value.0, result)?,
+        (Op::Negate, [value]) => arithmetic(Op::Multiply, value, &Value::integer(-1), result)?,
+        (Op::Cast, [value]) => cast::cast(value, *types.first().ok_or(OPERANDS)?, result)?,
+        (Op::Like, [Value::String(value), Value::String(pattern), Value::String(escape)]) => {
+            Value::Boolean(text::like(value, pattern, escape)?)
+        }
+        (Op::Func(func), _) => function::call(func, args, result)?,
+        _ => return Err(OPERANDS),
+    })
+}
+
+pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, result: DataType) -> Eval<Value> {
+    match (left, right) {
+        (Value::Exact(_) | Value::Float(_), Value::Exact(_) | Value::Float(_)) => {
+            number::arithmetic(op, left, right, result)
+        }
+        _ => temporal::arithmetic(op, left, right, result),
+    }
+}
+
+/// SQL's comparison; `None` if a value is NULL or the two do not compare.
+pub(crate) fn compare(left: &Value, right: &Value) -> Option<Ordering> {
+    Some(match (left, right) {
+        (Value::Exact(left), Value::Exact(right)) if left.0.denom() == right.0.denom() => {
+            left.0.numer().cmp(right.0.numer())
+        }
+        (Value::Exact(left), Value::Exact(right)) => left.cmp(right),
+        (Value::String(left), Value::String(right)) => left.cmp(right),
+        (Value::Boolean(left), Value::Boolean(right)) => left.cmp(right),
+        (Value::Time(left), Value::Time(right)) => left.cmp(right),
+        (Value::Exact(_) | Value::Float(_), _) => {
+            let (left, right) = (number::to_float(left).ok()?, number::to_float(right).ok()?);
+            // NaN equals itself and exceeds every number.
+            left.partial_cmp(&right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
+        }
+        (Value::Interval(left), Value::Interval(right)) => {
+            temporal::span(*left).cmp(&temporal::span(*right))
+        }
+        _ => temporal::instant(left).ok()?.cmp(&temporal::instant(right).ok()?),
+    })
+}
+
+/// The truth of `left op right`, for one of the six comparisons.
+pub(super) fn test(op: Op, left: &Value, right: &Value) -> Eval<Option<bool>> {
+    if left.is_null() || right.is_null() {
+        return Ok(None);
+    }
+    let order = compare(left, right).ok_or(OPERANDS)?;
+    Ok(Some(match op {
+        Op::Eq => order.is_eq(),
+        Op::NotEq => order.is_ne(),
+        Op::Lt => order.is_lt(),
+        Op::LtEq => order.is_le(),
+        Op::Gt => order.is_gt(),
+        Op::GtEq => order.is_ge(),
+        _ => return Err(OPERANDS),
+    }))
+}
+
+pub(super) fn truth(value: &Value) -> Eval<Option<bool>> {
+    match value {
+        Value::Boolean(value) => Ok(Some(*value)),
+        Value::Null => Ok(None),
+        _ => Err(OPERANDS),
+    }
+}
+
+pub(super) fn from_truth(truth: Option<bool>) -> Value {
+    truth.map_or(Value::Null, Value::Boolean)
+}
+
+/// OR if `decisive` is true, else AND. It stops at the first operand that decides.
+pub(super) fn connect(
+    decisive: bool,
+    operands: impl Iterator<Item = Eval<Option<bool>>>,
+) -> Eval<Value> {
+    let mut result = Some(!decisive);
+    for operand in operands {
+        match operand? {
+            Some(value) if value == decisive => return Ok(Value::Boolean(decisive)),
+            Some(_) => {}
+            None => result = None,
+        }
+    }
+    Ok(from_truth(result))
+}
