@@ -38,6 +38,36 @@ pub enum AggFunc {
     User(UserFunction),
 }
 
+impl AggFunc {
+    /// The function's name in rule files and plans.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Count => "count",
+            Self::Sum => "sum",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::Avg => "avg",
+            Self::VarPop => "var_pop",
+            Self::VarSamp => "var_samp",
+            Self::StddevPop => "stddev_pop",
+            Self::StddevSamp => "stddev_samp",
+            Self::BoolAnd => "bool_and",
+            Self::BoolOr => "bool_or",
+            Self::SingleValue => "single_value",
+            Self::Grouping => "grouping",
+            Self::User(function) => function.name.as_str(),
+        }
+    }
+
+    /// The built-in aggregate with this [`name`](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        use AggFunc::*;
+        let plain = [Count, Sum, Min, Max, Avg, BoolAnd, BoolOr, SingleValue, Grouping];
+        let spreads = [VarPop, VarSamp, StddevPop, StddevSamp];
+        plain.into_iter().chain(spreads).find(|func| func.name() == name)
+    }
+}
+
 /// A call of an aggregate function.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -89,6 +119,34 @@ pub enum WindowFunc {
     LastValue,
     /// A value and a position in the frame, from 1.
     NthValue,
+}
+
+impl WindowFunc {
+    /// The function's name in rule files and plans.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Aggregate(func) => func.name(),
+            Self::RowNumber => "row_number",
+            Self::Rank => "rank",
+            Self::DenseRank => "dense_rank",
+            Self::PercentRank => "percent_rank",
+            Self::CumeDist => "cume_dist",
+            Self::Ntile => "ntile",
+            Self::Lag => "lag",
+            Self::Lead => "lead",
+            Self::FirstValue => "first_value",
+            Self::LastValue => "last_value",
+            Self::NthValue => "nth_value",
+        }
+    }
+
+    /// The built-in window or aggregate function with this [`name`](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        use WindowFunc::*;
+        let ranks = [RowNumber, Rank, DenseRank, PercentRank, CumeDist, Ntile];
+        let mut own = ranks.into_iter().chain([Lag, Lead, FirstValue, LastValue, NthValue]);
+        own.find(|func| func.name() == name).or_else(|| AggFunc::from_name(name).map(Aggregate))
+    }
 }
 
 /// A call of a window function.

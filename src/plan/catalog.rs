@@ -26,6 +26,51 @@ pub struct Table {
     pub checks: Vec<(Vec<Attribute>, Rex)>,
     /// What is known of its data.
     pub statistics: TableStatistics,
+    /// Where its rows come from.
+    pub source: TableSource,
+}
+
+/// What kind of thing a table is, and what it can do for a scan. The default is a permanent,
+/// bounded table that can only be read whole.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct TableSource {
+    /// How long it exists.
+    pub lifetime: Lifetime,
+    /// Whether its rows never end.
+    pub streaming: bool,
+    /// What can be pushed into it.
+    pub abilities: Abilities,
+}
+
+/// How long a table exists.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Lifetime {
+    /// It is stored in a catalog.
+    #[default]
+    Permanent,
+    /// It lasts for one session.
+    Temporary,
+    /// It is in no catalog, and its name only tells it from the other tables of a plan.
+    Anonymous,
+}
+
+/// The work that a table's source can take over from the operators above its scan.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Abilities {
+    /// It evaluates conditions on its columns, unless they are volatile or hold a subquery.
+    pub filter: bool,
+    /// It returns only the columns asked for.
+    pub projection: bool,
+    /// It stops after a number of rows.
+    pub limit: bool,
+}
+
+impl Abilities {
+    /// Every ability.
+    pub const ALL: Self = Self { filter: true, projection: true, limit: true };
 }
 
 impl Table {
@@ -38,7 +83,19 @@ impl Table {
             foreign_keys: Vec::new(),
             checks: Vec::new(),
             statistics: TableStatistics::default(),
+            source: TableSource::default(),
         }
+    }
+
+    /// Its name with dots between the parts.
+    pub fn qualified_name(&self) -> String {
+        self.name.join(".")
+    }
+
+    /// The same table, with `rows` overriding the row count of its statistics.
+    pub fn with_row_count(mut self, rows: f64) -> Self {
+        self.statistics.rows = Some(rows);
+        self
     }
 }
 

@@ -5,14 +5,23 @@
 
 mod aggregate;
 mod attribute;
+mod attribute_set;
 mod catalog;
+mod columns;
+mod explain;
+mod expressions;
 mod function;
+mod hint;
 mod op;
 mod operators;
+mod parts;
+pub mod pattern;
+mod pushdown;
 mod rel;
 mod rex;
 mod statistics;
 mod symbol;
+mod traits;
 mod types;
 mod value;
 
@@ -21,16 +30,19 @@ pub use aggregate::{
     WindowFunc,
 };
 pub use attribute::{Attribute, ExprId, Named};
-pub use catalog::{Catalog, Column, ForeignKey, Table};
+pub use attribute_set::AttributeSet;
+pub use catalog::{Abilities, Catalog, Column, ForeignKey, Lifetime, Table, TableSource};
 pub use function::{Func, NullBehavior, UserFunction, Volatility};
+pub use hint::Hint;
 pub use op::Op;
 pub use operators::{
-    Aggregate, CteId, CteRef, Filter, Join, JoinKind, Project, Recursive, RelKind, Scan, SetKind,
-    SetOp, Sort, TableFunction, Values, Window, With,
+    Aggregate, CteId, CteRef, Exchange, Filter, Join, JoinKind, Project, Pushed, Recursive,
+    RelKind, Scan, SetKind, SetOp, Sort, TableFunction, Values, Window, With,
 };
-pub use rel::Rel;
+pub use rel::{Rel, RelId};
 pub use rex::{Rex, RexKind, SubqueryKind};
 pub use statistics::{ColumnStatistics, TableStatistics};
 pub use symbol::Symbol;
+pub use traits::{Algorithm, Collation, Convention, Distribution, FieldCollation, TraitSet};
 pub use types::DataType;
 pub use value::{Decimal, Float, Interval, Value};

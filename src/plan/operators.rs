@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    AggCall, Attribute, ExprId, Named, Rel, Rex, SortKey, Table, UserFunction, WindowCall,
+    AggCall, Attribute, Distribution, ExprId, Named, Rel, Rex, SortKey, Table, UserFunction,
+    WindowCall,
 };
 
 /// What a relational operator is.
@@ -38,6 +39,8 @@ pub enum RelKind {
     Recursive(Recursive),
     /// The rows of a function known only by name.
     TableFunction(TableFunction),
+    /// Moves rows between partitions. As a bag, its result is its input.
+    Exchange(Exchange),
 }
 
 /// See [`RelKind::Scan`].
@@ -50,6 +53,28 @@ pub struct Scan {
     pub alias: Option<Arc<str>>,
     /// One attribute per column of the table, in order.
     pub columns: Vec<Attribute>,
+    /// The work that the table's source does itself.
+    pub pushed: Pushed,
+}
+
+/// What a scan asks of its table's source: first the filters, then the limit, then the projection.
+/// Only [`Rel::push_into_scans`] fills it, and [`Rel::to_logical`] takes it out again.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// Conditions on [`Scan::columns`] that every row meets.
+    pub filters: Vec<Rex>,
+    /// How many rows to return at most.
+    pub limit: Option<u64>,
+    /// The positions of the columns that are output; `None` for all.
+    pub projection: Option<Vec<usize>>,
+}
+
+impl Pushed {
+    /// Whether the scan reads the whole table.
+    pub fn is_empty(&self) -> bool {
+        self.filters.is_empty() && self.limit.is_none() && self.projection.is_none()
+    }
 }
 
 impl Scan {
@@ -62,7 +87,7 @@ impl Scan {
                 Attribute::new(column.name.clone(), column.ty).with_nullable(column.nullable)
             })
             .collect();
-        Self { table, alias, columns }
+        Self { table, alias, columns, pushed: Pushed::default() }
     }
 }
 
@@ -260,4 +285,14 @@ pub struct TableFunction {
     pub args: Vec<Rex>,
     /// The output columns.
     pub columns: Vec<Attribute>,
+}
+
+/// See [`RelKind::Exchange`].
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Exchange {
+    /// The input.
+    pub input: Rel,
+    /// Where the rows go.
+    pub distribution: Distribution,
 }

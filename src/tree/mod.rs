@@ -1,8 +1,23 @@
 //! Immutable shared trees and their traversals. Knows no SQL.
+//!
+//! [`TreeNode`] gives every traversal and transform to a type that implements three methods. No
+//! node changes after it is built, and a subtree that a transform leaves alone is shared, not
+//! copied.
 
+mod info;
+mod multi;
+mod node;
 mod origin;
+mod outline;
+mod pattern;
+mod transform;
 
+pub use info::{NodeInfo, RuleId, Tag};
+pub use node::{Shape, TreeNode};
 pub use origin::Origin;
+pub use outline::Outline;
+pub use pattern::{PatternBits, TreePattern};
+pub(crate) use transform::{infallible, map_changed};
 
 /// Runs `f`, on a fresh stack segment if little is left. Every recursion over input goes through it.
 #[inline]

@@ -1,5 +1,11 @@
 //! Where a node or an error came from in the user's text.
 
+use std::cell::Cell;
+
+thread_local! {
+    static CURRENT: Cell<Origin> = const { Cell::new(Origin::UNKNOWN) };
+}
+
 /// A span of source text. Lines and columns count characters from 1; line 0 means unknown.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -26,5 +32,23 @@ impl Origin {
     /// Whether this points at any text.
     pub fn is_known(self) -> bool {
         self.line != 0
+    }
+
+    /// Runs `build`, and gives this origin to every node that it makes on this thread. Transforms
+    /// run their rules this way.
+    pub fn scope<R>(self, build: impl FnOnce() -> R) -> R {
+        struct Restore(Origin);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                CURRENT.set(self.0);
+            }
+        }
+        let _restore = Restore(CURRENT.replace(self));
+        build()
+    }
+
+    /// The origin of the innermost [`scope`](Self::scope).
+    pub(super) fn current() -> Self {
+        CURRENT.get()
     }
 }
