@@ -4,6 +4,7 @@
 mod error;
 mod eval;
 pub mod plan;
+pub mod sql;
 pub mod tree;
 
 pub use error::{Error, Result};

@@ -1,7 +1,9 @@
 //! The table of built-in scalar functions. Each has one meaning, PostgreSQL's unless it says
 //! otherwise; the binder expresses a dialect's other meanings with these or with entries of their own.
 
-use super::Symbol;
+use std::ops::RangeInclusive;
+
+use super::{DataType, Symbol};
 
 /// How a result's being NULL follows from the operands'.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -48,10 +50,59 @@ impl UserFunction {
     pub fn new(name: &str, volatility: Volatility) -> Self {
         Self { name: Symbol::new(name), volatility }
     }
+
+    /// The SQL text of a construct that passes through and is no plain call, such as `{} ->> {}`,
+    /// with `{}` for each operand. The name of a function never holds a brace.
+    pub fn syntax(self) -> Option<&'static str> {
+        Some(self.name.as_str()).filter(|name| name.contains("{}"))
+    }
 }
 
+/// What a function takes or gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Param {
+    Text,
+    Int,
+    Bool,
+    Double,
+    Date,
+    Timestamp,
+    /// Any number; as a result, the first operand's type.
+    Number,
+    /// Anything; as a result, a type that the operands' types do not settle one by one.
+    Any,
+}
+
+impl Param {
+    /// The type that stands for all of this kind.
+    pub(crate) fn data_type(self) -> DataType {
+        match self {
+            Self::Text => DataType::TEXT,
+            Self::Int => DataType::Integer,
+            Self::Bool => DataType::Boolean,
+            Self::Double => DataType::Double,
+            Self::Date => DataType::Date,
+            Self::Timestamp => DataType::Timestamp,
+            Self::Number => DataType::Numeric,
+            Self::Any => DataType::Unknown,
+        }
+    }
+}
+
+/// The operands and result of a function.
+pub(crate) struct Signature {
+    /// How many operands it takes.
+    pub(crate) arity: RangeInclusive<usize>,
+    /// Their kinds; the last repeats.
+    pub(crate) params: &'static [Param],
+    pub(crate) result: Param,
+}
+
+const MANY: usize = usize::MAX;
+
 macro_rules! functions {
-    ($($variant:ident $name:literal $nulls:ident $volatility:ident $fails:literal $doc:literal;)*) => {
+    ($($variant:ident $name:literal ($arity:expr; $($param:ident)*) $result:ident
+        $nulls:ident $volatility:ident $fails:literal $doc:literal;)*) => {
         /// A built-in scalar function.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
@@ -80,37 +131,89 @@ macro_rules! functions {
             pub fn can_fail(self) -> bool {
                 match self { $(Self::$variant => $fails,)* }
             }
+
+            pub(crate) fn signature(self) -> Signature {
+                match self {
+                    $(Self::$variant => Signature {
+                        arity: $arity,
+                        params: &[$(Param::$param),*],
+                        result: Param::$result,
+                    },)*
+                }
+            }
         }
     };
 }
 
 functions! {
-    Concat "||" ExactlyIfAny Immutable false "Joins any number of strings; NULL if one is.";
-    Upper "upper" ExactlyIfAny Immutable false "Upper case.";
-    Lower "lower" ExactlyIfAny Immutable false "Lower case.";
-    Length "length" ExactlyIfAny Immutable false "The number of characters.";
-    Substring "substring" ExactlyIfAny Immutable true "Text, start from 1 and an optional length, which must not be negative.";
-    Trim "trim" ExactlyIfAny Immutable false "Text, and the characters to strip from both ends.";
-    LTrim "ltrim" ExactlyIfAny Immutable false "Text, and the characters to strip from its start.";
-    RTrim "rtrim" ExactlyIfAny Immutable false "Text, and the characters to strip from its end.";
-    Replace "replace" ExactlyIfAny Immutable false "Text, what to find and what to put in its place.";
-    Position "strpos" ExactlyIfAny Immutable false "Text and what to find: its position from 1, or 0.";
-    Abs "abs" ExactlyIfAny Immutable false "The absolute value.";
-    Sign "sign" ExactlyIfAny Immutable false "-1, 0 or 1.";
-    Floor "floor" ExactlyIfAny Immutable false "Rounds down.";
-    Ceil "ceil" ExactlyIfAny Immutable false "Rounds up.";
-    Round "round" ExactlyIfAny Immutable false "A number and optional digits; halves go away from zero.";
-    Trunc "trunc" ExactlyIfAny Immutable false "A number and optional digits; rounds toward zero.";
-    Power "power" ExactlyIfAny Immutable true "Base and exponent.";
-    Sqrt "sqrt" ExactlyIfAny Immutable true "The square root.";
-    Exp "exp" ExactlyIfAny Immutable false "The exponential.";
-    Ln "ln" ExactlyIfAny Immutable true "The natural logarithm.";
-    Greatest "greatest" OnlyIfAny Immutable false "The greatest operand that is not NULL.";
-    Least "least" OnlyIfAny Immutable false "The least operand that is not NULL.";
-    Extract "extract" ExactlyIfAny Immutable false "A field's lower-case name, as a literal, and a date or time.";
-    DateTrunc "date_trunc" ExactlyIfAny Immutable false "A unit's lower-case name, as a literal, and a timestamp.";
-    CurrentDate "current_date" Never Stable false "Today.";
-    CurrentTimestamp "current_timestamp" Never Stable false "The statement's time.";
-    Row "row" Unknown Immutable false "A row value.";
-    Random "random" Never Volatile false "A float from 0 up to 1.";
+    Concat "||" (1..=MANY; Text) Text ExactlyIfAny Immutable false
+        "Joins any number of strings; NULL if one is.";
+    Upper "upper" (1..=1; Text) Text ExactlyIfAny Immutable false
+        "Upper case.";
+    Lower "lower" (1..=1; Text) Text ExactlyIfAny Immutable false
+        "Lower case.";
+    Length "length" (1..=1; Text) Int ExactlyIfAny Immutable false
+        "The number of characters.";
+    Substring "substring" (2..=3; Text Int) Text ExactlyIfAny Immutable true
+        "Text, start from 1 and an optional length, which must not be negative.";
+    Trim "trim" (1..=2; Text) Text ExactlyIfAny Immutable false
+        "Text, and the characters to strip from both ends.";
+    LTrim "ltrim" (1..=2; Text) Text ExactlyIfAny Immutable false
+        "Text, and the characters to strip from its start.";
+    RTrim "rtrim" (1..=2; Text) Text ExactlyIfAny Immutable false
+        "Text, and the characters to strip from its end.";
+    Replace "replace" (3..=3; Text) Text ExactlyIfAny Immutable false
+        "Text, what to find and what to put in its place.";
+    Position "strpos" (2..=2; Text) Int ExactlyIfAny Immutable false
+        "Text and what to find: its position from 1, or 0.";
+    ILike "ilike" (3..=3; Text) Bool ExactlyIfAny Immutable false
+        "Text, pattern and escape character: LIKE on the lower case of text and pattern.";
+    StartsWith "starts_with" (2..=2; Text) Bool ExactlyIfAny Immutable false
+        "Whether a text begins with another.";
+    Left "left" (2..=2; Text Int) Text ExactlyIfAny Immutable false
+        "The first n characters; for a negative n, all but the last -n.";
+    Right "right" (2..=2; Text Int) Text ExactlyIfAny Immutable false
+        "The last n characters; for a negative n, all but the first -n.";
+    Repeat "repeat" (2..=2; Text Int) Text ExactlyIfAny Immutable false
+        "A text n times over; empty unless n is positive.";
+    FloatDivide "fdiv" (2..=2; Number) Number ExactlyIfAny Immutable false
+        "Divides two floats of one type by IEEE 754: a zero divisor gives an infinity or NaN.";
+    TryCast "try_cast" (1..=1; Any) Any IfAny Immutable false
+        "Conversion to the call's type, with NULL where a cast would fail.";
+    Abs "abs" (1..=1; Number) Number ExactlyIfAny Immutable false
+        "The absolute value.";
+    Sign "sign" (1..=1; Number) Number ExactlyIfAny Immutable false
+        "-1, 0 or 1.";
+    Floor "floor" (1..=1; Number) Number ExactlyIfAny Immutable false
+        "Rounds down.";
+    Ceil "ceil" (1..=1; Number) Number ExactlyIfAny Immutable false
+        "Rounds up.";
+    Round "round" (1..=2; Number Int) Number ExactlyIfAny Immutable false
+        "A number and optional digits; halves go away from zero.";
+    Trunc "trunc" (1..=2; Number Int) Number ExactlyIfAny Immutable false
+        "A number and optional digits; rounds toward zero.";
+    Power "power" (2..=2; Double) Double ExactlyIfAny Immutable true
+        "Base and exponent.";
+    Sqrt "sqrt" (1..=1; Double) Double ExactlyIfAny Immutable true
+        "The square root.";
+    Exp "exp" (1..=1; Double) Double ExactlyIfAny Immutable false
+        "The exponential.";
+    Ln "ln" (1..=1; Double) Double ExactlyIfAny Immutable true
+        "The natural logarithm.";
+    Greatest "greatest" (1..=MANY; Any) Any OnlyIfAny Immutable false
+        "The greatest operand that is not NULL.";
+    Least "least" (1..=MANY; Any) Any OnlyIfAny Immutable false
+        "The least operand that is not NULL.";
+    Extract "extract" (2..=2; Text Any) Any ExactlyIfAny Immutable false
+        "A field's lower-case name, as a literal, and a date or time.";
+    DateTrunc "date_trunc" (2..=2; Text Timestamp) Timestamp ExactlyIfAny Immutable false
+        "A unit's lower-case name, as a literal, and a timestamp.";
+    CurrentDate "current_date" (0..=0;) Date Never Stable false
+        "Today.";
+    CurrentTimestamp "current_timestamp" (0..=0;) Timestamp Never Stable false
+        "The statement's time.";
+    Row "row" (1..=MANY; Any) Any Unknown Immutable false
+        "A row value.";
+    Random "random" (0..=0;) Double Never Volatile false
+        "A float from 0 up to 1.";
 }

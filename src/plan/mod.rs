@@ -7,6 +7,7 @@ mod aggregate;
 mod attribute;
 mod attribute_set;
 mod catalog;
+mod coerce;
 mod columns;
 mod explain;
 mod expressions;
@@ -14,6 +15,7 @@ mod function;
 mod hint;
 mod op;
 mod operators;
+mod parse;
 mod parts;
 pub mod pattern;
 mod pushdown;
@@ -23,6 +25,7 @@ mod statistics;
 mod symbol;
 mod traits;
 mod types;
+mod typing;
 mod value;
 
 pub use aggregate::{
@@ -32,6 +35,7 @@ pub use aggregate::{
 pub use attribute::{Attribute, ExprId, Named};
 pub use attribute_set::AttributeSet;
 pub use catalog::{Abilities, Catalog, Column, ForeignKey, Lifetime, Table, TableSource};
+pub(crate) use coerce::{meet, unify};
 pub use function::{Func, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;
 pub use op::Op;

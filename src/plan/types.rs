@@ -1,6 +1,7 @@
 //! The types of columns and expressions. Nullability is no part of a type.
 
 use std::fmt;
+use std::sync::LazyLock;
 
 use super::Symbol;
 
@@ -49,6 +50,12 @@ impl DataType {
     /// A string of any length.
     pub const TEXT: Self = Self::Varchar(None);
 
+    /// An instant whose calendar fields depend on the session's time zone. It passes through.
+    pub fn timestamp_tz() -> Self {
+        static NAME: LazyLock<Symbol> = LazyLock::new(|| Symbol::new("TIMESTAMPTZ"));
+        Self::Other(*NAME)
+    }
+
     /// Whether this is one of the integer types.
     pub fn is_integer(self) -> bool {
         matches!(self, Self::TinyInt | Self::SmallInt | Self::Integer | Self::BigInt)
@@ -62,6 +69,16 @@ impl DataType {
     /// Whether this is a floating-point type.
     pub fn is_float(self) -> bool {
         matches!(self, Self::Real | Self::Double)
+    }
+
+    /// Whether this is an exact or floating-point number type.
+    pub fn is_number(self) -> bool {
+        self.is_exact() || self.is_float()
+    }
+
+    /// Whether isoplan knows nothing of this type's values.
+    pub fn is_opaque(self) -> bool {
+        matches!(self, Self::Unknown | Self::Other(_))
     }
 
     /// Whether this is a string type.
