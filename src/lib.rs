@@ -3,6 +3,7 @@
 
 mod error;
 mod eval;
+pub mod interop;
 pub mod plan;
 pub mod sql;
 pub mod tree;

@@ -1,0 +1,200 @@
+//! Aggregate operators and their calls. Some of Calcite's functions are several of the plan's.
+
+use super::cursor::{CURLY, Cursor, ROUND, SQUARE};
+use super::literal::Type;
+use super::outline::Operator;
+use super::rex::{Scope, operator_name};
+use super::{Input, Reader, call};
+use crate::Result;
+use crate::interop::build::{self, at, call, integer, named, unsupported};
+use crate::plan::{
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Decimal, Func, Named, Op, Rel, RelKind, Rex,
+    Value, Volatility, WindowCall, WindowFunc,
+};
+
+/// Adds the plain call with this function, operands and type to an aggregate or a window, and
+/// gives its column.
+pub(super) type Emit<'e> = &'e mut dyn FnMut(AggFunc, Vec<Rex>, DataType) -> Rex;
+
+impl Reader<'_> {
+    pub(super) fn aggregate(&mut self, operator: &Operator, input: Input) -> Result<Input> {
+        let mut scope = Scope::new(&input.row);
+        let set = |text: &mut Cursor| text.list(CURLY, |text| scope.position(text));
+        let keys = operator.require("group")?.whole(set)?;
+        let position = |key: &Rex| {
+            let position = keys.iter().position(|known| known == key);
+            position.ok_or_else(|| build::invalid("this column is not in `group`"))
+        };
+        let mut grouping_sets: Option<Vec<Vec<usize>>> = None;
+        if let Some(text) = operator.get("groups") {
+            let sets = text.whole(|text| text.list(SQUARE, set))?;
+            let sets = sets.iter().map(|set| set.iter().map(position).collect::<Result<_>>());
+            let sets: Vec<_> = sets.collect::<Result<_>>().map_err(|e| at(e, text.origin()))?;
+            if sets.is_empty() {
+                return Err(text.expected("a grouping set"));
+            }
+            grouping_sets = Some(sets);
+        }
+        let key_columns: Vec<_> =
+            keys.iter().map(|key| named(input.name_of(key), key.clone())).collect();
+        let mut outputs: Vec<_> =
+            key_columns.iter().map(|key| Named::column(&key.attribute)).collect();
+        let (mut calls, mut row_numbers) = (Vec::<Named<AggCall>>::new(), Vec::new());
+        for (name, value) in &operator.attributes {
+            if matches!(*name, "group" | "groups" | "hints") {
+                continue;
+            }
+            let (function, mut template, within) =
+                value.whole(|text| self.call_text(text, &mut scope))?;
+            if !within.is_empty() {
+                if grouping_sets.is_some() {
+                    return Err(at(
+                        unsupported("WITHIN DISTINCT over grouping sets"),
+                        value.origin(),
+                    ));
+                }
+                row_numbers.push(first_of_each(&mut template, &keys, within)?);
+            }
+            if function == "GROUPING" {
+                let known = template.args.iter().try_for_each(|key| position(key).map(drop));
+                known.map_err(|error| at(error, value.origin()))?;
+            }
+            let result = lower(
+                &function,
+                template.args.clone(),
+                template.distinct,
+                &mut |func, args, ty| {
+                    let value = AggCall { func, args, ..template.clone() };
+                    let attribute = Attribute::new(*name, ty);
+                    let column = Rex::column(&attribute);
+                    calls.push(Named { attribute, value });
+                    column
+                },
+            );
+            outputs.push(named(name, result.map_err(|error| at(error, value.origin()))?));
+        }
+        let mut key_columns = key_columns;
+        if grouping_sets.is_some() {
+            key_columns.iter_mut().for_each(|key| key.attribute.nullable = true);
+        }
+        let input = build::window(input.rel, row_numbers);
+        let aggregate = Aggregate { input, keys: key_columns, grouping_sets, calls };
+        Ok(Input::new(build::project_if_needed(Rel::new(RelKind::Aggregate(aggregate)), outputs)))
+    }
+
+    /// A call's name, its operands and options, and the columns of WITHIN DISTINCT.
+    fn call_text(
+        &mut self,
+        text: &mut Cursor,
+        scope: &mut Scope,
+    ) -> Result<(String, AggCall, Vec<Rex>)> {
+        let mut function = operator_name(text)?;
+        let mut call = AggCall::new(AggFunc::Count, Vec::new());
+        call.args = text.list(ROUND, |text| {
+            if text.eat("APPROXIMATE") {
+                function = format!("APPROX_{function}");
+            }
+            call.distinct |= text.eat("DISTINCT");
+            self.rex(text, scope)
+        })?;
+        let mut within = Vec::new();
+        if text.eat("WITHIN DISTINCT") {
+            within = self.arguments(text, scope)?.0;
+        }
+        if text.eat("WITHIN GROUP (") {
+            call.order = text.list(SQUARE, |text| self.sort_key(text, scope))?;
+            text.expect(")")?;
+        }
+        if text.eat("FILTER") {
+            let start = *text;
+            let filter = build::condition(self.rex(text, scope)?);
+            call.filter = Some(filter.map_err(|error| at(error, text.since(start).origin()))?);
+        }
+        Ok((function, call, within))
+    }
+}
+
+/// Makes `call` see one row for each value of `within`, by a row number that it returns. Calcite
+/// fails where such rows differ in the call's operands; here they all count.
+fn first_of_each(call: &mut AggCall, keys: &[Rex], within: Vec<Rex>) -> Result<Named<WindowCall>> {
+    let mut number = WindowCall::new(WindowFunc::RowNumber, Vec::new());
+    number.partition = [keys, &within, &call.args, call.filter.as_slice()].concat();
+    let attribute = Attribute::new("", DataType::BigInt);
+    let first = build::call(Op::Eq, [Rex::column(&attribute), integer(1)])?;
+    call.filter = Some(Rex::and(call.filter.take().into_iter().chain([first])));
+    Ok(Named { attribute, value: number })
+}
+
+/// The value of Calcite's aggregate function `name`, over the plain calls that it emits.
+pub(super) fn lower(name: &str, args: Vec<Rex>, distinct: bool, emit: Emit) -> Result<Rex> {
+    let func = match (name, args.as_slice()) {
+        ("LITERAL_AGG", [literal]) if literal.as_literal().is_some() => return Ok(literal.clone()),
+        ("$SUM0", _) => {
+            let sum = lower("SUM", args, distinct, emit)?;
+            return call(Op::Coalesce, [sum, integer(0)]);
+        }
+        ("SUM", [value]) if value.ty().is_integer() => {
+            return Ok(emit(AggFunc::Sum, args.clone(), value.ty()));
+        }
+        (
+            "AVG" | "VAR_POP" | "VAR_SAMP" | "VARIANCE" | "STDDEV_POP" | "STDDEV_SAMP" | "STDDEV",
+            [value],
+        ) if value.ty().is_integer() => {
+            if distinct && name != "AVG" {
+                return Err(unsupported(format!("{name} of distinct integers")));
+            }
+            return integer_statistic(name, value, emit);
+        }
+        ("COUNT", _) => AggFunc::Count,
+        ("SUM", _) => AggFunc::Sum,
+        ("MIN", _) => AggFunc::Min,
+        ("MAX", _) => AggFunc::Max,
+        ("AVG", _) => AggFunc::Avg,
+        ("VAR_POP", _) => AggFunc::VarPop,
+        ("VAR_SAMP" | "VARIANCE", _) => AggFunc::VarSamp,
+        ("STDDEV_POP", _) => AggFunc::StddevPop,
+        ("STDDEV_SAMP" | "STDDEV", _) => AggFunc::StddevSamp,
+        ("BOOL_AND" | "EVERY" | "LOGICAL_AND", _) => AggFunc::BoolAnd,
+        ("BOOL_OR" | "SOME" | "LOGICAL_OR", _) => AggFunc::BoolOr,
+        ("SINGLE_VALUE", _) => AggFunc::SingleValue,
+        ("GROUPING" | "GROUPING_ID", _) => AggFunc::Grouping,
+        ("GROUP_ID", _) => return Err(unsupported("GROUP_ID")),
+        ("BIT_AND" | "BIT_OR" | "BIT_XOR", [value]) => {
+            let function = build::user_function(name, Volatility::Immutable)?;
+            return Ok(emit(AggFunc::User(function), args.clone(), value.ty()));
+        }
+        _ => {
+            let function = build::user_function(name, Volatility::Undeclared)?;
+            return Ok(emit(AggFunc::User(function), args, DataType::Unknown));
+        }
+    };
+    let ty = build::aggregate_type(func, &args)?;
+    Ok(emit(func, args, ty))
+}
+
+/// Calcite computes these from sums, in the operand's type: each division truncates.
+fn integer_statistic(name: &str, value: &Rex, emit: Emit) -> Result<Rex> {
+    let ty = value.ty();
+    let sum = emit(AggFunc::Sum, vec![value.clone()], ty);
+    let count = emit(AggFunc::Count, vec![value.clone()], DataType::BigInt);
+    if name == "AVG" {
+        return call::cast(call(Op::IntDivide, [sum, count])?, Type::Plain(ty));
+    }
+    let square = |value: &Rex| call(Op::Multiply, [value.clone(), value.clone()]);
+    let squares = emit(AggFunc::Sum, vec![square(value)?], ty);
+    let spread =
+        call(Op::Subtract, [squares, call(Op::IntDivide, [square(&sum)?, count.clone()])?])?;
+    let divisor = if name.ends_with("POP") {
+        count
+    } else {
+        let single = call(Op::Eq, [count.clone(), integer(1)])?;
+        let null = Rex::literal(Value::Null, DataType::BigInt);
+        call(Op::Case, [single, null, call(Op::Subtract, [count, integer(1)])?])?
+    };
+    let mut result = call(Op::IntDivide, [spread, divisor])?;
+    if name.starts_with("STDDEV") {
+        let half = Rex::literal(Value::Exact(Decimal((1, 2).into())), DataType::Decimal(2, 1));
+        result = call(Op::Func(Func::Power), [result, half])?;
+    }
+    call::cast(result, Type::Plain(ty))
+}

@@ -1,0 +1,223 @@
+//! Row expressions: `$1`, `$cor0.NAME`, calls and subqueries.
+
+use super::cursor::{Cursor, ROUND, is_word};
+use super::literal::{Type, read_literal, read_type};
+use super::outline::{self, MAX_DEPTH, too_deep};
+use super::{Reader, Row, Width, call, sarg};
+use crate::interop::build::{self, at, string};
+use crate::plan::{DataType, Named, Op, Rex, RexKind, SubqueryKind, Value, WindowCall};
+use crate::tree::grow;
+use crate::{Error, Result};
+
+/// What an operator's expressions can name.
+pub(super) struct Scope<'r> {
+    /// `$0`, `$1`, …
+    pub row: &'r Row,
+    /// `$t0`, `$t1`, … of a Calc.
+    pub locals: Vec<Rex>,
+    /// The window calls met so far, where they are allowed.
+    pub windows: Option<Vec<Named<WindowCall>>>,
+}
+
+impl<'r> Scope<'r> {
+    pub fn new(row: &'r Row) -> Self {
+        Self { row, locals: Vec::new(), windows: None }
+    }
+
+    /// The column whose position comes next.
+    pub fn position(&self, text: &mut Cursor) -> Result<Rex> {
+        let start = *text;
+        let position = text.number()?;
+        let column = self.row.columns.get(position).ok_or_else(|| {
+            let message = format!("no column {position}: the input has {}", self.row.columns.len());
+            Error::Name(message, text.since(start).origin())
+        })?;
+        Ok(Rex::column(column))
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn condition(&mut self, text: Cursor, scope: &mut Scope) -> Result<Rex> {
+        let condition = text.whole(|text| self.rex(text, scope))?;
+        build::condition(condition).map_err(|error| at(error, text.origin()))
+    }
+
+    pub(super) fn rex(&mut self, text: &mut Cursor, scope: &mut Scope) -> Result<Rex> {
+        text.skip_space();
+        let start = *text;
+        if self.depth >= MAX_DEPTH {
+            return Err(too_deep(start.origin()));
+        }
+        self.depth += 1;
+        let rex = grow(|| self.unplaced(text, scope));
+        self.depth -= 1;
+        rex.map_err(|error| at(error, text.since(start).origin()))
+    }
+
+    fn unplaced(&mut self, text: &mut Cursor, scope: &mut Scope) -> Result<Rex> {
+        let numbered = |prefix: &str| {
+            let rest = text.rest().strip_prefix(prefix);
+            rest.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        if numbered("$") {
+            text.take(1);
+            scope.position(text)
+        } else if numbered("$t") {
+            text.take(2);
+            let local = scope.locals.get(text.number()?).cloned();
+            local.ok_or_else(|| build::invalid("this expression is not defined yet"))
+        } else if numbered("$cor") {
+            self.correlated(text)
+        } else if numbered("?") {
+            text.take(1);
+            let name = format!("?{}", text.number()?.saturating_add(1));
+            let ty = if text.eat(":") { read_type(text)?.data_type() } else { DataType::Unknown };
+            Ok(Rex::new(RexKind::Param(name.into()), ty))
+        } else if let Some(literal) = read_literal(text)? {
+            Ok(literal)
+        } else {
+            self.call(text, scope)
+        }
+    }
+
+    fn correlated(&mut self, text: &mut Cursor) -> Result<Rex> {
+        let variable = text.word();
+        text.expect(".")?;
+        let declared = self.outer.iter().rev().find(|(name, _)| name.as_deref() == Some(variable));
+        // Calcite leaves some variables undeclared. That is clear only with one candidate.
+        let mut undeclared = self.outer.iter().filter(|(name, _)| name.is_none());
+        let only = undeclared.next().filter(|_| undeclared.next().is_none());
+        let Some((_, row)) = declared.or(only) else {
+            return Err(build::unknown_name(format!("no enclosing operator sets {variable}")));
+        };
+        // A name may hold any character, so the longest one that comes next is meant.
+        let next = text.rest();
+        let matches = |name: &str| {
+            next.get(..name.len()).is_some_and(|head| head.eq_ignore_ascii_case(name))
+                && !next[name.len()..].starts_with(is_word)
+        };
+        let fields = row.names.iter().zip(&row.columns).rev().filter(|(name, _)| matches(name));
+        match fields.max_by_key(|(name, _)| (name.len(), next.starts_with(&***name))) {
+            Some((name, column)) => {
+                text.take(name.len());
+                Ok(Rex::column(column))
+            }
+            None if row.width == Width::UnknownAndEmpty => {
+                text.word();
+                Ok(Rex::literal(Value::Null, DataType::Null))
+            }
+            None => Err(build::unknown_name(format!("{variable} has no field `{}`", text.word()))),
+        }
+    }
+
+    fn call(&mut self, text: &mut Cursor, scope: &mut Scope) -> Result<Rex> {
+        let name = operator_name(text)?;
+        if !text.rest().starts_with('(') {
+            return match name.as_str() {
+                "LOCALTIMESTAMP" | "LOCALTIME" | "USER" | "SESSION_USER" | "SYSTEM_USER" | "PI" => {
+                    build::unknown_call(&name, Vec::new())
+                }
+                _ if name.starts_with("CURRENT_") => call::scalar(&name, Vec::new()),
+                _ => Err(text.expected("`(`")),
+            };
+        }
+        if let Some(rex) = self.special_form(&name, text, scope)? {
+            return Ok(rex);
+        }
+        let (args, distinct) = self.arguments(text, scope)?;
+        if let Some(rex) = self.over(&name, &args, distinct, text, scope)? {
+            return Ok(rex);
+        }
+        let ty = if text.eat(":") { Some(read_type(text)?) } else { None };
+        match (name.as_str(), args.as_slice(), ty) {
+            _ if distinct => Err(text.expected("`OVER`")),
+            ("CAST", [operand], Some(ty)) => call::cast(operand.clone(), ty),
+            ("CAST", ..) => Err(build::invalid("CAST takes one operand and a `:TYPE`")),
+            (.., None) => call::scalar(&name, args),
+            (.., Some(ty)) => call::cast(call::scalar(&name, args)?, Type::Plain(ty.data_type())),
+        }
+    }
+
+    /// The operands in parentheses, and whether DISTINCT precedes them.
+    pub(super) fn arguments(
+        &mut self,
+        text: &mut Cursor,
+        scope: &mut Scope,
+    ) -> Result<(Vec<Rex>, bool)> {
+        let mut distinct = false;
+        let args = text.list(ROUND, |text| {
+            distinct |= text.eat("DISTINCT");
+            self.rex(text, scope)
+        })?;
+        Ok((args, distinct))
+    }
+
+    /// The calls whose operands are not all expressions.
+    fn special_form(
+        &mut self,
+        name: &str,
+        text: &mut Cursor,
+        scope: &mut Scope,
+    ) -> Result<Option<Rex>> {
+        let comparison = |suffix| {
+            name.strip_suffix(suffix).and_then(Op::from_name).filter(|op| op.is_comparison())
+        };
+        let mut inner = *text;
+        inner.expect("(")?;
+        let rex = if name == "FLAG" {
+            string(&inner.word().to_lowercase())
+        } else if name == "SEARCH" {
+            let operand = self.rex(&mut inner, scope)?;
+            inner.expect(",")?;
+            sarg::search(&operand, &mut inner)?
+        } else if name == "EXISTS" {
+            self.subquery(SubqueryKind::Exists, &mut inner, scope)?
+        } else if name == "$SCALAR_QUERY" {
+            self.subquery(SubqueryKind::Scalar, &mut inner, scope)?
+        } else if name == "IN" && inner.clone().enclosed()?.rest().trim_end().ends_with('}') {
+            self.subquery(SubqueryKind::Any(Op::Eq), &mut inner, scope)?
+        } else if let Some(op) = comparison(" SOME") {
+            self.subquery(SubqueryKind::Any(op), &mut inner, scope)?
+        } else if let Some(op) = comparison(" ALL") {
+            build::not(self.subquery(SubqueryKind::Any(build::opposite(op)), &mut inner, scope)?)
+        } else {
+            return Ok(None);
+        };
+        inner.expect(")")?;
+        *text = inner;
+        Ok(Some(rex))
+    }
+
+    fn subquery(
+        &mut self,
+        kind: SubqueryKind,
+        text: &mut Cursor,
+        scope: &mut Scope,
+    ) -> Result<Rex> {
+        let mut operands = Vec::new();
+        while !text.eat("{") {
+            operands.push(self.rex(text, scope)?);
+            text.expect(",")?;
+        }
+        let root = outline::parse(text.enclosed()?)?;
+        let needed = if kind == SubqueryKind::Exists { 0 } else { operands.len().max(1) };
+        let input = self.relation(&root, needed)?;
+        build::subquery(kind, operands, input.rel)
+    }
+}
+
+/// A function's name, or an operator such as `<=`, `IS NOT NULL` or `> SOME`, in upper case.
+pub(super) fn operator_name(text: &mut Cursor) -> Result<String> {
+    text.skip_space();
+    let start = *text;
+    let name = text.take_while(|c| is_word(c) || " +-*/%<>=!|.".contains(c));
+    if !text.rest().starts_with('(') {
+        *text = start;
+        text.word();
+    }
+    match text.since(start).rest() {
+        "" => Err(start.expected("an expression")),
+        word if word.len() < name.len() => Ok(word.to_uppercase()),
+        _ => Ok(name.trim_end().to_uppercase()),
+    }
+}

@@ -1,0 +1,153 @@
+//! Window calls: `OVER` inside a projection, and the groups of a Window operator.
+
+use super::cursor::{CURLY, Cursor, SQUARE};
+use super::literal::read_literal;
+use super::outline::Operator;
+use super::rex::{Scope, operator_name};
+use super::{Input, Reader, aggregate};
+use crate::Result;
+use crate::interop::build::{self, at, named, unsupported};
+use crate::plan::{
+    Attribute, Frame, FrameBound, FrameUnits, Named, Rex, RexKind, SortKey, Value, WindowCall,
+    WindowFunc,
+};
+
+impl Reader<'_> {
+    /// The result of the call `name(args)`, if an OVER clause comes next.
+    pub(super) fn over(
+        &mut self,
+        name: &str,
+        args: &[Rex],
+        distinct: bool,
+        text: &mut Cursor,
+        scope: &mut Scope,
+    ) -> Result<Option<Rex>> {
+        let mut window = WindowCall::new(WindowFunc::RowNumber, args.to_vec());
+        window.distinct = distinct;
+        window.ignore_nulls = text.eat("IGNORE NULLS");
+        if !text.eat("OVER (") {
+            return if window.ignore_nulls { Err(text.expected("`OVER`")) } else { Ok(None) };
+        }
+        let Some(mut calls) = scope.windows.take() else {
+            return Err(build::invalid("a window call belongs in a projection"));
+        };
+        if text.eat("PARTITION BY") {
+            window.partition = text.commas(|text| self.rex(text, scope))?;
+        }
+        if text.eat("ORDER BY") {
+            window.order = text.commas(|text| sort_direction(self.rex(text, scope)?, text))?;
+        }
+        window.frame = frame(text)?;
+        text.expect(")")?;
+        let reads =
+            |arg: &Rex| calls.iter().any(|call| arg.references().contains(call.attribute.id));
+        if window.args.iter().any(reads) {
+            return Err(build::invalid("window calls cannot nest"));
+        }
+        let result = lower(name, &window, &mut calls);
+        scope.windows = Some(calls);
+        result.map(Some)
+    }
+
+    /// `window#0=[window(partition {0} order by [1 DESC] rows … aggs [SUM($2)])]`
+    pub(super) fn window(&mut self, operator: &Operator, input: Input) -> Result<Input> {
+        operator.only(|key| key.starts_with("window#"))?;
+        let mut scope = Scope::new(&input.row);
+        let mut outputs: Vec<_> = input.rel.output().iter().map(Named::column).collect();
+        let mut calls = Vec::new();
+        for (group, (_, value)) in operator.attributes.iter().enumerate() {
+            let mut text = *value;
+            text.expect("window(")?;
+            let mut window = WindowCall::new(WindowFunc::RowNumber, Vec::new());
+            if text.eat("partition") {
+                window.partition = text.list(CURLY, |text| scope.position(text))?;
+            }
+            if text.eat("order by") {
+                window.order = text.list(SQUARE, |text| self.sort_key(text, &mut scope))?;
+            }
+            window.frame = frame(&mut text)?;
+            text.expect("aggs")?;
+            let results = text.list(SQUARE, |text| {
+                let name = operator_name(text)?;
+                (window.args, window.distinct) = self.arguments(text, &mut scope)?;
+                window.ignore_nulls = text.eat("IGNORE NULLS");
+                lower(&name, &window, &mut calls).map_err(|error| at(error, value.origin()))
+            })?;
+            text.expect(")")?;
+            text.finish()?;
+            let results = results.into_iter().enumerate();
+            outputs.extend(results.map(|(index, rex)| named(&format!("w{group}$o{index}"), rex)));
+        }
+        Ok(Input::new(build::project_if_needed(build::window(input.rel, calls), outputs)))
+    }
+
+    /// A field of a collation: `1 DESC-nulls-last`.
+    pub(super) fn sort_key(&mut self, text: &mut Cursor, scope: &mut Scope) -> Result<SortKey> {
+        sort_direction(scope.position(text)?, text)
+    }
+}
+
+/// Reads how `expr` sorts. Unless it says otherwise, NULL is the greatest value.
+pub(super) fn sort_direction(expr: Rex, text: &mut Cursor) -> Result<SortKey> {
+    let descending = !text.eat("ASC") && text.eat("DESC");
+    let nulls_first = if text.eat("-nulls-first") || text.eat("NULLS FIRST") {
+        true
+    } else {
+        !(text.eat("-nulls-last") || text.eat("NULLS LAST")) && descending
+    };
+    Ok(SortKey { expr, descending, nulls_first })
+}
+
+fn frame(text: &mut Cursor) -> Result<Frame> {
+    let units =
+        [("ROWS", FrameUnits::Rows), ("RANGE", FrameUnits::Range), ("GROUPS", FrameUnits::Groups)];
+    let Some((_, units)) = units.into_iter().find(|(word, _)| text.eat(word)) else {
+        return Ok(Frame::DEFAULT);
+    };
+    if !text.eat("BETWEEN") {
+        return Ok(Frame::new(units, bound(text, "PRECEDING")?, FrameBound::CurrentRow));
+    }
+    let start = bound(text, "PRECEDING")?;
+    text.expect("AND")?;
+    Ok(Frame::new(units, start, bound(text, "FOLLOWING")?))
+}
+
+/// One end of a frame; `outward` is the only side on which it can be unbounded.
+fn bound(text: &mut Cursor, outward: &str) -> Result<FrameBound> {
+    if text.eat("CURRENT ROW") {
+        return Ok(FrameBound::CurrentRow);
+    }
+    if text.eat("UNBOUNDED") {
+        text.expect(outward)?;
+        return Ok(FrameBound::Unbounded);
+    }
+    let start = *text;
+    let distance = match read_literal(text)?.as_ref().map(Rex::kind) {
+        Some(RexKind::Literal(value)) if *value != Value::Null => value.clone(),
+        _ => return Err(start.expected("a constant")),
+    };
+    if text.eat("PRECEDING") {
+        return Ok(FrameBound::Preceding(distance));
+    }
+    text.expect("FOLLOWING")?;
+    Ok(FrameBound::Following(distance))
+}
+
+/// The value of the function `name` over `window`, whose plain calls are added to `calls`.
+fn lower(name: &str, window: &WindowCall, calls: &mut Vec<Named<WindowCall>>) -> Result<Rex> {
+    let mut emit = |func, args, ty| {
+        let attribute = Attribute::new("", ty);
+        let column = Rex::column(&attribute);
+        calls.push(Named { attribute, value: WindowCall { func, args, ..window.clone() } });
+        column
+    };
+    if let Some((func, args, ty)) = build::window_function(&name.to_lowercase(), &window.args)? {
+        return Ok(emit(func, args, ty));
+    }
+    if name.starts_with("GROUPING") {
+        return Err(unsupported("GROUPING over a window"));
+    }
+    aggregate::lower(name, window.args.clone(), window.distinct, &mut |func, args, ty| {
+        emit(WindowFunc::Aggregate(func), args, ty)
+    })
+}

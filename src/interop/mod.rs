@@ -1,0 +1,4 @@
+//! Plans in other formats than SQL.
+
+mod build;
+pub mod calcite;
