@@ -2,3 +2,5 @@
 
 mod build;
 pub mod calcite;
+#[cfg(feature = "substrait")]
+pub mod substrait;

@@ -1,0 +1,245 @@
+//! Expressions other than function calls.
+
+use substrait_prost::expression::cast::FailureBehavior;
+use substrait_prost::expression::field_reference::outer_reference::OuterReferenceType;
+use substrait_prost::expression::field_reference::{ReferenceType, RootType};
+use substrait_prost::expression::subquery::SubqueryType;
+use substrait_prost::expression::subquery::set_comparison::{ComparisonOp, ReductionOp};
+use substrait_prost::expression::subquery::set_predicate::PredicateOp;
+use substrait_prost::expression::{self as proto, RexType, reference_segment};
+use substrait_prost::sort_field::{SortDirection, SortKind};
+use substrait_prost::r#type::Kind;
+use substrait_prost::{Expression, SortField};
+
+use super::{Reader, Scope, item, required};
+use crate::Result;
+use crate::interop::build::{self, call, invalid, unsupported};
+use crate::interop::substrait::types::{read_literal, read_type, variant_name};
+use crate::plan::{Attribute, DataType, Func, Op, Rex, RexKind, SortKey, SubqueryKind, Value};
+use crate::tree::grow;
+
+impl Reader<'_> {
+    pub(super) fn expression(&mut self, expression: &Expression, scope: &mut Scope) -> Result<Rex> {
+        self.budget.enter()?;
+        let rex = grow(|| self.rex(expression, scope));
+        self.budget.leave();
+        rex
+    }
+
+    pub(super) fn expressions(
+        &mut self,
+        all: &[Expression],
+        scope: &mut Scope,
+    ) -> Result<Vec<Rex>> {
+        all.iter().map(|expression| self.expression(expression, scope)).collect()
+    }
+
+    pub(super) fn condition(
+        &mut self,
+        condition: &Expression,
+        columns: &[Attribute],
+    ) -> Result<Rex> {
+        build::condition(self.expression(condition, &mut Scope::new(columns))?)
+    }
+
+    fn operand(&mut self, operand: Option<&Expression>, scope: &mut Scope) -> Result<Rex> {
+        self.expression(required(operand, "operand")?, scope)
+    }
+
+    /// The ELSE of a conditional.
+    fn otherwise(&mut self, result: Option<&Expression>, scope: &mut Scope) -> Result<Rex> {
+        result.map_or(Ok(Rex::literal(Value::Null, DataType::Null)), |result| {
+            self.expression(result, scope)
+        })
+    }
+
+    fn rex(&mut self, expression: &Expression, scope: &mut Scope) -> Result<Rex> {
+        match expression
+            .rex_type
+            .as_ref()
+            .ok_or_else(|| unsupported("an expression of unknown kind"))?
+        {
+            RexType::Literal(literal) => read_literal(literal),
+            RexType::Selection(reference) => self.field(reference, scope),
+            RexType::ScalarFunction(function) => self.scalar(function, scope),
+            RexType::WindowFunction(function) => self.window(function, scope),
+            RexType::Cast(cast) => self.cast(cast, scope),
+            RexType::Subquery(subquery) => {
+                self.subquery(required(subquery.subquery_type.as_ref(), "subquery_type")?, scope)
+            }
+            RexType::IfThen(case) => {
+                // DataFusion gives the operand of a simple CASE as a first clause without a result.
+                let (operand, clauses) = match case.ifs.split_first() {
+                    Some((first, rest)) if first.then.is_none() => {
+                        (Some(first.r#if.as_ref()), rest)
+                    }
+                    _ => (None, case.ifs.as_slice()),
+                };
+                let mut args = Vec::new();
+                for clause in clauses {
+                    let test = self.operand(clause.r#if.as_ref(), scope)?;
+                    args.push(match operand {
+                        Some(operand) => call(Op::Eq, [self.repeated(operand, scope)?, test])?,
+                        None => test,
+                    });
+                    args.push(self.operand(clause.then.as_ref(), scope)?);
+                }
+                args.push(self.otherwise(case.r#else.as_deref(), scope)?);
+                call(Op::Case, args)
+            }
+            RexType::SwitchExpression(switch) => {
+                let mut args = Vec::new();
+                for clause in &switch.ifs {
+                    let value = read_literal(required(clause.r#if.as_ref(), "if")?)?;
+                    args.push(call(
+                        Op::Eq,
+                        [self.repeated(switch.r#match.as_deref(), scope)?, value],
+                    )?);
+                    args.push(self.operand(clause.then.as_ref(), scope)?);
+                }
+                args.push(self.otherwise(switch.r#else.as_deref(), scope)?);
+                call(Op::Case, args)
+            }
+            RexType::SingularOrList(list) if list.options.is_empty() => Ok(Rex::boolean(false)),
+            RexType::SingularOrList(list) => {
+                let value = self.operand(list.value.as_deref(), scope)?;
+                call(Op::In, std::iter::once(value).chain(self.expressions(&list.options, scope)?))
+            }
+            RexType::DynamicParameter(parameter) => {
+                let name = format!("${}", u64::from(parameter.parameter_reference) + 1);
+                let ty = read_type(required(parameter.r#type.as_ref(), "type")?)?;
+                Ok(Rex::new(RexKind::Param(name.into()), ty))
+            }
+            _ => {
+                Err(unsupported(format!("the Substrait expression `{}`", variant_name(expression))))
+            }
+        }
+    }
+
+    /// An operand that the plan holds more than once.
+    pub(super) fn repeated(
+        &mut self,
+        operand: Option<&Expression>,
+        scope: &mut Scope,
+    ) -> Result<Rex> {
+        let operand = self.operand(operand, scope)?;
+        if operand.is_volatile() {
+            return Err(unsupported("comparing a volatile or unknown function's result twice"));
+        }
+        Ok(operand)
+    }
+
+    fn field(&self, reference: &proto::FieldReference, scope: &Scope) -> Result<Rex> {
+        let nested = || unsupported("a reference to anything but a column");
+        let Some(ReferenceType::DirectReference(segment)) = &reference.reference_type else {
+            return Err(nested());
+        };
+        let position = match &segment.reference_type {
+            Some(reference_segment::ReferenceType::StructField(field)) if field.child.is_none() => {
+                field.field
+            }
+            _ => return Err(nested()),
+        };
+        let columns = match &reference.root_type {
+            None | Some(RootType::RootReference(_)) => scope.columns,
+            Some(RootType::OuterReference(outer)) => {
+                #[expect(deprecated, reason = "the only form that engines write today")]
+                let Some(OuterReferenceType::StepsOut(steps @ 1..)) = outer.outer_reference_type
+                else {
+                    return Err(unsupported("an outer reference without `steps_out`"));
+                };
+                let enclosing = self.outer.iter().rev().nth(steps as usize - 1);
+                enclosing.ok_or_else(|| invalid("an outer reference leads out of the plan"))?
+            }
+            Some(_) => return Err(nested()),
+        };
+        Ok(Rex::column(&item(columns, position)?))
+    }
+
+    fn cast(&mut self, cast: &proto::Cast, scope: &mut Scope) -> Result<Rex> {
+        let target = required(cast.r#type.as_ref(), "type")?;
+        let ty = read_type(target)?;
+        let mut operand = self.operand(cast.input.as_deref(), scope)?;
+        let from = operand.ty();
+        match &target.kind {
+            Some(Kind::FixedChar(_)) => {
+                return Err(unsupported("a cast to `fixedchar`, which pads"));
+            }
+            Some(Kind::PrecisionTimestamp(time))
+                if time.precision < 6 && from != DataType::Date =>
+            {
+                return Err(unsupported("a cast to a timestamp that drops digits"));
+            }
+            _ => {}
+        }
+        if ty.is_integer() && from.is_number() && from.digits().is_none_or(|(_, scale)| scale > 0) {
+            operand = call(Op::Func(Func::Trunc), [operand])?;
+        }
+        if cast.failure_behavior() == FailureBehavior::ReturnNull && !from.widens_to(ty) {
+            return Ok(Rex::call(Op::Func(Func::TryCast), vec![operand], ty));
+        }
+        Ok(operand.cast_to(ty))
+    }
+
+    fn subquery(&mut self, subquery: &SubqueryType, scope: &mut Scope) -> Result<Rex> {
+        let mut negated = false;
+        let (kind, operands, plan) = match subquery {
+            SubqueryType::Scalar(scalar) => (SubqueryKind::Scalar, Vec::new(), &scalar.input),
+            SubqueryType::SetPredicate(test) if test.predicate_op() == PredicateOp::Exists => {
+                (SubqueryKind::Exists, Vec::new(), &test.tuples)
+            }
+            SubqueryType::SetPredicate(_) => return Err(unsupported("the UNIQUE predicate")),
+            SubqueryType::InPredicate(test) => {
+                (SubqueryKind::Any(Op::Eq), self.expressions(&test.needles, scope)?, &test.haystack)
+            }
+            SubqueryType::SetComparison(test) => {
+                let op = match test.comparison_op() {
+                    ComparisonOp::Eq => Op::Eq,
+                    ComparisonOp::Ne => Op::NotEq,
+                    ComparisonOp::Lt => Op::Lt,
+                    ComparisonOp::Le => Op::LtEq,
+                    ComparisonOp::Gt => Op::Gt,
+                    ComparisonOp::Ge => Op::GtEq,
+                    ComparisonOp::Unspecified => {
+                        return Err(invalid("a set comparison lacks its operator"));
+                    }
+                };
+                negated = match test.reduction_op() {
+                    ReductionOp::Unspecified => {
+                        return Err(invalid("a set comparison is neither ANY nor ALL"));
+                    }
+                    reduction => reduction == ReductionOp::All,
+                };
+                let kind = SubqueryKind::Any(if negated { build::opposite(op) } else { op });
+                (kind, vec![self.operand(test.left.as_deref(), scope)?], &test.right)
+            }
+        };
+        self.outer.push(scope.columns.to_vec());
+        let plan = self.input(plan);
+        self.outer.pop();
+        let result = build::subquery(kind, operands, plan?.into_plan())?;
+        Ok(if negated { build::not(result) } else { result })
+    }
+
+    pub(super) fn sort_keys(
+        &mut self,
+        fields: &[SortField],
+        scope: &mut Scope,
+    ) -> Result<Vec<SortKey>> {
+        let key = |field: &SortField| {
+            let direction = match field.sort_kind {
+                Some(SortKind::Direction(direction)) => SortDirection::try_from(direction).ok(),
+                _ => None,
+            };
+            let (descending, nulls_first) = match direction {
+                Some(SortDirection::AscNullsFirst) => (false, true),
+                Some(SortDirection::AscNullsLast) => (false, false),
+                Some(SortDirection::DescNullsFirst) => (true, true),
+                Some(SortDirection::DescNullsLast) => (true, false),
+                _ => return Err(unsupported("a sort that is neither ascending nor descending")),
+            };
+            Ok(SortKey { expr: self.operand(field.expr.as_ref(), scope)?, descending, nulls_first })
+        };
+        fields.iter().map(key).collect()
+    }
+}
