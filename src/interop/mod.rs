@@ -2,5 +2,6 @@
 
 mod build;
 pub mod calcite;
+pub mod json;
 #[cfg(feature = "substrait")]
 pub mod substrait;

@@ -16,6 +16,18 @@ impl ExprId {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         Self(NEXT.fetch_add(1, Ordering::Relaxed))
     }
+
+    /// Fresh ids count up from zero and never get this far.
+    const FIRST_ORDINAL: u64 = 1 << 63;
+
+    /// The id of the n-th column of a canonical plan.
+    pub(super) fn ordinal(number: u64) -> Self {
+        Self(Self::FIRST_ORDINAL + number)
+    }
+
+    pub(super) fn as_ordinal(self) -> Option<u64> {
+        self.0.checked_sub(Self::FIRST_ORDINAL)
+    }
 }
 
 /// A column of an operator's output. Only `id` identifies it.

@@ -6,9 +6,13 @@
 mod aggregate;
 mod attribute;
 mod attribute_set;
+mod builder;
+mod canonical;
 mod catalog;
+mod cluster;
 mod coerce;
 mod columns;
+mod constraints;
 mod explain;
 mod expressions;
 mod function;
@@ -26,6 +30,7 @@ mod symbol;
 mod traits;
 mod types;
 mod typing;
+mod validate;
 mod value;
 
 pub use aggregate::{
@@ -34,8 +39,13 @@ pub use aggregate::{
 };
 pub use attribute::{Attribute, ExprId, Named};
 pub use attribute_set::AttributeSet;
+pub use builder::{Builder, Expr, Measure, Order, col};
+pub use canonical::Digest;
 pub use catalog::{Abilities, Catalog, Column, ForeignKey, Lifetime, Table, TableSource};
+pub use cluster::{Cluster, Metadata};
 pub(crate) use coerce::{meet, unify};
+pub use constraints::JoinInfo;
+pub use explain::Format;
 pub use function::{Func, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;
 pub use op::Op;

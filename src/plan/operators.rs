@@ -222,7 +222,7 @@ pub struct SetOp {
 
 /// The identity of a common table expression.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct CteId(ExprId);
+pub struct CteId(pub(crate) ExprId);
 
 impl CteId {
     /// An id that no other has.

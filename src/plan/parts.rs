@@ -104,4 +104,8 @@ impl RelKind {
     pub(crate) fn declared(&self) -> Vec<&Attribute> {
         declared!(self, iter)
     }
+
+    pub(crate) fn declared_mut(&mut self) -> Vec<&mut Attribute> {
+        declared!(self, iter_mut, mut)
+    }
 }

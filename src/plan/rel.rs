@@ -38,6 +38,7 @@ struct Annotations {
 struct Cache {
     id: OnceLock<RelId>,
     free: OnceLock<Box<[Attribute]>>,
+    canonical: OnceLock<Rel>,
 }
 
 /// A copy is made in order to be changed, so it starts afresh.
@@ -176,6 +177,10 @@ impl Rel {
 
     pub(super) fn free_cache(&self) -> &OnceLock<Box<[Attribute]>> {
         &self.0.cache.free
+    }
+
+    pub(super) fn canonical_cache(&self) -> &OnceLock<Rel> {
+        &self.0.cache.canonical
     }
 
     /// The node's address: a key for memo tables, valid while the node lives.

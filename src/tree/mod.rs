@@ -4,6 +4,7 @@
 //! node changes after it is built, and a subtree that a transform leaves alone is shared, not
 //! copied.
 
+mod executor;
 mod info;
 mod multi;
 mod node;
@@ -12,6 +13,7 @@ mod outline;
 mod pattern;
 mod transform;
 
+pub use executor::{Batch, BatchReport, Execution, RuleCount, RuleExecutor, Strategy};
 pub use info::{NodeInfo, RuleId, Tag};
 pub use node::{Shape, TreeNode};
 pub use origin::Origin;

@@ -156,17 +156,8 @@ impl Names {
         list(expressions, |expression| self.expression(expression))
     }
 
-    /// NULLs sort above every value unless the key says otherwise.
     pub fn sort_keys(&self, keys: &[SortKey]) -> String {
-        list(keys, |key| {
-            self.expression(&key.expr)
-                + match (key.descending, key.nulls_first) {
-                    (false, false) => "",
-                    (false, true) => " NULLS FIRST",
-                    (true, false) => " DESC NULLS LAST",
-                    (true, true) => " DESC",
-                }
-        })
+        list(keys, |key| self.expression(&key.expr) + direction(key))
     }
 
     fn operands(&self, distinct: bool, args: &[Rex], counts_rows: bool) -> String {
@@ -216,4 +207,14 @@ pub(super) fn frame(frame: &Frame) -> String {
     let units = format!("{:?}", frame.units).to_uppercase();
     let (start, end) = (bound(&frame.start, "PRECEDING"), bound(&frame.end, "FOLLOWING"));
     format!("{units} BETWEEN {start} AND {end}")
+}
+
+/// NULLs sort above every value unless this says otherwise.
+pub(super) fn direction(key: &SortKey) -> &'static str {
+    match (key.descending, key.nulls_first) {
+        (false, false) => "",
+        (false, true) => " NULLS FIRST",
+        (true, false) => " DESC NULLS LAST",
+        (true, true) => " DESC",
+    }
 }

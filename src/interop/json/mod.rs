@@ -1,0 +1,71 @@
+//! isoplan's own plan format: versioned JSON that holds a plan with its tables, their constraints
+//! and statistics, and its hints, traits and origins. Only tags are left out.
+
+mod read;
+mod stored;
+mod words;
+mod write;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Rel;
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+const FORMAT: &str = "isoplan-plan";
+const VERSION: u64 = 1;
+
+/// The plan as JSON, with one line for each column, table and operator.
+pub fn to_json(plan: &Rel) -> String {
+    fn lines<T: Serialize>(items: &[T]) -> String {
+        let line = |item| serde_json::to_string(item).expect("stored types have only string keys");
+        items.iter().map(|item| format!("\n    {}", line(item))).collect::<Vec<_>>().join(",")
+    }
+    let stored::Document { format, version, columns, tables, nodes } = write::document(plan);
+    let (columns, tables, nodes) = (lines(&columns), lines(&tables), lines(&nodes));
+    format!(
+        "{{\n  \"format\": \"{format}\",\n  \"version\": {version},\n  \"columns\": [{columns}\n  ],\n  \
+         \"tables\": [{tables}\n  ],\n  \"nodes\": [{nodes}\n  ]\n}}\n"
+    )
+}
+
+/// The plan that [`to_json`] wrote, with fresh column ids. It needs no catalog.
+///
+/// # Errors
+/// If the text is of another format or a later version, or the plan fails [`Rel::validate`].
+pub fn from_json(text: &str) -> Result<Rel> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: Option<String>,
+        version: Option<u64>,
+    }
+    // The origins in the plan are places in the text that it was made from, not in this one.
+    let invalid = |problem| Error::Invalid(format!("invalid plan: {problem}"), Origin::UNKNOWN);
+    match parse(text)? {
+        Header { format: Some(format), version: Some(version) } if format == FORMAT => {
+            if version != VERSION {
+                let problem =
+                    format!("plan version {version}; this release reads version {VERSION}");
+                return Err(Error::Unsupported(problem, Origin::UNKNOWN));
+            }
+        }
+        _ => return Err(invalid(format!("expected \"format\": \"{FORMAT}\" and a \"version\""))),
+    }
+    let plan = read::plan(parse(text)?).map_err(invalid)?;
+    plan.validate().map_err(|error| invalid(error.to_string()))?;
+    Ok(plan)
+}
+
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(text);
+    parser.disable_recursion_limit();
+    T::deserialize(&mut parser).and_then(|value| parser.end().map(|()| value)).map_err(|error| {
+        let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+        let column = line.char_indices().take_while(|(at, _)| *at < error.column()).count().max(1);
+        let (line, column) = (error.line() as u32, column as u32);
+        let message = error.to_string();
+        let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
+        Error::Syntax(message.to_owned(), Origin::new((line, column), (line, column + 1)))
+    })
+}
