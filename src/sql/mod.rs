@@ -1,5 +1,7 @@
 //! SQL in and out: schemas from DDL, queries to plans, and plans back to text.
 
 mod dialect;
+mod write;
 
 pub use dialect::Dialect;
+pub use write::write;

@@ -1,0 +1,305 @@
+//! Calls of aggregate and window functions.
+
+use std::slice;
+
+use super::Writer;
+use super::expression::{Binding, Draft, Expr, Traits};
+use super::function::user_text;
+use super::usage::natural_number;
+use crate::Result;
+use crate::plan::{
+    AggCall, AggFunc, DataType, Frame, FrameBound, FrameUnits, Named, Op, Rex, SortKey, Value,
+    WindowCall, WindowFunc,
+};
+use crate::sql::Dialect;
+use crate::tree::Origin;
+
+impl Writer {
+    pub(super) fn aggregate_call(&mut self, call: &Named<AggCall>) -> Result<Expr> {
+        let value =
+            self.draft(|w, out| w.push_aggregate(out, &call.value, None, call.attribute.ty))?;
+        Ok(computed(value, Traits::AGGREGATE))
+    }
+
+    pub(super) fn window_call(&mut self, call: &Named<WindowCall>) -> Result<Expr> {
+        let (window, ty) = (&call.value, call.attribute.ty);
+        let value = self.draft(|writer, out| match window.func {
+            WindowFunc::Aggregate(func) => {
+                if window.distinct && matches!(writer.dialect, Dialect::Postgres | Dialect::Spark) {
+                    return Err(writer.unsupported("DISTINCT in a window", origin_of(&window.args)));
+                }
+                let mut call = AggCall::new(func, window.args.clone());
+                (call.distinct, call.filter) = (window.distinct, window.filter.clone());
+                writer.push_aggregate(out, &call, Some(window), ty)
+            }
+            _ => writer.push_window_function(out, window, ty),
+        })?;
+        Ok(computed(value, Traits::WINDOW))
+    }
+
+    /// The type that the engine gives GROUPING.
+    pub(super) fn grouping_type(&self) -> DataType {
+        match self.dialect {
+            Dialect::Generic | Dialect::Postgres => DataType::Integer,
+            Dialect::DuckDb => DataType::BigInt,
+            Dialect::Spark => DataType::TinyInt,
+        }
+    }
+
+    fn push_aggregate(
+        &mut self,
+        out: &mut Draft,
+        call: &AggCall,
+        window: Option<&WindowCall>,
+        ty: DataType,
+    ) -> Result<Binding> {
+        let start = out.text.len();
+        let several = call.args.len() > 1 && self.dialect != Dialect::Spark;
+        match call.func {
+            AggFunc::SingleValue => return self.push_single_value(out, call, window),
+            AggFunc::Grouping => {
+                return Err(self.unsupported("GROUPING in a window", origin_of(&call.args)));
+            }
+            AggFunc::Count if several => return self.push_count_of_several(out, call, window),
+            _ => self.push_plain_aggregate(out, call, window)?,
+        }
+        let arg = call.args.first().map_or(DataType::Null, Rex::ty);
+        let generic = call.func.result_type(&[arg]).unwrap_or(ty);
+        let natural = match (call.func, self.dialect) {
+            (AggFunc::User(_), _) => ty,
+            (AggFunc::Sum, Dialect::DuckDb) if arg.is_integer() => DataType::Decimal(38, 0),
+            // Generic SQL says BIGINT, but PostgreSQL would not truncate a quotient of this sum.
+            (AggFunc::Sum, Dialect::Generic | Dialect::Postgres) if arg == DataType::BigInt => {
+                DataType::Decimal(38, 0)
+            }
+            (AggFunc::Sum, Dialect::DuckDb | Dialect::Spark) if arg.is_float() => DataType::Double,
+            (AggFunc::Sum | AggFunc::Min | AggFunc::Max, _) => generic,
+            (_, Dialect::DuckDb) if generic == DataType::Numeric => DataType::Double,
+            (AggFunc::Avg, Dialect::Spark) if matches!(arg, DataType::Decimal(..)) => generic,
+            (_, Dialect::Spark) if generic == DataType::Numeric => DataType::Double,
+            _ => generic,
+        };
+        if generic == DataType::Numeric && ty.is_integer() && self.dialect != Dialect::Spark {
+            out.text.insert_str(start, "TRUNC(");
+            out.push(")");
+        }
+        self.retype(out, (start, Binding::Atom), natural, ty)
+    }
+
+    fn push_plain_aggregate(
+        &mut self,
+        out: &mut Draft,
+        call: &AggCall,
+        window: Option<&WindowCall>,
+    ) -> Result<()> {
+        let name = match call.func {
+            AggFunc::User(function) => user_text(function),
+            func => func.name().replace('-', "_").to_ascii_uppercase(),
+        };
+        let within_group = !call.order.is_empty()
+            && (["percentile_cont", "percentile_disc", "mode"]
+                .iter()
+                .any(|f| name.eq_ignore_ascii_case(f))
+                || self.dialect == Dialect::Spark);
+        out.text.extend([
+            name.as_str(),
+            "(",
+            if call.distinct && !call.args.is_empty() { "DISTINCT " } else { "" },
+        ]);
+        out.push(if call.func == AggFunc::Count && call.args.is_empty() { "*" } else { "" });
+        self.push_operands(out, &call.args)?;
+        if matches!(call.func, AggFunc::User(_)) && !call.order.is_empty() {
+            out.push(if within_group { ") WITHIN GROUP (" } else { " " });
+            self.push_sort_keys(out, &call.order)?;
+        }
+        if window.is_some_and(|window| window.ignore_nulls) && matches!(call.func, AggFunc::User(_))
+        {
+            self.close_ignoring_nulls(out, &call.args)?;
+        } else {
+            out.push(")");
+        }
+        if let Some(filter) = &call.filter {
+            self.push_template(out, " FILTER (WHERE $0)", slice::from_ref(filter))?;
+        }
+        window.map_or(Ok(()), |window| self.push_over(out, window))
+    }
+
+    /// Counts the rows, or the distinct rows, in which no argument is NULL.
+    fn push_count_of_several(
+        &mut self,
+        out: &mut Draft,
+        call: &AggCall,
+        window: Option<&WindowCall>,
+    ) -> Result<Binding> {
+        if call.distinct && call.args.iter().any(Rex::is_volatile) {
+            return Err(
+                self.unsupported("COUNT of several volatile arguments", origin_of(&call.args))
+            );
+        }
+        let known = |arg: &Rex| Rex::call(Op::IsNotNull, vec![arg.clone()], DataType::Boolean);
+        let condition = Rex::and(call.filter.iter().cloned().chain(call.args.iter().map(known)));
+        if call.distinct {
+            out.push("COUNT(DISTINCT (");
+            self.push_operands(out, &call.args)?;
+            out.push("))");
+        } else {
+            out.push("COUNT(*)");
+        }
+        self.push_template(out, " FILTER (WHERE $0)", &[condition])?;
+        window.map_or(Ok(()), |window| self.push_over(out, window)).map(|()| Binding::Atom)
+    }
+
+    /// The only row's value, by way of a cast that fails if there are several rows.
+    fn push_single_value(
+        &mut self,
+        out: &mut Draft,
+        call: &AggCall,
+        window: Option<&WindowCall>,
+    ) -> Result<Binding> {
+        let ty = call.args.first().map_or(DataType::Null, Rex::ty);
+        if call.distinct || ty.is_opaque() || call.filter.as_ref().is_some_and(Rex::is_volatile) {
+            return Err(self.unsupported("this SINGLE_VALUE", origin_of(&call.args)));
+        }
+        let count = AggCall { func: AggFunc::Count, args: Vec::new(), ..call.clone() };
+        let func = if ty == DataType::Boolean { AggFunc::BoolAnd } else { AggFunc::Min };
+        // The failing cast depends on the count, so no engine can evaluate it while planning.
+        out.push("CASE WHEN CAST(CASE WHEN ");
+        self.push_plain_aggregate(out, &count, window)?;
+        out.push(" > 1 THEN 'more than one row' ELSE '0' END AS INTEGER) = 0 THEN ");
+        self.push_plain_aggregate(out, &AggCall { func, ..call.clone() }, window)?;
+        out.push(" END");
+        Ok(Binding::Atom)
+    }
+
+    fn push_window_function(
+        &mut self,
+        out: &mut Draft,
+        call: &WindowCall,
+        ty: DataType,
+    ) -> Result<Binding> {
+        use WindowFunc::*;
+        let start = out.text.len();
+        let mut args = &call.args[..];
+        if let (Lag | Lead, [_, offset, default]) = (call.func, args)
+            && default.as_literal().is_some_and(Value::is_null)
+        {
+            args = &args[..if natural_number(offset) == Some(1) { 1 } else { 2 }];
+        }
+        out.text.extend([&call.func.name().replace('-', "_").to_ascii_uppercase(), "("]);
+        for (index, arg) in args.iter().enumerate() {
+            out.push(if index == 0 { "" } else { ", " });
+            if index == 1 || call.func == Ntile {
+                self.push_untyped(out, arg, Binding::Or)?;
+            } else {
+                self.push_rex(out, arg)?;
+            }
+        }
+        if call.ignore_nulls {
+            self.close_ignoring_nulls(out, args)?;
+        } else {
+            out.push(")");
+        }
+        self.push_over(out, call)?;
+        let natural = match (call.func, self.dialect) {
+            (RowNumber | Rank | DenseRank | Ntile, Dialect::Spark) | (Ntile, Dialect::Postgres) => {
+                DataType::Integer
+            }
+            (RowNumber | Rank | DenseRank, _) | (Ntile, Dialect::DuckDb) => DataType::BigInt,
+            _ => ty,
+        };
+        self.retype(out, (start, Binding::Atom), natural, ty)
+    }
+
+    fn close_ignoring_nulls(&self, out: &mut Draft, args: &[Rex]) -> Result<()> {
+        out.push(match self.dialect {
+            Dialect::Postgres => return Err(self.unsupported("IGNORE NULLS", origin_of(args))),
+            Dialect::Spark => ") IGNORE NULLS",
+            Dialect::Generic | Dialect::DuckDb => " IGNORE NULLS)",
+        });
+        Ok(())
+    }
+
+    fn push_over(&mut self, out: &mut Draft, call: &WindowCall) -> Result<()> {
+        use WindowFunc::*;
+        out.push(" OVER (");
+        let start = out.text.len();
+        let begin = |out: &mut Draft, keyword: &str| {
+            out.push(if out.text.len() > start { " " } else { "" });
+            out.push(keyword);
+        };
+        if !call.partition.is_empty() {
+            begin(out, "PARTITION BY ");
+            self.push_operands(out, &call.partition)?;
+        }
+        let has_frame = matches!(call.func, Aggregate(_) | FirstValue | LastValue | NthValue);
+        let spark = self.dialect == Dialect::Spark;
+        if !call.order.is_empty() {
+            begin(out, "");
+            self.push_sort_keys(out, &call.order)?;
+        } else if spark && (!has_frame || call.func == NthValue) {
+            begin(out, "ORDER BY NULL");
+        }
+        let Frame { units, start: first, end: last } = &call.frame;
+        let is_whole = |bound| matches!(bound, &FrameBound::Unbounded | &FrameBound::CurrentRow);
+        let all_peers = call.order.is_empty()
+            && *units != FrameUnits::Rows
+            && is_whole(first)
+            && is_whole(last);
+        if has_frame && call.frame != Frame::DEFAULT && !all_peers {
+            begin(
+                out,
+                match units {
+                    FrameUnits::Rows => "ROWS BETWEEN ",
+                    FrameUnits::Range => "RANGE BETWEEN ",
+                    FrameUnits::Groups if spark => {
+                        return Err(self.unsupported("a GROUPS frame", origin_of(&call.args)));
+                    }
+                    FrameUnits::Groups => "GROUPS BETWEEN ",
+                },
+            );
+            self.push_bound(out, first, "UNBOUNDED PRECEDING")?;
+            out.push(" AND ");
+            self.push_bound(out, last, "UNBOUNDED FOLLOWING")?;
+        }
+        out.push(")");
+        Ok(())
+    }
+
+    fn push_bound(
+        &mut self,
+        out: &mut Draft,
+        bound: &FrameBound,
+        unbounded: &'static str,
+    ) -> Result<()> {
+        let (distance, keyword) = match bound {
+            FrameBound::Unbounded => (None, unbounded),
+            FrameBound::CurrentRow => (None, "CURRENT ROW"),
+            FrameBound::Preceding(distance) => (Some(distance), " PRECEDING"),
+            FrameBound::Following(distance) => (Some(distance), " FOLLOWING"),
+        };
+        if let Some(distance) = distance {
+            self.push_value(out, distance, &Rex::literal(distance.clone(), DataType::Double))?;
+        }
+        out.push(keyword);
+        Ok(())
+    }
+
+    fn push_sort_keys(&mut self, out: &mut Draft, keys: &[SortKey]) -> Result<()> {
+        for (index, key) in keys.iter().enumerate() {
+            out.push(if index == 0 { "ORDER BY " } else { ", " });
+            self.push_rex(out, &key.expr)?;
+            out.push(self.order_suffix(key.descending, key.nulls_first));
+        }
+        Ok(())
+    }
+}
+
+/// Marks a call as one of its SELECT's own, which is evaluated wherever it is then written.
+fn computed(value: Expr, kind: Traits) -> Expr {
+    let traits = value.traits.without(Traits::FAILS) | kind | Traits::LOCAL | Traits::COMPUTED_ONCE;
+    Expr { traits, ..value }
+}
+
+fn origin_of(args: &[Rex]) -> Origin {
+    args.first().map(Rex::origin).unwrap_or_default()
+}

@@ -1,0 +1,342 @@
+//! Row expressions as text: columns, parameters, subqueries, and the parentheses between them.
+
+use std::ops::BitOr;
+use std::rc::Rc;
+
+use super::Writer;
+use super::source::unnamed;
+use super::text::{push_block, push_parameter};
+use super::usage::{own_traits, too_large};
+use crate::plan::{DataType, ExprId, Op, Rel, Rex, RexKind, SubqueryKind};
+use crate::sql::Dialect;
+use crate::tree::grow;
+use crate::{Error, Result};
+
+/// An expression up to this long may be written more than once rather than named.
+const CHEAP_LENGTH: usize = 64;
+/// The longest expression, in bytes. Some spellings repeat an operand, which nesting multiplies.
+const MAX_LENGTH: usize = 256 << 20;
+
+/// How tightly an expression's outermost operator binds, loosest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Binding {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Concat,
+    Sum,
+    Product,
+    Sign,
+    Atom,
+}
+
+/// What limits where an expression may be written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Traits(u16);
+
+impl Traits {
+    pub const NONE: Self = Self(0);
+    /// It is just a column of one of its SELECT's sources.
+    pub const FIELD: Self = Self(1);
+    /// It depends on its SELECT's rows.
+    pub const LOCAL: Self = Self(1 << 1);
+    /// It reads an enclosing query's columns.
+    pub const OUTER: Self = Self(1 << 2);
+    pub const AGGREGATE: Self = Self(1 << 3);
+    pub const WINDOW: Self = Self(1 << 4);
+    pub const SUBQUERY: Self = Self(1 << 5);
+    pub const PARAMETER: Self = Self(1 << 6);
+    pub const VOLATILE: Self = Self(1 << 7);
+    pub const FAILS: Self = Self(1 << 8);
+    /// It is a grouping key or a call that an engine computes once, however often it is written.
+    pub const COMPUTED_ONCE: Self = Self(1 << 9);
+
+    pub const fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    /// Whether any of `other` is among these.
+    pub fn has(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn only(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
+    pub fn when(self, condition: bool) -> Self {
+        if condition { self } else { Self::NONE }
+    }
+}
+
+impl BitOr for Traits {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        self.union(other)
+    }
+}
+
+/// A written expression.
+#[derive(Debug, Clone)]
+pub(super) struct Expr {
+    pub text: Rc<str>,
+    pub binding: Binding,
+    pub traits: Traits,
+}
+
+impl Expr {
+    pub fn constant(text: &str) -> Self {
+        Self { text: text.into(), binding: Binding::Atom, traits: Traits::NONE }
+    }
+
+    pub fn has(&self, traits: Traits) -> bool {
+        self.traits.has(traits)
+    }
+
+    pub fn aggregates(&self) -> bool {
+        self.has(Traits::AGGREGATE)
+    }
+
+    /// Whether it is the same in every row, and nothing is lost by not evaluating it.
+    pub fn is_constant(&self) -> bool {
+        let varies = Traits::LOCAL | Traits::OUTER | Traits::VOLATILE | Traits::SUBQUERY;
+        !self.has(varies | Traits::PARAMETER)
+    }
+
+    /// Whether it may be written several times.
+    pub fn is_cheap(&self) -> bool {
+        !self.has(Traits::VOLATILE | Traits::SUBQUERY)
+            && (self.text.len() <= CHEAP_LENGTH || self.has(Traits::FIELD | Traits::COMPUTED_ONCE))
+    }
+
+    /// Whether both have one value. Two volatile calls do not, even if they look alike.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Rc::ptr_eq(&self.text, &other.text)
+            || (!self.has(Traits::VOLATILE) && self.text == other.text)
+    }
+
+    /// Appends it where an operator must bind at least so tightly.
+    pub fn push(&self, out: &mut String, least: Binding) {
+        if self.binding < least {
+            out.extend(["(", &self.text, ")"]);
+        } else {
+            out.push_str(&self.text);
+        }
+    }
+}
+
+/// An expression that is being written.
+#[derive(Default)]
+pub(super) struct Draft {
+    pub text: String,
+    pub traits: Traits,
+}
+
+impl Draft {
+    pub fn push(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    /// Puts parentheses around the text from `start` if it binds less tightly than `least`.
+    pub fn enclose(&mut self, start: usize, binding: Binding, least: Binding) {
+        if binding < least {
+            self.text.insert(start, '(');
+            self.text.push(')');
+        }
+    }
+}
+
+impl Writer {
+    /// The expression that `body` writes.
+    pub(super) fn draft(
+        &mut self,
+        body: impl FnOnce(&mut Self, &mut Draft) -> Result<Binding>,
+    ) -> Result<Expr> {
+        let mut out = Draft { text: String::with_capacity(96), traits: Traits::NONE };
+        let binding = body(self, &mut out)?;
+        Ok(Expr { text: out.text.into(), binding, traits: out.traits })
+    }
+
+    pub(super) fn expr(&mut self, rex: &Rex) -> Result<Expr> {
+        match rex.kind() {
+            RexKind::Column(column) => self.column(column.id, rex),
+            _ => self.draft(|writer, out| writer.push_rex(out, rex)),
+        }
+    }
+
+    /// An expression for a column of the given type.
+    pub(super) fn expr_as(&mut self, rex: &Rex, ty: DataType) -> Result<Expr> {
+        if rex.ty() == ty || ty == DataType::Unknown || (ty.is_string() && rex.ty().is_string()) {
+            self.expr(rex)
+        } else {
+            self.expr(&rex.clone().cast_to(ty))
+        }
+    }
+
+    /// An expression of which only the value matters.
+    pub(super) fn untyped(&mut self, rex: &Rex) -> Result<Expr> {
+        self.draft(|writer, out| writer.push_untyped(out, rex, Binding::Or).map(|()| Binding::Or))
+    }
+
+    fn column(&mut self, id: ExprId, rex: &Rex) -> Result<Expr> {
+        let local = self.scopes.last().and_then(|scope| scope.get(&id)).cloned();
+        local
+            .or_else(|| self.outer_column(id))
+            .ok_or_else(|| Error::Invalid(format!("no input has the column `{rex}`"), rex.origin()))
+    }
+
+    /// A column of an enclosing query.
+    pub(super) fn outer_column(&mut self, id: ExprId) -> Option<Expr> {
+        let column = self.scopes.iter().rev().find_map(|scope| scope.get(&id))?;
+        self.names.correlate(&column.text);
+        let traits = column.traits.only(Traits::FAILS | Traits::PARAMETER) | Traits::OUTER;
+        Some(Expr { traits, ..column.clone() })
+    }
+
+    /// Appends an operand of an operator that needs it to bind at least so tightly.
+    pub(super) fn push_operand(
+        &mut self,
+        out: &mut Draft,
+        rex: &Rex,
+        least: Binding,
+    ) -> Result<()> {
+        let start = out.text.len();
+        let binding = self.push_rex(out, rex)?;
+        out.enclose(start, binding, least);
+        Ok(())
+    }
+
+    /// Like [`push_operand`](Self::push_operand), where a literal's type makes no difference.
+    pub(super) fn push_untyped(
+        &mut self,
+        out: &mut Draft,
+        rex: &Rex,
+        least: Binding,
+    ) -> Result<()> {
+        let Some(value) = rex.as_literal() else { return self.push_operand(out, rex, least) };
+        let start = out.text.len();
+        let (binding, _) = self.push_value(out, value, rex)?;
+        out.enclose(start, binding, least);
+        Ok(())
+    }
+
+    /// Appends expressions with commas between them.
+    pub(super) fn push_operands(&mut self, out: &mut Draft, operands: &[Rex]) -> Result<()> {
+        for (index, operand) in operands.iter().enumerate() {
+            out.push(if index == 0 { "" } else { ", " });
+            self.push_rex(out, operand)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn push_rex(&mut self, out: &mut Draft, rex: &Rex) -> Result<Binding> {
+        if out.text.len() > MAX_LENGTH {
+            return Err(too_large(rex.origin()));
+        }
+        out.traits = out.traits | own_traits(rex);
+        match rex.kind() {
+            RexKind::Literal(value) => self.push_literal(out, value, rex),
+            RexKind::Column(column) => {
+                let column = self.column(column.id, rex)?;
+                out.push(&column.text);
+                out.traits =
+                    out.traits | column.traits.without(Traits::FIELD | Traits::COMPUTED_ONCE);
+                Ok(column.binding)
+            }
+            RexKind::Param(name) => self.push_param(out, name, rex),
+            RexKind::Call(op, args) => grow(|| self.push_call(out, *op, args, rex)),
+            RexKind::Subquery(kind, operands, plan) => {
+                grow(|| self.push_subquery(out, *kind, operands, plan, false))
+            }
+        }
+    }
+
+    fn push_param(&mut self, out: &mut Draft, name: &str, rex: &Rex) -> Result<Binding> {
+        out.traits = out.traits | Traits::PARAMETER;
+        let (sigil, key) = name.split_at_checked(1).unwrap_or_default();
+        if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            return Err(Error::Invalid(format!("`{name}` is no parameter name"), rex.origin()));
+        }
+        match (sigil, key.parse::<u16>().ok(), self.dialect) {
+            ("?", Some(_), Dialect::Postgres) | (":" | "$", None, Dialect::DuckDb) => {
+                out.text.extend(["$", key]);
+            }
+            ("?", Some(number), _) | ("$", Some(number), Dialect::Spark) => {
+                push_parameter(&mut out.text, number);
+            }
+            ("$", None, Dialect::Spark) => out.text.extend([":", key]),
+            ("$" | ":" | "@", ..) => out.push(name),
+            _ => return Err(self.unsupported(format_args!("the parameter {name}"), rex.origin())),
+        }
+        Ok(Binding::Atom)
+    }
+
+    /// Appends a subquery, or its negation if it is a condition and `negated`.
+    pub(super) fn push_subquery(
+        &mut self,
+        out: &mut Draft,
+        kind: SubqueryKind,
+        operands: &[Rex],
+        plan: &Rel,
+        negated: bool,
+    ) -> Result<Binding> {
+        let is_local = |id| self.scopes.last().is_some_and(|scope| scope.contains_key(&id));
+        let outer = plan.free_attributes().iter().any(|column| !is_local(column.id));
+        out.traits = out.traits | Traits::SUBQUERY | Traits::LOCAL | Traits::OUTER.when(outer);
+        out.traits = out.traits | self.usage.traits_of(plan)?;
+        let binding = match kind {
+            SubqueryKind::Scalar => Binding::Atom,
+            SubqueryKind::Exists => {
+                let select = self.select(plan)?;
+                out.push(if negated { "NOT " } else { "" });
+                self.push_exists(&mut out.text, select);
+                return Ok(if negated { Binding::Not } else { Binding::Comparison });
+            }
+            // Spark has no ANY, and its IN of several columns takes NULL for a value.
+            SubqueryKind::Any(op)
+                if self.dialect == Dialect::Spark && (op != Op::Eq || operands.len() > 1) =>
+            {
+                let any = super::spark::any_by_exists(op, operands, plan, negated)?;
+                return self.push_rex(out, &any);
+            }
+            SubqueryKind::Any(op) => {
+                if let [operand] = operands {
+                    self.push_operand(out, operand, Binding::Concat)?;
+                } else {
+                    out.push("(");
+                    self.push_operands(out, operands)?;
+                    out.push(")");
+                }
+                out.push(match (op, negated) {
+                    (Op::Eq, false) => " IN ",
+                    (Op::Eq, true) => " NOT IN ",
+                    (Op::NotEq, true) => " = ALL ",
+                    (Op::Lt, true) => " >= ALL ",
+                    (Op::LtEq, true) => " > ALL ",
+                    (Op::Gt, true) => " <= ALL ",
+                    (Op::GtEq, true) => " < ALL ",
+                    (Op::NotEq, false) => " <> ANY ",
+                    (Op::Lt, false) => " < ANY ",
+                    (Op::LtEq, false) => " <= ANY ",
+                    (Op::Gt, false) => " > ANY ",
+                    (Op::GtEq, false) => " >= ANY ",
+                    _ => {
+                        return Err(
+                            self.unsupported(format_args!("{} ANY", op.name()), plan.origin())
+                        );
+                    }
+                });
+                Binding::Comparison
+            }
+        };
+        let (select, values) = self.query(plan)?;
+        push_block(&mut out.text, |text| self.finish(text, select, &unnamed(values)));
+        Ok(binding)
+    }
+}

@@ -1,0 +1,115 @@
+//! Identifiers: when they need quotes, and how to keep them apart.
+
+use std::sync::{Arc, LazyLock};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::text::push_quoted;
+use crate::sql::Dialect;
+
+/// Words that some supported engine, or our own parser, does not always take for a name.
+const RESERVED: &str = "
+all analyse analyze and anti any apply array as asc asof asymmetric at authorization between
+bigint binary bit boolean both by call case cast char character check cluster coalesce
+collate collation column columns concurrently connect constraint create cross cube
+current_catalog current_date current_role current_schema current_time current_timestamp
+current_user dec decimal default deferrable desc describe distinct distribute div do else
+end escape except exclude execute exists explain extract false fetch filter float for
+foreign format freeze from full generated glob global grant greatest group grouping
+grouping_id groups having ilike in initially inner inout int integer intersect interval into
+is isnull join lambda lateral leading least left like limit localtime localtimestamp map
+match_recognize minus national natural nchar none normalize not notnull null nullif numeric
+offset on only or order out outer over overlaps overlay partition pivot pivot_longer
+pivot_wider placing position positional precision prewhere primary prior qualify range real
+recursive references regexp returning right rlike rollup row rows sample select semi
+session_user set setof settings show similar smallint some sort sql start struct substring
+summarize symmetric system_user table tablesample then time timestamp to top trailing treat
+trim true try_cast tuple union unique unknown unnest unpack unpivot user using values
+varchar variadic verbose view when where window with within xor";
+
+/// Appends a name, in quotes if the dialect would otherwise refuse or change it.
+pub(super) fn push_identifier(out: &mut String, name: &str, dialect: Dialect) {
+    static WORDS: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| RESERVED.split_ascii_whitespace().collect());
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && name.starts_with(|first: char| !first.is_ascii_digit());
+    let plain = is_word
+        && if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            dialect != Dialect::Postgres && !WORDS.contains(name.to_ascii_lowercase().as_str())
+        } else {
+            !WORDS.contains(name)
+        };
+    if plain {
+        out.push_str(name);
+    } else {
+        push_quoted(out, name, if dialect == Dialect::Spark { '`' } else { '"' });
+    }
+}
+
+/// Whether some engine takes the two for the same name.
+pub(super) fn same_name(left: &str, right: &str) -> bool {
+    left.eq_ignore_ascii_case(right)
+        || (!left.is_ascii() && left.to_lowercase() == right.to_lowercase())
+}
+
+/// PostgreSQL ignores the bytes of a name after so many.
+const SIGNIFICANT_BYTES: usize = 63;
+
+/// Names that are in use, compared as the least discerning engine does.
+#[derive(Default)]
+pub(super) struct Taken {
+    /// For each name, the last suffix tried on it.
+    names: FxHashMap<Arc<str>, u32>,
+}
+
+impl Taken {
+    /// Takes `wanted` or, if it is in use, a numbered form of it.
+    pub(super) fn claim(&mut self, wanted: &Arc<str>) -> Arc<str> {
+        let key = fold(wanted);
+        let Some(mut suffix) = self.names.get(&key).copied() else {
+            self.names.insert(key, 1);
+            return wanted.clone();
+        };
+        let stem = prefix(wanted, SIGNIFICANT_BYTES - 8);
+        loop {
+            suffix += 1;
+            let name: Arc<str> = format!("{stem}_{suffix}").into();
+            if !self.names.contains_key(&fold(&name)) {
+                self.names.insert(key, suffix);
+                self.reserve(&name);
+                return name;
+            }
+        }
+    }
+
+    /// Marks a name as in use.
+    pub(super) fn reserve(&mut self, name: &Arc<str>) {
+        self.names.entry(fold(name)).or_insert(1);
+    }
+
+    /// Frees a name.
+    pub(super) fn release(&mut self, name: &Arc<str>) {
+        self.names.remove(&fold(name));
+    }
+}
+
+/// Names for the columns of a derived table: the given ones, none empty and no two alike.
+pub(super) fn column_names<'a>(wanted: impl Iterator<Item = &'a Arc<str>>) -> Vec<Arc<str>> {
+    let mut taken = Taken::default();
+    let unnamed: Arc<str> = "expr".into();
+    wanted.map(|name| taken.claim(if name.is_empty() { &unnamed } else { name })).collect()
+}
+
+fn fold(name: &Arc<str>) -> Arc<str> {
+    let folded = |byte: u8| byte.is_ascii() && !byte.is_ascii_uppercase();
+    if name.len() <= SIGNIFICANT_BYTES && name.bytes().all(folded) {
+        name.clone()
+    } else {
+        prefix(name, SIGNIFICANT_BYTES).to_lowercase().into()
+    }
+}
+
+fn prefix(name: &str, bytes: usize) -> &str {
+    let end = (0..=bytes.min(name.len())).rfind(|&end| name.is_char_boundary(end));
+    &name[..end.unwrap_or(0)]
+}

@@ -1,0 +1,170 @@
+//! Constants.
+
+use std::fmt::Write;
+
+use chrono::{DateTime, Datelike, NaiveDate};
+
+use super::Writer;
+use super::expression::{Binding, Draft};
+use super::text::push_quoted;
+use crate::Result;
+use crate::plan::{DataType, Decimal, Interval, Rex, Value};
+use crate::sql::Dialect;
+
+const MICROS_PER_SECOND: i64 = 1_000_000;
+
+impl Writer {
+    /// Appends a constant, with a cast if its spelling has another type.
+    pub(super) fn push_literal(
+        &mut self,
+        out: &mut Draft,
+        value: &Value,
+        rex: &Rex,
+    ) -> Result<Binding> {
+        let start = out.text.len();
+        let (binding, natural) = self.push_value(out, value, rex)?;
+        match (natural, rex.ty()) {
+            (DataType::Null, ty) if ty.is_string() || matches!(ty, DataType::Other(_)) => {
+                self.cast_from(out, start, ty, rex.origin())
+            }
+            (DataType::Null, DataType::Numeric) if !self.has_numeric() => {
+                self.cast_from(out, start, DataType::Decimal(20, 0), rex.origin())
+            }
+            (DataType::Decimal(..), ty @ DataType::Decimal(..)) if natural != ty => {
+                self.cast_from(out, start, ty, rex.origin())
+            }
+            // In DuckDB, which generic SQL should also suit, NUMERIC keeps three digits.
+            (DataType::Decimal(_, 4..), DataType::Numeric) if self.dialect == Dialect::Generic => {
+                out.push(" / 1");
+                Ok(Binding::Product)
+            }
+            (_, ty) => self.retype(out, (start, binding), natural, ty),
+        }
+    }
+
+    /// Appends the value of the literal `rex`, and returns the type that this spelling has.
+    pub(super) fn push_value(
+        &mut self,
+        out: &mut Draft,
+        value: &Value,
+        rex: &Rex,
+    ) -> Result<(Binding, DataType)> {
+        let start = out.text.len();
+        let year = match value {
+            Value::Date(days) => NaiveDate::from_epoch_days(*days).map(|day| day.year()),
+            Value::Timestamp(micros) => {
+                DateTime::from_timestamp_micros(*micros).map(|at| at.year())
+            }
+            _ => Some(1),
+        };
+        if !year.is_some_and(|year| (1..=9999).contains(&year)) {
+            return Err(self.unsupported("a date outside the years 1 to 9999", rex.origin()));
+        }
+        let mut natural = rex.ty();
+        match value {
+            Value::Null => {
+                out.push("NULL");
+                natural = DataType::Null;
+            }
+            Value::Exact(number) => return self.push_exact(out, *number, rex),
+            Value::Float(float) => self.push_float(out, float.0, rex)?,
+            Value::String(text) => self.push_string(out, text, rex)?,
+            Value::Interval(interval) => self.push_interval(&mut out.text, *interval),
+            _ => drop(write!(out.text, "{value}")),
+        }
+        Ok((binding_of(&out.text[start..]), natural))
+    }
+
+    fn push_exact(
+        &mut self,
+        out: &mut Draft,
+        number: Decimal,
+        rex: &Rex,
+    ) -> Result<(Binding, DataType)> {
+        let start = out.text.len();
+        let Some((_, used)) = number.digits() else {
+            let part = |part| {
+                Decimal::new(part, 0)
+                    .map(|part| Rex::literal(Value::Exact(part), DataType::Numeric))
+            };
+            let parts: Vec<Rex> =
+                [*number.0.numer(), *number.0.denom()].into_iter().filter_map(part).collect();
+            self.push_operand(out, &parts[0], Binding::Product)?;
+            out.push(" / ");
+            self.push_untyped(out, &parts[1], Binding::Sign)?;
+            return Ok((Binding::Product, DataType::Numeric));
+        };
+        let _ = write!(out.text, "{number}");
+        if let DataType::Decimal(_, scale) = rex.ty()
+            && u32::from(scale) > used
+        {
+            out.push(if used == 0 { "." } else { "" });
+            out.text.extend(std::iter::repeat_n('0', usize::from(scale) - used as usize));
+        }
+        let text = &out.text[start..];
+        Ok((binding_of(text), Value::parse_exact(text).map_or(DataType::Numeric, |(_, ty)| ty)))
+    }
+
+    fn push_float(&self, out: &mut Draft, float: f64, rex: &Rex) -> Result<()> {
+        let start = out.text.len();
+        let has_literal = !self.has_numeric() && rex.ty() == DataType::Double;
+        let _ = match float {
+            _ if float.is_nan() => write!(out.text, "'NaN'"),
+            f64::INFINITY => write!(out.text, "'Infinity'"),
+            f64::NEG_INFINITY => write!(out.text, "'-Infinity'"),
+            0.0 if float.is_sign_negative() => write!(out.text, "'-0'"),
+            _ if has_literal => {
+                let _ = write!(out.text, "{float:e}");
+                return Ok(());
+            }
+            _ if rex.ty() == DataType::Real => write!(out.text, "'{:?}'", float as f32),
+            _ if float.to_string().len() < 16 => write!(out.text, "{float}"),
+            _ => write!(out.text, "'{float:?}'"),
+        };
+        self.cast_from(out, start, rex.ty(), rex.origin()).map(drop)
+    }
+
+    fn push_string(&self, out: &mut Draft, text: &str, rex: &Rex) -> Result<()> {
+        if self.dialect == Dialect::Spark {
+            let escaped = text.replace('\\', r"\\").replace('\'', r"\'").replace('\0', r"\u0000");
+            // Spark substitutes `${name}` before it parses, even inside a string.
+            out.text.extend(["'", &escaped.replace("${", r"\u0024{"), "'"]);
+        } else if text.contains('\0') {
+            return Err(self.unsupported("a string that holds a NUL", rex.origin()));
+        } else {
+            push_quoted(&mut out.text, text, '\'');
+        }
+        Ok(())
+    }
+
+    fn push_interval(&self, out: &mut String, Interval { months, days, micros }: Interval) {
+        let single = match (i64::from(months), i64::from(days), micros) {
+            (0, days, 0) => Some((days, "DAY")),
+            (months, 0, 0) if months % 12 == 0 => Some((months / 12, "YEAR")),
+            (months, 0, 0) => Some((months, "MONTH")),
+            (0, 0, _) => [(3600, "HOUR"), (60, "MINUTE"), (1, "SECOND")]
+                .into_iter()
+                .find(|(seconds, _)| micros % (seconds * MICROS_PER_SECOND) == 0)
+                .map(|(seconds, unit)| (micros / (seconds * MICROS_PER_SECOND), unit)),
+            _ => None,
+        };
+        let sign = if micros < 0 { "-" } else { "" };
+        let (whole, fraction) =
+            ((micros / MICROS_PER_SECOND).abs(), (micros % MICROS_PER_SECOND).abs());
+        let seconds = format_args!("{sign}{whole}.{fraction:06}");
+        let _ = match (single, self.dialect) {
+            (Some((count, unit)), _) => write!(out, "INTERVAL '{count}' {unit}"),
+            (None, Dialect::Spark) if months == 0 => {
+                write!(out, "INTERVAL '{days} days {seconds} seconds'")
+            }
+            (None, Dialect::Spark) => {
+                write!(out, "MAKE_INTERVAL(0, {months}, 0, {days}, 0, 0, {seconds})")
+            }
+            (None, _) => write!(out, "INTERVAL '{months} months {days} days {seconds} seconds'"),
+        };
+    }
+}
+
+fn binding_of(literal: &str) -> Binding {
+    if literal.starts_with('-') { Binding::Sign } else { Binding::Atom }
+}

@@ -1,0 +1,331 @@
+//! What a FROM clause reads: tables, constant rows, derived tables, set operations and CTEs.
+
+use std::sync::Arc;
+
+use super::Writer;
+use super::expression::{Binding, Expr, Traits};
+use super::identifier::{column_names, push_identifier};
+use super::select::{Compound, From, Item, OrderKey, Select, Stage};
+use super::text::{DEDENT, INDENT, INDEXED_MARK_LEN, LINE, OwnName, SourceId, push_block};
+use crate::plan::{
+    Attribute, CteRef, Recursive, Rel, RelKind, Rex, Scan, SetKind, SetOp, TableFunction, Value,
+    Values, With,
+};
+use crate::sql::Dialect;
+use crate::{Error, Result};
+
+impl Writer {
+    /// A column of a source.
+    fn field(&self, source: SourceId, name: &str) -> Expr {
+        let mut text = String::with_capacity(name.len() + 8);
+        source.push_qualifier(&mut text);
+        push_identifier(&mut text, name, self.dialect);
+        Expr { text: text.into(), binding: Binding::Atom, traits: Traits::FIELD | Traits::LOCAL }
+    }
+
+    /// A SELECT from one source, whose columns have these names.
+    fn select_from<'a>(
+        &self,
+        source: SourceId,
+        mut text: String,
+        columns: impl Iterator<Item = (&'a Attribute, &'a Arc<str>)>,
+    ) -> Select {
+        source.push_alias(&mut text);
+        let from = From { text, sources: vec![source], ..From::default() };
+        let mut select = Select { from, ..Select::default() };
+        for (column, name) in columns.filter(|(column, _)| self.usage.is_needed(column.id)) {
+            select.columns.insert(column.id, self.field(source, name));
+            select.from.fields.push(name.clone());
+        }
+        select
+    }
+
+    pub(super) fn scan(&mut self, scan: &Scan) -> Select {
+        let own = scan.table.name.last().cloned().unwrap_or_default();
+        let alias = scan.alias.clone().unwrap_or_else(|| own.clone());
+        let source = self.names.source(alias, OwnName::Table(own));
+        let mut text = String::with_capacity(64);
+        for (index, part) in scan.table.name.iter().enumerate() {
+            text.push_str(if index == 0 { "" } else { "." });
+            push_identifier(&mut text, part, self.dialect);
+        }
+        let names = scan.table.columns.iter().map(|column| &column.name);
+        self.select_from(source, text, scan.columns.iter().zip(names))
+    }
+
+    pub(super) fn values(&mut self, values: &Values) -> Result<Select> {
+        let mut select = Select::default();
+        if values.rows.len() < 2 {
+            for (index, column) in values.columns.iter().enumerate() {
+                let null = Rex::literal(Value::Null, column.ty);
+                let cell = values.rows.first().map_or(&null, |row| &row[index]);
+                let value = self.within(&mut Default::default(), |w| w.expr_as(cell, column.ty))?;
+                select.columns.insert(column.id, value);
+            }
+            select.filters.extend(values.rows.is_empty().then(|| Expr::constant("FALSE")));
+            return Ok(select);
+        }
+        let mut text = ["(", INDENT, LINE, "VALUES", INDENT].concat();
+        for (index, row) in values.rows.iter().enumerate() {
+            text.extend([if index == 0 { "" } else { "," }, LINE, "("]);
+            for (position, (cell, column)) in row.iter().zip(&values.columns).enumerate() {
+                // One cell of the column's type gives all of them that type.
+                let ty = if index == 0 { column.ty } else { cell.ty() };
+                let value = self.within(&mut Default::default(), |w| w.expr_as(cell, ty))?;
+                text.extend([if position == 0 { "" } else { ", " }, &value.text]);
+            }
+            text.push_str(if row.is_empty() { "1)" } else { ")" });
+        }
+        text.extend([DEDENT, DEDENT, LINE, ")"]);
+        Ok(self.with_column_list("v".into(), text, &values.columns))
+    }
+
+    pub(super) fn table_function(&mut self, call: &TableFunction) -> Result<Select> {
+        let name = call.function.name.as_str();
+        let mut text = super::function::user_text(call.function);
+        text.push('(');
+        for (index, arg) in call.args.iter().enumerate() {
+            let value = self.within(&mut Default::default(), |writer| writer.expr(arg))?;
+            text.extend([if index == 0 { "" } else { ", " }, &value.text]);
+        }
+        text.push(')');
+        Ok(self.with_column_list(name.into(), text, &call.columns))
+    }
+
+    /// A SELECT from a source whose alias names its columns.
+    fn with_column_list(&mut self, alias: Arc<str>, text: String, columns: &[Attribute]) -> Select {
+        let names = names_of(columns);
+        let source = self.names.source(alias, OwnName::None);
+        let mut select = self.select_from(source, text, columns.iter().zip(&names));
+        for (index, name) in names.iter().enumerate() {
+            select.from.text.push_str(if index == 0 { " (" } else { ", " });
+            push_identifier(&mut select.from.text, name, self.dialect);
+        }
+        select.from.text.push(')');
+        select
+    }
+
+    /// Makes a derived table of `select`, which computes `rel`.
+    pub(super) fn nest(&mut self, select: &mut Select, rel: &Rel) {
+        self.nest_with(select, rel, Vec::new());
+    }
+
+    /// Like [`nest`](Self::nest), but the outer SELECT sorts as the inner one did.
+    pub(super) fn nest_in_order(&mut self, select: &mut Select, rel: &Rel) {
+        let order = std::mem::take(&mut select.order);
+        let mut hidden = Vec::new();
+        let columns: Vec<_> = (order.iter())
+            .map(|key| {
+                let column = rel.output().iter().find(|column| {
+                    self.usage.is_needed(column.id)
+                        && select.columns.get(&column.id).is_some_and(|c| c.is_same(&key.value))
+                });
+                hidden.extend(column.is_none().then(|| ("sort_key".into(), key.value.clone())));
+                column
+            })
+            .collect();
+        let suffixes: Vec<_> = order.iter().map(|key| key.suffix).collect();
+        if select.stage == Stage::Limited {
+            select.order = order;
+        }
+        let mut hidden = self.nest_with(select, rel, hidden).into_iter();
+        for (column, suffix) in columns.into_iter().zip(suffixes) {
+            let value = match column {
+                Some(column) => select.columns.get(&column.id).cloned(),
+                None => hidden.next(),
+            };
+            select.order.extend(value.map(|value| OrderKey { value, suffix }));
+            select.stage = Stage::Sorted;
+        }
+    }
+
+    /// Makes a derived table of `select` with some `extra` columns, and returns those.
+    pub(super) fn nest_with(
+        &mut self,
+        select: &mut Select,
+        rel: &Rel,
+        extra: Vec<Item>,
+    ) -> Vec<Expr> {
+        let mut inner = std::mem::take(select);
+        let mut ids = Vec::new();
+        let mut items: Vec<Item> = Vec::new();
+        for column in rel.output().iter().filter(|column| self.usage.is_needed(column.id)) {
+            if let Some(value) = inner.columns.remove(&column.id) {
+                ids.push(column.id);
+                items.push((column.name.clone(), value));
+            }
+        }
+        items.extend(extra);
+        let names = column_names(items.iter().map(|item| &item.0));
+        for (item, name) in items.iter_mut().zip(&names) {
+            item.0 = name.clone();
+        }
+        if items.is_empty() {
+            items.push(placeholder());
+        }
+        let alias = inner.alias.take().unwrap_or_else(|| match inner.from.sources[..] {
+            [only] => self.names.wanted(only),
+            _ => "t".into(),
+        });
+        let source = self.names.source(alias, OwnName::None);
+        push_block(&mut select.from.text, |out| self.finish(out, inner, &items));
+        source.push_alias(&mut select.from.text);
+        select.from.sources.push(source);
+        let mut fields = names.iter().map(|name| self.field(source, name));
+        select.columns = ids.into_iter().zip(&mut fields).collect();
+        let extra = fields.collect();
+        select.from.fields = names;
+        extra
+    }
+
+    /// A branch of a set operation, with a placeholder if it has no columns.
+    fn branch(&mut self, rel: &Rel) -> Result<(Select, Vec<Expr>)> {
+        let (select, mut values) = self.query(rel)?;
+        if values.is_empty() {
+            values.push(placeholder().1);
+        }
+        Ok((select, values))
+    }
+
+    pub(super) fn set_operation(&mut self, set: &SetOp, rel: &Rel) -> Result<Select> {
+        let operator = match set.kind {
+            SetKind::Union => "UNION",
+            SetKind::Intersect => "INTERSECT",
+            SetKind::Except => "EXCEPT",
+        };
+        let Some((first, others)) = set.inputs.split_first() else {
+            return Err(Error::Invalid("a set operation has no inputs".into(), rel.origin()));
+        };
+        let (first, first_values) = self.branch(first)?;
+        let mut rest = String::new();
+        for input in others {
+            rest.extend([LINE, operator, if set.all { " ALL" } else { "" }, LINE]);
+            let (select, values) = self.branch(input)?;
+            self.push_branch(&mut rest, select, &unnamed(values));
+        }
+        let names = names_of(&set.columns);
+        let source = self.names.source("t".into(), OwnName::None);
+        let fields: Vec<Expr> = names.iter().map(|name| self.field(source, name)).collect();
+        let columns = set.columns.iter().map(|column| column.id).zip(fields.clone()).collect();
+        let compound = Some(Box::new(Compound { first, first_values, rest, fields }));
+        let from = From { sources: vec![source], fields: names, compound, ..From::default() };
+        Ok(Select { from, columns, ..Select::default() })
+    }
+
+    pub(super) fn with(&mut self, with: &With) -> Result<Select> {
+        let name = self.names.cte(with.name.clone());
+        let names = names_of(with.definition.output());
+        let (text, recursive) = match with.definition.kind() {
+            RelKind::Recursive(recursive) => (self.recursion(recursive, name)?, true),
+            _ => {
+                let (select, values) = self.branch(&with.definition)?;
+                let items: Vec<Item> = names.iter().cloned().zip(values).collect();
+                let once = self.usage.traits_of(&with.definition)?.has(Traits::VOLATILE);
+                let mut text = String::new();
+                name.push_name(&mut text);
+                text.push_str(if once { self.as_materialized() } else { " AS " });
+                push_block(&mut text, |out| self.finish(out, select, &items));
+                (text, false)
+            }
+        };
+        let shadowed = self.ctes.insert(with.id, (name, names));
+        let mut select = self.select(&with.body)?;
+        self.ctes.extend(shadowed.map(|shadowed| (with.id, shadowed)));
+        select.ctes.insert(0, text);
+        select.recursive |= recursive;
+        Ok(select)
+    }
+
+    /// Defines `select`, which computes `rel`, as a CTE of `owner` that is computed once.
+    pub(super) fn materialize(
+        &mut self,
+        mut select: Select,
+        rel: &Rel,
+        owner: &mut Select,
+    ) -> Select {
+        self.nest(&mut select, rel);
+        let source = select.from.sources[0];
+        let name = self.names.cte(self.names.wanted(source));
+        let mut text = String::new();
+        name.push_name(&mut text);
+        let reference = std::mem::replace(&mut select.from.text, text.clone());
+        let (body, alias) = reference.split_at(reference.len() - INDEXED_MARK_LEN);
+        text.extend([self.as_materialized(), body]);
+        select.from.text.push_str(alias);
+        owner.ctes.push(text);
+        select
+    }
+
+    fn as_materialized(&self) -> &'static str {
+        // Spark has no such keyword, and never copies a CTE that it knows to be volatile.
+        if self.dialect == Dialect::Spark { " AS " } else { " AS MATERIALIZED " }
+    }
+
+    pub(super) fn recursive(&mut self, recursive: &Recursive) -> Result<Select> {
+        let name = self.names.cte(recursive.name.clone());
+        let ctes = vec![self.recursion(recursive, name)?];
+        let names = names_of(&recursive.columns);
+        let select = self.read_cte(name, recursive.name.clone(), &recursive.columns, &names);
+        Ok(Select { ctes, recursive: true, ..select })
+    }
+
+    /// The definition of a recursive CTE.
+    fn recursion(&mut self, recursive: &Recursive, name: SourceId) -> Result<String> {
+        if !recursive.all && self.dialect == Dialect::Spark {
+            return Err(self.unsupported("recursion with UNION", recursive.step.origin()));
+        }
+        let names = names_of(&recursive.columns);
+        let (anchor, values) = self.branch(&recursive.anchor)?;
+        let items: Vec<Item> = names.iter().cloned().zip(values).collect();
+        self.ctes.insert(recursive.id, (name, names));
+        let (step, values) = self.branch(&recursive.step)?;
+        let mut text = String::new();
+        name.push_name(&mut text);
+        text.push_str(" AS ");
+        push_block(&mut text, |out| {
+            self.push_branch(out, anchor, &items);
+            out.extend([LINE, if recursive.all { "UNION ALL" } else { "UNION" }, LINE]);
+            self.push_branch(out, step, &unnamed(values));
+        });
+        Ok(text)
+    }
+
+    pub(super) fn cte_reference(&mut self, reference: &CteRef, rel: &Rel) -> Result<Select> {
+        let Some((name, names)) = self.ctes.get(&reference.id).cloned() else {
+            let message = format!("`{}` is read outside its WITH", reference.alias);
+            return Err(Error::Invalid(message, rel.origin()));
+        };
+        Ok(self.read_cte(name, reference.alias.clone(), &reference.columns, &names))
+    }
+
+    fn read_cte(
+        &mut self,
+        name: SourceId,
+        alias: Arc<str>,
+        columns: &[Attribute],
+        names: &[Arc<str>],
+    ) -> Select {
+        let source = self.names.source(alias, OwnName::Cte(name));
+        let mut text = String::new();
+        name.push_name(&mut text);
+        self.select_from(source, text, columns.iter().zip(names))
+    }
+}
+
+/// Stands in a select list that would be empty.
+fn placeholder() -> Item {
+    ("one".into(), Expr::constant("1"))
+}
+
+/// The names under which a source offers these columns.
+fn names_of(columns: &[Attribute]) -> Vec<Arc<str>> {
+    match columns {
+        [] => vec![placeholder().0],
+        _ => column_names(columns.iter().map(|column| &column.name)),
+    }
+}
+
+/// A select list whose names nothing reads.
+pub(super) fn unnamed(values: Vec<Expr>) -> Vec<Item> {
+    values.into_iter().map(|value| (Arc::default(), value)).collect()
+}

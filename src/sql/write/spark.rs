@@ -1,0 +1,117 @@
+//! What Spark lacks, in terms of what it has.
+
+use super::expression::{Binding, Draft};
+use super::{Writer, unsupported};
+use crate::Result;
+use crate::plan::{
+    AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Filter, Named, Op, Project, Rel,
+    RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, With,
+};
+use crate::sql::Dialect;
+
+impl Writer {
+    /// Appends arithmetic on dates, which has other types in Spark. `None` for any other.
+    pub(super) fn push_spark_arithmetic(
+        &mut self,
+        out: &mut Draft,
+        op: Op,
+        args: &[Rex],
+        rex: &Rex,
+    ) -> Result<Option<Binding>> {
+        use DataType::*;
+        let [left, right] = args else { return Ok(None) };
+        let converted = |arg: &Rex| match (arg.ty(), rex.ty()) {
+            (Date, Timestamp) => arg.clone().cast_to(Timestamp),
+            (BigInt, Date) => arg.clone().cast_to(Integer),
+            _ => arg.clone(),
+        };
+        Ok(Some(match (left.ty(), right.ty()) {
+            (Date, Date) => {
+                let start = out.text.len();
+                let binding = self.push_named(out, "DATEDIFF", args)?;
+                self.retype(out, (start, binding), Integer, rex.ty())?
+            }
+            (Date, _) | (_, Date) => {
+                self.push_infix(out, op, &[converted(left), converted(right)])?
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// `operands op ANY (plan)`, or its negation, under three-valued logic.
+pub(super) fn any_by_exists(op: Op, operands: &[Rex], plan: &Rel, negated: bool) -> Result<Rex> {
+    if plan.is_volatile() || operands.iter().any(Rex::is_volatile) {
+        return Err(unsupported(Dialect::Spark, "a volatile ANY or ALL", plan.origin()));
+    }
+    let test = |op, args| Rex::call(op, args, DataType::Boolean);
+    let pairs = operands.iter().zip(plan.output());
+    let matches =
+        Rex::and(pairs.map(|(left, right)| test(op, vec![left.clone(), Rex::column(right)])));
+    let exists = |condition| {
+        let rows = Rel::new(RelKind::Filter(Filter { input: plan.clone(), condition }));
+        Rex::new(RexKind::Subquery(SubqueryKind::Exists, Vec::new(), rows), DataType::Boolean)
+    };
+    Ok(test(
+        Op::Case,
+        vec![
+            exists(matches.clone()),
+            Rex::boolean(!negated),
+            exists(test(Op::IsNull, vec![matches])),
+            Rex::literal(Value::Null, DataType::Boolean),
+            Rex::boolean(negated),
+        ],
+    ))
+}
+
+/// Grouping sets with each empty set as an aggregate of its own, or `None` if they need no help:
+/// Spark gives an empty set no row when there is no input.
+pub(super) fn split_empty_sets(aggregate: &Aggregate) -> Option<Rel> {
+    let sets = aggregate.grouping_sets.as_ref().filter(|sets| sets.len() > 1)?;
+    let (empty, others): (Vec<_>, Vec<_>) = sets.iter().cloned().partition(Vec::is_empty);
+    if empty.is_empty() {
+        return None;
+    }
+    let id = CteId::fresh();
+    let read = Rel::new(RelKind::Aggregate(aggregate.clone())).references();
+    let columns: Vec<Attribute> =
+        aggregate.input.output_set().intersection(&read).iter().cloned().collect();
+    let kept = columns.iter().map(Named::column).collect();
+    let definition = Rel::new(RelKind::Project(Project {
+        input: aggregate.input.clone(),
+        columns: kept,
+        alias: None,
+    }));
+    let input = Rel::new(RelKind::CteRef(CteRef { id, alias: "input".into(), columns }));
+    let over =
+        |sets| Aggregate { input: input.clone(), grouping_sets: Some(sets), ..aggregate.clone() };
+    let mut inputs = Vec::new();
+    inputs.extend((!others.is_empty()).then(|| Rel::new(RelKind::Aggregate(over(others)))));
+    inputs.extend(empty.iter().map(|_| grand_total(over(Vec::new()))));
+    let columns = inputs[0].output().to_vec();
+    let body = Rel::new(RelKind::SetOp(SetOp { kind: SetKind::Union, all: true, inputs, columns }));
+    Some(Rel::new(RelKind::With(With { id, name: "input".into(), definition, body })))
+}
+
+/// The row of an aggregate's empty grouping set.
+fn grand_total(aggregate: Aggregate) -> Rel {
+    let constant = |attribute: &Attribute, value| Named {
+        attribute: attribute.clone(),
+        value: Rex::literal(value, attribute.ty),
+    };
+    let keys = aggregate.keys.iter().map(|key| constant(&key.attribute, Value::Null));
+    let calls = aggregate.calls.iter().map(|call| match call.value.func {
+        AggFunc::Grouping => {
+            let ones = (1i64 << call.value.args.len().min(62)) - 1;
+            constant(&call.attribute, Value::integer(ones))
+        }
+        _ => Named::column(&call.attribute),
+    });
+    let columns = keys.chain(calls).collect();
+    let total = Aggregate { keys: Vec::new(), grouping_sets: None, ..aggregate };
+    Rel::new(RelKind::Project(Project {
+        input: Rel::new(RelKind::Aggregate(total)),
+        columns,
+        alias: None,
+    }))
+}
