@@ -1,1 +1,2 @@
 //! The integration tests. They are one program, so that they link once.
+mod tree;
