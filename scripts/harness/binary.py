@@ -1,0 +1,47 @@
+"""Runs the isoplan command: the one that ISOPLAN_BIN names, or else a release build."""
+
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .environment import ROOT, TARGET
+
+
+class Refused(Exception):
+    """isoplan refused its input; the message is what it printed."""
+
+
+@cache
+def path() -> Path:
+    """The binary, built first if need be."""
+    if given := os.environ.get("ISOPLAN_BIN"):
+        return Path(given).absolute()
+    build = ["cargo", "build", "--quiet", "--release", "--locked", "--bin", "isoplan"]
+    subprocess.run(build, cwd=ROOT, check=True)
+    return TARGET / "release" / "isoplan"
+
+
+def run(*args: str | Path, stdin: str = "") -> str:
+    """What a command prints. The exit codes of the verdicts count as success."""
+    done = subprocess.run([path(), *args], input=stdin, capture_output=True, text=True, check=False)
+    if done.returncode == 2:
+        raise Refused(done.stderr.strip())
+    if done.returncode not in (0, 1, 3):
+        raise RuntimeError(f"isoplan ended with status {done.returncode}: {done.stderr}")
+    return done.stdout
+
+
+def batch(
+    command: str, cases: Iterable[Mapping[str, Any]], *options: str | Path
+) -> list[dict[str, Any]]:
+    """The answer to each case, in order. A case's `schema` must be an absolute path."""
+    with tempfile.NamedTemporaryFile("w", suffix=".jsonl", encoding="utf-8") as file:
+        file.writelines(json.dumps(case, default=str) + "\n" for case in cases)
+        file.flush()
+        output = run(command, "--batch", file.name, *options)
+    return [json.loads(line) for line in output.split("\n") if line]

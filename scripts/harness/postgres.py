@@ -1,0 +1,80 @@
+"""A PostgreSQL server of our own, reached only through a socket in a temporary folder."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+from .rows import Row
+from .workloads import Workload
+
+Connection = psycopg.Connection[Row]
+
+
+def _find_programs() -> Path | None:
+    on_path = shutil.which("initdb")
+    packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
+    found = Path(on_path).resolve() if on_path else next(reversed(packaged), None)
+    return found.parent if found else None
+
+
+def _programs() -> Path:
+    """The folder of the server's programs. As root on Debian, installs them if need be."""
+    if not _find_programs() and os.geteuid() == 0 and shutil.which("apt-get"):
+        quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+        for step in (["update"], ["install", "-y", "postgresql"]):
+            subprocess.run(["apt-get", "-qq", *step], check=True, env=quiet, stdout=sys.stderr)
+    return _find_programs() or sys.exit("PostgreSQL is not installed: initdb is not on PATH")
+
+
+@contextmanager
+def server() -> Iterator[Connection]:
+    """An autocommit connection to an empty database in the C locale, which is removed afterward."""
+    programs = _programs()
+    # The server refuses to run as root.
+    user = "nobody" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="isoplan-") as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program: str, *args: str) -> None:
+            command = [str(programs / program), "-D", f"{folder}/data", *args]
+            subprocess.run(command, check=True, cwd=folder, user=user, stdout=subprocess.DEVNULL)
+
+        run("initdb", "--locale=C", "--encoding=UTF8", "--auth=trust", "--no-sync", "-U", "isoplan")
+        settings = f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off -c jit=off"
+        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"{settings} -c timezone=UTC", "start")
+        try:
+            with psycopg.connect(
+                host=folder, port=5432, user="isoplan", dbname="postgres", autocommit=True
+            ) as connection:
+                connection.prepare_threshold = None
+                yield connection
+        finally:
+            run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+def load(connection: Connection, workload: Workload, scale: float) -> None:
+    """Creates and fills the workload's tables, with an index on each column that is a key."""
+    import duckdb
+
+    folder = workload.parquet(scale)
+    for table in workload.tables():
+        columns = ", ".join(f"{name} {kind}" for name, kind in table.columns)
+        connection.execute(f"CREATE TABLE {table.name} ({columns})")
+        with tempfile.NamedTemporaryFile(suffix=".csv") as csv:
+            rows = duckdb.connect().read_parquet(str(folder / f"{table.name}.parquet"))
+            rows.write_csv(csv.name, header=False, use_tmp_file=False)
+            with connection.cursor().copy(f"COPY {table.name} FROM STDIN (FORMAT csv)") as copy:
+                while block := csv.read(1 << 20):
+                    copy.write(block)
+        for name, _ in table.columns:
+            if name.endswith(("key", "_sk")):
+                connection.execute(f"CREATE INDEX ON {table.name} ({name})")
+    connection.execute("ANALYZE")

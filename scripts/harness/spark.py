@@ -1,0 +1,45 @@
+"""Spark in local mode. It needs a Java runtime."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+from .workloads import Workload
+
+
+@contextmanager
+def session(workers: int = 1) -> Iterator[SparkSession]:
+    """A quiet session in ANSI mode and UTC, which listens on the loopback interface only."""
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    with tempfile.TemporaryDirectory(prefix="isoplan-") as folder:
+        builder = SparkSession.Builder().master(f"local[{workers}]")
+        for key, value in {
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.memory": "4g",
+            "spark.log.level": "OFF",
+            "spark.sql.ansi.enabled": "true",
+            "spark.sql.session.timeZone": "UTC",
+            "spark.sql.shuffle.partitions": str(workers),
+            "spark.sql.warehouse.dir": folder,
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+        }.items():
+            builder = builder.config(key, value)
+        spark = builder.getOrCreate()
+        try:
+            yield spark
+        finally:
+            spark.stop()
+
+
+def load(spark: SparkSession, workload: Workload, scale: float) -> None:
+    """Makes each of the workload's tables a temporary view."""
+    folder = workload.parquet(scale)
+    for table in workload.tables():
+        rows = spark.read.parquet(str(folder / f"{table.name}.parquet"))
+        rows.createOrReplaceTempView(table.name)
