@@ -7,5 +7,6 @@ pub mod interop;
 pub mod plan;
 pub mod sql;
 pub mod tree;
+pub mod verify;
 
 pub use error::{Error, Result};

@@ -79,31 +79,28 @@ pub(super) fn to_text(value: &Value, from: DataType) -> Eval<String> {
 }
 
 fn from_text(text: &str, to: DataType) -> Eval<Value> {
-    let lower = text.to_ascii_lowercase();
-    let has_digit = text.contains(|c: char| c.is_ascii_digit());
-    let parsed = match to {
-        DataType::Boolean => match lower.as_str() {
-            "t" | "true" | "y" | "yes" | "1" => Some(Ok(Value::Boolean(true))),
-            "f" | "false" | "n" | "no" | "0" => Some(Ok(Value::Boolean(false))),
-            _ => None,
+    match Value::parse(text, to) {
+        Some(Value::Float(float)) if float.0 == 0.0 && text.contains(['e', 'E']) => Err(UNCERTAIN),
+        Some(Value::Float(float)) => number::float(float.0, to),
+        Some(value) => Ok(value),
+        None => match Value::parse_exact(text) {
+            Some((Value::Exact(exact), _))
+                if to.is_exact() && !(to.is_integer() && text.contains('.')) =>
+            {
+                round_to(exact.0, to)
+            }
+            // Engines accept many more spellings, such as `1e3`, `on`, `infinity` and `today`.
+            _ => {
+                let lower = text.to_ascii_lowercase();
+                let numeric = text.contains(|c: char| c.is_ascii_digit())
+                    || lower.contains("nan")
+                    || lower.contains("inf");
+                Err(if to.is_number() && !numeric {
+                    EvalError::Failed("a failed cast")
+                } else {
+                    UNCERTAIN
+                })
+            }
         },
-        _ if to.is_integer() && text.contains('.') => None,
-        _ if to.is_exact() => number::parse(text).map(|value| round_to(value, to)),
-        DataType::Double if has_digit => text.parse().ok().map(|value| number::float(value, to)),
-        DataType::Real if has_digit => {
-            text.parse::<f32>().ok().map(|value| number::float(value.into(), to))
-        }
-        DataType::Date | DataType::Timestamp => {
-            temporal::parse_instant(text).map(|micros| temporal::at_type(micros, to))
-        }
-        DataType::Time => temporal::parse_time(text).map(|micros| Ok(Value::Time(micros))),
-        DataType::Interval => {
-            temporal::parse_interval(text).map(|value| Ok(Value::Interval(value)))
-        }
-        _ => None,
-    };
-    // Engines accept many more spellings than these, such as `1e3`, `on`, `infinity` and `today`.
-    let numeric = to.is_exact() || to.is_float();
-    let hopeless = numeric && !has_digit && !lower.contains("nan") && !lower.contains("inf");
-    parsed.unwrap_or(Err(if hopeless { EvalError::Failed("a failed cast") } else { UNCERTAIN }))
+    }
 }

@@ -8,7 +8,7 @@ use num_traits::Signed;
 use super::number::{self, Exact, to_float};
 use super::scalar::compare;
 use super::{Eval, EvalError, OPERANDS, temporal, text};
-use crate::plan::{DataType, Func, Value};
+use crate::plan::{DataType, Func, Op, Value};
 
 const DOMAIN: EvalError = EvalError::Failed("an argument outside the function's domain");
 
@@ -24,7 +24,11 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
     let of_text = |text: &str| Value::String(text.into());
     let count = |text: &str| text.chars().count() as i64;
     Ok(match func {
-        Func::Concat => of_text(&(0..args.len()).map(string).collect::<Eval<String>>()?),
+        Func::Concat => {
+            let text = (0..args.len()).map(string).collect::<Eval<String>>()?;
+            bounded(text.len())?;
+            of_text(&text)
+        }
         Func::Upper => of_text(&text::ascii(string(0)?)?.to_ascii_uppercase()),
         Func::Lower => of_text(&text::ascii(string(0)?)?.to_ascii_lowercase()),
         Func::Length => Value::integer(count(string(0)?)),
@@ -48,6 +52,7 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
             Value::integer(text.find(string(1)?).map_or(0, |at| count(&text[..at]) + 1))
         }
         Func::Abs => unary(arg(0)?, 0, ty, None, f64::abs)?,
+        Func::Sign if float(0)?.is_nan() => return Err(EvalError::Unsupported("the sign of NaN")),
         Func::Sign => match arg(0)? {
             Value::Exact(value) => number::exact(value.0.signum(), ty)?,
             _ => number::float(if float(0)? == 0.0 { 0.0 } else { float(0)?.signum() }, ty)?,
@@ -82,7 +87,27 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
         Func::DateTrunc => {
             temporal::at_type(temporal::truncate(string(0)?, temporal::instant(arg(1)?)?)?, ty)?
         }
-        #[allow(unreachable_patterns)]
+        Func::ILike => {
+            let lower = |at| Ok(text::ascii(string(at)?)?.to_ascii_lowercase());
+            if string(2)?.contains(char::is_alphabetic) {
+                return Err(EvalError::Unsupported("a letter as the escape of ILIKE"));
+            }
+            Value::Boolean(text::like(&lower(0)?, &lower(1)?, string(2)?)?)
+        }
+        Func::StartsWith => Value::Boolean(string(0)?.starts_with(string(1)?)),
+        Func::Left | Func::Right => {
+            let (length, n) = (count(string(0)?), integer(1)?);
+            let kept = if n < 0 { (length + n).max(0) } else { n.min(length) };
+            let start = if func == Func::Left { 1 } else { length - kept + 1 };
+            of_text(&text::substring(string(0)?, start, Some(kept))?)
+        }
+        Func::Repeat => {
+            let times = usize::try_from(integer(1)?).unwrap_or(0);
+            bounded(string(0)?.len().max(1).saturating_mul(times))?;
+            of_text(&string(0)?.repeat(times))
+        }
+        Func::FloatDivide if float(1)? == 0.0 => return Err(EvalError::Unsupported("an infinity")),
+        Func::FloatDivide => number::arithmetic(Op::Divide, arg(0)?, arg(1)?, ty)?,
         _ => return Err(EvalError::Unsupported("this function")),
     })
 }
@@ -94,7 +119,7 @@ fn bounded(bytes: usize) -> Eval<()> {
 
 /// A float result that is zero only by underflow, unless `may_be_zero`.
 fn nonzero_unless(may_be_zero: bool, value: f64, ty: DataType) -> Eval<Value> {
-    number::float(if value == 0.0 && !may_be_zero { f64::NAN } else { value }, ty)
+    number::float(if value == 0.0 && !may_be_zero { f64::INFINITY } else { value }, ty)
 }
 
 /// Rounds to `digits` decimals, or takes the absolute value if there is no way of rounding.

@@ -1,15 +1,40 @@
-//! The reference interpreter: what a plan means, stated as simply as small tables allow.
+//! The reference interpreter: what a plan means, stated as simply as small tables allow. With it
+//! come databases to run plans on, and a search for one on which two plans disagree.
 //!
-//! Nothing here guesses. Where engines could differ, the answer is [`EvalError::Unsupported`].
+//! Nothing here guesses. Where engines could differ, a value is [`EvalError::Unsupported`], and a
+//! result says what it rests on in its [`Doubts`].
 
+mod aggregate;
 mod cast;
+mod check;
+mod compile;
+mod database;
 mod function;
+mod generate;
+mod hunt;
+mod machine;
 mod number;
+mod operators;
+mod print;
+mod program;
+mod rows;
+mod sample;
 mod scalar;
 mod temporal;
 mod text;
+mod window;
 
+use std::sync::Arc;
+
+pub(crate) use check::{Claim, disagreement};
+pub(crate) use database::{Database, Layout};
+pub(crate) use hunt::{Effort, Finding, hunt};
+pub(crate) use print::inserts;
+pub(crate) use rows::{Doubts, Rows, alike};
 pub(crate) use scalar::{apply, compare};
+
+use self::machine::{Machine, Scope};
+use crate::plan::{Rel, Table, Value};
 
 /// Why there is no value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -20,10 +45,68 @@ pub(crate) enum EvalError {
     /// Engines could differ, or the value cannot be represented.
     #[error("cannot evaluate {0}")]
     Unsupported(&'static str),
+    /// The plan breaks an invariant of [`crate::plan`].
+    #[error("the plan has {0}")]
+    Malformed(&'static str),
+    /// The run would take more work than it was given.
+    #[error("too much work")]
+    Budget,
 }
 
 type Eval<T> = Result<T, EvalError>;
 
+pub(crate) type Row = Vec<Value>;
+
 const OVERFLOW: EvalError = EvalError::Failed("overflow");
 const DIVISION_BY_ZERO: EvalError = EvalError::Failed("division by zero");
+const SEVERAL_ROWS: EvalError = EvalError::Failed("several rows where one was expected");
 const OPERANDS: EvalError = EvalError::Unsupported("an operator on operands of these types");
+
+/// A plan that is ready to run on many databases.
+pub(crate) struct Program {
+    root: program::Node,
+    caches: usize,
+    opaque_order: bool,
+    /// Each scan's table, and the columns that it reads.
+    scans: Vec<(Arc<Table>, Vec<usize>)>,
+}
+
+/// The outcome of one run.
+pub(crate) struct Run {
+    pub result: Eval<Rows>,
+    /// The work that it took.
+    work: u64,
+    /// How many of the plan's operators gave a row.
+    reach: usize,
+}
+
+impl Program {
+    pub fn new(plan: &Rel) -> Eval<Self> {
+        let mut compiler = compile::Compiler::default();
+        let root = compiler.all_columns(&plan.to_logical())?;
+        Ok(Self {
+            root,
+            caches: compiler.caches,
+            opaque_order: compiler.opaque_order,
+            scans: compiler.scans,
+        })
+    }
+
+    pub fn run(&self, database: &Database, work: u64) -> Run {
+        let mut machine = Machine::new(database, self.caches, work);
+        machine.doubts.opaque = self.opaque_order;
+        let result = machine.batch(&self.root, &Scope::ROOT).map(|batch| Rows {
+            rows: batch.rows,
+            ranks: batch.ranks,
+            doubts: Doubts { choice: batch.arbitrary, ..machine.doubts },
+        });
+        // An error that follows an arbitrary choice is no more certain than rows would be.
+        let result = match result {
+            Err(EvalError::Failed(_)) if !machine.doubts.are_settled() => {
+                Err(EvalError::Unsupported("past a tie"))
+            }
+            result => result,
+        };
+        Run { result, work: work - machine.work, reach: machine.reached.len() }
+    }
+}

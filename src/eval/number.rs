@@ -35,11 +35,15 @@ pub(super) fn float(value: f64, ty: DataType) -> Eval<Value> {
     let rounded = match ty {
         DataType::Real => f64::from(value as f32),
         DataType::Double | DataType::Unknown => value,
-        _ if ty.is_exact() => return exact(float_to_exact(value)?, ty),
+        // A root or a logarithm of an exact number has no exact value.
+        _ if ty.is_exact() => match float_to_exact(value) {
+            Err(_) if !ty.is_integer() => value,
+            whole => return exact(whole?, ty),
+        },
         _ => return Err(OPERANDS),
     };
     // PostgreSQL raises an error on overflow and underflow, where others go on.
-    if rounded.is_normal() || value == 0.0 {
+    if rounded.is_normal() || value == 0.0 || value.is_nan() {
         Ok(Value::Float(Float(rounded)))
     } else {
         Err(EvalError::Unsupported("a float out of range"))
@@ -67,6 +71,23 @@ pub(super) fn float_to_exact(value: f64) -> Eval<Exact> {
 /// Whether this is a whole number that every numeric type of 64 bits holds exactly.
 pub(super) fn is_small_whole(value: &Value) -> bool {
     to_float(value).is_ok_and(|value| value.fract() == 0.0 && value.abs() < 1e15)
+}
+
+/// Whether this is a float with so many digits that it was probably rounded.
+pub(super) fn is_rounded(value: &Value) -> bool {
+    matches!(value, Value::Float(float) if (float.0 * 64.0).fract().abs() > 0.0 || float.0.abs() >= 65536.0)
+}
+
+/// Whether rounding could account for the difference of two numbers, at least one of them a float.
+pub(super) fn close(left: &Value, right: &Value) -> bool {
+    let (true, Ok(a), Ok(b)) = (
+        matches!(left, Value::Float(_)) || matches!(right, Value::Float(_)),
+        to_float(left),
+        to_float(right),
+    ) else {
+        return false;
+    };
+    (a - b).abs() <= 1e-5 * a.abs().max(b.abs()).max(1e-3)
 }
 
 pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> Eval<Value> {
@@ -139,14 +160,4 @@ pub(super) fn format(value: Decimal, scale: usize) -> Option<String> {
     let sign = if mantissa < 0 { "-" } else { "" };
     let point = if scale.max(least) > 0 { "." } else { "" };
     Some(format!("{sign}{whole}{point}{fraction:0<scale$}"))
-}
-
-/// Reads a sign, digits and a decimal point.
-pub(super) fn parse(text: &str) -> Option<Exact> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    if !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let mantissa = format!("{whole}{fraction}").parse().ok().filter(|n| *n != i128::MIN)?;
-    Some(Decimal::new(mantissa, fraction.len().try_into().ok()?)?.0)
 }

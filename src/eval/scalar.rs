@@ -23,7 +23,8 @@ pub(crate) fn apply(
         _ if opaque(result) => false,
         // Engines round these in their last digits, each in its own way.
         _ if matches!(op, Op::Func(Func::Exp | Func::Ln)) => false,
-        _ if op == Op::Func(Func::Power) => {
+        Value::Float(float) if !result.is_float() || float.0.is_nan() => false,
+        _ if matches!(op, Op::Func(Func::Power | Func::Sqrt)) => {
             number::is_small_whole(&value) && args.iter().all(number::is_small_whole)
         }
         Value::Exact(exact) => exact.digits().is_some_and(|(_, scale)| match result {
@@ -84,6 +85,10 @@ pub(super) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
         (Op::Like, [Value::String(value), Value::String(pattern), Value::String(escape)]) => {
             Value::Boolean(text::like(value, pattern, escape)?)
         }
+        (Op::Func(Func::TryCast), [_]) => match compute(Op::Cast, args, types, result) {
+            Err(EvalError::Failed(_)) => Value::Null,
+            other => other?,
+        },
         (Op::Func(func), _) => function::call(func, args, result)?,
         _ => return Err(OPERANDS),
     })

@@ -9,7 +9,7 @@ use crate::plan::{DataType, Interval, Op, Value};
 
 const SECOND: i64 = 1_000_000;
 /// The microseconds of a day.
-pub(crate) const DAY: i64 = 86_400 * SECOND;
+pub(super) const DAY: i64 = 86_400 * SECOND;
 const RANGE: EvalError = EvalError::Unsupported("a date or interval out of range");
 const FIELD: EvalError = EvalError::Unsupported("this field of a date or time");
 
@@ -164,50 +164,6 @@ pub(super) fn truncate(unit: &str, at: i64) -> Eval<i64> {
         "second" => Ok(floor(SECOND)),
         _ => Err(FIELD),
     }
-}
-
-/// Reads `HH:MM[:SS[.ffffff]]` as microseconds since midnight.
-pub(super) fn parse_time(text: &str) -> Option<i64> {
-    let time = ["%H:%M:%S%.f", "%H:%M"]
-        .iter()
-        .find_map(|form| NaiveTime::parse_from_str(text, form).ok())?;
-    let nanos = i64::from(time.nanosecond());
-    (nanos % 1000 == 0 && nanos < 1000 * SECOND)
-        .then(|| i64::from(time.num_seconds_from_midnight()) * SECOND + nanos / 1000)
-}
-
-/// Reads an ISO date with an optional time. A zone offset is ignored, as in PostgreSQL.
-pub(super) fn parse_instant(text: &str) -> Option<i64> {
-    let (date, rest) = text.split_once([' ', 'T']).unwrap_or((text, ""));
-    // A shorter year would be read by the session's date style.
-    date.find('-').filter(|at| *at == 4 && date.starts_with(|c: char| c.is_ascii_digit()))?;
-    let day = NaiveDate::parse_from_str(date, "%Y-%m-%d").ok()?;
-    let (time, zone) = rest.split_once(['+', '-']).unwrap_or((rest, "0"));
-    zone.parse::<u8>().ok().filter(|hours| *hours < 16)?;
-    let time = if time.trim().is_empty() { 0 } else { parse_time(time.trim())? };
-    Some(micros(day.and_time(NaiveTime::MIN)) + time)
-}
-
-/// Reads whole numbers of units, as in `1 year 2 days`.
-pub(super) fn parse_interval(text: &str) -> Option<Interval> {
-    let mut words = text.split_ascii_whitespace().peekable();
-    words.peek()?;
-    let mut total = Interval::default();
-    while let Some(count) = words.next() {
-        let unit = words.next()?.to_ascii_lowercase();
-        let (months, days, micros) = match unit.strip_suffix('s').unwrap_or(&unit) {
-            "year" => (12, 0, 0),
-            "month" | "mon" => (1, 0, 0),
-            "week" => (0, 7, 0),
-            "day" => (0, 1, 0),
-            "hour" => (0, 0, 3600 * SECOND),
-            "minute" => (0, 0, 60 * SECOND),
-            "second" => (0, 0, SECOND),
-            _ => return None,
-        };
-        total = add_multiple(total, count.parse().ok()?, Interval { months, days, micros }).ok()?;
-    }
-    Some(total)
 }
 
 /// `HH:MM:SS`, with the fraction's digits if there are any.

@@ -6,7 +6,7 @@ use super::{Eval, EvalError};
 
 /// One element of a LIKE pattern.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LikePart {
+pub(super) enum LikePart {
     /// `%`
     Any,
     /// `_`
@@ -16,7 +16,7 @@ pub(crate) enum LikePart {
 }
 
 /// The elements of a LIKE pattern.
-pub(crate) fn like_parts(pattern: &str, escape: &str) -> Eval<SmallVec<[LikePart; 32]>> {
+pub(super) fn like_parts(pattern: &str, escape: &str) -> Eval<SmallVec<[LikePart; 32]>> {
     if escape.chars().count() > 1 {
         return Err(EvalError::Failed("an escape of several characters"));
     }

@@ -1,0 +1,178 @@
+//! Databases that respect a schema: random ones, ones planted so that a plan returns rows, and
+//! small changes to either. The same seed gives the same databases.
+
+mod plant;
+mod solve;
+mod world;
+
+use std::sync::Arc;
+
+use fastrand::Rng;
+use indexmap::IndexSet;
+
+use self::plant::Planter;
+use self::world::World;
+use super::{Database, Layout, sample};
+use crate::plan::{Rel, Rex, Value};
+use crate::tree::TreeNode;
+
+/// The most copies of one row that are made to pass a LIMIT or a HAVING count.
+const MAX_COPIES: i64 = 120;
+
+pub(crate) struct Generator<'p> {
+    layout: Arc<Layout>,
+    /// Each plan, and how many conditions its last planting had.
+    plans: Vec<(&'p Rel, usize)>,
+    constants: Vec<Value>,
+    /// The constants that could be numbers of rows.
+    counts: Vec<usize>,
+    pub(super) rng: Rng,
+    /// The work done since this was last reset.
+    pub(super) work: usize,
+}
+
+impl<'p> Generator<'p> {
+    pub fn new(layout: Arc<Layout>, plans: &[&'p Rel], seed: u64) -> Self {
+        let mut constants = IndexSet::new();
+        // A limit on the nodes visited keeps shared subtrees from making this exponential.
+        let operators = plans.iter().flat_map(|plan| plan.preorder_with_subqueries().take(10_000));
+        let nodes = operators.flat_map(Rel::expressions).flat_map(Rex::preorder).take(100_000);
+        constants
+            .extend(nodes.filter_map(Rex::as_literal).filter(|value| !value.is_null()).cloned());
+        let counts =
+            constants.iter().filter_map(Value::as_integer).filter(|n| (2..MAX_COPIES).contains(n));
+        let counts = counts.map(|n| n as usize).collect();
+        let plans = plans.iter().map(|plan| (*plan, 1)).collect();
+        Self {
+            layout,
+            plans,
+            constants: Vec::from_iter(constants),
+            counts,
+            rng: Rng::with_seed(seed),
+            work: 0,
+        }
+    }
+
+    /// Up to `most` unrelated rows in each table that is read; some tables stay empty.
+    pub fn random(&mut self, most: usize) -> Database {
+        let mut world = World::new(&self.layout, &mut self.rng);
+        for (table, layout) in self.layout.tables.iter().enumerate() {
+            let count = if world.chance(0.1) { 0 } else { world.rng.usize(1..=most) };
+            for _ in 0..count {
+                let first = world.add_row(table);
+                for cell in (0..layout.read.len()).filter(|at| layout.read[*at]) {
+                    if world.chance(0.2) {
+                        set_near_constant(&mut world, first + cell, &self.constants);
+                    }
+                }
+                if layout.table.unique.is_empty() && world.chance(0.15) {
+                    copy_row(&mut world, table, first);
+                }
+            }
+        }
+        let (database, work) = world.finish();
+        self.work += work;
+        database
+    }
+
+    /// The rows that one to three output rows of the plans need.
+    pub(super) fn planted(&mut self) -> Database {
+        let mut planter = Planter::new(World::new(&self.layout, &mut self.rng));
+        let rng = &mut *planter.world.rng;
+        let (plantings, mut side) =
+            ([1, 1, 1, 2, 2, 3][rng.usize(..6)], rng.usize(..self.plans.len()));
+        planter.keep = [0.0, 0.3, 0.6, 0.8][rng.usize(..4)];
+        planter.share = [0.0, 0.0, 0.0, 0.2, 0.5, 1.0][rng.usize(..6)];
+        for _ in 0..plantings {
+            if planter.world.chance(0.3) {
+                side = planter.world.rng.usize(..self.plans.len());
+            }
+            let (plan, atoms) = &mut self.plans[side];
+            planter.atoms = 0;
+            planter.broken = planter.world.chance(0.3).then(|| planter.world.rng.usize(..*atoms));
+            planter.row(plan);
+            *atoms = planter.atoms.max(1);
+        }
+        let (database, work) = planter.world.finish();
+        self.work += work;
+        database
+    }
+
+    /// `database` after a few small changes.
+    pub(super) fn mutated(&mut self, database: &Database) -> Database {
+        let mut world = World::new(&self.layout, &mut self.rng);
+        let mut rows = Vec::new();
+        for (table, contents) in database.rows.iter().enumerate() {
+            rows.extend(
+                contents.iter().map(|row| (table, world.push_row(table, row.iter().cloned()))),
+            );
+        }
+        for _ in 0..[1, 1, 2, 3][world.rng.usize(..4)] {
+            let Some(&(table, mut first)) = world.rng.choice(&rows) else { break };
+            let layout = &self.layout.tables[table];
+            let read: Vec<usize> = (0..layout.read.len()).filter(|at| layout.read[*at]).collect();
+            match world.rng.u8(..12) {
+                0 => world.rows[table].retain(|row| *row != first),
+                1..=4 => first = copy_row(&mut world, table, first),
+                5 if world.chance(0.4) => {
+                    let count = world
+                        .rng
+                        .choice(&self.counts)
+                        .map_or(2, |count| count + world.rng.usize(..2));
+                    let varied = world.rng.choice(&read).filter(|_| world.rng.bool());
+                    let unread = |key: &'_ Vec<usize>| {
+                        key.iter().min_by_key(|at| layout.read[**at]).copied()
+                    };
+                    for serial in 1..count.min(if rows.len() > 12 { 25 } else { count }) {
+                        let copy = copy_row(&mut world, table, first);
+                        for at in
+                            layout.table.unique.iter().filter_map(unread).chain(varied.copied())
+                        {
+                            let cell = &mut world.cells[copy + at];
+                            cell.value = sample::after(&cell.value, cell.ty, serial as i64);
+                        }
+                    }
+                    continue;
+                }
+                _ => {}
+            }
+            let Some(cell) = world.rng.choice(&read).map(|at| first + at) else { continue };
+            match world.rng.u8(..8) {
+                0 => world.set(cell, &Value::Null),
+                1 | 2 => world.nudge(cell),
+                3 => world.reroll(cell, 8),
+                4 => set_near_constant(&mut world, cell, &self.constants),
+                5 => {
+                    let other = world.cells[world.rng.usize(..world.cells.len())].value.clone();
+                    world.set(cell, &other);
+                }
+                _ => {}
+            }
+        }
+        let (database, work) = world.finish();
+        self.work += work;
+        database
+    }
+}
+
+fn copy_row(world: &mut World, table: usize, first: usize) -> usize {
+    let width = world.layout.tables[table].read.len();
+    let values: Vec<Value> =
+        (first..first + width).map(|cell| world.cell(cell).value.clone()).collect();
+    world.push_row(table, values)
+}
+
+fn set_near_constant(world: &mut World, cell: usize, constants: &[Value]) {
+    let ty = world.cell(cell).ty;
+    let of_kind = |value: &&Value| match value {
+        Value::String(_) => ty.is_string(),
+        Value::Exact(_) | Value::Float(_) => ty.is_number(),
+        _ => !ty.is_string() && !ty.is_number(),
+    };
+    if let Some(value) = (0..4).find_map(|_| world.rng.choice(constants).filter(of_kind)) {
+        world.set(cell, value);
+        if world.chance(0.4) {
+            world.nudge(cell);
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! Looks for a database on which two plans' results meet some test, and shrinks it.
+//!
+//! The search is seeded and counts work, not time, so it always gives the same answer.
+
+use rustc_hash::FxHashSet;
+
+use super::generate::Generator;
+use super::{Database, Eval, EvalError, Layout, Program, Row, Rows, sample};
+use crate::plan::{Catalog, Rel, Value};
+
+/// The work allowed for one run of one plan.
+const RUN_WORK: u64 = 100_000;
+/// Databases with more rows than this are not built upon.
+const MAX_POOL_ROWS: usize = 60;
+
+/// How long to search, and from which seed.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Effort {
+    /// The most databases to try.
+    pub databases: usize,
+    /// The most work to do, in steps of about 30 ns. Shrinking may take as much again.
+    pub work: u64,
+    pub seed: u64,
+}
+
+impl Effort {
+    /// So many databases, however large the plans.
+    pub const fn databases(databases: usize) -> Self {
+        Self { databases, work: databases as u64 * 20_000 + 1_000_000, seed: 0 }
+    }
+}
+
+/// A database and what each plan gives on it.
+pub(crate) struct Finding {
+    pub database: Database,
+    pub results: [Eval<Rows>; 2],
+}
+
+struct Hunt<'t> {
+    programs: [Program; 2],
+    test: &'t dyn Fn(&[Eval<Rows>; 2]) -> bool,
+    work: u64,
+}
+
+/// The smallest database found on which the plans' results pass `test`.
+pub(crate) fn hunt(
+    plans: [&Rel; 2],
+    catalog: &dyn Catalog,
+    effort: Effort,
+    test: &dyn Fn(&[Eval<Rows>; 2]) -> bool,
+) -> Eval<Option<Finding>> {
+    let programs = [Program::new(plans[0])?, Program::new(plans[1])?];
+    let layout = Layout::new(programs.iter().flat_map(|program| &program.scans), catalog);
+    let logical = plans.map(Rel::to_logical);
+    let mut generator = Generator::new(layout.clone(), &[&logical[0], &logical[1]], effort.seed);
+    let mut hunt = Hunt { programs, test, work: effort.work };
+    // The databases that made the plans behave in a new way, with how far their rows got.
+    let mut pool: Vec<(Database, (bool, usize))> = Vec::new();
+    let mut seen = FxHashSet::default();
+    let trials = if layout.tables.is_empty() { 1 } else { effort.databases };
+    for trial in 0..trials {
+        let database = match generator.rng.u8(..10) {
+            _ if trial == 0 => Database::new(&layout, Vec::new()),
+            0 => generator.random(if layout.tables.len() > 4 { 2 } else { 4 }),
+            1..=4 if trial > 8 && !pool.is_empty() => {
+                let picks = [(); 3].map(|()| &pool[generator.rng.usize(..pool.len())]);
+                let best =
+                    picks.into_iter().max_by_key(|(_, progress)| *progress).unwrap_or(picks[0]);
+                generator.mutated(&best.0)
+            }
+            _ => generator.planted(),
+        };
+        hunt.spend(std::mem::take(&mut generator.work));
+        let (finding, reach) = hunt.run(database);
+        if test(&finding.results) {
+            hunt.work = effort.work;
+            return Ok(Some(hunt.shrink(finding)));
+        }
+        if hunt.work == 0 {
+            break;
+        }
+        if let [Ok(result), Ok(_)] = &finding.results
+            && (1..=MAX_POOL_ROWS).contains(&finding.database.row_count())
+        {
+            let values = result
+                .rows
+                .first()
+                .map_or(0, |row| row.iter().filter(|value| !value.is_null()).count());
+            let entry = (finding.database, (values > 0, reach));
+            if seen.insert((reach, result.rows.len().min(4), values)) {
+                pool.push(entry);
+            } else if let Some(similar) =
+                generator.rng.choice(0..pool.len()).filter(|at| pool[*at].1 == entry.1)
+            {
+                pool[similar] = entry;
+            }
+        }
+    }
+    Ok(None)
+}
+
+impl Hunt<'_> {
+    fn spend(&mut self, work: usize) {
+        self.work = self.work.saturating_sub(work as u64);
+    }
+
+    /// Runs both plans, and counts their operators that gave rows.
+    fn run(&mut self, database: Database) -> (Finding, usize) {
+        let left = self.programs[0].run(&database, RUN_WORK);
+        let right = match left.result {
+            Err(EvalError::Budget) => {
+                super::Run { result: Err(EvalError::Budget), work: 0, reach: 0 }
+            }
+            _ => self.programs[1].run(&database, RUN_WORK),
+        };
+        let comparing = left.result.as_ref().map_or(0, |result| result.rows.len().pow(2) / 4);
+        self.spend((left.work + right.work) as usize + comparing);
+        (Finding { database, results: [left.result, right.result] }, left.reach + right.reach)
+    }
+
+    /// Replaces `best` by the database that `change` makes of it, if that passes the test too.
+    fn attempt(&mut self, best: &mut Finding, change: impl FnOnce(&mut [Vec<Row>])) -> bool {
+        if self.work == 0 {
+            return false;
+        }
+        let mut rows = best.database.rows.clone();
+        change(&mut rows);
+        self.spend(best.database.cell_count() + best.database.row_count().pow(2) / 2);
+        let (finding, _) = self.run(Database::new(&best.database.layout, rows));
+        let passes = (self.test)(&finding.results);
+        if passes {
+            *best = finding;
+        }
+        passes
+    }
+
+    fn shrink(&mut self, mut best: Finding) -> Finding {
+        self.drop_rows(&mut best);
+        self.simplify_values(&mut best);
+        self.drop_rows(&mut best);
+        best
+    }
+
+    /// Drops rows, children first, until none can go. A parent takes its children along.
+    fn drop_rows(&mut self, best: &mut Finding) {
+        let mut before = usize::MAX;
+        while best.database.row_count() < before {
+            before = best.database.row_count();
+            for table in (0..best.database.rows.len()).rev() {
+                let mut size = best.database.rows[table].len();
+                while size > 0 {
+                    let mut start = 0;
+                    while start + size <= best.database.rows[table].len() {
+                        if !self.attempt(best, |rows| drop(rows[table].drain(start..start + size)))
+                        {
+                            start += size;
+                        }
+                    }
+                    size /= 2;
+                }
+            }
+        }
+    }
+
+    /// Makes plain every value that does not matter, so that those that do stand out.
+    fn simplify_values(&mut self, best: &mut Finding) {
+        let layout = best.database.layout.clone();
+        for (table, layout) in layout.tables.iter().enumerate() {
+            let refers = |at| layout.table.foreign_keys.iter().any(|key| key.columns.contains(&at));
+            for row in 0..best.database.rows[table].len() {
+                for (at, column) in
+                    layout.table.columns.iter().enumerate().filter(|(at, _)| layout.read[*at])
+                {
+                    // A NULL reference needs no parent row.
+                    let null = (column.nullable && refers(at)).then_some(Value::Null);
+                    for plain in null.into_iter().chain([1, 2].map(|n| sample::plain(column.ty, n)))
+                    {
+                        let current = best.database.rows[table].get(row).map(|row| &row[at]);
+                        if current.is_none_or(|current| *current == plain)
+                            || self.attempt(best, |rows| rows[table][row][at] = plain)
+                        {
+                            break;
+                        }
+                    }
+                }
+            }
+        }
+    }
+}

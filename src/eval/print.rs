@@ -1,0 +1,31 @@
+//! Databases as SQL that DuckDB and PostgreSQL both accept.
+
+use super::Database;
+use crate::plan::Value;
+
+/// One INSERT per table, parents first, on a line each.
+pub(crate) fn inserts(database: &Database, identifier: fn(&str) -> String) -> String {
+    let mut statements = Vec::new();
+    for (table, rows, _) in database.tables() {
+        let name: Vec<String> = table.name.iter().map(|part| identifier(part)).collect();
+        // DuckDB looks for a parent only among the rows of earlier statements.
+        let refers_to_itself = table.foreign_keys.iter().any(|key| key.table == table.name);
+        for rows in rows.chunks(if refers_to_itself { 1 } else { usize::MAX }) {
+            let rows: Vec<String> = rows.iter().map(|row| tuple(row)).collect();
+            statements.push(format!("INSERT INTO {} VALUES {};", name.join("."), rows.join(", ")));
+        }
+    }
+    statements.join("\n")
+}
+
+pub(super) fn tuple(row: &[Value]) -> String {
+    let literal = |value: &Value| match value {
+        Value::Float(float) if float.0.is_nan() => "CAST('NaN' AS FLOAT8)".to_owned(),
+        Value::Float(float) if float.0 == 0.0 && float.0.is_sign_negative() => {
+            "CAST('-0' AS FLOAT8)".to_owned()
+        }
+        Value::Float(float) => format!("{:?}", float.0),
+        other => other.to_string(),
+    };
+    format!("({})", row.iter().map(literal).collect::<Vec<_>>().join(", "))
+}

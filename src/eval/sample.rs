@@ -1,0 +1,165 @@
+//! Values to fill tables with: plain ones, random ones, and neighbours of a given one.
+
+use fastrand::Rng;
+use num_rational::Ratio;
+
+use super::temporal::DAY;
+use super::{cast, number};
+use crate::plan::{DataType, Decimal, Float, Interval, Op, Value};
+
+/// 2000-01-01.
+const FIRST_DAY: i64 = 10_957;
+
+/// The `n`-th plain value that a column of this type can hold, or else the first.
+pub(super) fn plain(ty: DataType, n: i64) -> Value {
+    let value = nth(ty, n);
+    if (0..10).contains(&n) || ty.is_opaque() {
+        value
+    } else {
+        fit(&value, ty).unwrap_or_else(|| nth(ty, 0))
+    }
+}
+
+/// The value `steps` after `value`, or any other that differs for each number of steps.
+pub(super) fn after(value: &Value, ty: DataType, steps: i64) -> Value {
+    let sum = super::aggregate::unbounded(Op::Add, value, &Value::integer(steps));
+    sum.ok().and_then(|sum| fit(&sum, ty)).unwrap_or_else(|| plain(ty, steps + 9))
+}
+
+/// The `n`-th plain value of a type. Small `n` give distinct values, as far as the type has them.
+fn nth(ty: DataType, n: i64) -> Value {
+    match ty {
+        DataType::Null => Value::Null,
+        DataType::Boolean => Value::Boolean(n % 2 != 0),
+        DataType::Decimal(precision, scale) if precision <= scale => {
+            Decimal::new(n.into(), scale.into()).map_or(Value::Null, Value::Exact)
+        }
+        DataType::Real | DataType::Double => Value::Float(Float(n as f64)),
+        DataType::Varchar(_) => {
+            let (round, letter) = (n.abs() / 26, char::from(b'a' + (n - 1).rem_euclid(26) as u8));
+            Value::String(
+                if round == 0 { letter.to_string() } else { format!("{letter}{round}") }.into(),
+            )
+        }
+        DataType::Date => Value::Date((FIRST_DAY + n) as i32),
+        DataType::Time => Value::Time((n * (DAY / 24 + 1_000_000)).rem_euclid(DAY)),
+        DataType::Timestamp => Value::Timestamp((FIRST_DAY + n) * DAY),
+        DataType::Interval => Value::Interval(Interval { months: 0, days: n as i32, micros: 0 }),
+        DataType::Other(name) => {
+            let (name, n) = (name.as_str().to_ascii_lowercase(), n.abs());
+            Value::String(
+                match name.as_str() {
+                    "uuid" => format!("00000000-0000-0000-0000-{n:012}"),
+                    "inet" | "cidr" => format!("10.0.0.{}", n % 256),
+                    _ if name.ends_with(']') || name.starts_with("array") => "{}".to_owned(),
+                    _ if name.starts_with("timestamp") => format!("{}-01-01 00:00:00", 2000 + n),
+                    _ => n.to_string(),
+                }
+                .into(),
+            )
+        }
+        _ => Value::integer(n),
+    }
+}
+
+/// A value that is not NULL. Most come from the first `spread` plain ones, so that they collide.
+pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
+    let plain = plain(ty, rng.i64(0..spread));
+    if rng.u8(..4) > 0 {
+        return plain;
+    }
+    let odd = match ty {
+        DataType::Varchar(_) => {
+            let texts =
+                ["", " ", "A", "ab", "aB", " a", "a ", "%", "_", "a_", "1", "2", "10", "01", "abc"];
+            Some(Value::String(texts[rng.usize(..texts.len())].into()))
+        }
+        DataType::Date | DataType::Timestamp if rng.bool() => Some(nth(ty, rng.i64(-400..400))),
+        _ if ty.is_float() && rng.u8(..8) == 0 => {
+            return Value::Float(Float(if rng.bool() { f64::NAN } else { -0.0 }));
+        }
+        _ if ty.is_number() => match rng.u8(..4) {
+            0 => Some(nth(ty, -rng.i64(1..4))),
+            1 => Some(nth(ty, [5, 7, 10, 12, 50, 100, 1000][rng.usize(..7)])),
+            _ => beside(&plain, ty, rng.bool(), rng),
+        },
+        _ => beside(&plain, ty, rng.bool(), rng),
+    };
+    odd.and_then(|value| fit(&value, ty)).unwrap_or(plain)
+}
+
+/// A value a little above or below `value`, often the very next one of type `ty`.
+pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Option<Value> {
+    let steps: i64 = [1, 1, 1, 1, 1, 2, 2, 3, 10, 40][rng.usize(..10)] * if up { 1 } else { -1 };
+    Some(match value {
+        Value::Boolean(_) => Value::Boolean(up),
+        Value::Exact(exact) if !ty.is_float() => {
+            let finest = match ty {
+                DataType::Decimal(_, scale) => scale.min(6),
+                _ if ty.is_integer() => 0,
+                _ => 2,
+            };
+            let scale = if rng.bool() { finest } else { rng.u8(0..=finest) };
+            let base = number::at_scale(
+                exact.0,
+                scale.into(),
+                if up { Ratio::floor } else { Ratio::ceil },
+            );
+            let step = Decimal::new(steps.into(), scale.into())?.0;
+            Value::Exact(Decimal(number::combine(Op::Add, base.ok()?, step).ok()?))
+        }
+        Value::Exact(_) | Value::Float(_) => {
+            let base = (number::to_float(value).ok()? * 4.0).round();
+            Value::Float(Float((base + steps as f64) / 4.0))
+        }
+        Value::String(text) => {
+            let mut chars: Vec<char> = text.chars().collect();
+            match (up, rng.bool(), chars.last_mut()) {
+                (_, true, Some(last @ '"'..='}')) => {
+                    *last = char::from((*last as i64 + steps.signum()) as u8)
+                }
+                (true, ..) => chars.push(['a', '0', 'z'][rng.usize(..3)]),
+                (false, ..) => _ = chars.pop()?,
+            }
+            Value::String(chars.into_iter().collect::<String>().into())
+        }
+        Value::Date(days) if ty != DataType::Timestamp => {
+            Value::Date(days.checked_add(steps as i32)?)
+        }
+        Value::Date(_) | Value::Timestamp(_) => {
+            let unit =
+                if ty == DataType::Date { DAY } else { [1_000_000, DAY / 3, DAY][rng.usize(..3)] };
+            Value::Timestamp(super::temporal::instant(value).ok()?.checked_add(steps * unit)?)
+        }
+        Value::Time(micros) => Value::Time((micros + steps * 1_000_000).rem_euclid(DAY)),
+        Value::Interval(interval) => Value::Interval(Interval {
+            days: interval.days.checked_add(steps as i32)?,
+            ..*interval
+        }),
+        Value::Null => return None,
+    })
+}
+
+/// `value`, or one near it, that a column of type `ty` can hold.
+pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
+    match (value, ty) {
+        (Value::Null, _) => Some(Value::Null),
+        // Only plain values are known to be valid for such a type.
+        (_, DataType::Other(_) | DataType::Unknown) => None,
+        (Value::String(text), DataType::Varchar(limit)) => {
+            limit.is_none_or(|limit| text.chars().count() <= limit as usize).then(|| value.clone())
+        }
+        (Value::Exact(exact), DataType::Varchar(_)) => {
+            fit(&Value::String(number::format(*exact, 0)?.into()), ty)
+        }
+        (Value::Interval(_), DataType::Interval) | (Value::Time(_), DataType::Time) => {
+            Some(value.clone())
+        }
+        // DuckDB's NUMERIC has three decimals.
+        (_, DataType::Numeric) => fit(value, DataType::Decimal(18, 3)),
+        (Value::Float(float), _) if ty.is_exact() && float.0.abs() < 1e15 => {
+            fit(&Value::Exact(Decimal::new((float.0 * 1e6).round() as i128, 6)?), ty)
+        }
+        _ => cast::cast(value, DataType::Unknown, ty).ok(),
+    }
+}

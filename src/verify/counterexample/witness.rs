@@ -1,0 +1,185 @@
+//! A counterexample, and how it is shown.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::eval::{self, Database, Row, Rows};
+use crate::plan::{Attribute, Rel, Table, Value};
+
+/// A table with more columns than this is shown without those that neither query reads.
+const WIDE: usize = 8;
+
+/// A small database that satisfies the schema, and the two queries' different results on it.
+///
+/// It displays as the tables, the statements that fill them, and the results side by side, with a
+/// `*` before each row that the other result lacks.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Witness {
+    tables: Vec<Filled>,
+    inserts: String,
+    results: [Grid; 2],
+    /// Whether the results hold the same rows.
+    order_only: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Filled {
+    table: Arc<Table>,
+    rows: Vec<Row>,
+    read: Vec<bool>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+struct Grid {
+    header: Vec<String>,
+    rows: Vec<Row>,
+}
+
+impl Witness {
+    pub(super) fn new(database: &Database, results: [(&Rel, Rows); 2], ignore_order: bool) -> Self {
+        let tables = database.tables().filter(|(_, rows, _)| !rows.is_empty());
+        let tables = tables.map(|(table, rows, read)| Filled {
+            table: table.clone(),
+            rows: rows.to_vec(),
+            read: read.to_vec(),
+        });
+        let order_only = !results[0].1.excludes(&results[1].1, true);
+        let results = results.map(|(plan, mut result)| {
+            if ignore_order || result.ranks.is_none() {
+                result.rows.sort();
+            }
+            let name = |(column, at): (&Attribute, usize)| match &*column.name {
+                "" => format!("#{at}"),
+                name => name.to_owned(),
+            };
+            Grid { header: plan.output().iter().zip(1..).map(name).collect(), rows: result.rows }
+        });
+        let inserts = eval::inserts(database, str::to_owned);
+        Self { tables: tables.collect(), inserts, results, order_only }
+    }
+
+    /// The tables that have rows, parents first. Every other table is empty.
+    pub fn tables(&self) -> impl Iterator<Item = (&Table, &[Vec<Value>])> {
+        self.tables.iter().map(|filled| (&*filled.table, &filled.rows[..]))
+    }
+
+    /// INSERT statements that fill the database, parents first, one per line. The empty string
+    /// means the empty database.
+    pub fn inserts(&self) -> &str {
+        &self.inserts
+    }
+
+    /// The left query's rows.
+    pub fn left(&self) -> &[Vec<Value>] {
+        &self.results[0].rows
+    }
+
+    /// The right query's rows.
+    pub fn right(&self) -> &[Vec<Value>] {
+        &self.results[1].rows
+    }
+
+    /// One result's lines, under its title.
+    fn side(&self, side: usize) -> Vec<String> {
+        let (own, other) = (&self.results[side], &self.results[1 - side]);
+        let mut unmatched: Vec<&Row> = other.rows.iter().collect();
+        let mut marks = own.rows.iter().enumerate().map(|(at, row)| {
+            let found = unmatched.iter().position(|other| eval::alike(row, other));
+            let lacking = found.map(|found| unmatched.swap_remove(found)).is_none();
+            lacking || (self.order_only && !eval::alike(row, &other.rows[at]))
+        });
+        let title = format!("{} ({})", ["left", "right"][side], count(own.rows.len()));
+        let lines = own.lines().into_iter().enumerate().map(|(at, line)| {
+            let marked = at >= 2 && marks.next() == Some(true);
+            format!("{} {line}", if marked { '*' } else { ' ' })
+        });
+        std::iter::once(title).chain(lines).collect()
+    }
+}
+
+impl Grid {
+    /// The header, a rule and the rows, in aligned columns.
+    fn lines(&self) -> Vec<String> {
+        let rows = self.rows.iter().map(|row| row.iter().map(cell).collect());
+        let header = self.header.iter().map(|name| printable(name)).collect();
+        let mut lines: Vec<Vec<String>> = std::iter::once(header).chain(rows).collect();
+        let width =
+            |at: usize| lines.iter().map(|line| line[at].chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..self.header.len()).map(width).collect();
+        lines.insert(1, widths.iter().map(|width| "-".repeat(*width)).collect());
+        let join = |line: &Vec<String>| {
+            let cells: Vec<String> =
+                line.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            cells.join("  ").trim_end().to_owned()
+        };
+        lines.iter().map(join).collect()
+    }
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Float(float) => format!("{:?}", float.0),
+        Value::String(_) => printable(&value.to_string()),
+        // The column already says that this is a date or a time.
+        _ => {
+            let literal = value.to_string();
+            literal.split('\'').nth(1).map_or_else(|| literal.clone(), str::to_owned)
+        }
+    }
+}
+
+/// The text with its control characters spelled out, so that it stays on its line.
+fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| if c.is_control() { c.escape_default().collect() } else { c.to_string() })
+        .collect()
+}
+
+fn count(rows: usize) -> String {
+    if rows == 1 { "1 row".to_owned() } else { format!("{rows} rows") }
+}
+
+impl fmt::Display for Witness {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for Filled { table, rows, read } in &self.tables {
+            let width = table.columns.len();
+            let is_key = |at: &usize| table.unique.iter().flatten().any(|key| key == at);
+            let shown: Vec<usize> =
+                (0..width).filter(|at| width <= WIDE || read[*at] || is_key(at)).collect();
+            let hidden = if shown.len() < width {
+                ", without the columns that neither query reads"
+            } else {
+                ""
+            };
+            writeln!(f, "{} ({}{hidden})", printable(&table.qualified_name()), count(rows.len()))?;
+            let grid = Grid {
+                header: shown.iter().map(|at| table.columns[*at].name.to_string()).collect(),
+                rows: rows
+                    .iter()
+                    .map(|row| shown.iter().map(|at| row[*at].clone()).collect())
+                    .collect(),
+            };
+            grid.lines()
+                .iter()
+                .filter(|_| !shown.is_empty())
+                .try_for_each(|line| writeln!(f, "  {line}"))?;
+            writeln!(f)?;
+        }
+        writeln!(
+            f,
+            "{}\n",
+            if self.tables.is_empty() { "Every table is empty." } else { &self.inserts }
+        )?;
+        let (left, right) = (self.side(0), self.side(1));
+        let width = left.iter().map(|line| line.chars().count()).max().unwrap_or(0);
+        for at in 0..left.len().max(right.len()) {
+            let [left, right] =
+                [&left, &right].map(|lines| lines.get(at).map_or("", String::as_str));
+            writeln!(f, "{}", format!("{left:width$} | {right}").trim_end())?;
+        }
+        if self.order_only {
+            writeln!(f, "\nThe rows are the same, but their order is not.")?;
+        }
+        Ok(())
+    }
+}
