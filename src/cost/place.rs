@@ -1,0 +1,95 @@
+//! Where each conjunct of a [`JoinGraph`] goes in a given join order: as early as it can, once.
+
+use super::derive::{equality, stand_ins};
+use super::graph::{Care, Conjunct, InputSet, JoinGraph, Link, members, only, single};
+use crate::plan::{Rex, RexKind};
+use crate::tree::grow;
+
+/// The conjuncts of one join.
+#[derive(Debug, Default)]
+pub(crate) struct Placement {
+    pub on: Vec<Rex>,
+    /// Those that filter its result.
+    pub after: Vec<Rex>,
+}
+
+impl JoinGraph {
+    /// The conjuncts that filter one input before it is joined.
+    pub fn filters(&self, input: usize) -> impl Iterator<Item = &Rex> {
+        self.vertices[input].filters.iter().map(|conjunct| &conjunct.rex)
+    }
+
+    pub fn link(&self, input: usize) -> Link {
+        self.vertices[input].operand.link
+    }
+
+    pub fn is_lateral(&self, input: usize) -> bool {
+        self.vertices[input].operand.reads != 0
+    }
+
+    /// The input that `set` is, if it is one that is attached to others.
+    pub fn attachment(&self, set: InputSet) -> Option<usize> {
+        single(set).filter(|_| set & self.attached != 0)
+    }
+
+    /// Whether the join of two sets has an equality to hash on.
+    pub fn is_hashed(&self, left: InputSet, right: InputSet) -> bool {
+        if let Some(input) = self.attachment(right).or(self.attachment(left)) {
+            return self.vertices[input].hashes_with != 0;
+        }
+        let within = |part: InputSet, whole: InputSet| part & whole == part;
+        let inner = members(right & !self.attached);
+        inner.into_iter().any(|input| self.vertices[input].hashes_with & left != 0)
+            || self.predicates.iter().filter_map(|predicate| predicate.sides).any(|(a, b)| {
+                within(a, left) && within(b, right) || within(b, left) && within(a, right)
+            })
+    }
+
+    /// The conjuncts of the join of two sets.
+    pub fn place(&self, left: InputSet, right: InputSet) -> Placement {
+        let mut placement = Placement::default();
+        let set = left | right;
+        let attached = self.attachment(right).or(self.attachment(left));
+        if let Some(input) = attached {
+            let present = |Conjunct { rex, care }: &Conjunct| match care {
+                Care::Free => self.within(rex, set),
+                _ => rex.clone(),
+            };
+            placement.on.extend(self.vertices[input].operand.on.iter().map(present));
+        }
+        for class in &self.classes {
+            let on = |side| class.members.iter().find(|member| side & only(member.input) != 0);
+            if let Some((a, b)) = on(left).zip(on(right)) {
+                placement.on.push(equality(a.rex.clone(), b.rex.clone()));
+            }
+        }
+        let inner = attached.is_none_or(|input| self.link(input) == Link::Inner);
+        for predicate in &self.predicates {
+            let covers = |side: InputSet| predicate.inputs & side == predicate.inputs;
+            let done = |side| covers(side) && self.attachment(side).is_none();
+            if covers(set) && !done(left) && !done(right) {
+                let on = inner && predicate.conjunct.care != Care::Last;
+                let list = if on { &mut placement.on } else { &mut placement.after };
+                list.push(predicate.conjunct.rex.clone());
+            }
+        }
+        placement
+    }
+
+    /// `rex` with each column from outside `set` replaced by an equal one from inside.
+    fn within(&self, rex: &Rex, set: InputSet) -> Rex {
+        match rex.kind() {
+            RexKind::Call(op, args) => {
+                let args = args.iter().map(|arg| grow(|| self.within(arg, set))).collect();
+                Rex::call(*op, args, rex.ty()).with_origin(rex.origin())
+            }
+            RexKind::Column(_) => {
+                let all = stand_ins(&self.classes, rex).map_or(&[][..], |class| &class.members);
+                let present = all.iter().filter(|member| set & only(member.input) != 0);
+                let best = present.min_by_key(|member| member.rex != *rex);
+                best.map_or(rex, |member| &member.rex).clone()
+            }
+            _ => rex.clone(),
+        }
+    }
+}
