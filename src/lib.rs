@@ -1,6 +1,7 @@
 //! isoplan optimizes SQL queries by equality saturation, and decides whether two queries give the
 //! same result.
 
+pub mod cost;
 mod error;
 mod eval;
 pub mod interop;
