@@ -50,7 +50,8 @@ pub(super) fn across_class(scope: &mut Scope, class: &EqualityClass, vertices: &
     let mut tests: Vec<(&Rex, Rex)> = Vec::new();
     for member in &class.members {
         let free = vertices[member.input].filters.iter().filter(|f| f.care == Care::Free);
-        let own = free.filter(|filter| with_operand(&filter.rex, &member.rex, &member.rex).is_some());
+        let own =
+            free.filter(|filter| with_operand(&filter.rex, &member.rex, &member.rex).is_some());
         tests.extend(own.map(|filter| (&member.rex, filter.rex.clone())));
     }
     for (operand, test) in &tests {

@@ -284,6 +284,10 @@ impl Estimate {
             }
         }
         let rows = result.rows;
-        if all { result.limited(0.0, Some(rows)) } else { Self::grouped(result.columns, None, rows) }
+        if all {
+            result.limited(0.0, Some(rows))
+        } else {
+            Self::grouped(result.columns, None, rows)
+        }
     }
 }

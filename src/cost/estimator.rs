@@ -235,7 +235,7 @@ impl Walker {
                 estimate.columns.resize(plan.output().len(), Spread::unknown(rows));
                 (estimate, price(Work::Window { rows }) + price(Work::Sort { rows }))
             }
-            RelKind::Sort(sort) => self.sort(sort, &inputs[0].estimate),
+            RelKind::Sort(sort) => self.sort(plan, sort, &inputs[0].estimate),
             RelKind::SetOp(set) => {
                 let estimates: Vec<&Estimate> = inputs.iter().map(|it| &*it.estimate).collect();
                 let estimate = Estimate::set(set.kind, set.all, &estimates);
@@ -323,10 +323,11 @@ impl Walker {
         (estimate, cost)
     }
 
-    fn sort(&self, sort: &Sort, input: &Estimate) -> (Estimate, f64) {
+    fn sort(&self, plan: &Rel, sort: &Sort, input: &Estimate) -> (Estimate, f64) {
         let offset = sort.offset.as_ref().map_or(0.0, row_count);
         let estimate = input.clone().limited(offset, sort.fetch.as_ref().map(row_count));
         let work = Work::sort(input.rows, offset + estimate.rows);
-        (estimate, if sort.keys.is_empty() { 0.0 } else { self.model.cost(work) })
+        let free = sort.keys.is_empty() || plan.algorithm() == Some(Algorithm::Presorted);
+        (estimate, if free { 0.0 } else { self.model.cost(work) })
     }
 }

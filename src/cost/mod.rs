@@ -17,7 +17,9 @@ mod tests;
 pub(crate) use estimate::{DEFAULT_ROWS, Estimate, MAX_ROWS, Spread};
 pub use estimator::Estimator;
 pub(crate) use estimator::{Walker, row_count};
-pub(crate) use graph::{Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, only, single};
+pub(crate) use graph::{
+    Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, only, single,
+};
 pub use model::{CostModel, DefaultCostModel, Work};
 pub(crate) use order::JoinOrder;
 pub(crate) use scope::{Scope, Slot};

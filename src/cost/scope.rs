@@ -154,7 +154,8 @@ impl<'a> Scope<'a> {
             }
             (Op::Func(Func::Extract), [field, from]) => extracted(field, self.spread(from)),
             (Op::Func(Func::Substring), [text, _, length]) => {
-                let length = length.as_literal().and_then(Value::as_integer).unwrap_or(20).clamp(0, 20);
+                let length =
+                    length.as_literal().and_then(Value::as_integer).unwrap_or(20).clamp(0, 20);
                 capped(combined([self.spread(text)]), 6f64.powi(length as i32))
             }
             _ if op.volatility() > crate::plan::Volatility::Stable => Spread::unknown(MAX_ROWS),

@@ -45,7 +45,9 @@ impl Scope<'_> {
             (Op::IsNull, [arg]) => self.spread(arg).nulls.max(0.001),
             (Op::IsNotNull, [arg]) => self.narrow(arg, |_| 1.0),
             (Op::In, [arg, list @ ..]) => self.among(arg, list),
-            (Op::Like | Op::Func(Func::ILike), [text, pattern, ..]) => self.narrow(text, |text| like(text, pattern)),
+            (Op::Like | Op::Func(Func::ILike), [text, pattern, ..]) => {
+                self.narrow(text, |text| like(text, pattern))
+            }
             (Op::IsNotDistinctFrom, [left, right]) => self.compare(Op::Eq, left, right),
             (Op::NotEq, [left, right]) => {
                 let mark = self.narrowed.len();
@@ -111,7 +113,8 @@ impl Scope<'_> {
     fn among(&mut self, operand: &Rex, list: &[Rex]) -> f64 {
         let is_string = operand.ty().is_string();
         self.narrow(operand, |spread| {
-            let share: f64 = list.iter().map(|item| equal(spread, item.as_literal(), is_string)).sum();
+            let share: f64 =
+                list.iter().map(|item| equal(spread, item.as_literal(), is_string)).sum();
             let positions = list.iter().map(|item| item.as_literal().and_then(position));
             let hull = positions.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), at| {
                 (low.min(at.unwrap_or(spread.low)), high.max(at.unwrap_or(spread.high)))

@@ -26,7 +26,8 @@ fn random_graph(rng: &mut fastrand::Rng, n: usize, extra: usize, attached: usize
     let mut operands = vec![Operand::default(); n];
     for input in n - attached..n {
         let link = [Link::Left, Link::Semi, Link::Anti, Link::Mark][(input + extra) % 4];
-        operands[input] = Operand { link, on: vec![edge(input), edge(input)], ..Default::default() };
+        operands[input] =
+            Operand { link, on: vec![edge(input), edge(input)], ..Default::default() };
     }
     let inner = (1..n - attached).cycle().take(n - attached - 1 + extra);
     let filter = inner.map(edge).collect();

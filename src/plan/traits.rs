@@ -20,6 +20,8 @@ pub enum Algorithm {
     StreamingAggregate,
     /// A sort that keeps only the rows within its limit.
     TopN,
+    /// A sort whose input is in order already, so that it only skips and limits.
+    Presorted,
 }
 
 /// Who can execute an operator.

@@ -164,7 +164,7 @@ fn check_table(table: &Table) -> Check {
 fn check_physical(node: &Rel) -> Check {
     use Algorithm::*;
     let suits = match (node.algorithm(), node.kind()) {
-        (None, _) | (Some(TopN), RelKind::Sort(_)) => true,
+        (None, _) | (Some(TopN | Presorted), RelKind::Sort(_)) => true,
         (Some(HashJoin | MergeJoin | NestedLoopJoin), RelKind::Join(_)) => true,
         (Some(NestedLoopJoin), RelKind::Correlate(_)) => true,
         (Some(HashAggregate | StreamingAggregate), RelKind::Aggregate(_)) => true,

@@ -128,7 +128,9 @@ fn traversals_have_catalysts_orders() {
     assert_eq!(tree.collect_first(|it| (it.value() > 3).then(|| it.value())), Some(4));
     assert_eq!(tree.collect_leaves(), [&node(3, []), &node(4, []), &node(6, [])]);
     assert!(!tree.exists(|it| it.value() == 7));
-    assert!(matches!(tree.shape(), Shape::Binary(_, right) if matches!(right.shape(), Shape::Unary(_))));
+    assert!(
+        matches!(tree.shape(), Shape::Binary(_, right) if matches!(right.shape(), Shape::Unary(_)))
+    );
 }
 
 #[test]
@@ -148,7 +150,14 @@ fn only_a_subtree_that_did_not_change_is_marked() {
     assert_eq!((marked(&tree), marked(&changed)), (vec![2, 3, 4], vec![2, 3, 4]));
 
     let mut visited = Vec::new();
-    changed.transform_down_with_pruning(|_| true, id, |it| { visited.push(it.value()); None });
+    changed.transform_down_with_pruning(
+        |_| true,
+        id,
+        |it| {
+            visited.push(it.value());
+            None
+        },
+    );
     assert_eq!(visited, [1, 5, 7]);
     assert!(!changed.make_copy().is_rule_ineffective(id));
 
@@ -217,7 +226,8 @@ fn batches_run_once_or_to_a_fixpoint() {
 const DEEP: usize = 100_000;
 
 fn negated(depth: usize, truth: bool) -> Rex {
-    (0..depth).fold(Rex::boolean(truth), |inner, _| Rex::call(Op::Not, vec![inner], DataType::Boolean))
+    (0..depth)
+        .fold(Rex::boolean(truth), |inner, _| Rex::call(Op::Not, vec![inner], DataType::Boolean))
 }
 
 #[test]

@@ -70,6 +70,7 @@ words! {
     Algorithm "algorithm" {
         HashJoin "hash_join" MergeJoin "merge_join" NestedLoopJoin "nested_loop_join"
         HashAggregate "hash_aggregate" StreamingAggregate "streaming_aggregate" TopN "top_n"
+        Presorted "presorted"
     }
 }
 
