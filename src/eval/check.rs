@@ -15,6 +15,8 @@ pub(crate) struct Claim {
     pub no_new_errors: bool,
     /// The first plan fails only where the second could.
     pub no_lost_errors: bool,
+    /// The second plan is physical, and gives these rows when it runs on so many partitions.
+    pub partitions: Option<usize>,
 }
 
 impl Claim {
@@ -52,7 +54,7 @@ pub(crate) fn disagreement(
     claim: Claim,
     effort: Effort,
 ) -> Result<Option<Finding>, EvalError> {
-    hunt([left, right], catalog, effort, &|results| claim.is_refuted_by(results))
+    hunt([left, right], catalog, effort, claim.partitions, &|results| claim.is_refuted_by(results))
 }
 
 /// The database as INSERT statements, then both results.

@@ -42,14 +42,17 @@ struct Hunt<'t> {
     work: u64,
 }
 
-/// The smallest database found on which the plans' results pass `test`.
+/// The smallest database found on which the plans' results pass `test`. Given `partitions`, the
+/// second plan runs as a physical plan.
 pub(crate) fn hunt(
     plans: [&Rel; 2],
     catalog: &dyn Catalog,
     effort: Effort,
+    partitions: Option<usize>,
     test: &dyn Fn(&[Eval<Rows>; 2]) -> bool,
 ) -> Eval<Option<Finding>> {
-    let programs = [Program::new(plans[0])?, Program::new(plans[1])?];
+    let mut programs = [Program::new(plans[0])?, Program::new(plans[1])?];
+    programs[1].physical = partitions.map(|partitions| (plans[1].clone(), partitions));
     let layout = Layout::new(programs.iter().flat_map(|program| &program.scans), catalog);
     let logical = plans.map(Rel::to_logical);
     let mut generator = Generator::new(layout.clone(), &[&logical[0], &logical[1]], effort.seed);

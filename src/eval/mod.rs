@@ -15,6 +15,7 @@ mod hunt;
 mod machine;
 mod number;
 mod operators;
+mod physical;
 mod print;
 mod program;
 mod rows;
@@ -27,12 +28,14 @@ mod window;
 use std::sync::Arc;
 
 pub(crate) use check::{Claim, disagreement};
-pub(crate) use database::{Database, Layout};
+pub(crate) use database::Database;
+pub(crate) use generate::random_database;
 pub(crate) use hunt::{Effort, Finding, hunt};
 pub(crate) use print::inserts;
 pub(crate) use rows::{Doubts, Rows, alike};
 pub(crate) use scalar::{apply, compare};
 
+use self::database::Layout;
 use self::machine::{Machine, Scope};
 use crate::plan::{Rel, Table, Value};
 
@@ -62,18 +65,25 @@ const DIVISION_BY_ZERO: EvalError = EvalError::Failed("division by zero");
 const SEVERAL_ROWS: EvalError = EvalError::Failed("several rows where one was expected");
 const OPERANDS: EvalError = EvalError::Unsupported("an operator on operands of these types");
 
+/// The result of `plan` on `database`.
+pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
+    Program::new(plan)?.run(database, 1_000_000).result
+}
+
 /// A plan that is ready to run on many databases.
-pub(crate) struct Program {
+struct Program {
     root: program::Node,
     caches: usize,
     opaque_order: bool,
+    /// The plan and its number of partitions, if it is to run as a physical plan.
+    physical: Option<(Rel, usize)>,
     /// Each scan's table, and the columns that it reads.
     scans: Vec<(Arc<Table>, Vec<usize>)>,
 }
 
 /// The outcome of one run.
-pub(crate) struct Run {
-    pub result: Eval<Rows>,
+struct Run {
+    result: Eval<Rows>,
     /// The work that it took.
     work: u64,
     /// How many of the plan's operators gave a row.
@@ -86,6 +96,7 @@ impl Program {
         let root = compiler.all_columns(&plan.to_logical())?;
         Ok(Self {
             root,
+            physical: None,
             caches: compiler.caches,
             opaque_order: compiler.opaque_order,
             scans: compiler.scans,
@@ -93,6 +104,9 @@ impl Program {
     }
 
     pub fn run(&self, database: &Database, work: u64) -> Run {
+        if let Some((plan, partitions)) = &self.physical {
+            return physical::run(plan, *partitions, database, work);
+        }
         let mut machine = Machine::new(database, self.caches, work);
         machine.doubts.opaque = self.opaque_order;
         let result = machine.batch(&self.root, &Scope::ROOT).map(|batch| Rows {

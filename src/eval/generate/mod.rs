@@ -13,13 +13,27 @@ use indexmap::IndexSet;
 use self::plant::Planter;
 use self::world::World;
 use super::{Database, Layout, sample};
-use crate::plan::{Rel, Rex, Value};
+use crate::plan::{Catalog, Rel, Rex, Table, Value};
 use crate::tree::TreeNode;
 
 /// The most copies of one row that are made to pass a LIMIT or a HAVING count.
 const MAX_COPIES: i64 = 120;
 
-pub(crate) struct Generator<'p> {
+/// A database for `tables` with up to `most` rows in each, parents of other rows aside.
+pub(crate) fn random_database<'a>(
+    tables: impl IntoIterator<Item = &'a Arc<Table>>,
+    catalog: &dyn Catalog,
+    most: usize,
+    seed: u64,
+) -> Database {
+    let scans: Vec<_> = tables
+        .into_iter()
+        .map(|table| (table.clone(), (0..table.columns.len()).collect()))
+        .collect();
+    Generator::new(Layout::new(scans.iter(), catalog), &[], seed).random(most)
+}
+
+pub(super) struct Generator<'p> {
     layout: Arc<Layout>,
     /// Each plan, and how many conditions its last planting had.
     plans: Vec<(&'p Rel, usize)>,

@@ -32,7 +32,7 @@ pub(crate) fn search(
         }
         _ => false,
     };
-    match eval::hunt([left, right], catalog, effort, &differ) {
+    match eval::hunt([left, right], catalog, effort, None, &differ) {
         Ok(Some(Finding { database, results: [Ok(first), Ok(second)] })) => {
             Some(Witness::new(&database, [(left, first), (right, second)], ignore_order))
         }

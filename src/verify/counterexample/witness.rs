@@ -79,6 +79,11 @@ impl Witness {
         &self.results[1].rows
     }
 
+    /// Whether the two results hold the same rows, and differ only in their order.
+    pub fn is_order_only(&self) -> bool {
+        self.order_only
+    }
+
     /// One result's lines, under its title.
     fn side(&self, side: usize) -> Vec<String> {
         let (own, other) = (&self.results[side], &self.results[1 - side]);
