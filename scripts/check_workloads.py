@@ -3,36 +3,9 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
-from harness import binary, environment, rows
+from harness import binary, engines, environment, rows
 from harness.workloads import Workload
-
-Run = Callable[[str], rows.Rows]
-CLIENTS = {"duckdb": "duckdb", "postgres": "psycopg", "spark": "pyspark"}
-
-
-@contextmanager
-def engine(name: str, workload: Workload, scale: float) -> Iterator[Run]:
-    """A function that runs a query on the workload's data."""
-    if name == "duckdb":
-        from harness import duck
-
-        with duck.connect(workload, scale) as database:
-            yield lambda sql: database.execute(sql).fetchall()
-    elif name == "postgres":
-        from harness import postgres
-
-        with postgres.server() as connection:
-            postgres.load(connection, workload, scale)
-            yield lambda sql: connection.execute(sql).fetchall()
-    else:
-        from harness import spark
-
-        with spark.session() as session:
-            spark.load(session, workload, scale)
-            yield lambda sql: [tuple(row) for row in session.sql(sql).collect()]
 
 
 def check(workload: Workload, args: argparse.Namespace) -> int:
@@ -44,7 +17,7 @@ def check(workload: Workload, args: argparse.Namespace) -> int:
     command += ["--dialect", args.dialect or args.engine]
     command += ["--schema", str(workload.schema), "--stats", str(workload.statistics), "-"]
     failures = empty = 0
-    with engine(args.engine, workload, args.scale) as run:
+    with engines.start(args.engine, workload, args.scale) as run:
         for name, sql in queries.items():
             try:
                 actual = run(binary.run(*command, stdin=sql))
@@ -64,14 +37,14 @@ def check(workload: Workload, args: argparse.Namespace) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--engine", choices=list(CLIENTS), default="duckdb")
+    parser.add_argument("--engine", choices=list(engines.CLIENTS), default="duckdb")
     parser.add_argument("--workload", choices=["tpch", "tpcds"], action="append")
     parser.add_argument("--scale", type=float, default=0.01)
     parser.add_argument("--dialect", help="to read and write; by default the engine's")
     parser.add_argument("--only", nargs="+", metavar="QUERY", help="such as q01")
     parser.add_argument("--unoptimized", action="store_true", help="only bind and write")
     args = parser.parse_args()
-    environment.enter("duckdb", CLIENTS[args.engine])
+    environment.enter("duckdb", engines.CLIENTS[args.engine])
     # Several TPC-DS queries are spelled in a way that only DuckDB accepts.
     names = args.workload or (["tpch", "tpcds"] if args.engine == "duckdb" else ["tpch"])
     return min(1, sum(check(Workload(name), args) for name in names))

@@ -1,7 +1,9 @@
 //! SQL in and out: schemas from DDL, queries to plans, and plans back to text.
 
 mod dialect;
+mod split;
 mod write;
 
 pub use dialect::Dialect;
-pub use write::write;
+pub use split::split;
+pub use write::{translate, write};

@@ -18,6 +18,7 @@ mod select;
 mod source;
 mod spark;
 mod text;
+mod translate;
 mod usage;
 
 use std::sync::Arc;
@@ -26,6 +27,7 @@ use rustc_hash::FxHashMap;
 
 use self::select::{Columns, Item};
 use self::text::{Names, SourceId};
+pub use self::translate::translate;
 use self::usage::Usage;
 use super::Dialect;
 use crate::plan::{CteId, Rel};
