@@ -8,6 +8,21 @@ use super::{Attribute, DataType, Rex, TableStatistics};
 pub trait Catalog: Send + Sync {
     /// The table with this name, which may be qualified.
     fn table(&self, name: &[&str]) -> Option<Arc<Table>>;
+
+    /// The plan of the view with this name, or why it has none. It must read no outer column.
+    fn view(&self, _name: &[&str]) -> Option<crate::Result<super::Rel>> {
+        None
+    }
+
+    /// What is declared of the user's function with this name.
+    fn function(&self, _name: &[&str]) -> Option<super::Declaration> {
+        None
+    }
+
+    /// The names of the tables and views, from which an error suggests the nearest.
+    fn names(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A table. Its constraints are trusted.

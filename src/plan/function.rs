@@ -46,6 +46,9 @@ pub struct UserFunction {
 }
 
 impl UserFunction {
+    /// Ends the name of a construct that has no operands, such as `CURRENT_USER`.
+    pub(crate) const NO_OPERANDS: &str = "{0}";
+
     /// A function with this name and volatility.
     pub fn new(name: &str, volatility: Volatility) -> Self {
         Self { name: Symbol::new(name), volatility }
@@ -54,8 +57,38 @@ impl UserFunction {
     /// The SQL text of a construct that passes through and is no plain call, such as `{} ->> {}`,
     /// with `{}` for each operand. The name of a function never holds a brace.
     pub fn syntax(self) -> Option<&'static str> {
-        Some(self.name.as_str()).filter(|name| name.contains("{}"))
+        let name = self.name.as_str();
+        name.strip_suffix(Self::NO_OPERANDS).or_else(|| name.contains("{}").then_some(name))
     }
+}
+
+/// What a catalog knows of a user's function.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Declaration {
+    /// What it gives.
+    pub kind: FunctionKind,
+    /// Whether two calls with the same operands agree.
+    pub volatility: Volatility,
+}
+
+impl Declaration {
+    /// A declaration.
+    pub fn new(kind: FunctionKind, volatility: Volatility) -> Self {
+        Self { kind, volatility }
+    }
+}
+
+/// What a user's function gives.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum FunctionKind {
+    /// A value for each row.
+    Scalar(DataType),
+    /// A value for each group.
+    Aggregate(DataType),
+    /// Rows with these columns; none are listed if they are not known.
+    Table(Vec<super::Column>),
 }
 
 /// What a function takes or gives.

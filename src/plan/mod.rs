@@ -46,7 +46,7 @@ pub use cluster::{Cluster, Metadata};
 pub(crate) use coerce::{meet, unify};
 pub use constraints::JoinInfo;
 pub use explain::Format;
-pub use function::{Func, NullBehavior, UserFunction, Volatility};
+pub use function::{Declaration, Func, FunctionKind, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;
 pub use op::Op;
 pub use operators::{

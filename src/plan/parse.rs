@@ -29,6 +29,8 @@ impl Value {
             DataType::Double => float(text.parse().ok()?),
             DataType::Real => float(text.parse::<f32>().ok()?.into()),
             DataType::Date => Some(Self::Date(instant(text)?.div_euclid(DAY).try_into().ok()?)),
+            // Engines differ on what an offset does to a timestamp.
+            DataType::Timestamp if text.contains('+') || text.matches('-').count() > 2 => None,
             DataType::Timestamp => instant(text).map(Self::Timestamp),
             DataType::Time => time(text).map(Self::Time),
             DataType::Interval => interval(text).map(Self::Interval),

@@ -1,9 +1,19 @@
 //! SQL in and out: schemas from DDL, queries to plans, and plans back to text.
 
+mod bind;
+mod decode;
 mod dialect;
+mod limits;
+mod names;
+mod parse;
+mod schema;
 mod split;
+mod types;
 mod write;
 
+pub use bind::{bind, bind_all};
+pub use decode::decode;
 pub use dialect::Dialect;
+pub use schema::Schema;
 pub use split::split;
 pub use write::{translate, write};

@@ -21,7 +21,8 @@ pub fn split(script: &str, dialect: Dialect) -> Vec<(&str, Origin)> {
         let rest = &script[at..];
         if rest.is_empty() || rest.starts_with(';') {
             let ended = start.take();
-            statements.extend(ended.map(|(from, first)| (&script[from..at], Origin::new(first, place))));
+            statements
+                .extend(ended.map(|(from, first)| (&script[from..at], Origin::new(first, place))));
         }
         let Some((length, is_blank)) = next_piece(rest, dialect) else { return statements };
         if !is_blank {
@@ -37,7 +38,9 @@ pub fn split(script: &str, dialect: Dialect) -> Vec<(&str, Origin)> {
 /// The length of the first word, quotation, comment or character, and whether it starts nothing.
 fn next_piece(text: &str, dialect: Dialect) -> Option<(usize, bool)> {
     let first = text.chars().next()?;
-    let until = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
+    let until = |from: usize, end: &str| {
+        text[from..].find(end).map_or(text.len(), |at| from + at + end.len())
+    };
     let word = |from: usize, also: char| {
         let end = text[from..].find(|c: char| !c.is_alphanumeric() && c != '_' && c != also);
         end.map_or(text.len(), |at| from + at)

@@ -1,2 +1,3 @@
 //! The integration tests. They are one program, so that they link once.
+mod corpus;
 mod tree;

@@ -1,17 +1,27 @@
 //! Writing in another dialect than the one that was read.
 
 use super::write;
-use crate::plan::{
-    AggFunc, Op, Rel, RelKind, RexKind, UserFunction, Volatility, WindowFunc,
-};
+use crate::plan::{AggFunc, Op, Rel, RelKind, RexKind, UserFunction, Volatility, WindowFunc};
 use crate::sql::Dialect;
 use crate::tree::{Origin, TreeNode};
 use crate::{Error, Result};
 
 /// Functions outside the built-in table that all supported engines define alike.
 const SHARED: &[&str] = &[
-    "acos", "asin", "atan", "atan2", "cos", "covar_pop", "covar_samp", "degrees", "md5", "pi",
-    "radians", "reverse", "sin", "tan",
+    "acos",
+    "asin",
+    "atan",
+    "atan2",
+    "cos",
+    "covar_pop",
+    "covar_samp",
+    "degrees",
+    "md5",
+    "pi",
+    "radians",
+    "reverse",
+    "sin",
+    "tan",
 ];
 
 /// Like [`write()`], for a plan that was read in the dialect `from`.
@@ -28,7 +38,9 @@ pub fn translate(plan: &Rel, from: Dialect, to: Dialect) -> Result<String> {
         for (function, origin) in plan.preorder_with_subqueries().flat_map(functions) {
             let name = function.name.as_str();
             let shared = SHARED.iter().any(|shared| shared.eq_ignore_ascii_case(name));
-            if function.syntax().is_some() || (function.volatility != Volatility::Undeclared && !shared) {
+            if function.syntax().is_some()
+                || (function.volatility != Volatility::Undeclared && !shared)
+            {
                 let name = name.replace("{}", "…");
                 let message = format!("`{name}` of {from} has no known equivalent in {to}");
                 return Err(Error::Unsupported(message, origin));
@@ -42,7 +54,9 @@ pub fn translate(plan: &Rel, from: Dialect, to: Dialect) -> Result<String> {
 fn functions(rel: &Rel) -> Vec<(UserFunction, Origin)> {
     let user = |func| if let AggFunc::User(function) = func { Some(function) } else { None };
     let own: Vec<UserFunction> = match rel.kind() {
-        RelKind::Aggregate(aggregate) => aggregate.calls.iter().filter_map(|call| user(call.value.func)).collect(),
+        RelKind::Aggregate(aggregate) => {
+            aggregate.calls.iter().filter_map(|call| user(call.value.func)).collect()
+        }
         RelKind::Window(window) => (window.calls.iter())
             .filter_map(|call| match call.value.func {
                 WindowFunc::Aggregate(func) => user(func),

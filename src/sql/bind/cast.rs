@@ -1,0 +1,86 @@
+//! Explicit casts. [`Op::Cast`] converts as PostgreSQL does, so another engine's cast is either
+//! composed from it or passes through.
+
+use sqlparser::ast;
+
+use super::Binder;
+use super::expr::as_string;
+use super::opaque::Template;
+use crate::plan::{DataType, Func, Op, Rex, RexKind, Value};
+use crate::sql::Dialect;
+use crate::sql::types::is_collated;
+use crate::{Error, Result};
+
+impl Binder<'_> {
+    /// CAST or, if `lenient`, TRY_CAST.
+    pub(super) fn cast(
+        &mut self,
+        value: Rex,
+        written: &ast::DataType,
+        lenient: bool,
+    ) -> Result<Rex> {
+        use ast::DataType as T;
+        let (from, to, at) = (value.ty(), self.dialect.cast_type(written), value.origin());
+        let rounds = matches!(
+            written,
+            T::Timestamp(Some(..6), _)
+                | T::Time(Some(..6), _)
+                | T::Interval { fields: Some(_), .. }
+                | T::Interval { precision: Some(_), .. }
+        );
+        let is_whole =
+            as_string(&value).is_some_and(|text| !text.contains('.')) && to != DataType::Interval;
+        let is_null = value.as_literal().is_some_and(Value::is_null);
+        let differs = !self.dialect.is_like_postgres()
+            && match to {
+                DataType::Varchar(_) => {
+                    from.is_float() || matches!(from, DataType::Numeric | DataType::Interval)
+                }
+                DataType::Decimal(..) => from == DataType::Real,
+                _ => {
+                    !converts(from, to)
+                        && (self.dialect == Dialect::Spark || from.is_number() || to.is_number())
+                }
+            };
+        if !is_null && ((rounds && !is_whole) || differs || is_collated(from)) {
+            let ty = if is_collated(from) && to.is_string() { from } else { to };
+            let open = if lenient { "TRY_CAST(" } else { "CAST(" };
+            return Template::default()
+                .text(open)
+                .operand(value)
+                .text(" AS ")
+                .quoted(written, at)?
+                .text(")")
+                .finish(self, ty);
+        }
+        if !converts(from, to) {
+            return Err(Error::Type(format!("{from} cannot be cast to {to}"), at));
+        }
+        if matches!(value.kind(), RexKind::Param(_)) && value.is_untyped() {
+            return Ok(Rex::call(Op::Cast, vec![value], to).with_origin(at));
+        }
+        let truncates = self.dialect == Dialect::Spark
+            && to.is_integer()
+            && from.is_number()
+            && !from.is_integer();
+        let value = if truncates { self.call(Op::Func(Func::Trunc), vec![value])? } else { value };
+        let cast = value.clone().cast_to(to);
+        if lenient && from != to && cast.as_literal().is_none() {
+            return Ok(Rex::call(Op::Func(Func::TryCast), vec![value], to).with_origin(at));
+        }
+        Ok(cast)
+    }
+}
+
+/// Whether [`Op::Cast`] has a meaning between these types.
+fn converts(from: DataType, to: DataType) -> bool {
+    use DataType::*;
+    match (from, to) {
+        (Null | Unknown | Other(_) | Varchar(_), _) | (_, Other(_) | Varchar(_)) => true,
+        (Date | Timestamp, Date | Timestamp) | (Timestamp | Interval, Time) | (Time, Interval) => {
+            true
+        }
+        (Boolean, number) | (number, Boolean) if number.is_integer() => true,
+        _ => from == to || (from.is_number() && to.is_number()),
+    }
+}

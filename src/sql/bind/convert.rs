@@ -1,0 +1,129 @@
+//! Implicit conversions. Where a dialect converts otherwise than [`Rex::checked_call`], its casts
+//! are put in first.
+
+use super::Binder;
+use super::expr::integer;
+use crate::plan::{DataType, Func, Op, Rex, meet, unify};
+use crate::sql::Dialect;
+use crate::sql::names::{amend, cover};
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+/// The text that a list of operands spans.
+pub(super) fn extent(operands: &[Rex]) -> Origin {
+    operands.iter().fold(Origin::UNKNOWN, |at, operand| cover(at, operand.origin()))
+}
+
+/// The same call with the result type that the engine gives it.
+pub(super) fn typed(call: Rex, ty: DataType) -> Rex {
+    if call.ty() == ty || call.ty().is_opaque() {
+        return call;
+    }
+    Rex::new(call.kind().clone(), ty).with_origin(call.origin())
+}
+
+impl Binder<'_> {
+    /// A typed call. If it does not apply because an operand's type is foreign, it passes through.
+    pub(super) fn call(&mut self, op: Op, mut args: Vec<Rex>) -> Result<Rex> {
+        let at = extent(&args);
+        let count = args.len();
+        match op {
+            Op::Case => {
+                let results =
+                    args.iter_mut().enumerate().filter(|(at, _)| at % 2 == 1 || at + 1 == count);
+                self.align(results.map(|(_, result)| result).collect(), true)?;
+            }
+            Op::Coalesce | Op::Func(Func::Greatest | Func::Least) => {
+                self.align(args.iter_mut().collect(), true)?
+            }
+            Op::In => self.align(args.iter_mut().collect(), count > 2)?,
+            Op::Like | Op::Func(_) => {}
+            _ => self.align(args.iter_mut().collect(), false)?,
+        }
+        let foreign =
+            args.iter().any(|arg| matches!(arg.ty(), DataType::Other(_))).then(|| args.clone());
+        match (Rex::checked_call(op, args), foreign) {
+            (Ok(call), _) => Ok(call.with_origin(at)),
+            (Err(_), Some(args)) => self.opaque_call(op, args),
+            (Err(error), None) => Err(amend(error, |_, origin| *origin = at)),
+        }
+    }
+
+    /// Converts the values of one column, and gives its type.
+    pub(super) fn merge(&mut self, values: &mut [Rex], place: &str) -> Result<DataType> {
+        self.align(values.iter_mut().collect(), true)?;
+        let foreign = values.iter().any(|value| value.ty().is_opaque());
+        unify(values.iter_mut())
+            .or(foreign.then_some(DataType::Unknown))
+            .ok_or_else(|| mismatch(values.iter(), place))
+    }
+
+    /// Applies the dialect's own rules to operands that meet. `merged` says that they become one
+    /// value or column, and are not just compared or added.
+    pub(super) fn align(&self, mut values: Vec<&mut Rex>, merged: bool) -> Result<()> {
+        let first = values.first().map(|value| value.ty());
+        if values.iter().all(|value| Some(value.ty()) == first) {
+            return Ok(());
+        }
+        let others = values.iter().filter(|value| !value.ty().is_string() && !value.is_untyped());
+        let Some(target) = others.map(|value| value.ty()).try_fold(DataType::Null, meet) else {
+            return Ok(());
+        };
+        let has = |test: fn(&Rex) -> bool| values.iter().any(|value| test(value));
+        let converts_text =
+            has(|value| value.ty().is_string() && !value.is_untyped()) && target != DataType::Null;
+        let converts_truth =
+            has(|value| value.ty() == DataType::Boolean) && target != DataType::Boolean;
+        if self.dialect == Dialect::Postgres
+            && !target.is_opaque()
+            && (converts_text || converts_truth)
+        {
+            return Err(mismatch(values.iter().map(|value| &**value), "one operation"));
+        }
+        let stays_real = has(|value| value.ty() == DataType::Real)
+            && !has(|value| value.ty() == DataType::Double)
+            && (self.dialect == Dialect::DuckDb || (merged && self.dialect.is_like_postgres()));
+        let target = if stays_real { DataType::Real } else { target };
+        for value in &mut values {
+            let ty = match self.dialect {
+                _ if stays_real && value.ty().is_exact() => target,
+                _ if !value.ty().is_string() || !target.is_number() => continue,
+                Dialect::DuckDb => target,
+                Dialect::Spark if target.is_integer() => DataType::BigInt,
+                Dialect::Spark => DataType::Double,
+                _ => continue,
+            };
+            **value = value.clone().cast_to(ty);
+        }
+        Ok(())
+    }
+
+    /// A value where a condition is wanted.
+    pub(super) fn truth(&mut self, value: Rex) -> Result<Rex> {
+        match (value.ty(), self.dialect) {
+            (DataType::Boolean, _) => Ok(value),
+            _ if value.is_untyped() => Ok(value.coerce_to(DataType::Boolean)),
+            (DataType::Unknown, _) => Ok(value),
+            (DataType::Null, _) | (DataType::Varchar(_), Dialect::DuckDb) => {
+                Ok(value.cast_to(DataType::Boolean))
+            }
+            // Engines without a type for truth values keep them in the smallest integer.
+            (DataType::TinyInt, Dialect::Generic) => self.call(Op::NotEq, vec![value, integer(0)]),
+            (ty, Dialect::DuckDb) if ty.is_number() => {
+                self.call(Op::NotEq, vec![value, integer(0)])
+            }
+            (ty, _) => {
+                Err(Error::Type(format!("a condition must be BOOLEAN, not {ty}"), value.origin()))
+            }
+        }
+    }
+}
+
+fn mismatch<'r>(values: impl Iterator<Item = &'r Rex>, place: &str) -> Error {
+    let mut values = values.filter(|value| !value.is_untyped());
+    let first = values.next().map_or(DataType::Null, Rex::ty);
+    let odd = values.find(|value| DataType::common(first, value.ty()).is_none());
+    let (second, at) =
+        odd.map_or((DataType::TEXT, Origin::UNKNOWN), |value| (value.ty(), value.origin()));
+    Error::Type(format!("{first} and {second} cannot meet in {place}"), at)
+}

@@ -1,0 +1,181 @@
+//! The items of a FROM clause: tables, views and derived tables.
+
+use std::sync::Arc;
+
+use sqlparser::ast::{self, TableFactor};
+
+use super::scope::Scope;
+use super::table_function::Source;
+use super::{Binder, project};
+use crate::Result;
+use crate::plan::{Named, Rel, RelKind, Scan};
+use crate::sql::Dialect;
+use crate::sql::names::{amend, unknown, unsupported};
+
+/// A part of a FROM clause, and the names that it brings.
+pub(super) type Item = (Rel, Scope);
+
+impl<'a> Binder<'a> {
+    /// Binds one item. The levels from `base` on hold the items that precede it.
+    pub(super) fn factor(&mut self, factor: &'a TableFactor, base: usize) -> Result<Item> {
+        match factor {
+            TableFactor::Table {
+                name,
+                alias,
+                args,
+                with_hints,
+                version,
+                with_ordinality,
+                partitions,
+                json_path,
+                sample,
+                index_directives,
+                inheritance,
+            } => {
+                self.here = self.dialect.fold_all(name)?.1;
+                self.refuse([
+                    (!with_hints.is_empty() || !index_directives.is_empty(), "table hints"),
+                    (version.is_some(), "a version of a table"),
+                    (!partitions.is_empty(), "PARTITION after a table"),
+                    (json_path.is_some(), "a path after a table"),
+                    (sample.is_some(), "TABLESAMPLE"),
+                    (matches!(inheritance, Some(ast::TableInheritance::Only { .. })), "ONLY"),
+                    (*with_ordinality, "WITH ORDINALITY"),
+                ])?;
+                match args {
+                    None => self.table(name, alias.as_ref()),
+                    Some(ast::TableFunctionArgs { args, settings }) => {
+                        self.refuse([(settings.is_some(), "SETTINGS")])?;
+                        self.table_function(Source::Call(name, args), alias.as_ref())
+                    }
+                }
+            }
+            TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
+                self.refuse([(*with_ordinality, "WITH ORDINALITY")])?;
+                self.table_function(Source::Call(name, args), alias.as_ref())
+            }
+            TableFactor::UNNEST {
+                alias,
+                array_exprs,
+                with_offset,
+                with_offset_alias: _,
+                with_ordinality,
+            } => {
+                self.refuse([(*with_ordinality || *with_offset, "WITH ORDINALITY or OFFSET")])?;
+                self.table_function(Source::Unnest(array_exprs), alias.as_ref())
+            }
+            TableFactor::Derived { lateral, subquery, alias, sample } => {
+                self.refuse([(sample.is_some(), "TABLESAMPLE")])?;
+                let sees_siblings = *lateral || self.dialect == Dialect::DuckDb;
+                let plan = self.hiding(base, !sees_siblings, |binder| binder.query(subquery))?;
+                self.derived(plan, alias.as_ref(), Vec::new())
+            }
+            TableFactor::NestedJoin { table_with_joins, alias } => {
+                let (plan, scope) = self.nested(|binder| binder.joined(table_with_joins, base))?;
+                if alias.is_none() {
+                    return Ok((plan, scope));
+                }
+                let plan = project(plan, scope.visible.iter().map(Named::column).collect());
+                self.derived(plan, alias.as_ref(), Vec::new())
+            }
+            TableFactor::Pivot { table, .. } | TableFactor::Unpivot { table, .. } => {
+                self.nested(|binder| binder.factor(table, base))?;
+                Err(unsupported("PIVOT and UNPIVOT", self.here))
+            }
+            _ => Err(unsupported("this kind of item in FROM", self.here)),
+        }
+    }
+
+    /// Runs `bind`, if `hide`, without the levels from `base` on.
+    pub(super) fn hiding<T>(
+        &mut self,
+        base: usize,
+        hide: bool,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let hidden = if hide { self.levels.split_off(base) } else { Vec::new() };
+        let bound = bind(self);
+        self.levels.extend(hidden);
+        bound
+    }
+
+    /// A common table expression, a table or a view.
+    pub(super) fn table(
+        &mut self,
+        name: &ast::ObjectName,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Item> {
+        let (parts, at) = self.dialect.fold_all(name)?;
+        let parts: Vec<&str> = parts.iter().map(|part| &**part).collect();
+        let written = || parts.iter().map(|part| Arc::from(*part)).collect::<Vec<_>>();
+        let label: Option<Arc<str>> = alias.map(|alias| self.dialect.fold(&alias.name).into());
+        let cte = match parts[..] {
+            [only] if !self.ctes.is_empty() => {
+                self.cte(only, label.clone().unwrap_or_else(|| only.into()))?
+            }
+            _ => None,
+        };
+        let (plan, own_name, keys) = if let Some(plan) = cte {
+            (plan, written(), Vec::new())
+        } else if let Some(table) = self.catalog.table(&parts).filter(|table| {
+            table.name.last().zip(parts.last()).is_some_and(|(a, b)| self.dialect.same_name(a, b))
+        }) {
+            let is_key = |key: &&Vec<usize>| {
+                key.iter().all(|at| table.columns.get(*at).is_some_and(|column| !column.nullable))
+            };
+            let keys = table.unique.iter().filter(is_key).cloned().collect();
+            let name = table.name.clone();
+            (Rel::new(RelKind::Scan(Scan::new(table, label.clone()))), name, keys)
+        } else if let Some(view) = self.catalog.view(&parts) {
+            let view = view.map_err(|error| {
+                amend(error, |message, origin| {
+                    // Of views that use each other, the outermost tells the user where to look.
+                    let cause = message.split(" (in the view ").next().unwrap_or_default();
+                    (*message, *origin) = (format!("{cause} (in the view `{name}`)"), at);
+                })
+            })?;
+            self.count_plan(&view)?;
+            return self.derived(view.new_instance(), alias, written());
+        } else {
+            let tables = self.catalog.names();
+            let known = self.cte_names().chain(tables.iter().map(String::as_str));
+            return Err(unknown("table", &parts.join("."), known, at));
+        };
+        let plan = plan.with_origin(at);
+        let (plan, mut scope) =
+            if alias.is_some_and(|alias| !alias.columns.is_empty() || alias.at.is_some()) {
+                self.derived(plan, alias, own_name)?
+            } else {
+                let scope = Scope::of(label.map_or(own_name, |label| vec![label]), plan.output());
+                (plan, scope)
+            };
+        scope.ranges[0].keys = keys;
+        Ok((plan, scope))
+    }
+
+    /// A plan as a table, under its alias or else under `name`.
+    pub(super) fn derived(
+        &mut self,
+        mut plan: Rel,
+        alias: Option<&ast::TableAlias>,
+        mut name: Vec<Arc<str>>,
+    ) -> Result<Item> {
+        if let Some(alias) = alias {
+            self.reach(alias.name.span);
+            plan = self.rename(plan, alias)?;
+            name = vec![self.dialect.fold(&alias.name).into()];
+        }
+        if let Some(label) = name.last() {
+            if !matches!(plan.kind(), RelKind::Project(_)) {
+                plan = project(plan.clone(), plan.output().iter().map(Named::column).collect());
+            }
+            if let RelKind::Project(top) = plan.kind() {
+                let mut top = top.clone();
+                top.alias = Some(label.clone());
+                plan = plan.with_kind(RelKind::Project(top));
+            }
+        }
+        let scope = Scope::of(name, plan.output());
+        Ok((plan, scope))
+    }
+}

@@ -1,0 +1,327 @@
+//! GROUP BY, and the rule that later clauses read only what is the same throughout a group.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
+
+use super::scope::{Scope, find};
+use super::select::Output;
+use super::{Binder, computed};
+use crate::plan::{AggCall, AggFunc, Attribute, ExprId, Named, Rel, Rex, RexKind};
+use crate::sql::names::{invalid, unsupported};
+use crate::sql::{Dialect, limits};
+use crate::tree::{TreeNode, grow};
+use crate::{Error, Result};
+
+/// Sets of positions among the keys.
+type Sets = Vec<Vec<usize>>;
+
+#[derive(Default)]
+pub(super) struct Grouping {
+    pub(super) keys: Vec<Rex>,
+    sets: Option<Sets>,
+}
+
+impl Grouping {
+    /// Whether one of its grouping sets is empty.
+    pub(super) fn has_total(&self) -> bool {
+        self.sets.iter().flatten().any(Vec::is_empty)
+    }
+
+    fn position(&mut self, key: Rex) -> usize {
+        self.keys.iter().position(|known| *known == key).unwrap_or_else(|| {
+            self.keys.push(key);
+            self.keys.len() - 1
+        })
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn grouping(
+        &mut self,
+        clause: &'a GroupByExpr,
+        outputs: &[Output],
+    ) -> Result<Option<Grouping>> {
+        let mut grouping = Grouping::default();
+        let (elements, modifiers) = match clause {
+            GroupByExpr::Expressions(elements, modifiers) => (elements, modifiers),
+            GroupByExpr::All(modifiers) => {
+                self.refuse([(!modifiers.is_empty(), "a modifier after GROUP BY ALL")])?;
+                let level = self.level();
+                let plain = outputs.iter().map(|(_, value)| value).filter(|value| {
+                    level.refuse_calls(value, true).is_ok()
+                        && value.references().iter().any(|column| level.scope.owns(column.id))
+                });
+                plain.for_each(|value| _ = grouping.position(value.clone()));
+                let is_constant = grouping.keys.is_empty() && level.aggregates.is_empty();
+                self.refuse([(is_constant, "GROUP BY ALL of nothing but constants")])?;
+                return Ok(Some(grouping));
+            }
+        };
+        let mut sets = match &modifiers[..] {
+            [] if elements.is_empty() => return Ok(None),
+            [] => {
+                let mut sets = vec![Vec::new()];
+                for element in elements {
+                    let own = self.grouping_sets(element, outputs, &mut grouping)?;
+                    limits::GROUPING_SETS.check(sets.len() * own.len(), self.here)?;
+                    sets = sets
+                        .iter()
+                        .flat_map(|set| own.iter().map(move |more| [&set[..], more].concat()))
+                        .collect();
+                }
+                sets
+            }
+            [modifier @ (GroupByWithModifier::Rollup | GroupByWithModifier::Cube)] => {
+                let units = elements.iter().map(std::slice::from_ref);
+                self.subtotals(
+                    *modifier == GroupByWithModifier::Cube,
+                    units,
+                    outputs,
+                    &mut grouping,
+                )?
+            }
+            [GroupByWithModifier::GroupingSets(sets)] => {
+                self.key_set(elements, outputs, &mut grouping)?;
+                self.grouping_sets(sets, outputs, &mut grouping)?
+            }
+            _ => return Err(unsupported("this modifier of GROUP BY", self.here)),
+        };
+        for set in &mut sets {
+            set.sort_unstable();
+            set.dedup();
+        }
+        let is_plain = matches!(&sets[..], [only] if only.len() == grouping.keys.len());
+        grouping.sets = (!is_plain).then_some(sets);
+        Ok(Some(grouping))
+    }
+
+    /// The sets that one element of GROUP BY or of GROUPING SETS stands for.
+    fn grouping_sets(
+        &mut self,
+        element: &'a Expr,
+        outputs: &[Output],
+        grouping: &mut Grouping,
+    ) -> Result<Sets> {
+        match element {
+            Expr::Rollup(units) | Expr::Cube(units) => {
+                let units = units.iter().map(Vec::as_slice);
+                self.subtotals(matches!(element, Expr::Cube(_)), units, outputs, grouping)
+            }
+            Expr::GroupingSets(members) => {
+                let mut sets = Vec::new();
+                for member in members {
+                    match &member[..] {
+                        [only] => sets.extend(self.grouping_sets(only, outputs, grouping)?),
+                        keys => sets.push(self.key_set(keys, outputs, grouping)?),
+                    }
+                    limits::GROUPING_SETS.check(sets.len(), self.here)?;
+                }
+                Ok(sets)
+            }
+            // Within GROUPING SETS, ROLLUP and CUBE parse as calls.
+            key => {
+                let cube = self.operands_of(key, "cube");
+                let is_cube = cube.is_some();
+                match cube.or_else(|| self.operands_of(key, "rollup")) {
+                    Some(units) => self.subtotals(
+                        is_cube,
+                        units.into_iter().map(std::slice::from_ref),
+                        outputs,
+                        grouping,
+                    ),
+                    None => Ok(vec![self.key_set(std::slice::from_ref(key), outputs, grouping)?]),
+                }
+            }
+        }
+    }
+
+    fn subtotals(
+        &mut self,
+        cube: bool,
+        units: impl Iterator<Item = &'a [Expr]>,
+        outputs: &[Output],
+        grouping: &mut Grouping,
+    ) -> Result<Sets> {
+        let units =
+            units.map(|unit| self.key_set(unit, outputs, grouping)).collect::<Result<Sets>>()?;
+        let count = if cube { 1 << units.len().min(30) } else { units.len() + 1 };
+        limits::GROUPING_SETS.check(count, self.here)?;
+        let set = |number: usize| {
+            let is_kept = |at: &usize| {
+                if cube { number >> (units.len() - 1 - at) & 1 == 1 } else { *at < number }
+            };
+            (0..units.len()).filter(is_kept).flat_map(|at| units[at].iter().copied()).collect()
+        };
+        Ok((0..count).rev().map(set).collect())
+    }
+
+    fn key_set(
+        &mut self,
+        keys: &'a [Expr],
+        outputs: &[Output],
+        grouping: &mut Grouping,
+    ) -> Result<Vec<usize>> {
+        let mut set = Vec::with_capacity(keys.len());
+        for key in keys {
+            if let Expr::Tuple(keys) = key {
+                set.extend(self.nested(|binder| binder.key_set(keys, outputs, grouping))?);
+                continue;
+            }
+            let key = self.group_key(key, outputs)?;
+            self.level().refuse_calls(&key, true)?;
+            set.push(grouping.position(key));
+        }
+        Ok(set)
+    }
+
+    /// A key by position, by the name of an input column or else of a select item, or as written.
+    fn group_key(&mut self, key: &'a Expr, outputs: &[Output]) -> Result<Rex> {
+        let dialect = self.dialect;
+        let position = match super::expr::unnested(key) {
+            Expr::Identifier(name) => {
+                let at = self.reach(name.span);
+                let input =
+                    find(self.level().scope.visible.iter(), &dialect.fold(name), dialect, at);
+                if matches!(input, Ok(Some(_))) { None } else { self.output_named(name, outputs)? }
+            }
+            // In the generic dialect, a number that is no position is a constant.
+            other => match self.ordinal(other, outputs.len()) {
+                Err(_) if dialect == Dialect::Generic => None,
+                position => position?,
+            },
+        };
+        match position.map(|position| &outputs[position].1) {
+            Some(value) => Ok(value.clone()),
+            None => self.expr(key),
+        }
+    }
+}
+
+/// Rewrites expressions over some rows into expressions over their groups.
+pub(super) struct Regroup<'s> {
+    /// The columns of the rows.
+    input: FxHashSet<ExprId>,
+    keys: Vec<Named<Rex>>,
+    sets: Option<Sets>,
+    /// The tables whose keys may determine other columns; none under DISTINCT.
+    scope: Option<&'s Scope>,
+}
+
+impl<'s> Regroup<'s> {
+    pub(super) fn of_groups(
+        input: &Rel,
+        Grouping { keys, sets }: Grouping,
+        scope: &'s Scope,
+        calls: &[Named<AggCall>],
+    ) -> Result<Self> {
+        let groupings = calls.iter().filter(|call| call.value.func == AggFunc::Grouping);
+        if let Some(stray) =
+            groupings.flat_map(|call| &call.value.args).find(|arg| !keys.contains(arg))
+        {
+            return Err(invalid(
+                "an argument of GROUPING must be a key of GROUP BY",
+                stray.origin(),
+            ));
+        }
+        let input: FxHashSet<_> = input.output().iter().map(|column| column.id).collect();
+        let named = |value: Rex| match value.as_column() {
+            Some(column) if sets.is_none() && input.contains(&column.id) => {
+                Named { attribute: column.clone(), value }
+            }
+            Some(column) => Named { attribute: column.new_instance().with_nullable(true), value },
+            None => Named {
+                attribute: computed("", value.clone()).attribute.with_nullable(true),
+                value,
+            },
+        };
+        let keys = keys.into_iter().map(named).collect();
+        Ok(Self { input, keys, sets, scope: Some(scope) })
+    }
+
+    pub(super) fn of_distinct(input: &Rel, columns: &[Named<Rex>]) -> Self {
+        let input = input.output().iter().map(|column| column.id).collect();
+        Self { input, keys: columns.to_vec(), sets: None, scope: None }
+    }
+
+    pub(super) fn finish(self) -> (Vec<Named<Rex>>, Option<Sets>) {
+        (self.keys, self.sets)
+    }
+
+    fn key(&self, expr: &Rex) -> Option<Rex> {
+        let key = self.keys.iter().find(|key| key.value == *expr)?;
+        Some(Rex::column(&key.attribute).with_origin(expr.origin()))
+    }
+
+    /// A whole select item: if a constant is a key of some grouping sets, it is NULL in the others.
+    pub(super) fn output(&mut self, expr: &Rex) -> Result<Rex> {
+        self.key(expr).filter(|_| self.sets.is_some()).map_or_else(|| self.expr(expr), Ok)
+    }
+
+    pub(super) fn expr(&mut self, expr: &Rex) -> Result<Rex> {
+        if expr.as_literal().is_some() {
+            return Ok(expr.clone());
+        }
+        if let Some(key) = self.key(expr) {
+            return Ok(key);
+        }
+        if let RexKind::Column(column) = expr.kind() {
+            return self.column(column, expr).map(|_| expr.clone());
+        }
+        let expr = grow(|| expr.try_map_children(|operand| self.expr(operand)))?;
+        let RexKind::Subquery(kind, operands, plan) = expr.kind() else { return Ok(expr) };
+        let mut renamed = FxHashMap::default();
+        for column in plan.free_attributes() {
+            match self.key(&Rex::column(column)).or_else(|| self.key_by_id(column)) {
+                Some(key) if key.as_column().is_some_and(|key| key.id != column.id) => {
+                    drop(renamed.insert(column.id, key))
+                }
+                Some(_) => {}
+                None => self.column(column, &expr)?,
+            }
+        }
+        if renamed.is_empty() {
+            return Ok(expr);
+        }
+        let plan = plan.transform_all_expressions_with_subqueries(|node| {
+            renamed.get(&node.as_column()?.id).cloned()
+        });
+        Ok(Rex::new(RexKind::Subquery(*kind, operands.clone(), plan), expr.ty())
+            .with_origin(expr.origin()))
+    }
+
+    fn key_by_id(&self, column: &Attribute) -> Option<Rex> {
+        let key = self
+            .keys
+            .iter()
+            .find(|key| key.value.as_column().is_some_and(|own| own.id == column.id))?;
+        Some(Rex::column(&key.attribute))
+    }
+
+    /// Accepts a column that is no key if it is not the input's, or if the keys determine it.
+    fn column(&mut self, column: &Attribute, place: &Rex) -> Result<()> {
+        if !self.input.contains(&column.id) {
+            return Ok(());
+        }
+        let Some(scope) = self.scope else {
+            let message = "with DISTINCT, ORDER BY can only use what the select list holds";
+            return Err(invalid(message, place.origin()));
+        };
+        let mut ranges =
+            scope.ranges.iter().filter(|range| range.columns.iter().any(|own| own.id == column.id));
+        let determined = ranges.any(|range| {
+            range
+                .keys
+                .iter()
+                .any(|key| key.iter().all(|at| self.key_by_id(&range.columns[*at]).is_some()))
+        });
+        if determined && self.sets.is_none() {
+            if self.key_by_id(column).is_none() {
+                self.keys.push(Named::column(column));
+            }
+            return Ok(());
+        }
+        let message =
+            format!("column `{}` must be in GROUP BY or within an aggregate", column.name);
+        Err(Error::Name(message, place.origin()))
+    }
+}

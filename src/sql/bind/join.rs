@@ -1,0 +1,225 @@
+//! Joins, whether written with commas, ON, USING or NATURAL.
+
+use std::sync::Arc;
+
+use sqlparser::ast::{self, JoinConstraint, JoinOperator};
+
+use super::from::Item;
+use super::scope::{Level, Scope, find};
+use super::{Binder, computed, project};
+use crate::plan::{Attribute, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Values};
+use crate::sql::names::{cover, unknown, unsupported};
+use crate::sql::{Dialect, limits};
+use crate::{Error, Result};
+
+impl<'a> Binder<'a> {
+    /// The product of the items of a FROM clause; one empty row if it has none.
+    pub(super) fn from(&mut self, items: &'a [ast::TableWithJoins]) -> Result<Item> {
+        let base = self.levels.len();
+        let Some((first, rest)) = items.split_first() else {
+            let row = Values { columns: Vec::new(), rows: vec![Vec::new()] };
+            return Ok((Rel::new(RelKind::Values(row)).with_origin(self.here), Scope::default()));
+        };
+        rest.iter().try_fold(self.joined(first, base)?, |left, item| {
+            self.join(left, JoinKind::Inner, &JoinConstraint::None, base, |binder| {
+                binder.joined(item, base)
+            })
+        })
+    }
+
+    pub(super) fn joined(&mut self, item: &'a ast::TableWithJoins, base: usize) -> Result<Item> {
+        use JoinOperator as J;
+        let mut left = self.factor(&item.relation, base)?;
+        for ast::Join { relation, global, join_operator } in &item.joins {
+            self.refuse([(*global, "GLOBAL JOIN")])?;
+            let (kind, constraint) = match join_operator {
+                J::Join(on) | J::Inner(on) | J::CrossJoin(on) | J::StraightJoin(on) => {
+                    (JoinKind::Inner, on)
+                }
+                J::Left(on) | J::LeftOuter(on) => (JoinKind::Left, on),
+                J::Right(on) | J::RightOuter(on) => (JoinKind::Right, on),
+                J::FullOuter(on) => (JoinKind::Full, on),
+                J::Semi(on) | J::LeftSemi(on) => (JoinKind::Semi, on),
+                J::Anti(on) | J::LeftAnti(on) => (JoinKind::Anti, on),
+                J::CrossApply | J::OuterApply => {
+                    return Err(unsupported("APPLY; write JOIN LATERAL", self.here));
+                }
+                _ => return Err(unsupported("this kind of join", self.here)),
+            };
+            left =
+                self.join(left, kind, constraint, base, |binder| binder.factor(relation, base))?;
+        }
+        Ok(left)
+    }
+
+    /// Joins `left` to the item that `bind_right` gives, which may read its columns.
+    pub(super) fn join(
+        &mut self,
+        (left, left_scope): Item,
+        kind: JoinKind,
+        constraint: &'a JoinConstraint,
+        base: usize,
+        bind_right: impl FnOnce(&mut Self) -> Result<Item>,
+    ) -> Result<Item> {
+        let ((right, right_scope), level) = self.within(Level::new(left_scope), bind_right)?;
+        let (mut scope, lateral) = (level.scope, level.used);
+        let pads_left = matches!(kind, JoinKind::Right | JoinKind::Full);
+        self.refuse([(
+            lateral && pads_left,
+            "a right or full join whose right side reads its left",
+        )])?;
+        limits::TABLES.check(scope.ranges.len() + right_scope.ranges.len(), self.here)?;
+        limits::COLUMNS.check(left.output().len() + right.output().len(), self.here)?;
+        if self.dialect == Dialect::Postgres {
+            self.refuse_same_alias(&scope, &right_scope)?;
+        }
+        let shared = self.shared_columns(constraint, &scope, &right_scope)?;
+        let (ranges, visible) = (scope.ranges.len(), scope.visible.len());
+        scope.ranges.extend(right_scope.ranges);
+        scope.visible.extend(right_scope.visible);
+        let (condition, level) = match constraint {
+            JoinConstraint::On(on) => {
+                // By the standard, ON cannot see the items before a comma; an outer query it can.
+                let lenient = self.dialect == Dialect::DuckDb
+                    || (self.dialect == Dialect::Generic && base == 0);
+                self.hiding(base, !lenient, |binder| {
+                    binder.within(Level::new(scope), |binder| binder.condition(on))
+                })?
+            }
+            _ => {
+                let equal = |(a, b): &(Attribute, Attribute)| {
+                    self.call(Op::Eq, vec![Rex::column(a), Rex::column(b)])
+                };
+                (Rex::and(shared.iter().map(equal).collect::<Result<Vec<_>>>()?), Level::new(scope))
+            }
+        };
+        let mut scope = level.scope;
+        let mut right_scope = Scope {
+            ranges: scope.ranges.split_off(ranges),
+            visible: scope.visible.split_off(visible),
+        };
+        let origin = cover(cover(left.origin(), right.origin()), condition.origin());
+        let join = Join { left, right, kind, condition };
+        let plan = Rel::new(if lateral { RelKind::Correlate(join) } else { RelKind::Join(join) })
+            .with_origin(origin);
+        if matches!(kind, JoinKind::Semi | JoinKind::Anti) {
+            // Spark moves the columns of USING to the front here too.
+            let rank =
+                |column: &Attribute| shared.iter().position(|(left, _)| left.id == column.id);
+            if self.dialect == Dialect::Spark {
+                scope.visible.sort_by_key(|column| rank(column).unwrap_or(usize::MAX));
+            }
+            return Ok((plan, scope));
+        }
+        if pads_left {
+            scope.pad();
+        }
+        if matches!(kind, JoinKind::Left | JoinKind::Full) {
+            right_scope.pad();
+        }
+        scope.ranges.extend(right_scope.ranges);
+        scope.visible.extend(right_scope.visible);
+        self.merge_columns((plan, scope), kind, &shared)
+    }
+
+    fn refuse_same_alias(&self, left: &Scope, right: &Scope) -> Result<()> {
+        let taken = |name: &[Arc<str>]| left.ranges.iter().any(|range| range.name == name);
+        match right.ranges.iter().find(|range| !range.name.is_empty() && taken(&range.name)) {
+            Some(range) => Err(Error::Name(
+                format!("`{}` names two tables in one FROM", range.name.join(".")),
+                self.here,
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The pairs of columns that USING or NATURAL equates.
+    fn shared_columns(
+        &mut self,
+        constraint: &JoinConstraint,
+        left: &Scope,
+        right: &Scope,
+    ) -> Result<Vec<(Attribute, Attribute)>> {
+        let dialect = self.dialect;
+        let mut names: Vec<(Arc<str>, _)> = Vec::new();
+        match constraint {
+            JoinConstraint::On(_) | JoinConstraint::None => {}
+            JoinConstraint::UsingAlias(..) => {
+                return Err(unsupported("an alias for USING", self.here));
+            }
+            JoinConstraint::Using(list) => {
+                for name in list {
+                    let (parts, at) = dialect.fold_all(name)?;
+                    names.push((parts.join(".").into(), at));
+                }
+            }
+            JoinConstraint::Natural => {
+                let in_right = |name: &str| {
+                    right.visible.iter().any(|other| dialect.same_name(&other.name, name))
+                };
+                let unnamed =
+                    |scope: &Scope| scope.visible.iter().any(|column| column.name.is_empty());
+                self.refuse([(
+                    unnamed(left) && unnamed(right),
+                    "a natural join of unnamed columns",
+                )])?;
+                let common = left.visible.iter().filter(|column| in_right(&column.name));
+                names.extend(common.map(|column| (column.name.clone(), self.here)));
+            }
+        }
+        let mut pairs: Vec<(Attribute, Attribute)> = Vec::with_capacity(names.len());
+        for (name, at) in names {
+            let pick = |scope: &Scope| {
+                let known = scope.visible.iter().map(|column| &*column.name);
+                let found = find(scope.visible.iter(), &name, dialect, at)?;
+                found.cloned().ok_or_else(|| unknown("column in USING", &name, known, at))
+            };
+            let pair = (pick(left)?, pick(right)?);
+            if pairs.iter().any(|(left, _)| left.id == pair.0.id) {
+                return Err(Error::Name(format!("`{name}` is in USING twice"), at));
+            }
+            pairs.push(pair);
+        }
+        Ok(pairs)
+    }
+
+    /// Replaces each pair of shared columns by one.
+    fn merge_columns(
+        &mut self,
+        (plan, mut scope): Item,
+        kind: JoinKind,
+        shared: &[(Attribute, Attribute)],
+    ) -> Result<Item> {
+        let mut added = Vec::new();
+        for (position, (left, right)) in shared.iter().enumerate() {
+            let mut sides = vec![Rex::column(left), Rex::column(right)];
+            let kept = usize::from(kind == JoinKind::Right);
+            let value = if kind == JoinKind::Full {
+                self.call(Op::Coalesce, sides)?
+            } else if self.dialect.is_like_postgres() && !left.ty.is_string() {
+                let ty = self.merge(&mut sides, "USING")?;
+                let value = sides.swap_remove(kept);
+                if ty.is_opaque() { value } else { value.cast_to(ty) }
+            } else {
+                sides.swap_remove(kept)
+            };
+            let merged = value.as_column().cloned().unwrap_or_else(|| {
+                let column = computed(left.name.clone(), value.clone());
+                added.push(column.clone());
+                column.attribute
+            });
+            scope.visible.retain(|column| column.id != right.id);
+            let place = scope.visible.iter().position(|column| column.id == left.id).unwrap_or(0);
+            scope.visible.remove(place);
+            // DuckDB leaves the column where the left side has it.
+            scope
+                .visible
+                .insert(if self.dialect == Dialect::DuckDb { place } else { position }, merged);
+        }
+        if added.is_empty() {
+            return Ok((plan, scope));
+        }
+        let columns = plan.output().iter().map(Named::column).chain(added).collect();
+        Ok((project(plan, columns), scope))
+    }
+}

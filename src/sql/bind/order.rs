@@ -1,0 +1,293 @@
+//! ORDER BY, LIMIT, OFFSET and FETCH; also DISTINCT ON and WITH TIES, which number the rows.
+
+use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, OrderBySort};
+
+use super::expr::unnested;
+use super::scope::{Level, Scope};
+use super::select::{Output, as_output};
+use super::{Binder, filter, project};
+use crate::plan::{
+    Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, Window,
+    WindowCall, WindowFunc,
+};
+use crate::sql::Dialect;
+use crate::sql::names::{invalid, unsupported};
+use crate::{Error, Result};
+
+/// The clauses that follow a query's body.
+#[derive(Default)]
+pub(super) struct Tail<'a> {
+    order: Option<&'a OrderByKind>,
+    offset: Option<&'a Expr>,
+    limit: Option<&'a Expr>,
+    fetch: Option<&'a ast::Fetch>,
+}
+
+impl Tail<'_> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.order.is_none()
+            && self.offset.is_none()
+            && self.limit.is_none()
+            && self.fetch.is_none()
+    }
+}
+
+/// What a sort key compares.
+pub(super) enum Target {
+    /// The select item at this position.
+    Output(usize),
+    /// An expression over the block's input.
+    Expr(Rex),
+}
+
+/// A sort key of a block whose select list is yet to be computed.
+pub(super) struct Key {
+    pub(super) target: Target,
+    pub(super) descending: bool,
+    pub(super) nulls_first: bool,
+}
+
+impl Key {
+    pub(super) fn new(target: Target) -> Self {
+        Self { target, descending: false, nulls_first: false }
+    }
+
+    pub(super) fn expr_mut(&mut self) -> Option<&mut Rex> {
+        match &mut self.target {
+            Target::Expr(expr) => Some(expr),
+            Target::Output(_) => None,
+        }
+    }
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn tail(&self, query: &'a ast::Query) -> Result<Tail<'a>> {
+        let ast::Query {
+            with: _,
+            body: _,
+            order_by,
+            limit_clause,
+            fetch,
+            locks,
+            for_clause,
+            settings,
+            format_clause,
+            pipe_operators,
+        } = query;
+        let (offset, limit, by) = match limit_clause {
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) => {
+                (offset.as_ref().map(|offset| &offset.value), limit.as_ref(), !limit_by.is_empty())
+            }
+            Some(LimitClause::OffsetCommaLimit { offset, limit }) => {
+                (Some(offset), Some(limit), false)
+            }
+            None => (None, None, false),
+        };
+        self.refuse([
+            (!locks.is_empty(), "FOR UPDATE and FOR SHARE; a plan holds no locks"),
+            (for_clause.is_some() || format_clause.is_some(), "a format for the result"),
+            (settings.is_some(), "SETTINGS"),
+            (!pipe_operators.is_empty(), "pipe operators"),
+            (by, "LIMIT BY"),
+            (order_by.as_ref().is_some_and(|order| order.interpolate.is_some()), "INTERPOLATE"),
+            (fetch.as_ref().is_some_and(|fetch| fetch.percent), "FETCH with PERCENT"),
+            (fetch.is_some() && limit.is_some(), "both LIMIT and FETCH"),
+        ])?;
+        Ok(Tail {
+            order: order_by.as_ref().map(|order| &order.kind),
+            offset,
+            limit,
+            fetch: fetch.as_ref(),
+        })
+    }
+
+    pub(super) fn order_by(&mut self, tail: &Tail<'a>, outputs: &[Output]) -> Result<Vec<Key>> {
+        let key = |binder: &Self, target, options| {
+            let (descending, nulls_first) = binder.direction(options)?;
+            Ok(Key { target, descending, nulls_first })
+        };
+        match tail.order {
+            None => Ok(Vec::new()),
+            Some(OrderByKind::All(options)) => {
+                (0..outputs.len()).map(|at| key(self, Target::Output(at), options)).collect()
+            }
+            Some(OrderByKind::Expressions(keys)) => {
+                let bind = |ast::OrderByExpr { expr, options, with_fill }: &'a ast::OrderByExpr| {
+                    let target = self.sort_target(expr, outputs)?;
+                    self.refuse([(with_fill.is_some(), "WITH FILL")])?;
+                    key(self, target, options)
+                };
+                keys.iter().map(bind).collect()
+            }
+        }
+    }
+
+    /// The keys of a window or of an aggregate, where a number is just a number.
+    pub(super) fn sort_keys(&mut self, keys: &'a [ast::OrderByExpr]) -> Result<Vec<SortKey>> {
+        let bind = |ast::OrderByExpr { expr, options, with_fill }: &'a ast::OrderByExpr| {
+            let expr = self.expr(expr)?;
+            self.refuse([(with_fill.is_some(), "WITH FILL")])?;
+            let (descending, nulls_first) = self.direction(options)?;
+            Ok(SortKey { expr, descending, nulls_first })
+        };
+        keys.iter().map(bind).collect()
+    }
+
+    fn direction(
+        &self,
+        OrderByOptions { sort, nulls_first }: &OrderByOptions,
+    ) -> Result<(bool, bool)> {
+        let descending = match sort {
+            None | Some(OrderBySort::Asc) => false,
+            Some(OrderBySort::Desc) => true,
+            Some(OrderBySort::Using(_)) => {
+                return Err(unsupported("ORDER BY with USING", self.here));
+            }
+        };
+        Ok((descending, nulls_first.unwrap_or(self.dialect.nulls_first(descending))))
+    }
+
+    /// A select item by name or position, or else an expression.
+    pub(super) fn sort_target(&mut self, expr: &'a Expr, outputs: &[Output]) -> Result<Target> {
+        let position = match unnested(expr) {
+            Expr::Identifier(name) => self.output_named(name, outputs)?,
+            other => self.ordinal(other, outputs.len())?,
+        };
+        position.map_or_else(|| self.expr(expr).map(Target::Expr), |at| Ok(Target::Output(at)))
+    }
+
+    pub(super) fn output_named(
+        &mut self,
+        name: &ast::Ident,
+        outputs: &[Output],
+    ) -> Result<Option<usize>> {
+        let (at, name) = (self.reach(name.span), self.dialect.fold(name));
+        let mut matches =
+            (0..outputs.len()).filter(|at| self.dialect.same_name(&outputs[*at].0, &name));
+        let Some(first) = matches.next() else { return Ok(None) };
+        if matches.any(|other| outputs[other].1 != outputs[first].1) {
+            return Err(Error::Name(
+                format!("ambiguous name `{name}`: several select items have it"),
+                at,
+            ));
+        }
+        Ok(Some(first))
+    }
+
+    /// The position, from 0, that a whole number stands for.
+    pub(super) fn ordinal(&mut self, expr: &Expr, width: usize) -> Result<Option<usize>> {
+        let Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, false), span }) = expr
+        else {
+            return Ok(None);
+        };
+        let at = self.reach(*span);
+        match text.parse::<usize>() {
+            Ok(number) if (1..=width).contains(&number) => Ok(Some(number - 1)),
+            Ok(number) => Err(invalid(format!("the select list has no position {number}"), at)),
+            Err(_) => Ok(None),
+        }
+    }
+
+    /// Applies the tail to a body that is no SELECT block, and so shows only its output columns.
+    pub(super) fn order_output(&mut self, plan: Rel, tail: &Tail<'a>) -> Result<Rel> {
+        let width = plan.output().len();
+        if tail.order.is_none() {
+            return self.sort(plan, Vec::new(), tail, width);
+        }
+        let outputs: Vec<_> = plan.output().iter().map(as_output).collect();
+        let level = Level::new(Scope::of(Vec::new(), plan.output()));
+        let (keys, _) = self.within(level, |binder| binder.order_by(tail, &outputs))?;
+        let keys = keys.into_iter().map(|Key { target, descending, nulls_first }| {
+            let expr = match target {
+                Target::Output(at) => outputs[at].1.clone(),
+                Target::Expr(expr) => expr,
+            };
+            SortKey { expr, descending, nulls_first }
+        });
+        self.sort(plan, keys.collect(), tail, width)
+    }
+
+    /// Sorts and limits the rows, then keeps the first `width` columns.
+    pub(super) fn sort(
+        &mut self,
+        mut plan: Rel,
+        keys: Vec<SortKey>,
+        tail: &Tail<'a>,
+        width: usize,
+    ) -> Result<Rel> {
+        let origin = plan.origin();
+        let offset = self.row_count(tail.offset)?;
+        let mut fetch = match tail.fetch {
+            Some(ast::Fetch { quantity: None, .. }) => {
+                Some(Rex::literal(Value::integer(1), DataType::Integer))
+            }
+            Some(ast::Fetch { quantity, .. }) => self.row_count(quantity.as_ref())?,
+            None => self.row_count(tail.limit)?,
+        };
+        if let Some(count) = fetch.take_if(|_| tail.fetch.is_some_and(|fetch| fetch.with_ties)) {
+            self.refuse([
+                (offset.is_some(), "WITH TIES after OFFSET"),
+                (keys.is_empty(), "WITH TIES without ORDER BY"),
+            ])?;
+            let order = keys.iter().map(|key| Ok(SortKey { expr: self.reuse(&key.expr)?, ..*key }));
+            let rank = WindowCall {
+                order: order.collect::<Result<_>>()?,
+                ..WindowCall::new(WindowFunc::Rank, Vec::new())
+            };
+            plan = keep_up_to(plan, rank, count);
+        }
+        if !keys.is_empty() || offset.is_some() || fetch.is_some() {
+            plan = Rel::new(RelKind::Sort(Sort { input: plan, keys, offset, fetch }))
+                .with_origin(origin);
+        }
+        if plan.output().len() > width {
+            plan =
+                project(plan.clone(), plan.output()[..width].iter().map(Named::column).collect());
+        }
+        Ok(plan)
+    }
+
+    fn row_count(&mut self, count: Option<&'a Expr>) -> Result<Option<Rex>> {
+        let Some(count) = count else { return Ok(None) };
+        let (count, _) = self.within(Level::new(Scope::default()), |binder| binder.expr(count))?;
+        let count = if count.is_untyped() { count.coerce_to(DataType::BigInt) } else { count };
+        match count.kind() {
+            RexKind::Literal(Value::Null) if self.dialect != Dialect::Spark => Ok(None),
+            RexKind::Literal(value) if value.as_integer().is_some_and(|count| count >= 0) => {
+                Ok(Some(count))
+            }
+            RexKind::Literal(_) => Err(invalid(
+                "a count of rows must be a whole number, and not negative",
+                count.origin(),
+            )),
+            RexKind::Param(_) => Ok(Some(count)),
+            _ => {
+                Err(unsupported("a count of rows that is no literal or parameter", count.origin()))
+            }
+        }
+    }
+}
+
+/// DISTINCT ON: of the rows that agree on the keys, the first in the given order.
+pub(super) fn first_of_each(plan: Rel, keys: Vec<SortKey>, order: &[SortKey]) -> Rel {
+    if keys.is_empty() {
+        return plan;
+    }
+    let partition: Vec<_> = keys.into_iter().map(|key| key.expr).collect();
+    let order = order.iter().filter(|key| !partition.contains(&key.expr)).cloned().collect();
+    let number =
+        WindowCall { partition, order, ..WindowCall::new(WindowFunc::RowNumber, Vec::new()) };
+    keep_up_to(plan, number, Rex::literal(Value::integer(1), DataType::Integer))
+}
+
+fn keep_up_to(input: Rel, call: WindowCall, most: Rex) -> Rel {
+    let origin = input.origin();
+    let attribute = Attribute::new("", DataType::BigInt).with_nullable(false);
+    let op = if call.func == WindowFunc::RowNumber { Op::Eq } else { Op::LtEq };
+    let condition = Rex::call(op, vec![Rex::column(&attribute), most], DataType::Boolean);
+    let window = Window { input, calls: vec![Named { attribute, value: call }] };
+    filter(
+        Rel::new(RelKind::Window(window)).with_origin(origin),
+        Some(condition.with_origin(origin)),
+    )
+}

@@ -1,0 +1,358 @@
+//! Comparisons and the other tests, of single values, rows and subqueries.
+
+use sqlparser::ast::{self, BinaryOperator as Binary, Expr, InTarget};
+
+use super::Binder;
+use super::convert::extent;
+use super::expr::{as_string, logic, not, string, test, unnested};
+use super::opaque::Template;
+use super::set_op::output_value;
+use crate::Result;
+use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, unify};
+use crate::sql::Dialect;
+use crate::sql::names::{cover, invalid, unsupported};
+
+fn negate_if(negated: bool, condition: Rex) -> Rex {
+    if negated { not(condition) } else { condition }
+}
+
+impl<'a> Binder<'a> {
+    /// Binds `expr` if it is a test.
+    pub(super) fn predicate(&mut self, expr: &'a Expr) -> Result<Option<Rex>> {
+        Ok(Some(match expr {
+            Expr::IsNull(value) => self.null_test(Op::IsNull, value)?,
+            Expr::IsNotNull(value) => self.null_test(Op::IsNotNull, value)?,
+            Expr::IsUnknown(value) => test(Op::IsNull, self.condition(value)?),
+            Expr::IsNotUnknown(value) => test(Op::IsNotNull, self.condition(value)?),
+            Expr::IsTrue(value) => test(Op::IsTrue, self.condition(value)?),
+            Expr::IsNotTrue(value) => not(test(Op::IsTrue, self.condition(value)?)),
+            Expr::IsFalse(value) => test(Op::IsTrue, not(self.condition(value)?)),
+            Expr::IsNotFalse(value) => not(test(Op::IsTrue, not(self.condition(value)?))),
+            Expr::IsNotDistinctFrom(left, right) => {
+                self.compare(Op::IsNotDistinctFrom, left, right)?
+            }
+            Expr::IsDistinctFrom(left, right) => {
+                not(self.compare(Op::IsNotDistinctFrom, left, right)?)
+            }
+            Expr::Between { expr, negated, low, high } => {
+                negate_if(*negated, self.between(expr, low, high)?)
+            }
+            Expr::In { expr, target, negated, global } => {
+                let row = self.row(expr)?;
+                let found = match target {
+                    InTarget::List(list) if !global => self.in_list(row, list)?,
+                    InTarget::Subquery(query) if !global => self.any(Op::Eq, row, query)?,
+                    _ => return Err(unsupported("this form of IN", self.here)),
+                };
+                negate_if(*negated, found)
+            }
+            Expr::AnyOp { left, compare_op, right, is_some: _ } => {
+                self.quantified(left, compare_op, right, false)?
+            }
+            Expr::AllOp { left, compare_op, right } => {
+                self.quantified(left, compare_op, right, true)?
+            }
+            Expr::Exists { subquery, negated } => {
+                let plan = self.query(subquery)?;
+                let origin = plan.origin();
+                let exists = Rex::new(
+                    RexKind::Subquery(SubqueryKind::Exists, Vec::new(), plan),
+                    DataType::Boolean,
+                );
+                negate_if(*negated, exists.with_origin(origin))
+            }
+            Expr::Like { negated, any, expr: text, pattern, escape_char }
+            | Expr::ILike { negated, any, expr: text, pattern, escape_char } => {
+                let op = if matches!(expr, Expr::Like { .. }) {
+                    Op::Like
+                } else {
+                    Op::Func(Func::ILike)
+                };
+                if *any {
+                    return self.like_any(op, text, pattern, *negated).map(Some);
+                }
+                let args =
+                    self.exprs([&**text, pattern].into_iter().chain(escape_char.as_deref()))?;
+                negate_if(*negated, self.like(op, args)?)
+            }
+            Expr::SimilarTo { negated, expr, pattern, escape_char } => {
+                let args =
+                    self.exprs([&**expr, pattern].into_iter().chain(escape_char.as_deref()))?;
+                let syntax =
+                    if args.len() == 3 { "{} SIMILAR TO {} ESCAPE {}" } else { "{} SIMILAR TO {}" };
+                negate_if(*negated, self.opaque(syntax, args, DataType::Boolean))
+            }
+            Expr::RLike { negated, expr, pattern, regexp } => {
+                let args = self.exprs([&**expr, pattern])?;
+                let syntax = if *regexp { "{} REGEXP {}" } else { "{} RLIKE {}" };
+                negate_if(*negated, self.opaque(syntax, args, DataType::Boolean))
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn comparison(&self, op: &Binary) -> Option<Op> {
+        Some(match op {
+            Binary::Eq => Op::Eq,
+            Binary::NotEq => Op::NotEq,
+            Binary::Lt => Op::Lt,
+            Binary::LtEq => Op::LtEq,
+            Binary::Gt => Op::Gt,
+            Binary::GtEq => Op::GtEq,
+            Binary::Spaceship if matches!(self.dialect, Dialect::Generic | Dialect::Spark) => {
+                Op::IsNotDistinctFrom
+            }
+            _ => return None,
+        })
+    }
+
+    /// The fields of a row, or a single value.
+    fn row(&mut self, expr: &'a Expr) -> Result<Vec<Rex>> {
+        let value = self.expr(expr)?;
+        Ok(value.as_call(Op::Func(Func::Row)).map_or_else(|| vec![value.clone()], <[Rex]>::to_vec))
+    }
+
+    fn null_test(&mut self, op: Op, value: &'a Expr) -> Result<Rex> {
+        let fields = self.row(value)?;
+        self.refuse([(
+            fields.len() > 1 && !self.dialect.is_like_postgres(),
+            "a test of a row for NULL",
+        )])?;
+        Ok(logic(Op::And, fields.into_iter().map(|field| test(op, field)).collect()))
+    }
+
+    pub(super) fn compare(&mut self, op: Op, left: &'a Expr, right: &'a Expr) -> Result<Rex> {
+        let (left, right) = (self.expr(left)?, self.expr(right)?);
+        match (left.as_call(Op::Func(Func::Row)), right.as_call(Op::Func(Func::Row))) {
+            (Some(left), Some(right)) => self.compare_rows(op, left.to_vec(), right.to_vec()),
+            (None, None) => self.call(op, vec![left, right]),
+            _ => Err(unsupported(
+                "a comparison of a row with something else",
+                extent(&[left, right]),
+            )),
+        }
+    }
+
+    fn compare_rows(&mut self, op: Op, left: Vec<Rex>, right: Vec<Rex>) -> Result<Rex> {
+        if left.len() != right.len() {
+            let message = format!("a row of {} values meets one of {}", left.len(), right.len());
+            return Err(invalid(message, cover(extent(&left), extent(&right))));
+        }
+        // The other engines compare rows as structs, within which NULL equals NULL.
+        let as_structs = !self.dialect.is_like_postgres() && left.len() > 1;
+        let is_order = !matches!(op, Op::Eq | Op::NotEq | Op::IsNotDistinctFrom);
+        if is_order && (as_structs || left.iter().chain(&right).any(Rex::is_volatile)) {
+            let template =
+                Template::default().text("(").list(left).text(") ").text(op.name()).text(" (");
+            return template.list(right).text(")").finish(self, DataType::Boolean);
+        }
+        let mut pairs = left.into_iter().zip(right);
+        if !is_order {
+            let each = if as_structs { Op::IsNotDistinctFrom } else { op };
+            let tests = pairs.map(|(a, b)| self.call(each, vec![a, b])).collect::<Result<_>>()?;
+            let all = logic(if each == Op::NotEq { Op::Or } else { Op::And }, tests);
+            return Ok(negate_if(as_structs && op == Op::NotEq, all));
+        }
+        let strict = if matches!(op, Op::Lt | Op::LtEq) { Op::Lt } else { Op::Gt };
+        let last = pairs.next_back().map(|(a, b)| vec![a, b]).unwrap_or_default();
+        let last = self.call(op, last)?;
+        pairs.try_rfold(last, |rest, (a, b)| {
+            self.descend()?;
+            let again = vec![self.reuse(&a)?, self.reuse(&b)?];
+            let tied = logic(Op::And, vec![self.call(Op::Eq, again)?, rest]);
+            Ok(logic(Op::Or, vec![self.call(strict, vec![a, b])?, tied]))
+        })
+    }
+
+    fn between(&mut self, value: &'a Expr, low: &'a Expr, high: &'a Expr) -> Result<Rex> {
+        let (value, low, high) = (self.row(value)?, self.row(low)?, self.row(high)?);
+        if let ([value], [low], [high]) = (&value[..], &low[..], &high[..])
+            && value.is_volatile()
+        {
+            let args = vec![value.clone(), low.clone(), high.clone()];
+            return Ok(self.opaque("{} BETWEEN {} AND {}", args, DataType::Boolean));
+        }
+        let again = self.reuse_all(&value)?;
+        let bounds = vec![
+            self.compare_rows(Op::GtEq, value, low)?,
+            self.compare_rows(Op::LtEq, again, high)?,
+        ];
+        Ok(logic(Op::And, bounds))
+    }
+
+    fn reuse_all(&mut self, values: &[Rex]) -> Result<Vec<Rex>> {
+        values.iter().map(|value| self.reuse(value)).collect()
+    }
+
+    fn in_list(&mut self, mut row: Vec<Rex>, list: &'a [Expr]) -> Result<Rex> {
+        if row.len() == 1 {
+            row.extend(self.exprs(list)?);
+            if let Some(odd) = row.iter().find(|item| item.as_call(Op::Func(Func::Row)).is_some()) {
+                return Err(invalid("a single value meets a row", odd.origin()));
+            }
+            return self.call(Op::In, row);
+        }
+        let equal = |item| {
+            let (left, right) = (self.reuse_all(&row)?, self.row(item)?);
+            self.compare_rows(Op::Eq, left, right)
+        };
+        Ok(logic(Op::Or, list.iter().map(equal).collect::<Result<_>>()?))
+    }
+
+    pub(super) fn scalar_subquery(&mut self, query: &'a ast::Query) -> Result<Rex> {
+        let plan = self.query(query)?;
+        let origin = plan.origin();
+        let [only] = plan.output() else {
+            let message = format!(
+                "a subquery that is used as a value must have one column, not {}",
+                plan.output().len()
+            );
+            return Err(invalid(message, origin));
+        };
+        let ty = only.ty;
+        Ok(Rex::new(RexKind::Subquery(SubqueryKind::Scalar, Vec::new(), plan), ty)
+            .with_origin(origin))
+    }
+
+    /// Whether `row op` some row of the query.
+    fn any(&mut self, op: Op, mut row: Vec<Rex>, query: &'a ast::Query) -> Result<Rex> {
+        let plan = self.query(query)?;
+        let origin = cover(extent(&row), plan.origin());
+        if row.len() != plan.output().len() {
+            let message =
+                format!("{} values meet a subquery of {} columns", row.len(), plan.output().len());
+            return Err(invalid(message, origin));
+        }
+        self.refuse([(row.len() > 1 && op != Op::Eq, "this comparison of a row with a subquery")])?;
+        let mut columns = Vec::with_capacity(row.len());
+        for (at, operand) in row.iter_mut().enumerate() {
+            let mut column = output_value(&plan, at);
+            if column.ty().is_string() {
+                column = Rex::column(&plan.output()[at]);
+            }
+            self.align(vec![&mut *operand, &mut column], false)?;
+            if unify([&mut *operand, &mut column]).is_none()
+                && !operand.ty().is_opaque()
+                && !column.ty().is_opaque()
+            {
+                let message = format!("{} meets a subquery of {}", operand.ty(), column.ty());
+                return Err(crate::Error::Type(message, origin));
+            }
+            if DataType::common(operand.ty(), column.ty()).is_none() {
+                let what = format!(
+                    "{} meets a subquery of {}; cast one to the other's type",
+                    operand.ty(),
+                    column.ty()
+                );
+                return Err(unsupported(what, origin));
+            }
+            columns.push(column);
+        }
+        let plan = self.with_values(plan, columns);
+        Ok(Rex::new(RexKind::Subquery(SubqueryKind::Any(op), row, plan), DataType::Boolean)
+            .with_origin(origin))
+    }
+
+    /// ANY or ALL. The second is the negation of the first with the opposite comparison.
+    fn quantified(
+        &mut self,
+        left: &'a Expr,
+        written: &Binary,
+        right: &'a Expr,
+        all: bool,
+    ) -> Result<Rex> {
+        let op = self.comparison(written).filter(|op| op.is_comparison()).map(|op| match op {
+            _ if !all => op,
+            Op::Eq => Op::NotEq,
+            Op::NotEq => Op::Eq,
+            Op::Lt => Op::GtEq,
+            Op::LtEq => Op::Gt,
+            Op::Gt => Op::LtEq,
+            _ => Op::Lt,
+        });
+        let row = self.row(left)?;
+        let found = match (op, unnested(right), array_elements(right)) {
+            (Some(op), Expr::Subquery(query), _) => self.any(op, row, query)?,
+            (None, Expr::Subquery(_), _) => {
+                return Err(unsupported(format!("{written} with a subquery"), self.here));
+            }
+            (Some(Op::Eq), _, Some(elements)) => self.in_list(row, elements)?,
+            _ => {
+                self.refuse([(row.len() > 1, "a comparison of a row with an array")])?;
+                let template =
+                    Template::default().list(row).text(" ").quoted(written, self.here)?;
+                let template =
+                    template.text(if all { " ALL(" } else { " ANY(" }).operand(self.expr(right)?);
+                return template.text(")").finish(self, DataType::Boolean);
+            }
+        };
+        Ok(negate_if(all, found))
+    }
+
+    /// LIKE or ILIKE, from text, pattern and perhaps an escape character.
+    pub(super) fn like(&mut self, op: Op, mut args: Vec<Rex>) -> Result<Rex> {
+        let is_quantified = |arg: &Rex| matches!(arg.kind(), RexKind::Call(Op::User(f), _) if f.name.as_str() == "all");
+        self.refuse([(args.iter().any(is_quantified), "LIKE ALL")])?;
+        match args.get(2) {
+            None => args.push(string(if self.dialect == Dialect::DuckDb { "" } else { "\\" })),
+            Some(escape) if as_string(escape).is_some_and(|text| text.chars().count() > 1) => {
+                return Err(invalid("an escape must be one character", escape.origin()));
+            }
+            Some(_) => {}
+        }
+        self.call(op, args)
+    }
+
+    fn like_any(
+        &mut self,
+        op: Op,
+        text: &'a Expr,
+        patterns: &'a Expr,
+        negated: bool,
+    ) -> Result<Rex> {
+        let text = self.expr(text)?;
+        let patterns = match (array_elements(patterns), unnested(patterns)) {
+            (Some(elements), _) => elements,
+            (_, Expr::Tuple(elements)) => elements,
+            (_, only @ Expr::Value(_)) if self.dialect == Dialect::Spark => {
+                std::slice::from_ref(only)
+            }
+            _ => return Err(unsupported("LIKE ANY of anything but a list of patterns", self.here)),
+        };
+        let matches = |pattern| {
+            let args = vec![self.reuse(&text)?, self.expr(pattern)?];
+            Ok(negate_if(negated, self.like(op, args)?))
+        };
+        Ok(logic(Op::Or, patterns.iter().map(matches).collect::<Result<_>>()?))
+    }
+}
+
+/// The elements of a flat array that is written out. `pg_dump` prints IN so, with a cast to `text[]`.
+fn array_elements(expr: &Expr) -> Option<&[Expr]> {
+    let is_string = |element: &Expr| {
+        matches!(
+            element,
+            Expr::Cast {
+                data_type: ast::DataType::Text | ast::DataType::CharacterVarying(None),
+                ..
+            }
+        )
+    };
+    match unnested(expr) {
+        Expr::Array(ast::Array { elem, .. }) => {
+            let is_scalar = |element: &Expr| match unnested(element) {
+                Expr::Cast { data_type, .. } => !matches!(data_type, ast::DataType::Array(_)),
+                other => matches!(other, Expr::Value(_) | Expr::UnaryOp { .. }),
+            };
+            (!elem.is_empty() && elem.iter().all(is_scalar)).then_some(elem)
+        }
+        Expr::Cast {
+            expr,
+            data_type: ast::DataType::Array(ast::ArrayElemTypeDef::SquareBracket(ty, None)),
+            ..
+        } if **ty == ast::DataType::Text && matches!(unnested(expr), Expr::Array(_)) => {
+            array_elements(expr).filter(|elements| elements.iter().all(is_string))
+        }
+        _ => None,
+    }
+}

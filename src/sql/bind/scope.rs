@@ -1,0 +1,284 @@
+//! What names mean at a place in a query.
+
+use std::sync::Arc;
+
+use sqlparser::ast::{self, Ident};
+
+use super::Binder;
+use crate::plan::{AggCall, Attribute, DataType, ExprId, Named, Rex, Value, WindowCall};
+use crate::sql::names::{cover, is_default_schema, unknown};
+use crate::sql::{Dialect, parse};
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+/// The tables and columns of a FROM clause, or of a part of one.
+#[derive(Default)]
+pub(super) struct Scope {
+    pub(super) ranges: Vec<Range>,
+    /// What `*` and unqualified names see. USING hides the columns that it merges.
+    pub(super) visible: Vec<Attribute>,
+}
+
+/// A table under its alias or qualified name.
+pub(super) struct Range {
+    pub(super) name: Vec<Arc<str>>,
+    pub(super) columns: Vec<Attribute>,
+    /// Sets of positions that determine a row of it.
+    pub(super) keys: Vec<Vec<usize>>,
+}
+
+impl Scope {
+    pub(super) fn of(name: Vec<Arc<str>>, columns: &[Attribute]) -> Self {
+        let range = Range { name, columns: columns.to_vec(), keys: Vec::new() };
+        Self { ranges: vec![range], visible: columns.to_vec() }
+    }
+
+    fn columns(&self) -> impl Iterator<Item = &Attribute> {
+        self.ranges.iter().flat_map(|range| &range.columns).chain(&self.visible)
+    }
+
+    pub(super) fn owns(&self, id: ExprId) -> bool {
+        self.columns().any(|column| column.id == id)
+    }
+
+    /// Marks all columns as nullable, for the padded side of an outer join.
+    pub(super) fn pad(&mut self) {
+        let qualified = self.ranges.iter_mut().flat_map(|range| &mut range.columns);
+        qualified.chain(&mut self.visible).for_each(|column| column.nullable = true);
+    }
+}
+
+impl Range {
+    pub(super) fn is_named(&self, qualifier: &[Ident], dialect: Dialect) -> bool {
+        let mut own = self.name.iter().rev();
+        !self.name.is_empty()
+            && qualifier.iter().rev().all(|part| match own.next() {
+                Some(own) => dialect.same_name(own, &dialect.fold(part)),
+                None => is_default_schema(&part.value),
+            })
+    }
+}
+
+/// The clause that is being bound.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Clause {
+    /// FROM, WHERE, VALUES or LIMIT.
+    Rows,
+    Select,
+    GroupBy,
+    Having,
+    /// QUALIFY or DISTINCT ON.
+    Qualify,
+    OrderBy,
+}
+
+/// One query block, or the tables that precede a lateral one.
+pub(super) struct Level<'a> {
+    pub(super) scope: Scope,
+    pub(super) clause: Clause,
+    /// Whether an aggregate's arguments are being bound.
+    pub(super) in_aggregate: bool,
+    /// Whether some name was found in `scope`.
+    pub(super) used: bool,
+    /// The select list's aliases so far.
+    pub(super) aliases: Vec<(Arc<str>, Rex)>,
+    /// The grouping keys, once they are bound, if the block groups.
+    pub(super) keys: Option<Vec<Rex>>,
+    pub(super) aggregates: Vec<Named<AggCall>>,
+    pub(super) windows: Vec<Named<WindowCall>>,
+    pub(super) named_windows: &'a [ast::NamedWindowDefinition],
+}
+
+impl Level<'_> {
+    pub(super) fn new(scope: Scope) -> Self {
+        Self {
+            scope,
+            clause: Clause::Rows,
+            in_aggregate: false,
+            used: false,
+            aliases: Vec::new(),
+            keys: None,
+            aggregates: Vec::new(),
+            windows: Vec::new(),
+            named_windows: &[],
+        }
+    }
+
+    /// Whether an alias wins over the input column of the same name.
+    fn prefers_alias(&self, column: &Attribute, dialect: Dialect) -> bool {
+        let ungrouped =
+            |keys: &Vec<Rex>| !keys.iter().any(|key| key.references().contains(column.id));
+        !self.in_aggregate
+            && match self.clause {
+                Clause::OrderBy if dialect == Dialect::Spark => true,
+                Clause::Having | Clause::Qualify | Clause::OrderBy => {
+                    self.keys.as_ref().is_some_and(ungrouped)
+                }
+                _ => false,
+            }
+    }
+}
+
+/// The only column of this name. Of names that differ in case, the exact one wins.
+pub(super) fn find<'c>(
+    columns: impl Iterator<Item = &'c Attribute> + Clone,
+    name: &str,
+    dialect: Dialect,
+    at: Origin,
+) -> Result<Option<&'c Attribute>> {
+    let mut matches = columns.filter(|column| dialect.same_name(&column.name, name));
+    let all = matches.clone();
+    let Some(first) = matches.next() else { return Ok(None) };
+    if matches.next().is_none() {
+        return Ok(Some(first));
+    }
+    let mut exact = all.filter(|column| &*column.name == name);
+    match (exact.next(), exact.next()) {
+        (Some(only), None) if dialect == Dialect::Generic => Ok(Some(only)),
+        _ => Err(Error::Name(format!("ambiguous column `{name}`: qualify it with its table"), at)),
+    }
+}
+
+impl<'a> Binder<'a> {
+    /// Runs `bind` with `level` as the innermost one.
+    pub(super) fn within<T>(
+        &mut self,
+        level: Level<'a>,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Level<'a>)> {
+        self.levels.push(level);
+        let bound = bind(self);
+        let level = self.levels.pop().unwrap_or_else(|| Level::new(Scope::default()));
+        Ok((bound?, level))
+    }
+
+    /// The innermost level. Every expression is bound within one.
+    pub(super) fn level(&mut self) -> &mut Level<'a> {
+        let last = self.levels.len() - 1;
+        &mut self.levels[last]
+    }
+
+    /// What a possibly qualified name stands for.
+    pub(super) fn name(&mut self, parts: &[Ident]) -> Result<Rex> {
+        let at = parts.iter().fold(Origin::UNKNOWN, |at, part| cover(at, parse::origin(part.span)));
+        self.here = cover(at, if at.is_known() { at } else { self.here });
+        if let Some(found) = self.resolve(parts, at)? {
+            return Ok(found);
+        }
+        // The last parts may name fields of a column.
+        for length in (1..parts.len().min(4)).rev() {
+            if let Ok(Some(column)) = self.resolve(&parts[..length], at)
+                && column.ty().is_opaque()
+            {
+                return parts[length..]
+                    .iter()
+                    .try_fold(column, |value, name| self.field(value, name));
+            }
+        }
+        match parts {
+            [only] if self.dialect == Dialect::Generic && only.quote_style == Some('"') => {
+                Ok(Rex::literal(Value::String(only.value.as_str().into()), DataType::TEXT)
+                    .with_origin(at))
+            }
+            _ => Err(self.unresolved(parts, at)),
+        }
+    }
+
+    pub(super) fn resolve(&mut self, parts: &[Ident], at: Origin) -> Result<Option<Rex>> {
+        let Some((last, qualifier)) = parts.split_last() else { return Ok(None) };
+        let (dialect, name) = (self.dialect, self.dialect.fold(last));
+        let innermost = self.levels.len().saturating_sub(1);
+        for depth in (0..self.levels.len()).rev() {
+            let level = &self.levels[depth];
+            let ranges = level.scope.ranges.iter();
+            let ranges =
+                ranges.filter(|range| qualifier.is_empty() || range.is_named(qualifier, dialect));
+            let column = if qualifier.is_empty() {
+                find(level.scope.visible.iter(), &name, dialect, at)
+            } else {
+                find(ranges.clone().flat_map(|range| &range.columns), &name, dialect, at)
+            };
+            // In the generic dialect, a select alias does not hide an outer column from WHERE.
+            let yields = dialect == Dialect::Generic
+                && matches!(level.clause, Clause::Rows | Clause::Select);
+            let tries_alias = qualifier.is_empty()
+                && match &column {
+                    Ok(Some(column)) => {
+                        !level.aliases.is_empty() && level.prefers_alias(column, dialect)
+                    }
+                    Ok(None) => !yields,
+                    Err(_) => {
+                        matches!(level.clause, Clause::Having | Clause::OrderBy)
+                            && !level.in_aggregate
+                    }
+                };
+            if tries_alias && let Some(value) = self.alias(depth, &name, at)? {
+                return self.reuse(&value).map(Some);
+            }
+            if let Some(column) = column?.or_else(|| by_position(ranges.clone(), &name, dialect)) {
+                let column = Rex::column(column).with_origin(at);
+                self.levels[depth].used = true;
+                return Ok(Some(column));
+            }
+            if dialect == Dialect::Postgres && !qualifier.is_empty() && ranges.count() > 0 {
+                break;
+            }
+        }
+        if qualifier.is_empty()
+            && let Some(value) = self.alias(innermost, &name, at)?
+        {
+            return self.reuse(&value).map(Some);
+        }
+        Ok(None)
+    }
+
+    /// The select item with this alias, if the dialect lets the current clause see it.
+    fn alias(&self, depth: usize, name: &str, at: Origin) -> Result<Option<Rex>> {
+        let Some(level) = self.levels.get(depth) else { return Ok(None) };
+        let sees = match self.dialect {
+            Dialect::Postgres => false,
+            Dialect::Spark => level.clause != Clause::Rows && depth + 1 == self.levels.len(),
+            _ => true,
+        };
+        let mut matches =
+            level.aliases.iter().filter(|(alias, _)| sees && self.dialect.same_name(alias, name));
+        let first = matches.next().map(|(_, value)| value);
+        if matches.any(|(_, value)| Some(value) != first) {
+            return Err(Error::Name(
+                format!("ambiguous name `{name}`: several select items have it"),
+                at,
+            ));
+        }
+        Ok(first.cloned())
+    }
+
+    fn unresolved(&self, parts: &[Ident], at: Origin) -> Error {
+        let dotted =
+            |parts: &[Ident]| parts.iter().map(|part| &*part.value).collect::<Vec<_>>().join(".");
+        let qualifier = &parts[..parts.len().saturating_sub(1)];
+        let ranges = || self.levels.iter().rev().flat_map(|level| &level.scope.ranges);
+        let named = || {
+            ranges().filter(|range| qualifier.is_empty() || range.is_named(qualifier, self.dialect))
+        };
+        if !qualifier.is_empty() && named().next().is_none() {
+            let tables = ranges().filter_map(|range| range.name.last()).map(|name| &**name);
+            return unknown("table or alias", &dotted(qualifier), tables, at);
+        }
+        let columns = named().flat_map(|range| &range.columns).map(|column| &*column.name);
+        unknown("column", &dotted(parts), columns, at)
+    }
+}
+
+/// Calcite calls the n-th column `EXPR$n` if it has no name.
+fn by_position<'r>(
+    ranges: impl Iterator<Item = &'r Range>,
+    name: &str,
+    dialect: Dialect,
+) -> Option<&'r Attribute> {
+    let (prefix, position) = name.split_at_checked(5).filter(|_| dialect == Dialect::Generic)?;
+    let position: usize = prefix.eq_ignore_ascii_case("expr$").then(|| position.parse().ok())??;
+    let mut unnamed = ranges.filter_map(|range| range.columns.get(position)).filter(|column| {
+        column.name.is_empty() || *column.name == format!("column{}", position + 1)
+    });
+    unnamed.next().filter(|_| unnamed.next().is_none())
+}

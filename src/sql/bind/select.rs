@@ -1,0 +1,437 @@
+//! One SELECT block. Its expressions are bound over the FROM clause, with a stand-in column for
+//! each aggregate and window call; then the operators are stacked in SQL's order of evaluation.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use sqlparser::ast::{self, Distinct, Expr, SelectItem, SelectItemQualifiedWildcardKind};
+
+use super::group::{Grouping, Regroup};
+use super::order::{Key, Tail, Target};
+use super::scope::{Clause, Level};
+use super::{Binder, computed, filter, project};
+use crate::Result;
+use crate::plan::{
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey,
+    Window,
+};
+use crate::sql::names::{cover, invalid, unknown, unsupported};
+use crate::sql::{Dialect, limits};
+
+/// An item of the select list, and its name.
+pub(super) type Output = (Arc<str>, Rex);
+
+/// The clauses of a block, bound over its FROM clause.
+struct Clauses {
+    outputs: Vec<Output>,
+    condition: Option<Rex>,
+    grouping: Option<Grouping>,
+    having: Option<Rex>,
+    qualify: Option<Rex>,
+    /// The keys of DISTINCT ON, then those of ORDER BY.
+    keys: Vec<Key>,
+    distinct_on: usize,
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn select(&mut self, select: &'a ast::Select, tail: &Tail<'a>) -> Result<Rel> {
+        let ast::Select {
+            select_token,
+            optimizer_hints,
+            distinct,
+            select_modifiers,
+            top,
+            top_before_distinct: _,
+            projection: _,
+            exclude,
+            into,
+            from,
+            lateral_views,
+            prewhere,
+            selection: _,
+            connect_by,
+            group_by: _,
+            cluster_by,
+            distribute_by,
+            sort_by,
+            having: _,
+            named_window,
+            qualify: _,
+            window_before_qualify: _,
+            value_table_mode,
+            flavor: _,
+        } = select;
+        let start = self.reach(select_token.0.span);
+        self.refuse([
+            (select_modifiers.is_some() || value_table_mode.is_some(), "this modifier of SELECT"),
+            (top.is_some(), "TOP; write LIMIT"),
+            (exclude.is_some(), "EXCLUDE after the select list"),
+            (into.is_some(), "SELECT INTO"),
+            (prewhere.is_some(), "PREWHERE"),
+            (!connect_by.is_empty(), "CONNECT BY"),
+            (!cluster_by.is_empty(), "CLUSTER BY"),
+            (!distribute_by.is_empty(), "DISTRIBUTE BY"),
+            (!sort_by.is_empty(), "SORT BY"),
+        ])?;
+        let item = self.from(from)?;
+        let (mut plan, scope) =
+            lateral_views.iter().try_fold(item, |item, view| self.lateral_view(item, view))?;
+        if !optimizer_hints.is_empty() {
+            let hints = plan
+                .hints()
+                .iter()
+                .cloned()
+                .chain(optimizer_hints.iter().flat_map(|hint| hints(&hint.text)));
+            plan = plan.clone().with_hints(hints.collect());
+        }
+        let level = Level { named_windows: named_window, ..Level::new(scope) };
+        let (mut clauses, mut level) = self.within(level, |binder| binder.clauses(select, tail))?;
+        let origin = cover(start, self.here);
+        plan = filter(plan, clauses.condition.take());
+        if clauses.grouping.is_some() || clauses.having.is_some() || !level.aggregates.is_empty() {
+            if self.dialect == Dialect::Spark
+                && clauses.grouping.as_ref().is_some_and(Grouping::has_total)
+            {
+                require_rows(&mut clauses, &mut level);
+            }
+            plan = aggregate(plan, &mut clauses, &mut level)?.with_origin(origin);
+            plan = filter(plan, clauses.having.take());
+        }
+        if !level.windows.is_empty() {
+            let window = Window { input: plan, calls: level.windows };
+            plan = Rel::new(RelKind::Window(window)).with_origin(origin);
+        }
+        plan = filter(plan, clauses.qualify.take());
+        let is_distinct = matches!(distinct, Some(Distinct::Distinct));
+        let width = clauses.outputs.len();
+        let (plan, mut keys) = output(plan, clauses.outputs, clauses.keys, is_distinct)?;
+        let order = keys.split_off(clauses.distinct_on);
+        let plan = super::order::first_of_each(plan.with_origin(origin), keys, &order);
+        self.sort(plan, order, tail, width)
+    }
+
+    fn clauses(&mut self, select: &'a ast::Select, tail: &Tail<'a>) -> Result<Clauses> {
+        self.level().clause = Clause::Select;
+        let mut outputs = Vec::with_capacity(select.projection.len());
+        if select.flavor == ast::SelectFlavor::FromFirstNoSelect {
+            outputs.extend(self.level().scope.visible.iter().map(as_output));
+        }
+        for item in &select.projection {
+            self.select_item(item, &mut outputs)?;
+            limits::COLUMNS.check(outputs.len(), self.here)?;
+        }
+        let condition = self.clause(Clause::Rows, &select.selection)?;
+        self.level().clause = Clause::GroupBy;
+        let grouping = self.grouping(&select.group_by, &outputs)?;
+        let level = self.level();
+        if grouping.is_some() || select.having.is_some() || !level.aggregates.is_empty() {
+            level.keys =
+                Some(grouping.as_ref().map(|grouping| grouping.keys.clone()).unwrap_or_default());
+        }
+        let having = self.clause(Clause::Having, &select.having)?;
+        let qualify = self.clause(Clause::Qualify, &select.qualify)?;
+        let mut keys = Vec::new();
+        if let Some(Distinct::On(exprs)) = &select.distinct {
+            for expr in exprs {
+                keys.push(Key::new(self.sort_target(expr, &outputs)?));
+            }
+        }
+        let distinct_on = keys.len();
+        self.level().clause = Clause::OrderBy;
+        keys.extend(self.order_by(tail, &outputs)?);
+        Ok(Clauses { outputs, condition, grouping, having, qualify, keys, distinct_on })
+    }
+
+    fn clause(&mut self, clause: Clause, condition: &'a Option<Expr>) -> Result<Option<Rex>> {
+        self.level().clause = clause;
+        let Some(condition) = condition else { return Ok(None) };
+        let condition = self.condition(condition)?;
+        // An alias may have brought in a call that is not yet computed here.
+        if clause != Clause::Qualify {
+            self.level().refuse_calls(&condition, clause == Clause::Rows)?;
+        }
+        Ok(Some(condition))
+    }
+
+    fn select_item(&mut self, item: &'a SelectItem, outputs: &mut Vec<Output>) -> Result<()> {
+        match item {
+            SelectItem::UnnamedExpr(expr) => {
+                let value = self.expr(expr)?;
+                outputs.push((self.implied_name(expr, &value), value));
+            }
+            SelectItem::ExprWithAlias { expr, alias } => {
+                let output: Output = (self.dialect.fold(alias).into(), self.expr(expr)?);
+                self.level().aliases.push(output.clone());
+                outputs.push(output);
+            }
+            SelectItem::Wildcard(options) => {
+                let at = self.reach(options.wildcard_token.0.span);
+                let scope = &self.level().scope;
+                if scope.ranges.is_empty() {
+                    return Err(invalid("`*` needs a FROM clause", at));
+                }
+                let columns = scope.visible.clone();
+                self.wildcard(columns, options, outputs)?;
+            }
+            SelectItem::QualifiedWildcard(
+                SelectItemQualifiedWildcardKind::ObjectName(name),
+                options,
+            ) => {
+                let columns = self.columns_of(name)?;
+                self.wildcard(columns, options, outputs)?;
+            }
+            SelectItem::QualifiedWildcard(..) | SelectItem::ExprWithAliases { .. } => {
+                return Err(unsupported(
+                    "a select item that expands into several columns",
+                    self.here,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The columns of the table that `name.*` stands for.
+    fn columns_of(&mut self, name: &ast::ObjectName) -> Result<Vec<Attribute>> {
+        let (dialect, (_, at)) = (self.dialect, self.dialect.fold_all(name)?);
+        let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+        for level in self.levels.iter_mut().rev() {
+            let named = level.scope.ranges.iter().filter(|range| range.is_named(&parts, dialect));
+            match named.collect::<Vec<_>>()[..] {
+                [] => {}
+                [only] => {
+                    level.used = true;
+                    return Ok(only.columns.clone());
+                }
+                _ => return Err(crate::Error::Name(format!("ambiguous table `{name}`"), at)),
+            }
+        }
+        let known = self.level().scope.ranges.iter().filter_map(|range| range.name.last());
+        Err(unknown("table or alias", &name.to_string(), known.map(|name| &**name), at))
+    }
+
+    fn wildcard(
+        &mut self,
+        mut columns: Vec<Attribute>,
+        options: &'a ast::WildcardAdditionalOptions,
+        outputs: &mut Vec<Output>,
+    ) -> Result<()> {
+        let ast::WildcardAdditionalOptions {
+            wildcard_token,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        let at = self.reach(wildcard_token.0.span);
+        self.refuse([(opt_ilike.is_some() || opt_alias.is_some(), "this option of `*`")])?;
+        let mut left_out: Vec<Vec<ast::Ident>> = Vec::new();
+        let excluded = match opt_exclude {
+            Some(ast::ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+            Some(ast::ExcludeSelectItem::Multiple(names)) => names,
+            None => &[],
+        };
+        left_out.extend(
+            excluded
+                .iter()
+                .map(|name| name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()),
+        );
+        if let Some(ast::ExceptSelectItem { first_element, additional_elements }) = opt_except {
+            left_out.extend(
+                [first_element]
+                    .into_iter()
+                    .chain(additional_elements)
+                    .map(|name| vec![name.clone()]),
+            );
+        }
+        let dialect = self.dialect;
+        let is_named = |column: &Attribute, name: &ast::Ident| {
+            dialect.same_name(&column.name, &dialect.fold(name))
+        };
+        let missing = |name: &ast::Ident, columns: &[Attribute]| {
+            let known = columns.iter().map(|column| &*column.name);
+            unknown("column", &name.value, known, crate::sql::parse::origin(name.span))
+        };
+        for name in &left_out {
+            let before = columns.len();
+            if let [only] = &name[..] {
+                columns.retain(|column| !is_named(column, only));
+            } else if let Some(found) = self.name(name)?.as_column() {
+                columns.retain(|column| column.id != found.id);
+            }
+            if let Some(last) = name.last().filter(|_| columns.len() == before) {
+                return Err(missing(last, &columns));
+            }
+        }
+        let start = outputs.len();
+        outputs.extend(
+            columns.iter().map(|column| (column.name.clone(), Rex::column(column).with_origin(at))),
+        );
+        let place = |name: &ast::Ident| {
+            let found = super::scope::find(columns.iter(), &dialect.fold(name), dialect, at)?;
+            let position = columns.iter().position(|column| Some(column) == found);
+            position.map(|position| start + position).ok_or_else(|| missing(name, &columns))
+        };
+        for item in opt_replace.iter().flat_map(|replace| &replace.items) {
+            outputs[place(&item.column_name)?].1 = self.expr(&item.expr)?;
+        }
+        let renamed = match opt_rename {
+            Some(ast::RenameSelectItem::Single(one)) => std::slice::from_ref(one),
+            Some(ast::RenameSelectItem::Multiple(all)) => all,
+            None => &[],
+        };
+        for ast::IdentWithAlias { ident, alias } in renamed {
+            outputs[place(ident)?].0 = dialect.fold(alias).into();
+        }
+        Ok(())
+    }
+
+    /// The name of a select item without an alias; empty if the dialect's is no simple name.
+    fn implied_name(&self, mut expr: &Expr, value: &Rex) -> Arc<str> {
+        let postgres = self.dialect == Dialect::Postgres;
+        loop {
+            let ident = match expr {
+                Expr::Nested(inner) => {
+                    expr = inner;
+                    continue;
+                }
+                Expr::Cast { expr: inner, .. } | Expr::Collate { expr: inner, .. }
+                    if postgres || self.dialect == Dialect::Spark =>
+                {
+                    expr = inner;
+                    continue;
+                }
+                Expr::Identifier(ident) => Some(ident),
+                Expr::CompoundIdentifier(parts) => parts.last(),
+                Expr::Function(function) if postgres => {
+                    function.name.0.last().and_then(|part| part.as_ident())
+                }
+                Expr::Subquery(_) if postgres => {
+                    let first = value.subquery().and_then(|plan| plan.output().first());
+                    return first.map(|column| column.name.clone()).unwrap_or_default();
+                }
+                Expr::Extract { .. } if postgres => return "extract".into(),
+                Expr::Exists { negated: false, .. } if postgres => return "exists".into(),
+                Expr::Substring { shorthand, .. } if postgres => {
+                    return if *shorthand { "substr" } else { "substring" }.into();
+                }
+                _ => None,
+            };
+            let Some(name) = ident.map(|ident| self.dialect.fold(ident)) else {
+                return Arc::default();
+            };
+            // All but Spark spell the name as the table does.
+            return match value.as_column() {
+                Some(column)
+                    if self.dialect != Dialect::Spark
+                        && self.dialect.same_name(&column.name, &name) =>
+                {
+                    column.name.clone()
+                }
+                _ => name.into(),
+            };
+        }
+    }
+}
+
+pub(super) fn as_output(column: &Attribute) -> Output {
+    (column.name.clone(), Rex::column(column))
+}
+
+/// In Spark, the grand total of no rows is no row.
+fn require_rows(clauses: &mut Clauses, level: &mut Level) {
+    let attribute = Attribute::new("", DataType::BigInt).with_nullable(false);
+    let some = Rex::call(
+        Op::Gt,
+        vec![Rex::column(&attribute), super::expr::integer(0)],
+        DataType::Boolean,
+    );
+    level.aggregates.push(Named { attribute, value: AggCall::new(AggFunc::Count, Vec::new()) });
+    clauses.having = Some(Rex::and(clauses.having.take().into_iter().chain([some])));
+}
+
+/// Groups the rows, and makes all later clauses read the groups' columns.
+fn aggregate(input: Rel, clauses: &mut Clauses, level: &mut Level) -> Result<Rel> {
+    let grouping = clauses.grouping.take().unwrap_or_default();
+    let mut regroup = Regroup::of_groups(&input, grouping, &level.scope, &level.aggregates)?;
+    for (_, value) in &mut clauses.outputs {
+        *value = regroup.output(value)?;
+    }
+    let windows = level.windows.iter_mut().map(|call| &mut call.value).flat_map(|call| {
+        let order = call.order.iter_mut().map(|key| &mut key.expr);
+        call.args.iter_mut().chain(&mut call.filter).chain(&mut call.partition).chain(order)
+    });
+    let keys = clauses.keys.iter_mut().filter_map(Key::expr_mut);
+    for expr in clauses.having.iter_mut().chain(&mut clauses.qualify).chain(keys).chain(windows) {
+        *expr = regroup.expr(expr)?;
+    }
+    let (keys, grouping_sets) = regroup.finish();
+    let calls = std::mem::take(&mut level.aggregates);
+    Ok(Rel::new(RelKind::Aggregate(Aggregate { input, keys, grouping_sets, calls })))
+}
+
+/// Computes the select list, then any sort keys that it lacks, and gives the keys over the result.
+fn output(
+    input: Rel,
+    outputs: Vec<Output>,
+    keys: Vec<Key>,
+    distinct: bool,
+) -> Result<(Rel, Vec<SortKey>)> {
+    // A column of the input keeps its identity on its first use under its own name.
+    let mut unused = FxHashSet::default();
+    if outputs.iter().any(|(_, value)| value.as_column().is_some()) {
+        unused.extend(input.output().iter().map(|column| column.id));
+    }
+    let mut column = |name: Arc<str>, value: Rex| match value.as_column() {
+        Some(own) if own.name == name && unused.remove(&own.id) => {
+            Named { attribute: own.clone(), value }
+        }
+        _ => computed(name, value),
+    };
+    let mut columns: Vec<_> =
+        outputs.into_iter().map(|(name, value)| column(name, value)).collect();
+    let mut sort_keys = Vec::with_capacity(keys.len());
+    for Key { target, descending, nulls_first } in keys {
+        let expr = match target {
+            Target::Output(position) => Rex::column(&columns[position].attribute),
+            Target::Expr(expr) => match columns.iter().find(|column| column.value == expr) {
+                Some(column) => Rex::column(&column.attribute),
+                None if distinct => Regroup::of_distinct(&input, &columns).expr(&expr)?,
+                None => {
+                    let name = expr.as_column().map(|column| column.name.clone());
+                    let hidden = column(name.unwrap_or_default(), expr);
+                    let key = Rex::column(&hidden.attribute);
+                    columns.push(hidden);
+                    key
+                }
+            },
+        };
+        sort_keys.push(SortKey { expr, descending, nulls_first });
+    }
+    let plan = project(input, columns);
+    if !distinct {
+        return Ok((plan, sort_keys));
+    }
+    if plan.output().is_empty() {
+        return Err(invalid("DISTINCT needs a column", plan.origin()));
+    }
+    let keys = plan.output().iter().map(Named::column).collect();
+    let aggregate = Aggregate { input: plan, keys, grouping_sets: None, calls: Vec::new() };
+    Ok((Rel::new(RelKind::Aggregate(aggregate)), sort_keys))
+}
+
+/// Reads hints such as `BROADCAST(a, b), MERGE(c)`.
+fn hints(text: &str) -> impl Iterator<Item = Hint> {
+    fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
+        let is_separator = |c: char| c == ',' || c == '`' || c.is_whitespace();
+        let is_word = |word: &&str| {
+            !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_.".contains(c))
+        };
+        text.split(is_separator).filter(is_word)
+    }
+    text.split(')').filter_map(|hint| {
+        let (name, options) = hint.split_once('(')?;
+        Some(Hint::new(words(name).next_back()?, words(options)))
+    })
+}

@@ -1,0 +1,115 @@
+//! UNION, INTERSECT and EXCEPT.
+
+use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
+
+use super::{Binder, computed, project};
+use crate::Result;
+use crate::plan::{Attribute, DataType, Named, Rel, RelKind, Rex, SetKind, SetOp};
+use crate::sql::Dialect;
+use crate::sql::names::{invalid, unsupported};
+
+impl<'a> Binder<'a> {
+    /// A run of one operator becomes one node, so a long chain costs no depth.
+    pub(super) fn set_operation(&mut self, mut body: &'a SetExpr) -> Result<Rel> {
+        let mut steps = Vec::new();
+        while let SetExpr::SetOperation { left, op, set_quantifier, right } = body {
+            let kind = match op {
+                SetOperator::Union => SetKind::Union,
+                SetOperator::Intersect => SetKind::Intersect,
+                SetOperator::Except | SetOperator::Minus => SetKind::Except,
+            };
+            steps.push(((kind, self.keeps_duplicates(*set_quantifier)?), &**right));
+            body = left;
+        }
+        steps.reverse();
+        let mut plan = self.body(body)?;
+        for run in steps.chunk_by(|a, b| a.0 == b.0) {
+            self.descend()?;
+            let mut inputs = vec![plan];
+            for (_, input) in run {
+                inputs.push(self.body(input)?);
+            }
+            let (kind, all) = run[0].0;
+            plan = self.combine(kind, all, inputs)?;
+        }
+        Ok(plan)
+    }
+
+    pub(super) fn keeps_duplicates(&self, quantifier: SetQuantifier) -> Result<bool> {
+        match quantifier {
+            SetQuantifier::All => Ok(true),
+            SetQuantifier::Distinct | SetQuantifier::None => Ok(false),
+            _ => Err(unsupported("a set operation BY NAME", self.here)),
+        }
+    }
+
+    pub(super) fn combine(&mut self, kind: SetKind, all: bool, inputs: Vec<Rel>) -> Result<Rel> {
+        let first = &inputs[0];
+        let width = first.output().len();
+        if let Some(odd) = inputs.iter().find(|input| input.output().len() != width) {
+            let found = odd.output().len();
+            let message = format!(
+                "this query has {found} columns, but the first of its set operation has {width}"
+            );
+            return Err(invalid(message, odd.origin()));
+        }
+        let mut values = vec![Vec::with_capacity(width); inputs.len()];
+        let mut columns = Vec::with_capacity(width);
+        for (at, column) in first.output().iter().enumerate() {
+            let mut cells: Vec<Rex> = inputs.iter().map(|input| output_value(input, at)).collect();
+            if self.dialect == Dialect::DuckDb && cells.iter().any(|cell| cell.ty().is_string()) {
+                for cell in cells.iter_mut().filter(|cell| !cell.ty().is_opaque()) {
+                    *cell = cell.clone().coerce_to(DataType::TEXT);
+                }
+            }
+            let ty = self.merge(&mut cells, "a set operation")?;
+            let nullable = inputs.iter().any(|input| input.output()[at].nullable);
+            columns.push(Attribute::new(column.name.clone(), ty).with_nullable(nullable));
+            values.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
+        }
+        let origin = first.origin();
+        let inputs =
+            inputs.into_iter().zip(values).map(|(input, row)| self.with_values(input, row));
+        let set = SetOp { kind, all, inputs: inputs.collect(), columns };
+        Ok(Rel::new(RelKind::SetOp(set)).with_origin(origin))
+    }
+
+    /// The plan with its columns replaced by values of them, which differ in type if at all.
+    pub(super) fn with_values(&self, plan: Rel, values: Vec<Rex>) -> Rel {
+        let pairs = || plan.output().iter().zip(&values);
+        if pairs().all(|(column, value)| column.ty == value.ty()) {
+            return plan;
+        }
+        let convert = |column: &Attribute, kept: Named<Rex>, value: Rex| {
+            if column.ty == value.ty() { kept } else { computed(column.name.clone(), value) }
+        };
+        let RelKind::Project(inner) = plan.kind() else {
+            let columns = pairs()
+                .map(|(column, value)| convert(column, Named::column(column), value.clone()));
+            return project(plan.clone(), columns.collect());
+        };
+        let mut inner = inner.clone();
+        for (own, (column, value)) in inner.columns.iter_mut().zip(pairs()) {
+            let converted = if own.value.is_untyped()
+                && value.as_column().is_none()
+                && value.references().is_empty()
+            {
+                value.clone()
+            } else {
+                own.value.clone().cast_to(value.ty())
+            };
+            *own = convert(column, own.clone(), converted);
+        }
+        plan.with_kind(RelKind::Project(inner))
+    }
+}
+
+/// A column of a plan, or the literal in it if that has yet to take a type.
+pub(super) fn output_value(plan: &Rel, at: usize) -> Rex {
+    match plan.kind() {
+        RelKind::Project(project) if project.columns[at].value.is_untyped() => {
+            project.columns[at].value.clone()
+        }
+        _ => Rex::column(&plan.output()[at]).with_origin(plan.origin()),
+    }
+}

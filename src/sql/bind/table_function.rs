@@ -1,0 +1,144 @@
+//! Functions that give rows. They pass through, so all that matters is which columns they have.
+
+use sqlparser::ast::{self, JoinConstraint};
+
+use super::Binder;
+use super::from::Item;
+use super::scope::{Level, Scope};
+use crate::Result;
+use crate::plan::{
+    Attribute, DataType, FunctionKind, JoinKind, Rel, RelKind, Rex, TableFunction, UserFunction,
+    Volatility,
+};
+use crate::sql::Dialect;
+use crate::sql::names::unsupported;
+
+pub(super) enum Source<'a> {
+    Call(&'a ast::ObjectName, &'a [ast::FunctionArg]),
+    Unnest(&'a [ast::Expr]),
+}
+
+impl<'a> Binder<'a> {
+    pub(super) fn table_function(
+        &mut self,
+        source: Source<'a>,
+        alias: Option<&ast::TableAlias>,
+    ) -> Result<Item> {
+        let (args, _) = self.within(Level::new(Scope::default()), |binder| match source {
+            Source::Call(_, args) => binder.arguments(args),
+            Source::Unnest(args) => binder.exprs(args),
+        })?;
+        let unnest = ast::ObjectName::from(vec![ast::Ident::new("unnest")]);
+        let name =
+            self.function_name(if let Source::Call(name, _) = source { name } else { &unnest })?;
+        let listed = alias.map_or(&[][..], |alias| &alias.columns);
+        let typed = listed.iter().any(|column| column.data_type.is_some());
+        self.refuse([(typed, "types in a function's list of columns")])?;
+        let (mut columns, volatility) = match name.declared {
+            Some(declared) => match declared.kind {
+                FunctionKind::Table(columns) if !columns.is_empty() => (
+                    columns
+                        .iter()
+                        .map(|column| Attribute::new(column.name.clone(), column.ty))
+                        .collect(),
+                    declared.volatility,
+                ),
+                FunctionKind::Table(_) | FunctionKind::Aggregate(_) => {
+                    (Vec::new(), declared.volatility)
+                }
+                FunctionKind::Scalar(ty) => {
+                    (vec![Attribute::new(&*name.text, ty)], declared.volatility)
+                }
+            },
+            None => match self.known_columns(&name.text, &args) {
+                Some(columns) => (columns, Volatility::Immutable),
+                None => (Vec::new(), Volatility::Undeclared),
+            },
+        };
+        if columns.is_empty() {
+            columns.extend(listed.iter().map(|_| Attribute::new("", DataType::Unknown)));
+        }
+        if columns.is_empty() {
+            let what = format!(
+                "`{}` in FROM without its columns; name them, as in `AS t(a, b)`",
+                name.text
+            );
+            return Err(unsupported(what, self.here));
+        }
+        // In PostgreSQL, the alias of a function that gives plain values also names its column.
+        if let (Some(alias), [only]) = (alias, &mut columns[..])
+            && self.dialect.is_like_postgres()
+            && *only.name == *name.text
+        {
+            only.name = self.dialect.fold(&alias.name).into();
+        }
+        let function =
+            TableFunction { function: UserFunction::new(&name.text, volatility), args, columns };
+        let plan = Rel::new(RelKind::TableFunction(function)).with_origin(self.here);
+        self.derived(plan, alias, vec![name.text.as_str().into()])
+    }
+
+    fn known_columns(&self, name: &str, args: &[Rex]) -> Option<Vec<Attribute>> {
+        let any = DataType::Unknown;
+        let is_map = |arg: &Rex| arg.ty().to_string().starts_with("MAP");
+        let columns: &[(&str, DataType)] = match (name, args) {
+            ("generate_series" | "range", _) if args.iter().all(|arg| arg.ty().is_integer()) => {
+                let widest = args.iter().map(Rex::ty).fold(DataType::Integer, DataType::max);
+                match self.dialect {
+                    Dialect::Spark => &[("id", DataType::BigInt)],
+                    Dialect::DuckDb => &[(name, DataType::BigInt)],
+                    _ => &[(name, widest)],
+                }
+            }
+            ("generate_series" | "range", _) | ("unnest", [_]) => &[(name, any)],
+            ("explode" | "explode_outer", [arg]) if is_map(arg) => &[("key", any), ("value", any)],
+            ("explode" | "explode_outer", [_]) => &[("col", any)],
+            ("posexplode" | "posexplode_outer", [arg]) if !is_map(arg) => {
+                &[("pos", DataType::Integer), ("col", any)]
+            }
+            ("json_each" | "jsonb_each" | "json_each_text" | "jsonb_each_text", _)
+                if self.dialect.is_like_postgres() =>
+            {
+                &[("key", any), ("value", any)]
+            }
+            ("json_array_elements" | "jsonb_array_elements", _) => &[("value", any)],
+            ("json_array_elements_text" | "jsonb_array_elements_text", _) => {
+                &[("value", DataType::TEXT)]
+            }
+            (
+                "json_object_keys"
+                | "jsonb_object_keys"
+                | "regexp_split_to_table"
+                | "string_to_table",
+                _,
+            ) => &[(name, DataType::TEXT)],
+            _ => return None,
+        };
+        Some(columns.iter().map(|(name, ty)| Attribute::new(*name, *ty)).collect())
+    }
+
+    /// Spark's LATERAL VIEW, which is a lateral join to a function.
+    pub(super) fn lateral_view(&mut self, left: Item, view: &'a ast::LateralView) -> Result<Item> {
+        let ast::LateralView { lateral_view, lateral_view_name, lateral_col_alias, outer } = view;
+        let (ast::Expr::Function(function), Some(name)) =
+            (lateral_view, lateral_view_name.0.last().and_then(|part| part.as_ident()))
+        else {
+            return Err(unsupported("LATERAL VIEW of anything but a function", self.here));
+        };
+        let parts = self.call_parts(function)?;
+        self.refuse([(!parts.is_plain(), "this call in LATERAL VIEW")])?;
+        let columns = lateral_col_alias
+            .iter()
+            .map(|name| ast::TableAliasColumnDef { name: name.clone(), data_type: None });
+        let alias = ast::TableAlias {
+            explicit: true,
+            name: name.clone(),
+            columns: columns.collect(),
+            at: None,
+        };
+        let kind = if *outer { JoinKind::Left } else { JoinKind::Inner };
+        self.join(left, kind, &JoinConstraint::None, self.levels.len(), |binder| {
+            binder.table_function(Source::Call(&function.name, parts.args), Some(&alias))
+        })
+    }
+}

@@ -1,0 +1,188 @@
+//! Each dialect's grammar, as hooks into `sqlparser`. Its own dialects give several operators
+//! another precedence than the engines do, which would change what a query means.
+
+use std::any::TypeId;
+
+use sqlparser::ast::{Expr, UnaryOperator};
+use sqlparser::dialect::{self, Precedence};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use crate::sql::Dialect::{self, DuckDb, Generic, Postgres, Spark};
+
+#[derive(Debug)]
+pub(super) struct Grammar(Dialect);
+
+pub(super) fn of(dialect: Dialect) -> &'static Grammar {
+    match dialect {
+        Generic => &Grammar(Generic),
+        Postgres => &Grammar(Postgres),
+        DuckDb => &Grammar(DuckDb),
+        Spark => &Grammar(Spark),
+    }
+}
+
+/// The precedence of a sign: above `^`, below `::` and AT TIME ZONE.
+const SIGN: u8 = 105;
+
+macro_rules! features {
+    ($($dialects:pat => $($feature:ident)*;)*) => {
+        $($(fn $feature(&self) -> bool { matches!(self.0, $dialects) })*)*
+    };
+}
+
+impl dialect::Dialect for Grammar {
+    features! {
+        _ => supports_filter_during_aggregation supports_group_by_expr supports_nested_comments
+            allow_extract_custom allow_extract_single_quotes supports_bitwise_shift_operators
+            supports_window_clause_named_window_reference supports_comma_separated_trim
+            supports_comment_optimizer_hint supports_interval_options
+            supports_parens_around_table_factor supports_comparison_in_between_low_bound;
+        Generic | Postgres | DuckDb => supports_notnull_operator supports_string_escape_constant
+            supports_tilde_like_match_operator supports_array_typedef_with_brackets
+            supports_cte_materialization supports_numeric_literal_underscores
+            supports_unicode_string_literal supports_copy_from_stdin_data
+            supports_named_fn_args_with_assignment_operator;
+        Generic | DuckDb | Spark => supports_order_by_all supports_window_function_null_treatment_arg
+            supports_literal_prefix_in_qualified_name;
+        Generic | DuckDb => supports_from_first_select supports_select_wildcard_exclude
+            supports_select_wildcard_replace supports_select_wildcard_rename;
+        Generic | Spark => supports_group_by_with_modifier supports_select_wildcard_except
+            supports_values_as_table_factor supports_left_associative_joins_without_parens
+            supports_cte_without_as supports_cross_join_constraint
+            supports_map_literal_with_angle_brackets;
+        Generic | Postgres => supports_table_inheritance_markers;
+        Generic => supports_limit_comma supports_dollar_placeholder;
+        Postgres => supports_geometric_types supports_empty_projections;
+        DuckDb => supports_trailing_commas supports_dictionary_syntax;
+        Spark => supports_string_literal_backslash_escape supports_bang_not_operator
+            supports_lambda_functions;
+    }
+
+    fn dialect(&self) -> TypeId {
+        match self.0 {
+            Postgres => TypeId::of::<dialect::PostgreSqlDialect>(),
+            DuckDb => TypeId::of::<dialect::DuckDbDialect>(),
+            Generic | Spark => TypeId::of::<dialect::GenericDialect>(),
+        }
+    }
+
+    fn is_delimited_identifier_start(&self, ch: char) -> bool {
+        match ch {
+            '"' => self.0 != Spark,
+            '`' => matches!(self.0, Generic | Spark),
+            _ => false,
+        }
+    }
+
+    fn is_identifier_start(&self, ch: char) -> bool {
+        ch.is_alphabetic() || ch == '_'
+    }
+
+    fn is_identifier_part(&self, ch: char) -> bool {
+        ch.is_alphanumeric() || ch == '_' || ch == '$'
+    }
+
+    fn is_custom_operator_part(&self, ch: char) -> bool {
+        // A sign or a `?` after an operator starts the operand.
+        self.0 == Postgres && "*<>=~!@#%^&|".contains(ch)
+    }
+
+    fn supports_string_literal_column_alias(&self, explicit: bool) -> bool {
+        explicit && matches!(self.0, Generic | DuckDb)
+    }
+
+    fn supports_string_literal_table_alias(&self, _explicit: bool) -> bool {
+        false
+    }
+
+    fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
+        use Keyword::*;
+        // A malformed CASE or NOT must not be read as a column of that name.
+        matches!(keyword, CASE | CAST | NOT | EXISTS)
+    }
+
+    fn is_interval_qualifier(&self, keyword: Keyword) -> bool {
+        match self.0 {
+            Postgres => dialect::PostgreSqlDialect {}.is_interval_qualifier(keyword),
+            _ => dialect::GenericDialect.is_interval_qualifier(keyword),
+        }
+    }
+
+    fn prec_value(&self, precedence: Precedence) -> u8 {
+        match (self.0, precedence) {
+            (Spark, Precedence::Between | Precedence::Like) => self.prec_value(Precedence::Is),
+            (Spark, Precedence::Ampersand) => 74,
+            (Spark, Precedence::Caret) => 72,
+            _ => dialect::PostgreSqlDialect {}.prec_value(precedence),
+        }
+    }
+
+    fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        let of = |precedence| Some(Ok(self.prec_value(precedence)));
+        match &parser.peek_token_ref().token {
+            Token::StringConcat if self.0 == Spark => of(Precedence::PlusMinus),
+            Token::ShiftLeft | Token::ShiftRight if self.0 == Spark => Some(Ok(76)),
+            Token::Spaceship if matches!(self.0, Generic | Spark) => of(Precedence::Eq),
+            Token::Colon | Token::Assignment => Some(Ok(0)),
+            Token::StringConcat
+            | Token::Spaceship
+            | Token::ShiftLeft
+            | Token::ShiftRight
+            | Token::Sharp
+            | Token::CaretAt
+            | Token::Tilde
+            | Token::TildeAsterisk
+            | Token::DoubleTilde
+            | Token::DoubleTildeAsterisk
+            | Token::ExclamationMarkTilde
+            | Token::ExclamationMarkTildeAsterisk
+            | Token::ExclamationMarkDoubleTilde
+            | Token::ExclamationMarkDoubleTildeAsterisk => of(Precedence::PgOther),
+            _ => None,
+        }
+    }
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        use Keyword::*;
+        match (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
+            // The parser would first try each of these as a type, and format an error to discard.
+            (Token::Number(..) | Token::SingleQuotedString(_), _) => {
+                Some(parser.parse_value().map(Expr::Value))
+            }
+            (Token::Word(word), next) => {
+                let is_name = match (word.keyword, next) {
+                    (_, Token::Period) => true,
+                    (SELECT | FROM | WHERE | AND | OR | ON | THEN | ELSE | WHEN | END | AS, _) => {
+                        return Some(parser.expected_ref("an expression", parser.peek_token_ref()));
+                    }
+                    (_, Token::LParen | Token::Arrow | Token::SingleQuotedString(_)) => false,
+                    (NoKeyword, _) => true,
+                    // A column with a quoted alias, which would be read as a typed literal.
+                    (
+                        DATE | TIME | TIMESTAMP | TEXT | UUID | JSON | DATETIME,
+                        Token::Word(next),
+                    ) => next.quote_style.is_some(),
+                    (INTERVAL, Token::Word(next)) => {
+                        self.0 == Postgres || next.keyword != NoKeyword
+                    }
+                    _ => false,
+                };
+                is_name.then(|| parser.parse_identifier().map(Expr::Identifier))
+            }
+            (sign @ (Token::Minus | Token::Plus), _) => {
+                let op =
+                    if *sign == Token::Minus { UnaryOperator::Minus } else { UnaryOperator::Plus };
+                parser.advance_token();
+                Some(parser.parse_subexpr(SIGN).map(|expr| Expr::UnaryOp { op, expr: expr.into() }))
+            }
+            (Token::Tilde, _) if self.0 == Spark => {
+                parser.advance_token();
+                let op = UnaryOperator::BitwiseNot;
+                Some(parser.parse_subexpr(SIGN).map(|expr| Expr::UnaryOp { op, expr: expr.into() }))
+            }
+            _ => None,
+        }
+    }
+}

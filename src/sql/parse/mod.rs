@@ -1,0 +1,113 @@
+//! From text to `sqlparser`'s syntax trees, with errors that say where.
+
+mod grammar;
+mod tokens;
+
+use sqlparser::ast::Query;
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
+
+pub(super) use tokens::tokenize;
+
+use super::names::unsupported;
+use super::{Dialect, limits};
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+pub(super) fn origin(span: Span) -> Origin {
+    let (start, end) = (span.start, span.end);
+    Origin::new((start.line as u32, start.column as u32), (end.line as u32, end.column as u32))
+}
+
+/// Runs `read` on a parser of one statement. No syntax tree may outlive the call: a long chain of
+/// operators is dropped recursively, and only here is the stack sure to be deep enough for that.
+pub(super) fn with_parser<T>(
+    tokens: Vec<TokenWithSpan>,
+    dialect: Dialect,
+    read: impl FnOnce(&mut Parser<'static>) -> Result<T>,
+) -> Result<T> {
+    let start = tokens.first().map_or(Origin::UNKNOWN, |token| origin(token.span));
+    limits::TOKENS.check(tokens.len(), start)?;
+    let stack = 256 * 1024 + tokens.len() * 256;
+    let mut parser = Parser::new(grammar::of(dialect))
+        .with_recursion_limit(limits::DEPTH.most)
+        .with_tokens_with_locations(tokens);
+    stacker::maybe_grow(stack, stack.max(2 << 20), || read(&mut parser))
+}
+
+/// Calls one of the parser's methods and converts its error.
+pub(super) fn attempt<'a, T>(
+    parser: &mut Parser<'a>,
+    parse: impl FnOnce(&mut Parser<'a>) -> Result<T, ParserError>,
+) -> Result<T> {
+    parse(parser).map_err(|error| match error {
+        ParserError::RecursionLimitExceeded => limits::DEPTH.exceeded(position(parser)),
+        ParserError::TokenizerError(message) | ParserError::ParserError(message) => {
+            syntax_error(parser, &message)
+        }
+    })
+}
+
+/// The next token's place, or the last token's at the end of the statement.
+pub(super) fn position(parser: &Parser) -> Origin {
+    let known = (0..=parser.index()).rev().map(|at| origin(parser.token_at(at).span));
+    known.into_iter().find(|origin| origin.is_known()).unwrap_or_default()
+}
+
+fn syntax_error(parser: &Parser, message: &str) -> Error {
+    let tokens = || (0..).map(|at| parser.token_at(at)).take_while(|t| t.token != Token::EOF);
+    // The parser gives the position only as part of its message.
+    let located = message.rsplit_once(" at Line: ").and_then(|(text, place)| {
+        let (line, column) = place.split_once(", Column: ")?;
+        let start = (line.parse().ok()?, column.parse().ok()?);
+        let token = tokens().find(|t| (t.span.start.line, t.span.start.column) == start)?;
+        Some((text, origin(token.span)))
+    });
+    let (text, at) = located.unwrap_or_else(|| match tokens().last() {
+        Some(last) if message.ends_with("EOF") => (message, origin(last.span)),
+        _ => (message, position(parser)),
+    });
+    let text = text.replace("Expected: ", "expected ").replace("found: ", "found ");
+    Error::Syntax(text.replace("found EOF", "found the end of the statement"), at)
+}
+
+/// The error for a token that is not what the grammar wants.
+pub(super) fn expected(parser: &Parser, what: &str) -> Error {
+    let found = &parser.peek_token_ref().token;
+    let message = format!("expected {what}, found {found}");
+    Error::Syntax(message.replace("found EOF", "found the end of the statement"), position(parser))
+}
+
+/// Reads a statement that must be a query.
+pub(super) fn query(parser: &mut Parser) -> Result<Box<Query>> {
+    use Keyword::*;
+    if let Token::Word(word) = &parser.peek_token_ref().token
+        && matches!(
+            word.keyword,
+            INSERT | UPDATE | DELETE | MERGE | CREATE | ALTER | DROP | SET | USE | EXPLAIN | CALL
+        )
+    {
+        let what = format!("{} statements; only queries are read", word.value.to_uppercase());
+        return Err(unsupported(what, position(parser)));
+    }
+    let query = attempt(parser, Parser::parse_query)?;
+    match parser.peek_token_ref().token {
+        Token::EOF => Ok(query),
+        _ => Err(expected(parser, "the end of the statement")),
+    }
+}
+
+/// Splits tokens at semicolons, and leaves out the empty statements.
+pub(super) fn statements(mut tokens: Vec<TokenWithSpan>) -> Vec<Vec<TokenWithSpan>> {
+    let mut found = Vec::new();
+    let mut keep =
+        |statement: Vec<TokenWithSpan>| found.extend((!statement.is_empty()).then_some(statement));
+    while let Some(at) = tokens.iter().rposition(|token| token.token == Token::SemiColon) {
+        keep(tokens.split_off(at + 1));
+        tokens.pop();
+    }
+    keep(tokens);
+    found.reverse();
+    found
+}

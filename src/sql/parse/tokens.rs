@@ -1,0 +1,302 @@
+//! Tokens as each engine reads them. Spellings that `sqlparser` lacks, or would take for an alias,
+//! become tokens that it knows; white space and comments are dropped.
+
+use sqlparser::keywords::Keyword;
+use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace, Word};
+
+use super::{grammar, origin};
+use crate::sql::names::unsupported;
+use crate::sql::{Dialect, limits};
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+pub(in crate::sql) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
+    let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+    // A tokenizer cannot be stopped, so very deep nesting is first sought in a prefix of the text.
+    let mut depth = 0usize;
+    let suspect = text.bytes().position(|byte| {
+        depth = (depth + usize::from(byte == b'(')).saturating_sub(usize::from(byte == b')'));
+        depth > limits::BRACKETS.most
+    });
+    if let Some(end) = suspect
+        && let Err(error @ Error::Limit(..)) = read(&text[..=end], dialect)
+    {
+        return Err(error);
+    }
+    read(text, dialect)
+}
+
+fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
+    // A lone carriage return ends a line, and with it a comment.
+    let lines;
+    let text = if text.contains('\r') && !text.contains('\n') {
+        lines = text.replace('\r', "\n");
+        &lines
+    } else {
+        text
+    };
+    let mut raw = Vec::with_capacity(text.len().min(1 << 16) / 2);
+    let outcome = Tokenizer::new(grammar::of(dialect), text)
+        .with_unescape(dialect != Dialect::Spark)
+        .tokenize_with_location_into_buf(&mut raw);
+    let mut after_select = false;
+    raw.retain(|token| match &token.token {
+        Token::Whitespace(Whitespace::MultiLineComment(text)) => {
+            after_select && text.starts_with('+')
+        }
+        Token::Whitespace(_) | Token::Char('\u{feff}' | '\u{200b}' | '\u{1a}') => false,
+        other => {
+            after_select = keyword(other) == Keyword::SELECT;
+            true
+        }
+    });
+    let tokens =
+        Cleaner { dialect, done: Vec::with_capacity(raw.len()), depth: 0, marks: 0 }.run(raw)?;
+    outcome.map(|()| tokens).map_err(|error| {
+        let (line, column) = (error.location.line as u32, error.location.column as u32);
+        Error::Syntax(error.message, Origin::new((line, column), (line, column + 1)))
+    })
+}
+
+fn keyword(token: &Token) -> Keyword {
+    match token {
+        Token::Word(word) => word.keyword,
+        _ => Keyword::NoKeyword,
+    }
+}
+
+struct Cleaner {
+    dialect: Dialect,
+    done: Vec<TokenWithSpan>,
+    depth: usize,
+    /// How many `?` the statement has had.
+    marks: usize,
+}
+
+impl Cleaner {
+    fn run(mut self, raw: Vec<TokenWithSpan>) -> Result<Vec<TokenWithSpan>> {
+        let mut raw = raw.into_iter().peekable();
+        while let Some(mut token) = raw.next() {
+            // A command of `psql` ends with its line.
+            if token.token == Token::Backslash && token.span.start.column == 1 {
+                while raw.next_if(|next| next.span.start.line == token.span.start.line).is_some() {}
+                token.token = Token::SemiColon;
+            }
+            if matches!(token.token, Token::Number(..))
+                && let Some(word) = raw.next_if(|next| {
+                    next.span.start == token.span.end
+                        && matches!(&next.token, Token::Word(word)
+                            if word.keyword == Keyword::NoKeyword && word.quote_style.is_none())
+                })
+            {
+                // The binder knows which suffixes a number may have.
+                token.token = Token::Number(format!("{}{}", token.token, word.token), false);
+                token.span.end = word.span.end;
+            }
+            self.push(token, raw.peek().map_or(&Token::EOF, |next| &next.token))?;
+        }
+        Ok(self.done)
+    }
+
+    fn push(&mut self, TokenWithSpan { token, span }: TokenWithSpan, next: &Token) -> Result<()> {
+        let at = origin(span);
+        let (spark, generic) = (self.dialect == Dialect::Spark, self.dialect == Dialect::Generic);
+        let token = match token {
+            Token::LParen | Token::LBracket => {
+                self.depth += 1;
+                limits::BRACKETS.check(self.depth, at)?;
+                token
+            }
+            Token::RParen | Token::RBracket => {
+                self.depth = self.depth.saturating_sub(1);
+                token
+            }
+            Token::SemiColon => {
+                self.marks = 0;
+                token
+            }
+            Token::Word(word) => match self.word(word, next, at)? {
+                Token::Word(word) if self.is_isnull(&word, next) => {
+                    self.done.push(TokenWithSpan::new(Token::make_keyword("IS"), span));
+                    Token::make_keyword("NULL")
+                }
+                token => token,
+            },
+            Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) if spark => {
+                let text = unescape(&text, at)?;
+                if let Some(TokenWithSpan {
+                    token: Token::SingleQuotedString(before),
+                    span: whole,
+                }) = self.done.last_mut()
+                {
+                    before.push_str(&text);
+                    whole.end = span.end;
+                    return Ok(());
+                }
+                Token::SingleQuotedString(text)
+            }
+            Token::SingleQuotedRawStringLiteral(text)
+            | Token::DoubleQuotedRawStringLiteral(text)
+                if spark =>
+            {
+                Token::SingleQuotedString(text)
+            }
+            Token::EscapedStringLiteral(text)
+            | Token::UnicodeStringLiteral(text)
+            | Token::NationalStringLiteral(text)
+                if !spark =>
+            {
+                Token::SingleQuotedString(text)
+            }
+            Token::DollarQuotedString(text) => Token::SingleQuotedString(text.value),
+            // PostgreSQL's operator `?` tests for a key.
+            Token::Question
+                if matches!(next, Token::SingleQuotedString(_) | Token::Placeholder(_)) =>
+            {
+                token
+            }
+            Token::Question => self.mark(),
+            Token::Placeholder(name) if name == "?" => self.mark(),
+            Token::Placeholder(name) if name == "$" && *next == Token::LBrace => {
+                return Err(template(at));
+            }
+            Token::Placeholder(name)
+                if generic
+                    && name.starts_with('$')
+                    && !name[1..].starts_with(|c: char| c.is_ascii_digit()) =>
+            {
+                Token::make_word(&name, None)
+            }
+            Token::LBrace if matches!(next, Token::LBrace | Token::Mod | Token::Sharp) => {
+                return Err(template(at));
+            }
+            Token::Char(quote @ ('‘' | '’' | '“' | '”' | '„' | '‚')) => {
+                let message = format!("{quote} is a curly quote; SQL needs a straight ' or \"");
+                return Err(Error::Syntax(message, at));
+            }
+            Token::Char(dash @ ('–' | '—' | '−')) => {
+                return Err(Error::Syntax(format!("{dash} is a dash; SQL needs a plain -"), at));
+            }
+            token => token,
+        };
+        self.done.push(TokenWithSpan::new(token, span));
+        Ok(())
+    }
+
+    fn mark(&mut self) -> Token {
+        self.marks += 1;
+        Token::Placeholder(format!("?{}", self.marks))
+    }
+
+    fn is_isnull(&self, word: &Word, next: &Token) -> bool {
+        self.dialect != Dialect::Spark
+            && word.quote_style.is_none()
+            && word.value.eq_ignore_ascii_case("isnull")
+            && *next != Token::LParen
+            && self.done.last().is_some_and(|last| {
+                last.token != Token::Period && keyword(&last.token) != Keyword::AS
+            })
+    }
+
+    fn word(&self, mut word: Word, next: &Token, at: Origin) -> Result<Token> {
+        use Keyword::*;
+        let previous = self.done.last().map_or(&Token::EOF, |last| &last.token);
+        let starts_operand = matches!(next, Token::LParen | Token::Number(..));
+        // Words that only other systems reserve, or only in one phrase, are ordinary names.
+        let is_name = match word.keyword {
+            _ if *previous == Token::Period => true,
+            FORMAT | SETTINGS | START | OPEN | OUTPUT | GLOBAL | SAMPLE | PREWHERE | MATCH
+            | XOR => true,
+            TOP => !starts_operand,
+            SORT | CLUSTER | DISTRIBUTE | CONNECT => keyword(next) != BY,
+            OPERATOR => *next != Token::LParen,
+            USER => self.dialect != Dialect::Postgres,
+            MINUS => matches!(self.dialect, Dialect::Postgres | Dialect::DuckDb),
+            SEMI | ANTI => self.dialect == Dialect::Postgres,
+            DIV => {
+                let follows_operand = match previous {
+                    Token::Word(word) => {
+                        !matches!(word.keyword, SELECT | AS | BY | WHERE | AND | OR | ON)
+                    }
+                    other => matches!(
+                        other,
+                        Token::RParen | Token::Number(..) | Token::SingleQuotedString(_)
+                    ),
+                };
+                let precedes_operand = match next {
+                    Token::Word(word) => !matches!(word.keyword, FROM | AS),
+                    _ => starts_operand || *next == Token::Minus,
+                };
+                let infix = matches!(self.dialect, Dialect::Generic | Dialect::Spark);
+                if infix && follows_operand && precedes_operand {
+                    return Ok(Token::DuckIntDiv);
+                }
+                true
+            }
+            _ => false,
+        };
+        if is_name {
+            word.keyword = NoKeyword;
+        }
+        if keyword(next) == JOIN
+            && word.quote_style.is_none()
+            && word.value.eq_ignore_ascii_case("positional")
+        {
+            return Err(unsupported("POSITIONAL JOIN", at));
+        }
+        if self.dialect == Dialect::Spark && word.quote_style.is_some() {
+            word.value = word.value.replace("``", "`");
+        }
+        Ok(Token::Word(word))
+    }
+}
+
+fn template(at: Origin) -> Error {
+    Error::Syntax("this is a template placeholder; pass the rendered SQL".into(), at)
+}
+
+/// The value of one of Spark's string literals.
+fn unescape(text: &str, at: Origin) -> Result<String> {
+    let mut value = String::with_capacity(text.len());
+    let mut chars = text.chars();
+    while let Some(next) = chars.next() {
+        let rest = chars.as_str();
+        if matches!(next, '\'' | '"') && rest.starts_with(next) {
+            let what =
+                "a doubled quote, which Spark's versions read differently; escape it with \\";
+            return Err(unsupported(what, at));
+        }
+        if next != '\\' {
+            value.push(next);
+            continue;
+        }
+        let digits = |from: usize, to: usize, radix: u32| {
+            let digits =
+                rest.get(from..to).filter(|text| text.chars().all(|c| c.is_digit(radix)))?;
+            Some((u32::from_str_radix(digits, radix).ok()?, to))
+        };
+        let coded = match rest.bytes().next() {
+            Some(b'u') => digits(1, 5, 16),
+            Some(b'U') => digits(1, 9, 16),
+            Some(b'0' | b'1') => digits(0, 3, 8),
+            _ => None,
+        };
+        if let Some((code, length)) = coded {
+            value
+                .push(char::from_u32(code).ok_or_else(|| unsupported("an escaped surrogate", at))?);
+            chars = rest[length..].chars();
+            continue;
+        }
+        match chars.next() {
+            Some('0') => value.push('\0'),
+            Some('b') => value.push('\u{8}'),
+            Some('n') => value.push('\n'),
+            Some('r') => value.push('\r'),
+            Some('t') => value.push('\t'),
+            Some('Z') => value.push('\u{1a}'),
+            Some(wildcard @ ('%' | '_')) => value.extend(['\\', wildcard]),
+            other => value.extend(other),
+        }
+    }
+    Ok(value)
+}

@@ -1,0 +1,159 @@
+//! A cursor over one DDL statement. `sqlparser` reads the types, expressions and names in it; the
+//! statement's own words are read here, so that the many options which change no result can be
+//! passed over without knowing each.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
+
+use super::Path;
+use crate::Result;
+use crate::sql::{Dialect, parse};
+use crate::tree::Origin;
+
+pub(super) struct Reader<'p> {
+    pub(super) parser: &'p mut Parser<'static>,
+    pub(super) dialect: Dialect,
+}
+
+pub(super) fn is_word(token: &Token, word: &str) -> bool {
+    matches!(token, Token::Word(found) if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
+}
+
+impl Reader<'_> {
+    pub(super) fn token(&self, ahead: usize) -> &Token {
+        &self.parser.peek_nth_token_ref(ahead).token
+    }
+
+    pub(super) fn here(&self) -> Origin {
+        parse::position(self.parser)
+    }
+
+    /// Whether these words, which spaces separate, come next.
+    pub(super) fn sees(&self, words: &str) -> bool {
+        words.split(' ').enumerate().all(|(ahead, word)| is_word(self.token(ahead), word))
+    }
+
+    /// Passes over these words if they come next.
+    pub(super) fn eat(&mut self, words: &str) -> bool {
+        let found = self.sees(words);
+        if found {
+            words.split(' ').for_each(|_| self.parser.advance_token());
+        }
+        found
+    }
+
+    pub(super) fn eat_any(&mut self, phrases: &[&str]) -> bool {
+        phrases.iter().any(|words| self.eat(words))
+    }
+
+    pub(super) fn eat_token(&mut self, token: &Token) -> bool {
+        self.parser.consume_token(token)
+    }
+
+    pub(super) fn expect(&mut self, token: &Token) -> Result<()> {
+        if self.eat_token(token) { Ok(()) } else { Err(self.expected(&token.to_string())) }
+    }
+
+    pub(super) fn expected(&self, what: &str) -> crate::Error {
+        parse::expected(self.parser, what)
+    }
+
+    pub(super) fn at_end(&self) -> bool {
+        *self.token(0) == Token::EOF
+    }
+
+    /// Whether the current item of a list, or the statement, is over.
+    pub(super) fn at_item_end(&self) -> bool {
+        matches!(self.token(0), Token::Comma | Token::RParen | Token::EOF)
+    }
+
+    /// Passes over one token, or over a whole bracketed group.
+    pub(super) fn skip(&mut self) {
+        let mut depth = 0usize;
+        loop {
+            match self.token(0) {
+                Token::LParen | Token::LBracket => depth += 1,
+                Token::RParen | Token::RBracket => depth = depth.saturating_sub(1),
+                Token::EOF => return,
+                _ => {}
+            }
+            self.parser.advance_token();
+            if depth == 0 {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn skip_item(&mut self) {
+        while !self.at_item_end() {
+            self.skip();
+        }
+    }
+
+    /// Passes over everything up to and including these words; false if they never come.
+    pub(super) fn skip_past(&mut self, words: &str) -> bool {
+        while !self.at_end() {
+            if self.eat(words) {
+                return true;
+            }
+            self.skip();
+        }
+        false
+    }
+
+    pub(super) fn name(&mut self) -> Result<Arc<str>> {
+        let ident = parse::attempt(self.parser, Parser::parse_identifier)?;
+        Ok(self.dialect.fold(&ident).into())
+    }
+
+    pub(super) fn path(&mut self) -> Result<Path> {
+        let mut path = vec![self.name()?];
+        while self.eat_token(&Token::Period) {
+            path.push(self.name()?);
+        }
+        Ok(path)
+    }
+
+    /// Reads a list in parentheses, which may be empty or end in a comma.
+    pub(super) fn list<T>(
+        &mut self,
+        mut item: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.expect(&Token::LParen)?;
+        let mut items = Vec::new();
+        while !self.eat_token(&Token::RParen) {
+            items.push(item(self)?);
+            if !self.eat_token(&Token::Comma) && *self.token(0) != Token::RParen {
+                return Err(self.expected("a comma or )"));
+            }
+        }
+        Ok(items)
+    }
+
+    pub(super) fn data_type(&mut self) -> Result<ast::DataType> {
+        parse::attempt(self.parser, Parser::parse_data_type)
+    }
+
+    /// The rest of the statement as a query: without positions, and without the options after it.
+    pub(super) fn query(&mut self) -> Vec<TokenWithSpan> {
+        let endings = [
+            "WITH DATA",
+            "WITH NO DATA",
+            "WITH CHECK OPTION",
+            "WITH LOCAL CHECK OPTION",
+            "WITH CASCADED CHECK OPTION",
+        ];
+        let mut tokens = Vec::new();
+        while !self.at_end()
+            && !endings.iter().any(|words| {
+                self.sees(words) && *self.token(words.split(' ').count()) == Token::EOF
+            })
+        {
+            tokens.push(TokenWithSpan::new(self.parser.next_token().token, Span::empty()));
+        }
+        tokens
+    }
+}

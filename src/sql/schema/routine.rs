@@ -1,0 +1,83 @@
+//! CREATE FUNCTION and CREATE AGGREGATE. Only the result and the volatility matter.
+
+use sqlparser::tokenizer::Token;
+
+use super::ddl::Script;
+use super::reader::Reader;
+use crate::Result;
+use crate::plan::{Column, DataType, Declaration, FunctionKind, Volatility};
+
+impl Script {
+    pub(super) fn create_function(
+        &mut self,
+        reader: &mut Reader,
+        is_aggregate: bool,
+    ) -> Result<()> {
+        reader.eat("IF NOT EXISTS");
+        let name = reader.path()?;
+        let mut kind = if is_aggregate {
+            FunctionKind::Aggregate(DataType::Unknown)
+        } else {
+            FunctionKind::Scalar(DataType::Unknown)
+        };
+        // Without a word on it, nothing is known; an engine would take it for volatile.
+        let mut volatility = Volatility::Undeclared;
+        while !reader.at_end() && !reader.sees("RETURN") && !reader.sees("BEGIN") {
+            if reader.eat("RETURNS TABLE") {
+                let columns = reader.list(|reader| {
+                    let column = Column::new(reader.name()?, self.result_type(reader), true);
+                    reader.skip_item();
+                    Ok(column)
+                });
+                kind = FunctionKind::Table(columns.unwrap_or_default());
+            } else if reader.eat("RETURNS SETOF") {
+                let table =
+                    reader.path().ok().and_then(|table| self.drafts.get(&table, reader.dialect));
+                let columns = table.iter().flat_map(|table| &table.columns);
+                kind = FunctionKind::Table(
+                    columns
+                        .map(|column| Column::new(column.name.clone(), column.ty, true))
+                        .collect(),
+                );
+            } else if !reader.eat("RETURNS NULL") && reader.eat("RETURNS") {
+                kind = FunctionKind::Scalar(self.result_type(reader));
+            } else if reader.eat_any(&["VOLATILE", "NOT DETERMINISTIC"]) {
+                volatility = Volatility::Volatile;
+            } else if reader.eat_any(&["IMMUTABLE", "DETERMINISTIC"]) {
+                volatility = Volatility::Immutable;
+            } else if reader.eat("STABLE") {
+                volatility = Volatility::Stable;
+            } else if reader.eat("AS TABLE") {
+                kind = FunctionKind::Table(Vec::new());
+                break;
+            } else {
+                reader.skip();
+            }
+        }
+        // Calls are not told apart by their arguments, so overloads keep only what all of them promise.
+        if let Some(old) = self.schema.functions.same(&name, reader.dialect) {
+            let (_, old) = self.schema.functions.remove(old);
+            volatility = volatility.max(old.volatility);
+            kind = match (kind, old.kind) {
+                (new, old) if new == old => new,
+                (FunctionKind::Scalar(_), FunctionKind::Scalar(_)) => {
+                    FunctionKind::Scalar(DataType::Unknown)
+                }
+                _ => FunctionKind::Table(Vec::new()),
+            };
+        }
+        self.schema.functions.push(name, Declaration::new(kind, volatility));
+        Ok(())
+    }
+
+    /// A function need not keep to the length or the digits that it declares.
+    fn result_type(&self, reader: &mut Reader) -> DataType {
+        let is_polymorphic = matches!(reader.token(0), Token::Word(word) if word.value.to_ascii_lowercase().starts_with("any"));
+        match self.column_type(reader) {
+            Ok(DataType::Varchar(_)) => DataType::TEXT,
+            Ok(DataType::Decimal(..)) if reader.dialect.is_like_postgres() => DataType::Numeric,
+            Ok(ty) if !is_polymorphic && *reader.token(0) != Token::Mod => ty,
+            _ => DataType::Unknown,
+        }
+    }
+}

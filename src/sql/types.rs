@@ -1,0 +1,137 @@
+//! What a type's name means in each dialect. A type that no [`DataType`] describes exactly passes
+//! through by name.
+
+use sqlparser::ast::{self, CharacterLength, ExactNumberInfo, ObjectName, TimezoneInfo};
+
+use super::Dialect;
+use crate::plan::{DataType, Symbol};
+
+const COLLATE: &str = " COLLATE ";
+/// PostgreSQL's CHAR(n) of any length. Its comparisons ignore trailing spaces, and LIKE does not.
+const PADDED: &str = "BPCHAR";
+
+impl Dialect {
+    /// The type of a column that is declared so.
+    pub(super) fn column_type(self, ty: &ast::DataType) -> DataType {
+        use ast::DataType as T;
+        match (self, ty) {
+            (Self::Postgres, T::Char(_) | T::Character(_)) => other(PADDED),
+            (Self::Spark, T::Char(_) | T::Character(_)) => other(&ty.to_string()),
+            (Self::Spark, T::Varchar(_)) => Self::Generic.cast_type(ty),
+            _ => self.cast_type(ty),
+        }
+    }
+
+    /// The type of a cast to `ty`.
+    pub(super) fn cast_type(self, ty: &ast::DataType) -> DataType {
+        self.known_type(ty).unwrap_or_else(|| other(&ty.to_string()))
+    }
+
+    fn known_type(self, ty: &ast::DataType) -> Option<DataType> {
+        use ast::DataType as T;
+        let like_postgres = self.is_like_postgres();
+        Some(match ty {
+            T::Bool | T::Boolean => DataType::Boolean,
+            T::TinyInt(_) => DataType::TinyInt,
+            T::SmallInt(_) | T::Int2(_) | T::Int16 => DataType::SmallInt,
+            T::Int(_) | T::Integer(_) | T::Int4(_) | T::Int32 | T::MediumInt(_) => {
+                DataType::Integer
+            }
+            T::Signed | T::SignedInteger if self == Self::DuckDb => DataType::Integer,
+            T::BigInt(_) | T::Int8(_) | T::Int64 | T::Signed | T::SignedInteger => DataType::BigInt,
+            T::Numeric(digits) | T::Decimal(digits) | T::Dec(digits) => match *digits {
+                ExactNumberInfo::None if like_postgres => DataType::Numeric,
+                ExactNumberInfo::None if self == Self::Spark => DataType::Decimal(10, 0),
+                ExactNumberInfo::None => DataType::Decimal(18, 3),
+                ExactNumberInfo::Precision(precision) => decimal(precision, 0)?,
+                ExactNumberInfo::PrecisionAndScale(precision, scale) => decimal(precision, scale)?,
+            },
+            T::Real | T::Float4 | T::Float32 | T::Float(ExactNumberInfo::Precision(..=24)) => {
+                DataType::Real
+            }
+            T::Float(ExactNumberInfo::None) if !like_postgres => DataType::Real,
+            T::Float(_) | T::Float8 | T::Float64 | T::Double(_) | T::DoublePrecision => {
+                DataType::Double
+            }
+            T::Char(_) | T::Character(_) if self == Self::Postgres => return None,
+            T::Char(length)
+            | T::Character(length)
+            | T::CharVarying(length)
+            | T::CharacterVarying(length)
+            | T::Varchar(length)
+            | T::Nvarchar(length) => match length {
+                Some(CharacterLength::IntegerLength { length, .. }) if like_postgres => {
+                    DataType::Varchar(Some(u32::try_from(*length).ok().filter(|n| *n > 0)?))
+                }
+                _ => DataType::TEXT,
+            },
+            T::Text | T::TinyText | T::MediumText | T::LongText | T::String(_) | T::Clob(_) => {
+                DataType::TEXT
+            }
+            T::Date => DataType::Date,
+            T::Time(_, TimezoneInfo::None | TimezoneInfo::WithoutTimeZone) => DataType::Time,
+            T::Timestamp(_, TimezoneInfo::WithTimeZone | TimezoneInfo::Tz) => {
+                DataType::timestamp_tz()
+            }
+            T::Timestamp(Some(7..), _) if self == Self::DuckDb => return None,
+            T::Timestamp(_, TimezoneInfo::WithoutTimeZone) | T::TimestampNtz(_)
+                if self == Self::Spark =>
+            {
+                other("TIMESTAMP_NTZ")
+            }
+            T::Timestamp(..) | T::Datetime(_) | T::TimestampNtz(_) => DataType::Timestamp,
+            T::Interval { .. } => DataType::Interval,
+            T::Collate(base, collation) => collated(self.cast_type(base), collation),
+            T::Custom(name, modifiers) if modifiers.is_empty() => {
+                let name = name.to_string().to_ascii_lowercase();
+                match name.strip_prefix("pg_catalog.").unwrap_or(&name) {
+                    "byte" | "int1" => DataType::TinyInt,
+                    "short" | "smallserial" | "serial2" => DataType::SmallInt,
+                    "serial" | "serial4" => DataType::Integer,
+                    "long" | "bigserial" | "serial8" => DataType::BigInt,
+                    "timestamp_ltz" => DataType::Timestamp,
+                    "text" => DataType::TEXT,
+                    "bpchar" if self == Self::Postgres => other(PADDED),
+                    "bpchar" => DataType::TEXT,
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        })
+    }
+
+    /// Whether this dialect means what PostgreSQL means.
+    pub(super) fn is_like_postgres(self) -> bool {
+        matches!(self, Self::Generic | Self::Postgres)
+    }
+}
+
+fn decimal(precision: u64, scale: i64) -> Option<DataType> {
+    let precision = u8::try_from(precision).ok().filter(|digits| (1..=38).contains(digits))?;
+    Some(DataType::Decimal(precision, u8::try_from(scale).ok().filter(|s| *s <= precision)?))
+}
+
+pub(super) fn other(name: &str) -> DataType {
+    DataType::Other(Symbol::new(name))
+}
+
+/// A string type under a collation.
+pub(super) fn collated(ty: DataType, collation: &ObjectName) -> DataType {
+    let last = collation.0.last().and_then(|part| part.as_ident());
+    let by_bytes = ["c", "posix", "default", "ucs_basic", "binary", "utf8_binary"]
+        .iter()
+        .any(|name| last.is_some_and(|last| last.value.eq_ignore_ascii_case(name)));
+    if by_bytes { ty } else { other(&format!("{ty}{COLLATE}{collation}")) }
+}
+
+/// Whether this is a string type whose collation carries over to the results of functions.
+pub(super) fn is_collated(ty: DataType) -> bool {
+    matches!(ty, DataType::Other(name) if name.as_str().contains(COLLATE))
+}
+
+/// Whether this is a blank-padded string type, which string functions take as plain text.
+pub(super) fn is_padded(ty: DataType) -> bool {
+    let DataType::Other(name) = ty else { return false };
+    let name = name.as_str();
+    !is_collated(ty) && !name.ends_with(']') && (name == PADDED || name.starts_with("CHAR"))
+}
