@@ -81,7 +81,10 @@ impl Writer {
         let natural = match (op, &types[..], self.dialect) {
             (Op::IntDivide, _, Dialect::Spark)
             | (Op::Subtract, [DataType::Date, DataType::Date], Dialect::DuckDb) => DataType::BigInt,
-            _ => op.result_type(&types).filter(|ty| ty.is_exact()).unwrap_or(rex.ty()),
+            _ => op
+                .result_type(&types)
+                .filter(|ty| ty.is_exact() || *ty == DataType::Timestamp)
+                .unwrap_or(rex.ty()),
         };
         self.retype(out, (start, binding), natural, rex.ty())
     }
@@ -115,6 +118,18 @@ impl Writer {
         let spark = self.dialect == Dialect::Spark;
         let start = out.text.len();
         let args = std::slice::from_ref(operand);
+        if spark
+            && from.is_float()
+            && to == BigInt
+            && let RexKind::Call(Op::Func(func @ (Func::Floor | Func::Ceil)), inner) =
+                operand.kind()
+        {
+            return self.push_named(
+                out,
+                if *func == Func::Floor { "FLOOR" } else { "CEIL" },
+                inner,
+            );
+        }
         match (from, to) {
             (_, Unknown) => return self.push_rex(out, operand),
             _ if self.has_numeric() => self.push_untyped(out, operand, Binding::Or)?,

@@ -142,6 +142,18 @@ impl Writer {
             (Random, _, Spark) => "RAND()",
             (Position, _, Spark) => "INSTR($0, $1)",
             (StartsWith, _, Spark) => "STARTSWITH($0, $1)",
+            (Trim | LTrim | RTrim, 2, Generic | Postgres | Spark)
+                if string_of(&args[1]) == Some(" ") =>
+            {
+                match func {
+                    Trim => "TRIM($0)",
+                    LTrim => "LTRIM($0)",
+                    _ => "RTRIM($0)",
+                }
+            }
+            (Trim, 1, DuckDb) => "TRIM($0, ' ')",
+            (LTrim, 1, DuckDb) => "LTRIM($0, ' ')",
+            (RTrim, 1, DuckDb) => "RTRIM($0, ' ')",
             (Trim, 2, _) => "TRIM(BOTH #1 FROM $0)",
             (LTrim, 2, Spark) => "TRIM(LEADING #1 FROM $0)",
             (RTrim, 2, Spark) => "TRIM(TRAILING #1 FROM $0)",

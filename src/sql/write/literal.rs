@@ -30,6 +30,14 @@ impl Writer {
             (DataType::Null, DataType::Numeric) if !self.has_numeric() => {
                 self.cast_from(out, start, DataType::Decimal(20, 0), rex.origin())
             }
+            // DuckDB counts the zero before the point as a digit.
+            (DataType::Decimal(digits, scale), ty)
+                if digits == scale
+                    && ty == DataType::Decimal(digits + 1, scale)
+                    && self.dialect == Dialect::DuckDb =>
+            {
+                Ok(binding)
+            }
             (DataType::Decimal(..), ty @ DataType::Decimal(..)) if natural != ty => {
                 self.cast_from(out, start, ty, rex.origin())
             }

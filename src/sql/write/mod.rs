@@ -17,6 +17,8 @@ mod relation;
 mod select;
 mod source;
 mod spark;
+#[cfg(test)]
+mod tests;
 mod text;
 mod translate;
 mod usage;

@@ -1,5 +1,6 @@
 //! What Spark lacks, in terms of what it has.
 
+use super::cast::exact_under_double;
 use super::expression::{Binding, Draft};
 use super::{Writer, unsupported};
 use crate::Result;
@@ -10,7 +11,8 @@ use crate::plan::{
 use crate::sql::Dialect;
 
 impl Writer {
-    /// Appends arithmetic on dates, which has other types in Spark. `None` for any other.
+    /// Appends a quotient of integers or arithmetic on dates, which have other types in Spark.
+    /// `None` for any other.
     pub(super) fn push_spark_arithmetic(
         &mut self,
         out: &mut Draft,
@@ -26,6 +28,11 @@ impl Writer {
             _ => arg.clone(),
         };
         Ok(Some(match (left.ty(), right.ty()) {
+            (Double, Double) if op == Op::Divide => {
+                let whole = |arg| exact_under_double(arg).filter(|plain| plain.ty().is_integer());
+                let Some((left, right)) = whole(left).zip(whole(right)) else { return Ok(None) };
+                self.push_infix(out, op, &[left, right])?
+            }
             (Date, Date) => {
                 let start = out.text.len();
                 let binding = self.push_named(out, "DATEDIFF", args)?;

@@ -1,0 +1,70 @@
+//! The command line: arguments and printing only. Results go to standard output, and everything
+//! else to standard error.
+
+mod explain;
+mod failure;
+mod input;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::failure::Failure;
+
+const AFTER_HELP: &str = "\
+Examples:
+  isoplan optimize --schema schema.sql --stats stats.json query.sql
+  isoplan explain --schema schema.sql -e 'SELECT name FROM customers'
+  isoplan same --schema schema.sql before.sql after.sql
+  isoplan dedup --schema schema.sql log.sql
+
+Exit status: 0 done or equivalent, 1 different, 2 bad input, 3 unknown.";
+
+#[derive(Parser)]
+#[command(name = "isoplan", version, about, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show a query's plan, unchanged
+    Explain(explain::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(isoplan completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The exit status.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Done = 0,
+    Different = 1,
+    BadInput = 2,
+    Unknown = 3,
+}
+
+/// Runs the command that the process's arguments give.
+pub fn run() -> ExitCode {
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let own = matches.subcommand().map_or(&matches, |(_, own)| own);
+    let status = dispatch(cli.command, own).unwrap_or_else(|failure| {
+        failure.report();
+        Status::BadInput
+    });
+    ExitCode::from(status as u8)
+}
+
+fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
+    match command {
+        Command::Explain(args) => explain::run(&args, matches),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "isoplan", &mut script);
+            output::print(&script).map(|_| Status::Done)
+        }
+    }
+}
