@@ -40,6 +40,8 @@ pub(crate) struct Spread {
     pub source: Source,
     /// The size of the key of `source` that this column is part of, or 0.
     pub key_size: u32,
+    /// The same in columns that a join found equal, or 0.
+    pub equal: u32,
     /// The table column whose histogram or common values apply.
     pub detail: Option<(Arc<Table>, usize)>,
 }
@@ -69,6 +71,7 @@ impl Spread {
             high: f64::INFINITY,
             source: Source { label: 0, rows, domain: rows },
             key_size: 0,
+            equal: 0,
             detail: None,
         }
     }
@@ -113,7 +116,7 @@ impl Spread {
         self.high = self.high.max(other.high);
         self.source.rows = self.source.rows.max(other.source.rows).max(self.distinct);
         self.source.domain = self.source.domain.max(other.source.domain).max(domain);
-        self.key_size = 0;
+        (self.key_size, self.equal) = (0, 0);
         self.detail = None;
     }
 
@@ -121,7 +124,7 @@ impl Spread {
     pub fn aggregated(func: AggFunc, argument: Option<Self>, rows: f64) -> Self {
         match (func, argument) {
             (AggFunc::Min | AggFunc::Max | AggFunc::SingleValue, Some(argument)) => {
-                Self { key_size: 0, detail: None, ..argument.within(rows) }
+                Self { key_size: 0, equal: 0, detail: None, ..argument.within(rows) }
             }
             _ => Self::unknown(rows),
         }
@@ -163,7 +166,7 @@ pub(super) fn combinations<'a>(
         let (values, cap) = count(column);
         match sources.iter_mut().find(|source| source.0 == column.source.label) {
             Some(source) => {
-                *source = (source.0, (source.1 * values).min(MAX_ROWS), source.2.max(cap));
+                *source = (source.0, (source.1 * values).min(MAX_ROWS), source.2.min(cap));
             }
             None => sources.push((column.source.label, values, cap)),
         }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::derive;
 use super::estimate::{MAX_ROWS, Spread, combinations, groups};
-use super::scope::Scope;
+use super::scope::{Scope, mixed};
 use super::selectivity::{common_domain, join_values};
 use crate::plan::{DataType, Op, Rex, RexKind};
 
@@ -292,11 +292,15 @@ impl JoinGraph {
                 class.members.iter().map(|m| (m.input, scope.spread(&m.rex))).collect();
             let common = common_domain(of_class.iter().map(|(_, spread)| spread));
             let distinct = of_class.iter().fold(MAX_ROWS, |least, (_, s)| least.min(s.distinct));
+            let fresh = mixed(mixed(of_class[0].1.source.label, spreads.len()), 0);
+            let equal =
+                of_class.iter().map(|(_, it)| it.equal).find(|it| *it != 0).unwrap_or(fresh);
             for (member, (_, spread)) in class.members.iter_mut().zip(&of_class) {
                 member.known = (1.0 - spread.nulls).max(1e-9).ln();
                 member.values = join_values(spread, common).ln();
                 let Some(slot) = scope.slot(&member.rex) else { continue };
-                let mut joined = Spread { distinct, domain: common, nulls: 0.0, ..spread.clone() };
+                let mut joined =
+                    Spread { distinct, domain: common, equal, nulls: 0.0, ..spread.clone() };
                 for (_, other) in &of_class {
                     joined.guessed &= other.guessed;
                     if other.low <= joined.high && joined.low <= other.high {

@@ -105,8 +105,8 @@ impl<'a> Scope<'a> {
     fn labelled(&self, input: usize, spread: &Spread) -> Spread {
         let mut spread = spread.clone();
         if self.inputs.len() > 1 {
-            let label = spread.source.label.wrapping_mul(0x9e37_79b1);
-            spread.source.label = label.wrapping_add(input as u32 + 1);
+            spread.source.label = mixed(spread.source.label, input);
+            spread.equal = if spread.equal == 0 { 0 } else { mixed(spread.equal, input) };
         }
         spread
     }
@@ -165,6 +165,11 @@ impl<'a> Scope<'a> {
             }
         }
     }
+}
+
+/// A label made from another and a position.
+pub(super) fn mixed(label: u32, position: usize) -> u32 {
+    label.wrapping_mul(0x9e37_79b1).wrapping_add(position as u32 + 1)
 }
 
 /// Whether a cast leaves a value about where it was on the line of positions.

@@ -138,6 +138,9 @@ impl Scope<'_> {
                 if op != Op::Eq {
                     return known * UNKNOWN;
                 }
+                if a.equal != 0 && a.equal == b.equal {
+                    return known;
+                }
                 let common = common_domain([&a, &b].into_iter());
                 return known / join_values(&a, common).max(join_values(&b, common));
             }

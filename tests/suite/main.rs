@@ -1,3 +1,4 @@
 //! The integration tests. They are one program, so that they link once.
 mod corpus;
+mod estimates;
 mod tree;
