@@ -57,6 +57,7 @@ fn literal(value: &Value, ty: DataType) -> String {
             let sum = parts.into_iter().flatten().reduce(|a, b| format!("+({a}, {b})"));
             sum.unwrap_or_else(|| "0:INTERVAL SECOND".into())
         }
+        (Value::Null, DataType::Null) => bare,
         (Value::Null, _) => format!("null:{}", type_name(ty)),
         (_, DataType::Boolean | DataType::Integer | DataType::Double | DataType::TEXT) => bare,
         (_, DataType::Date | DataType::Time | DataType::Timestamp) => bare,
@@ -81,7 +82,13 @@ impl Printer {
         match node.kind() {
             RexKind::Literal(value) => self.put(&literal(value, node.ty())),
             RexKind::Column(column) => match owner.input_ordinal(column.id) {
-                Some(ordinal) => self.put(&format!("${ordinal}")),
+                Some(ordinal) => match super::fused_window(owner) {
+                    Some(window) if ordinal >= window.input.output().len() => {
+                        let call = &window.calls[ordinal - window.input.output().len()];
+                        self.window_call(owner, &call.value, call.attribute.ty)
+                    }
+                    _ => self.put(&format!("${ordinal}")),
+                },
                 None => self.correlation(column),
             },
             RexKind::Param(name) => {
@@ -186,6 +193,19 @@ impl Printer {
             }
             (Op::Func(Func::CurrentDate | Func::CurrentTimestamp), []) => {
                 return self.put(&op.name().to_uppercase());
+            }
+            (Op::And | Op::Or, _) => {
+                let untyped = |it: &Rex| match it.as_literal() {
+                    Some(Value::Null) => Rex::literal(Value::Null, DataType::Null),
+                    _ => it.clone(),
+                };
+                let open = op.name().to_uppercase() + "(";
+                return self.wrap(
+                    owner,
+                    &open,
+                    &operands.iter().map(untyped).collect::<Vec<_>>(),
+                    ")",
+                );
             }
             (Op::IsNotDistinctFrom, _) => "IS NOT DISTINCT FROM".into(),
             (Op::IsNull | Op::IsNotNull | Op::IsTrue, _) => {

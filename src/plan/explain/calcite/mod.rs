@@ -13,7 +13,7 @@ use self::expression::{bare_literal, type_name};
 use super::list;
 use crate::plan::{
     Aggregate, Algorithm, Attribute, CteId, Distribution, ExprId, Join, JoinKind, Rel, RelKind,
-    Scan, SetKind, Sort, Values,
+    Rex, Scan, SetKind, Sort, Values, Window,
 };
 use crate::tree::{Origin, TreeNode, grow};
 use crate::{Error, Result};
@@ -123,7 +123,15 @@ impl Printer {
             if let Some(variable) = variable {
                 self.put(&format!(", variablesSet=[[{variable}]]"))?;
             }
-            self.put(")\n")?;
+            if self.text.ends_with('(') {
+                self.text.pop();
+            } else {
+                self.put(")")?;
+            }
+            self.put("\n")?;
+            if let Some(window) = fused_window(node) {
+                return self.operator(&window.input, depth + 1);
+            }
             node.children().try_for_each(|input| self.operator(input, depth + 1))
         })
     }
@@ -315,6 +323,14 @@ impl Printer {
         }
         Ok(())
     }
+}
+
+/// The window under a projection, if their calls can be printed as one projection with OVER.
+fn fused_window(node: &Rel) -> Option<&Window> {
+    let RelKind::Project(project) = node.kind() else { return None };
+    let RelKind::Window(window) = project.input.kind() else { return None };
+    let mut expressions = node.expressions().chain(project.input.expressions());
+    (!project.input.is_volatile() && !expressions.any(Rex::has_subquery)).then_some(window)
 }
 
 fn join_type(kind: JoinKind) -> String {

@@ -102,7 +102,10 @@ fn over_columns(aggregate: &Aggregate) -> RelKind {
         input.output().iter().position(|column| column.id == id)
     };
     let keys = aggregate.keys.iter().map(|key| {
-        position(&key.value).filter(|at| input.output()[*at].name == key.attribute.name)
+        // A join numbers a name that it has twice.
+        let stem = |name: &str| name.trim_end_matches(|it: char| it.is_ascii_digit()).to_owned();
+        position(&key.value)
+            .filter(|at| stem(&input.output()[*at].name) == stem(&key.attribute.name))
     });
     let keys_fit = keys.collect::<Option<Vec<_>>>().is_some_and(|it| it.is_sorted_by(|a, b| a < b));
     let key_count = aggregate.keys.len();
