@@ -94,6 +94,14 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
             }
             Value::Boolean(text::like(&lower(0)?, &lower(1)?, string(2)?)?)
         }
+        // A row is held as its text, which only fields with one spelling per value can give.
+        Func::Row
+            if args
+                .iter()
+                .all(|arg| matches!(arg, Value::Null | Value::Exact(_) | Value::String(_))) =>
+        {
+            of_text(&super::print::tuple(args))
+        }
         Func::StartsWith => Value::Boolean(string(0)?.starts_with(string(1)?)),
         Func::Left | Func::Right => {
             let (length, n) = (count(string(0)?), integer(1)?);

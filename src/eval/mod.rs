@@ -22,6 +22,8 @@ mod rows;
 mod sample;
 mod scalar;
 mod temporal;
+#[cfg(test)]
+mod tests;
 mod text;
 mod window;
 

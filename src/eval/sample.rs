@@ -78,7 +78,11 @@ pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
         _ if ty.is_float() && rng.u8(..8) == 0 => {
             return Value::Float(Float(if rng.bool() { f64::NAN } else { -0.0 }));
         }
-        _ if ty.is_number() => match rng.u8(..4) {
+        _ if ty.is_number() => match rng.u8(..5) {
+            // Where rounding turns, once or twice over.
+            4 if !ty.is_integer() && ty.is_exact() => {
+                Decimal::new([50, 150, 145, -50, 249][rng.usize(..5)], 2).map(Value::Exact)
+            }
             0 => Some(nth(ty, -rng.i64(1..4))),
             1 => Some(nth(ty, [5, 7, 10, 12, 50, 100, 1000][rng.usize(..7)])),
             _ => beside(&plain, ty, rng.bool(), rng),

@@ -16,4 +16,5 @@ pub use decode::decode;
 pub use dialect::Dialect;
 pub use schema::Schema;
 pub use split::split;
+pub(crate) use write::identifier;
 pub use write::{translate, write};

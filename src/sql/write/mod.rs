@@ -88,3 +88,10 @@ impl Writer {
 fn unsupported(dialect: Dialect, what: impl std::fmt::Display, origin: Origin) -> Error {
     Error::Unsupported(format!("the {dialect} dialect cannot express {what}"), origin)
 }
+
+/// A name as `dialect` needs it written.
+pub(crate) fn identifier(name: &str, dialect: Dialect) -> String {
+    let mut text = String::new();
+    identifier::push_identifier(&mut text, name, dialect);
+    text
+}

@@ -39,3 +39,76 @@ pub(crate) fn search(
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sql::{self, Dialect, Schema};
+
+    fn witness(left: &str, right: &str) -> Option<Witness> {
+        let ddl = r#"CREATE TABLE "order" (id INT PRIMARY KEY, day DATE NOT NULL);
+            CREATE TABLE t (a INT, s TEXT, x DOUBLE PRECISION, o INT NOT NULL REFERENCES "order" (id));"#;
+        let schema = Schema::from_ddl(ddl, Dialect::Generic).unwrap();
+        let [left, right] =
+            [left, right].map(|query| sql::bind(query, &schema, Dialect::Generic).unwrap());
+        search(&left, &right, &schema, false, Effort::databases(1500))
+    }
+
+    #[test]
+    fn a_witness_is_small_and_shows_the_difference() {
+        let left = "SELECT a, s FROM t WHERE a >= 1000 AND s = 'it''s'";
+        let found = witness(left, &left.replace(">=", ">")).unwrap();
+        insta::assert_snapshot!(found, @r#"
+        order (1 row)
+          id  day
+          --  ----------
+          1   2000-01-02
+
+        t (1 row)
+          a     s        x     o
+          ----  -------  ----  -
+          1000  'it''s'  NULL  1
+
+        INSERT INTO "order" VALUES (1, DATE '2000-01-02');
+        INSERT INTO t VALUES (1000, 'it''s', NULL, 1);
+
+        left (1 row)    | right (0 rows)
+          a     s       |   a  s
+          ----  ------- |   -  -
+        * 1000  'it''s' |
+        "#);
+    }
+
+    #[test]
+    fn order_and_row_counts_can_be_the_difference() {
+        let order =
+            witness("SELECT a FROM t ORDER BY a", "SELECT a FROM t ORDER BY a DESC").unwrap();
+        assert!(order.is_order_only());
+        let count = witness("SELECT a FROM t LIMIT 30", "SELECT a FROM t LIMIT 31").unwrap();
+        assert_eq!((count.left().len(), count.right().len()), (30, 31));
+        let width = witness("SELECT a FROM t", "SELECT a, a FROM t").unwrap();
+        assert_eq!((width.left()[0].len(), width.right()[0].len()), (1, 2));
+    }
+
+    #[test]
+    fn no_witness_rests_on_something_uncertain() {
+        for (left, right) in [
+            ("SELECT a FROM t LIMIT 1", "SELECT a FROM t ORDER BY a DESC LIMIT 1"),
+            ("SELECT a FROM t", "SELECT a FROM t ORDER BY a DESC"),
+            ("SELECT a, s FROM t ORDER BY a", "SELECT a, s FROM t ORDER BY a, s DESC"),
+            (
+                "SELECT a, row_number() OVER () FROM t",
+                "SELECT a, row_number() OVER (ORDER BY a DESC) FROM t",
+            ),
+            ("SELECT random() FROM t", "SELECT 2 * random() FROM t"),
+            ("SELECT f(a) FROM t", "SELECT g(a) FROM t"),
+            ("SELECT a FROM t WHERE a = $1", "SELECT a FROM t WHERE a = $2"),
+            ("SELECT 1 / a FROM t", "SELECT 1 / NULLIF(a, 0) FROM t"),
+            ("SELECT x / 10 * 3 FROM t", "SELECT x * 3 / 10 FROM t"),
+            ("SELECT a FROM t", "SELECT CAST(a AS DECIMAL(12, 2)) FROM t"),
+            ("SELECT a FROM t", r#"SELECT a FROM t JOIN "order" ON o = id"#),
+        ] {
+            assert_eq!(witness(left, right), None, "{left} against {right}");
+        }
+    }
+}

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use crate::eval::{self, Database, Row, Rows};
 use crate::plan::{Attribute, Rel, Table, Value};
+use crate::sql::{self, Dialect};
 
 /// A table with more columns than this is shown without those that neither query reads.
 const WIDE: usize = 8;
@@ -54,7 +55,7 @@ impl Witness {
             };
             Grid { header: plan.output().iter().zip(1..).map(name).collect(), rows: result.rows }
         });
-        let inserts = eval::inserts(database, str::to_owned);
+        let inserts = eval::inserts(database, |name| sql::identifier(name, Dialect::Generic));
         Self { tables: tables.collect(), inserts, results, order_only }
     }
 
