@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use crate::plan::{
-    AggFunc, Attribute, Catalog, DataType, Filter, Named, Op, Project, Rel, RelKind, Rex, RexKind,
-    SetKind, SetOp, SubqueryKind, Table, UserFunction, Value, Values, Volatility, Window,
-    WindowCall, WindowFunc, unify,
+    AggFunc, Attribute, Catalog, DataType, Filter, FunctionKind, Named, Op, Project, Rel, RelKind,
+    Rex, RexKind, SetKind, SetOp, SubqueryKind, Table, UserFunction, Value, Values, Volatility,
+    Window, WindowCall, WindowFunc, unify,
 };
 use crate::tree::Origin;
 use crate::{Error, Result};
@@ -56,6 +56,19 @@ pub(super) fn call(op: Op, args: impl IntoIterator<Item = Rex>) -> Result<Rex> {
 /// A call of a function of which nothing is known.
 pub(super) fn unknown_call(name: &str, args: Vec<Rex>) -> Result<Rex> {
     Ok(Rex::call(Op::User(user_function(name, Volatility::Undeclared)?), args, DataType::Unknown))
+}
+
+/// `rex` with the volatility and type that `catalog` declares, if it calls an undeclared function.
+pub(super) fn declared(rex: Rex, catalog: &dyn Catalog) -> Rex {
+    if let RexKind::Call(Op::User(function), args) = rex.kind()
+        && function.volatility == Volatility::Undeclared
+        && let Some(declaration) = catalog.function(&[function.name.as_str()])
+        && let FunctionKind::Scalar(ty) = declaration.kind
+    {
+        let function = UserFunction { volatility: declaration.volatility, ..*function };
+        return Rex::call(Op::User(function), args.clone(), ty);
+    }
+    rex
 }
 
 /// A function known only by name. The name may end up in SQL, so it must be a plain one.

@@ -5,3 +5,5 @@ pub mod calcite;
 pub mod json;
 #[cfg(feature = "substrait")]
 pub mod substrait;
+#[cfg(test)]
+mod testing;

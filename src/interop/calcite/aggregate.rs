@@ -4,6 +4,7 @@ use super::cursor::{CURLY, Cursor, ROUND, SQUARE};
 use super::literal::Type;
 use super::outline::Operator;
 use super::rex::{Scope, operator_name};
+use super::window::sort_direction;
 use super::{Input, Reader, call};
 use crate::Result;
 use crate::interop::build::{self, at, call, integer, named, unsupported};
@@ -102,7 +103,10 @@ impl Reader<'_> {
             within = self.arguments(text, scope)?.0;
         }
         if text.eat("WITHIN GROUP (") {
-            call.order = text.list(SQUARE, |text| self.sort_key(text, scope))?;
+            call.order = match text.rest().starts_with('[') {
+                true => text.list(SQUARE, |text| self.sort_key(text, scope))?,
+                false => text.commas(|text| sort_direction(self.rex(text, scope)?, text))?,
+            };
             text.expect(")")?;
         }
         if text.eat("FILTER") {

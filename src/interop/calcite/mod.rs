@@ -12,6 +12,8 @@ mod project;
 mod relation;
 mod rex;
 mod sarg;
+#[cfg(test)]
+mod tests;
 mod window;
 
 use std::sync::Arc;
@@ -46,9 +48,17 @@ pub fn read(text: &str, catalog: &dyn Catalog) -> Result<Rel> {
 
 struct Reader<'c> {
     catalog: &'c dyn Catalog,
-    /// The rows of the enclosing operators, with the correlation variable of each that has one.
-    outer: Vec<(Option<String>, Row)>,
+    outer: Vec<Variable>,
     depth: usize,
+}
+
+/// The row of an enclosing operator, as a correlated plan reads it.
+struct Variable {
+    /// `$cor0`, unless the operator does not declare it.
+    name: Option<String>,
+    row: Row,
+    /// The one column that is read, if the operator says so. A `Values` prints no names to find it by.
+    required: Option<usize>,
 }
 
 /// A plan that was read.

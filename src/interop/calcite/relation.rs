@@ -9,7 +9,7 @@ use super::literal::read_type;
 use super::outline::{MAX_DEPTH, Operator, too_deep};
 use super::rex::Scope;
 use super::window::sort_direction;
-use super::{Input, Reader, Row, Width, unknown_width};
+use super::{Input, Reader, Row, Variable, Width, unknown_width};
 use crate::Result;
 use crate::interop::build::{self, at, unsupported};
 use crate::plan::{
@@ -80,9 +80,13 @@ impl Reader<'_> {
         let declared = operator.get("correlation").or(operator.get("variablesSet"));
         let declared = declared.map_or("", |text| text.rest()).split(['[', ']', ',', ' ']);
         let variables = declared.filter(|name| name.starts_with("$cor"));
-        self.outer.extend(variables.map(|name| (Some(name.to_owned()), row.clone())));
-        if self.outer.len() == enclosing {
-            self.outer.push((None, row.clone()));
+        let required = operator.get("requiredColumns");
+        let required = required.and_then(|text| text.rest().trim_matches(['{', '}']).parse().ok());
+        let variable = |name| Variable { name, row: row.clone(), required };
+        self.outer.extend(variables.map(|name| variable(Some(name.to_owned()))));
+        let has_subquery = operator.attributes.iter().any(|(_, text)| text.rest().contains("{\n"));
+        if self.outer.len() == enclosing && has_subquery {
+            self.outer.push(variable(None));
         }
         let result = read(self);
         self.outer.truncate(enclosing);

@@ -3,9 +3,9 @@
 use super::cursor::{Cursor, ROUND, is_word};
 use super::literal::{Type, read_literal, read_type};
 use super::outline::{self, MAX_DEPTH, too_deep};
-use super::{Reader, Row, Width, call, sarg};
+use super::{Reader, Row, Variable, Width, call, sarg};
 use crate::interop::build::{self, at, string};
-use crate::plan::{DataType, Named, Op, Rex, RexKind, SubqueryKind, Value, WindowCall};
+use crate::plan::{DataType, Func, Named, Op, Rex, RexKind, SubqueryKind, Value, WindowCall};
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -83,14 +83,27 @@ impl Reader<'_> {
     fn correlated(&mut self, text: &mut Cursor) -> Result<Rex> {
         let variable = text.word();
         text.expect(".")?;
-        let declared = self.outer.iter().rev().find(|(name, _)| name.as_deref() == Some(variable));
+        let declared =
+            self.outer.iter().rev().find(|outer| outer.name.as_deref() == Some(variable));
         // Calcite leaves some variables undeclared. That is clear only with one candidate.
-        let mut undeclared = self.outer.iter().filter(|(name, _)| name.is_none());
+        let mut undeclared = self.outer.iter().filter(|outer| outer.name.is_none());
         let only = undeclared.next().filter(|_| undeclared.next().is_none());
-        let Some((_, row)) = declared.or(only) else {
+        let Some(Variable { row, required, .. }) = declared.or(only) else {
             return Err(build::unknown_name(format!("no enclosing operator sets {variable}")));
         };
-        // A name may hold any character, so the longest one that comes next is meant.
+        let missing = |name: &str| build::unknown_name(format!("{variable} has no field `{name}`"));
+        let mut quoted = Vec::new();
+        while text.eat(if quoted.is_empty() { "\"" } else { ".\"" }) {
+            quoted.push(text.take_while(|c| c != '"'));
+            text.expect("\"")?;
+        }
+        if !quoted.is_empty() {
+            let name = quoted.join(".");
+            let position =
+                row.names.iter().position(|own| own.replace('"', "").eq_ignore_ascii_case(&name));
+            return position.map(|at| Rex::column(&row.columns[at])).ok_or_else(|| missing(&name));
+        }
+        // A bare name may hold any character, so the longest one that comes next is meant.
         let next = text.rest();
         let matches = |name: &str| {
             next.get(..name.len()).is_some_and(|head| head.eq_ignore_ascii_case(name))
@@ -106,7 +119,12 @@ impl Reader<'_> {
                 text.word();
                 Ok(Rex::literal(Value::Null, DataType::Null))
             }
-            None => Err(build::unknown_name(format!("{variable} has no field `{}`", text.word()))),
+            None => {
+                let name = text.word();
+                let unnamed = required
+                    .filter(|at| row.names.get(*at).is_some_and(|own| own.starts_with("EXPR$")));
+                unnamed.map(|at| Rex::column(&row.columns[at])).ok_or_else(|| missing(name))
+            }
         }
     }
 
@@ -132,9 +150,23 @@ impl Reader<'_> {
         match (name.as_str(), args.as_slice(), ty) {
             _ if distinct => Err(text.expected("`OVER`")),
             ("CAST", [operand], Some(ty)) => call::cast(operand.clone(), ty),
-            ("CAST", ..) => Err(build::invalid("CAST takes one operand and a `:TYPE`")),
-            (.., None) => call::scalar(&name, args),
-            (.., Some(ty)) => call::cast(call::scalar(&name, args)?, Type::Plain(ty.data_type())),
+            ("SAFE_CAST" | "TRY_CAST", [operand], Some(ty)) => {
+                let cast = call::cast(operand.clone(), ty)?;
+                Ok(match cast.as_call(Op::Cast).filter(|_| cast != *operand) {
+                    Some(args) => Rex::call(Op::Func(Func::TryCast), args.to_vec(), cast.ty()),
+                    None => cast,
+                })
+            }
+            ("CAST" | "SAFE_CAST" | "TRY_CAST", ..) => {
+                Err(build::invalid("a cast takes one operand and a `:TYPE`"))
+            }
+            _ => {
+                let result = build::declared(call::scalar(&name, args)?, self.catalog);
+                match ty {
+                    Some(ty) => call::cast(result, Type::Plain(ty.data_type())),
+                    None => Ok(result),
+                }
+            }
         }
     }
 

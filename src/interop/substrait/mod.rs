@@ -6,6 +6,8 @@
 mod encoding;
 mod functions;
 mod read;
+#[cfg(test)]
+mod tests;
 mod types;
 mod write;
 

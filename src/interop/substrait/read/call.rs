@@ -52,7 +52,7 @@ impl Reader<'_> {
             {
                 call(Op::Func(Func::FloatDivide), args)?
             }
-            _ => self.lowered(name, args, declared)?,
+            _ => build::declared(self.lowered(name, args, declared)?, self.catalog),
         };
         // A decimal's digits are the engine's to derive; the plan's own type holds the exact value.
         Ok(match declared {
