@@ -27,6 +27,8 @@ struct Place {
     origin: Origin,
     /// The line that the origin is on.
     line: String,
+    /// The line above it, unless that is long.
+    previous: String,
 }
 
 impl Failure {
@@ -40,9 +42,11 @@ impl Failure {
         let Some(index) = origin.line.checked_sub(1) else {
             return Self::new(format_args!("{name}: {error}"));
         };
-        let line = text.lines().nth(index as usize).unwrap_or_default().to_owned();
+        let nth = |index: u32| text.lines().nth(index as usize).unwrap_or_default();
+        let previous = index.checked_sub(1).map(nth).filter(|line| line.len() <= LONGEST_LINE);
+        let (line, previous) = (nth(index).to_owned(), previous.unwrap_or_default().to_owned());
         Self {
-            place: Some(Box::new(Place { name: name.to_owned(), origin, line })),
+            place: Some(Box::new(Place { name: name.to_owned(), origin, line, previous })),
             ..Self::new(error)
         }
     }
@@ -68,8 +72,7 @@ impl Failure {
         let colored = stderr.is_terminal() && std::env::var_os("NO_COLOR").is_none();
         let theme =
             if colored { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
-        let handler =
-            GraphicalReportHandler::new_themed(theme).with_wrap_lines(false).with_context_lines(0);
+        let handler = GraphicalReportHandler::new_themed(theme).with_wrap_lines(false);
         let mut text = String::new();
         if handler.render_report(&mut text, self.diagnostic().as_ref()).is_err() {
             text = format!("{self}\n");
@@ -81,7 +84,7 @@ impl Failure {
     fn diagnostic(&self) -> Report {
         let mut diagnostic = MietteDiagnostic::new(printable(&self.message));
         diagnostic.help.clone_from(&self.help);
-        let Some(Place { name, origin, line }) = self.place.as_deref() else {
+        let Some(Place { name, origin, line, previous }) = self.place.as_deref() else {
             return Report::new(diagnostic);
         };
         let (line, before) = (printable(line), origin.column.saturating_sub(1) as usize);
@@ -98,9 +101,14 @@ impl Failure {
             true => offset(origin.end_column.saturating_sub(1) as usize).max(start),
             false => line.len(),
         };
-        let above = origin.line as usize - 1;
+        // Blank lines stand for those that are not shown, which keeps the line numbers.
+        let mut text = "\n".repeat((origin.line as usize).saturating_sub(2));
+        if origin.line > 1 {
+            text.extend([&printable(previous), "\n"]);
+        }
+        let above = text.len();
         let label = LabeledSpan::at(above + start..above + end, "here");
-        let source = NamedSource::new(name, "\n".repeat(above) + &line + " ");
+        let source = NamedSource::new(name, text + &line + " ");
         Report::new(diagnostic.with_label(label)).with_source_code(source)
     }
 }

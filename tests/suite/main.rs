@@ -4,3 +4,4 @@ mod estimates;
 mod formats;
 mod plan;
 mod tree;
+mod write;

@@ -298,9 +298,10 @@ impl Writer {
                 self.push_exists(&mut out.text, select);
                 return Ok(if negated { Binding::Not } else { Binding::Comparison });
             }
-            // Spark has no ANY, and its IN of several columns takes NULL for a value.
+            // Spark has no ANY, and its IN gives FALSE for NULL.
             SubqueryKind::Any(op)
-                if self.dialect == Dialect::Spark && (op != Op::Eq || operands.len() > 1) =>
+                if self.dialect == Dialect::Spark
+                    && (op != Op::Eq || !self.tested.remove(&plan.address())) =>
             {
                 let any = super::spark::any_by_exists(op, operands, plan, negated)?;
                 return self.push_rex(out, &any);

@@ -25,7 +25,7 @@ mod usage;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::select::{Columns, Item};
 use self::text::{Names, SourceId};
@@ -52,6 +52,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         usage: Usage::default(),
         scopes: Vec::new(),
         ctes: FxHashMap::default(),
+        tested: FxHashSet::default(),
     };
     if plan.output().is_empty() && matches!(dialect, Dialect::DuckDb | Dialect::Spark) {
         return Err(writer.unsupported("a result without columns", plan.origin()));
@@ -72,6 +73,8 @@ struct Writer {
     scopes: Vec<Columns>,
     /// The name and the column names of each common table expression.
     ctes: FxHashMap<CteId, (SourceId, Vec<Arc<str>>)>,
+    /// The addresses of the subqueries about to be written of which only their being TRUE matters.
+    tested: FxHashSet<usize>,
 }
 
 impl Writer {

@@ -87,6 +87,10 @@ impl Writer {
                 (operand, pick(" IS NULL", " IS NOT NULL"))
             }
             (Op::IsNotNull, [operand]) if !negated => (operand, " IS NOT NULL"),
+            (Op::IsTrue, [operand]) if self.dialect == Dialect::Spark && operand.has_subquery() => {
+                self.note_tested(operand);
+                (operand, pick(" IS TRUE", " IS NOT TRUE"))
+            }
             (Op::IsTrue, [operand]) => match operand.as_call(Op::Not) {
                 Some([inner]) => (inner, pick(" IS FALSE", " IS NOT FALSE")),
                 _ => (operand, pick(" IS TRUE", " IS NOT TRUE")),
@@ -187,11 +191,11 @@ impl Writer {
     }
 
     fn push_connective(&mut self, out: &mut Draft, op: Op, args: &[Rex]) -> Result<Binding> {
-        let operands: SmallVec<[&Rex; 8]> = args.iter().collect();
+        let operands = flatten(op, args);
         let (start, mut rest, mut breaks) = (out.text.len(), &operands[..], Breaks::new());
         out.push(INDENT);
         while let [first, others @ ..] = rest {
-            if rest.len() < args.len() {
+            if rest.len() < operands.len() {
                 out.push_break(&mut breaks);
                 out.push(if op == Op::And { "AND " } else { "OR " });
             }
@@ -335,6 +339,19 @@ impl Writer {
         }
         Ok(binding)
     }
+}
+
+/// The operands of an AND or an OR, with those of nested ones in their place.
+pub(super) fn flatten(op: Op, args: &[Rex]) -> Vec<&Rex> {
+    let mut pending: Vec<&Rex> = args.iter().rev().collect();
+    let mut operands = Vec::with_capacity(args.len());
+    while let Some(next) = pending.pop() {
+        match next.as_call(op) {
+            Some(nested @ [_, ..]) => pending.extend(nested.iter().rev()),
+            _ => operands.push(next),
+        }
+    }
+    operands
 }
 
 pub(super) fn wrong_arity(rex: &Rex, name: &str) -> Error {

@@ -3,11 +3,12 @@
 
 use super::Writer;
 use super::expression::{Expr, Traits};
+use super::operator::flatten;
 use super::select::{Columns, OrderKey, Select, Stage, push_conditions};
 use super::text::LINE;
 use super::usage::{Place, Reads};
 use crate::Result;
-use crate::plan::{Filter, Op, Project, Rel, RelKind, Rex, RexKind, Sort, Value, Window};
+use crate::plan::{Filter, Op, Project, Rel, RelKind, Rex, Sort, Window};
 use crate::tree::grow;
 
 /// Traits of a condition that must not run before the conditions below it.
@@ -59,15 +60,9 @@ impl Writer {
 
     /// The operands of a conjunction, without any that is just TRUE.
     pub(super) fn conjuncts(&mut self, condition: &Rex) -> Result<Vec<Expr>> {
-        let mut pending = vec![condition];
-        let mut operands = Vec::new();
-        while let Some(next) = pending.pop() {
-            match next.kind() {
-                RexKind::Call(Op::And, args) => pending.extend(args.iter().rev()),
-                RexKind::Literal(Value::Boolean(true)) => {}
-                _ => operands.push(next),
-            }
-        }
+        self.note_tested(condition);
+        let mut operands = flatten(Op::And, std::slice::from_ref(condition));
+        operands.retain(|operand| !operand.is_true());
         self.conjunct_list(&operands)
     }
 
@@ -172,7 +167,11 @@ impl Writer {
         });
         let reads = self.usage.enter(operands, Place::Operand)?;
         let mut select = self.select(&window.input)?;
+        // PostgreSQL allows no aggregate in a FILTER, even that of a window.
+        let filters_groups =
+            select.group.is_some() && live.iter().any(|call| call.value.filter.is_some());
         if select.stage > Stage::Windowed
+            || filters_groups
             || self.traits_over(&select, &reads).has(Traits::WINDOW)
             || !self.can_inline(&select, &reads, true)
         {

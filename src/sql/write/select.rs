@@ -259,7 +259,10 @@ fn push_grouping(out: &mut String, select: &mut Select, items: &[Item]) {
 fn push_clause(out: &mut String, keyword: &str, conditions: &[Expr]) {
     if !conditions.is_empty() {
         out.extend([LINE, keyword]);
-        push_conditions(out, conditions, false);
+        match conditions {
+            [only] => out.push_str(&only.text),
+            _ => push_conditions(out, conditions, false),
+        }
     }
 }
 

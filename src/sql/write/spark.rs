@@ -11,6 +11,21 @@ use crate::plan::{
 use crate::sql::Dialect;
 
 impl Writer {
+    /// Notes the IN subqueries that decide whether `condition` is TRUE, but not whether it is NULL.
+    pub(super) fn note_tested(&mut self, condition: &Rex) {
+        if self.dialect != Dialect::Spark || !condition.has_subquery() {
+            return;
+        }
+        let mut pending = vec![condition];
+        while let Some(next) = pending.pop() {
+            let test = next.as_call(Op::Not).and_then(<[Rex]>::first).unwrap_or(next);
+            if let RexKind::Subquery(SubqueryKind::Any(Op::Eq), _, plan) = test.kind() {
+                self.tested.insert(plan.address());
+            }
+            pending.extend(next.as_call(Op::And).or(next.as_call(Op::Or)).unwrap_or_default());
+        }
+    }
+
     /// Appends a quotient of integers or arithmetic on dates, which have other types in Spark.
     /// `None` for any other.
     pub(super) fn push_spark_arithmetic(

@@ -22,7 +22,7 @@ SELECT a + 1 AS x, a, grouping(a + 1, a) AS g, count(*) AS n FROM t GROUP BY GRO
 SELECT a, b, grouping(a) AS g, count(*) AS n FROM nothing_here GROUP BY ROLLUP (a, b);
 SELECT a, b, sum(a) AS total FROM t GROUP BY CUBE (a, b);
 SELECT count(DISTINCT a) AS x, sum(b) FILTER (WHERE a > 0) AS y, avg(a) AS z, bool_and(a > 0) AS w, stddev_pop(b) AS v FROM t;
-SELECT sum(c) / 4 AS q FROM (SELECT count(*) AS c FROM t GROUP BY a) AS g;
+SELECT CAST(sum(c) AS bigint) / 4 AS q FROM (SELECT count(*) AS c FROM t GROUP BY a) AS g;
 SELECT b, n FROM (SELECT b, row_number() OVER (PARTITION BY a ORDER BY b) AS n FROM t) AS w WHERE n = 1;
 SELECT b, lag(b) OVER w AS p, lead(b, 2, -1) OVER w AS q, sum(b) OVER (ORDER BY b RANGE BETWEEN 1 PRECEDING AND CURRENT ROW) AS r, row_number() OVER () * 0 AS z FROM t WINDOW w AS (ORDER BY b);
 SELECT a AS x FROM t UNION SELECT c FROM u ORDER BY x DESC LIMIT 3 OFFSET 1;
@@ -42,3 +42,4 @@ SELECT d + 1 AS p, d - DATE '2020-01-01' AS q, d + INTERVAL '1' MONTH AS r, d - 
 SELECT extract(year FROM d) AS p, extract(dow FROM d) AS q, extract(second FROM d + INTERVAL '3.5 seconds') AS r FROM t;
 SELECT a IS DISTINCT FROM b AND b > 0 AS p, (a > b) IS NOT FALSE AS q, NOT (a = 1 OR b = 2) AS r, a NOT IN (1, NULL) AS x, (a = 1) = (b = 2) AS y, b BETWEEN a AND 3 AS z FROM t;
 SELECT CASE WHEN a > 0 THEN m END AS p, coalesce(a, m, 0) AS q, nullif(a, 1) AS r, CASE b WHEN 0 THEN NULL ELSE 6 / b END AS x FROM t;
+SELECT min(1) FILTER (WHERE g = 1) OVER () AS x FROM (SELECT grouping(a) AS g FROM t GROUP BY ROLLUP (a)) AS i;
