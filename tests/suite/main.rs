@@ -1,7 +1,9 @@
 //! The integration tests. They are one program, so that they link once.
+mod binder;
 mod corpus;
 mod estimates;
 mod formats;
 mod plan;
+mod schema;
 mod tree;
 mod write;

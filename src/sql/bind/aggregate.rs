@@ -27,21 +27,24 @@ pub(super) struct Bound {
 }
 
 impl Level<'_> {
-    /// Refuses an expression that holds one of this block's window calls or, if `aggregates`, one
-    /// of its aggregates.
+    /// Refuses an expression that holds a call which this block computes after grouping or, if
+    /// `aggregates`, in grouping.
     pub(super) fn refuse_calls(&self, expr: &Rex, aggregates: bool) -> Result<()> {
         let aggregates = if aggregates { &self.aggregates[..] } else { &[] };
-        if aggregates.is_empty() && self.windows.is_empty() {
+        if aggregates.is_empty() && self.windows.is_empty() && self.generator.is_none() {
             return Ok(());
         }
         let used = expr.references();
         let place = |attribute: &Attribute| {
-            let found =
-                expr.find(|node| node.as_column().is_some_and(|column| column.id == attribute.id));
-            used.contains(attribute.id).then(|| found.unwrap_or(expr).origin())
+            let is_it =
+                |node: &Rex| node.as_column().is_some_and(|column| column.id == attribute.id);
+            used.contains(attribute.id).then(|| expr.find(is_it).unwrap_or(expr).origin())
         };
         if let Some(at) = aggregates.iter().find_map(|call| place(&call.attribute)) {
             return Err(invalid("an aggregate is not allowed here", at));
+        }
+        if let Some(at) = self.generator.iter().flat_map(|call| &call.columns).find_map(place) {
+            return Err(invalid("a function that gives rows is not allowed here", at));
         }
         match self.windows.iter().find_map(|call| place(&call.attribute)) {
             Some(at) => Err(invalid("a window function is not allowed here", at)),
@@ -178,7 +181,10 @@ impl<'a> Binder<'a> {
         let mut call = AggCall { distinct: parts.distinct, filter, ..AggCall::new(func, args) };
         self.convert_arguments(&name.text, &mut call)?;
         let types: Vec<_> = call.args.iter().map(Rex::ty).collect();
-        let Some(ty) = func.result_type(&types) else {
+        // Spark's `grouping_id()` takes all keys, which are filled in once they are bound.
+        let of_all_keys =
+            (name.text == "grouping_id" && types.is_empty()).then_some(DataType::BigInt);
+        let Some(ty) = of_all_keys.or_else(|| func.result_type(&types)) else {
             if types.iter().any(|ty| ty.is_opaque())
                 || (self.dialect == DuckDb
                     && matches!(
@@ -237,12 +243,7 @@ impl<'a> Binder<'a> {
             {
                 call.args.clear()
             }
-            (AggFunc::Grouping, []) => {
-                return Err(unsupported(
-                    format!("`{name}` without arguments; list the keys"),
-                    self.here,
-                ));
-            }
+
             (AggFunc::BoolAnd | AggFunc::BoolOr, [value]) => *value = self.truth(value.clone())?,
             (
                 AggFunc::Count

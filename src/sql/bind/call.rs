@@ -7,6 +7,7 @@ use sqlparser::ast::{
 use super::Binder;
 use super::convert::extent;
 use super::known::{self, Known};
+use super::opaque::Template;
 use crate::Result;
 use crate::plan::{DataType, Declaration, FunctionKind, Op, Rex, UserFunction, Volatility};
 use crate::sql::Dialect;
@@ -61,6 +62,8 @@ impl<'a> Binder<'a> {
             self.window_call(&name, &parts)?
         } else if !parts.is_plain() || self.is_aggregate(&name, parts.args.len()) {
             self.aggregate_call(&name, &parts)?
+        } else if let Some(call) = self.call_with_words(&name, parts.args)? {
+            call
         } else {
             let args = self.arguments(parts.args)?;
             let bare = matches!(function.args, FunctionArguments::None);
@@ -90,6 +93,15 @@ impl<'a> Binder<'a> {
             } else {
                 text.push_str(&ident.to_string());
             }
+        }
+        // DuckDB reads `x.f()` as `f(x)`.
+        if let (Dialect::DuckDb, [_, .., _]) = (self.dialect, &parts[..]) {
+            let operand: Vec<_> = name.0[..parts.len() - 1]
+                .iter()
+                .filter_map(|part| part.as_ident().cloned())
+                .collect();
+            let is_column = !matches!(self.resolve(&operand, at), Ok(None));
+            self.refuse([(is_column, "a call after a dot")])?;
         }
         let declared = self.catalog.function(&parts.iter().map(|part| &**part).collect::<Vec<_>>());
         let system = if self.dialect == Dialect::DuckDb { "main." } else { "pg_catalog." };
@@ -156,6 +168,49 @@ impl<'a> Binder<'a> {
         args.iter().map(bind).collect()
     }
 
+    /// A call in which words are not columns: the names of arguments, or a leading unit of time.
+    fn call_with_words(&mut self, name: &Name, args: &'a [FunctionArg]) -> Result<Option<Rex>> {
+        let takes_unit = [
+            "timestampadd",
+            "timestampdiff",
+            "timediff",
+            "dateadd",
+            "date_add",
+            "datediff",
+            "date_diff",
+        ];
+        let unit = match args {
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(unit))), _, _]
+                if matches!(self.dialect, Dialect::Generic | Dialect::Spark)
+                    && takes_unit.contains(&&*name.text) =>
+            {
+                Some(unit)
+            }
+            _ => None,
+        };
+        let has_names = args.iter().any(|arg| matches!(arg, FunctionArg::Named { .. }));
+        let is_deterministic =
+            matches!(known::function(&name.text), Some(Known::Text | Known::Truth | Known::Value));
+        if name.declared.is_some() || !(unit.is_some() || (has_names && is_deterministic)) {
+            return Ok(None);
+        }
+        let mut call = Template::default().text(&name.text).text("(");
+        for (at, arg) in args.iter().enumerate() {
+            call = call.text(if at == 0 { "" } else { ", " });
+            call = match (arg, unit) {
+                (_, Some(unit)) if at == 0 => {
+                    call.quoted(&unit.to_string().to_uppercase(), self.here)?
+                }
+                (FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator }, _) => {
+                    call.quoted(&format_args!("{name} {operator} "), self.here)?
+                        .operand(self.expr(value)?)
+                }
+                _ => call.list(self.arguments(std::slice::from_ref(arg))?),
+            };
+        }
+        call.text(")").finish(self, DataType::Unknown).map(Some)
+    }
+
     /// The operands of `expr`, if it is a plain call of the function with this name.
     pub(super) fn operands_of(&self, expr: &'a Expr, name: &str) -> Option<Vec<&'a Expr>> {
         let Expr::Function(function) = expr else { return None };
@@ -170,10 +225,17 @@ impl<'a> Binder<'a> {
 
     /// `bare` says that it was written without parentheses.
     fn scalar_call(&mut self, name: &Name, args: Vec<Rex>, bare: bool) -> Result<Rex> {
-        let gives_rows =
-            || unsupported(format!("`{}` outside FROM, as it gives rows", name.text), self.here);
         if let Some(declared) = &name.declared {
-            let FunctionKind::Scalar(ty) = declared.kind else { return Err(gives_rows()) };
+            let FunctionKind::Scalar(ty) = declared.kind else {
+                return Err(unsupported(
+                    format!("`{}` outside FROM, as it gives rows", name.text),
+                    self.here,
+                ));
+            };
+            // The call may mean the engine's own function of this name.
+            let is_overload = known::function(&name.text).is_some()
+                || !matches!(self.builtin(&name.text, &args), Ok(None));
+            let ty = if is_overload { DataType::Unknown } else { ty };
             return Ok(Rex::call(Op::User(name.foreign()), args, ty));
         }
         let kind = match (self.dialect, &*name.text) {
@@ -182,7 +244,7 @@ impl<'a> Binder<'a> {
             (_, name) => known::function(name),
         };
         if kind == Some(Known::Rows) {
-            return Err(gives_rows());
+            return self.generator(&name.text, args);
         }
         if let Some(value) = self.builtin(&name.text, &args)? {
             return Ok(value);

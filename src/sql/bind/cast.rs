@@ -59,16 +59,21 @@ impl Binder<'_> {
         if matches!(value.kind(), RexKind::Param(_)) && value.is_untyped() {
             return Ok(Rex::call(Op::Cast, vec![value], to).with_origin(at));
         }
-        let truncates = self.dialect == Dialect::Spark
-            && to.is_integer()
-            && from.is_number()
-            && !from.is_integer();
-        let value = if truncates { self.call(Op::Func(Func::Trunc), vec![value])? } else { value };
+        let value = self.truncated(value, to)?;
         let cast = value.clone().cast_to(to);
         if lenient && from != to && cast.as_literal().is_none() {
             return Ok(Rex::call(Op::Func(Func::TryCast), vec![value], to).with_origin(at));
         }
         Ok(cast)
+    }
+
+    /// A value that is about to be cast. On its way to an integer, Spark cuts off its fraction.
+    pub(super) fn truncated(&mut self, value: Rex, to: DataType) -> Result<Rex> {
+        let has_fraction = value.ty().is_number() && !value.ty().is_integer();
+        if self.dialect == Dialect::Spark && to.is_integer() && has_fraction {
+            return self.call(Op::Func(Func::Trunc), vec![value]);
+        }
+        Ok(value)
     }
 }
 

@@ -43,6 +43,15 @@ impl Binder<'_> {
         let foreign =
             args.iter().any(|arg| matches!(arg.ty(), DataType::Other(_))).then(|| args.clone());
         match (Rex::checked_call(op, args), foreign) {
+            (Ok(call), _)
+                if matches!(
+                    op,
+                    Op::Case | Op::Coalesce | Op::Func(Func::Greatest | Func::Least)
+                ) =>
+            {
+                let ty = self.merged_type(call.ty(), call.operands());
+                Ok(typed(call.with_origin(at), ty))
+            }
             (Ok(call), _) => Ok(call.with_origin(at)),
             (Err(_), Some(args)) => self.opaque_call(op, args),
             (Err(error), None) => Err(amend(error, |_, origin| *origin = at)),
@@ -53,9 +62,18 @@ impl Binder<'_> {
     pub(super) fn merge(&mut self, values: &mut [Rex], place: &str) -> Result<DataType> {
         self.align(values.iter_mut().collect(), true)?;
         let foreign = values.iter().any(|value| value.ty().is_opaque());
-        unify(values.iter_mut())
-            .or(foreign.then_some(DataType::Unknown))
-            .ok_or_else(|| mismatch(values.iter(), place))
+        let ty = unify(values.iter_mut()).or(foreign.then_some(DataType::Unknown));
+        Ok(self.merged_type(ty.ok_or_else(|| mismatch(values.iter(), place))?, values))
+    }
+
+    /// In PostgreSQL, numbers that are merged keep their own scales.
+    fn merged_type(&self, common: DataType, values: &[Rex]) -> DataType {
+        let scale = |ty: DataType| ty.digits().map(|(_, scale)| scale);
+        let differs = |value: &Rex| value.ty().is_exact() && scale(value.ty()) != scale(common);
+        if self.dialect == Dialect::Postgres && common.is_exact() && values.iter().any(differs) {
+            return DataType::Numeric;
+        }
+        common
     }
 
     /// Applies the dialect's own rules to operands that meet. `merged` says that they become one

@@ -212,8 +212,16 @@ impl<'s> Regroup<'s> {
         input: &Rel,
         Grouping { keys, sets }: Grouping,
         scope: &'s Scope,
-        calls: &[Named<AggCall>],
+        calls: &mut [Named<AggCall>],
     ) -> Result<Self> {
+        for Named { value: call, .. } in &mut *calls {
+            if call.func == AggFunc::Grouping && call.args.is_empty() {
+                call.args.clone_from(&keys);
+            }
+            if call.func == AggFunc::Grouping && !(1..32).contains(&call.args.len()) {
+                return Err(invalid("GROUPING takes from 1 to 31 keys", input.origin()));
+            }
+        }
         let groupings = calls.iter().filter(|call| call.value.func == AggFunc::Grouping);
         if let Some(stray) =
             groupings.flat_map(|call| &call.value.args).find(|arg| !keys.contains(arg))
@@ -261,17 +269,20 @@ impl<'s> Regroup<'s> {
         if expr.as_literal().is_some() {
             return Ok(expr.clone());
         }
+        if let Some(column) = expr.as_column() {
+            return match self.key_by_id(column) {
+                Some(key) => Ok(key.with_origin(expr.origin())),
+                None => self.column(column, expr).map(|()| expr.clone()),
+            };
+        }
         if let Some(key) = self.key(expr) {
             return Ok(key);
-        }
-        if let RexKind::Column(column) = expr.kind() {
-            return self.column(column, expr).map(|_| expr.clone());
         }
         let expr = grow(|| expr.try_map_children(|operand| self.expr(operand)))?;
         let RexKind::Subquery(kind, operands, plan) = expr.kind() else { return Ok(expr) };
         let mut renamed = FxHashMap::default();
         for column in plan.free_attributes() {
-            match self.key(&Rex::column(column)).or_else(|| self.key_by_id(column)) {
+            match self.key_by_id(column) {
                 Some(key) if key.as_column().is_some_and(|key| key.id != column.id) => {
                     drop(renamed.insert(column.id, key))
                 }

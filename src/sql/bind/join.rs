@@ -21,16 +21,29 @@ impl<'a> Binder<'a> {
             return Ok((Rel::new(RelKind::Values(row)).with_origin(self.here), Scope::default()));
         };
         rest.iter().try_fold(self.joined(first, base)?, |left, item| {
-            self.join(left, JoinKind::Inner, &JoinConstraint::None, base, |binder| {
-                binder.joined(item, base)
-            })
+            // In Spark, a comma binds as tightly as JOIN.
+            let (own, later) = item.joins.split_at(if self.dialect == Dialect::Spark {
+                0
+            } else {
+                item.joins.len()
+            });
+            let product =
+                self.join(left, JoinKind::Inner, &JoinConstraint::None, base, |binder| {
+                    let first = binder.factor(&item.relation, base)?;
+                    binder.joins(first, own, base)
+                })?;
+            self.joins(product, later, base)
         })
     }
 
     pub(super) fn joined(&mut self, item: &'a ast::TableWithJoins, base: usize) -> Result<Item> {
+        let first = self.factor(&item.relation, base)?;
+        self.joins(first, &item.joins, base)
+    }
+
+    fn joins(&mut self, mut left: Item, joins: &'a [ast::Join], base: usize) -> Result<Item> {
         use JoinOperator as J;
-        let mut left = self.factor(&item.relation, base)?;
-        for ast::Join { relation, global, join_operator } in &item.joins {
+        for ast::Join { relation, global, join_operator } in joins {
             self.refuse([(*global, "GLOBAL JOIN")])?;
             let (kind, constraint) = match join_operator {
                 J::Join(on) | J::Inner(on) | J::CrossJoin(on) | J::StraightJoin(on) => {

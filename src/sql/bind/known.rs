@@ -55,7 +55,7 @@ const FUNCTIONS: &[(Known, &str)] = &[
          next_day octet_length pi pmod position radians regexp_count regexp_extract \
          regexp_extract_all regexp_match regexp_split_to_array regexp_substr reverse second sha1 \
          sha2 sha256 sin sinh size sort_array split str_split string_split string_to_array strlen \
-         strptime tan tanh time_bucket timezone to_date to_days to_hours to_json to_jsonb \
+         strptime struct_pack tan tanh time_bucket timezone to_date to_days to_hours to_json to_jsonb \
          to_minutes to_months to_number to_seconds to_timestamp to_tsquery to_tsvector \
          to_utc_timestamp to_weeks to_years trunc try_add try_divide try_multiply try_subtract \
          try_to_timestamp unbase64 unhex week weekday width_bucket xxhash64",

@@ -15,6 +15,8 @@ mod group;
 mod join;
 mod known;
 mod literal;
+#[cfg(test)]
+mod meanings;
 mod opaque;
 mod order;
 mod predicate;
@@ -82,7 +84,8 @@ fn bind_tokens(tokens: Vec<TokenWithSpan>, catalog: &dyn Catalog, dialect: Diale
     parse::with_parser(tokens, dialect, |parser| {
         let mut binder = Binder::new(catalog, dialect);
         binder.here = parse::position(parser);
-        binder.query(&*parse::query(parser)?)
+        let query = parse::query(parser)?;
+        Ok(order::promised(binder.query(&query)?, &query))
     })
 }
 

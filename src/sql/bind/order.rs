@@ -7,8 +7,8 @@ use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
 use super::{Binder, filter, project};
 use crate::plan::{
-    Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, Window,
-    WindowCall, WindowFunc,
+    Attribute, DataType, Named, Op, Project, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value,
+    Window, WindowCall, WindowFunc,
 };
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unsupported};
@@ -266,6 +266,26 @@ impl<'a> Binder<'a> {
             }
         }
     }
+}
+
+/// Only a statement's own ORDER BY orders its result. Where the plan would show that of a derived
+/// table, a filter that keeps every row hides it.
+pub(super) fn promised(plan: Rel, mut query: &ast::Query) -> Rel {
+    while let (None, ast::SetExpr::Query(inner)) = (&query.order_by, &*query.body) {
+        query = inner;
+    }
+    let mut top = &plan;
+    while query.order_by.is_none() {
+        top = match top.kind() {
+            RelKind::Sort(sort) if !sort.keys.is_empty() => {
+                return filter(plan, Some(Rex::boolean(true)));
+            }
+            RelKind::Sort(Sort { input, .. }) | RelKind::Project(Project { input, .. }) => input,
+            RelKind::With(with) => &with.body,
+            _ => break,
+        };
+    }
+    plan
 }
 
 /// DISTINCT ON: of the rows that agree on the keys, the first in the given order.

@@ -68,8 +68,12 @@ impl<'a> Binder<'a> {
                 } else {
                     Op::Func(Func::ILike)
                 };
-                if *any {
-                    return self.like_any(op, text, pattern, *negated).map(Some);
+                let every = self.operands_of(pattern, "all");
+                if *any || every.is_some() {
+                    self.refuse([(escape_char.is_some(), "ESCAPE with ANY or ALL")])?;
+                    let join = if *any { Op::Or } else { Op::And };
+                    let patterns = every.unwrap_or_else(|| vec![pattern]);
+                    return Ok(Some(logic(join, self.like_each(op, text, &patterns, *negated)?)));
                 }
                 let args =
                     self.exprs([&**text, pattern].into_iter().chain(escape_char.as_deref()))?;
@@ -291,8 +295,8 @@ impl<'a> Binder<'a> {
 
     /// LIKE or ILIKE, from text, pattern and perhaps an escape character.
     pub(super) fn like(&mut self, op: Op, mut args: Vec<Rex>) -> Result<Rex> {
-        let is_quantified = |arg: &Rex| matches!(arg.kind(), RexKind::Call(Op::User(f), _) if f.name.as_str() == "all");
-        self.refuse([(args.iter().any(is_quantified), "LIKE ALL")])?;
+        let is_quantified = |arg: &Rex| matches!(arg.kind(), RexKind::Call(Op::User(f), _) if ["all", "any", "some"].contains(&f.name.as_str()));
+        self.refuse([(args.iter().any(is_quantified), "this form of LIKE with a quantifier")])?;
         match args.get(2) {
             None => args.push(string(if self.dialect == Dialect::DuckDb { "" } else { "\\" })),
             Some(escape) if as_string(escape).is_some_and(|text| text.chars().count() > 1) => {
@@ -303,27 +307,30 @@ impl<'a> Binder<'a> {
         self.call(op, args)
     }
 
-    fn like_any(
+    /// The test against each pattern of LIKE ANY or LIKE ALL.
+    fn like_each(
         &mut self,
         op: Op,
         text: &'a Expr,
-        patterns: &'a Expr,
+        list: &[&'a Expr],
         negated: bool,
-    ) -> Result<Rex> {
+    ) -> Result<Vec<Rex>> {
         let text = self.expr(text)?;
-        let patterns = match (array_elements(patterns), unnested(patterns)) {
-            (Some(elements), _) => elements,
-            (_, Expr::Tuple(elements)) => elements,
-            (_, only @ Expr::Value(_)) if self.dialect == Dialect::Spark => {
-                std::slice::from_ref(only)
-            }
-            _ => return Err(unsupported("LIKE ANY of anything but a list of patterns", self.here)),
+        let patterns = match list {
+            [only] => match (array_elements(only), unnested(only)) {
+                (Some(elements), _) => elements.iter().collect(),
+                (_, Expr::Tuple(elements)) => elements.iter().collect(),
+                (_, Expr::Value(_)) if self.dialect == Dialect::Spark => list.to_vec(),
+                _ => Vec::new(),
+            },
+            _ => list.to_vec(),
         };
+        self.refuse([(patterns.is_empty(), "LIKE ANY or ALL of anything but a list of patterns")])?;
         let matches = |pattern| {
             let args = vec![self.reuse(&text)?, self.expr(pattern)?];
             Ok(negate_if(negated, self.like(op, args)?))
         };
-        Ok(logic(Op::Or, patterns.iter().map(matches).collect::<Result<_>>()?))
+        patterns.into_iter().map(matches).collect()
     }
 }
 

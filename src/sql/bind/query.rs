@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sqlparser::ast::{self, SetExpr, SetOperator};
+use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::order::Tail;
 use super::scope::{Level, Scope};
@@ -114,11 +114,13 @@ impl<'a> Binder<'a> {
             query = inner;
         }
         let (left, right, all) = match &*query.body {
-            SetExpr::SetOperation { left, op: SetOperator::Union, set_quantifier, right }
-                if is_bare(query) =>
-            {
-                (left, right, self.keeps_duplicates(*set_quantifier)?)
-            }
+            SetExpr::SetOperation {
+                left,
+                op: SetOperator::Union,
+                set_quantifier:
+                    quantifier @ (SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None),
+                right,
+            } if is_bare(query) => (left, right, *quantifier == SetQuantifier::All),
             _ => {
                 let plan = self.query(query)?;
                 return self.rename(plan, alias);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use sqlparser::ast::{self, Ident};
 
 use super::Binder;
-use crate::plan::{AggCall, Attribute, DataType, ExprId, Named, Rex, Value, WindowCall};
+use crate::plan::{
+    AggCall, Attribute, DataType, ExprId, Named, Rex, TableFunction, Value, WindowCall,
+};
 use crate::sql::names::{cover, is_default_schema, unknown};
 use crate::sql::{Dialect, parse};
 use crate::tree::Origin;
@@ -86,6 +88,8 @@ pub(super) struct Level<'a> {
     pub(super) keys: Option<Vec<Rex>>,
     pub(super) aggregates: Vec<Named<AggCall>>,
     pub(super) windows: Vec<Named<WindowCall>>,
+    /// The function in the select list that gives rows.
+    pub(super) generator: Option<TableFunction>,
     pub(super) named_windows: &'a [ast::NamedWindowDefinition],
 }
 
@@ -100,6 +104,7 @@ impl Level<'_> {
             keys: None,
             aggregates: Vec::new(),
             windows: Vec::new(),
+            generator: None,
             named_windows: &[],
         }
     }

@@ -12,8 +12,8 @@ use super::scope::{Clause, Level};
 use super::{Binder, computed, filter, project};
 use crate::Result;
 use crate::plan::{
-    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey,
-    Window,
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Join, JoinKind, Named, Op, Rel,
+    RelKind, Rex, SortKey, Window,
 };
 use crate::sql::names::{cover, invalid, unknown, unsupported};
 use crate::sql::{Dialect, limits};
@@ -102,6 +102,12 @@ impl<'a> Binder<'a> {
             plan = Rel::new(RelKind::Window(window)).with_origin(origin);
         }
         plan = filter(plan, clauses.qualify.take());
+        if let Some(function) = level.generator {
+            let right = Rel::new(RelKind::TableFunction(function)).with_origin(origin);
+            let join =
+                Join { left: plan, right, kind: JoinKind::Inner, condition: Rex::boolean(true) };
+            plan = Rel::new(RelKind::Correlate(join)).with_origin(origin);
+        }
         let is_distinct = matches!(distinct, Some(Distinct::Distinct));
         let width = clauses.outputs.len();
         let (plan, mut keys) = output(plan, clauses.outputs, clauses.keys, is_distinct)?;
@@ -130,6 +136,8 @@ impl<'a> Binder<'a> {
         }
         let having = self.clause(Clause::Having, &select.having)?;
         let qualify = self.clause(Clause::Qualify, &select.qualify)?;
+        let generates = self.level().generator.is_some();
+        self.refuse([(generates && qualify.is_some(), "QUALIFY with a function that gives rows")])?;
         let mut keys = Vec::new();
         if let Some(Distinct::On(exprs)) = &select.distinct {
             for expr in exprs {
@@ -307,6 +315,9 @@ impl<'a> Binder<'a> {
                 Expr::Function(function) if postgres => {
                     function.name.0.last().and_then(|part| part.as_ident())
                 }
+                Expr::Function(_) if self.dialect == Dialect::Spark => {
+                    return value.as_column().map(|column| column.name.clone()).unwrap_or_default();
+                }
                 Expr::Subquery(_) if postgres => {
                     let first = value.subquery().and_then(|plan| plan.output().first());
                     return first.map(|column| column.name.clone()).unwrap_or_default();
@@ -354,7 +365,7 @@ fn require_rows(clauses: &mut Clauses, level: &mut Level) {
 /// Groups the rows, and makes all later clauses read the groups' columns.
 fn aggregate(input: Rel, clauses: &mut Clauses, level: &mut Level) -> Result<Rel> {
     let grouping = clauses.grouping.take().unwrap_or_default();
-    let mut regroup = Regroup::of_groups(&input, grouping, &level.scope, &level.aggregates)?;
+    let mut regroup = Regroup::of_groups(&input, grouping, &level.scope, &mut level.aggregates)?;
     for (_, value) in &mut clauses.outputs {
         *value = regroup.output(value)?;
     }
@@ -362,7 +373,8 @@ fn aggregate(input: Rel, clauses: &mut Clauses, level: &mut Level) -> Result<Rel
         let order = call.order.iter_mut().map(|key| &mut key.expr);
         call.args.iter_mut().chain(&mut call.filter).chain(&mut call.partition).chain(order)
     });
-    let keys = clauses.keys.iter_mut().filter_map(Key::expr_mut);
+    let generated = level.generator.iter_mut().flat_map(|call| &mut call.args);
+    let keys = clauses.keys.iter_mut().filter_map(Key::expr_mut).chain(generated);
     for expr in clauses.having.iter_mut().chain(&mut clauses.qualify).chain(keys).chain(windows) {
         *expr = regroup.expr(expr)?;
     }

@@ -2,11 +2,13 @@
 
 use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 
+use super::expr::null;
+use super::scope::find;
 use super::{Binder, computed, project};
 use crate::Result;
 use crate::plan::{Attribute, DataType, Named, Rel, RelKind, Rex, SetKind, SetOp};
 use crate::sql::Dialect;
-use crate::sql::names::{invalid, unsupported};
+use crate::sql::names::invalid;
 
 impl<'a> Binder<'a> {
     /// A run of one operator becomes one node, so a long chain costs no depth.
@@ -18,7 +20,12 @@ impl<'a> Binder<'a> {
                 SetOperator::Intersect => SetKind::Intersect,
                 SetOperator::Except | SetOperator::Minus => SetKind::Except,
             };
-            steps.push(((kind, self.keeps_duplicates(*set_quantifier)?), &**right));
+            let by_name = matches!(
+                set_quantifier,
+                SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName
+            );
+            let all = matches!(set_quantifier, SetQuantifier::All | SetQuantifier::AllByName);
+            steps.push(((kind, all, by_name), &**right));
             body = left;
         }
         steps.reverse();
@@ -29,18 +36,34 @@ impl<'a> Binder<'a> {
             for (_, input) in run {
                 inputs.push(self.body(input)?);
             }
-            let (kind, all) = run[0].0;
+            let (kind, all, by_name) = run[0].0;
+            if by_name {
+                inputs = self.match_by_name(inputs)?;
+            }
             plan = self.combine(kind, all, inputs)?;
         }
         Ok(plan)
     }
 
-    pub(super) fn keeps_duplicates(&self, quantifier: SetQuantifier) -> Result<bool> {
-        match quantifier {
-            SetQuantifier::All => Ok(true),
-            SetQuantifier::Distinct | SetQuantifier::None => Ok(false),
-            _ => Err(unsupported("a set operation BY NAME", self.here)),
+    /// Gives each input the columns of all, in one order, with NULL for those that it lacks.
+    fn match_by_name(&mut self, inputs: Vec<Rel>) -> Result<Vec<Rel>> {
+        let (dialect, at) = (self.dialect, self.here);
+        let mut all: Vec<Attribute> = Vec::new();
+        for column in inputs.iter().flat_map(Rel::output) {
+            self.refuse([(column.name.is_empty(), "an unnamed column in UNION BY NAME")])?;
+            if find(all.iter(), &column.name, dialect, at)?.is_none() {
+                all.push(column.clone());
+            }
         }
+        self.count(all.len() * inputs.len())?;
+        let complete = |input: Rel| {
+            let column = |wanted: &Attribute| {
+                let own = find(input.output().iter(), &wanted.name, dialect, at)?;
+                Ok(computed(wanted.name.clone(), own.map_or_else(null, Rex::column)))
+            };
+            Ok(project(input.clone(), all.iter().map(column).collect::<Result<_>>()?))
+        };
+        inputs.into_iter().map(complete).collect()
     }
 
     pub(super) fn combine(&mut self, kind: SetKind, all: bool, inputs: Vec<Rel>) -> Result<Rel> {

@@ -4,7 +4,7 @@ use sqlparser::ast::{self, JoinConstraint};
 
 use super::Binder;
 use super::from::Item;
-use super::scope::{Level, Scope};
+use super::scope::{Clause, Level, Scope};
 use crate::Result;
 use crate::plan::{
     Attribute, DataType, FunctionKind, JoinKind, Rel, RelKind, Rex, TableFunction, UserFunction,
@@ -76,6 +76,25 @@ impl<'a> Binder<'a> {
             TableFunction { function: UserFunction::new(&name.text, volatility), args, columns };
         let plan = Rel::new(RelKind::TableFunction(function)).with_origin(self.here);
         self.derived(plan, alias, vec![name.text.as_str().into()])
+    }
+
+    /// A function in the select list that gives rows: its value repeats the block's row for each.
+    pub(super) fn generator(&mut self, name: &str, args: Vec<Rex>) -> Result<Rex> {
+        let columns = self.known_columns(name, &args).unwrap_or_default();
+        let at = self.here;
+        let level = self.level();
+        let is_simple =
+            level.clause == Clause::Select && !level.in_aggregate && level.generator.is_none();
+        let ([only], true) = (&columns[..], is_simple) else {
+            return Err(unsupported(
+                format!("`{name}` here, as it gives rows; call it in FROM"),
+                at,
+            ));
+        };
+        let value = Rex::column(only);
+        let function = UserFunction::new(name, Volatility::Immutable);
+        level.generator = Some(TableFunction { function, args, columns });
+        Ok(value)
     }
 
     fn known_columns(&self, name: &str, args: &[Rex]) -> Option<Vec<Attribute>> {

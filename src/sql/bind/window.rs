@@ -154,7 +154,7 @@ impl<'a> Binder<'a> {
                     && !value.ty().is_opaque()
                     && value.ty() != DataType::Null
                 {
-                    pair[1] = default.clone().cast_to(value.ty());
+                    pair[1] = self.truncated(default.clone(), value.ty())?.cast_to(value.ty());
                 }
                 let ty = self.merge(&mut pair, "LAG or LEAD")?;
                 [*value, *default] = pair;

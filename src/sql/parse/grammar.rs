@@ -44,17 +44,17 @@ impl dialect::Dialect for Grammar {
             supports_cte_materialization supports_numeric_literal_underscores
             supports_unicode_string_literal supports_copy_from_stdin_data
             supports_named_fn_args_with_assignment_operator;
-        Generic | DuckDb | Spark => supports_order_by_all supports_window_function_null_treatment_arg
-            supports_literal_prefix_in_qualified_name;
-        Generic | DuckDb => supports_from_first_select supports_select_wildcard_exclude
+        Generic | DuckDb | Spark => supports_from_first_select supports_order_by_all supports_window_function_null_treatment_arg
+            supports_literal_prefix_in_qualified_name supports_select_wildcard_except;
+        Generic | DuckDb => supports_select_wildcard_exclude
             supports_select_wildcard_replace supports_select_wildcard_rename;
-        Generic | Spark => supports_group_by_with_modifier supports_select_wildcard_except
+        Generic | Spark => supports_group_by_with_modifier
             supports_values_as_table_factor supports_left_associative_joins_without_parens
             supports_cte_without_as supports_cross_join_constraint
             supports_map_literal_with_angle_brackets;
-        Generic | Postgres => supports_table_inheritance_markers;
+        Generic | Postgres => supports_table_inheritance_markers supports_empty_projections;
         Generic => supports_limit_comma supports_dollar_placeholder;
-        Postgres => supports_geometric_types supports_empty_projections;
+        Postgres => supports_geometric_types;
         DuckDb => supports_trailing_commas supports_dictionary_syntax;
         Spark => supports_string_literal_backslash_escape supports_bang_not_operator
             supports_lambda_functions;

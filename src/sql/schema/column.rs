@@ -187,6 +187,8 @@ impl Script {
                         &parse::attempt(reader.parser, |parser| parser.parse_object_name(false))?,
                     );
                 }
+            } else if reader.sees("NOT") && !reader.sees("NOT DEFERRABLE") && column.is_some() {
+                return Err(reader.expected("NOT NULL"));
             } else if column.is_none() || OPTIONS.iter().any(|word| reader.sees(word)) {
                 skip_option(reader);
             } else {
