@@ -51,7 +51,7 @@ pub(super) fn unknown<'a>(
 ) -> Error {
     let last = |name: &str| name.rsplit('.').next().unwrap_or(name).to_lowercase();
     let wanted = last(name);
-    let tolerance = (wanted.len() / 3).clamp(1, 4);
+    let tolerance = (wanted.len() / 3).clamp(1, 4).min(wanted.len().saturating_sub(1));
     let nearest = known
         .into_iter()
         .filter(|known| !known.is_empty() && wanted.len() <= 256)

@@ -15,6 +15,7 @@ impl Dialect {
     pub(super) fn column_type(self, ty: &ast::DataType) -> DataType {
         use ast::DataType as T;
         match (self, ty) {
+            (_, T::Collate(base, collation)) => collated(self.column_type(base), collation),
             (Self::Postgres, T::Char(_) | T::Character(_)) => other(PADDED),
             (Self::Spark, T::Char(_) | T::Character(_)) => other(&ty.to_string()),
             (Self::Spark, T::Varchar(_)) => Self::Generic.cast_type(ty),
@@ -126,7 +127,11 @@ pub(super) fn collated(ty: DataType, collation: &ObjectName) -> DataType {
 
 /// Whether this is a string type whose collation carries over to the results of functions.
 pub(super) fn is_collated(ty: DataType) -> bool {
-    matches!(ty, DataType::Other(name) if name.as_str().contains(COLLATE))
+    let DataType::Other(name) = ty else { return false };
+    // The elements of an array or a struct may have a collation too.
+    name.as_str()
+        .split_once(COLLATE)
+        .is_some_and(|(base, _)| !base.contains('<') && !base.contains(' '))
 }
 
 /// Whether this is a blank-padded string type, which string functions take as plain text.

@@ -154,3 +154,11 @@ SELECT id, e FROM t LATERAL VIEW OUTER explode(array(a, 1)) x AS e
 SELECT e FROM t, unnest(ARRAY[a, 1]) AS x (e)
 SELECT (ARRAY[a, 1])[1], s ~ 'a.*', s SIMILAR TO 'a%' FROM t
 SELECT id AS date, id AS value, id start, id "order", id AS name FROM t sample
+SELECT id, NOT (a IN (SELECT a FROM u)), NOT (a IN (SELECT a FROM u) OR id = 4), (a IN (SELECT a FROM u)) IS NULL FROM t
+SELECT id FROM t WHERE NOT (a IN (SELECT a FROM u) OR id = 4)
+SELECT ((SELECT 7) INTERSECT SELECT a FROM u) + 1, EXISTS ((SELECT 1) EXCEPT SELECT 1), 1 IN ((SELECT 1) UNION SELECT 2)
+SELECT 0 < ALL ((SELECT 1) EXCEPT SELECT 2), ((SELECT 1) + 2), ((SELECT c FROM u) ORDER BY 1 LIMIT 1)
+SELECT sum(k) / 3 FROM (SELECT count(*) AS k FROM t GROUP BY a) AS x
+SELECT id, c FROM t, u JOIN (SELECT 1 AS k) AS x ON k = c AND id = k
+SELECT id, a FROM t UNION ALL BY NAME SELECT c, a FROM u
+SELECT a, grouping_id() FROM t GROUP BY a WITH ROLLUP

@@ -74,3 +74,8 @@ duckdb: SELECT [a, 1][1], doc.k, doc ->> 'k', strftime(d, '%Y'), regexp_matches(
 spark: SELECT a / 2, n / 3, n * n, avg(n) OVER (), CAST(n AS int), a DIV 2, "x", `a` FROM t
 spark: SELECT timestampadd(DAY, 1, ts), explode(tags), s RLIKE 'a', d - d FROM t, odd
 spark: SELECT a, grouping_id() FROM t GROUP BY a WITH ROLLUP
+spark: SELECT struct(a, t.b, 1, s AS z) FROM t
+duckdb: SELECT {'k': a, n: 2} FROM t
+SELECT 1 FROM (SELECT * FROM (SELECT a FROM t WHERE a IN (SELECT 1 +)) x) y
+SELECT 1 FROM (SELECT a b c FROM t) x
+SELECT * FROM t PIVOT (sum(a) FOR s IN ('x'))

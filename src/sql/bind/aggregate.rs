@@ -208,7 +208,7 @@ impl<'a> Binder<'a> {
         };
         let mut rounds_to = None;
         let ty = match (self.dialect, func, &types[..]) {
-            (Postgres, AggFunc::Sum, [DataType::BigInt]) => DataType::Decimal(38, 0),
+            (Generic | Postgres, AggFunc::Sum, [DataType::BigInt]) => DataType::Decimal(38, 0),
             (DuckDb, AggFunc::Sum, [arg]) if arg.is_integer() => DataType::Decimal(38, 0),
             (DuckDb | Spark, AggFunc::Sum, [DataType::Real]) => DataType::Double,
             (Spark, AggFunc::Sum, [DataType::Decimal(precision, scale)]) => {

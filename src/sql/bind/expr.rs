@@ -18,6 +18,16 @@ pub(super) fn unnested(mut expr: &Expr) -> &Expr {
     expr
 }
 
+/// Where an expression stands, looking through AND, OR and NOT.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    /// In WHERE or HAVING.
+    Filter,
+    Value,
+    /// In a value, under an odd number of NOTs.
+    NegatedValue,
+}
+
 impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Result<Rex> {
         self.nested(|binder| binder.operator(unnested(expr)))
@@ -34,11 +44,22 @@ impl<'a> Binder<'a> {
 
     /// The common operators. The others are kept apart, so that deep nesting has small frames.
     fn operator(&mut self, expr: &'a Expr) -> Result<Rex> {
+        let place = std::mem::replace(&mut self.place, Place::Value);
         match expr {
+            Expr::UnaryOp { op: Unary::Not | Unary::BangNot, expr } => {
+                self.place = match place {
+                    Place::Filter => Place::Filter,
+                    Place::Value => Place::NegatedValue,
+                    Place::NegatedValue => Place::Value,
+                };
+                self.condition(expr).map(not)
+            }
             Expr::Identifier(name) => self.identifier(name),
             Expr::CompoundIdentifier(parts) => self.name(parts),
             Expr::Value(value) => self.literal(value),
-            Expr::BinaryOp { op: op @ (Binary::And | Binary::Or), .. } => self.connective(expr, op),
+            Expr::BinaryOp { op: op @ (Binary::And | Binary::Or), .. } => {
+                self.connective(expr, op, place)
+            }
             Expr::BinaryOp { left, op, right } => self.binary(left, op, right),
             Expr::UnaryOp { op, expr } => self.unary(*op, expr),
             Expr::Function(function) => self.function_call(function),
@@ -57,7 +78,7 @@ impl<'a> Binder<'a> {
                     matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast),
                 )
             }
-            _ => self.predicate(expr).transpose().unwrap_or_else(|| self.special_form(expr)),
+            _ => self.predicate(expr, place).transpose().unwrap_or_else(|| self.special_form(expr)),
         }
     }
 
@@ -155,10 +176,17 @@ impl<'a> Binder<'a> {
             Expr::GroupingSets(_) | Expr::Cube(_) | Expr::Rollup(_) => {
                 Err(invalid("grouping sets belong in GROUP BY", self.here))
             }
-            Expr::Struct { .. } | Expr::Dictionary(_) | Expr::Map(_) => {
-                Err(unsupported("a literal of a struct or map", self.here))
+            Expr::Struct { values, fields } if fields.is_empty() => self.named_struct(values),
+            Expr::Dictionary(fields) => {
+                let mut call = Template::default().text("struct_pack(");
+                for (at, ast::DictionaryField { key, value }) in fields.iter().enumerate() {
+                    let key = ast::Ident::with_quote('"', &key.value);
+                    call = call.text(if at == 0 { "" } else { ", " }).quoted(&key, self.here)?;
+                    call = call.text(" := ").operand(self.expr(value)?);
+                }
+                call.text(")").finish(self, DataType::Unknown)
             }
-            _ => Err(unsupported("the kind of expression that follows", self.here)),
+            _ => Err(unsupported("the kind of expression that comes after this", self.here)),
         }
     }
 
@@ -187,7 +215,7 @@ impl<'a> Binder<'a> {
     }
 
     /// AND or OR. The parser nests a run of them to the left; here it becomes one call.
-    fn connective(&mut self, mut expr: &'a Expr, kind: &Binary) -> Result<Rex> {
+    fn connective(&mut self, mut expr: &'a Expr, kind: &Binary, place: Place) -> Result<Rex> {
         let mut operands = Vec::new();
         while let Expr::BinaryOp { left, op, right } = expr
             && op == kind
@@ -199,7 +227,10 @@ impl<'a> Binder<'a> {
         let operands = operands
             .into_iter()
             .rev()
-            .map(|operand| self.condition(operand))
+            .map(|operand| {
+                self.place = place;
+                self.condition(operand)
+            })
             .collect::<Result<_>>()?;
         Ok(logic(if *kind == Binary::And { Op::And } else { Op::Or }, operands))
     }
@@ -231,7 +262,6 @@ impl<'a> Binder<'a> {
 
     fn unary(&mut self, op: Unary, operand: &'a Expr) -> Result<Rex> {
         match (op, operand) {
-            (Unary::Not | Unary::BangNot, _) => self.condition(operand).map(not),
             (
                 Unary::Minus,
                 Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, long), span }),

@@ -117,16 +117,22 @@ impl<'a> Binder<'a> {
         };
         let (plan, own_name, keys) = if let Some(plan) = cte {
             (plan, written(), Vec::new())
-        } else if let Some(table) = self.catalog.table(&parts).filter(|table| {
-            table.name.last().zip(parts.last()).is_some_and(|(a, b)| self.dialect.same_name(a, b))
-        }) {
+        } else if let Some(table) =
+            self.look_up(&parts, |name| self.catalog.table(name)).filter(|table| {
+                table
+                    .name
+                    .last()
+                    .zip(parts.last())
+                    .is_some_and(|(a, b)| self.dialect.same_name(a, b))
+            })
+        {
             let is_key = |key: &&Vec<usize>| {
                 key.iter().all(|at| table.columns.get(*at).is_some_and(|column| !column.nullable))
             };
             let keys = table.unique.iter().filter(is_key).cloned().collect();
             let name = table.name.clone();
             (Rel::new(RelKind::Scan(Scan::new(table, label.clone()))), name, keys)
-        } else if let Some(view) = self.catalog.view(&parts) {
+        } else if let Some(view) = self.look_up(&parts, |name| self.catalog.view(name)) {
             let view = view.map_err(|error| {
                 amend(error, |message, origin| {
                     // Of views that use each other, the outermost tells the user where to look.
@@ -151,6 +157,15 @@ impl<'a> Binder<'a> {
             };
         scope.ranges[0].keys = keys;
         Ok((plan, scope))
+    }
+
+    /// Asks the catalog for a name as it is written and, where case does not matter, in lower case.
+    fn look_up<T>(&self, name: &[&str], ask: impl Fn(&[&str]) -> Option<T>) -> Option<T> {
+        ask(name).or_else(|| {
+            let lower: Vec<_> = name.iter().map(|part| part.to_ascii_lowercase()).collect();
+            ask(&lower.iter().map(String::as_str).collect::<Vec<_>>())
+                .filter(|_| self.dialect != Dialect::Postgres)
+        })
     }
 
     /// A plan as a table, under its alias or else under `name`.

@@ -13,6 +13,7 @@ impl Binder<'_> {
     pub(super) fn builtin(&mut self, name: &str, given: &[Rex]) -> Result<Option<Rex>> {
         let (dialect, args) = (self.dialect, given.to_vec());
         let is_spark_like = matches!(dialect, Generic | Spark);
+        let is_day = |day: &Rex| day.ty() == DataType::Date || day.ty().is_string();
         let swapped = || given.iter().rev().cloned().collect();
         Ok(Some(match (name, given) {
             ("coalesce", _) | ("ifnull" | "nvl", [_, _]) => self.call(Op::Coalesce, args)?,
@@ -108,17 +109,16 @@ impl Binder<'_> {
                 self.extract("week", value.clone())?
             }
             ("date_add" | "date_sub", [day, count])
-                if dialect == Spark && day.ty() == DataType::Date && count.ty().is_integer() =>
+                if is_spark_like && is_day(day) && count.ty().is_integer() =>
             {
+                let args = vec![day.clone().cast_to(DataType::Date), count.clone()];
                 self.call(if name == "date_add" { Op::Add } else { Op::Subtract }, args)?
             }
-            ("datediff", [end, start])
-                if dialect == Spark
-                    && end.ty() == DataType::Date
-                    && start.ty() == DataType::Date =>
-            {
-                self.call(Op::Subtract, args)?
-            }
+            ("datediff", [end, start]) if is_spark_like && is_day(end) && is_day(start) => self
+                .call(
+                    Op::Subtract,
+                    args.into_iter().map(|day| day.cast_to(DataType::Date)).collect(),
+                )?,
             _ => return Ok(None),
         }))
     }

@@ -39,13 +39,6 @@ fn check(dialect: Dialect, recorded: &str) {
     let (mut compared, mut faults) = (0, Vec::new());
     for line in recorded.lines() {
         let (query, expected): (String, Vec<Vec<Json>>) = serde_json::from_str(line).unwrap();
-        // Against its own manual, Spark gives false for NULL when IN tests a subquery in the select list.
-        if dialect == Dialect::Spark
-            && query.starts_with("SELECT id, ")
-            && query.contains(" IN (SELECT")
-        {
-            continue;
-        }
         let plan = match bind(&format!("{prefix} {query}"), &schema, dialect) {
             Ok(plan) => plan,
             Err(error) => {
@@ -89,4 +82,17 @@ fn duckdb() {
 #[test]
 fn spark() {
     check(Dialect::Spark, include_str!("../../../tests/binder/spark.jsonl"));
+}
+
+#[test]
+fn generic_means_what_postgres_does() {
+    // It does not pad CHAR(n), and gives numbers that it merges one scale.
+    let is_shared = |line: &&str| {
+        !line.contains(" char(")
+            && !line.contains("n AS varchar")
+            && !line.contains("concat(d, n)")
+            && !line.contains("n * 1.0 AS")
+    };
+    let recorded = include_str!("../../../tests/binder/postgres.jsonl").lines().filter(is_shared);
+    check(Dialect::Generic, &recorded.collect::<Vec<_>>().join("\n"));
 }

@@ -33,6 +33,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 use sqlparser::tokenizer::{Span, TokenWithSpan};
 
+use self::expr::Place;
 use self::query::{Cte, renamed};
 use self::scope::{Level, Scope};
 use super::names::{amend, invalid, unsupported};
@@ -84,8 +85,9 @@ fn bind_tokens(tokens: Vec<TokenWithSpan>, catalog: &dyn Catalog, dialect: Diale
     parse::with_parser(tokens, dialect, |parser| {
         let mut binder = Binder::new(catalog, dialect);
         binder.here = parse::position(parser);
-        let query = parse::query(parser)?;
-        Ok(order::promised(binder.query(&query)?, &query))
+        let query = parse::query(parser, dialect)?;
+        let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
+        Ok(order::promised(plan, &query))
     })
 }
 
@@ -122,6 +124,8 @@ struct Binder<'a> {
     levels: Vec<Level<'a>>,
     /// The common table expressions in scope, the innermost last.
     ctes: Vec<Cte>,
+    /// Where the next expression stands.
+    place: Place,
     depth: usize,
     /// How many nodes were copied so far.
     copies: usize,
@@ -132,7 +136,16 @@ struct Binder<'a> {
 impl<'a> Binder<'a> {
     fn new(catalog: &'a dyn Catalog, dialect: Dialect) -> Self {
         let (levels, ctes) = (Vec::new(), Vec::new());
-        Self { catalog, dialect, levels, ctes, depth: 0, copies: 0, here: Origin::UNKNOWN }
+        Self {
+            catalog,
+            dialect,
+            levels,
+            ctes,
+            place: Place::Value,
+            depth: 0,
+            copies: 0,
+            here: Origin::UNKNOWN,
+        }
     }
 
     /// Notes that binding has reached this text.

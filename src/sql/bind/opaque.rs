@@ -7,6 +7,7 @@ use sqlparser::ast::{self, AccessExpr, BinaryOperator as Binary, Expr, Subscript
 
 use super::Binder;
 use super::convert::extent;
+use super::expr::string;
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, UserFunction, Volatility};
 use crate::sql::names::unsupported;
@@ -164,6 +165,24 @@ impl<'a> Binder<'a> {
             .text(close)
             .quoted(name, self.here)?
             .finish(self, DataType::Unknown)
+    }
+
+    /// Spark's `struct`, with its fields' names spelled out: they must not follow a renamed column.
+    pub(super) fn named_struct(&mut self, fields: &'a [Expr]) -> Result<Rex> {
+        let mut args = Vec::with_capacity(2 * fields.len());
+        for (at, field) in fields.iter().enumerate() {
+            let (name, value) = match field {
+                Expr::Named { expr, name } => (Some(name), &**expr),
+                Expr::Identifier(name) => (Some(name), field),
+                Expr::CompoundIdentifier(parts) => (parts.last(), field),
+                _ => (None, field),
+            };
+            args.push(string(
+                &name.map_or_else(|| format!("col{}", at + 1), |name| name.value.clone()),
+            ));
+            args.push(self.expr(value)?);
+        }
+        Ok(self.opaque("named_struct", args, DataType::Unknown))
     }
 
     /// Fields and subscripts.

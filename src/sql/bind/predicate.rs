@@ -4,7 +4,7 @@ use sqlparser::ast::{self, BinaryOperator as Binary, Expr, InTarget};
 
 use super::Binder;
 use super::convert::extent;
-use super::expr::{as_string, logic, not, string, test, unnested};
+use super::expr::{Place, as_string, logic, not, string, test, unnested};
 use super::opaque::Template;
 use super::set_op::output_value;
 use crate::Result;
@@ -18,7 +18,7 @@ fn negate_if(negated: bool, condition: Rex) -> Rex {
 
 impl<'a> Binder<'a> {
     /// Binds `expr` if it is a test.
-    pub(super) fn predicate(&mut self, expr: &'a Expr) -> Result<Option<Rex>> {
+    pub(super) fn predicate(&mut self, expr: &'a Expr, place: Place) -> Result<Option<Rex>> {
         Ok(Some(match expr {
             Expr::IsNull(value) => self.null_test(Op::IsNull, value)?,
             Expr::IsNotNull(value) => self.null_test(Op::IsNotNull, value)?,
@@ -44,6 +44,17 @@ impl<'a> Binder<'a> {
                     InTarget::Subquery(query) if !global => self.any(Op::Eq, row, query)?,
                     _ => return Err(unsupported("this form of IN", self.here)),
                 };
+                // Spark moves each NOT up to the IN, and there gives FALSE in place of NULL.
+                if self.dialect == Dialect::Spark
+                    && place != Place::Filter
+                    && matches!(target, InTarget::Subquery(_))
+                {
+                    let flipped = place == Place::NegatedValue;
+                    return Ok(Some(negate_if(
+                        flipped,
+                        test(Op::IsTrue, negate_if(*negated != flipped, found)),
+                    )));
+                }
                 negate_if(*negated, found)
             }
             Expr::AnyOp { left, compare_op, right, is_some: _ } => {

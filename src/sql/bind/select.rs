@@ -153,6 +153,7 @@ impl<'a> Binder<'a> {
     fn clause(&mut self, clause: Clause, condition: &'a Option<Expr>) -> Result<Option<Rex>> {
         self.level().clause = clause;
         let Some(condition) = condition else { return Ok(None) };
+        self.place = super::expr::Place::Filter;
         let condition = self.condition(condition)?;
         // An alias may have brought in a call that is not yet computed here.
         if clause != Clause::Qualify {
@@ -310,7 +311,10 @@ impl<'a> Binder<'a> {
                     expr = inner;
                     continue;
                 }
-                Expr::Identifier(ident) => Some(ident),
+                // In the generic dialect, a quoted word may have turned out to be a string.
+                Expr::Identifier(ident) => {
+                    Some(ident).filter(|_| super::expr::as_string(value) != Some(&ident.value))
+                }
                 Expr::CompoundIdentifier(parts) => parts.last(),
                 Expr::Function(function) if postgres => {
                     function.name.0.last().and_then(|part| part.as_ident())

@@ -51,13 +51,13 @@ impl dialect::Dialect for Grammar {
         Generic | Spark => supports_group_by_with_modifier
             supports_values_as_table_factor supports_left_associative_joins_without_parens
             supports_cte_without_as supports_cross_join_constraint
-            supports_map_literal_with_angle_brackets;
+            supports_map_literal_with_angle_brackets supports_struct_literal;
         Generic | Postgres => supports_table_inheritance_markers supports_empty_projections;
-        Generic => supports_limit_comma supports_dollar_placeholder;
+        Generic => supports_limit_comma;
         Postgres => supports_geometric_types;
-        DuckDb => supports_trailing_commas supports_dictionary_syntax;
+        DuckDb => supports_trailing_commas supports_dictionary_syntax supports_map_typedef_with_parentheses;
         Spark => supports_string_literal_backslash_escape supports_bang_not_operator
-            supports_lambda_functions;
+            supports_lambda_functions supports_data_type_collation;
     }
 
     fn dialect(&self) -> TypeId {
@@ -171,6 +171,9 @@ impl dialect::Dialect for Grammar {
                 };
                 is_name.then(|| parser.parse_identifier().map(Expr::Identifier))
             }
+            (Token::LParen, _) if starts_set_operation(parser) => {
+                Some(parser.parse_query().map(Expr::Subquery))
+            }
             (sign @ (Token::Minus | Token::Plus), _) => {
                 let op =
                     if *sign == Token::Minus { UnaryOperator::Minus } else { UnaryOperator::Plus };
@@ -185,4 +188,25 @@ impl dialect::Dialect for Grammar {
             _ => None,
         }
     }
+}
+
+/// Whether the next parenthesis holds only the first part of a subquery, as in
+/// `((SELECT 1) UNION SELECT 2)`.
+fn starts_set_operation(parser: &Parser) -> bool {
+    use Keyword::*;
+    let ahead = || {
+        (parser.index()..)
+            .map(|at| &parser.token_at(at).token)
+            .take_while(|token| **token != Token::EOF)
+    };
+    let is_one_of = |token: Option<&Token>, keywords: &[Keyword]| matches!(token, Some(Token::Word(word)) if keywords.contains(&word.keyword));
+    let mut depth = 0;
+    let mut after = ahead().skip_while(|token| {
+        let is_inside = depth > 0 || **token == Token::LParen;
+        depth += i32::from(**token == Token::LParen) - i32::from(**token == Token::RParen);
+        is_inside
+    });
+    parser.get_current_token().token == Token::LParen
+        && is_one_of(ahead().find(|token| **token != Token::LParen), &[SELECT, WITH, VALUES])
+        && is_one_of(after.next(), &[UNION, INTERSECT, EXCEPT, MINUS, ORDER, LIMIT])
 }

@@ -10,7 +10,7 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 pub(super) use tokens::tokenize;
 
-use super::names::unsupported;
+use super::names::{cover, unsupported};
 use super::{Dialect, limits};
 use crate::tree::Origin;
 use crate::{Error, Result};
@@ -30,10 +30,23 @@ pub(super) fn with_parser<T>(
     let start = tokens.first().map_or(Origin::UNKNOWN, |token| origin(token.span));
     limits::TOKENS.check(tokens.len(), start)?;
     let stack = 256 * 1024 + tokens.len() * 256;
-    let mut parser = Parser::new(grammar::of(dialect))
-        .with_recursion_limit(limits::DEPTH.most)
-        .with_tokens_with_locations(tokens);
+    let mut parser = new_parser(tokens, dialect);
     stacker::maybe_grow(stack, stack.max(2 << 20), || read(&mut parser))
+}
+
+fn new_parser(tokens: Vec<TokenWithSpan>, dialect: Dialect) -> Parser<'static> {
+    Parser::new(grammar::of(dialect))
+        .with_recursion_limit(limits::DEPTH.most)
+        .with_tokens_with_locations(tokens)
+}
+
+fn tokens<'p>(parser: &'p Parser) -> impl Iterator<Item = &'p TokenWithSpan> {
+    (0..).map(|at| parser.token_at(at)).take_while(|token| token.token != Token::EOF)
+}
+
+fn starts_before(token: &TokenWithSpan, at: Origin) -> bool {
+    let own = origin(token.span);
+    (own.line, own.column) < (at.line, at.column)
 }
 
 /// Calls one of the parser's methods and converts its error.
@@ -56,15 +69,14 @@ pub(super) fn position(parser: &Parser) -> Origin {
 }
 
 fn syntax_error(parser: &Parser, message: &str) -> Error {
-    let tokens = || (0..).map(|at| parser.token_at(at)).take_while(|t| t.token != Token::EOF);
     // The parser gives the position only as part of its message.
     let located = message.rsplit_once(" at Line: ").and_then(|(text, place)| {
         let (line, column) = place.split_once(", Column: ")?;
         let start = (line.parse().ok()?, column.parse().ok()?);
-        let token = tokens().find(|t| (t.span.start.line, t.span.start.column) == start)?;
+        let token = tokens(parser).find(|t| (t.span.start.line, t.span.start.column) == start)?;
         Some((text, origin(token.span)))
     });
-    let (text, at) = located.unwrap_or_else(|| match tokens().last() {
+    let (text, at) = located.unwrap_or_else(|| match tokens(parser).last() {
         Some(last) if message.ends_with("EOF") => (message, origin(last.span)),
         _ => (message, position(parser)),
     });
@@ -80,7 +92,7 @@ pub(super) fn expected(parser: &Parser, what: &str) -> Error {
 }
 
 /// Reads a statement that must be a query.
-pub(super) fn query(parser: &mut Parser) -> Result<Box<Query>> {
+pub(super) fn query(parser: &mut Parser, dialect: Dialect) -> Result<Box<Query>> {
     use Keyword::*;
     if let Token::Word(word) = &parser.peek_token_ref().token
         && matches!(
@@ -91,11 +103,66 @@ pub(super) fn query(parser: &mut Parser) -> Result<Box<Query>> {
         let what = format!("{} statements; only queries are read", word.value.to_uppercase());
         return Err(unsupported(what, position(parser)));
     }
-    let query = attempt(parser, Parser::parse_query)?;
+    let query = attempt(parser, Parser::parse_query)
+        .map_err(|error| within_subquery(parser, dialect, error))?;
     match parser.peek_token_ref().token {
         Token::EOF => Ok(query),
         _ => Err(expected(parser, "the end of the statement")),
     }
+}
+
+/// When a subquery fails to parse, the parser tries it as something else and reports that failure,
+/// near its start. Parsing the subquery alone finds the true fault.
+fn within_subquery(parser: &Parser, dialect: Dialect, mut error: Error) -> Error {
+    const MOST_LEVELS: usize = 20;
+    for _ in 0..MOST_LEVELS {
+        let (at, mut open) = (error.origin(), Vec::new());
+        for (index, token) in
+            tokens(parser).enumerate().take_while(|(_, token)| starts_before(token, at))
+        {
+            match token.token {
+                Token::LParen => open.push(index + 1),
+                Token::RParen => drop(open.pop()),
+                _ => {}
+            }
+        }
+        let is_query = |start: &usize| matches!(&parser.token_at(*start).token, Token::Word(word) if matches!(word.keyword, Keyword::SELECT | Keyword::WITH));
+        let Some(start) = open.into_iter().rfind(is_query) else { break };
+        let mut inner = new_parser(tokens(parser).skip(start).cloned().collect(), dialect);
+        let found = match attempt(&mut inner, Parser::parse_query) {
+            Err(found) => found,
+            Ok(_) if inner.peek_token_ref().token != Token::RParen => expected(&inner, ")"),
+            Ok(_) => break,
+        };
+        if !matches!(error, Error::Syntax(..))
+            || (found.origin().line, found.origin().column) <= (at.line, at.column)
+        {
+            break;
+        }
+        error = found;
+    }
+    error
+}
+
+/// Syntax trees keep no positions for most keywords. If the refusal of a construct starts with its
+/// keywords, this moves it on to where they stand.
+pub(super) fn at_keyword(parser: &Parser, error: Error) -> Error {
+    let Error::Unsupported(what, at) = error else { return error };
+    let is_keyword =
+        |word: &&str| word.len() > 1 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    let keywords: Vec<_> = what.split([' ', ';']).take_while(is_keyword).take(2).collect();
+    let rest: Vec<_> = tokens(parser).skip_while(|token| starts_before(token, at)).collect();
+    let found = rest.windows(keywords.len().max(1)).find(|run| {
+        !keywords.is_empty()
+            && run.iter().zip(&keywords).all(|(token, word)| is_word(&token.token, word))
+    });
+    let at = found.map_or(at, |run| cover(origin(run[0].span), origin(run[run.len() - 1].span)));
+    Error::Unsupported(what, at)
+}
+
+/// Whether a token is this word, without quotes.
+pub(super) fn is_word(token: &Token, word: &str) -> bool {
+    matches!(token, Token::Word(found) if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
 }
 
 /// Splits tokens at semicolons, and leaves out the empty statements.

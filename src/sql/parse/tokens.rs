@@ -122,8 +122,9 @@ impl Cleaner {
                 }
                 token => token,
             },
-            Token::SingleQuotedString(text) | Token::DoubleQuotedString(text) if spark => {
-                let text = unescape(&text, at)?;
+            Token::SingleQuotedString(ref text) | Token::DoubleQuotedString(ref text) if spark => {
+                let quote = if matches!(token, Token::SingleQuotedString(_)) { '\'' } else { '"' };
+                let text = unescape(text, quote, at)?;
                 if let Some(TokenWithSpan {
                     token: Token::SingleQuotedString(before),
                     span: whole,
@@ -256,15 +257,13 @@ fn template(at: Origin) -> Error {
 }
 
 /// The value of one of Spark's string literals.
-fn unescape(text: &str, at: Origin) -> Result<String> {
+fn unescape(text: &str, quote: char, at: Origin) -> Result<String> {
     let mut value = String::with_capacity(text.len());
     let mut chars = text.chars();
     while let Some(next) = chars.next() {
         let rest = chars.as_str();
-        if matches!(next, '\'' | '"') && rest.starts_with(next) {
-            let what =
-                "a doubled quote, which Spark's versions read differently; escape it with \\";
-            return Err(unsupported(what, at));
+        if next == quote {
+            chars.next();
         }
         if next != '\\' {
             value.push(next);

@@ -3,12 +3,13 @@
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::draft::{self, Draft};
-use super::reader::{Reader, is_word};
+use super::reader::Reader;
 use super::{Names, Path, Schema, View};
 use crate::Result;
 use crate::plan::DataType;
 use crate::sql::names::unsupported;
-use crate::sql::{Dialect, limits, parse};
+use crate::sql::parse::{self, is_word};
+use crate::sql::{Dialect, limits};
 use crate::tree::Origin;
 
 /// The words that start statements which change no table's definition.

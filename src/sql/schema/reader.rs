@@ -10,16 +10,13 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use super::Path;
 use crate::Result;
-use crate::sql::{Dialect, parse};
+use crate::sql::Dialect;
+use crate::sql::parse::{self, is_word};
 use crate::tree::Origin;
 
 pub(super) struct Reader<'p> {
     pub(super) parser: &'p mut Parser<'static>,
     pub(super) dialect: Dialect,
-}
-
-pub(super) fn is_word(token: &Token, word: &str) -> bool {
-    matches!(token, Token::Word(found) if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
 }
 
 impl Reader<'_> {

@@ -281,5 +281,5 @@ impl Writer {
 
 /// A function's name or syntax as the user wrote it.
 pub(super) fn user_text(function: UserFunction) -> String {
-    function.name.as_str().replace('\0', "\0\0")
+    function.syntax().unwrap_or(function.name.as_str()).replace('\0', "\0\0")
 }
