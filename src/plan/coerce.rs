@@ -189,6 +189,9 @@ fn convert_arithmetic(op: Op, args: &mut [Rex]) -> Option<()> {
         }
         return Some(());
     };
+    if ty == DataType::Date {
+        args.iter_mut().filter(|arg| arg.ty().is_exact()).for_each(|days| pass(days, Param::Int));
+    }
     let subtracts_instants = op == Op::Subtract && ty != DataType::Interval;
     for arg in args.iter_mut().filter(|arg| arg.is_untyped() || arg.ty() == DataType::Null) {
         let wanted = match arg.kind() {
@@ -224,6 +227,9 @@ fn convert_arithmetic(op: Op, args: &mut [Rex]) -> Option<()> {
 /// Converts an operand for a function's parameter, if it does not fit as it is and can be made to.
 fn pass(arg: &mut Rex, param: Param) {
     let ty = arg.ty();
+    if param == Param::Int && matches!(ty, DataType::Decimal(_, 0)) {
+        *arg = arg.clone().cast_to(DataType::Integer);
+    }
     let untyped = arg.is_untyped() || ty == DataType::Null;
     let converts = match param {
         Param::Any => false,

@@ -18,6 +18,9 @@ pub(super) const DEPTH: Limit = Limit { most: 4000, what: "nested operators and 
 pub(super) const TABLES: Limit = Limit { most: 1000, what: "tables in one FROM" };
 pub(super) const COLUMNS: Limit = Limit { most: 20_000, what: "columns in one FROM or SELECT" };
 pub(super) const GROUPING_SETS: Limit = Limit { most: 4096, what: "grouping sets" };
+pub(super) const VIEW_DEPTH: Limit =
+    Limit { most: 100, what: "nested views, or a view that uses itself" };
+pub(super) const VIEWS: Limit = Limit { most: 2000, what: "uses of views within one view" };
 pub(super) const COPIES: Limit =
     Limit { most: 1_000_000, what: "nodes copied to expand views, aliases, BETWEEN and the like" };
 

@@ -65,17 +65,7 @@ fn as_spark_shows_it() {
 
 #[test]
 fn later_statements_change_earlier_ones() {
-    let ddl = "
-        CREATE TABLE child (gone int UNIQUE, p int REFERENCES old (k), q int CONSTRAINT one UNIQUE);
-        CREATE TABLE old (k int PRIMARY KEY, v int NOT NULL CHECK (v > 0));
-        CREATE TABLE scrap (k int PRIMARY KEY);
-        ALTER TABLE child DROP COLUMN gone, DROP CONSTRAINT one, ADD s int REFERENCES scrap;
-        ALTER TABLE old RENAME TO parent;
-        ALTER TABLE parent RENAME COLUMN k TO id;
-        ALTER TABLE parent ALTER v DROP NOT NULL, ALTER v TYPE bigint;
-        CREATE UNIQUE INDEX brief ON child (q);
-        DROP INDEX brief;
-        DROP TABLE scrap CASCADE;";
+    let ddl = include_str!("../binder/migration.sql");
     assert_eq!(
         describe(ddl, Dialect::Postgres),
         "parent(id INTEGER!, v BIGINT) unique[0]\nchild(p INTEGER, q INTEGER, s INTEGER) [0]->parent[0]\n"

@@ -111,7 +111,7 @@ impl<'a> Binder<'a> {
         let call = self.call(Op::Func(Func::Extract), vec![string(name), value])?;
         Ok(match (self.dialect, call.ty()) {
             (DuckDb, _) => typed(call, DataType::BigInt),
-            (Postgres, DataType::BigInt) => typed(call, DataType::Decimal(19, 0)),
+            (Generic | Postgres, DataType::BigInt) => typed(call, DataType::Decimal(19, 0)),
             (Spark, DataType::BigInt) => typed(call, DataType::Integer),
             _ => call,
         })

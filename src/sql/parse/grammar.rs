@@ -12,14 +12,21 @@ use sqlparser::tokenizer::Token;
 use crate::sql::Dialect::{self, DuckDb, Generic, Postgres, Spark};
 
 #[derive(Debug)]
-pub(super) struct Grammar(Dialect);
+pub(super) struct Grammar {
+    dialect: Dialect,
+    /// Whether `a JOIN b JOIN c ON p ON q` nests. If so, a JOIN without ON cannot precede another.
+    nests_joins: bool,
+}
+
+/// The generic grammar for a text with such a join.
+pub(super) const NESTING: &Grammar = &Grammar { dialect: Generic, nests_joins: true };
 
 pub(super) fn of(dialect: Dialect) -> &'static Grammar {
     match dialect {
-        Generic => &Grammar(Generic),
-        Postgres => &Grammar(Postgres),
-        DuckDb => &Grammar(DuckDb),
-        Spark => &Grammar(Spark),
+        Generic => &Grammar { dialect: Generic, nests_joins: false },
+        Postgres => &Grammar { dialect: Postgres, nests_joins: true },
+        DuckDb => &Grammar { dialect: DuckDb, nests_joins: true },
+        Spark => &Grammar { dialect: Spark, nests_joins: false },
     }
 }
 
@@ -28,7 +35,7 @@ const SIGN: u8 = 105;
 
 macro_rules! features {
     ($($dialects:pat => $($feature:ident)*;)*) => {
-        $($(fn $feature(&self) -> bool { matches!(self.0, $dialects) })*)*
+        $($(fn $feature(&self) -> bool { matches!(self.dialect, $dialects) })*)*
     };
 }
 
@@ -49,7 +56,7 @@ impl dialect::Dialect for Grammar {
         Generic | DuckDb => supports_select_wildcard_exclude
             supports_select_wildcard_replace supports_select_wildcard_rename;
         Generic | Spark => supports_group_by_with_modifier
-            supports_values_as_table_factor supports_left_associative_joins_without_parens
+            supports_values_as_table_factor
             supports_cte_without_as supports_cross_join_constraint
             supports_map_literal_with_angle_brackets supports_struct_literal;
         Generic | Postgres => supports_table_inheritance_markers supports_empty_projections;
@@ -61,17 +68,21 @@ impl dialect::Dialect for Grammar {
     }
 
     fn dialect(&self) -> TypeId {
-        match self.0 {
+        match self.dialect {
             Postgres => TypeId::of::<dialect::PostgreSqlDialect>(),
             DuckDb => TypeId::of::<dialect::DuckDbDialect>(),
             Generic | Spark => TypeId::of::<dialect::GenericDialect>(),
         }
     }
 
+    fn supports_left_associative_joins_without_parens(&self) -> bool {
+        !self.nests_joins
+    }
+
     fn is_delimited_identifier_start(&self, ch: char) -> bool {
         match ch {
-            '"' => self.0 != Spark,
-            '`' => matches!(self.0, Generic | Spark),
+            '"' => self.dialect != Spark,
+            '`' => matches!(self.dialect, Generic | Spark),
             _ => false,
         }
     }
@@ -86,11 +97,11 @@ impl dialect::Dialect for Grammar {
 
     fn is_custom_operator_part(&self, ch: char) -> bool {
         // A sign or a `?` after an operator starts the operand.
-        self.0 == Postgres && "*<>=~!@#%^&|".contains(ch)
+        self.dialect == Postgres && "*<>=~!@#%^&|".contains(ch)
     }
 
     fn supports_string_literal_column_alias(&self, explicit: bool) -> bool {
-        explicit && matches!(self.0, Generic | DuckDb)
+        explicit && matches!(self.dialect, Generic | DuckDb)
     }
 
     fn supports_string_literal_table_alias(&self, _explicit: bool) -> bool {
@@ -104,14 +115,14 @@ impl dialect::Dialect for Grammar {
     }
 
     fn is_interval_qualifier(&self, keyword: Keyword) -> bool {
-        match self.0 {
+        match self.dialect {
             Postgres => dialect::PostgreSqlDialect {}.is_interval_qualifier(keyword),
             _ => dialect::GenericDialect.is_interval_qualifier(keyword),
         }
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
-        match (self.0, precedence) {
+        match (self.dialect, precedence) {
             (Spark, Precedence::Between | Precedence::Like) => self.prec_value(Precedence::Is),
             (Spark, Precedence::Ampersand) => 74,
             (Spark, Precedence::Caret) => 72,
@@ -122,9 +133,9 @@ impl dialect::Dialect for Grammar {
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         let of = |precedence| Some(Ok(self.prec_value(precedence)));
         match &parser.peek_token_ref().token {
-            Token::StringConcat if self.0 == Spark => of(Precedence::PlusMinus),
-            Token::ShiftLeft | Token::ShiftRight if self.0 == Spark => Some(Ok(76)),
-            Token::Spaceship if matches!(self.0, Generic | Spark) => of(Precedence::Eq),
+            Token::StringConcat if self.dialect == Spark => of(Precedence::PlusMinus),
+            Token::ShiftLeft | Token::ShiftRight if self.dialect == Spark => Some(Ok(76)),
+            Token::Spaceship if matches!(self.dialect, Generic | Spark) => of(Precedence::Eq),
             Token::Colon | Token::Assignment => Some(Ok(0)),
             Token::StringConcat
             | Token::Spaceship
@@ -165,7 +176,7 @@ impl dialect::Dialect for Grammar {
                         Token::Word(next),
                     ) => next.quote_style.is_some(),
                     (INTERVAL, Token::Word(next)) => {
-                        self.0 == Postgres || next.keyword != NoKeyword
+                        self.dialect == Postgres || next.keyword != NoKeyword
                     }
                     _ => false,
                 };
@@ -180,7 +191,7 @@ impl dialect::Dialect for Grammar {
                 parser.advance_token();
                 Some(parser.parse_subexpr(SIGN).map(|expr| Expr::UnaryOp { op, expr: expr.into() }))
             }
-            (Token::Tilde, _) if self.0 == Spark => {
+            (Token::Tilde, _) if self.dialect == Spark => {
                 parser.advance_token();
                 let op = UnaryOperator::BitwiseNot;
                 Some(parser.parse_subexpr(SIGN).map(|expr| Expr::UnaryOp { op, expr: expr.into() }))

@@ -10,6 +10,7 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 pub(super) use tokens::tokenize;
 
+use self::grammar::Grammar;
 use super::names::{cover, unsupported};
 use super::{Dialect, limits};
 use crate::tree::Origin;
@@ -30,14 +31,12 @@ pub(super) fn with_parser<T>(
     let start = tokens.first().map_or(Origin::UNKNOWN, |token| origin(token.span));
     limits::TOKENS.check(tokens.len(), start)?;
     let stack = 256 * 1024 + tokens.len() * 256;
-    let mut parser = new_parser(tokens, dialect);
+    let mut parser = new_parser(tokens, grammar::of(dialect));
     stacker::maybe_grow(stack, stack.max(2 << 20), || read(&mut parser))
 }
 
-fn new_parser(tokens: Vec<TokenWithSpan>, dialect: Dialect) -> Parser<'static> {
-    Parser::new(grammar::of(dialect))
-        .with_recursion_limit(limits::DEPTH.most)
-        .with_tokens_with_locations(tokens)
+fn new_parser(tokens: Vec<TokenWithSpan>, grammar: &'static Grammar) -> Parser<'static> {
+    Parser::new(grammar).with_recursion_limit(limits::DEPTH.most).with_tokens_with_locations(tokens)
 }
 
 fn tokens<'p>(parser: &'p Parser) -> impl Iterator<Item = &'p TokenWithSpan> {
@@ -103,8 +102,17 @@ pub(super) fn query(parser: &mut Parser, dialect: Dialect) -> Result<Box<Query>>
         let what = format!("{} statements; only queries are read", word.value.to_uppercase());
         return Err(unsupported(what, position(parser)));
     }
-    let query = attempt(parser, Parser::parse_query)
-        .map_err(|error| within_subquery(parser, dialect, error))?;
+    whole_query(parser).or_else(|error| {
+        let nested =
+            (dialect == Dialect::Generic && matches!(error, Error::Syntax(..))).then(|| {
+                whole_query(&mut new_parser(tokens(parser).cloned().collect(), grammar::NESTING))
+            });
+        nested.and_then(Result::ok).ok_or_else(|| within_subquery(parser, dialect, error))
+    })
+}
+
+fn whole_query(parser: &mut Parser) -> Result<Box<Query>> {
+    let query = attempt(parser, Parser::parse_query)?;
     match parser.peek_token_ref().token {
         Token::EOF => Ok(query),
         _ => Err(expected(parser, "the end of the statement")),
@@ -128,7 +136,8 @@ fn within_subquery(parser: &Parser, dialect: Dialect, mut error: Error) -> Error
         }
         let is_query = |start: &usize| matches!(&parser.token_at(*start).token, Token::Word(word) if matches!(word.keyword, Keyword::SELECT | Keyword::WITH));
         let Some(start) = open.into_iter().rfind(is_query) else { break };
-        let mut inner = new_parser(tokens(parser).skip(start).cloned().collect(), dialect);
+        let mut inner =
+            new_parser(tokens(parser).skip(start).cloned().collect(), grammar::of(dialect));
         let found = match attempt(&mut inner, Parser::parse_query) {
             Err(found) => found,
             Ok(_) if inner.peek_token_ref().token != Token::RParen => expected(&inner, ")"),

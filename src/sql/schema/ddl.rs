@@ -4,7 +4,8 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::draft::{self, Draft};
 use super::reader::Reader;
-use super::{Names, Path, Schema, View};
+use super::view::View;
+use super::{Names, Path, Schema};
 use crate::Result;
 use crate::plan::DataType;
 use crate::sql::names::unsupported;
@@ -138,7 +139,7 @@ impl Script {
     pub(super) fn snapshot(&self) -> Schema {
         let mut schema = self.schema.clone();
         draft::install(&self.drafts, &mut schema);
-        schema.bind_views();
+
         schema
     }
 
@@ -238,8 +239,7 @@ impl Script {
         if !reader.skip_past("AS") {
             return Err(reader.expected("AS"));
         }
-        let view =
-            View { query: reader.query().into(), columns, plan: Err(reader.expected("a query")) };
+        let view = View { query: reader.query().into(), columns };
         match self.schema.views.same(&name, reader.dialect) {
             Some(_) if keep_old => {}
             Some(old) => self.schema.views.entries[old].1 = view,

@@ -7,16 +7,16 @@ mod reader;
 mod routine;
 mod statistics;
 mod table;
+mod view;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use sqlparser::tokenizer::TokenWithSpan;
 
-use super::names::{is_default_schema, unsupported};
-use super::{Dialect, bind};
+use self::view::View;
+use super::Dialect;
+use super::names::is_default_schema;
 use crate::plan::{Catalog, Declaration, Rel, Table};
-use crate::tree::Origin;
 use crate::{Error, Result};
 
 /// The parts of a qualified name.
@@ -41,14 +41,6 @@ pub struct Schema {
     views: Names<View>,
     functions: Names<Declaration>,
     warnings: Vec<Error>,
-}
-
-#[derive(Debug, Clone)]
-struct View {
-    /// Its query, whose tokens have no positions: they would point into the wrong text.
-    query: Arc<[TokenWithSpan]>,
-    columns: Vec<Arc<str>>,
-    plan: Result<Rel>,
 }
 
 impl Schema {
@@ -81,7 +73,6 @@ impl Schema {
             table.foreign_keys.clear();
             table.checks.clear();
         }
-        schema.bind_views();
         schema
     }
 
@@ -92,27 +83,7 @@ impl Schema {
     pub fn with_statistics(&self, json: &str) -> Result<Self> {
         let mut schema = self.clone();
         statistics::read(json, &mut schema)?;
-        schema.bind_views();
         Ok(schema)
-    }
-
-    /// Gives every view its plan over the tables as they now are.
-    fn bind_views(&mut self) {
-        let pending = || Err(unsupported("a view that is defined by itself", Origin::UNKNOWN));
-        self.views.entries.iter_mut().for_each(|(_, view)| view.plan = pending());
-        // A view that was replaced may use later ones, so this goes on while it makes progress.
-        let mut progress = true;
-        while std::mem::take(&mut progress) {
-            for at in 0..self.views.entries.len() {
-                let view = &self.views.entries[at].1;
-                if matches!(&view.plan, Ok(_) | Err(Error::Limit(..))) {
-                    continue;
-                }
-                let plan = bind::bind_view(view.query.to_vec(), &view.columns, self, self.dialect);
-                progress |= plan.is_ok();
-                self.views.entries[at].1.plan = plan;
-            }
-        }
     }
 }
 
@@ -125,10 +96,7 @@ impl Catalog for Schema {
     }
 
     fn view(&self, name: &[&str]) -> Option<Result<Rel>> {
-        let (rank, at) = self.views.find(name, self.dialect)?;
-        let is_hidden =
-            self.positions.find(name, self.dialect).is_some_and(|(other, _)| other <= rank);
-        (!is_hidden).then(|| self.views.entries[at].1.plan.clone())
+        view::plan(self, name)
     }
 
     fn function(&self, name: &[&str]) -> Option<Declaration> {
