@@ -2,6 +2,7 @@
 //! same result.
 
 pub mod cost;
+pub mod egraph;
 mod error;
 mod eval;
 pub mod interop;

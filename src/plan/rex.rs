@@ -38,7 +38,7 @@ pub enum RexKind {
 }
 
 /// How a subquery's rows become a value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum SubqueryKind {
     /// The only column of the only row; NULL for no row and an error for several.

@@ -1,5 +1,87 @@
 //! Decides whether two queries give the same result.
+//!
+//! A proof comes from the e-graph and holds for every database. A difference comes with a database on
+//! which both queries were run. Everything else is [`Verdict::Unknown`].
 
+mod assumptions;
 pub(crate) mod counterexample;
+mod fingerprint;
+pub(crate) mod prove;
+mod verdict;
 
 pub use counterexample::Witness;
+pub use fingerprint::{Fingerprint, fingerprint};
+pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
+
+use crate::Result;
+use crate::egraph::Search;
+use crate::eval::Effort;
+use crate::plan::{Catalog, Rel};
+
+/// How [`same`] compares.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SameOptions {
+    /// The rules and budgets of the search for a proof.
+    pub search: Search,
+    /// Whether a final ORDER BY is no part of the result.
+    pub ignore_order: bool,
+    /// Whether outputs with other names or types make the queries different.
+    pub strict: bool,
+    /// Whether a proof lists its steps.
+    pub explain: bool,
+    pub(crate) effort: Effort,
+}
+
+impl Default for SameOptions {
+    fn default() -> Self {
+        Self { search: Search::default(), ignore_order: false, strict: false, explain: false, effort: counterexample::THOROUGH }
+    }
+}
+
+/// Compares two plans over the tables of `catalog`.
+///
+/// ```
+/// use isoplan::sql::{Dialect, Schema, bind};
+/// use isoplan::verify::{SameOptions, Verdict, same};
+///
+/// let schema = Schema::from_ddl("CREATE TABLE t (id INT PRIMARY KEY, a INT)", Dialect::Generic)?;
+/// let left = bind("SELECT DISTINCT id FROM t WHERE NOT a <= 1", &schema, Dialect::Generic)?;
+/// let right = bind("SELECT id FROM t WHERE a >= 2", &schema, Dialect::Generic)?;
+/// let comparison = same(&left, &right, &schema, &SameOptions::default())?;
+/// assert!(matches!(comparison.verdict, Verdict::Equivalent(_)));
+/// # Ok::<(), isoplan::Error>(())
+/// ```
+pub fn same(left: &Rel, right: &Rel, catalog: &dyn Catalog, options: &SameOptions) -> Result<Comparison> {
+    let notes = output_differences(left, right);
+    let verdict = if options.strict && !notes.is_empty() {
+        Verdict::Different { witness: None, reason: notes.join("; ") }
+    } else {
+        match prove::prove(left, right, options)? {
+            Ok(proof) => Verdict::Equivalent(proof),
+            Err(reason) => match counterexample::search(left, right, catalog, options.ignore_order, options.effort) {
+                Some(witness) => Verdict::Different { witness: Some(witness), reason: "a database separates the queries".into() },
+                None => Verdict::Unknown { reason },
+            },
+        }
+    };
+    Ok(Comparison { verdict, notes })
+}
+
+/// How the outputs' names and types differ. A column without a name matches any.
+fn output_differences(left: &Rel, right: &Rel) -> Vec<String> {
+    let (left, right) = (left.output(), right.output());
+    if left.len() != right.len() {
+        return vec![format!("the left query has {} columns and the right {}", left.len(), right.len())];
+    }
+    let mut notes = Vec::new();
+    for ((a, b), number) in left.iter().zip(right).zip(1..) {
+        if !a.name.is_empty() && !b.name.is_empty() && !a.name.eq_ignore_ascii_case(&b.name) {
+            notes.push(format!("column {number} is named `{}` on the left and `{}` on the right", a.name, b.name));
+        }
+        if a.ty != b.ty {
+            notes.push(format!("column {number} is {} on the left and {} on the right", a.ty, b.ty));
+        }
+    }
+    notes
+}

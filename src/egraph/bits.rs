@@ -1,0 +1,177 @@
+//! Pattern bits: what occurs in a term or below a class, in one word.
+
+use std::ops::{BitAnd, BitOr, BitOrAssign};
+
+use super::language::{Grouping, Head, Operator, Role};
+use super::term::{Kind, Term, Terms, hash_of};
+use crate::plan::{AggFunc, DataType, Op, SetKind, Value};
+
+/// A set of things that occur. Scalar operators share the upper half, so a bit may be a false alarm.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Bits(u64);
+
+macro_rules! bits {
+    ($($(#[$doc:meta])* $name:ident $position:literal)*) => {
+        impl Bits { $($(#[$doc])* pub const $name: Self = Self(1 << $position);)* }
+    };
+}
+
+bits! {
+    /// Something that can raise an error other than an overflow.
+    FALLIBLE 0
+    /// An opaque plan that must run as often as it did.
+    VOLATILE 1
+    /// A limit or window that may pick among tied rows.
+    TIES 2
+    SUBQUERY 3
+    AGGREGATE_CALL 4
+    PARAM 5
+    /// A column, flag or parameter.
+    VARIABLE 6
+    WITHIN 7
+    VALUES 8
+    SELECT 9
+    LIMIT 10
+    WINDOW 11
+    KEYED 12
+    SCALAR 13
+    GROUPING_SETS 14
+    FULL_JOIN 15
+    UNION 16
+    INTERSECT 17
+    EXCEPT 18
+    LEFT 19
+    MARK 20
+    SORT 21
+    SCAN 22
+}
+
+impl Bits {
+    pub const NONE: Self = Self(0);
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    pub fn of_kind(kind: Kind) -> Self {
+        let shared = |hash: u64| Self(1 << (24 + (hash >> 8) % 40));
+        match kind {
+            Kind::Column(..) | Kind::Flag(_) => Self::VARIABLE,
+            Kind::Param(_) => Self::VARIABLE | Self::PARAM,
+            Kind::Within => Self::WITHIN,
+            Kind::Subquery(..) => Self::SUBQUERY,
+            Kind::Call(op) => shared(hash_of(&op)),
+            Kind::Aggregate(..) => Self::AGGREGATE_CALL | shared(hash_of(&kind)),
+            _ => Self::NONE,
+        }
+    }
+
+    /// The bits of a term's own node.
+    pub fn of_term(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> Self {
+        let fallible = if can_fail(terms, kind, ty, args) { Self::FALLIBLE } else { Self::NONE };
+        Self::of_kind(kind) | fallible
+    }
+
+    pub fn of_head(head: &Head) -> Self {
+        match head {
+            Head::Scan(_) => Self::SCAN,
+            Head::Opaque(_) => Self::NONE,
+            Head::Values { .. } => Self::VALUES,
+            Head::Select => Self::SELECT,
+            Head::Sort => Self::SORT,
+            Head::Limit { .. } => Self::LIMIT,
+            Head::Window => Self::WINDOW,
+            Head::Aggregate { grouping: Grouping::Keyed, .. } => Self::KEYED,
+            Head::Aggregate { grouping: Grouping::Scalar, .. } => Self::SCALAR,
+            Head::Aggregate { grouping: Grouping::Sets(_), .. } => Self::GROUPING_SETS,
+            Head::FullJoin => Self::FULL_JOIN,
+            Head::Set { kind: SetKind::Union, .. } => Self::UNION,
+            Head::Set { kind: SetKind::Intersect, .. } => Self::INTERSECT,
+            Head::Set { kind: SetKind::Except, .. } => Self::EXCEPT,
+        }
+    }
+
+    /// The bits of an operator and its terms, but not of its inputs' classes.
+    pub fn of_operator(terms: &Terms, operator: &Operator) -> Self {
+        let roles = operator.body.inputs.iter().map(|input| match input.role {
+            Role::Inner => Self::NONE,
+            Role::Left => Self::LEFT,
+            Role::Mark => Self::MARK,
+        });
+        let terms = operator.terms().map(|term| terms.bits(term));
+        roles.chain(terms).fold(Self::of_head(&operator.head), BitOr::bitor)
+    }
+}
+
+fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
+    let constant = |index: usize| args.get(index).and_then(|&arg| terms.value(arg));
+    match kind {
+        Kind::Call(op) => op_can_fail(op, args.first().map(|&arg| terms.ty(arg)), ty, args.len(), constant),
+        Kind::Aggregate(func, _) => matches!(func, AggFunc::SingleValue | AggFunc::User(_)),
+        _ => false,
+    }
+}
+
+/// Whether a call can raise an error other than an overflow of arithmetic. `constant` gives the
+/// operands that are literals.
+pub(crate) fn op_can_fail<'a>(
+    op: Op,
+    first: Option<DataType>,
+    result: DataType,
+    arity: usize,
+    constant: impl Fn(usize) -> Option<&'a Value>,
+) -> bool {
+    match op {
+        Op::Divide | Op::IntDivide | Op::Modulo => match constant(1) {
+            Some(Value::Float(divisor)) => divisor.0 == 0.0,
+            Some(divisor) => divisor.as_integer() == Some(0),
+            None => true,
+        },
+        Op::Cast => first.is_some_and(|from| {
+            let safe = from.widens_to(result)
+                || result.is_string()
+                || (from.is_exact() && result == DataType::Double)
+                || (from, result) == (DataType::Timestamp, DataType::Date)
+                || (from == DataType::Boolean && result.is_integer());
+            !safe
+        }),
+        // A pattern that ends in its escape character is an error.
+        Op::Like => match (constant(1), constant(2)) {
+            (_, Some(Value::String(escape))) if escape.is_empty() => false,
+            (Some(Value::String(pattern)), Some(Value::String(escape))) => pattern.ends_with(&**escape),
+            _ => true,
+        },
+        Op::Func(crate::plan::Func::Substring) => {
+            arity > 2 && constant(2).and_then(Value::as_integer).is_none_or(|length| length < 0)
+        }
+        Op::Func(func) => func.can_fail(),
+        Op::User(_) => true,
+        _ => false,
+    }
+}
+
+impl BitOr for Bits {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+impl BitAnd for Bits {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+}
+
+impl BitOrAssign for Bits {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}

@@ -1,0 +1,195 @@
+//! The canonical forms of operators with branches: values, set operations and full joins.
+
+use super::super::bits::Bits;
+use super::super::graph::Graph;
+use super::super::language::{Body, Grouping, Head, Operator, Relation};
+use super::super::simplify::Reading;
+use super::super::term::{Kind, Term, mix};
+use super::{Seal, Sealed};
+use crate::plan::SetKind;
+
+/// For proofs, this many rows or fewer are a union of selects, so that rules see through them.
+const MOST_SPELLED_ROWS: usize = 24;
+
+impl Graph {
+    /// A set operation over relations with the same columns.
+    pub fn combine(&mut self, kind: SetKind, all: bool, branches: Vec<Relation>) -> Relation {
+        let sealed = branches.into_iter().map(|branch| self.seal(branch, Seal::Bag)).collect();
+        let operator = set_operator(kind, all, sealed);
+        self.build(operator)
+    }
+
+    /// The distinct rows of a relation.
+    pub fn distinct(&mut self, relation: Relation) -> Relation {
+        let head = Head::Aggregate { keys: relation.columns.len(), grouping: Grouping::Keyed };
+        self.build(Operator::new(head, relation.body, relation.columns))
+    }
+
+    pub(super) fn build_values(&mut self, mut operator: Operator) -> Relation {
+        operator.outputs.iter_mut().for_each(|term| *term = self.simplify(*term, Reading::Value));
+        let mut rows: Vec<Vec<Term>> = operator.rows().map(<[Term]>::to_vec).collect();
+        let select = |columns| Relation { body: Body::default(), columns };
+        match rows.len() {
+            0 => self.empty_relation(&[]),
+            1 => select(operator.outputs),
+            count if self.proving() && count <= MOST_SPELLED_ROWS => self.combine(SetKind::Union, true, rows.into_iter().map(select).collect()),
+            _ => {
+                if self.proving() {
+                    rows.sort_by_cached_key(|row| row.iter().map(|&term| self.terms.hash(term)).collect::<Vec<_>>());
+                    operator.outputs = rows.concat();
+                }
+                self.add_as_it_is(operator).into()
+            }
+        }
+    }
+
+    /// Whether sealing this branch again would only give it back.
+    fn is_sealed(&self, (input, row): &Sealed) -> bool {
+        let class = self.find(input.class);
+        let is_current = |id| {
+            let member = self.member(id);
+            member.sealed == Some(false) && self.children(&member.operator).iter().all(|&child| self.class(child).changed <= member.checked)
+        };
+        let columns: rustc_hash::FxHashSet<Term> = row.iter().copied().filter(|&term| self.terms.has(term, Bits::VARIABLE)).collect();
+        input.args.is_empty()
+            && row.iter().all(|&term| self.terms.size(term) == 1)
+            && (self.table_of(class).is_some() || (columns.len() == self.facts(class).types.len() && self.definition(class).is_some_and(is_current)))
+    }
+
+    pub(super) fn build_set(&mut self, mut operator: Operator) -> Relation {
+        let Head::Set { kind, all } = operator.head else { unreachable!("checked by `build`") };
+        self.refresh_references(&mut operator);
+        let mut pending: Vec<(Sealed, u32)> = branches_of(&operator).into_iter().rev().map(|branch| (branch, 0)).collect();
+        let like = pending.last().map(|branch| branch.0.1.clone()).unwrap_or_default();
+        let mut branches: Vec<Sealed> = Vec::new();
+        while let Some((branch, depth)) = pending.pop() {
+            let (input, row) = if self.is_sealed(&branch) { branch } else { self.seal(branch.into(), Seal::Bag) };
+            let is_first = branches.is_empty();
+            if self.facts(input.class).at_most(0) {
+                if kind == SetKind::Intersect || (kind == SetKind::Except && is_first) {
+                    return self.empty_relation(&like);
+                }
+                continue;
+            }
+            let is_cyclic = |other: &Operator| other.body.inputs.iter().any(|inner| self.find(inner.class) == self.find(input.class));
+            let flattens = depth < 16 && kind == SetKind::Union && !self.shared.contains(&input.class);
+            match self.operator_where(input.class, |other| flattens && other.head == operator.head && !is_cyclic(other)) {
+                Some(nested) => {
+                    let mut nested = self.instantiate(&nested, &input.args);
+                    self.refresh_references(&mut nested);
+                    for (inner, columns) in branches_of(&nested).into_iter().rev() {
+                        let row = row.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)).collect();
+                        pending.push(((inner, row), depth + 1));
+                    }
+                }
+                None => branches.push((input, row)),
+            }
+        }
+        match branches.len() {
+            0 => return self.empty_relation(&like),
+            1 => {
+                let (input, row) = branches.remove(0);
+                let only = self.detach(&Operator::new(Head::Select, Body::of(input), row));
+                let only = self.build(only);
+                return if all { only } else { self.distinct(only) };
+            }
+            _ => {}
+        }
+        self.arrange(kind, all, branches)
+    }
+
+    /// Adds a set operation with its columns and branches in canonical order.
+    fn arrange(&mut self, kind: SetKind, all: bool, mut branches: Vec<Sealed>) -> Relation {
+        let shape = |graph: &Self, term: Term| match graph.terms.kind(term) {
+            Kind::Column(_, index) => u64::from(index),
+            _ => graph.terms.hash(term),
+        };
+        let column = |index: usize| branches.iter().map(|branch| branch.1[index]).collect::<Vec<Term>>();
+        let columns: Vec<Vec<Term>> = (0..branches[0].1.len()).map(column).collect();
+        let is_constant = |column: &[Term]| !self.terms.has(column[0], Bits::VARIABLE) && column.iter().all(|&term| term == column[0]);
+        let mut kept: Vec<usize> = (0..columns.len()).filter(|&index| !is_constant(&columns[index]) && !columns[..index].contains(&columns[index])).collect();
+        if self.proving() {
+            kept.sort_by_cached_key(|&index| {
+                branches.iter().map(|(input, row)| mix(self.class(input.class).key, shape(self, row[index]))).fold(0, u64::wrapping_add)
+            });
+        }
+        branches.iter_mut().for_each(|(_, row)| *row = kept.iter().map(|&index| row[index]).collect());
+        if self.proving() {
+            branches[usize::from(kind == SetKind::Except)..]
+                .sort_by_cached_key(|(input, row)| (self.class(input.class).key, row.iter().map(|&term| shape(self, term)).collect::<Vec<_>>()));
+        }
+        let (input, outputs) = self.add_as_it_is(set_operator(kind, all, branches));
+        let output = |column: &Vec<Term>| kept.iter().position(|&index| columns[index] == *column).map_or(column[0], |position| outputs[position]);
+        Relation { columns: columns.iter().map(output).collect(), body: Body::of(input) }
+    }
+
+    pub(super) fn build_full_join(&mut self, mut operator: Operator) -> Relation {
+        self.refresh_references(&mut operator);
+        for index in 0..2 {
+            self.reseal_side(&mut operator, index);
+        }
+        self.sort_inputs(&mut operator);
+        self.simplify_full_on(&mut operator);
+        if operator.body.inputs[0].class == operator.body.inputs[1].class {
+            let mut swapped = operator.clone();
+            swapped.body.inputs.swap(0, 1);
+            self.number_inputs(&mut swapped);
+            self.simplify_full_on(&mut swapped);
+            let weight = |other: &Operator| {
+                let sum = |terms: &[Term]| terms.iter().map(|&term| self.terms.hash(term)).fold(0, u64::wrapping_add);
+                (sum(&other.body.filter), sum(&self.variables_of(&other.body, other.outputs.iter().copied())))
+            };
+            if weight(&swapped) < weight(&operator) {
+                operator = swapped;
+            }
+        }
+        let asked = operator.outputs.clone();
+        let mut inner = self.variables_of(&operator.body, asked.iter().copied());
+        inner.sort_by_key(|&term| self.terms.rank(term));
+        operator.outputs = inner.clone();
+        let (input, columns) = self.add_as_it_is(operator);
+        Relation { body: Body::of(input), columns: asked.iter().map(|&term| self.rename(term, &inner, &columns)).collect() }
+    }
+
+    fn simplify_full_on(&mut self, operator: &mut Operator) {
+        let on = self.supposing(|graph| graph.see_inputs(&operator.body).then(|| graph.conjunction(&operator.body.filter)).flatten());
+        operator.body.filter = on.unwrap_or_else(|| vec![Term::FALSE]);
+    }
+
+    /// Narrows one side of a full join. For proofs, what is NULL on a padded row is computed above.
+    fn reseal_side(&mut self, operator: &mut Operator, index: usize) {
+        let input = operator.body.inputs[index].clone();
+        let read = self.columns_read(operator, &input);
+        let Relation { body, mut columns } = match self.definition(input.class) {
+            Some(member) => self.open(&input, member),
+            None => self.read(input.class, input.args.clone()),
+        };
+        let mut wanted: Vec<Term> = Vec::new();
+        for &position in &read {
+            if self.proving() && self.is_null_when_padded(columns[position], &body) {
+                wanted.extend(self.variables_of(&body, [columns[position]]));
+            } else {
+                wanted.push(columns[position]);
+            }
+        }
+        let (new, sealed) = self.seal(Relation { body, columns: wanted.clone() }, Seal::Columns);
+        for &position in &read {
+            let column = columns[position];
+            // A constant that stays inside stands only for itself, not for its copies in other terms.
+            columns[position] = match wanted.iter().position(|&term| term == column) {
+                Some(own) => sealed[own],
+                None => self.terms.map_variables(column, &mut |_, variable| wanted.iter().position(|&term| term == variable).map_or(variable, |own| sealed[own])),
+            };
+        }
+        self.swap_input(operator, index, new, &columns);
+    }
+}
+
+fn branches_of(operator: &Operator) -> Vec<Sealed> {
+    operator.body.inputs.iter().cloned().zip(operator.rows().map(<[Term]>::to_vec)).collect()
+}
+
+fn set_operator(kind: SetKind, all: bool, branches: Vec<Sealed>) -> Operator {
+    let (inputs, rows): (Vec<_>, Vec<_>) = branches.into_iter().unzip();
+    Operator::new(Head::Set { kind, all }, Body { inputs, filter: Vec::new() }, rows.concat())
+}

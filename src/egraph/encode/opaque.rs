@@ -1,0 +1,108 @@
+//! The parts of a plan that the e-graph keeps as they are: whatever must run exactly as often as it
+//! is written, and operators that it has no rules for.
+
+use super::super::graph::Opaque;
+use super::super::language::{Body, Head, Operator, Relation};
+use super::super::term::Term;
+use super::Encoder;
+use crate::Result;
+use crate::plan::{Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, WindowFunc, With};
+
+impl Encoder<'_> {
+    /// How often the body of a `With` reads it.
+    pub(super) fn reads_of(&mut self, with: &With) -> usize {
+        if !self.reads.contains_key(&with.id) {
+            // One pass counts the reads of all the CTEs inside too.
+            let mut reads = rustc_hash::FxHashMap::from_iter([(with.id, 0)]);
+            cte_reads(&with.body).for_each(|id| *reads.entry(id).or_default() += 1);
+            reads.extend(self.reads.drain());
+            self.reads = reads;
+        }
+        self.reads[&with.id]
+    }
+
+    fn must_stay(&mut self, rel: &Rel) -> bool {
+        let optimizing = !self.graph.proving();
+        match rel.kind() {
+            RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
+            RelKind::CteRef(reference) => !self.ctes.iter().any(|cte| cte.with.id == reference.id),
+            RelKind::With(with) if optimizing => rel.is_volatile() || (self.reads_of(with) > 1 && may_pick_ties(&with.definition)),
+            _ if !optimizing || !rel.is_volatile() => false,
+            RelKind::Correlate(join) if join.right.is_volatile() => true,
+            // The order of an opaque input cannot be told, so what relies on it stays with it.
+            RelKind::Project(project) if is_ordered(&project.input) => true,
+            RelKind::Sort(sort) if sort.keys.is_empty() && is_ordered(&sort.input) => true,
+            RelKind::Aggregate(aggregate) if aggregate.calls.iter().any(|call| is_volatile_call(call.value.func)) => true,
+            RelKind::Window(window) if window.calls.iter().any(|call| matches!(call.value.func, WindowFunc::Aggregate(func) if is_volatile_call(func))) => true,
+            _ => rel.expressions().any(Rex::is_volatile),
+        }
+    }
+
+    /// A leaf for the plan, if it must stay as it is.
+    pub(super) fn opaque(&mut self, rel: &Rel) -> Result<Option<Relation>> {
+        if !self.must_stay(rel) {
+            return Ok(None);
+        }
+        let mut rel = split_filter(rel).unwrap_or_else(|| rel.clone());
+        for cte in self.ctes.iter().rev() {
+            if cte_reads(&rel).any(|id| id == cte.with.id) {
+                rel = Rel::new(RelKind::With(With { body: rel, ..cte.with.clone() }));
+            }
+        }
+        let params: Vec<Attribute> = rel.free_attributes().iter().cloned().collect();
+        let args = params.iter().map(|column| self.term(&Rex::column(column))).collect::<Result<Vec<Term>>>()?;
+        let volatile = !self.graph.proving() && rel.is_volatile();
+        let is_same = |other: &Opaque| !volatile && params.is_empty() && other.params.is_empty() && other.rel.canonicalized() == rel.canonicalized();
+        let index = self.graph.opaques.iter().position(is_same).unwrap_or(self.graph.opaques.len());
+        let types: Vec<DataType> = args.iter().map(|&arg| self.graph.terms.ty(arg)).collect();
+        if index == self.graph.opaques.len() {
+            self.graph.opaques.push(Opaque { rel, params, volatile });
+        }
+        let member = self.graph.add(Operator::new(Head::Opaque(index as u32), Body::default(), Vec::new()), &types);
+        Ok(Some(self.graph.read(self.graph.class_of(member), args)))
+    }
+}
+
+fn is_volatile_call(func: crate::plan::AggFunc) -> bool {
+    matches!(func, crate::plan::AggFunc::User(function) if function.volatility > crate::plan::Volatility::Stable)
+}
+
+fn is_ordered(mut rel: &Rel) -> bool {
+    loop {
+        rel = match rel.kind() {
+            RelKind::Sort(sort) if !sort.keys.is_empty() => return true,
+            RelKind::Sort(sort) => &sort.input,
+            RelKind::Project(project) => &project.input,
+            RelKind::With(with) => &with.body,
+            _ => return false,
+        }
+    }
+}
+
+fn cte_reads(rel: &Rel) -> impl Iterator<Item = CteId> {
+    rel.preorder_with_subqueries().filter_map(|rel| match rel.kind() {
+        RelKind::CteRef(reference) => Some(reference.id),
+        _ => None,
+    })
+}
+
+/// Whether a plan has a limit or window that could depend on the order of tied rows.
+pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
+    rel.preorder_with_subqueries().any(|rel| match rel.kind() {
+        RelKind::Sort(sort) => sort.fetch.is_some() || sort.offset.is_some(),
+        RelKind::Window(window) => window.calls.iter().any(|call| match call.value.func {
+            WindowFunc::Rank | WindowFunc::DenseRank => false,
+            WindowFunc::Aggregate(_) => call.value.frame.units == crate::plan::FrameUnits::Rows,
+            _ => true,
+        }),
+        _ => false,
+    })
+}
+
+/// A filter with its volatile conjuncts above the others, which can then still be optimized.
+fn split_filter(rel: &Rel) -> Option<Rel> {
+    let RelKind::Filter(filter) = rel.kind() else { return None };
+    let (volatile, others): (Vec<Rex>, Vec<Rex>) = filter.condition.conjuncts().into_iter().cloned().partition(Rex::is_volatile);
+    let filtered = |input: Rel, conjuncts| rel.with_kind(RelKind::Filter(Filter { input, condition: Rex::and(conjuncts) }));
+    (!others.is_empty()).then(|| filtered(filtered(filter.input.clone(), others), volatile))
+}

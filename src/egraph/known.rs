@@ -1,0 +1,381 @@
+//! What is known of the row at hand: which variables are equal, and which values each term can take.
+//!
+//! Assumptions are undone by rolling back to a mark. Everything is three-valued: a domain says what a
+//! term can be *if it is not NULL*, and separately whether it can be NULL.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::domain::{Domain, Order, Truths};
+use super::facts::Facts;
+use super::graph::Graph;
+use super::language::{Body, Input, Label, Role};
+use super::term::{Kind, Term};
+use crate::plan::{NullBehavior, Op};
+use crate::tree::grow;
+
+#[derive(Debug, Clone)]
+enum Undo {
+    Domain(Term, Option<Domain>),
+    Order((Term, Term), Option<Order>),
+    Equal(Term),
+    Condition,
+    Input(Label, Option<Visible>),
+    NotNullIfMatched,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Visible {
+    pub facts: Rc<Facts>,
+    /// Whether its columns are NULL in rows without a match.
+    pub padded: bool,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Known {
+    pub(super) inputs: FxHashMap<Label, Visible>,
+    pub(super) domains: FxHashMap<Term, Domain>,
+    pub(super) orders: FxHashMap<(Term, Term), Order>,
+    /// Each variable's link toward the representative of those equal to it.
+    pub(super) links: FxHashMap<Term, Term>,
+    /// Columns of left inputs that the ON keeps from being NULL.
+    pub(super) not_null_if_matched: Vec<Term>,
+    /// The true conditions that say more than domains and equalities of variables do.
+    pub conditions: Vec<Term>,
+    /// The input whose ON is being read: its columns are preferred as representatives.
+    pub focus: Option<Label>,
+    /// Whether aggregate calls see at least one row.
+    pub grouped: bool,
+    /// Whether a search for an implication is under way, which must not start another.
+    pub deciding: bool,
+    /// Work done in this scope, which is bounded.
+    pub spent: u32,
+    trail: Vec<Undo>,
+}
+
+impl Known {
+    pub fn mark(&self) -> usize {
+        self.trail.len()
+    }
+
+    /// Forgets everything, but keeps the memory.
+    pub fn reset(&mut self) {
+        self.undo(0);
+        (self.focus, self.grouped, self.spent) = (None, false, 0);
+    }
+
+    pub fn undo(&mut self, mark: usize) {
+        fn restore<K: std::hash::Hash + Eq, V>(map: &mut FxHashMap<K, V>, key: K, old: Option<V>) {
+            match old {
+                Some(old) => map.insert(key, old),
+                None => map.remove(&key),
+            };
+        }
+        for undo in self.trail.drain(mark..).rev() {
+            match undo {
+                Undo::Domain(term, old) => restore(&mut self.domains, term, old),
+                Undo::Order(pair, old) => restore(&mut self.orders, pair, old),
+                Undo::Equal(term) => restore(&mut self.links, term, None),
+                Undo::Input(label, old) => restore(&mut self.inputs, label, old),
+                Undo::Condition => drop(self.conditions.pop()),
+                Undo::NotNullIfMatched => drop(self.not_null_if_matched.pop()),
+            }
+        }
+    }
+
+    /// The representative of the variables that equal this one.
+    pub fn rep(&self, mut term: Term) -> Term {
+        while let Some(&next) = self.links.get(&term) {
+            term = next;
+        }
+        term
+    }
+
+    /// The terms whose domain narrowed since `mark`.
+    fn narrowed_since(&self, mark: usize) -> impl Iterator<Item = Term> {
+        self.trail[mark..].iter().filter_map(|undo| match undo {
+            Undo::Domain(term, _) | Undo::Equal(term) => Some(*term),
+            _ => None,
+        })
+    }
+
+    /// The variables that have a representative other than themselves, in the order they got it.
+    pub fn linked(&self) -> impl Iterator<Item = Term> {
+        self.trail.iter().filter_map(|undo| match undo {
+            Undo::Equal(term) => Some(*term),
+            _ => None,
+        })
+    }
+}
+
+impl Graph {
+    /// Runs `f` knowing nothing, then restores what was known.
+    pub fn afresh<R>(&mut self, f: impl FnOnce(&mut Self) -> R) -> R {
+        let outer = std::mem::take(&mut self.known);
+        let result = grow(|| f(self));
+        self.known = outer;
+        result
+    }
+
+    /// Runs `f` and forgets what it assumed.
+    pub fn supposing<R>(&mut self, f: impl FnOnce(&mut Self) -> R) -> R {
+        let mark = self.known.mark();
+        let result = f(self);
+        self.known.undo(mark);
+        result
+    }
+
+    /// Learns the facts of an input, for a row that has a match in it. False if there is none.
+    pub fn see(&mut self, input: &Input) -> bool {
+        let facts = self.reveal(input, false);
+        !facts.at_most(0)
+            && facts.predicates.iter().all(|&predicate| {
+                let predicate = self.about(input, predicate);
+                self.assume(predicate)
+            })
+    }
+
+    /// Learns what holds of a left input's columns whether or not the row has a match.
+    pub fn see_padded(&mut self, input: &Input) {
+        let facts = self.reveal(input, true);
+        let predicates = facts.predicates.iter().map(|&predicate| self.about(input, predicate));
+        let mut conditions: Vec<Term> = predicates.collect();
+        conditions.extend(&input.on);
+        for condition in conditions {
+            let mut strict = Vec::new();
+            self.strict_variables(condition, &mut strict);
+            strict.retain(|&column| matches!(self.terms.kind(column), Kind::Column(of, _) if of == input.label));
+            // It is NULL on a padded row, and so never false.
+            if !strict.is_empty() && !self.terms.is(condition, Op::IsNotNull) && !self.is_pinned(condition) {
+                self.restrict(condition, Truths::NOT_FALSE);
+            }
+            for column in strict {
+                self.known.not_null_if_matched.push(column);
+                self.known.trail.push(Undo::NotNullIfMatched);
+            }
+        }
+    }
+
+    /// Learns the facts of all inputs whose columns the filter can read.
+    pub fn see_inputs(&mut self, body: &Body) -> bool {
+        body.inputs.iter().all(|input| match input.role {
+            Role::Inner => self.see(input),
+            Role::Left => {
+                self.see_padded(input);
+                true
+            }
+            Role::Mark => true,
+        })
+    }
+
+    /// Learns all that holds of a body's rows. False if it has none.
+    pub fn enter(&mut self, body: &Body) -> bool {
+        self.see_inputs(body) && self.assume_all(&body.filter)
+    }
+
+    /// Assumes the conditions that need no guard.
+    pub fn assume_all(&mut self, conditions: &[Term]) -> bool {
+        conditions.iter().all(|&condition| self.is_pinned(condition) || self.assume(condition))
+    }
+
+    fn reveal(&mut self, input: &Input, padded: bool) -> Rc<Facts> {
+        let facts = self.facts(input.class).clone();
+        let old = self.known.inputs.insert(input.label, Visible { facts: facts.clone(), padded });
+        self.known.trail.push(Undo::Input(input.label, old));
+        facts
+    }
+
+    /// A predicate from a class's facts, as it applies to one input of that class.
+    pub fn about(&mut self, input: &Input, predicate: Term) -> Term {
+        let facts = self.facts(input.class).clone();
+        self.terms.map_variables(predicate, &mut |terms, variable| match terms.kind(variable) {
+            Kind::Column(_, index) => terms.column(input.label, index as usize, facts.types[index as usize]),
+            Kind::Param(index) => input.args[index as usize],
+            _ => variable,
+        })
+    }
+
+    /// Collects variables that are not NULL if `condition` is true. Unless the condition is an
+    /// `IS NOT NULL`, it is NULL when one of them is.
+    pub fn strict_variables(&self, condition: Term, found: &mut Vec<Term>) {
+        let terms = &self.terms;
+        let start = if terms.is(condition, Op::IsNotNull) { terms.args(condition)[0] } else { condition };
+        terms.walk(start, &mut |term| {
+            if terms.is_variable(term) {
+                found.push(term);
+            }
+            is_strict(terms.kind(term))
+        });
+    }
+
+    /// Assumes that a condition is true. False if it cannot be.
+    pub fn assume(&mut self, condition: Term) -> bool {
+        self.restrict(condition, Truths::TRUE)
+    }
+
+    /// Assumes that a condition has one of the `allowed` truth values. False if it cannot.
+    pub fn restrict(&mut self, term: Term, allowed: Truths) -> bool {
+        let args = self.terms.operands(term);
+        let (yes, no, null) = (allowed.can_be(true), allowed.can_be(false), allowed.can_be_null());
+        let kind = self.terms.kind(term);
+        if yes == no {
+            return self.narrow(term, &allowed.into());
+        }
+        let certain = allowed == Truths::TRUE;
+        match kind {
+            Kind::Call(Op::Not) => self.restrict(args[0], allowed.negated()),
+            Kind::Call(Op::IsNull | Op::IsNotNull) => {
+                let is_null = yes == (kind == Kind::Call(Op::IsNull));
+                if !self.terms.is_variable(args[0]) && yes {
+                    self.remember(term);
+                }
+                self.narrow(args[0], &if is_null { Domain::NULL } else { Domain::NOT_NULL })
+            }
+            Kind::Call(Op::IsTrue) => self.restrict(args[0], if yes { Truths::TRUE } else { Truths::NOT_TRUE }),
+            Kind::Call(op @ (Op::And | Op::Or)) if yes == (op == Op::And) => {
+                args.iter().all(|&arg| grow(|| self.restrict(arg, allowed)))
+            }
+            Kind::Call(Op::Or) if certain => {
+                self.remember(term);
+                self.narrow(term, &allowed.into()) && grow(|| self.assume_one_of(&args))
+            }
+            Kind::Within => {
+                let Some(set) = self.terms.set(args[1]).cloned() else { return true };
+                let set = if yes { set } else { Rc::new(set.complement()) };
+                if certain && !self.terms.is_variable(args[0]) {
+                    self.remember(term);
+                }
+                self.narrow(args[0], &Domain::within(set, null))
+            }
+            Kind::Call(op) if self.is_ordered(op, &args) => {
+                let order = if yes { Order::of(op) } else { Order::of(op).complement() };
+                let (a, b) = (self.known.rep(args[0]), self.known.rep(args[1]));
+                if !null && !(self.narrow(a, &Domain::NOT_NULL) && self.narrow(b, &Domain::NOT_NULL)) {
+                    return false;
+                }
+                let order = order & self.order(a, b);
+                if !null && order == Order::EQUAL && self.can_equate(a, b) {
+                    return self.link(a, b);
+                }
+                if certain {
+                    self.remember(term);
+                }
+                self.set_order(a, b, order);
+                null || order != Order::NONE
+            }
+            _ => {
+                if certain && !self.terms.is_variable(term) {
+                    self.remember(term);
+                }
+                self.narrow(term, &allowed.into())
+            }
+        }
+    }
+
+    fn remember(&mut self, condition: Term) {
+        self.known.conditions.push(condition);
+        self.known.trail.push(Undo::Condition);
+    }
+
+    /// Learns what all the alternatives agree on.
+    fn assume_one_of(&mut self, alternatives: &[Term]) -> bool {
+        let mut common: Option<Vec<(Term, Vec<Domain>)>> = None;
+        for &alternative in alternatives {
+            let mark = self.known.mark();
+            if self.assume(alternative) {
+                let common = common.get_or_insert_with(|| {
+                    let mut narrowed: Vec<Term> = self.known.narrowed_since(mark).collect();
+                    narrowed.sort_unstable();
+                    narrowed.dedup();
+                    narrowed.into_iter().map(|term| (term, Vec::new())).collect()
+                });
+                common.retain_mut(|(term, domains)| {
+                    domains.push(self.domain(*term));
+                    !domains[domains.len() - 1].is_anything()
+                });
+            }
+            self.known.undo(mark);
+            if common.as_ref().is_some_and(Vec::is_empty) {
+                return true;
+            }
+        }
+        common.is_some_and(|common| {
+            common.iter().all(|(term, domains)| self.narrow(*term, &Domain::either(domains)))
+        })
+    }
+
+    pub fn can_equate(&self, a: Term, b: Term) -> bool {
+        let terms = &self.terms;
+        terms.is_variable(a) && terms.is_variable(b) && terms.typing.interchangeable(terms.ty(a), terms.ty(b))
+    }
+
+    /// The order in which equal variables are preferred: whole numbers, then the innermost.
+    pub fn preference(&self, variable: Term) -> impl Ord + use<> {
+        let elsewhere = self.known.focus.is_some() && self.terms.label(variable) != self.known.focus;
+        let outer = matches!(self.terms.kind(variable), Kind::Param(_));
+        (outer, elsewhere, !self.terms.ty(variable).is_integer(), self.terms.rank(variable))
+    }
+
+    fn link(&mut self, a: Term, b: Term) -> bool {
+        if a == b {
+            return true;
+        }
+        let (keep, drop) = if self.preference(a) <= self.preference(b) { (a, b) } else { (b, a) };
+        let domain = self.domain(drop);
+        self.known.links.insert(drop, keep);
+        self.known.trail.push(Undo::Equal(drop));
+        self.narrow(keep, &domain)
+    }
+
+    /// States the remembered conditions again in terms of today's representatives.
+    pub fn restate_conditions(&mut self) -> bool {
+        (0..self.known.conditions.len()).all(|index| {
+            let old = self.known.conditions[index];
+            let known = &self.known;
+            let new = self.terms.map_variables(old, &mut |_, variable| known.rep(variable));
+            new == old || self.assume(new)
+        })
+    }
+
+    fn set_order(&mut self, a: Term, b: Term, order: Order) {
+        let (pair, order) = if a <= b { ((a, b), order) } else { ((b, a), order.flipped()) };
+        let old = self.known.orders.insert(pair, order);
+        self.known.trail.push(Undo::Order(pair, old));
+    }
+
+    /// Assumes that a term's value lies in `domain`. False if it cannot.
+    pub fn narrow(&mut self, term: Term, domain: &Domain) -> bool {
+        let term = self.known.rep(term);
+        let old = self.domain(term);
+        let new = self.fit(term, old.both(domain));
+        if new == old || new.is_impossible() {
+            return !new.is_impossible();
+        }
+        let previous = self.known.domains.insert(term, new.clone());
+        self.known.trail.push(Undo::Domain(term, previous));
+        let kind = self.terms.kind(term);
+        if let Kind::Column(label, _) = kind
+            && self.known.inputs.get(&label).is_some_and(|input| input.padded)
+        {
+            let flag = self.terms.flag(label);
+            return if !new.null {
+                self.assume(flag)
+            } else {
+                !(new.is_null() && self.is_not_null_if_matched(term)) || self.restrict(flag, Truths::FALSE)
+            };
+        }
+        let became_present = old.null && !new.null && is_strict(kind);
+        !became_present
+            || self.terms.operands(term).iter().all(|&arg| grow(|| self.narrow(arg, &Domain::NOT_NULL)))
+    }
+}
+
+/// Whether a NULL operand makes the result NULL.
+pub(crate) fn is_strict(kind: Kind) -> bool {
+    match kind {
+        Kind::Within => true,
+        Kind::Call(op) => matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny),
+        _ => false,
+    }
+}

@@ -1,0 +1,36 @@
+//! The e-graph, its rules and the search over them.
+//!
+//! Only the settings of a search are public: [`Rules`], [`Search`] and what they are made of.
+
+mod bits;
+mod canon;
+mod compare;
+mod decide;
+mod domain;
+mod encode;
+mod facts;
+pub(crate) mod graph;
+mod keys;
+mod known;
+pub(crate) mod language;
+mod logic;
+mod polynomial;
+pub(crate) mod profile;
+pub(crate) mod proof;
+mod rewrite;
+pub(crate) mod rules;
+mod schedule;
+mod search;
+mod show;
+mod simplify;
+pub(crate) mod step;
+pub(crate) mod term;
+mod typing;
+mod value_set;
+
+pub(crate) use bits::{Bits, op_can_fail};
+pub(crate) use encode::Root;
+pub(crate) use graph::Graph;
+pub use rules::Rules;
+pub use search::{Budget, Scheduler, Search, Stop};
+pub(crate) use typing::{Goal, Typing};

@@ -1,0 +1,204 @@
+//! Rules as the engine runs them. Patterns and expressions share one tree.
+
+use std::sync::Arc;
+
+use egg::Symbol;
+
+use super::super::bits::Bits;
+use super::super::term::Kind;
+use super::super::typing::Goal;
+use super::helpers::Helper;
+use crate::plan::Value;
+use crate::tree::Origin;
+
+/// A variable's place among a rule's values.
+pub(crate) type Slot = usize;
+
+#[derive(Debug, Clone)]
+pub(crate) enum Expr {
+    /// `_`
+    Any,
+    /// A variable's first occurrence in a pattern.
+    Bind(Slot),
+    /// A variable that has a value.
+    Var(Slot),
+    /// `?x...` in a pattern: the remaining operands.
+    Rest(Slot),
+    Constant(Value),
+    Form(Form, Vec<Expr>),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Form {
+    /// A row expression.
+    Scalar(Kind),
+    /// A relational operator.
+    Relational(Shape),
+    /// `(holds P)`: a condition of which only TRUE matters.
+    Holds,
+    /// `(@ P Q)`: both patterns.
+    Both,
+    /// `(as NAME VALUE)`: an output column and what it computes.
+    As,
+    List,
+    /// `(each P LIST E)`: E for every item; fails if it does for one.
+    Each,
+    /// `(keep P LIST C)`: the items that match and pass.
+    Keep,
+    /// `(all P LIST C)`, `(some P LIST C)`
+    All,
+    Some,
+    /// `(either E…)`: the first that does not fail.
+    Either,
+    Helper(&'static Helper),
+    /// A function from `define`, by position.
+    Defined(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Operator,
+    Under,
+    Filter,
+    Join,
+    Left,
+    Mark,
+    Select,
+    Aggregate,
+    ScalarAggregate,
+    GroupingSets,
+    Window,
+    Limit,
+    Union,
+    Intersect,
+    IntersectAll,
+    Except,
+    ExceptAll,
+    Full,
+}
+
+/// What an expression stands for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Sort {
+    Scalar,
+    List,
+    Relation,
+    Unknown,
+}
+
+/// Each relational form's name and the sorts of its operands.
+pub(crate) const SHAPES: &[(&str, Shape, &[Sort])] = {
+    use Sort::{List as L, Relation as R, Scalar as S, Unknown as U};
+    &[
+        ("operator", Shape::Operator, &[R]),
+        ("under", Shape::Under, &[L, R]),
+        ("filter", Shape::Filter, &[U, R]),
+        ("join", Shape::Join, &[R, R]),
+        ("left", Shape::Left, &[R, R, U, S]),
+        ("mark", Shape::Mark, &[R, R, U, S]),
+        ("select", Shape::Select, &[L, R]),
+        ("aggregate", Shape::Aggregate, &[L, L, R]),
+        ("scalar-aggregate", Shape::ScalarAggregate, &[L, R]),
+        ("grouping-sets", Shape::GroupingSets, &[L, L, L, R]),
+        ("window", Shape::Window, &[L, R]),
+        ("limit", Shape::Limit, &[L, S, S, L, R]),
+        ("union", Shape::Union, &[L, L]),
+        ("intersect", Shape::Intersect, &[L, L]),
+        ("intersect-all", Shape::IntersectAll, &[L, L]),
+        ("except", Shape::Except, &[L, L]),
+        ("except-all", Shape::ExceptAll, &[L, L]),
+        ("full", Shape::Full, &[L, U, R, R]),
+    ]
+};
+
+impl Shape {
+    /// The bit of the operator that this form matches.
+    pub fn bits(self) -> Bits {
+        match self {
+            Self::Operator | Self::Under | Self::Filter | Self::Join => Bits::NONE,
+            Self::Left => Bits::LEFT,
+            Self::Mark => Bits::MARK,
+            Self::Select => Bits::SELECT,
+            Self::Aggregate => Bits::KEYED,
+            Self::ScalarAggregate => Bits::SCALAR,
+            Self::GroupingSets => Bits::GROUPING_SETS,
+            Self::Window => Bits::WINDOW,
+            Self::Limit => Bits::LIMIT,
+            Self::Union => Bits::UNION,
+            Self::Intersect | Self::IntersectAll => Bits::INTERSECT,
+            Self::Except | Self::ExceptAll => Bits::EXCEPT,
+            Self::Full => Bits::FULL_JOIN,
+        }
+    }
+
+    /// Whether it is a view of a block's FROM and WHERE, rather than a whole operator.
+    pub fn is_body(self) -> bool {
+        matches!(self, Self::Filter | Self::Join | Self::Left | Self::Mark)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Premise {
+    If(Expr),
+    Unless(Expr),
+    /// The pattern must match the value.
+    Let(Expr, Expr),
+    /// The pattern must match some item of the list; later premises may send the search back.
+    Choose(Expr, Expr),
+}
+
+/// A rule, or one clause of a function.
+#[derive(Debug, Clone)]
+pub(crate) struct Clause {
+    pub patterns: Vec<Expr>,
+    pub premises: Vec<Premise>,
+    pub result: Expr,
+    pub slots: usize,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Function {
+    pub name: String,
+    pub clauses: Vec<Clause>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Rule {
+    pub name: Symbol,
+    pub file: Arc<str>,
+    pub origin: Origin,
+    pub set: Arc<str>,
+    pub why: String,
+    /// The one job that it is for, if not both.
+    pub only_for: Option<Goal>,
+    pub assumes_errors: bool,
+    /// Whether it is written `~>`.
+    pub retires: bool,
+    /// Queries that it changes, and queries that its conditions keep it from changing.
+    pub examples: Vec<String>,
+    pub stopped: Vec<String>,
+    /// The examples' schema, if not the usual one.
+    pub schema: Option<Arc<str>>,
+    pub clause: Clause,
+    /// What a term, or a class and its inputs, must hold for the left side to match.
+    pub required: Bits,
+}
+
+impl Rule {
+    pub fn pattern(&self) -> &Expr {
+        &self.clause.patterns[0]
+    }
+
+    /// The kind of term that a scalar rule matches, and whether only where it is read for its truth.
+    pub fn scalar_head(&self) -> Option<(Kind, bool)> {
+        let (mut pattern, mut truth) = (self.pattern(), false);
+        loop {
+            match pattern {
+                Expr::Form(Form::Holds, args) => (pattern, truth) = (&args[0], true),
+                Expr::Form(Form::Both, args) => pattern = &args[1],
+                Expr::Form(Form::Scalar(kind), _) => return Some((*kind, truth)),
+                _ => return None,
+            }
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Rule files: their loader, and the engine that matches and fires their rules.
+
+pub(crate) mod ast;
+mod compile;
+mod evaluate;
+mod fire;
+pub(crate) mod helpers;
+mod matcher;
+mod syntax;
+pub(crate) mod value;
+mod views;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use rustc_hash::FxHashMap;
+
+use self::ast::{Function, Rule};
+use super::profile::RuleId;
+use super::step::Step;
+use super::term::Kind;
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+macro_rules! embed {
+    ($($name:literal)*) => {
+        &[$((concat!($name, ".rules"), include_str!(concat!("../../../rules/", $name, ".rules"))),)*]
+    };
+}
+
+/// The files of `rules/`, in the order in which loading that folder reads them.
+const BUILTIN: &[(&str, &str)] = embed! {
+    "aggregate-calls"
+    "aggregate"
+    "case"
+    "decorrelate"
+    "functions"
+    "limit"
+    "logic"
+    "pushdown"
+    "set"
+};
+
+/// The schema of the examples in a file that names none.
+pub(crate) const EXAMPLE_SCHEMA: &str = include_str!("../../../rules/examples.sql");
+
+/// A set of rewrite rules. Cloning shares it.
+#[derive(Clone)]
+pub struct Rules(pub(crate) Arc<Library>);
+
+#[derive(Clone)]
+pub(crate) struct Library {
+    pub rules: Vec<Rule>,
+    pub functions: Vec<Function>,
+    /// By [`RuleId`].
+    enabled: Vec<bool>,
+    /// The directed scalar rules for each kind of term.
+    pub scalar: FxHashMap<Kind, Vec<RuleId>>,
+    /// A hash of the rules' text.
+    pub version: u64,
+}
+
+impl Library {
+    fn push(&mut self, rule: Rule) {
+        if let Some((kind, _)) = rule.scalar_head().filter(|_| rule.retires) {
+            self.scalar.entry(kind).or_default().push(RuleId(self.enabled.len()));
+        }
+        self.rules.push(rule);
+        self.enabled.push(true);
+    }
+
+    pub fn position(&self, name: &str) -> Option<RuleId> {
+        let name = egg::Symbol::from(name);
+        let step = Step::ALL.iter().position(|step| step.name() == name.as_str());
+        step.or_else(|| Some(Step::ALL.len() + self.rules.iter().position(|rule| rule.name == name)?)).map(RuleId)
+    }
+}
+
+impl Rules {
+    /// The rules that isoplan comes with.
+    pub fn builtin() -> Self {
+        static RULES: LazyLock<Rules> = LazyLock::new(|| {
+            let mut rules = Rules::empty();
+            for (name, text) in BUILTIN {
+                rules.add_text(name, text).unwrap_or_else(|error| panic!("a built-in rule is malformed: {error}"));
+            }
+            rules
+        });
+        RULES.clone()
+    }
+
+    /// No rules. Queries are still put in canonical form.
+    pub fn empty() -> Self {
+        let enabled = vec![true; Step::ALL.len()];
+        Self(Arc::new(Library { rules: Vec::new(), functions: Vec::new(), enabled, scalar: FxHashMap::default(), version: 0 }))
+    }
+
+    /// Just the rules in these files, or in the `.rules` files of these folders.
+    pub fn load(paths: &[PathBuf]) -> Result<Self> {
+        let mut rules = Self::empty();
+        paths.iter().try_for_each(|path| rules.add_path(path))?;
+        Ok(rules)
+    }
+
+    /// Adds the rules in a file, or in the `.rules` files of a folder.
+    pub fn add_path(&mut self, path: &Path) -> Result<()> {
+        let unreadable = |error: std::io::Error| Error::Invalid(format!("cannot read {}: {error}", path.display()), Origin::UNKNOWN);
+        if !path.is_dir() {
+            let text = crate::sql::decode(&std::fs::read(path).map_err(unreadable)?)?;
+            return self.add_text(&path.display().to_string(), &text);
+        }
+        let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let mut files: Vec<PathBuf> = entries.map_err(unreadable)?;
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "rules") && !file.is_dir());
+        files.sort();
+        files.iter().try_for_each(|file| self.add_path(file))
+    }
+
+    /// Adds the rules in `text`. Errors name `file`, with the line and column; the set is then unchanged.
+    pub fn add_text(&mut self, file: &str, text: &str) -> Result<()> {
+        let library = Arc::make_mut(&mut self.0);
+        let (rules, functions) = (library.rules.len(), library.functions.clone());
+        if let Err(error) = compile::compile_file(library, file, text) {
+            library.rules.truncate(rules);
+            library.enabled.truncate(Step::ALL.len() + rules);
+            library.scalar.values_mut().for_each(|ids| ids.retain(|id| id.0 < Step::ALL.len() + rules));
+            library.functions = functions;
+            let origin = error.origin();
+            return Err(Error::Invalid(format!("{file}:{}:{}: {error}", origin.line, origin.column), origin));
+        }
+        library.version = super::term::mix(library.version, super::term::hash_of(&text));
+        Ok(())
+    }
+
+    /// Turns off a rule, a step of canonicalization, or all the rules of a set.
+    pub fn disable(&mut self, name: &str) -> Result<()> {
+        let in_set = self.rules().filter(|(_, rule)| *rule.set == *name).map(|(id, _)| id);
+        let ids: Vec<RuleId> = self.0.position(name).map_or_else(|| in_set.collect(), |id| vec![id]);
+        if ids.is_empty() {
+            let nearest = (0..self.len()).map(|id| self.name(RuleId(id))).min_by_key(|other| strsim::levenshtein(name, other));
+            let message = format!("there is no rule, step or set `{name}`; the nearest is `{}`", nearest.unwrap_or_default());
+            return Err(Error::Name(message, Origin::UNKNOWN));
+        }
+        ids.into_iter().for_each(|id| self.set_enabled(id, false));
+        Ok(())
+    }
+
+    pub(crate) fn set_enabled(&mut self, id: RuleId, enabled: bool) {
+        Arc::make_mut(&mut self.0).enabled[id.0] = enabled;
+    }
+
+    /// The number of steps and rules.
+    pub(crate) fn len(&self) -> usize {
+        self.0.enabled.len()
+    }
+
+    pub(crate) fn is_enabled(&self, id: RuleId) -> bool {
+        self.0.enabled[id.0]
+    }
+
+    /// The rule with this id, unless it is a step.
+    pub(crate) fn rule(&self, id: RuleId) -> Option<&Rule> {
+        self.0.rules.get(id.0.checked_sub(Step::ALL.len())?)
+    }
+
+    pub(crate) fn rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
+        (Step::ALL.len()..).map(RuleId).zip(&self.0.rules)
+    }
+
+    pub(crate) fn name(&self, id: RuleId) -> &'static str {
+        self.rule(id).map_or_else(|| Step::ALL[id.0].name(), |rule| rule.name.as_str())
+    }
+
+    /// A hash of the rules' text and of what is disabled.
+    pub(crate) fn version(&self) -> u64 {
+        super::term::mix(self.0.version, super::term::hash_of(&self.0.enabled))
+    }
+}
+
+impl fmt::Debug for Rules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Rules({} rules, version {:016x})", self.0.rules.len(), self.version())
+    }
+}

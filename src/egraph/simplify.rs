@@ -1,0 +1,349 @@
+//! Simplifies a row expression under what is known. The result is a new term for that context
+//! alone: it is never united with the old one.
+
+use std::rc::Rc;
+
+use super::bits::Bits;
+use super::domain::{Order, Truths};
+use super::graph::Graph;
+use super::known::is_strict;
+use super::step::Step;
+use super::term::{Args, Kind, Term};
+use super::typing::scale;
+use super::value_set::ValueSet;
+use crate::eval;
+use crate::plan::{DataType, Op, Value, Volatility};
+use crate::tree::grow;
+
+/// How much of a term's value its reader can see.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reading {
+    Value,
+    /// Only whether it is TRUE, as in WHERE.
+    Truth,
+}
+
+/// The calls that one scope may simplify; beyond that, terms stay as they are.
+const WORK: u32 = 200_000;
+
+impl Graph {
+    pub fn is_spent(&self) -> bool {
+        self.known.spent >= WORK
+    }
+
+    pub fn simplify(&mut self, term: Term, reading: Reading) -> Term {
+        let new = match self.terms.kind(term) {
+            Kind::Set(_) | Kind::Placeholder(_) => term,
+            Kind::Literal(_) if reading == Reading::Truth && self.terms.is_null(term) => Term::FALSE,
+            Kind::Literal(_) => term,
+            Kind::Column(..) | Kind::Flag(_) | Kind::Param(_) => self.decide(self.known.rep(term), reading),
+            _ if self.is_spent() => term,
+            _ => {
+                self.known.spent += 1;
+                grow(|| self.simplify_call(term, reading))
+            }
+        };
+        if new == term {
+            return term;
+        }
+        let new = if reading == Reading::Value { self.retype(new, self.terms.ty(term)) } else { new };
+        self.terms.inherit(term, new)
+    }
+
+    /// The term at the given type, if types are kept.
+    pub fn retype(&mut self, term: Term, ty: DataType) -> Term {
+        let (typing, from) = (self.terms.typing, self.terms.ty(term));
+        if typing.by_value || typing.stored(from) == typing.stored(ty) || ty == DataType::Unknown {
+            return term;
+        }
+        let cast = self.terms.make(Kind::Call(Op::Cast), ty, [term]);
+        if self.terms.is_null(term) { self.terms.null(ty) } else { self.fold(cast).unwrap_or(cast) }
+    }
+
+    fn simplify_call(&mut self, term: Term, reading: Reading) -> Term {
+        if self.is_pinned(term) {
+            return self.simplify_pinned(term);
+        }
+        if !self.equal_rows.is_empty() && self.best_term(term) != term {
+            return self.simplify(self.best_term(term), reading);
+        }
+        let args = self.terms.operands(term);
+        let shaped = match (self.terms.kind(term), reading) {
+            (Kind::Call(Op::And), Reading::Truth) => {
+                let conjuncts = self.supposing(|graph| graph.conjunction(&args));
+                return conjuncts.map_or(Term::FALSE, |conjuncts| self.terms.test(Op::And, conjuncts));
+            }
+            (Kind::Call(Op::Or), Reading::Truth) => return self.disjunction(term),
+            (Kind::Call(Op::IsTrue), _) => return self.simplify_truth_test(args[0], reading),
+            (Kind::Call(Op::And | Op::Or | Op::Case), Reading::Value)
+                if self.proving() && self.terms.ty(term) == DataType::Boolean && !self.can_be_null(term) =>
+            {
+                return self.simplify_truth_test(term, reading);
+            }
+            (Kind::Call(Op::Not), _) => match self.push_not(args[0]) {
+                Some(pushed) => return self.simplify(pushed, reading),
+                None => {
+                    let operand = self.simplify(args[0], Reading::Value);
+                    match self.push_not(operand) {
+                        Some(pushed) => return self.simplify(pushed, reading),
+                        None => self.terms.test(Op::Not, [operand]),
+                    }
+                }
+            },
+            (Kind::Call(Op::Case), _) => self.simplify_case(term, reading),
+            (Kind::Filtered, _) => {
+                // A rule for a plain call would not hold under the filter.
+                let operands = self.terms.operands(args[0]);
+                let operands = operands.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
+                let call = self.terms.with_args(args[0], operands);
+                let condition = self.simplify(args[1], Reading::Truth);
+                self.terms.with_args(term, Args::from_slice(&[call, condition]))
+            }
+            (kind, _) => {
+                let args: Args = args.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
+                if is_strict(kind) && args.iter().any(|&arg| self.terms.is_null(arg)) {
+                    let null = self.terms.null(self.terms.ty(term));
+                    return self.simplify(null, reading);
+                }
+                self.terms.with_args(term, args)
+            }
+        };
+        if self.terms.size(shaped) == 1 && !self.terms.has(shaped, Bits::AGGREGATE_CALL) {
+            return self.simplify(shaped, reading);
+        }
+        match self.rewrite(shaped, reading) {
+            Some(rewritten) => self.simplify(rewritten, reading),
+            None => self.decide(shaped, reading),
+        }
+    }
+
+    /// A term that can fail keeps its shape, and so its guards; only what cannot fail is folded.
+    fn simplify_pinned(&mut self, term: Term) -> Term {
+        let args = self.terms.operands(term);
+        let spent = self.known.spent;
+        let (args, spent) = self.afresh(|graph| {
+            graph.known.spent = spent;
+            let simplified = args.iter().map(|&arg| match graph.terms.kind(arg) {
+                Kind::Aggregate(..) => arg,
+                _ => graph.simplify(arg, Reading::Value),
+            });
+            (simplified.collect(), graph.known.spent)
+        });
+        self.known.spent = spent;
+        let term = self.terms.with_args(term, args);
+        self.fold(term).unwrap_or(term)
+    }
+
+    /// One step on a term whose operands are simplified.
+    fn rewrite(&mut self, term: Term, reading: Reading) -> Option<Term> {
+        self.term_step(Step::FoldConstants, term, Self::fold)
+            .or_else(|| self.term_step(Step::ValueSets, term, Self::as_value_set))
+            .or_else(|| self.apply_scalar_rules(term, reading))
+            .or_else(|| self.term_step(Step::Polynomials, term, Self::as_polynomial))
+    }
+
+    /// The value of a call on constants.
+    pub fn fold(&mut self, term: Term) -> Option<Term> {
+        let (terms, ty) = (&self.terms, self.terms.ty(term));
+        if terms.has(term, Bits::VARIABLE) {
+            return None;
+        }
+        let (Kind::Call(op), args) = (terms.kind(term), terms.args(term)) else { return None };
+        if op.volatility() != Volatility::Immutable {
+            return None;
+        }
+        let values = args.iter().map(|&arg| terms.value(arg).cloned()).collect::<Option<Vec<_>>>()?;
+        let types: Vec<DataType> = args.iter().map(|&arg| terms.ty(arg)).collect();
+        let value = eval::apply(op, &values, &types, ty).ok()?;
+        Some(self.terms.literal(value, ty))
+    }
+
+    /// Turns comparisons with constants into sets, and joins the sets of one value.
+    fn as_value_set(&mut self, term: Term) -> Option<Term> {
+        let terms = &self.terms;
+        let args = terms.operands(term);
+        let constant_for = |value: Term, constant: Term| {
+            let (a, b) = (terms.ty(value), terms.ty(constant));
+            let alike = a == b || (a.is_exact() && b.is_exact()) || (a.is_string() && b.is_string());
+            terms.value(constant).filter(|v| !v.is_null() && alike && ValueSet::supports(a)).cloned()
+        };
+        match terms.kind(term) {
+            Kind::Call(op) if op.is_comparison() => {
+                let (value, op, constant) = match constant_for(args[0], args[1]) {
+                    Some(constant) => (args[0], op, constant),
+                    None => (args[1], Order::of(op).flipped().op()?, constant_for(args[1], args[0])?),
+                };
+                Some(self.terms.within(value, ValueSet::comparing(op, constant)))
+            }
+            Kind::Call(Op::In) => {
+                let (constants, others): (Vec<Term>, Vec<Term>) =
+                    args[1..].iter().partition(|&&item| constant_for(args[0], item).is_some());
+                if !others.is_empty() && (!self.proving() || others.len() > 32) {
+                    return None;
+                }
+                let values = constants.iter().filter_map(|&item| terms.value(item).cloned()).collect();
+                let mut tests = Vec::new();
+                if !constants.is_empty() {
+                    tests.push(self.terms.within(args[0], ValueSet::of(values)));
+                }
+                tests.extend(others.iter().map(|&item| self.terms.test(Op::Eq, [args[0], item])));
+                Some(self.terms.test(Op::Or, tests))
+            }
+            Kind::Call(op @ (Op::And | Op::Or)) => {
+                let joined = self.join_tests(op, args.to_vec());
+                (joined.len() < args.len()).then(|| self.terms.test(op, joined))
+            }
+            Kind::Within if self.proving() => {
+                let (value, set) = terms.as_within(term)?;
+                let (set, domain) = (set.clone(), self.domain(value));
+                let mut tight = domain.set.map_or_else(|| (*set).clone(), |values| values.intersect(&set));
+                if self.is_discrete(value) {
+                    tight = tight.tightened()?;
+                }
+                (tight != *set).then(|| self.terms.within(value, Rc::new(tight)))
+            }
+            _ => None,
+        }
+    }
+
+    /// Replaces a term by the constant that it is known to be.
+    fn decide(&mut self, term: Term, reading: Reading) -> Term {
+        if !self.is_enabled(Step::KnownValues) {
+            return term;
+        }
+        let (domain, ty) = (self.domain(term), self.terms.ty(term));
+        let truths = domain.truths();
+        let new = match domain.constant() {
+            _ if reading == Reading::Truth && !truths.can_be(true) => Term::FALSE,
+            _ if domain.is_null() => self.terms.null(ty),
+            Some(Value::Boolean(value)) => Term::boolean(value),
+            Some(value) if self.can_stand_for(&value, ty) => self.terms.literal(value, ty),
+            _ => match (self.terms.kind(term), &self.terms.operands(term)[..]) {
+                // All that is left of a test that cannot be false is that its operands are present.
+                (kind @ (Kind::Within | Kind::Call(_)), args)
+                    if reading == Reading::Truth
+                        && truths == Truths::NOT_FALSE
+                        && (kind == Kind::Within || matches!(kind, Kind::Call(op) if op.is_comparison())) =>
+                {
+                    let operands = &args[..if kind == Kind::Within { 1 } else { 2 }];
+                    let present: Args = operands.iter().map(|&arg| self.terms.test(Op::IsNotNull, [arg])).collect();
+                    let present = self.terms.test(Op::And, present);
+                    self.simplify(present, reading)
+                }
+                (Kind::Call(op @ (Op::IsNull | Op::IsNotNull)), &[column])
+                    if self.proving() && self.is_not_null_if_matched(column) =>
+                {
+                    let Some(label) = self.terms.label(column) else { return term };
+                    let flag = self.terms.flag(label);
+                    if op == Op::IsNull { self.terms.test(Op::Not, [flag]) } else { flag }
+                }
+                _ => term,
+            },
+        };
+        if new != term {
+            self.record_term(Step::KnownValues.into(), term, new);
+        }
+        new
+    }
+
+    /// Whether a literal with this value may replace an equal term of type `ty`.
+    pub fn can_stand_for(&self, value: &Value, ty: DataType) -> bool {
+        let fits = match value {
+            Value::Exact(number) if !self.terms.typing.by_value => {
+                let digits = number.digits().map(|(_, digits)| digits);
+                digits.zip(scale(ty)).is_some_and(|(digits, scale)| digits <= scale.into())
+                    && eval::apply(Op::Cast, std::slice::from_ref(value), &[DataType::Numeric], ty).is_ok()
+            }
+            _ => true,
+        };
+        fits && self.terms.typing.identity(ty)
+    }
+
+    fn simplify_truth_test(&mut self, condition: Term, reading: Reading) -> Term {
+        let condition = self.simplify(condition, Reading::Truth);
+        if reading == Reading::Truth || !self.can_be_null(condition) {
+            condition
+        } else {
+            self.terms.test(Op::IsTrue, [condition])
+        }
+    }
+
+    /// Each arm is read knowing that its condition is true and that no earlier one is.
+    fn simplify_case(&mut self, term: Term, reading: Reading) -> Term {
+        let args = self.terms.operands(term);
+        let mut arms = Args::new();
+        let otherwise = self.supposing(|graph| {
+            for arm in args.chunks_exact(2) {
+                let condition = graph.simplify(arm[0], Reading::Truth);
+                let result = graph.supposing(|graph| graph.assume(condition).then(|| graph.simplify(arm[1], reading)));
+                let Some(result) = result else { continue };
+                if !graph.restrict(condition, Truths::NOT_TRUE) {
+                    return result;
+                }
+                match &mut arms[..] {
+                    [.., earlier, same] if *same == result && graph.proving() => {
+                        *earlier = graph.terms.test(Op::Or, [*earlier, condition]);
+                    }
+                    _ => arms.extend([condition, result]),
+                }
+            }
+            graph.simplify(args[args.len() - 1], reading)
+        });
+        while arms.last() == Some(&otherwise) {
+            arms.truncate(arms.len() - 2);
+        }
+        if arms.is_empty() {
+            return otherwise;
+        }
+        arms.push(otherwise);
+        self.terms.with_args(term, arms)
+    }
+
+    /// The negation of a term, if it can be written with the NOT further in.
+    pub fn push_not(&mut self, term: Term) -> Option<Term> {
+        let args = self.terms.operands(term);
+        Some(match self.terms.kind(term) {
+            Kind::Literal(_) => match self.terms.value(term)? {
+                Value::Boolean(value) => Term::boolean(!value),
+                _ => self.terms.null(DataType::Boolean),
+            },
+            Kind::Within => {
+                let set = self.terms.set(args[1])?.complement();
+                self.terms.within(args[0], set)
+            }
+            Kind::Call(Op::Not) => args[0],
+            Kind::Call(Op::IsNull) => self.terms.test(Op::IsNotNull, args),
+            Kind::Call(Op::IsNotNull) => self.terms.test(Op::IsNull, args),
+            Kind::Call(op @ (Op::And | Op::Or)) => {
+                let negated: Args = args.iter().map(|&arg| self.terms.test(Op::Not, [arg])).collect();
+                self.terms.test(if op == Op::And { Op::Or } else { Op::And }, negated)
+            }
+            Kind::Call(Op::IsTrue) if self.proving() => {
+                let untrue = self.not_true(args[0]);
+                self.terms.test(Op::IsTrue, [untrue])
+            }
+            Kind::Call(op) if self.is_ordered(op, &args) => self.terms.test(Order::of(op).complement().op()?, args),
+            _ => return None,
+        })
+    }
+
+    /// A condition that is true just when `condition` is not.
+    pub fn not_true(&mut self, condition: Term) -> Term {
+        let args = self.terms.operands(condition);
+        match self.terms.kind(condition) {
+            Kind::Call(op @ (Op::And | Op::Or)) => {
+                let parts: Args = args.iter().map(|&arg| grow(|| self.not_true(arg))).collect();
+                self.terms.test(if op == Op::And { Op::Or } else { Op::And }, parts)
+            }
+            Kind::Call(Op::IsTrue) => self.not_true(args[0]),
+            _ => {
+                let negated = self.push_not(condition).unwrap_or_else(|| self.terms.test(Op::Not, [condition]));
+                if !self.can_be_null(condition) {
+                    return negated;
+                }
+                let unknown = self.terms.test(Op::IsNull, [condition]);
+                self.terms.test(Op::Or, [negated, unknown])
+            }
+        }
+    }
+}

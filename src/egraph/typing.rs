@@ -1,0 +1,132 @@
+//! How much of a type the e-graph keeps.
+//!
+//! Optimizing keeps every type, so that results and overflows stay as they were. Proving compares
+//! exact numbers by value: all that remains of their type is a bound on the scale. That is sound
+//! only while nothing can see a number's type, so a query that prints a decimal keeps its types too.
+
+use super::term::{Kind, Term, Terms};
+use crate::plan::{AggFunc, DataType, Func, Op, Value};
+
+/// What the e-graph is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Goal {
+    /// Every member of a class can stand in for the user's plan: guards and types are kept.
+    Optimize,
+    /// Members agree wherever nothing fails. A call that fails counts as some fixed value that is
+    /// not NULL, and arithmetic as unbounded, so that chains of such equalities stay true.
+    Prove,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Typing {
+    pub goal: Goal,
+    /// Whether exact numbers are known by their value alone, and NULL has no type.
+    pub by_value: bool,
+}
+
+/// The most digits after the point that a value of an exact type has, if they are bounded.
+pub(crate) fn scale(ty: DataType) -> Option<u8> {
+    match ty {
+        DataType::Decimal(_, scale) => Some(scale),
+        DataType::Null => Some(0),
+        _ => ty.is_integer().then_some(0),
+    }
+}
+
+fn with_scale(scale: Option<u8>) -> DataType {
+    match scale {
+        Some(0) => DataType::BigInt,
+        Some(scale @ ..=38) => DataType::Decimal(38, scale),
+        _ => DataType::Numeric,
+    }
+}
+
+impl Typing {
+    /// Whether operands may be reordered and guards dropped.
+    pub fn reorders(self) -> bool {
+        self.goal == Goal::Prove
+    }
+
+    /// The type that a column or parameter of type `ty` is kept at.
+    pub fn stored(self, ty: DataType) -> DataType {
+        match ty {
+            DataType::Varchar(_) => DataType::TEXT,
+            _ if self.by_value && ty.is_exact() => with_scale(scale(ty)),
+            _ => ty,
+        }
+    }
+
+    pub fn of_literal(self, value: &Value, ty: DataType) -> DataType {
+        match value {
+            Value::Null if self.by_value => DataType::Null,
+            Value::Exact(number) if self.by_value => {
+                with_scale(number.digits().map(|(_, scale)| scale as u8))
+            }
+            Value::Boolean(_) => DataType::Boolean,
+            _ => self.stored(ty),
+        }
+    }
+
+    /// A type for values that come from either of two types.
+    pub fn join(self, a: DataType, b: DataType) -> DataType {
+        match (a, b) {
+            _ if a == b => a,
+            (DataType::Null, other) | (other, DataType::Null) => other,
+            _ if self.by_value && a.is_exact() && b.is_exact() => {
+                with_scale(scale(a).zip(scale(b)).map(|(a, b)| a.max(b)))
+            }
+            _ => self.stored(DataType::common(a, b).unwrap_or(a)),
+        }
+    }
+
+    /// The type of values that have both types.
+    pub fn meet(self, a: DataType, b: DataType) -> DataType {
+        if self.by_value && self.join(a, b) == a { b } else { a }
+    }
+
+    /// Whether a value may replace an equal one of the other type.
+    pub fn interchangeable(self, a: DataType, b: DataType) -> bool {
+        (self.by_value && a.is_exact() && b.is_exact())
+            || (self.stored(a) == self.stored(b) && a.equality_is_identity())
+    }
+
+    /// Whether equal values of this type are the same to every function in the graph.
+    pub fn identity(self, ty: DataType) -> bool {
+        self.interchangeable(ty, ty)
+    }
+
+    pub fn of_call(self, terms: &Terms, kind: Kind, declared: DataType, args: &[Term]) -> DataType {
+        let types = || args.iter().map(|&arg| terms.ty(arg));
+        let joined = |types: &mut dyn Iterator<Item = DataType>| {
+            self.stored(types.fold(DataType::Null, |a, b| self.join(a, b)))
+        };
+        let exact = || types().all(|ty| ty.is_exact() || ty == DataType::Null);
+        match kind {
+            // These round or truncate to their own type.
+            Kind::Call(Op::Cast) | Kind::Aggregate(AggFunc::Avg, _) => match declared {
+                DataType::Decimal(_, scale) if self.by_value => DataType::Decimal(38, scale),
+                DataType::Varchar(_) => declared,
+                _ => self.stored(declared),
+            },
+            _ if !self.by_value || declared == DataType::Unknown => self.stored(declared),
+            Kind::Call(Op::Case) => {
+                let last = args.len() - 1;
+                let results = types().enumerate().filter(|(i, _)| i % 2 == 1 || *i == last);
+                joined(&mut results.map(|(_, ty)| ty))
+            }
+            Kind::Call(Op::Coalesce | Op::Func(Func::Greatest | Func::Least))
+            | Kind::Aggregate(AggFunc::Min | AggFunc::Max | AggFunc::SingleValue, _) => {
+                joined(&mut types())
+            }
+            Kind::Call(Op::NullIf) | Kind::Filtered | Kind::SortKey(..) => terms.ty(args[0]),
+            _ if declared.is_float() || !exact() => self.stored(declared),
+            Kind::Call(Op::Add | Op::Subtract | Op::Negate | Op::Modulo | Op::Func(Func::Abs))
+            | Kind::Aggregate(AggFunc::Sum, _) => joined(&mut types()),
+            Kind::Call(Op::Multiply) => {
+                with_scale(types().try_fold(0u8, |sum, ty| sum.checked_add(scale(ty)?)))
+            }
+            Kind::Call(Op::Divide) => DataType::Numeric,
+            _ => self.stored(declared),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! What a plan holds that a proof about it must own up to.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::egraph::op_can_fail;
+use crate::egraph::term::{hash_of, mix};
+use crate::plan::{AggFunc, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction, Volatility, WindowFunc};
+use crate::tree::{TreeNode, grow};
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// A function whose calls may differ.
+    pub volatile: Option<&'static str>,
+    pub undeclared: BTreeSet<&'static str>,
+    /// Whether some call can raise an error other than an overflow.
+    pub can_fail: bool,
+    /// The arithmetic that can overflow, each by a hash of its operator, type and source columns. Plans
+    /// with the same arithmetic are taken to overflow alike.
+    pub arithmetic: BTreeSet<u64>,
+    /// Whether something can tell equal numbers of different types apart.
+    pub sees_types: bool,
+    /// What each column is computed from.
+    sources: FxHashMap<ExprId, u64>,
+    calls: FxHashMap<usize, Option<u64>>,
+    seen: FxHashSet<usize>,
+}
+
+impl Survey {
+    pub fn of(rel: &Rel) -> Self {
+        let mut survey = Self::default();
+        survey.plan(rel);
+        survey
+    }
+
+    fn function(&mut self, function: UserFunction) {
+        match function.volatility {
+            Volatility::Volatile => self.volatile = Some(function.name.as_str()),
+            Volatility::Undeclared => drop(self.undeclared.insert(function.name.as_str())),
+            _ => {}
+        }
+    }
+
+    fn aggregate(&mut self, func: AggFunc, args: &[Rex]) {
+        if let AggFunc::User(function) = func {
+            self.function(function);
+            self.sees_types |= args.iter().any(|arg| arg.ty().is_exact());
+        }
+        self.can_fail |= matches!(func, AggFunc::SingleValue | AggFunc::User(_));
+    }
+
+    fn plan(&mut self, rel: &Rel) {
+        if !self.seen.insert(rel.address()) {
+            return;
+        }
+        grow(|| rel.children().for_each(|child| self.plan(child)));
+        rel.expressions().for_each(|rex| drop(self.expression(rex)));
+        let computed = match rel.kind() {
+            RelKind::Project(project) => &project.columns[..],
+            RelKind::Aggregate(aggregate) => {
+                aggregate.calls.iter().for_each(|call| self.aggregate(call.value.func, &call.value.args));
+                &aggregate.keys
+            }
+            RelKind::Window(window) => {
+                for call in &window.calls {
+                    if let WindowFunc::Aggregate(func) = call.value.func {
+                        self.aggregate(func, &call.value.args);
+                    }
+                }
+                &[]
+            }
+            RelKind::TableFunction(call) => {
+                self.function(call.function);
+                &[]
+            }
+            RelKind::Scan(scan) => {
+                self.sources.extend(scan.columns.iter().zip(&scan.table.columns).map(|(attribute, column)| (attribute.id, hash_of(&column.name))));
+                &[]
+            }
+            _ => &[],
+        };
+        for column in computed {
+            let source = self.expression(&column.value);
+            self.sources.insert(column.attribute.id, source.unwrap_or(0));
+        }
+    }
+
+    /// A hash of what the expression computes from which columns, or `None` for a constant.
+    fn expression(&mut self, rex: &Rex) -> Option<u64> {
+        let (op, args) = match rex.kind() {
+            RexKind::Column(column) => return Some(self.sources.get(&column.id).copied().unwrap_or(1)),
+            RexKind::Call(op, args) => (*op, args),
+            RexKind::Subquery(_, args, plan) => {
+                args.iter().for_each(|arg| drop(self.expression(arg)));
+                self.plan(plan);
+                return Some(2);
+            }
+            RexKind::Param(name) => return Some(hash_of(name)),
+            RexKind::Literal(_) => return None,
+        };
+        if let Some(&hash) = self.calls.get(&rex.address()) {
+            return hash;
+        }
+        let hashes: Vec<Option<u64>> = grow(|| args.iter().map(|arg| self.expression(arg)).collect());
+        let is_constant = hashes.iter().all(Option::is_none) && value_of(rex).is_some();
+        let operands = hashes.iter().zip(args).enumerate().map(|(index, (hash, arg))| {
+            mix(if matches!(op, Op::Add | Op::Multiply) { 0 } else { index as u64 }, hash.unwrap_or_else(|| hash_of(&value_of(arg))))
+        });
+        let hash = (!is_constant).then(|| mix(hash_of(&(op, rex.ty())), operands.fold(0, u64::wrapping_add)));
+        if let Some(hash) = hash {
+            self.call(op, args, rex.ty(), hash);
+        }
+        self.sees_types |= sees_type(op, args, rex.ty());
+        self.calls.insert(rex.address(), hash);
+        hash
+    }
+
+    fn call(&mut self, op: Op, args: &[Rex], ty: DataType, hash: u64) {
+        let values: Vec<_> = args.iter().take(3).map(Rex::as_literal).collect();
+        self.can_fail |= op_can_fail(op, args.first().map(Rex::ty), ty, args.len(), |index| *values.get(index)?);
+        match op {
+            Op::User(function) => self.function(function),
+            Op::Func(func) if func.volatility() == Volatility::Volatile => self.volatile = Some(func.name()),
+            Op::Add | Op::Subtract | Op::Multiply | Op::Negate | Op::Func(Func::Abs | Func::Exp) => drop(self.arithmetic.insert(hash)),
+            _ => {}
+        }
+    }
+}
+
+/// The value of a small expression of constants.
+fn value_of(rex: &Rex) -> Option<crate::plan::Value> {
+    fn within(rex: &Rex, depth: u32) -> Option<crate::plan::Value> {
+        let RexKind::Call(op, args) = rex.kind() else { return rex.as_literal().cloned() };
+        let values = args.iter().map(|arg| within(arg, depth.checked_sub(1)?)).collect::<Option<Vec<_>>>()?;
+        crate::eval::apply(*op, &values, &args.iter().map(Rex::ty).collect::<Vec<_>>(), rex.ty()).ok()
+    }
+    within(rex, 6)
+}
+
+/// Whether a call's result depends on the type or scale of a number, and not only on its value. A
+/// function known by name is told apart by its operands' types, so only a hidden scale matters there.
+fn sees_type(op: Op, args: &[Rex], result: DataType) -> bool {
+    let prints = result.is_string() || result.is_opaque();
+    args.iter().map(Rex::ty).any(|ty| match op {
+        Op::User(_) => ty == DataType::Numeric,
+        Op::Cast | Op::Func(Func::TryCast) => {
+            (result.is_opaque() && ty.is_exact()) || (prints && matches!(ty, DataType::Decimal(_, 1..) | DataType::Numeric | DataType::Other(_)))
+                || (op != Op::Cast && result.is_exact())
+        }
+        _ => false,
+    })
+}

@@ -1,0 +1,136 @@
+//! A hash of a plan's normal form.
+
+use std::fmt::{self, Write};
+
+use rustc_hash::FxHashMap;
+use sha2::{Digest, Sha256};
+
+use super::assumptions::Survey;
+use crate::egraph::language::{Class, Head, Operator};
+use crate::egraph::term::{Kind, Term};
+use crate::egraph::{Goal, Graph, Search, Typing};
+use crate::plan::Rel;
+use crate::tree::grow;
+use crate::{Error, Result};
+
+/// Raised whenever canonical forms change, so that old and new fingerprints do not meet.
+const NORMAL_FORM: u64 = 1;
+
+/// The identity of a query's normal form: equal fingerprints mean equivalent queries, under one schema.
+///
+/// It is the same in every process. It prints as the version of the rule set, a dash and the hash.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Fingerprint {
+    version: u32,
+    hash: Hash,
+}
+
+type Hash = [u8; 16];
+
+impl fmt::Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:08x}-{:032x}", self.version, u128::from_be_bytes(self.hash))
+    }
+}
+
+/// The fingerprint of a plan, its final ORDER BY included.
+///
+/// Queries with one fingerprint give the same rows wherever neither fails, provided that a LIMIT or
+/// window picks the same of tied rows in both. Their output names, and the types of their numbers, may
+/// differ. Equivalent queries may have different fingerprints: [`same`](super::same) proves more.
+///
+/// A plan that calls a volatile or undeclared function has no fingerprint: that is an
+/// [`Error::Unsupported`].
+pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
+    let survey = Survey::of(rel);
+    if let Some(name) = survey.volatile.or(survey.undeclared.first().copied()) {
+        return Err(Error::Unsupported(format!("a fingerprint of a query that calls `{name}`, which is volatile or undeclared"), rel.origin()));
+    }
+    let mut graph = Graph::with_typing(Typing { goal: Goal::Prove, by_value: !survey.sees_types }, search);
+    let root = graph.encode(rel, true)?;
+    if let Some(column) = root.args.first() {
+        return Err(Error::Invalid(format!("no input has the column `{}`", column.name), rel.origin()));
+    }
+    graph.saturate(&[root.class]);
+    let hash = Hasher { graph: &graph, classes: FxHashMap::default(), terms: FxHashMap::default() }.class(root.class);
+    let hash = hash.ok_or_else(|| Error::Limit("the query has no normal form within the budget".into(), rel.origin()))?;
+    Ok(Fingerprint { version: crate::egraph::term::mix(NORMAL_FORM, search.rules.version()) as u32, hash: hash.1 })
+}
+
+struct Hasher<'a> {
+    graph: &'a Graph,
+    /// Each class's smallest form, by its size and hash; `None` while it is being worked out.
+    classes: FxHashMap<Class, Option<(u64, Hash)>>,
+    terms: FxHashMap<Term, Hash>,
+}
+
+fn digest(text: &str, parts: &[Hash]) -> Hash {
+    let mut sha = Sha256::new().chain_update((text.len() as u64).to_be_bytes()).chain_update(text);
+    parts.iter().for_each(|part| sha.update(part));
+    std::array::from_fn({
+        let all = sha.finalize();
+        move |index| all[index]
+    })
+}
+
+impl Hasher<'_> {
+    fn class(&mut self, class: Class) -> Option<(u64, Hash)> {
+        let (graph, class) = (self.graph, self.graph.find(class));
+        if let Some(&known) = self.classes.get(&class) {
+            return known;
+        }
+        self.classes.insert(class, None);
+        let best = grow(|| graph.live(class).filter_map(|id| self.operator(&graph.member(id).operator)).min());
+        match best {
+            Some(_) => self.classes.insert(class, best),
+            None => self.classes.remove(&class),
+        };
+        best
+    }
+
+    fn operator(&mut self, operator: &Operator) -> Option<(u64, Hash)> {
+        let (mut size, mut parts) = (1u64, Vec::new());
+        let mut text = match &operator.head {
+            Head::Scan(table) => format!("scan {:?}", self.graph.tables[*table as usize].name),
+            Head::Opaque(index) => crate::interop::json::to_json(self.graph.opaques[*index as usize].rel.canonicalized()),
+            Head::Limit { offset, fetch } => {
+                parts.extend(offset.iter().chain(fetch).map(|&count| self.term(count)).collect::<Option<Vec<_>>>()?);
+                format!("limit {} {}", offset.is_some(), fetch.is_some())
+            }
+            head => format!("{head:?}"),
+        };
+        for input in &operator.body.inputs {
+            let (below, hash) = self.class(input.class)?;
+            size = size.saturating_add(below);
+            parts.push(hash);
+            write!(text, " {:?} {} {}", input.role, input.on.len(), input.args.len()).ok()?;
+        }
+        write!(text, " {} {}", operator.body.filter.len(), operator.outputs.len()).ok()?;
+        for term in operator.terms() {
+            parts.push(self.term(term)?);
+        }
+        Some((size, digest(&text, &parts)))
+    }
+
+    fn term(&mut self, term: Term) -> Option<Hash> {
+        if let Some(&hash) = self.terms.get(&term) {
+            return Some(hash);
+        }
+        let terms = &self.graph.terms;
+        let mut parts = grow(|| terms.args(term).iter().map(|&arg| self.term(arg)).collect::<Option<Vec<_>>>())?;
+        let own = match terms.kind(term) {
+            Kind::Literal(_) => format!("{:?}", terms.value(term)),
+            Kind::Set(_) => format!("{:?}", terms.set(term)),
+            Kind::Window(spec) => format!("{:?}", terms.window(spec)),
+            Kind::Placeholder(index) => format!("{:?}", terms.placeholder_name(index)),
+            Kind::Subquery(kind, class, operands) => {
+                parts.push(self.class(class)?.1);
+                format!("{kind:?} {operands}")
+            }
+            kind => format!("{kind:?}"),
+        };
+        let hash = digest(&format!("{own} {:?} {}", terms.ty(term), terms.typing.by_value), &parts);
+        self.terms.insert(term, hash);
+        Some(hash)
+    }
+}
