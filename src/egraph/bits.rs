@@ -110,7 +110,9 @@ impl Bits {
 fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
     let constant = |index: usize| args.get(index).and_then(|&arg| terms.value(arg));
     match kind {
-        Kind::Call(op) => op_can_fail(op, args.first().map(|&arg| terms.ty(arg)), ty, args.len(), constant),
+        Kind::Call(op) => {
+            op_can_fail(op, args.first().map(|&arg| terms.ty(arg)), ty, args.len(), constant)
+        }
         Kind::Aggregate(func, _) => matches!(func, AggFunc::SingleValue | AggFunc::User(_)),
         _ => false,
     }
@@ -142,7 +144,9 @@ pub(crate) fn op_can_fail<'a>(
         // A pattern that ends in its escape character is an error.
         Op::Like => match (constant(1), constant(2)) {
             (_, Some(Value::String(escape))) if escape.is_empty() => false,
-            (Some(Value::String(pattern)), Some(Value::String(escape))) => pattern.ends_with(&**escape),
+            (Some(Value::String(pattern)), Some(Value::String(escape))) => {
+                pattern.ends_with(&**escape)
+            }
             _ => true,
         },
         Op::Func(crate::plan::Func::Substring) => {

@@ -21,8 +21,16 @@ impl Graph {
             return;
         }
         let class = self.class_of(member);
-        let others = self.progress.reachable.iter().filter(|&&other| self.find(other) != class && self.class(other).params == self.class(class).params);
-        let candidates: Vec<MemberId> = others.flat_map(|&other| self.live(other)).filter(|&other| other < member && self.is_alike(&operator, &self.member(other).operator)).take(8).collect();
+        let others = self.progress.reachable.iter().filter(|&&other| {
+            self.find(other) != class && self.class(other).params == self.class(class).params
+        });
+        let candidates: Vec<MemberId> = others
+            .flat_map(|&other| self.live(other))
+            .filter(|&other| {
+                other < member && self.is_alike(&operator, &self.member(other).operator)
+            })
+            .take(8)
+            .collect();
         for other in candidates {
             let theirs = self.member(other).operator.clone();
             let mut pairings = Vec::new();
@@ -33,7 +41,8 @@ impl Graph {
                 if let Some(positions) = self.afresh(|graph| graph.same_rows(&operator, &theirs)) {
                     let params = self.params(class);
                     let mut relation = self.read(self.class_of(other), params);
-                    relation.columns = positions.into_iter().map(|position| relation.columns[position]).collect();
+                    relation.columns =
+                        positions.into_iter().map(|position| relation.columns[position]).collect();
                     self.begin_firing();
                     if operator.head == Head::Sort {
                         self.equate(member, theirs, Step::CompareBlocks.into(), true);
@@ -48,11 +57,18 @@ impl Graph {
 
     fn is_alike(&self, a: &Operator, b: &Operator) -> bool {
         let inputs = |operator: &Operator| {
-            let mut inputs: Vec<_> = operator.body.inputs.iter().map(|input| (input.role, self.find(input.class))).collect();
+            let mut inputs: Vec<_> = operator
+                .body
+                .inputs
+                .iter()
+                .map(|input| (input.role, self.find(input.class)))
+                .collect();
             inputs.sort_unstable();
             inputs
         };
-        let sizes = |operator: &Operator| (operator.outputs.len(), operator.order.len(), operator.body.inputs.len());
+        let sizes = |operator: &Operator| {
+            (operator.outputs.len(), operator.order.len(), operator.body.inputs.len())
+        };
         a.head == b.head && sizes(a) == sizes(b) && inputs(a) == inputs(b)
     }
 
@@ -60,7 +76,10 @@ impl Graph {
     fn pairings(&self, a: &Body, b: &Body, chosen: &mut Vec<usize>, found: &mut Vec<Vec<usize>>) {
         let Some(input) = a.inputs.get(chosen.len()) else { return found.push(chosen.clone()) };
         for (index, other) in b.inputs.iter().enumerate() {
-            if found.len() < MOST_PAIRINGS && !chosen.contains(&index) && (other.role, self.find(other.class)) == (input.role, self.find(input.class)) {
+            if found.len() < MOST_PAIRINGS
+                && !chosen.contains(&index)
+                && (other.role, self.find(other.class)) == (input.role, self.find(input.class))
+            {
                 chosen.push(index);
                 self.pairings(a, b, chosen, found);
                 chosen.pop();
@@ -69,14 +88,18 @@ impl Graph {
     }
 
     fn reorder(&mut self, operator: &mut Operator, order: &[usize]) {
-        operator.body.inputs = order.iter().map(|&index| operator.body.inputs[index].clone()).collect();
+        operator.body.inputs =
+            order.iter().map(|&index| operator.body.inputs[index].clone()).collect();
         self.number_inputs(operator);
     }
 
     /// Whether two lists of conjuncts imply each other.
     fn same_condition(&mut self, a: &[Term], b: &[Term]) -> bool {
         [(a, b), (b, a)].into_iter().all(|(given, wanted)| {
-            self.supposing(|graph| !graph.assume_all(given) || wanted.iter().all(|&term| given.contains(&term) || graph.implies(term)))
+            self.supposing(|graph| {
+                !graph.assume_all(given)
+                    || wanted.iter().all(|&term| given.contains(&term) || graph.implies(term))
+            })
         })
     }
 
@@ -84,13 +107,33 @@ impl Graph {
     fn same_rows(&mut self, a: &Operator, b: &Operator) -> Option<Vec<usize>> {
         let pairs = || a.body.inputs.iter().zip(&b.body.inputs);
         let same_on = |graph: &mut Self, (x, y): (&Input, &Input)| {
-            x.args == y.args && (x.on == y.on || graph.supposing(|graph| graph.enter_base(&a.body) && graph.see(x) && graph.same_condition(&x.on, &y.on)))
+            x.args == y.args
+                && (x.on == y.on
+                    || graph.supposing(|graph| {
+                        graph.enter_base(&a.body)
+                            && graph.see(x)
+                            && graph.same_condition(&x.on, &y.on)
+                    }))
         };
         // An ON may rely on the filter only if both filters say so, and the filters on no ON.
-        let plain = Body { inputs: a.body.inputs.iter().map(|input| Input { on: Vec::new(), ..input.clone() }).collect(), filter: Vec::new() };
+        let plain = Body {
+            inputs: a
+                .body
+                .inputs
+                .iter()
+                .map(|input| Input { on: Vec::new(), ..input.clone() })
+                .collect(),
+            filter: Vec::new(),
+        };
         let facts = if pairs().all(|(x, y)| x.on == y.on) { &a.body } else { &plain };
-        let same_filter = self.supposing(|graph| graph.see_inputs(facts) && graph.same_condition(&a.body.filter, &b.body.filter));
-        if !same_filter || !pairs().all(|pair| (pair.0.role == Role::Inner && pair.0.args == pair.1.args) || same_on(self, pair)) {
+        let same_filter = self.supposing(|graph| {
+            graph.see_inputs(facts) && graph.same_condition(&a.body.filter, &b.body.filter)
+        });
+        if !same_filter
+            || !pairs().all(|pair| {
+                (pair.0.role == Role::Inner && pair.0.args == pair.1.args) || same_on(self, pair)
+            })
+        {
             return None;
         }
         if a.head != Head::FullJoin && !self.enter(&a.body) {
@@ -99,12 +142,22 @@ impl Graph {
         if !a.order.iter().zip(&b.order).all(|(&x, &y)| self.always_equal(x, y)) {
             return None;
         }
-        let is_fixed = matches!(a.head, Head::Sort | Head::Aggregate { grouping: Grouping::Sets(_), .. });
+        let is_fixed =
+            matches!(a.head, Head::Sort | Head::Aggregate { grouping: Grouping::Sets(_), .. });
         let mut positions: Vec<usize> = Vec::new();
         for (index, &output) in a.outputs.iter().enumerate() {
-            let spans_rows = |graph: &Self, term: Term| graph.terms.has(term, Bits::AGGREGATE_CALL) || matches!(graph.terms.kind(term), Kind::Window(_));
-            let mut candidates = (index..b.outputs.len()).chain(0..index).take(if is_fixed { 1 } else { 64 }).filter(|position| !positions.contains(position));
-            let position = candidates.find(|&position| spans_rows(self, output) == spans_rows(self, b.outputs[position]) && self.always_equal(output, b.outputs[position]))?;
+            let spans_rows = |graph: &Self, term: Term| {
+                graph.terms.has(term, Bits::AGGREGATE_CALL)
+                    || matches!(graph.terms.kind(term), Kind::Window(_))
+            };
+            let mut candidates = (index..b.outputs.len())
+                .chain(0..index)
+                .take(if is_fixed { 1 } else { 64 })
+                .filter(|position| !positions.contains(position));
+            let position = candidates.find(|&position| {
+                spans_rows(self, output) == spans_rows(self, b.outputs[position])
+                    && self.always_equal(output, b.outputs[position])
+            })?;
             positions.push(position);
         }
         Some(positions)

@@ -57,14 +57,30 @@ impl Graph {
                     continue;
                 }
                 let truths = |term: Term| graph.domain(term).truths();
-                let open: Vec<Term> = graph.terms.args(or).iter().copied().filter(|&term| truths(term).can_be(true)).collect();
-                let is_met = |&term: &Term| graph.terms.split(Op::And, term).iter().all(|&part| truths(part) == Truths::TRUE);
-                if !open.iter().any(is_met) && narrowest.as_ref().is_none_or(|other| open.len() <= other.len()) {
+                let open: Vec<Term> = graph
+                    .terms
+                    .args(or)
+                    .iter()
+                    .copied()
+                    .filter(|&term| truths(term).can_be(true))
+                    .collect();
+                let is_met = |&term: &Term| {
+                    graph
+                        .terms
+                        .split(Op::And, term)
+                        .iter()
+                        .all(|&part| truths(part) == Truths::TRUE)
+                };
+                if !open.iter().any(is_met)
+                    && narrowest.as_ref().is_none_or(|other| open.len() <= other.len())
+                {
                     narrowest = Some(open);
                 }
             }
             match narrowest {
-                Some(open) => open.into_iter().any(|term| graph.assume_then(term, |graph| graph.possible(Term::TRUE, settled, cases))),
+                Some(open) => open.into_iter().any(|term| {
+                    graph.assume_then(term, |graph| graph.possible(Term::TRUE, settled, cases))
+                }),
                 None => graph.orders_are_consistent(),
             }
         })
@@ -80,7 +96,12 @@ impl Graph {
     /// Follows chains of `<` and `<=`: false if one leads back to its start or out of a range.
     fn orders_are_consistent(&mut self) -> bool {
         let mut edges: Vec<(Term, Term, bool)> = Vec::new();
-        for (&(a, b), _) in self.known.orders.iter().filter(|((a, b), _)| !self.can_be_null(*a) && !self.can_be_null(*b)) {
+        for (&(a, b), _) in self
+            .known
+            .orders
+            .iter()
+            .filter(|((a, b), _)| !self.can_be_null(*a) && !self.can_be_null(*b))
+        {
             let (a, b, order) = (self.known.rep(a), self.known.rep(b), self.order(a, b));
             for (low, high, order) in [(a, b, order), (b, a, order.flipped())] {
                 if order & Order::GREATER == Order::NONE {
@@ -92,7 +113,10 @@ impl Graph {
         let mut index = 0;
         while index < edges.len() && edges.len() < 200 {
             let (low, middle, strict) = edges[index];
-            let onward = edges.iter().filter(|edge| edge.0 == middle).map(|&(_, high, more)| (low, high, strict || more));
+            let onward = edges
+                .iter()
+                .filter(|edge| edge.0 == middle)
+                .map(|&(_, high, more)| (low, high, strict || more));
             let new: Vec<_> = onward.filter(|edge| !edges.contains(edge)).collect();
             edges.extend(new);
             index += 1;
@@ -105,18 +129,30 @@ impl Graph {
                 Bound::Unbounded => return true,
             };
             !ValueSet::supports(self.terms.ty(high))
-                || self.narrow(high, &Domain::within(Rc::new(ValueSet::comparing(op, value)), false))
+                || self
+                    .narrow(high, &Domain::within(Rc::new(ValueSet::comparing(op, value)), false))
         })
     }
 
     fn equal(&mut self, a: Term, b: Term, cases: &mut u32) -> bool {
-        let (kind, args, others) = (self.terms.kind(a), self.terms.operands(a), self.terms.operands(b));
+        let (kind, args, others) =
+            (self.terms.kind(a), self.terms.operands(a), self.terms.operands(b));
         let congruent = |graph: &mut Self, cases: &mut u32| {
-            (kind, args.len(), graph.terms.ty(a)) == (graph.terms.kind(b), others.len(), graph.terms.ty(b))
+            (kind, args.len(), graph.terms.ty(a))
+                == (graph.terms.kind(b), others.len(), graph.terms.ty(b))
                 && args.iter().zip(&others).all(|(&x, &y)| x == y || graph.equal(x, y, cases))
         };
         // A case split is about one row, so it must happen inside a call over many.
-        let spans_rows = |kind| matches!(kind, Kind::Aggregate(..) | Kind::Filtered | Kind::Window(_) | Kind::SortKey(..) | Kind::Set(_));
+        let spans_rows = |kind| {
+            matches!(
+                kind,
+                Kind::Aggregate(..)
+                    | Kind::Filtered
+                    | Kind::Window(_)
+                    | Kind::SortKey(..)
+                    | Kind::Set(_)
+            )
+        };
         if spans_rows(kind) || spans_rows(self.terms.kind(b)) {
             return congruent(self, cases);
         }
@@ -128,17 +164,25 @@ impl Graph {
             return false;
         }
         *cases -= 1;
-        if [a, b].iter().all(|&term| self.terms.ty(term) == DataType::Boolean || self.terms.is_null(term)) {
+        if [a, b]
+            .iter()
+            .all(|&term| self.terms.ty(term) == DataType::Boolean || self.terms.is_null(term))
+        {
             let (not_a, not_b) = (self.terms.test(Op::Not, [a]), self.terms.test(Op::Not, [b]));
-            return [(a, b), (b, a), (not_a, not_b), (not_b, not_a)].into_iter().all(|(given, wanted)| {
-                let untrue = self.not_true(wanted);
-                let both = self.terms.test(Op::And, [given, untrue]);
-                !self.possible(both, 0, cases)
-            });
+            return [(a, b), (b, a), (not_a, not_b), (not_b, not_a)].into_iter().all(
+                |(given, wanted)| {
+                    let untrue = self.not_true(wanted);
+                    let both = self.terms.test(Op::And, [given, untrue]);
+                    !self.possible(both, 0, cases)
+                },
+            );
         }
         let Some(atom) = self.first_choice(a).or_else(|| self.first_choice(b)) else {
             let typing = self.terms.typing;
-            if typing.interchangeable(self.terms.ty(a), self.terms.ty(b)) || self.terms.is_null(a) || self.terms.is_null(b) {
+            if typing.interchangeable(self.terms.ty(a), self.terms.ty(b))
+                || self.terms.is_null(a)
+                || self.terms.is_null(b)
+            {
                 let same = self.terms.test(Op::IsNotDistinctFrom, [a, b]);
                 let differ = self.terms.test(Op::Not, [same]);
                 return !self.possible(differ, 0, cases);
@@ -154,7 +198,9 @@ impl Graph {
     fn first_choice(&mut self, term: Term) -> Option<Term> {
         let mut found = None;
         self.terms.walk(term, &mut |term| {
-            if found.is_none() && matches!(self.terms.kind(term), Kind::Call(Op::Case | Op::Coalesce)) {
+            if found.is_none()
+                && matches!(self.terms.kind(term), Kind::Call(Op::Case | Op::Coalesce))
+            {
                 found = Some(term);
             }
             found.is_none()

@@ -96,7 +96,11 @@ pub(crate) struct Domain {
 
 impl From<Truths> for Domain {
     fn from(truths: Truths) -> Self {
-        Self { null: truths.can_be_null(), truths: [false, true].map(|v| truths.can_be(v)), set: None }
+        Self {
+            null: truths.can_be_null(),
+            truths: [false, true].map(|v| truths.can_be(v)),
+            set: None,
+        }
     }
 }
 
@@ -159,7 +163,9 @@ impl Domain {
         let truths = [0, 1].map(|i| domains.iter().any(|domain| domain.truths[i]));
         let present = domains.iter().filter(|domain| !domain.is_null());
         match present.map(|domain| domain.set.as_deref()).collect::<Option<Vec<_>>>() {
-            Some(sets) if !sets.is_empty() => Self::within(Rc::new(ValueSet::union_all(&sets)), null),
+            Some(sets) if !sets.is_empty() => {
+                Self::within(Rc::new(ValueSet::union_all(&sets)), null)
+            }
             _ => Self { null, truths, set: None },
         }
     }
@@ -192,7 +198,8 @@ impl Graph {
 
     /// The domain in the spelling that suits the term's type.
     pub fn fit(&self, term: Term, domain: Domain) -> Domain {
-        let tight = domain.set.as_ref().filter(|_| self.is_discrete(term)).and_then(|set| set.tightened());
+        let tight =
+            domain.set.as_ref().filter(|_| self.is_discrete(term)).and_then(|set| set.tightened());
         tight.map_or(domain.clone(), |set| Domain::within(Rc::new(set), domain.null))
     }
 
@@ -201,13 +208,15 @@ impl Graph {
         let Kind::Column(label, index) = self.terms.kind(column) else { return false };
         self.known.inputs.get(&label).is_some_and(|input| {
             input.padded
-                && (input.facts.not_null[index as usize] || self.known.not_null_if_matched.contains(&column))
+                && (input.facts.not_null[index as usize]
+                    || self.known.not_null_if_matched.contains(&column))
         })
     }
 
     /// Whether `op` compares the operands under a total order.
     pub fn is_ordered(&self, op: Op, args: &[Term]) -> bool {
-        let known = |&arg: &Term| !matches!(self.terms.ty(arg), DataType::Unknown | DataType::Other(_));
+        let known =
+            |&arg: &Term| !matches!(self.terms.ty(arg), DataType::Unknown | DataType::Other(_));
         op.is_comparison() && args.iter().all(known)
     }
 
@@ -227,7 +236,10 @@ impl Graph {
         let right = self.domain_to(b, 2);
         if let Some(t) = &right.set {
             let can_be_below = |low: Bound<&Value>, high: Bound<&Value>| match (low, high) {
-                (Bound::Included(x) | Bound::Excluded(x), Bound::Included(y) | Bound::Excluded(y)) => x < y,
+                (
+                    Bound::Included(x) | Bound::Excluded(x),
+                    Bound::Included(y) | Bound::Excluded(y),
+                ) => x < y,
                 _ => true,
             };
             for (possible, case) in [
@@ -245,7 +257,8 @@ impl Graph {
 
     fn domain_to(&self, term: Term, depth: u32) -> Domain {
         let term = if self.terms.is_variable(term) { self.known.rep(term) } else { term };
-        let derived = if depth == 0 { Domain::ANYTHING } else { self.derived_domain(term, depth - 1) };
+        let derived =
+            if depth == 0 { Domain::ANYTHING } else { self.derived_domain(term, depth - 1) };
         match self.known.domains.get(&term) {
             Some(assumed) => assumed.both(&derived),
             None => derived,
@@ -256,10 +269,12 @@ impl Graph {
         let args = self.terms.args(term);
         let of = |index: usize| self.domain_to(args[index], depth);
         let all = || (0..args.len()).map(of);
-        let any_null = || args.iter().any(|&arg| match self.terms.value(arg) {
-            Some(value) => value.is_null(),
-            None => self.domain_to(arg, depth).null,
-        });
+        let any_null = || {
+            args.iter().any(|&arg| match self.terms.value(arg) {
+                Some(value) => value.is_null(),
+                None => self.domain_to(arg, depth).null,
+            })
+        };
         match self.terms.kind(term) {
             Kind::Literal(_) => match self.terms.value(term) {
                 Some(&Value::Boolean(value)) => Truths::new(!value, value, false).into(),
@@ -269,11 +284,18 @@ impl Graph {
                 }
                 _ => Domain::NOT_NULL,
             },
-            Kind::Column(..) | Kind::Param(_) if self.terms.ty(term) == DataType::Null => Domain::NULL,
+            Kind::Column(..) | Kind::Param(_) if self.terms.ty(term) == DataType::Null => {
+                Domain::NULL
+            }
             Kind::Column(label, index) => match self.known.inputs.get(&label) {
-                Some(input) if !input.padded => Domain::ANYTHING.or_null(!input.facts.not_null[index as usize]),
+                Some(input) if !input.padded => {
+                    Domain::ANYTHING.or_null(!input.facts.not_null[index as usize])
+                }
                 Some(_) => {
-                    let flag = self.terms.existing_flag(label).and_then(|flag| self.known.domains.get(&flag));
+                    let flag = self
+                        .terms
+                        .existing_flag(label)
+                        .and_then(|flag| self.known.domains.get(&flag));
                     match flag.map(Domain::truths) {
                         Some(Truths::FALSE) => Domain::NULL,
                         Some(Truths::TRUE) if self.is_not_null_if_matched(term) => Domain::NOT_NULL,
@@ -282,14 +304,21 @@ impl Graph {
                 }
                 None => Domain::ANYTHING,
             },
-            Kind::Flag(_) | Kind::Set(_) | Kind::Subquery(SubqueryKind::Exists, ..) => Domain::NOT_NULL,
+            Kind::Flag(_) | Kind::Set(_) | Kind::Subquery(SubqueryKind::Exists, ..) => {
+                Domain::NOT_NULL
+            }
             Kind::Within => {
-                let (value, Some(set)) = (of(0), self.terms.set(args[1])) else { return Domain::ANYTHING };
+                let (value, Some(set)) = (of(0), self.terms.set(args[1])) else {
+                    return Domain::ANYTHING;
+                };
                 match &value.set {
                     _ if value.is_null() => value,
-                    Some(values) => {
-                        Truths::new(!values.is_subset(set), !values.intersect(set).is_empty(), value.null).into()
-                    }
+                    Some(values) => Truths::new(
+                        !values.is_subset(set),
+                        !values.intersect(set).is_empty(),
+                        value.null,
+                    )
+                    .into(),
                     None => Truths::new(!set.is_everything(), !set.is_empty(), value.null).into(),
                 }
             }
@@ -306,7 +335,12 @@ impl Graph {
             }
             Kind::Call(Op::IsTrue) => {
                 let truths = of(0).truths();
-                Truths::new(truths.can_be(false) || truths.can_be_null(), truths.can_be(true), false).into()
+                Truths::new(
+                    truths.can_be(false) || truths.can_be_null(),
+                    truths.can_be(true),
+                    false,
+                )
+                .into()
             }
             Kind::Call(op @ (Op::And | Op::Or)) => {
                 let flip = |truths: Truths| if op == Op::Or { truths.negated() } else { truths };
@@ -328,16 +362,22 @@ impl Graph {
             }
             Kind::Call(op) => match op.null_behavior() {
                 NullBehavior::Never => Domain::NOT_NULL,
-                NullBehavior::ExactlyIfAny | NullBehavior::OnlyIfAny => Domain::ANYTHING.or_null(any_null()),
+                NullBehavior::ExactlyIfAny | NullBehavior::OnlyIfAny => {
+                    Domain::ANYTHING.or_null(any_null())
+                }
                 _ => Domain::ANYTHING,
             },
-            Kind::Aggregate(func, _) => self.aggregate_domain(func, term, self.known.grouped, depth),
+            Kind::Aggregate(func, _) => {
+                self.aggregate_domain(func, term, self.known.grouped, depth)
+            }
             Kind::Filtered => match self.terms.kind(args[0]) {
                 Kind::Aggregate(func, _) => self.aggregate_domain(func, args[0], false, depth),
                 _ => Domain::ANYTHING,
             },
             Kind::Window(spec) => match self.terms.window(spec).func {
-                WindowFunc::RowNumber | WindowFunc::Rank | WindowFunc::DenseRank => Domain::at_least(1),
+                WindowFunc::RowNumber | WindowFunc::Rank | WindowFunc::DenseRank => {
+                    Domain::at_least(1)
+                }
                 WindowFunc::Aggregate(AggFunc::Count) => Domain::at_least(0),
                 _ => Domain::ANYTHING,
             },
@@ -356,7 +396,9 @@ impl Graph {
         match func {
             AggFunc::Count => Domain::at_least(has_values.into()),
             AggFunc::Grouping => Domain::at_least(0),
-            AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr => of(args[0]).or_null(!has_values),
+            AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr => {
+                of(args[0]).or_null(!has_values)
+            }
             AggFunc::Sum if self.terms.ty(call).is_exact() => {
                 let least = match of(args[0]).hull().0 {
                     Bound::Included(least) => least.as_integer().filter(|&least| least >= 0),

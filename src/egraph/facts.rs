@@ -23,7 +23,13 @@ pub(crate) struct Facts {
 
 impl Facts {
     fn unknown(types: Vec<DataType>) -> Self {
-        Self { not_null: vec![false; types.len()], types, predicates: Vec::new(), min_rows: 0, max_rows: None }
+        Self {
+            not_null: vec![false; types.len()],
+            types,
+            predicates: Vec::new(),
+            min_rows: 0,
+            max_rows: None,
+        }
     }
 
     pub fn at_most(&self, rows: u64) -> bool {
@@ -55,13 +61,23 @@ impl Graph {
             Head::Scan(table) => graph.scan_facts(*table),
             Head::Opaque(index) => {
                 let output = graph.opaques[*index as usize].rel.output();
-                Facts::unknown(output.iter().map(|column| graph.terms.typing.stored(column.ty)).collect())
+                Facts::unknown(
+                    output.iter().map(|column| graph.terms.typing.stored(column.ty)).collect(),
+                )
             }
             Head::Values { rows: 0 } => Facts { max_rows: Some(0), ..Facts::unknown(Vec::new()) },
             Head::Values { .. } | Head::Set { .. } => graph.branch_facts(operator),
             Head::FullJoin => {
-                let mut facts = Facts::unknown(operator.outputs.iter().map(|&term| graph.terms.ty(term)).collect());
-                facts.min_rows = operator.body.inputs.iter().map(|input| graph.facts(input.class).min_rows).max().unwrap_or(0);
+                let mut facts = Facts::unknown(
+                    operator.outputs.iter().map(|&term| graph.terms.ty(term)).collect(),
+                );
+                facts.min_rows = operator
+                    .body
+                    .inputs
+                    .iter()
+                    .map(|input| graph.facts(input.class).min_rows)
+                    .max()
+                    .unwrap_or(0);
                 facts
             }
             _ => graph.block_facts(operator),
@@ -70,7 +86,9 @@ impl Graph {
 
     fn scan_facts(&mut self, table: u32) -> Facts {
         let table = self.tables[table as usize].clone();
-        let mut facts = Facts::unknown(table.columns.iter().map(|column| self.terms.typing.stored(column.ty)).collect());
+        let mut facts = Facts::unknown(
+            table.columns.iter().map(|column| self.terms.typing.stored(column.ty)).collect(),
+        );
         facts.not_null = table.columns.iter().map(|column| !column.nullable).collect();
         if table.checks.is_empty() {
             return facts;
@@ -100,18 +118,27 @@ impl Graph {
                 predicates.push(self.terms.test(Op::Eq, [first, column]));
             }
         }
-        let params = self.known.linked().filter(|&term| matches!(self.terms.kind(term), Kind::Param(_)));
+        let params =
+            self.known.linked().filter(|&term| matches!(self.terms.kind(term), Kind::Param(_)));
         for param in params.collect::<Vec<_>>() {
-            predicates.extend(columns.get(&self.known.rep(param)).map(|&column| self.terms.test(Op::Eq, [column, param])));
+            predicates.extend(
+                columns
+                    .get(&self.known.rep(param))
+                    .map(|&column| self.terms.test(Op::Eq, [column, param])),
+            );
         }
         for condition in self.known.conditions.clone() {
-            if self.terms.has(condition, Bits::SUBQUERY) || self.terms.size(condition) > 400 || self.is_pinned(condition) {
+            if self.terms.has(condition, Bits::SUBQUERY)
+                || self.terms.size(condition) > 400
+                || self.is_pinned(condition)
+            {
                 continue;
             }
             let (known, mut closed) = (&self.known, true);
             let renamed = self.terms.replace(condition, &mut |terms, term| {
                 // Equal keys that are not identical may differ in what a function makes of them.
-                let column = columns.get(&known.rep(term)).filter(|_| terms.has(term, Bits::VARIABLE));
+                let column =
+                    columns.get(&known.rep(term)).filter(|_| terms.has(term, Bits::VARIABLE));
                 closed &= column.is_some() || terms.label(term).is_none();
                 column.copied()
             });
@@ -148,7 +175,8 @@ impl Graph {
             Head::Aggregate { .. } => 0,
             _ => outputs.len(),
         };
-        self.known.grouped = matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
+        self.known.grouped =
+            matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
         let (mut domains, mut predicates) = self.known_of(outputs, related);
         match &operator.head {
             Head::Aggregate { grouping: Grouping::Scalar, .. } => {
@@ -164,11 +192,18 @@ impl Graph {
                 predicates.clear();
             }
             Head::Limit { offset, fetch } => {
-                let count = |term: &Option<Term>| u64::try_from(self.terms.value((*term)?).and_then(Value::as_integer)?).ok();
-                if offset.is_some() || (fetch.is_some() && count(fetch).is_none_or(|rows| rows == 0)) {
+                let count = |term: &Option<Term>| {
+                    u64::try_from(self.terms.value((*term)?).and_then(Value::as_integer)?).ok()
+                };
+                if offset.is_some()
+                    || (fetch.is_some() && count(fetch).is_none_or(|rows| rows == 0))
+                {
                     min_rows = 0;
                 }
-                max_rows = least(max_rows.map(|rows| rows.saturating_sub(count(offset).unwrap_or(0))), count(fetch));
+                max_rows = least(
+                    max_rows.map(|rows| rows.saturating_sub(count(offset).unwrap_or(0))),
+                    count(fetch),
+                );
             }
             _ => {}
         }
@@ -197,9 +232,14 @@ impl Graph {
         let (mut types, mut branches): (Vec<DataType>, Vec<_>) = (Vec::new(), Vec::new());
         for (index, row) in operator.rows().enumerate() {
             types.resize(row.len(), DataType::Null);
-            types.iter_mut().zip(row).for_each(|(ty, &term)| *ty = typing.join(*ty, self.terms.ty(term)));
+            types
+                .iter_mut()
+                .zip(row)
+                .for_each(|(ty, &term)| *ty = typing.join(*ty, self.terms.ty(term)));
             let input = operator.body.inputs.get(index);
-            let bounds = input.map_or((1, Some(1)), |input| (self.facts(input.class).min_rows, self.facts(input.class).max_rows));
+            let bounds = input.map_or((1, Some(1)), |input| {
+                (self.facts(input.class).min_rows, self.facts(input.class).max_rows)
+            });
             let (domains, predicates) = self.afresh(|graph| {
                 input.map(|input| graph.see(input));
                 graph.known_of(row, row.len())
@@ -211,12 +251,19 @@ impl Graph {
             _ => SetKind::Union,
         };
         if kind != SetKind::Union {
-            let most = if kind == SetKind::Intersect { branches.iter().filter_map(|branch| branch.2.1).min() } else { branches[0].2.1 };
+            let most = if kind == SetKind::Intersect {
+                branches.iter().filter_map(|branch| branch.2.1).min()
+            } else {
+                branches[0].2.1
+            };
             branches.truncate(1);
             branches[0].2 = (0, most);
         }
-        let column = |index: usize| branches.iter().map(|branch| branch.0[index].clone()).collect::<Vec<_>>();
-        let domains: Vec<Domain> = (0..types.len()).map(|index| Domain::either(&column(index))).collect();
+        let column = |index: usize| {
+            branches.iter().map(|branch| branch.0[index].clone()).collect::<Vec<_>>()
+        };
+        let domains: Vec<Domain> =
+            (0..types.len()).map(|index| Domain::either(&column(index))).collect();
         let mut common = branches[0].1.clone();
         common.retain(|predicate| branches[1..].iter().all(|branch| branch.1.contains(predicate)));
         Facts {
@@ -229,16 +276,28 @@ impl Graph {
     /// The ways in which running an operator twice may give two results.
     pub fn hazards(&self, operator: &Operator) -> Bits {
         let ties = match &operator.head {
-            Head::Opaque(index) if self.opaques[*index as usize].volatile => return Bits::VOLATILE | Bits::FALLIBLE,
-            Head::Opaque(index) if super::encode::may_pick_ties(&self.opaques[*index as usize].rel) => return Bits::FALLIBLE | Bits::TIES,
+            Head::Opaque(index) if self.opaques[*index as usize].volatile => {
+                return Bits::VOLATILE | Bits::FALLIBLE;
+            }
+            Head::Opaque(index)
+                if super::encode::may_pick_ties(&self.opaques[*index as usize].rel) =>
+            {
+                return Bits::FALLIBLE | Bits::TIES;
+            }
             Head::Opaque(_) => return Bits::FALLIBLE,
             Head::Limit { .. } => {
                 let keys = self.sorted_terms(&operator.order);
                 !self.determines_all(&operator.body, &keys, &operator.outputs)
             }
-            Head::Window => operator.outputs.iter().any(|&call| self.window_has_ties(&operator.body, call)),
+            Head::Window => {
+                operator.outputs.iter().any(|&call| self.window_has_ties(&operator.body, call))
+            }
             Head::Aggregate { .. } => operator.outputs.iter().any(|&call| {
-                let call = if self.terms.kind(call) == Kind::Filtered { self.terms.args(call)[0] } else { call };
+                let call = if self.terms.kind(call) == Kind::Filtered {
+                    self.terms.args(call)[0]
+                } else {
+                    call
+                };
                 matches!(self.terms.kind(call), Kind::Aggregate(AggFunc::User(_), _))
             }),
             _ => false,
@@ -259,14 +318,23 @@ impl Graph {
         let Kind::Window(spec) = self.terms.kind(call) else { return false };
         let spec = self.terms.window(spec);
         let by_peers = match spec.func {
-            WindowFunc::Rank | WindowFunc::DenseRank | WindowFunc::PercentRank | WindowFunc::CumeDist => true,
+            WindowFunc::Rank
+            | WindowFunc::DenseRank
+            | WindowFunc::PercentRank
+            | WindowFunc::CumeDist => true,
             WindowFunc::Aggregate(AggFunc::User(_)) => false,
             WindowFunc::Aggregate(_) => {
-                let whole = [&spec.frame.start, &spec.frame.end].iter().all(|bound| **bound == crate::plan::FrameBound::Unbounded);
+                let whole = [&spec.frame.start, &spec.frame.end]
+                    .iter()
+                    .all(|bound| **bound == crate::plan::FrameBound::Unbounded);
                 whole || spec.frame.units != FrameUnits::Rows
             }
             _ => false,
         };
-        !by_peers && !self.determines_row(body, &self.sorted_terms(&self.terms.args(call)[spec.arguments + 1..]))
+        !by_peers
+            && !self.determines_row(
+                body,
+                &self.sorted_terms(&self.terms.args(call)[spec.arguments + 1..]),
+            )
     }
 }

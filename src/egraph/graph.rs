@@ -98,7 +98,9 @@ impl Analysis<Node> for Layer {
                 into.bits |= from.bits;
                 Rc::make_mut(&mut into.facts).absorb(&from.facts, self.typing);
             }
-            (Data::Row(best, size), Data::Row(term, smaller)) if (smaller, term) < (*size, *best) => {
+            (Data::Row(best, size), Data::Row(term, smaller))
+                if (smaller, term) < (*size, *best) =>
+            {
                 (*best, *size) = (term, smaller);
             }
             _ => {}
@@ -243,8 +245,15 @@ impl Graph {
     }
 
     /// The oldest live operator of a class that passes `test`.
-    pub fn operator_where(&self, class: Class, test: impl Fn(&Operator) -> bool) -> Option<Rc<Operator>> {
-        self.live(class).map(|id| &self.member(id).operator).find(|operator| test(operator)).cloned()
+    pub fn operator_where(
+        &self,
+        class: Class,
+        test: impl Fn(&Operator) -> bool,
+    ) -> Option<Rc<Operator>> {
+        self.live(class)
+            .map(|id| &self.member(id).operator)
+            .find(|operator| test(operator))
+            .cloned()
     }
 
     /// The table that a class is a scan of.
@@ -318,7 +327,8 @@ impl Graph {
             return id;
         }
         let args = self.terms.operands(term);
-        let mut children: SmallVec<[Id; 2]> = args.iter().map(|&arg| grow(|| self.add_term(arg))).collect();
+        let mut children: SmallVec<[Id; 2]> =
+            args.iter().map(|&arg| grow(|| self.add_term(arg))).collect();
         let mut kind = self.terms.kind(term);
         if let Kind::Subquery(_, class, _) = &mut kind {
             children.push(std::mem::replace(&mut class.0, Id::from(0)));
@@ -340,7 +350,8 @@ impl Graph {
 
     /// Adds a finished operator as it is, unless the graph has it.
     pub fn add(&mut self, mut operator: Operator, params: &[DataType]) -> MemberId {
-        let mut children = Vec::with_capacity(operator.outputs.len() + 4 * operator.body.inputs.len());
+        let mut children =
+            Vec::with_capacity(operator.outputs.len() + 4 * operator.body.inputs.len());
         let mut inputs = Vec::with_capacity(operator.body.inputs.len());
         for input in &mut operator.body.inputs {
             input.class = self.find(input.class);
@@ -389,11 +400,15 @@ impl Graph {
             old.head == operator.head
                 && old.body.inputs.len() == operator.body.inputs.len()
                 && old.body.filter.len() == operator.body.filter.len()
-                && pairs().all(|(a, b)| (self.find(a.class), a.role, a.on.len()) == (b.class, b.role, b.on.len()))
+                && pairs().all(|(a, b)| {
+                    (self.find(a.class), a.role, a.on.len()) == (b.class, b.role, b.on.len())
+                })
                 && old.terms().eq(operator.terms())
         };
         let members = self.class(class).members.iter().copied();
-        if let Some(id) = members.filter(|&id| same(self.member(id))).min_by_key(|&id| self.member(id).retired) {
+        if let Some(id) =
+            members.filter(|&id| same(self.member(id))).min_by_key(|&id| self.member(id).retired)
+        {
             return id;
         }
         // It is congruent to a member, through terms that were found equal.
@@ -407,7 +422,15 @@ impl Graph {
         let id = MemberId(self.members.len() as u32);
         let (rule, checked) = (self.firing, self.clock());
         let (bits, operator) = (Bits::of_operator(&self.terms, &operator), Rc::new(operator));
-        self.members.push(Member { operator, node, bits, retired: false, rule, checked, sealed: None });
+        self.members.push(Member {
+            operator,
+            node,
+            bits,
+            retired: false,
+            rule,
+            checked,
+            sealed: None,
+        });
         self.member_of.insert(node, id);
         id
     }
@@ -431,7 +454,10 @@ impl Graph {
             }
             head => hash_of(head),
         };
-        let inputs = operator.body.inputs.iter().map(|input| mix(self.class(input.class).key, hash_of(&(input.role, input.on.len()))));
+        let inputs =
+            operator.body.inputs.iter().map(|input| {
+                mix(self.class(input.class).key, hash_of(&(input.role, input.on.len())))
+            });
         let terms = operator.terms().map(|term| self.terms.hash(term));
         inputs.chain(terms).fold(mix(head, operator.body.filter.len() as u64), mix)
     }
@@ -444,7 +470,9 @@ impl Graph {
         self.rewrite_variables(&mut copy, |terms, variable| {
             let ty = terms.ty(variable);
             match terms.kind(variable) {
-                Kind::Column(label, index) => terms.leaf(Kind::Column(Label(first + label.0), index), ty),
+                Kind::Column(label, index) => {
+                    terms.leaf(Kind::Column(Label(first + label.0), index), ty)
+                }
                 Kind::Flag(label) => terms.flag(Label(first + label.0)),
                 Kind::Param(index) => args[index as usize],
                 _ => variable,
@@ -454,7 +482,11 @@ impl Graph {
     }
 
     /// Replaces every column, flag and parameter of an operator at once.
-    pub fn rewrite_variables(&mut self, operator: &mut Operator, mut f: impl FnMut(&mut Terms, Term) -> Term) {
+    pub fn rewrite_variables(
+        &mut self,
+        operator: &mut Operator,
+        mut f: impl FnMut(&mut Terms, Term) -> Term,
+    ) {
         for term in operator.terms_mut() {
             *term = self.terms.map_variables(*term, &mut f);
         }

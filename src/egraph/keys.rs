@@ -26,14 +26,19 @@ pub(crate) struct Agreement<'a> {
 impl Agreement<'_> {
     pub fn covers(&self, term: Term) -> bool {
         let terms = &self.graph.terms;
-        let outside = |term: Term| terms.label(term).is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none());
+        let outside = |term: Term| {
+            terms
+                .label(term)
+                .is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none())
+        };
         if terms.is_variable(term) {
             return self.terms.contains(&term) || outside(term);
         }
         let mut covered = true;
         terms.walk(term, &mut |part| {
             // A function can tell apart equal values that are not identical.
-            if self.terms.contains(&part) && (part == term || terms.typing.identity(terms.ty(part))) {
+            if self.terms.contains(&part) && (part == term || terms.typing.identity(terms.ty(part)))
+            {
                 return false;
             }
             let spans_rows = matches!(terms.kind(part), Kind::Aggregate(..) | Kind::Window(_));
@@ -44,18 +49,29 @@ impl Agreement<'_> {
     }
 
     /// The sides that equalities among `conjuncts` fix, given what is covered.
-    fn pinned(&self, conjuncts: &[Term], is_fixed: impl Fn(Term) -> bool, found: &mut Vec<(Term, bool)>) {
+    fn pinned(
+        &self,
+        conjuncts: &[Term],
+        is_fixed: impl Fn(Term) -> bool,
+        found: &mut Vec<(Term, bool)>,
+    ) {
         let terms = &self.graph.terms;
         for &conjunct in conjuncts {
             match (terms.kind(conjunct), terms.args(conjunct)) {
                 (Kind::Call(op @ (Op::Eq | Op::IsNotDistinctFrom)), &[a, b]) => {
-                    let (s, t) = (terms.typing.stored(terms.ty(a)), terms.typing.stored(terms.ty(b)));
+                    let (s, t) =
+                        (terms.typing.stored(terms.ty(a)), terms.typing.stored(terms.ty(b)));
                     if (s == t && s != DataType::Unknown) || (s.is_exact() && t.is_exact()) {
-                        let sides = [(a, b), (b, a)].into_iter().filter(|&(_, other)| is_fixed(other));
+                        let sides =
+                            [(a, b), (b, a)].into_iter().filter(|&(_, other)| is_fixed(other));
                         found.extend(sides.map(|(side, _)| (side, op == Op::Eq)));
                     }
                 }
-                (Kind::Within, &[value, set]) if terms.set(set).is_some_and(|set| set.point().is_some()) => found.push((value, true)),
+                (Kind::Within, &[value, set])
+                    if terms.set(set).is_some_and(|set| set.point().is_some()) =>
+                {
+                    found.push((value, true))
+                }
                 (Kind::Call(Op::IsNull | Op::Not), &[value]) => found.push((value, false)),
                 _ if terms.is_variable(conjunct) => found.push((conjunct, true)),
                 _ => {}
@@ -70,18 +86,29 @@ impl Agreement<'_> {
             Kind::Column(label, index) if label == input.label => Some(index as usize),
             _ => None,
         };
-        let columns: Vec<usize> = self.terms.iter().copied().chain(extra.iter().map(|pin| pin.0)).filter_map(position).collect();
+        let columns: Vec<usize> = self
+            .terms
+            .iter()
+            .copied()
+            .chain(extra.iter().map(|pin| pin.0))
+            .filter_map(position)
+            .collect();
         let Some(table) = self.graph.table_of(input.class) else {
             return self.graph.is_unique_to(input.class, &columns, self.depth);
         };
         let is_present = |index: usize| {
             !table.columns[index].nullable || {
                 let mut strict = Vec::new();
-                conjuncts.iter().for_each(|&conjunct| self.graph.strict_variables(conjunct, &mut strict));
+                conjuncts
+                    .iter()
+                    .for_each(|&conjunct| self.graph.strict_variables(conjunct, &mut strict));
                 strict.into_iter().any(|term| position(term) == Some(index))
             }
         };
-        table.unique.iter().any(|key| key.iter().all(|index| columns.contains(index)) && key.iter().all(|&index| is_present(index)))
+        table.unique.iter().any(|key| {
+            key.iter().all(|index| columns.contains(index))
+                && key.iter().all(|&index| is_present(index))
+        })
     }
 
     /// Whether at most one row of a left or mark input is left, once the other inputs' rows are
@@ -89,7 +116,11 @@ impl Agreement<'_> {
     fn has_one_match(&self, input: &Input, is_fixed: impl Fn(Term) -> bool) -> bool {
         let terms = &self.graph.terms;
         let mut pins = Vec::new();
-        self.pinned(&input.on, |term| !terms.mentions(term, input.label) && is_fixed(term), &mut pins);
+        self.pinned(
+            &input.on,
+            |term| !terms.mentions(term, input.label) && is_fixed(term),
+            &mut pins,
+        );
         // Equalities are stars, so one more step reaches all equal columns.
         let first = pins.clone();
         self.pinned(&input.on, |term| first.iter().any(|pin| pin.0 == term), &mut pins);
@@ -107,12 +138,18 @@ impl Agreement<'_> {
                 continue;
             }
             for input in &body.inputs {
-                if self.rows.contains(&input.label) || !input.args.iter().all(|&arg| self.covers_exactly(arg)) {
+                if self.rows.contains(&input.label)
+                    || !input.args.iter().all(|&arg| self.covers_exactly(arg))
+                {
                     continue;
                 }
                 let same_matches = || {
                     let own = |term: Term| self.graph.terms.label(term) == Some(input.label);
-                    input.on.iter().all(|&on| self.graph.terms.all_variables(on, |term| own(term) || self.covers_exactly(term)))
+                    input.on.iter().all(|&on| {
+                        self.graph
+                            .terms
+                            .all_variables(on, |term| own(term) || self.covers_exactly(term))
+                    })
                 };
                 let same_row = match input.role {
                     Role::Inner => self.has_key(input, &[], &body.filter),
@@ -132,13 +169,21 @@ impl Agreement<'_> {
     /// Whether the term has identical, and not just equal, values in both rows.
     pub fn covers_exactly(&self, term: Term) -> bool {
         let terms = &self.graph.terms;
-        let fixed = |term: Term| terms.label(term).is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none());
-        self.covers(term) && (terms.typing.identity(terms.ty(term)) || terms.all_variables(term, fixed))
+        let fixed = |term: Term| {
+            terms
+                .label(term)
+                .is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none())
+        };
+        self.covers(term)
+            && (terms.typing.identity(terms.ty(term)) || terms.all_variables(term, fixed))
     }
 
     /// Whether the two rows are one.
     pub fn is_total(&self) -> bool {
-        self.body.inputs.iter().all(|input| input.role == Role::Mark || self.rows.contains(&input.label))
+        self.body
+            .inputs
+            .iter()
+            .all(|input| input.role == Role::Mark || self.rows.contains(&input.label))
     }
 }
 
@@ -149,7 +194,13 @@ impl Graph {
     }
 
     fn agreement_to<'a>(&'a self, body: &'a Body, given: &[Term], depth: u32) -> Agreement<'a> {
-        let mut agreement = Agreement { graph: self, body, terms: given.iter().copied().collect(), rows: Vec::new(), depth };
+        let mut agreement = Agreement {
+            graph: self,
+            body,
+            terms: given.iter().copied().collect(),
+            rows: Vec::new(),
+            depth,
+        };
         agreement.close();
         agreement
     }
@@ -168,7 +219,13 @@ impl Graph {
     /// Whether a left or mark input has at most one match for each row.
     pub fn matches_once(&self, input: &Input) -> bool {
         let body = Body::default();
-        let nothing = Agreement { graph: self, body: &body, terms: FxHashSet::default(), rows: Vec::new(), depth: DEPTH };
+        let nothing = Agreement {
+            graph: self,
+            body: &body,
+            terms: FxHashSet::default(),
+            rows: Vec::new(),
+            depth: DEPTH,
+        };
         nothing.has_one_match(input, |_| true)
     }
 
@@ -181,7 +238,10 @@ impl Graph {
         self.facts(class).at_most(1)
             || (depth > 0
                 && !columns.is_empty()
-                && self.live(class).take(3).any(|id| self.has_key(&self.member(id).operator, columns, depth - 1)))
+                && self
+                    .live(class)
+                    .take(3)
+                    .any(|id| self.has_key(&self.member(id).operator, columns, depth - 1)))
     }
 
     fn has_key(&self, operator: &Operator, columns: &[usize], depth: u32) -> bool {
@@ -194,9 +254,14 @@ impl Graph {
         match &operator.head {
             Head::Scan(table) => {
                 let table = &self.tables[*table as usize];
-                table.unique.iter().any(|key| key.iter().all(|&index| columns.contains(&index) && !table.columns[index].nullable))
+                table.unique.iter().any(|key| {
+                    key.iter()
+                        .all(|&index| columns.contains(&index) && !table.columns[index].nullable)
+                })
             }
-            Head::Select | Head::Sort | Head::Limit { .. } => self.agreement_to(body, &pick(&operator.outputs), depth).is_total(),
+            Head::Select | Head::Sort | Head::Limit { .. } => {
+                self.agreement_to(body, &pick(&operator.outputs), depth).is_total()
+            }
             Head::Window => {
                 let given = pick(&operator.outputs);
                 let agreement = self.agreement_to(body, &given, depth);
@@ -204,7 +269,8 @@ impl Graph {
                     let Kind::Window(spec) = self.terms.kind(call) else { return false };
                     let spec = self.terms.window(spec);
                     let partition = &self.terms.args(call)[spec.arguments + 1..][..spec.partition];
-                    spec.func == WindowFunc::RowNumber && partition.iter().all(|&term| agreement.covers(term))
+                    spec.func == WindowFunc::RowNumber
+                        && partition.iter().all(|&term| agreement.covers(term))
                 };
                 agreement.is_total() || given.iter().any(numbers_rows)
             }
@@ -219,24 +285,36 @@ impl Graph {
             }
             Head::Values { rows } => {
                 let constants = |row: Vec<Term>| {
-                    let plain = |&term: &Term| self.terms.value(term).filter(|_| self.terms.typing.identity(self.terms.ty(term)));
+                    let plain = |&term: &Term| {
+                        self.terms
+                            .value(term)
+                            .filter(|_| self.terms.typing.identity(self.terms.ty(term)))
+                    };
                     row.iter().map(plain).collect::<Option<Vec<_>>>()
                 };
-                let distinct: Option<FxHashSet<_>> = operator.rows().map(|row| constants(pick(row))).collect();
+                let distinct: Option<FxHashSet<_>> =
+                    operator.rows().map(|row| constants(pick(row))).collect();
                 distinct.is_some_and(|distinct| distinct.len() == *rows)
             }
             Head::Set { kind: SetKind::Union, .. } => {
                 let disjoint = |a: (&Input, &[Term]), b: (&Input, &[Term])| {
-                    columns.iter().any(|&index| self.stated_domain(a.0, a.1[index]).both(&self.stated_domain(b.0, b.1[index])).is_impossible())
+                    columns.iter().any(|&index| {
+                        self.stated_domain(a.0, a.1[index])
+                            .both(&self.stated_domain(b.0, b.1[index]))
+                            .is_impossible()
+                    })
                 };
                 body.inputs.len() <= 16
-                    && branches().enumerate().all(|(index, a)| branches().take(index).all(|b| disjoint(a, b)))
+                    && branches()
+                        .enumerate()
+                        .all(|(index, a)| branches().take(index).all(|b| disjoint(a, b)))
                     && branches().all(branch_has_key)
             }
             Head::Set { kind, all } => {
                 let width = operator.rows().next().map_or(0, <[Term]>::len);
                 let sources = if *kind == SetKind::Intersect { body.inputs.len() } else { 1 };
-                (!all && (0..width).all(|index| columns.contains(&index))) || branches().take(sources).any(branch_has_key)
+                (!all && (0..width).all(|index| columns.contains(&index)))
+                    || branches().take(sources).any(branch_has_key)
             }
             _ => false,
         }
@@ -246,11 +324,18 @@ impl Graph {
     fn stated_domain(&self, input: &Input, term: Term) -> super::domain::Domain {
         use super::domain::Domain;
         let Kind::Column(_, index) = self.terms.kind(term) else {
-            return if self.terms.value(term).is_some() { self.domain(term) } else { Domain::ANYTHING };
+            return if self.terms.value(term).is_some() {
+                self.domain(term)
+            } else {
+                Domain::ANYTHING
+            };
         };
         let facts = self.facts(input.class);
         let sets = facts.predicates.iter().filter_map(|&predicate| self.terms.as_within(predicate));
-        let mut own = sets.filter(|(value, _)| self.terms.kind(*value) == Kind::Column(Label::SELF, index));
-        own.next().map_or(Domain::ANYTHING.or_null(!facts.not_null[index as usize]), |(_, set)| Domain::within(set.clone(), false))
+        let mut own =
+            sets.filter(|(value, _)| self.terms.kind(*value) == Kind::Column(Label::SELF, index));
+        own.next().map_or(Domain::ANYTHING.or_null(!facts.not_null[index as usize]), |(_, set)| {
+            Domain::within(set.clone(), false)
+        })
     }
 }

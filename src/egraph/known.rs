@@ -147,7 +147,10 @@ impl Graph {
             self.strict_variables(condition, &mut strict);
             strict.retain(|&column| matches!(self.terms.kind(column), Kind::Column(of, _) if of == input.label));
             // It is NULL on a padded row, and so never false.
-            if !strict.is_empty() && !self.terms.is(condition, Op::IsNotNull) && !self.is_pinned(condition) {
+            if !strict.is_empty()
+                && !self.terms.is(condition, Op::IsNotNull)
+                && !self.is_pinned(condition)
+            {
                 self.restrict(condition, Truths::NOT_FALSE);
             }
             for column in strict {
@@ -190,7 +193,9 @@ impl Graph {
     pub fn about(&mut self, input: &Input, predicate: Term) -> Term {
         let facts = self.facts(input.class).clone();
         self.terms.map_variables(predicate, &mut |terms, variable| match terms.kind(variable) {
-            Kind::Column(_, index) => terms.column(input.label, index as usize, facts.types[index as usize]),
+            Kind::Column(_, index) => {
+                terms.column(input.label, index as usize, facts.types[index as usize])
+            }
             Kind::Param(index) => input.args[index as usize],
             _ => variable,
         })
@@ -200,7 +205,8 @@ impl Graph {
     /// `IS NOT NULL`, it is NULL when one of them is.
     pub fn strict_variables(&self, condition: Term, found: &mut Vec<Term>) {
         let terms = &self.terms;
-        let start = if terms.is(condition, Op::IsNotNull) { terms.args(condition)[0] } else { condition };
+        let start =
+            if terms.is(condition, Op::IsNotNull) { terms.args(condition)[0] } else { condition };
         terms.walk(start, &mut |term| {
             if terms.is_variable(term) {
                 found.push(term);
@@ -232,7 +238,9 @@ impl Graph {
                 }
                 self.narrow(args[0], &if is_null { Domain::NULL } else { Domain::NOT_NULL })
             }
-            Kind::Call(Op::IsTrue) => self.restrict(args[0], if yes { Truths::TRUE } else { Truths::NOT_TRUE }),
+            Kind::Call(Op::IsTrue) => {
+                self.restrict(args[0], if yes { Truths::TRUE } else { Truths::NOT_TRUE })
+            }
             Kind::Call(op @ (Op::And | Op::Or)) if yes == (op == Op::And) => {
                 args.iter().all(|&arg| grow(|| self.restrict(arg, allowed)))
             }
@@ -251,7 +259,9 @@ impl Graph {
             Kind::Call(op) if self.is_ordered(op, &args) => {
                 let order = if yes { Order::of(op) } else { Order::of(op).complement() };
                 let (a, b) = (self.known.rep(args[0]), self.known.rep(args[1]));
-                if !null && !(self.narrow(a, &Domain::NOT_NULL) && self.narrow(b, &Domain::NOT_NULL)) {
+                if !null
+                    && !(self.narrow(a, &Domain::NOT_NULL) && self.narrow(b, &Domain::NOT_NULL))
+                {
                     return false;
                 }
                 let order = order & self.order(a, b);
@@ -307,12 +317,15 @@ impl Graph {
 
     pub fn can_equate(&self, a: Term, b: Term) -> bool {
         let terms = &self.terms;
-        terms.is_variable(a) && terms.is_variable(b) && terms.typing.interchangeable(terms.ty(a), terms.ty(b))
+        terms.is_variable(a)
+            && terms.is_variable(b)
+            && terms.typing.interchangeable(terms.ty(a), terms.ty(b))
     }
 
     /// The order in which equal variables are preferred: whole numbers, then the innermost.
     pub fn preference(&self, variable: Term) -> impl Ord + use<> {
-        let elsewhere = self.known.focus.is_some() && self.terms.label(variable) != self.known.focus;
+        let elsewhere =
+            self.known.focus.is_some() && self.terms.label(variable) != self.known.focus;
         let outer = matches!(self.terms.kind(variable), Kind::Param(_));
         (outer, elsewhere, !self.terms.ty(variable).is_integer(), self.terms.rank(variable))
     }
@@ -362,12 +375,17 @@ impl Graph {
             return if !new.null {
                 self.assume(flag)
             } else {
-                !(new.is_null() && self.is_not_null_if_matched(term)) || self.restrict(flag, Truths::FALSE)
+                !(new.is_null() && self.is_not_null_if_matched(term))
+                    || self.restrict(flag, Truths::FALSE)
             };
         }
         let became_present = old.null && !new.null && is_strict(kind);
         !became_present
-            || self.terms.operands(term).iter().all(|&arg| grow(|| self.narrow(arg, &Domain::NOT_NULL)))
+            || self
+                .terms
+                .operands(term)
+                .iter()
+                .all(|&arg| grow(|| self.narrow(arg, &Domain::NOT_NULL)))
     }
 }
 
@@ -375,7 +393,9 @@ impl Graph {
 pub(crate) fn is_strict(kind: Kind) -> bool {
     match kind {
         Kind::Within => true,
-        Kind::Call(op) => matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny),
+        Kind::Call(op) => {
+            matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny)
+        }
         _ => false,
     }
 }

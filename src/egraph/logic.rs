@@ -49,14 +49,19 @@ impl Graph {
     fn is_simple(&self, term: Term) -> bool {
         match (self.terms.kind(term), self.terms.args(term)) {
             (Kind::Call(Op::Eq), &[a, b]) => self.can_equate(a, b),
-            (Kind::Within | Kind::Call(Op::IsNull | Op::IsNotNull | Op::Not), args) => self.terms.is_variable(args[0]),
+            (Kind::Within | Kind::Call(Op::IsNull | Op::IsNotNull | Op::Not), args) => {
+                self.terms.is_variable(args[0])
+            }
             _ => self.terms.is_variable(term),
         }
     }
 
     fn sort_into(&mut self, parts: &mut Parts, term: Term, simplified: bool) {
         if self.terms.is(term, Op::And) {
-            self.terms.operands(term).iter().for_each(|&part| self.sort_into(parts, part, simplified));
+            self.terms
+                .operands(term)
+                .iter()
+                .for_each(|&part| self.sort_into(parts, part, simplified));
         } else if self.terms.is(term, Op::Or) && !self.is_pinned(term) {
             parts.ors.push(term);
         } else if !simplified {
@@ -86,7 +91,9 @@ impl Graph {
         }
         let mut atoms = self.join_tests(Op::And, parts.atoms);
         // Tests for presence come last, since the others may imply them.
-        atoms.sort_by_key(|&atom| (self.terms.is(atom, Op::IsNotNull), self.terms.size(atom), self.terms.hash(atom)));
+        atoms.sort_by_key(|&atom| {
+            (self.terms.is(atom, Op::IsNotNull), self.terms.size(atom), self.terms.hash(atom))
+        });
         parts.ors.sort_by_key(|&or| (self.terms.size(or), self.terms.hash(or)));
         let (first_other, plain) = (out.len(), atoms.len());
         let before_others = self.known.mark();
@@ -96,7 +103,9 @@ impl Graph {
             if term == Term::TRUE {
                 continue;
             }
-            again |= self.is_simple(term) || self.terms.is(term, Op::And) || (index >= plain) != self.terms.is(term, Op::Or);
+            again |= self.is_simple(term)
+                || self.terms.is(term, Op::And)
+                || (index >= plain) != self.terms.is(term, Op::Or);
             if self.proving() && self.terms.is(term, Op::Or) {
                 again |= self.state_consequences(term, &mut out)?;
             } else if !self.assume(term) {
@@ -124,48 +133,73 @@ impl Graph {
         for &term in simple {
             let args = self.terms.args(term);
             let is_equality = self.terms.is(term, Op::Eq);
-            for &variable in if is_equality { args } else { args.get(..1).unwrap_or(std::slice::from_ref(&term)) } {
-                let (_, tests) = before.entry(variable).or_insert_with(|| (self.domain(variable), Args::new()));
+            for &variable in if is_equality {
+                args
+            } else {
+                args.get(..1).unwrap_or(std::slice::from_ref(&term))
+            } {
+                let (_, tests) =
+                    before.entry(variable).or_insert_with(|| (self.domain(variable), Args::new()));
                 if !is_equality {
                     tests.push(term);
                 }
             }
         }
         let linked = self.known.links.len();
-        if !self.assume_all(simple) || (self.known.links.len() > linked && !self.restate_conditions()) {
+        if !self.assume_all(simple)
+            || (self.known.links.len() > linked && !self.restate_conditions())
+        {
             return None;
         }
         let mut groups: IndexMap<Term, Args, FxBuildHasher> = IndexMap::default();
-        before.keys().for_each(|&variable| groups.entry(self.known.rep(variable)).or_default().push(variable));
+        before.keys().for_each(|&variable| {
+            groups.entry(self.known.rep(variable)).or_default().push(variable)
+        });
         let mut present = Vec::new();
         for (rep, members) in groups {
-            let tests: Vec<Term> = members.iter().flat_map(|member| before[member].1.clone()).collect();
+            let tests: Vec<Term> =
+                members.iter().flat_map(|member| before[member].1.clone()).collect();
             let source = tests.iter().copied().find(|&test| self.terms.kind(test) == Kind::Within);
             let domain = self.domain(rep);
             match domain.constant() {
                 _ if domain.is_null() => out.push(self.terms.test(Op::IsNull, [rep])),
                 Some(crate::plan::Value::Boolean(value)) => {
-                    out.extend(members.iter().map(|&v| if value { v } else { self.terms.test(Op::Not, [v]) }));
+                    out.extend(
+                        members
+                            .iter()
+                            .map(|&v| if value { v } else { self.terms.test(Op::Not, [v]) }),
+                    );
                 }
                 Some(value) => {
                     for member in members {
-                        let test = self.terms.within(member, ValueSet::comparing(Op::Eq, value.clone()));
+                        let test =
+                            self.terms.within(member, ValueSet::comparing(Op::Eq, value.clone()));
                         out.push(self.terms.inherit(source.unwrap_or(test), test));
                     }
                 }
                 None => {
                     let written = simple.iter().copied().find(|&term| {
-                        self.terms.is(term, Op::Eq) && members.len() > 1 && members.contains(&self.terms.args(term)[0])
+                        self.terms.is(term, Op::Eq)
+                            && members.len() > 1
+                            && members.contains(&self.terms.args(term)[0])
                     });
                     for &member in members.iter().filter(|&&member| member != rep) {
                         let equality = self.terms.test(Op::Eq, [rep, member]);
                         out.push(self.terms.inherit(written.unwrap_or(equality), equality));
                     }
-                    let given = members.iter().fold(Domain::ANYTHING, |all, member| all.both(&before[member].0));
+                    let given = members
+                        .iter()
+                        .fold(Domain::ANYTHING, |all, member| all.both(&before[member].0));
                     match (source, &domain.set) {
-                        (Some(source), Some(set)) if domain.set != self.fit(rep, given.clone()).set => {
-                            let asked = tests.iter().filter_map(|&test| Some(self.terms.as_within(test)?.1.clone()));
-                            let asked = asked.reduce(|a, b| a.intersect(&b).into()).filter(|_| !self.proving());
+                        (Some(source), Some(set))
+                            if domain.set != self.fit(rep, given.clone()).set =>
+                        {
+                            let asked = tests
+                                .iter()
+                                .filter_map(|&test| Some(self.terms.as_within(test)?.1.clone()));
+                            let asked = asked
+                                .reduce(|a, b| a.intersect(&b).into())
+                                .filter(|_| !self.proving());
                             let test = self.terms.within(rep, asked.unwrap_or_else(|| set.clone()));
                             out.push(self.terms.inherit(source, test));
                         }
@@ -217,15 +251,18 @@ impl Graph {
             Kind::Call(Op::Or) => graph.terms.size(term) < 300,
             kind => matches!(kind, Kind::Call(Op::Lt | Op::LtEq)),
         };
-        let mut candidates: Vec<Term> = conjuncts.iter().copied().filter(|&term| is_candidate(self, term)).collect();
+        let mut candidates: Vec<Term> =
+            conjuncts.iter().copied().filter(|&term| is_candidate(self, term)).collect();
         let peers = self.known.conditions.iter().filter(|&&term| is_candidate(self, term)).count();
         if candidates.is_empty() || peers < 2 || peers > WIDE || self.known.deciding {
             return Some(());
         }
-        candidates.sort_by_key(|&term| std::cmp::Reverse((self.terms.size(term), self.terms.hash(term))));
+        candidates
+            .sort_by_key(|&term| std::cmp::Reverse((self.terms.size(term), self.terms.hash(term))));
         for candidate in candidates {
             self.known.undo(start);
-            let others: Vec<Term> = conjuncts.iter().copied().filter(|&term| term != candidate).collect();
+            let others: Vec<Term> =
+                conjuncts.iter().copied().filter(|&term| term != candidate).collect();
             if !self.assume_all(&others) {
                 return None;
             }
@@ -243,11 +280,14 @@ impl Graph {
         if operands.len() < 2 {
             return operands;
         }
-        let mut groups: IndexMap<(Term, Option<Term>, bool), Args, FxBuildHasher> = IndexMap::default();
+        let mut groups: IndexMap<(Term, Option<Term>, bool), Args, FxBuildHasher> =
+            IndexMap::default();
         for term in operands {
             let key = match (self.terms.kind(term), self.terms.args(term)) {
                 (Kind::Within, args) => (args[0], None, true),
-                (Kind::Call(op), &[a, b]) if self.is_ordered(op, &[a, b]) => (a.min(b), Some(a.max(b)), true),
+                (Kind::Call(op), &[a, b]) if self.is_ordered(op, &[a, b]) => {
+                    (a.min(b), Some(a.max(b)), true)
+                }
                 _ => (term, None, false),
             };
             groups.entry(key).or_default().push(term);
@@ -262,12 +302,18 @@ impl Graph {
                     Kind::Call(op) => Order::of(op).flipped(),
                     _ => Order::ANY,
                 });
-                match orders.reduce(|x, y| if op == Op::And { x & y } else { x | y }).and_then(Order::op) {
+                match orders
+                    .reduce(|x, y| if op == Op::And { x & y } else { x | y })
+                    .and_then(Order::op)
+                {
                     Some(comparison) => joined.push(self.terms.test(comparison, [a, b])),
                     None => joined.extend(tests),
                 }
             } else {
-                let sets: Vec<&ValueSet> = tests.iter().filter_map(|&test| Some(&**self.terms.as_within(test)?.1)).collect();
+                let sets: Vec<&ValueSet> = tests
+                    .iter()
+                    .filter_map(|&test| Some(&**self.terms.as_within(test)?.1))
+                    .collect();
                 let set = match op {
                     Op::Or => ValueSet::union_all(&sets),
                     _ => sets[1..].iter().fold(sets[0].clone(), |all, set| all.intersect(set)),
@@ -305,15 +351,19 @@ impl Graph {
 
     fn disjunction_round(&mut self, or: Term) -> Term {
         let operands = self.join_tests(Op::Or, self.terms.args(or).to_vec());
-        let (mut nested, plain): (Vec<Term>, Vec<Term>) = operands.iter().partition(|&&term| self.terms.is(term, Op::And));
-        let mut out: Vec<Term> = plain.iter().map(|&term| self.simplify(term, Reading::Truth)).collect();
+        let (mut nested, plain): (Vec<Term>, Vec<Term>) =
+            operands.iter().partition(|&&term| self.terms.is(term, Op::And));
+        let mut out: Vec<Term> =
+            plain.iter().map(|&term| self.simplify(term, Reading::Truth)).collect();
         if operands.len() > WIDE || !self.proving() {
             out.extend(nested.iter().map(|&term| self.simplify(term, Reading::Truth)));
             return self.terms.test(Op::Or, out);
         }
         // Each operand only matters where those before it are not true. A test for NULL goes first,
         // since the others then see a value.
-        out.sort_by_key(|&term| (!self.terms.is(term, Op::IsNull), self.terms.size(term), self.terms.hash(term)));
+        out.sort_by_key(|&term| {
+            (!self.terms.is(term, Op::IsNull), self.terms.size(term), self.terms.hash(term))
+        });
         nested.sort_by_key(|&term| (self.terms.size(term), self.terms.hash(term)));
         let exhaustive = self.supposing(|graph| {
             for term in &mut out {
@@ -333,7 +383,9 @@ impl Graph {
         // `a AND b` adds nothing to `a`.
         for index in (0..nested.len()).rev() {
             let conjuncts = self.terms.split(Op::And, nested[index]);
-            let covers = |&other: &Term| self.terms.split(Op::And, other).iter().all(|term| conjuncts.contains(term));
+            let covers = |&other: &Term| {
+                self.terms.split(Op::And, other).iter().all(|term| conjuncts.contains(term))
+            };
             if nested[..index].iter().any(covers) {
                 nested.remove(index);
             }
@@ -343,7 +395,8 @@ impl Graph {
 
     /// Takes the conjuncts that every operand has out of an OR.
     fn factor(&mut self, or: Term) -> Option<Term> {
-        let operands: Vec<Args> = self.terms.args(or).iter().map(|&term| self.terms.split(Op::And, term)).collect();
+        let operands: Vec<Args> =
+            self.terms.args(or).iter().map(|&term| self.terms.split(Op::And, term)).collect();
         let mut common = operands[0].clone();
         common.retain(|term| operands[1..].iter().all(|others| others.contains(term)));
         if common.is_empty() || (!self.proving() && self.terms.has(or, Bits::FALLIBLE)) {
@@ -351,7 +404,9 @@ impl Graph {
         }
         let rests: Args = operands
             .iter()
-            .map(|all| self.terms.test(Op::And, all.iter().copied().filter(|term| !common.contains(term))))
+            .map(|all| {
+                self.terms.test(Op::And, all.iter().copied().filter(|term| !common.contains(term)))
+            })
             .collect();
         common.push(self.terms.test(Op::Or, rests));
         Some(self.terms.test(Op::And, common))

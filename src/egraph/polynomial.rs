@@ -37,12 +37,14 @@ impl Graph {
             Kind::Call(op) if op.is_comparison() && args.iter().all(exact) => {
                 let is_join = matches!(op, Op::Eq | Op::NotEq)
                     && [(0, 1), (1, 0)].iter().any(|&(a, b)| {
-                        self.terms.is_variable(args[a]) && self.terms.all_variables(args[b], |v| v != args[a])
+                        self.terms.is_variable(args[a])
+                            && self.terms.all_variables(args[b], |v| v != args[a])
                     });
                 if is_join || !args.iter().any(|&arg| self.is_arithmetic(arg)) {
                     return None;
                 }
-                let right = self.product(&self.expand(args[1])?, &vec![(Args::new(), -Number::one())])?;
+                let right =
+                    self.product(&self.expand(args[1])?, &vec![(Args::new(), -Number::one())])?;
                 let difference = sum(self.expand(args[0])?, right)?;
                 self.solve(difference, &ValueSet::comparing(op, Value::integer(0)))?
             }
@@ -65,7 +67,12 @@ impl Graph {
         if !self.is_arithmetic(term) {
             return Some(vec![(Args::from_slice(&[term]), Number::one())]);
         }
-        let parts = self.terms.args(term).iter().map(|&arg| self.expand(arg)).collect::<Option<Vec<_>>>()?;
+        let parts = self
+            .terms
+            .args(term)
+            .iter()
+            .map(|&arg| self.expand(arg))
+            .collect::<Option<Vec<_>>>()?;
         let negated = |part: &Polynomial| self.product(part, &vec![(Args::new(), -Number::one())]);
         match self.terms.kind(term) {
             Kind::Call(Op::Negate) => negated(&parts[0]),
@@ -87,13 +94,18 @@ impl Graph {
 
     /// Keeps of the cancelled products only the factors whose being NULL still matters.
     fn tidy(&self, polynomial: Polynomial) -> Polynomial {
-        let (cancelled, mut kept): (Polynomial, Polynomial) = polynomial.into_iter().partition(|(_, n)| n.is_zero());
+        let (cancelled, mut kept): (Polynomial, Polynomial) =
+            polynomial.into_iter().partition(|(_, n)| n.is_zero());
         for factor in cancelled.into_iter().flat_map(|(factors, _)| factors) {
-            if self.can_be_null(factor) && !kept.iter().any(|(factors, _)| factors.contains(&factor)) {
+            if self.can_be_null(factor)
+                && !kept.iter().any(|(factors, _)| factors.contains(&factor))
+            {
                 kept.push((Args::from_slice(&[factor]), Number::zero()));
             }
         }
-        kept.sort_by_cached_key(|(factors, n)| (n.is_zero(), factors.iter().map(|&f| self.terms.rank(f)).collect::<Vec<_>>()));
+        kept.sort_by_cached_key(|(factors, n)| {
+            (n.is_zero(), factors.iter().map(|&f| self.terms.rank(f)).collect::<Vec<_>>())
+        });
         kept
     }
 
@@ -118,11 +130,12 @@ impl Graph {
         let mut polynomial = self.tidy(polynomial);
         let constant = polynomial.iter().position(|(factors, _)| factors.is_empty());
         let constant = constant.map_or(Number::zero(), |index| polynomial.remove(index).1);
-        let leading = polynomial.first().map(|(_, n)| *n).filter(|n| !n.is_zero()).unwrap_or(Number::one());
+        let leading =
+            polynomial.first().map(|(_, n)| *n).filter(|n| !n.is_zero()).unwrap_or(Number::one());
         let set = set.map(leading.is_positive(), |value| match value {
-            Value::Exact(Decimal(n)) => {
-                Some(Value::Exact(Decimal(n.checked_add(&constant.checked_mul(&-Number::one())?)?.checked_div(&leading)?)))
-            }
+            Value::Exact(Decimal(n)) => Some(Value::Exact(Decimal(
+                n.checked_add(&constant.checked_mul(&-Number::one())?)?.checked_div(&leading)?,
+            ))),
             _ => None,
         })?;
         for (_, n) in &mut polynomial {
@@ -136,7 +149,9 @@ impl Graph {
             let fit = |set: ValueSet| if whole { set.tightened() } else { Some(set) };
             let ops = [Op::Eq, Op::NotEq, Op::Lt, Op::LtEq, Op::Gt, Op::GtEq];
             let wanted = fit(set.clone())?;
-            if let Some(op) = ops.into_iter().find(|&op| fit(ValueSet::comparing(op, Value::integer(0))).as_ref() == Some(&wanted)) {
+            if let Some(op) = ops.into_iter().find(|&op| {
+                fit(ValueSet::comparing(op, Value::integer(0))).as_ref() == Some(&wanted)
+            }) {
                 return Some(self.terms.test(op, [*a, *b]));
             }
         }

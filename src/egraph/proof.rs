@@ -42,7 +42,8 @@ impl Trace {
 impl Graph {
     /// Makes the graph, which must be empty, record its steps.
     pub fn start_trace(&mut self) {
-        let egraph = std::mem::replace(&mut self.egraph, super::graph::Layer::egraph(self.terms.typing));
+        let egraph =
+            std::mem::replace(&mut self.egraph, super::graph::Layer::egraph(self.terms.typing));
         self.egraph = egraph.with_explanations_enabled().without_explanation_length_optimization();
         self.trace = Some(Trace::default());
     }
@@ -59,9 +60,19 @@ impl Graph {
         let (Some(before), Some(trace)) = (before, &mut self.trace) else { return };
         let terms = std::mem::take(&mut trace.terms);
         // Terms from scopes that were only explored have columns that this block cannot name.
-        let is_own = |term: Term| self.terms.all_variables(term, |variable| self.terms.label(variable).is_none_or(|label| before.body.input(label).is_some()));
-        let terms = terms.into_iter().filter(|step| rule == super::step::Step::SimplifyConditions.into() && is_own(step.1) && is_own(step.2));
-        let mut steps: Vec<Shown> = terms.map(|(rule, old, new)| (rule, self.show_term(before, old), self.show_term(before, new))).collect();
+        let is_own = |term: Term| {
+            self.terms.all_variables(term, |variable| {
+                self.terms.label(variable).is_none_or(|label| before.body.input(label).is_some())
+            })
+        };
+        let terms = terms.into_iter().filter(|step| {
+            rule == super::step::Step::SimplifyConditions.into() && is_own(step.1) && is_own(step.2)
+        });
+        let mut steps: Vec<Shown> = terms
+            .map(|(rule, old, new)| {
+                (rule, self.show_term(before, old), self.show_term(before, new))
+            })
+            .collect();
         steps.push((rule, self.show(before), self.show(after)));
         if let Some(trace) = &mut self.trace {
             for step in steps.into_iter().filter(|step| step.1 != step.2) {
@@ -78,7 +89,11 @@ impl Graph {
             return self.rules.rule(rule).map_or_else(|| *super::step::REASON, |rule| rule.name);
         };
         let after = self.member_at(new.0).unwrap_or(self.class(new).members[0]);
-        let own = (rule, self.show(&self.member(member).operator), self.show(&self.member(after).operator));
+        let own = (
+            rule,
+            self.show(&self.member(member).operator),
+            self.show(&self.member(after).operator),
+        );
         if self.rules.rule(rule).is_some() || steps.is_empty() {
             steps.insert(0, own);
         }
@@ -89,30 +104,57 @@ impl Graph {
 
     /// The steps behind the unions that made two e-nodes equal, in the order in which they were taken.
     pub fn explain(&mut self, left: Class, right: Class) -> Vec<Shown> {
-        fn reasons(proof: &[Rc<TreeTerm<Node>>], seen: &mut FxHashSet<*const TreeTerm<Node>>, found: &mut FxHashSet<usize>) {
+        fn reasons(
+            proof: &[Rc<TreeTerm<Node>>],
+            seen: &mut FxHashSet<*const TreeTerm<Node>>,
+            found: &mut FxHashSet<usize>,
+        ) {
             for term in proof {
                 if seen.insert(Rc::as_ptr(term)) {
-                    found.extend(term.forward_rule.iter().chain(&term.backward_rule).filter_map(|reason| reason.as_str().parse::<usize>().ok()));
-                    term.child_proofs.iter().for_each(|child| crate::tree::grow(|| reasons(child, seen, found)));
+                    found.extend(
+                        term.forward_rule
+                            .iter()
+                            .chain(&term.backward_rule)
+                            .filter_map(|reason| reason.as_str().parse::<usize>().ok()),
+                    );
+                    term.child_proofs
+                        .iter()
+                        .for_each(|child| crate::tree::grow(|| reasons(child, seen, found)));
                 }
             }
         }
         self.egraph.rebuild();
         let mut used = FxHashSet::default();
-        reasons(&self.egraph.explain_id_equivalence(left.0, right.0).explanation_trees, &mut FxHashSet::default(), &mut used);
+        reasons(
+            &self.egraph.explain_id_equivalence(left.0, right.0).explanation_trees,
+            &mut FxHashSet::default(),
+            &mut used,
+        );
         // A firing also relies on earlier ones below it, whose results it merged or whose facts it read.
         let (mut relied_on, mut firings) = (FxHashSet::default(), Vec::new());
-        for (index, firing) in self.trace.iter().flat_map(|trace| trace.firings.iter().enumerate().rev()) {
+        for (index, firing) in
+            self.trace.iter().flat_map(|trace| trace.firings.iter().enumerate().rev())
+        {
             if used.contains(&index) || relied_on.contains(&self.class_of(firing.member)) {
                 let mut pending = self.children(&self.member(firing.member).operator).to_vec();
                 while let Some(class) = pending.pop() {
                     if relied_on.insert(class) {
-                        pending.extend(self.class(class).members.iter().flat_map(|&id| self.children(&self.member(id).operator)));
+                        pending.extend(
+                            self.class(class)
+                                .members
+                                .iter()
+                                .flat_map(|&id| self.children(&self.member(id).operator)),
+                        );
                     }
                 }
                 firings.push(firing);
             }
         }
-        firings.into_iter().rev().flat_map(|firing| firing.steps.iter().cloned()).filter(|step| step.1 != step.2).collect()
+        firings
+            .into_iter()
+            .rev()
+            .flat_map(|firing| firing.steps.iter().cloned())
+            .filter(|step| step.1 != step.2)
+            .collect()
     }
 }

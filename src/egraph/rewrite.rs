@@ -21,9 +21,19 @@ impl Graph {
     }
 
     /// Unites a member with an operator that has its columns and parameters. Says whether anything changed.
-    pub fn equate(&mut self, member: MemberId, operator: Operator, rule: RuleId, retire: bool) -> bool {
+    pub fn equate(
+        &mut self,
+        member: MemberId,
+        operator: Operator,
+        rule: RuleId,
+        retire: bool,
+    ) -> bool {
         let class = self.class_of(member);
-        let width = if operator.is_block() || operator.head == Head::FullJoin { Some(operator.outputs.len()) } else { None };
+        let width = if operator.is_block() || operator.head == Head::FullJoin {
+            Some(operator.outputs.len())
+        } else {
+            None
+        };
         if width.is_some_and(|width| width != self.facts(class).types.len()) {
             return false;
         }
@@ -35,7 +45,10 @@ impl Graph {
             self.egraph.union_trusted(self.member(member).node, new.0, reason);
             self.profile.count(rule).unions += 1;
         }
-        let mut retired = retire && (united || !is_spent) && !self.touched.contains(&member) && !self.member(member).retired;
+        let mut retired = retire
+            && (united || !is_spent)
+            && !self.touched.contains(&member)
+            && !self.member(member).retired;
         if retired {
             self.member_mut(member).retired = true;
             retired = self.is_founded(class, &mut Vec::new(), &mut FxHashSet::default());
@@ -50,14 +63,23 @@ impl Graph {
     }
 
     /// Whether live members alone give the class a finite plan.
-    fn is_founded(&self, class: Class, open: &mut Vec<Class>, founded: &mut FxHashSet<Class>) -> bool {
+    fn is_founded(
+        &self,
+        class: Class,
+        open: &mut Vec<Class>,
+        founded: &mut FxHashSet<Class>,
+    ) -> bool {
         let class = self.find(class);
         if founded.contains(&class) || open.contains(&class) {
             return founded.contains(&class);
         }
         open.push(class);
         let is_founded = grow(|| {
-            self.live(class).take(4).any(|id| self.children(&self.member(id).operator).into_iter().all(|child| self.is_founded(child, open, founded)))
+            self.live(class).take(4).any(|id| {
+                self.children(&self.member(id).operator)
+                    .into_iter()
+                    .all(|child| self.is_founded(child, open, founded))
+            })
         });
         open.pop();
         is_founded && founded.insert(class)
@@ -66,13 +88,18 @@ impl Graph {
     /// The classes that live members lead to from `roots`, children first.
     pub fn below(&self, roots: &[Class]) -> Vec<Class> {
         let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut stack: Vec<(Class, bool)> = roots.iter().rev().map(|&root| (self.find(root), false)).collect();
+        let mut stack: Vec<(Class, bool)> =
+            roots.iter().rev().map(|&root| (self.find(root), false)).collect();
         while let Some((class, done)) = stack.pop() {
             if done {
                 order.push(class);
             } else if seen.insert(class) {
                 stack.push((class, true));
-                stack.extend(self.live(class).flat_map(|id| self.children(&self.member(id).operator)).map(|child| (child, false)));
+                stack.extend(
+                    self.live(class)
+                        .flat_map(|id| self.children(&self.member(id).operator))
+                        .map(|child| (child, false)),
+                );
             }
         }
         order
@@ -85,7 +112,8 @@ impl Graph {
                 return;
             }
             self.progress.settled = Some(self.clock());
-            self.progress.reachable = self.below(&[&self.progress.roots[..], &self.progress.kept].concat());
+            self.progress.reachable =
+                self.below(&[&self.progress.roots[..], &self.progress.kept].concat());
             for class in self.progress.reachable.clone() {
                 for member in self.live(class).collect::<Vec<_>>() {
                     if self.is_stale(member) && !self.is_exhausted() {
@@ -98,7 +126,11 @@ impl Graph {
 
     fn is_stale(&self, id: MemberId) -> bool {
         let member = self.member(id);
-        !member.retired && self.children(&member.operator).into_iter().any(|child| self.class(child).changed > member.checked)
+        !member.retired
+            && self
+                .children(&member.operator)
+                .into_iter()
+                .any(|child| self.class(child).changed > member.checked)
     }
 
     fn refresh(&mut self, member: MemberId) {
@@ -123,7 +155,10 @@ impl Graph {
     /// Gives a class with one live member that member's key, so that the order of inputs, and with it a
     /// fingerprint, does not depend on how the class came about.
     fn rekey(&mut self, class: Class) {
-        if let ([only], true) = (&self.live(class).take(2).collect::<Vec<_>>()[..], self.proving() && self.progress.roots.len() == 1) {
+        if let ([only], true) = (
+            &self.live(class).take(2).collect::<Vec<_>>()[..],
+            self.proving() && self.progress.roots.len() == 1,
+        ) {
             let key = self.content_key(&self.member(*only).operator);
             if key != self.class(class).key {
                 self.update(class, |data| data.key = key);
@@ -142,8 +177,14 @@ impl Graph {
             if self.table_of(class).is_some() || self.definition(class).is_some() {
                 continue;
             }
-            let is_select = |other: &Operator| other.head == Head::Select && !self.children(other).contains(&class);
-            for select in self.live(class).filter(|&id| is_select(&self.member(id).operator)).collect::<Vec<_>>() {
+            let is_select = |other: &Operator| {
+                other.head == Head::Select && !self.children(other).contains(&class)
+            };
+            for select in self
+                .live(class)
+                .filter(|&id| is_select(&self.member(id).operator))
+                .collect::<Vec<_>>()
+            {
                 self.begin_firing();
                 self.firing = self.member(select).rule;
                 let mut merged = (*operator).clone();
@@ -176,7 +217,12 @@ impl Graph {
         pending.extend(self.equals_of(&pending));
         let mut united = false;
         for term in pending {
-            let Some(new) = self.afresh(|graph| graph.rewrite_term(rule, term)).filter(|_| !self.is_pinned(term)) else { continue };
+            let Some(new) = self
+                .afresh(|graph| graph.rewrite_term(rule, term))
+                .filter(|_| !self.is_pinned(term))
+            else {
+                continue;
+            };
             let new = self.retype(new, self.terms.ty(term));
             if self.equal_rows.len() < MOST_EQUAL_ROWS && !self.is_pinned(new) {
                 let (old_id, new_id) = (self.add_term(term), self.add_term(new));
@@ -197,7 +243,11 @@ impl Graph {
     /// The terms that rules found equal to some of `terms`.
     fn equals_of(&self, terms: &[Term]) -> Vec<Term> {
         let best: FxHashSet<Term> = terms.iter().map(|&term| self.best_term(term)).collect();
-        self.equal_rows.iter().copied().filter(|&term| best.contains(&self.best_term(term))).collect()
+        self.equal_rows
+            .iter()
+            .copied()
+            .filter(|&term| best.contains(&self.best_term(term)))
+            .collect()
     }
 }
 

@@ -6,8 +6,8 @@
 use std::time::{Duration, Instant};
 
 use egg::{
-    Applier, BackoffScheduler, EGraph, Id, PatternAst, Rewrite, RewriteScheduler, Runner, SearchMatches, Searcher,
-    SimpleScheduler, StopReason, Subst, Symbol, Var,
+    Applier, BackoffScheduler, EGraph, Id, PatternAst, Rewrite, RewriteScheduler, Runner,
+    SearchMatches, Searcher, SimpleScheduler, StopReason, Subst, Symbol, Var,
 };
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,8 @@ type Inner = EGraph<Node, Layer>;
 
 /// Lends egg's e-graph back to the graph that is parked in it.
 fn unparked<R>(egraph: &mut Inner, f: impl FnOnce(&mut Graph) -> R) -> R {
-    let mut graph = egraph.analysis.parked.take().expect("the graph is parked while the runner runs");
+    let mut graph =
+        egraph.analysis.parked.take().expect("the graph is parked while the runner runs");
     std::mem::swap(egraph, &mut graph.egraph);
     let result = f(&mut graph);
     std::mem::swap(egraph, &mut graph.egraph);
@@ -36,7 +37,12 @@ fn unparked<R>(egraph: &mut Inner, f: impl FnOnce(&mut Graph) -> R) -> R {
 struct AsRewrite(RuleId);
 
 impl Searcher<Node, Layer> for AsRewrite {
-    fn search_eclass_with_limit(&self, _: &Inner, eclass: Id, limit: usize) -> Option<SearchMatches<'_, Node>> {
+    fn search_eclass_with_limit(
+        &self,
+        _: &Inner,
+        eclass: Id,
+        limit: usize,
+    ) -> Option<SearchMatches<'_, Node>> {
         (limit > 0).then(|| SearchMatches { eclass, substs: vec![Subst::default()], ast: None })
     }
 
@@ -51,15 +57,33 @@ impl Searcher<Node, Layer> for AsRewrite {
 }
 
 impl Applier<Node, Layer> for AsRewrite {
-    fn apply_matches(&self, egraph: &mut Inner, matches: &[SearchMatches<Node>], name: Symbol) -> Vec<Id> {
+    fn apply_matches(
+        &self,
+        egraph: &mut Inner,
+        matches: &[SearchMatches<Node>],
+        name: Symbol,
+    ) -> Vec<Id> {
         let none = Subst::default();
-        let changed: Vec<Id> = matches.iter().flat_map(|found| self.apply_one(egraph, found.eclass, &none, None, name)).collect();
+        let changed: Vec<Id> = matches
+            .iter()
+            .flat_map(|found| self.apply_one(egraph, found.eclass, &none, None, name))
+            .collect();
         unparked(egraph, Graph::settle);
         changed
     }
 
-    fn apply_one(&self, egraph: &mut Inner, eclass: Id, _: &Subst, _: Option<&PatternAst<Node>>, _: Symbol) -> Vec<Id> {
-        unparked(egraph, |graph| graph.apply(self.0, Class(eclass))).then_some(eclass).into_iter().collect()
+    fn apply_one(
+        &self,
+        egraph: &mut Inner,
+        eclass: Id,
+        _: &Subst,
+        _: Option<&PatternAst<Node>>,
+        _: Symbol,
+    ) -> Vec<Id> {
+        unparked(egraph, |graph| graph.apply(self.0, Class(eclass)))
+            .then_some(eclass)
+            .into_iter()
+            .collect()
     }
 }
 
@@ -73,7 +97,12 @@ struct Pruning {
     stamps: FxHashMap<Class, (u32, u32)>,
 }
 
-fn cached<T: Copy>(cache: &mut FxHashMap<Class, (u32, T)>, graph: &Graph, class: Class, read: fn(&Graph, Class) -> T) -> T {
+fn cached<T: Copy>(
+    cache: &mut FxHashMap<Class, (u32, T)>,
+    graph: &Graph,
+    class: Class,
+    read: fn(&Graph, Class) -> T,
+) -> T {
     let entry = cache.entry(class).or_insert_with(|| (graph.clock(), read(graph, class)));
     if entry.0 != graph.clock() {
         *entry = (graph.clock(), read(graph, class));
@@ -84,7 +113,9 @@ fn cached<T: Copy>(cache: &mut FxHashMap<Class, (u32, T)>, graph: &Graph, class:
 impl Pruning {
     fn admits(&mut self, graph: &mut Graph, id: RuleId, class: Class) -> bool {
         let required = graph.rules.rule(id).map_or(Bits::NONE, |rule| rule.required);
-        if graph.search.pattern_filter && !cached(&mut self.bits, graph, class, Graph::near_bits).contains(required) {
+        if graph.search.pattern_filter
+            && !cached(&mut self.bits, graph, class, Graph::near_bits).contains(required)
+        {
             graph.profile.count(id).skipped_by_bits += 1;
             return false;
         }
@@ -102,11 +133,22 @@ impl Pruning {
 }
 
 impl RewriteScheduler<Node, Layer> for Pruning {
-    fn search_rewrite<'a>(&mut self, _: usize, _: &Inner, _: &'a Rewrite<Node, Layer>) -> Vec<SearchMatches<'a, Node>> {
+    fn search_rewrite<'a>(
+        &mut self,
+        _: usize,
+        _: &Inner,
+        _: &'a Rewrite<Node, Layer>,
+    ) -> Vec<SearchMatches<'a, Node>> {
         Vec::new()
     }
 
-    fn apply_rewrite(&mut self, _: usize, egraph: &mut Inner, rewrite: &Rewrite<Node, Layer>, _: Vec<SearchMatches<Node>>) -> usize {
+    fn apply_rewrite(
+        &mut self,
+        _: usize,
+        egraph: &mut Inner,
+        rewrite: &Rewrite<Node, Layer>,
+        _: Vec<SearchMatches<Node>>,
+    ) -> usize {
         let id = self.ids[&rewrite.name];
         unparked(egraph, |graph| {
             let mut changes = 0;
@@ -143,16 +185,26 @@ impl Graph {
         let Progress { kept, .. } = std::mem::take(&mut self.progress);
         let most_members = self.members.len().saturating_add(self.search.budget.nodes);
         let deadline = self.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        self.progress = Progress { roots: roots.to_vec(), kept, most_members, deadline, ..Progress::default() };
+        self.progress =
+            Progress { roots: roots.to_vec(), kept, most_members, deadline, ..Progress::default() };
         self.settle();
         if let Some(stop) = self.reason_to_stop() {
             return stop;
         }
-        let in_files = self.rules.rules().filter(|&(id, rule)| self.is_active(id, rule) && !(rule.retires && rule.scalar_head().is_some()));
-        let steps = [Step::MergeAlternatives, Step::CompareBlocks].into_iter().filter(|&step| self.is_enabled(step));
-        let ids = in_files.map(|(id, rule)| (rule.name, id)).chain(steps.map(|step| (step.name().into(), step.into())));
+        let in_files = self.rules.rules().filter(|&(id, rule)| {
+            self.is_active(id, rule) && !(rule.retires && rule.scalar_head().is_some())
+        });
+        let steps = [Step::MergeAlternatives, Step::CompareBlocks]
+            .into_iter()
+            .filter(|&step| self.is_enabled(step));
+        let ids = in_files
+            .map(|(id, rule)| (rule.name, id))
+            .chain(steps.map(|step| (step.name().into(), step.into())));
         let ids: Vec<(Symbol, RuleId)> = ids.collect();
-        let rewrites: Vec<_> = ids.iter().filter_map(|&(name, id)| Rewrite::new(name, AsRewrite(id), AsRewrite(id)).ok()).collect();
+        let rewrites: Vec<_> = ids
+            .iter()
+            .filter_map(|&(name, id)| Rewrite::new(name, AsRewrite(id), AsRewrite(id)).ok())
+            .collect();
 
         let (search, typing) = (self.search.clone(), self.terms.typing);
         let mut graph = Box::new(std::mem::replace(self, Self::with_typing(typing, &search)));
@@ -169,11 +221,21 @@ impl Graph {
             Scheduler::Backoff => runner.with_scheduler(BackoffScheduler::default()),
             Scheduler::Pruning => {
                 let ids = ids.into_iter().collect();
-                runner.with_scheduler(Pruning { ids, marks: Default::default(), bits: Default::default(), stamps: Default::default() })
+                runner.with_scheduler(Pruning {
+                    ids,
+                    marks: Default::default(),
+                    bits: Default::default(),
+                    stamps: Default::default(),
+                })
             }
         }
         .run(&rewrites);
-        *self = *runner.egraph.analysis.parked.take().expect("the graph is parked while the runner runs");
+        *self = *runner
+            .egraph
+            .analysis
+            .parked
+            .take()
+            .expect("the graph is parked while the runner runs");
         self.egraph = runner.egraph;
         self.reason_to_stop().unwrap_or(match runner.stop_reason {
             Some(StopReason::IterationLimit(_)) => Stop::IterationLimit,
@@ -193,7 +255,10 @@ impl Graph {
         match progress.roots[..] {
             [a, b] if self.find(a) == self.find(b) => Some(Stop::Proved),
             _ if self.members.len() > progress.most_members => Some(Stop::NodeLimit),
-            _ => progress.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| Stop::Timeout),
+            _ => progress
+                .deadline
+                .filter(|&deadline| Instant::now() >= deadline)
+                .map(|_| Stop::Timeout),
         }
     }
 
@@ -209,12 +274,19 @@ impl Graph {
         let mut tried = Vec::new();
         let newest = self.members.len();
         while !self.is_exhausted() && tried.len() < 64 {
-            let is_due = |member: &super::graph::MemberId| !tried.contains(member) && ((member.0 as usize) < newest || rule.is_some_and(|rule| rule.retires));
+            let is_due = |member: &super::graph::MemberId| {
+                !tried.contains(member)
+                    && ((member.0 as usize) < newest || rule.is_some_and(|rule| rule.retires))
+            };
             let Some(member) = self.live(class).find(is_due) else { break };
             tried.push(member);
             let Some(rule) = rule else {
                 self.profile.count(id).searches += 1;
-                if id == Step::MergeAlternatives.into() { self.merge_alternatives(member) } else { self.compare_blocks(member) }
+                if id == Step::MergeAlternatives.into() {
+                    self.merge_alternatives(member)
+                } else {
+                    self.compare_blocks(member)
+                }
                 continue;
             };
             if rule.scalar_head().is_some() {

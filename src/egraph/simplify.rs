@@ -34,9 +34,13 @@ impl Graph {
     pub fn simplify(&mut self, term: Term, reading: Reading) -> Term {
         let new = match self.terms.kind(term) {
             Kind::Set(_) | Kind::Placeholder(_) => term,
-            Kind::Literal(_) if reading == Reading::Truth && self.terms.is_null(term) => Term::FALSE,
+            Kind::Literal(_) if reading == Reading::Truth && self.terms.is_null(term) => {
+                Term::FALSE
+            }
             Kind::Literal(_) => term,
-            Kind::Column(..) | Kind::Flag(_) | Kind::Param(_) => self.decide(self.known.rep(term), reading),
+            Kind::Column(..) | Kind::Flag(_) | Kind::Param(_) => {
+                self.decide(self.known.rep(term), reading)
+            }
             _ if self.is_spent() => term,
             _ => {
                 self.known.spent += 1;
@@ -46,7 +50,8 @@ impl Graph {
         if new == term {
             return term;
         }
-        let new = if reading == Reading::Value { self.retype(new, self.terms.ty(term)) } else { new };
+        let new =
+            if reading == Reading::Value { self.retype(new, self.terms.ty(term)) } else { new };
         self.terms.inherit(term, new)
     }
 
@@ -71,12 +76,15 @@ impl Graph {
         let shaped = match (self.terms.kind(term), reading) {
             (Kind::Call(Op::And), Reading::Truth) => {
                 let conjuncts = self.supposing(|graph| graph.conjunction(&args));
-                return conjuncts.map_or(Term::FALSE, |conjuncts| self.terms.test(Op::And, conjuncts));
+                return conjuncts
+                    .map_or(Term::FALSE, |conjuncts| self.terms.test(Op::And, conjuncts));
             }
             (Kind::Call(Op::Or), Reading::Truth) => return self.disjunction(term),
             (Kind::Call(Op::IsTrue), _) => return self.simplify_truth_test(args[0], reading),
             (Kind::Call(Op::And | Op::Or | Op::Case), Reading::Value)
-                if self.proving() && self.terms.ty(term) == DataType::Boolean && !self.can_be_null(term) =>
+                if self.proving()
+                    && self.terms.ty(term) == DataType::Boolean
+                    && !self.can_be_null(term) =>
             {
                 return self.simplify_truth_test(term, reading);
             }
@@ -94,13 +102,15 @@ impl Graph {
             (Kind::Filtered, _) => {
                 // A rule for a plain call would not hold under the filter.
                 let operands = self.terms.operands(args[0]);
-                let operands = operands.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
+                let operands =
+                    operands.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
                 let call = self.terms.with_args(args[0], operands);
                 let condition = self.simplify(args[1], Reading::Truth);
                 self.terms.with_args(term, Args::from_slice(&[call, condition]))
             }
             (kind, _) => {
-                let args: Args = args.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
+                let args: Args =
+                    args.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
                 if is_strict(kind) && args.iter().any(|&arg| self.terms.is_null(arg)) {
                     let null = self.terms.null(self.terms.ty(term));
                     return self.simplify(null, reading);
@@ -152,7 +162,8 @@ impl Graph {
         if op.volatility() != Volatility::Immutable {
             return None;
         }
-        let values = args.iter().map(|&arg| terms.value(arg).cloned()).collect::<Option<Vec<_>>>()?;
+        let values =
+            args.iter().map(|&arg| terms.value(arg).cloned()).collect::<Option<Vec<_>>>()?;
         let types: Vec<DataType> = args.iter().map(|&arg| terms.ty(arg)).collect();
         let value = eval::apply(op, &values, &types, ty).ok()?;
         Some(self.terms.literal(value, ty))
@@ -164,14 +175,20 @@ impl Graph {
         let args = terms.operands(term);
         let constant_for = |value: Term, constant: Term| {
             let (a, b) = (terms.ty(value), terms.ty(constant));
-            let alike = a == b || (a.is_exact() && b.is_exact()) || (a.is_string() && b.is_string());
-            terms.value(constant).filter(|v| !v.is_null() && alike && ValueSet::supports(a)).cloned()
+            let alike =
+                a == b || (a.is_exact() && b.is_exact()) || (a.is_string() && b.is_string());
+            terms
+                .value(constant)
+                .filter(|v| !v.is_null() && alike && ValueSet::supports(a))
+                .cloned()
         };
         match terms.kind(term) {
             Kind::Call(op) if op.is_comparison() => {
                 let (value, op, constant) = match constant_for(args[0], args[1]) {
                     Some(constant) => (args[0], op, constant),
-                    None => (args[1], Order::of(op).flipped().op()?, constant_for(args[1], args[0])?),
+                    None => {
+                        (args[1], Order::of(op).flipped().op()?, constant_for(args[1], args[0])?)
+                    }
                 };
                 Some(self.terms.within(value, ValueSet::comparing(op, constant)))
             }
@@ -181,7 +198,8 @@ impl Graph {
                 if !others.is_empty() && (!self.proving() || others.len() > 32) {
                     return None;
                 }
-                let values = constants.iter().filter_map(|&item| terms.value(item).cloned()).collect();
+                let values =
+                    constants.iter().filter_map(|&item| terms.value(item).cloned()).collect();
                 let mut tests = Vec::new();
                 if !constants.is_empty() {
                     tests.push(self.terms.within(args[0], ValueSet::of(values)));
@@ -196,7 +214,8 @@ impl Graph {
             Kind::Within if self.proving() => {
                 let (value, set) = terms.as_within(term)?;
                 let (set, domain) = (set.clone(), self.domain(value));
-                let mut tight = domain.set.map_or_else(|| (*set).clone(), |values| values.intersect(&set));
+                let mut tight =
+                    domain.set.map_or_else(|| (*set).clone(), |values| values.intersect(&set));
                 if self.is_discrete(value) {
                     tight = tight.tightened()?;
                 }
@@ -223,10 +242,12 @@ impl Graph {
                 (kind @ (Kind::Within | Kind::Call(_)), args)
                     if reading == Reading::Truth
                         && truths == Truths::NOT_FALSE
-                        && (kind == Kind::Within || matches!(kind, Kind::Call(op) if op.is_comparison())) =>
+                        && (kind == Kind::Within
+                            || matches!(kind, Kind::Call(op) if op.is_comparison())) =>
                 {
                     let operands = &args[..if kind == Kind::Within { 1 } else { 2 }];
-                    let present: Args = operands.iter().map(|&arg| self.terms.test(Op::IsNotNull, [arg])).collect();
+                    let present: Args =
+                        operands.iter().map(|&arg| self.terms.test(Op::IsNotNull, [arg])).collect();
                     let present = self.terms.test(Op::And, present);
                     self.simplify(present, reading)
                 }
@@ -252,7 +273,8 @@ impl Graph {
             Value::Exact(number) if !self.terms.typing.by_value => {
                 let digits = number.digits().map(|(_, digits)| digits);
                 digits.zip(scale(ty)).is_some_and(|(digits, scale)| digits <= scale.into())
-                    && eval::apply(Op::Cast, std::slice::from_ref(value), &[DataType::Numeric], ty).is_ok()
+                    && eval::apply(Op::Cast, std::slice::from_ref(value), &[DataType::Numeric], ty)
+                        .is_ok()
             }
             _ => true,
         };
@@ -275,7 +297,9 @@ impl Graph {
         let otherwise = self.supposing(|graph| {
             for arm in args.chunks_exact(2) {
                 let condition = graph.simplify(arm[0], Reading::Truth);
-                let result = graph.supposing(|graph| graph.assume(condition).then(|| graph.simplify(arm[1], reading)));
+                let result = graph.supposing(|graph| {
+                    graph.assume(condition).then(|| graph.simplify(arm[1], reading))
+                });
                 let Some(result) = result else { continue };
                 if !graph.restrict(condition, Truths::NOT_TRUE) {
                     return result;
@@ -315,14 +339,17 @@ impl Graph {
             Kind::Call(Op::IsNull) => self.terms.test(Op::IsNotNull, args),
             Kind::Call(Op::IsNotNull) => self.terms.test(Op::IsNull, args),
             Kind::Call(op @ (Op::And | Op::Or)) => {
-                let negated: Args = args.iter().map(|&arg| self.terms.test(Op::Not, [arg])).collect();
+                let negated: Args =
+                    args.iter().map(|&arg| self.terms.test(Op::Not, [arg])).collect();
                 self.terms.test(if op == Op::And { Op::Or } else { Op::And }, negated)
             }
             Kind::Call(Op::IsTrue) if self.proving() => {
                 let untrue = self.not_true(args[0]);
                 self.terms.test(Op::IsTrue, [untrue])
             }
-            Kind::Call(op) if self.is_ordered(op, &args) => self.terms.test(Order::of(op).complement().op()?, args),
+            Kind::Call(op) if self.is_ordered(op, &args) => {
+                self.terms.test(Order::of(op).complement().op()?, args)
+            }
             _ => return None,
         })
     }
@@ -337,7 +364,9 @@ impl Graph {
             }
             Kind::Call(Op::IsTrue) => self.not_true(args[0]),
             _ => {
-                let negated = self.push_not(condition).unwrap_or_else(|| self.terms.test(Op::Not, [condition]));
+                let negated = self
+                    .push_not(condition)
+                    .unwrap_or_else(|| self.terms.test(Op::Not, [condition]));
                 if !self.can_be_null(condition) {
                     return negated;
                 }

@@ -108,7 +108,12 @@ impl Graph {
     }
 
     /// Runs a step on a term, unless it is disabled, and records what it did.
-    pub fn term_step(&mut self, step: Step, term: Term, f: fn(&mut Self, Term) -> Option<Term>) -> Option<Term> {
+    pub fn term_step(
+        &mut self,
+        step: Step,
+        term: Term,
+        f: fn(&mut Self, Term) -> Option<Term>,
+    ) -> Option<Term> {
         if !self.is_enabled(step) {
             return None;
         }
@@ -120,4 +125,5 @@ impl Graph {
 }
 
 /// The reason that egg is given for a union made by a step.
-pub(crate) static REASON: std::sync::LazyLock<egg::Symbol> = std::sync::LazyLock::new(|| "canonicalize".into());
+pub(crate) static REASON: std::sync::LazyLock<egg::Symbol> =
+    std::sync::LazyLock::new(|| "canonicalize".into());

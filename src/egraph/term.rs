@@ -256,7 +256,9 @@ impl Terms {
             Kind::Set(index) => mix(2, hash_of(&self.sets[index as usize])),
             Kind::Window(index) => mix(3, hash_of(self.window(index))),
             Kind::Placeholder(index) => mix(4, hash_of(self.placeholder_name(index))),
-            Kind::Subquery(kind, class, _) => mix(hash_of(&kind), self.subqueries[&(kind, class)].0),
+            Kind::Subquery(kind, class, _) => {
+                mix(hash_of(&kind), self.subqueries[&(kind, class)].0)
+            }
             kind => hash_of(&kind),
         }
     }
@@ -318,7 +320,8 @@ impl Terms {
 
     /// An input's flag, if any term has read it.
     pub fn existing_flag(&self, label: Label) -> Option<Term> {
-        let index = self.nodes.get_index_of(&(Kind::Flag(label), DataType::Boolean, Args::new()))?;
+        let index =
+            self.nodes.get_index_of(&(Kind::Flag(label), DataType::Boolean, Args::new()))?;
         Some(Term(index as u32))
     }
 
@@ -501,7 +504,11 @@ impl Terms {
     }
 
     /// Replaces every column, flag and parameter at once.
-    pub fn map_variables(&mut self, term: Term, f: &mut impl FnMut(&mut Self, Term) -> Term) -> Term {
+    pub fn map_variables(
+        &mut self,
+        term: Term,
+        f: &mut impl FnMut(&mut Self, Term) -> Term,
+    ) -> Term {
         self.replace(term, &mut |terms, term| {
             if terms.is_variable(term) {
                 Some(f(terms, term))
@@ -512,7 +519,13 @@ impl Terms {
     }
 
     /// Replaces the columns of one input by the terms at their positions, and its flag by `flag`.
-    pub fn substitute(&mut self, term: Term, label: Label, columns: &[Term], flag: Option<Term>) -> Term {
+    pub fn substitute(
+        &mut self,
+        term: Term,
+        label: Label,
+        columns: &[Term],
+        flag: Option<Term>,
+    ) -> Term {
         self.replace(term, &mut |terms, term| match terms.kind(term) {
             Kind::Column(of, index) if of == label => columns.get(index as usize).copied(),
             Kind::Flag(of) if of == label => flag,

@@ -6,7 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::egraph::op_can_fail;
 use crate::egraph::term::{hash_of, mix};
-use crate::plan::{AggFunc, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction, Volatility, WindowFunc};
+use crate::plan::{
+    AggFunc, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction, Volatility,
+    WindowFunc,
+};
 use crate::tree::{TreeNode, grow};
 
 #[derive(Default)]
@@ -59,7 +62,10 @@ impl Survey {
         let computed = match rel.kind() {
             RelKind::Project(project) => &project.columns[..],
             RelKind::Aggregate(aggregate) => {
-                aggregate.calls.iter().for_each(|call| self.aggregate(call.value.func, &call.value.args));
+                aggregate
+                    .calls
+                    .iter()
+                    .for_each(|call| self.aggregate(call.value.func, &call.value.args));
                 &aggregate.keys
             }
             RelKind::Window(window) => {
@@ -75,7 +81,12 @@ impl Survey {
                 &[]
             }
             RelKind::Scan(scan) => {
-                self.sources.extend(scan.columns.iter().zip(&scan.table.columns).map(|(attribute, column)| (attribute.id, hash_of(&column.name))));
+                self.sources.extend(
+                    scan.columns
+                        .iter()
+                        .zip(&scan.table.columns)
+                        .map(|(attribute, column)| (attribute.id, hash_of(&column.name))),
+                );
                 &[]
             }
             _ => &[],
@@ -89,7 +100,9 @@ impl Survey {
     /// A hash of what the expression computes from which columns, or `None` for a constant.
     fn expression(&mut self, rex: &Rex) -> Option<u64> {
         let (op, args) = match rex.kind() {
-            RexKind::Column(column) => return Some(self.sources.get(&column.id).copied().unwrap_or(1)),
+            RexKind::Column(column) => {
+                return Some(self.sources.get(&column.id).copied().unwrap_or(1));
+            }
             RexKind::Call(op, args) => (*op, args),
             RexKind::Subquery(_, args, plan) => {
                 args.iter().for_each(|arg| drop(self.expression(arg)));
@@ -102,12 +115,17 @@ impl Survey {
         if let Some(&hash) = self.calls.get(&rex.address()) {
             return hash;
         }
-        let hashes: Vec<Option<u64>> = grow(|| args.iter().map(|arg| self.expression(arg)).collect());
+        let hashes: Vec<Option<u64>> =
+            grow(|| args.iter().map(|arg| self.expression(arg)).collect());
         let is_constant = hashes.iter().all(Option::is_none) && value_of(rex).is_some();
         let operands = hashes.iter().zip(args).enumerate().map(|(index, (hash, arg))| {
-            mix(if matches!(op, Op::Add | Op::Multiply) { 0 } else { index as u64 }, hash.unwrap_or_else(|| hash_of(&value_of(arg))))
+            mix(
+                if matches!(op, Op::Add | Op::Multiply) { 0 } else { index as u64 },
+                hash.unwrap_or_else(|| hash_of(&value_of(arg))),
+            )
         });
-        let hash = (!is_constant).then(|| mix(hash_of(&(op, rex.ty())), operands.fold(0, u64::wrapping_add)));
+        let hash = (!is_constant)
+            .then(|| mix(hash_of(&(op, rex.ty())), operands.fold(0, u64::wrapping_add)));
         if let Some(hash) = hash {
             self.call(op, args, rex.ty(), hash);
         }
@@ -118,11 +136,19 @@ impl Survey {
 
     fn call(&mut self, op: Op, args: &[Rex], ty: DataType, hash: u64) {
         let values: Vec<_> = args.iter().take(3).map(Rex::as_literal).collect();
-        self.can_fail |= op_can_fail(op, args.first().map(Rex::ty), ty, args.len(), |index| *values.get(index)?);
+        self.can_fail |= op_can_fail(op, args.first().map(Rex::ty), ty, args.len(), |index| {
+            *values.get(index)?
+        });
         match op {
             Op::User(function) => self.function(function),
-            Op::Func(func) if func.volatility() == Volatility::Volatile => self.volatile = Some(func.name()),
-            Op::Add | Op::Subtract | Op::Multiply | Op::Negate | Op::Func(Func::Abs | Func::Exp) => drop(self.arithmetic.insert(hash)),
+            Op::Func(func) if func.volatility() == Volatility::Volatile => {
+                self.volatile = Some(func.name())
+            }
+            Op::Add
+            | Op::Subtract
+            | Op::Multiply
+            | Op::Negate
+            | Op::Func(Func::Abs | Func::Exp) => drop(self.arithmetic.insert(hash)),
             _ => {}
         }
     }
@@ -132,8 +158,12 @@ impl Survey {
 fn value_of(rex: &Rex) -> Option<crate::plan::Value> {
     fn within(rex: &Rex, depth: u32) -> Option<crate::plan::Value> {
         let RexKind::Call(op, args) = rex.kind() else { return rex.as_literal().cloned() };
-        let values = args.iter().map(|arg| within(arg, depth.checked_sub(1)?)).collect::<Option<Vec<_>>>()?;
-        crate::eval::apply(*op, &values, &args.iter().map(Rex::ty).collect::<Vec<_>>(), rex.ty()).ok()
+        let values = args
+            .iter()
+            .map(|arg| within(arg, depth.checked_sub(1)?))
+            .collect::<Option<Vec<_>>>()?;
+        crate::eval::apply(*op, &values, &args.iter().map(Rex::ty).collect::<Vec<_>>(), rex.ty())
+            .ok()
     }
     within(rex, 6)
 }
@@ -145,7 +175,12 @@ fn sees_type(op: Op, args: &[Rex], result: DataType) -> bool {
     args.iter().map(Rex::ty).any(|ty| match op {
         Op::User(_) => ty == DataType::Numeric,
         Op::Cast | Op::Func(Func::TryCast) => {
-            (result.is_opaque() && ty.is_exact()) || (prints && matches!(ty, DataType::Decimal(_, 1..) | DataType::Numeric | DataType::Other(_)))
+            (result.is_opaque() && ty.is_exact())
+                || (prints
+                    && matches!(
+                        ty,
+                        DataType::Decimal(_, 1..) | DataType::Numeric | DataType::Other(_)
+                    ))
                 || (op != Op::Cast && result.is_exact())
         }
         _ => false,

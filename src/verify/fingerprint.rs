@@ -44,17 +44,32 @@ impl fmt::Display for Fingerprint {
 pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
     let survey = Survey::of(rel);
     if let Some(name) = survey.volatile.or(survey.undeclared.first().copied()) {
-        return Err(Error::Unsupported(format!("a fingerprint of a query that calls `{name}`, which is volatile or undeclared"), rel.origin()));
+        return Err(Error::Unsupported(
+            format!(
+                "a fingerprint of a query that calls `{name}`, which is volatile or undeclared"
+            ),
+            rel.origin(),
+        ));
     }
-    let mut graph = Graph::with_typing(Typing { goal: Goal::Prove, by_value: !survey.sees_types }, search);
+    let mut graph =
+        Graph::with_typing(Typing { goal: Goal::Prove, by_value: !survey.sees_types }, search);
     let root = graph.encode(rel, true)?;
     if let Some(column) = root.args.first() {
-        return Err(Error::Invalid(format!("no input has the column `{}`", column.name), rel.origin()));
+        return Err(Error::Invalid(
+            format!("no input has the column `{}`", column.name),
+            rel.origin(),
+        ));
     }
     graph.saturate(&[root.class]);
-    let hash = Hasher { graph: &graph, classes: FxHashMap::default(), terms: FxHashMap::default() }.class(root.class);
-    let hash = hash.ok_or_else(|| Error::Limit("the query has no normal form within the budget".into(), rel.origin()))?;
-    Ok(Fingerprint { version: crate::egraph::term::mix(NORMAL_FORM, search.rules.version()) as u32, hash: hash.1 })
+    let hash = Hasher { graph: &graph, classes: FxHashMap::default(), terms: FxHashMap::default() }
+        .class(root.class);
+    let hash = hash.ok_or_else(|| {
+        Error::Limit("the query has no normal form within the budget".into(), rel.origin())
+    })?;
+    Ok(Fingerprint {
+        version: crate::egraph::term::mix(NORMAL_FORM, search.rules.version()) as u32,
+        hash: hash.1,
+    })
 }
 
 struct Hasher<'a> {
@@ -80,7 +95,9 @@ impl Hasher<'_> {
             return known;
         }
         self.classes.insert(class, None);
-        let best = grow(|| graph.live(class).filter_map(|id| self.operator(&graph.member(id).operator)).min());
+        let best = grow(|| {
+            graph.live(class).filter_map(|id| self.operator(&graph.member(id).operator)).min()
+        });
         match best {
             Some(_) => self.classes.insert(class, best),
             None => self.classes.remove(&class),
@@ -92,9 +109,17 @@ impl Hasher<'_> {
         let (mut size, mut parts) = (1u64, Vec::new());
         let mut text = match &operator.head {
             Head::Scan(table) => format!("scan {:?}", self.graph.tables[*table as usize].name),
-            Head::Opaque(index) => crate::interop::json::to_json(self.graph.opaques[*index as usize].rel.canonicalized()),
+            Head::Opaque(index) => crate::interop::json::to_json(
+                self.graph.opaques[*index as usize].rel.canonicalized(),
+            ),
             Head::Limit { offset, fetch } => {
-                parts.extend(offset.iter().chain(fetch).map(|&count| self.term(count)).collect::<Option<Vec<_>>>()?);
+                parts.extend(
+                    offset
+                        .iter()
+                        .chain(fetch)
+                        .map(|&count| self.term(count))
+                        .collect::<Option<Vec<_>>>()?,
+                );
                 format!("limit {} {}", offset.is_some(), fetch.is_some())
             }
             head => format!("{head:?}"),
@@ -117,7 +142,9 @@ impl Hasher<'_> {
             return Some(hash);
         }
         let terms = &self.graph.terms;
-        let mut parts = grow(|| terms.args(term).iter().map(|&arg| self.term(arg)).collect::<Option<Vec<_>>>())?;
+        let mut parts = grow(|| {
+            terms.args(term).iter().map(|&arg| self.term(arg)).collect::<Option<Vec<_>>>()
+        })?;
         let own = match terms.kind(term) {
             Kind::Literal(_) => format!("{:?}", terms.value(term)),
             Kind::Set(_) => format!("{:?}", terms.set(term)),

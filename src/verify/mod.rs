@@ -30,12 +30,21 @@ pub struct SameOptions {
     pub strict: bool,
     /// Whether a proof lists its steps.
     pub explain: bool,
+    /// Whether to search for a counterexample when there is no proof.
+    pub refute: bool,
     pub(crate) effort: Effort,
 }
 
 impl Default for SameOptions {
     fn default() -> Self {
-        Self { search: Search::default(), ignore_order: false, strict: false, explain: false, effort: counterexample::THOROUGH }
+        Self {
+            search: Search::default(),
+            ignore_order: false,
+            strict: false,
+            explain: false,
+            refute: true,
+            effort: counterexample::THOROUGH,
+        }
     }
 }
 
@@ -52,15 +61,30 @@ impl Default for SameOptions {
 /// assert!(matches!(comparison.verdict, Verdict::Equivalent(_)));
 /// # Ok::<(), isoplan::Error>(())
 /// ```
-pub fn same(left: &Rel, right: &Rel, catalog: &dyn Catalog, options: &SameOptions) -> Result<Comparison> {
+pub fn same(
+    left: &Rel,
+    right: &Rel,
+    catalog: &dyn Catalog,
+    options: &SameOptions,
+) -> Result<Comparison> {
     let notes = output_differences(left, right);
     let verdict = if options.strict && !notes.is_empty() {
         Verdict::Different { witness: None, reason: notes.join("; ") }
     } else {
         match prove::prove(left, right, options)? {
             Ok(proof) => Verdict::Equivalent(proof),
-            Err(reason) => match counterexample::search(left, right, catalog, options.ignore_order, options.effort) {
-                Some(witness) => Verdict::Different { witness: Some(witness), reason: "a database separates the queries".into() },
+            Err(reason) if !options.refute => Verdict::Unknown { reason },
+            Err(reason) => match counterexample::search(
+                left,
+                right,
+                catalog,
+                options.ignore_order,
+                options.effort,
+            ) {
+                Some(witness) => Verdict::Different {
+                    witness: Some(witness),
+                    reason: "a database separates the queries".into(),
+                },
                 None => Verdict::Unknown { reason },
             },
         }
@@ -72,15 +96,23 @@ pub fn same(left: &Rel, right: &Rel, catalog: &dyn Catalog, options: &SameOption
 fn output_differences(left: &Rel, right: &Rel) -> Vec<String> {
     let (left, right) = (left.output(), right.output());
     if left.len() != right.len() {
-        return vec![format!("the left query has {} columns and the right {}", left.len(), right.len())];
+        return vec![format!(
+            "the left query has {} columns and the right {}",
+            left.len(),
+            right.len()
+        )];
     }
     let mut notes = Vec::new();
     for ((a, b), number) in left.iter().zip(right).zip(1..) {
         if !a.name.is_empty() && !b.name.is_empty() && !a.name.eq_ignore_ascii_case(&b.name) {
-            notes.push(format!("column {number} is named `{}` on the left and `{}` on the right", a.name, b.name));
+            notes.push(format!(
+                "column {number} is named `{}` on the left and `{}` on the right",
+                a.name, b.name
+            ));
         }
         if a.ty != b.ty {
-            notes.push(format!("column {number} is {} on the left and {} on the right", a.ty, b.ty));
+            notes
+                .push(format!("column {number} is {} on the left and {} on the right", a.ty, b.ty));
         }
     }
     notes

@@ -20,19 +20,29 @@ pub(crate) struct Attempt {
 
 impl Attempt {
     /// `prepare` may set up the graph while it is still empty.
-    pub fn new(left: &Rel, right: &Rel, options: &SameOptions, prepare: impl FnOnce(&mut Graph)) -> Result<Self> {
+    pub fn new(
+        left: &Rel,
+        right: &Rel,
+        options: &SameOptions,
+        prepare: impl FnOnce(&mut Graph),
+    ) -> Result<Self> {
         let surveys = [Survey::of(left), Survey::of(right)];
-        let typing = Typing { goal: Goal::Prove, by_value: !surveys.iter().any(|survey| survey.sees_types) };
+        let typing =
+            Typing { goal: Goal::Prove, by_value: !surveys.iter().any(|survey| survey.sees_types) };
         let mut graph = Graph::with_typing(typing, &options.search);
         prepare(&mut graph);
         let mut encode = |rel: &Rel, other: &Rel| -> Result<(Class, Vec<Shown>)> {
             let root = graph.encode(&at_common_types(rel, other, typing), !options.ignore_order)?;
             if let Some(column) = root.args.first() {
-                return Err(crate::Error::Invalid(format!("no input has the column `{}`", column.name), rel.origin()));
+                return Err(crate::Error::Invalid(
+                    format!("no input has the column `{}`", column.name),
+                    rel.origin(),
+                ));
             }
             Ok((root.class, graph.trace.as_mut().map(Trace::take).unwrap_or_default()))
         };
-        let ((first, left_steps), (second, right_steps)) = (encode(left, right)?, encode(right, left)?);
+        let ((first, left_steps), (second, right_steps)) =
+            (encode(left, right)?, encode(right, left)?);
         let stop = graph.saturate(&[first, second]);
         Ok(Self { graph, roots: [first, second], stop, steps: [left_steps, right_steps], surveys })
     }
@@ -40,24 +50,40 @@ impl Attempt {
     /// Empty results are equal whatever their columns.
     pub fn is_proved(&self) -> bool {
         !self.surveys.iter().any(|survey| survey.volatile.is_some())
-            && (self.stop == Stop::Proved || self.roots.iter().all(|&root| self.graph.facts(root).at_most(0)))
+            && (self.stop == Stop::Proved
+                || self.roots.iter().all(|&root| self.graph.facts(root).at_most(0)))
     }
 
     /// The steps of the proof, each with the side that it works on. The graph must have been traced.
     pub fn steps(&mut self) -> Vec<(&'static str, Shown)> {
-        let rest = if self.stop == Stop::Proved { self.graph.explain(self.roots[0], self.roots[1]) } else { Vec::new() };
+        let rest = if self.stop == Stop::Proved {
+            self.graph.explain(self.roots[0], self.roots[1])
+        } else {
+            Vec::new()
+        };
         let [left, right] = std::mem::take(&mut self.steps);
-        let sided = |side: &'static str, steps: Vec<Shown>| steps.into_iter().map(move |step| (side, step));
+        let sided =
+            |side: &'static str, steps: Vec<Shown>| steps.into_iter().map(move |step| (side, step));
         sided("left", left).chain(sided("right", right)).chain(sided("both", rest)).collect()
     }
 
     fn assumptions(&self, left: &Rel, right: &Rel) -> Vec<Assumption> {
         let (graph, [a, b]) = (&self.graph, &self.surveys);
-        let may_fail = a.can_fail || b.can_fail || graph.saw_many_rows || a.arithmetic != b.arithmetic || graph.assumed_errors;
+        let may_fail = a.can_fail
+            || b.can_fail
+            || graph.saw_many_rows
+            || a.arithmetic != b.arithmetic
+            || graph.assumed_errors;
         let errors = may_fail && left.canonicalized() != right.canonicalized();
         let ties = graph.saw_ties;
-        let functions = a.undeclared.union(&b.undeclared).map(|name| Assumption::Function(name.to_string()));
-        errors.then_some(Assumption::Errors).into_iter().chain(ties.then_some(Assumption::Ties)).chain(functions).collect()
+        let functions =
+            a.undeclared.union(&b.undeclared).map(|name| Assumption::Function(name.to_string()));
+        errors
+            .then_some(Assumption::Errors)
+            .into_iter()
+            .chain(ties.then_some(Assumption::Ties))
+            .chain(functions)
+            .collect()
     }
 
     fn why_not(&self) -> String {
@@ -71,12 +97,16 @@ impl Attempt {
             _ => "no rule applies any more",
         };
         let [left, right] = self.graph.smallest_difference(self.roots);
-        format!("{budget}, and no counterexample was found; these parts did not match: {left} | {right}")
+        format!("{budget}; these parts did not match: {left} | {right}")
     }
 }
 
 /// A proof, or the reason why there is none.
-pub(crate) fn prove(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Result<Proof, String>> {
+pub(crate) fn prove(
+    left: &Rel,
+    right: &Rel,
+    options: &SameOptions,
+) -> Result<Result<Proof, String>> {
     let mut attempt = Attempt::new(left, right, options, |graph| {
         if options.explain {
             graph.start_trace();
@@ -86,25 +116,45 @@ pub(crate) fn prove(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Re
         return Ok(Err(attempt.why_not()));
     }
     let steps = if options.explain { attempt.steps() } else { Vec::new() };
-    let step = |(side, (rule, before, after))| ProofStep { side, rule: attempt.graph.rules.name(rule).into(), before, after };
-    Ok(Ok(Proof { steps: steps.into_iter().map(step).collect(), assumes: attempt.assumptions(left, right) }))
+    let step = |(side, (rule, before, after))| ProofStep {
+        side,
+        rule: attempt.graph.rules.name(rule).into(),
+        before,
+        after,
+    };
+    Ok(Ok(Proof {
+        steps: steps.into_iter().map(step).collect(),
+        assumes: attempt.assumptions(left, right),
+    }))
 }
 
 /// The plan with each output converted to the type that it shares with the other plan's.
 fn at_common_types(rel: &Rel, other: &Rel, typing: Typing) -> Rel {
     let common = |(own, theirs): (&Attribute, &Attribute)| {
-        let by_value = typing.by_value && [own.ty, theirs.ty].iter().all(|&ty| ty.is_exact() || ty == DataType::Null);
+        let by_value = typing.by_value
+            && [own.ty, theirs.ty].iter().all(|&ty| ty.is_exact() || ty == DataType::Null);
         // A conversion that can make different values equal, or that reads text, would prove too much.
-        let is_faithful = |ty: &DataType| [own.ty, theirs.ty].iter().all(|from| from == ty || from.widens_to(*ty));
-        DataType::common(own.ty, theirs.ty).filter(|ty| !by_value && !ty.is_string() && *ty != own.ty && is_faithful(ty))
+        let is_faithful = |ty: &DataType| {
+            [own.ty, theirs.ty].iter().all(|from| from == ty || from.widens_to(*ty))
+        };
+        DataType::common(own.ty, theirs.ty)
+            .filter(|ty| !by_value && !ty.is_string() && *ty != own.ty && is_faithful(ty))
     };
-    let types: Vec<Option<DataType>> = rel.output().iter().zip(other.output()).map(common).collect();
+    let types: Vec<Option<DataType>> =
+        rel.output().iter().zip(other.output()).map(common).collect();
     if types.len() != rel.output().len() || types.iter().all(Option::is_none) {
         return rel.clone();
     }
     let convert = |(column, ty): (&Attribute, Option<DataType>)| {
         let ty = ty.unwrap_or(column.ty);
-        Named { attribute: Attribute::new(column.name.clone(), ty), value: Rex::column(column).cast_to(ty) }
+        Named {
+            attribute: Attribute::new(column.name.clone(), ty),
+            value: Rex::column(column).cast_to(ty),
+        }
     };
-    Rel::new(RelKind::Project(Project { input: rel.clone(), columns: rel.output().iter().zip(types).map(convert).collect(), alias: None }))
+    Rel::new(RelKind::Project(Project {
+        input: rel.clone(),
+        columns: rel.output().iter().zip(types).map(convert).collect(),
+        alias: None,
+    }))
 }

@@ -38,21 +38,32 @@ impl Graph {
             self.refresh_references(operator);
             self.block_step(Step::MergeBlocks, operator, false, Self::merge_inputs);
             self.sort_inputs(operator);
-            if !self.simplify_block(operator) && self.block_step(Step::EmptyInputs, operator, false, Self::make_empty) {
+            if !self.simplify_block(operator)
+                && self.block_step(Step::EmptyInputs, operator, false, Self::make_empty)
+            {
                 return self.sort_inputs(operator);
             }
             let as_set = self.proving() && (as_set || self.ignores_duplicates(operator));
-            if round == MOST_ROUNDS || !STEPS.iter().any(|&(step, run)| self.block_step(step, operator, as_set, run)) {
+            if round == MOST_ROUNDS
+                || !STEPS.iter().any(|&(step, run)| self.block_step(step, operator, as_set, run))
+            {
                 return;
             }
         }
     }
 
-    fn block_step(&mut self, step: Step, operator: &mut Operator, as_set: bool, run: BlockStep) -> bool {
+    fn block_step(
+        &mut self,
+        step: Step,
+        operator: &mut Operator,
+        as_set: bool,
+        run: BlockStep,
+    ) -> bool {
         if !self.is_enabled(step) {
             return false;
         }
-        let (before, start) = (self.trace.is_some().then(|| operator.clone()), self.profile.start());
+        let (before, start) =
+            (self.trace.is_some().then(|| operator.clone()), self.profile.start());
         self.profile.count(step.into()).searches += 1;
         let changed = run(self, operator, as_set);
         self.profile.stop(step.into(), start);
@@ -71,7 +82,9 @@ impl Graph {
         let scalar = matches!(operator.head, Head::Aggregate { grouping: Grouping::Scalar, .. });
         for output in &mut operator.outputs {
             *output = match scalar {
-                true => self.terms.map_variables(*output, &mut |terms, variable| terms.null(terms.ty(variable))),
+                true => self
+                    .terms
+                    .map_variables(*output, &mut |terms, variable| terms.null(terms.ty(variable))),
                 false => self.terms.null(self.terms.ty(*output)),
             };
         }
@@ -85,13 +98,19 @@ impl Graph {
             *term = self.refresh_subqueries(*term);
         }
         if self.terms.typing.by_value {
-            let types: rustc_hash::FxHashMap<Label, _> =
-                operator.body.inputs.iter().map(|input| (input.label, self.facts(input.class).clone())).collect();
+            let types: rustc_hash::FxHashMap<Label, _> = operator
+                .body
+                .inputs
+                .iter()
+                .map(|input| (input.label, self.facts(input.class).clone()))
+                .collect();
             self.rewrite_variables(operator, |terms, variable| match terms.kind(variable) {
-                kind @ Kind::Column(label, index) => match types.get(&label).map(|facts| facts.types[index as usize]) {
-                    Some(ty) if ty != terms.ty(variable) => terms.leaf(kind, ty),
-                    _ => variable,
-                },
+                kind @ Kind::Column(label, index) => {
+                    match types.get(&label).map(|facts| facts.types[index as usize]) {
+                        Some(ty) if ty != terms.ty(variable) => terms.leaf(kind, ty),
+                        _ => variable,
+                    }
+                }
                 _ => variable,
             });
         }
@@ -101,10 +120,16 @@ impl Graph {
         if !self.terms.has(term, Bits::SUBQUERY) {
             return term;
         }
-        let args = self.terms.operands(term).iter().map(|&arg| crate::tree::grow(|| self.refresh_subqueries(arg))).collect();
+        let args = self
+            .terms
+            .operands(term)
+            .iter()
+            .map(|&arg| crate::tree::grow(|| self.refresh_subqueries(arg)))
+            .collect();
         match self.terms.kind(term) {
             Kind::Subquery(kind, class, _) => {
-                let new = self.subquery(kind, class, Vec::from_iter::<super::super::term::Args>(args));
+                let new =
+                    self.subquery(kind, class, Vec::from_iter::<super::super::term::Args>(args));
                 self.terms.inherit(term, new)
             }
             _ => self.terms.with_args(term, args),
@@ -117,7 +142,11 @@ impl Graph {
         for &output in &operator.outputs {
             self.terms.walk(output, &mut |term| {
                 if let Kind::Aggregate(func, distinct) = self.terms.kind(term) {
-                    ignores &= distinct || matches!(func, AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr);
+                    ignores &= distinct
+                        || matches!(
+                            func,
+                            AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr
+                        );
                 }
                 ignores && self.terms.has(term, Bits::AGGREGATE_CALL)
             });
@@ -155,7 +184,8 @@ impl Graph {
         }
         let Some(filter) = self.conjunction(&operator.body.filter) else { return false };
         operator.body.filter = filter;
-        self.known.grouped = matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
+        self.known.grouped =
+            matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
         for term in operator.outputs.iter_mut().chain(&mut operator.order) {
             let new = self.simplify(*term, Reading::Value);
             // A call must not turn into something that reads a single row of its group.
@@ -184,7 +214,9 @@ impl Graph {
         let mut base: Vec<Label> = Vec::new();
         loop {
             let ready = body.inputs.iter().filter(|input| {
-                input.role == Role::Inner && !base.contains(&input.label) && input.args.iter().all(|&arg| self.is_over(arg, &base))
+                input.role == Role::Inner
+                    && !base.contains(&input.label)
+                    && input.args.iter().all(|&arg| self.is_over(arg, &base))
             });
             let ready: Vec<Label> = ready.map(|input| input.label).collect();
             if ready.is_empty() {
@@ -196,14 +228,18 @@ impl Graph {
 
     /// Whether a term reads only these inputs and parameters.
     pub(super) fn is_over(&self, term: Term, labels: &[Label]) -> bool {
-        self.terms.all_variables(term, |variable| self.terms.label(variable).is_none_or(|label| labels.contains(&label)))
+        self.terms.all_variables(term, |variable| {
+            self.terms.label(variable).is_none_or(|label| labels.contains(&label))
+        })
     }
 
     /// Learns what every ON may assume: the facts and conjuncts of the base inputs.
     pub fn enter_base(&mut self, body: &Body) -> bool {
         let base = self.base_labels(body);
-        let conjuncts: Vec<Term> = body.filter.iter().copied().filter(|&term| self.is_over(term, &base)).collect();
-        body.inputs.iter().filter(|input| base.contains(&input.label)).all(|input| self.see(input)) && self.assume_all(&conjuncts)
+        let conjuncts: Vec<Term> =
+            body.filter.iter().copied().filter(|&term| self.is_over(term, &base)).collect();
+        body.inputs.iter().filter(|input| base.contains(&input.label)).all(|input| self.see(input))
+            && self.assume_all(&conjuncts)
     }
 
     /// An ON that cannot be true becomes FALSE.
@@ -211,10 +247,17 @@ impl Graph {
         if !self.enter_base(body) {
             self.known = Known::default();
         }
-        for index in (0..body.inputs.len()).filter(|&index| body.inputs[index].role != Role::Inner).collect::<Vec<_>>() {
+        for index in (0..body.inputs.len())
+            .filter(|&index| body.inputs[index].role != Role::Inner)
+            .collect::<Vec<_>>()
+        {
             let input = &body.inputs[index];
             let on = self.supposing(|graph| {
-                for other in body.inputs.iter().filter(|other| other.role == Role::Left && other.label != input.label) {
+                for other in body
+                    .inputs
+                    .iter()
+                    .filter(|other| other.role == Role::Left && other.label != input.label)
+                {
                     if input.on.iter().any(|&term| graph.terms.mentions(term, other.label)) {
                         graph.see_padded(other);
                     }

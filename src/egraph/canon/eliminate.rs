@@ -12,13 +12,19 @@ use crate::plan::{Op, Table};
 impl Graph {
     /// Whether the terms are known to be equal and not NULL, and one may replace the other.
     fn are_equal(&self, a: Term, b: Term) -> bool {
-        self.can_equate(a, b) && !self.can_be_null(a) && !self.can_be_null(b) && self.order(a, b) == Order::EQUAL
+        self.can_equate(a, b)
+            && !self.can_be_null(a)
+            && !self.can_be_null(b)
+            && self.order(a, b) == Order::EQUAL
     }
 
     /// Whether two inputs read the same rows.
     pub(super) fn read_alike(&self, a: &Input, b: &Input) -> bool {
         let may_differ = if self.proving() { Bits::VOLATILE } else { Bits::VOLATILE | Bits::TIES };
-        a.label != b.label && a.class == b.class && a.args == b.args && !self.class(a.class).bits.meets(may_differ)
+        a.label != b.label
+            && a.class == b.class
+            && a.args == b.args
+            && !self.class(a.class).bits.meets(may_differ)
     }
 
     /// Whether `dependent` needs `input` to be attached first, directly or through others.
@@ -26,8 +32,20 @@ impl Graph {
         let mut needed = vec![dependent];
         let mut next = 0;
         while let Some(&current) = needed.get(next) {
-            let reads = |other: &&Input| current.on.iter().chain(&current.args).any(|&term| self.terms.mentions(term, other.label));
-            let new: Vec<&Input> = operator.body.inputs.iter().filter(|other| needed.iter().all(|old| old.label != other.label)).filter(reads).collect();
+            let reads = |other: &&Input| {
+                current
+                    .on
+                    .iter()
+                    .chain(&current.args)
+                    .any(|&term| self.terms.mentions(term, other.label))
+            };
+            let new: Vec<&Input> = operator
+                .body
+                .inputs
+                .iter()
+                .filter(|other| needed.iter().all(|old| old.label != other.label))
+                .filter(reads)
+                .collect();
             needed.extend(new);
             next += 1;
         }
@@ -36,7 +54,9 @@ impl Graph {
 
     pub(super) fn merge_self_joins(&mut self, operator: &mut Operator, _: bool) -> bool {
         let count = operator.body.inputs.len();
-        for (index, kept) in (1..count).rev().flat_map(|index| (0..index).map(move |kept| (index, kept))) {
+        for (index, kept) in
+            (1..count).rev().flat_map(|index| (0..index).map(move |kept| (index, kept)))
+        {
             let (input, kept) = (&operator.body.inputs[index], &operator.body.inputs[kept]);
             if !self.read_alike(input, kept) {
                 continue;
@@ -52,28 +72,48 @@ impl Graph {
     }
 
     /// The columns and flag of `input` in terms of `kept`, if it can only read the row that `kept` does.
-    fn same_row(&mut self, operator: &Operator, input: &Input, kept: &Input) -> Option<(Vec<Term>, Term)> {
+    fn same_row(
+        &mut self,
+        operator: &Operator,
+        input: &Input,
+        kept: &Input,
+    ) -> Option<(Vec<Term>, Term)> {
         let (own, columns) = (self.columns(input), self.columns(kept));
-        let on: Vec<Term> = input.on.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)).collect();
+        let on: Vec<Term> = input
+            .on
+            .iter()
+            .map(|&term| self.terms.substitute(term, input.label, &columns, None))
+            .collect();
         if kept.role != Role::Inner {
             let same = on.len() == kept.on.len() && on.iter().all(|term| kept.on.contains(term));
-            let mergeable = input.role == Role::Mark || (kept.role == Role::Left && self.matches_once(input));
-            return (same && mergeable && !self.depends_on(operator, input, kept)).then(|| (columns, self.terms.flag(kept.label)));
+            let mergeable =
+                input.role == Role::Mark || (kept.role == Role::Left && self.matches_once(input));
+            return (same && mergeable && !self.depends_on(operator, input, kept))
+                .then(|| (columns, self.terms.flag(kept.label)));
         }
         let conjuncts = if input.role == Role::Inner { &operator.body.filter } else { &input.on };
         let mut equalities = Vec::new();
         self.afresh(|graph| {
-            let possible = if input.role == Role::Inner { graph.enter(&operator.body) } else { graph.enter_base(&operator.body) && graph.assume_all(conjuncts) };
+            let possible = if input.role == Role::Inner {
+                graph.enter(&operator.body)
+            } else {
+                graph.enter_base(&operator.body) && graph.assume_all(conjuncts)
+            };
             for (&a, &b) in own.iter().zip(&columns).filter(|_| possible) {
                 if graph.are_equal(a, b) {
                     equalities.push(graph.terms.test(Op::Eq, [a, b]));
                 } else {
-                    let is_pair = |&&term: &&Term| matches!(graph.terms.kind(term), Kind::Call(Op::Eq | Op::IsNotDistinctFrom)) && [[a, b], [b, a]].iter().any(|pair| graph.terms.args(term) == pair);
+                    let is_pair = |&&term: &&Term| {
+                        matches!(graph.terms.kind(term), Kind::Call(Op::Eq | Op::IsNotDistinctFrom))
+                            && [[a, b], [b, a]].iter().any(|pair| graph.terms.args(term) == pair)
+                    };
                     equalities.extend(conjuncts.iter().find(is_pair));
                 }
             }
         });
-        if !self.matches_once(&Input { on: equalities, ..input.clone() }) || self.depends_on(operator, kept, input) {
+        if !self.matches_once(&Input { on: equalities, ..input.clone() })
+            || self.depends_on(operator, kept, input)
+        {
             return None;
         }
         if input.role == Role::Inner {
@@ -88,12 +128,20 @@ impl Graph {
     }
 
     /// The table and its columns, if these columns of a class hold the values of one row of it or NULLs.
-    fn source_columns(&self, class: Class, columns: &[usize], depth: u32) -> Option<(&Arc<Table>, Vec<usize>)> {
+    fn source_columns(
+        &self,
+        class: Class,
+        columns: &[usize],
+        depth: u32,
+    ) -> Option<(&Arc<Table>, Vec<usize>)> {
         if let Some(table) = self.table_of(class) {
             return Some((table, columns.to_vec()));
         }
         let operator = &self.member(self.live(class).next()?).operator;
-        if depth == 0 || !operator.is_block() || matches!(operator.head, Head::Aggregate { grouping: Grouping::Sets(_), .. }) {
+        if depth == 0
+            || !operator.is_block()
+            || matches!(operator.head, Head::Aggregate { grouping: Grouping::Sets(_), .. })
+        {
             return None;
         }
         let terms: Vec<Term> = columns.iter().map(|&index| operator.outputs[index]).collect();
@@ -102,7 +150,11 @@ impl Graph {
     }
 
     /// The input that all the terms are columns of, and their positions.
-    fn positions_in<'a>(&self, operator: &'a Operator, terms: &[Term]) -> Option<(&'a Input, Vec<usize>)> {
+    fn positions_in<'a>(
+        &self,
+        operator: &'a Operator,
+        terms: &[Term],
+    ) -> Option<(&'a Input, Vec<usize>)> {
         let input = operator.body.input(self.terms.label(*terms.first()?)?)?;
         let position = |&term: &Term| match self.terms.kind(term) {
             Kind::Column(label, index) if label == input.label => Some(index as usize),
@@ -112,19 +164,40 @@ impl Graph {
     }
 
     /// Whether `values` are a foreign key to `columns` of `parent`.
-    fn references(&self, operator: &Operator, values: &[Term], parent: &Table, columns: &[usize]) -> bool {
+    fn references(
+        &self,
+        operator: &Operator,
+        values: &[Term],
+        parent: &Table,
+        columns: &[usize],
+    ) -> bool {
         let Some((input, positions)) = self.positions_in(operator, values) else { return false };
-        let Some((table, positions)) = self.source_columns(input.class, &positions, 4) else { return false };
+        let Some((table, positions)) = self.source_columns(input.class, &positions, 4) else {
+            return false;
+        };
         (table.name == parent.name && positions == columns)
             || table.foreign_keys.iter().any(|key| {
-                let declared = |pair: (&usize, &usize)| key.columns.iter().zip(&key.referenced).any(|other| other == pair);
-                key.table == parent.name && key.columns.len() == columns.len() && positions.iter().zip(columns).all(declared)
+                let declared = |pair: (&usize, &usize)| {
+                    key.columns.iter().zip(&key.referenced).any(|other| other == pair)
+                };
+                key.table == parent.name
+                    && key.columns.len() == columns.len()
+                    && positions.iter().zip(columns).all(declared)
             })
     }
 
     pub(super) fn drop_parent_tables(&mut self, operator: &mut Operator, _: bool) -> bool {
-        for index in (0..operator.body.inputs.len()).filter(|_| operator.body.inputs.len() > 1).collect::<Vec<_>>() {
-            let Some(table) = self.table_of(operator.body.inputs[index].class).filter(|table| !table.unique.is_empty()).cloned() else { continue };
+        for index in (0..operator.body.inputs.len())
+            .filter(|_| operator.body.inputs.len() > 1)
+            .collect::<Vec<_>>()
+        {
+            let Some(table) = self
+                .table_of(operator.body.inputs[index].class)
+                .filter(|table| !table.unique.is_empty())
+                .cloned()
+            else {
+                continue;
+            };
             let changed = match operator.body.inputs[index].role {
                 Role::Inner => self.drop_inner_parent(operator, index, &table),
                 _ => self.drop_outer_parent(operator, index, &table),
@@ -139,15 +212,33 @@ impl Graph {
     fn drop_inner_parent(&mut self, operator: &mut Operator, index: usize, table: &Table) -> bool {
         let parent = operator.body.inputs[index].clone();
         let read = self.columns_read(operator, &parent);
-        if !table.unique.iter().any(|key| key.len() == read.len() && key.iter().all(|column| read.contains(column))) {
+        if !table
+            .unique
+            .iter()
+            .any(|key| key.len() == read.len() && key.iter().all(|column| read.contains(column)))
+        {
             return false;
         }
         let mut columns = self.columns(&parent);
         let variables = self.variables_of(&operator.body, operator.body.filter.iter().copied());
-        for child in operator.body.inputs.iter().filter(|child| child.role == Role::Inner && child.label != parent.label) {
-            let equal = |&key: &usize| variables.iter().copied().find(|&term| self.terms.label(term) == Some(child.label) && self.are_equal(term, columns[key]));
-            let Some(values) = read.iter().map(equal).collect::<Option<Vec<Term>>>() else { continue };
-            if self.references(operator, &values, table, &read) && !self.depends_on(operator, child, &parent) {
+        for child in operator
+            .body
+            .inputs
+            .iter()
+            .filter(|child| child.role == Role::Inner && child.label != parent.label)
+        {
+            let equal = |&key: &usize| {
+                variables.iter().copied().find(|&term| {
+                    self.terms.label(term) == Some(child.label)
+                        && self.are_equal(term, columns[key])
+                })
+            };
+            let Some(values) = read.iter().map(equal).collect::<Option<Vec<Term>>>() else {
+                continue;
+            };
+            if self.references(operator, &values, table, &read)
+                && !self.depends_on(operator, child, &parent)
+            {
                 read.iter().zip(values).for_each(|(&key, value)| columns[key] = value);
                 operator.body.inputs.remove(index);
                 self.replace_input_terms(operator, parent.label, &columns, None);
@@ -161,31 +252,51 @@ impl Graph {
     fn drop_outer_parent(&mut self, operator: &mut Operator, index: usize, table: &Table) -> bool {
         let parent = operator.body.inputs[index].clone();
         let pair = |&term: &Term| {
-            let (&[a, b], true) = (self.terms.args(term), self.terms.is(term, Op::Eq)) else { return None };
+            let (&[a, b], true) = (self.terms.args(term), self.terms.is(term, Op::Eq)) else {
+                return None;
+            };
             [(a, b), (b, a)].into_iter().find_map(|(key, value)| match self.terms.kind(key) {
-                Kind::Column(label, position) if label == parent.label && self.terms.label(value) != Some(label) && self.can_equate(key, value) => Some((position as usize, value)),
+                Kind::Column(label, position)
+                    if label == parent.label
+                        && self.terms.label(value) != Some(label)
+                        && self.can_equate(key, value) =>
+                {
+                    Some((position as usize, value))
+                }
                 _ => None,
             })
         };
-        let Some((keys, values)) = parent.on.iter().map(pair).collect::<Option<(Vec<usize>, Vec<Term>)>>() else { return false };
+        let Some((keys, values)) =
+            parent.on.iter().map(pair).collect::<Option<(Vec<usize>, Vec<Term>)>>()
+        else {
+            return false;
+        };
         let is_repeated = |index: usize| keys[..index].contains(&keys[index]);
-        if (0..keys.len()).any(is_repeated) || !self.references(operator, &values, table, &keys) || !self.matches_once(&parent) {
+        if (0..keys.len()).any(is_repeated)
+            || !self.references(operator, &values, table, &keys)
+            || !self.matches_once(&parent)
+        {
             return false;
         }
-        let present: Vec<Term> = values.iter().map(|&value| self.terms.test(Op::IsNotNull, [value])).collect();
+        let present: Vec<Term> =
+            values.iter().map(|&value| self.terms.test(Op::IsNotNull, [value])).collect();
         let flag = self.terms.test(Op::And, present);
         let mut outside = operator.clone();
         outside.body.inputs.remove(index);
         if self.columns_read(&outside, &parent).iter().all(|column| keys.contains(column)) {
             let mut columns = self.columns(&parent);
             for (&key, &value) in keys.iter().zip(&values) {
-                columns[key] = if keys.len() == 1 { value } else { self.terms.guarded(flag, value) };
+                columns[key] =
+                    if keys.len() == 1 { value } else { self.terms.guarded(flag, value) };
             }
             self.replace_input_terms(&mut outside, parent.label, &columns, Some(flag));
             *operator = outside;
             return true;
         }
-        let certain = self.afresh(|graph| graph.enter_base(&operator.body) && values.iter().all(|&value| !graph.can_be_null(value)));
+        let certain = self.afresh(|graph| {
+            graph.enter_base(&operator.body)
+                && values.iter().all(|&value| !graph.can_be_null(value))
+        });
         if certain {
             self.make_inner(operator, index);
         }

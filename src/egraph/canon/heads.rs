@@ -19,7 +19,12 @@ impl Graph {
     }
 
     /// Adds a block with the outputs `inner`, and computes `asked` from them.
-    fn finish_under(&mut self, mut operator: Operator, inner: Vec<Term>, asked: &[Term]) -> Relation {
+    fn finish_under(
+        &mut self,
+        mut operator: Operator,
+        inner: Vec<Term>,
+        asked: &[Term],
+    ) -> Relation {
         operator.outputs = inner.clone();
         let (_, (input, columns)) = self.finish(operator);
         let columns = asked.iter().map(|&term| self.rename(term, &inner, &columns)).collect();
@@ -27,7 +32,9 @@ impl Graph {
     }
 
     pub(super) fn build_aggregate(&mut self, mut operator: Operator) -> Relation {
-        let Head::Aggregate { keys, grouping } = operator.head.clone() else { unreachable!("checked by `build`") };
+        let Head::Aggregate { keys, grouping } = operator.head.clone() else {
+            unreachable!("checked by `build`")
+        };
         if matches!(grouping, Grouping::Sets(_)) {
             return self.build_grouping_sets(operator, keys);
         }
@@ -40,13 +47,19 @@ impl Graph {
             return self.empty_relation(&asked);
         }
         if grouping == Grouping::Scalar && (is_empty || calls.is_empty()) {
-            let values: Option<Vec<Term>> = calls.iter().map(|&call| self.over_no_rows(call)).collect();
+            let values: Option<Vec<Term>> =
+                calls.iter().map(|&call| self.over_no_rows(call)).collect();
             if let Some(values) = values {
-                return Relation { body: Body::default(), columns: asked.iter().map(|&term| self.rename(term, &calls, &values)).collect() };
+                return Relation {
+                    body: Body::default(),
+                    columns: asked.iter().map(|&term| self.rename(term, &calls, &values)).collect(),
+                };
             }
         }
         // A key that is a constant, or computed from other keys, splits no group.
-        let is_key = |term: Term| asked[..keys].contains(&term) && self.terms.typing.identity(self.terms.ty(term));
+        let is_key = |term: Term| {
+            asked[..keys].contains(&term) && self.terms.typing.identity(self.terms.ty(term))
+        };
         let splits = |&key: &Term| {
             let mut splits = false;
             self.terms.walk(key, &mut |term| {
@@ -76,16 +89,27 @@ impl Graph {
     /// Grouping sets read one input whose columns are the keys, since two keys that happen to be
     /// equal, or a constant one, are still different keys.
     fn build_grouping_sets(&mut self, mut operator: Operator, keys: usize) -> Relation {
-        let is_own_column = |(index, &key): (usize, &Term)| matches!(self.terms.kind(key), Kind::Column(..)) && !operator.outputs[..index].contains(&key);
-        if operator.body.inputs.len() != 1 || operator.body.discards() || !operator.outputs[..keys].iter().enumerate().all(is_own_column) {
+        let is_own_column = |(index, &key): (usize, &Term)| {
+            matches!(self.terms.kind(key), Kind::Column(..))
+                && !operator.outputs[..index].contains(&key)
+        };
+        if operator.body.inputs.len() != 1
+            || operator.body.discards()
+            || !operator.outputs[..keys].iter().enumerate().all(is_own_column)
+        {
             let mut wanted = operator.outputs[..keys].to_vec();
-            let others = self.variables_of(&operator.body, operator.outputs[keys..].iter().copied());
-            wanted.extend(others.into_iter().filter(|term| !operator.outputs[..keys].contains(term)));
-            let (class, args) = self.pin(Operator::new(Head::Select, operator.body, wanted.clone()));
+            let others =
+                self.variables_of(&operator.body, operator.outputs[keys..].iter().copied());
+            wanted
+                .extend(others.into_iter().filter(|term| !operator.outputs[..keys].contains(term)));
+            let (class, args) =
+                self.pin(Operator::new(Head::Select, operator.body, wanted.clone()));
             let Relation { body, columns } = self.read(class, args);
             operator.body = body;
             operator.outputs[..keys].copy_from_slice(&columns[..keys]);
-            operator.outputs[keys..].iter_mut().for_each(|call| *call = self.rename(*call, &wanted, &columns));
+            operator.outputs[keys..]
+                .iter_mut()
+                .for_each(|call| *call = self.rename(*call, &wanted, &columns));
         }
         self.refresh_references(&mut operator);
         self.add_as_it_is(operator).into()
@@ -117,7 +141,10 @@ impl Graph {
                 !is_window(term)
             });
         }
-        if operator.head == Head::Select || (operator.head == Head::Window && inner.is_empty()) || self.is_empty_body(&operator.body) {
+        if operator.head == Head::Select
+            || (operator.head == Head::Window && inner.is_empty())
+            || self.is_empty_body(&operator.body)
+        {
             let operator = self.detach(&operator);
             return Relation { body: operator.body, columns: operator.outputs };
         }
@@ -136,16 +163,27 @@ impl Graph {
         let before = (operator.head.clone(), operator.order.clone());
         let mut compared = Vec::new();
         for key in std::mem::take(&mut operator.order) {
-            let (Kind::SortKey(descending, _), &[value]) = (self.terms.kind(key), self.terms.args(key)) else { continue };
+            let (Kind::SortKey(descending, _), &[value]) =
+                (self.terms.kind(key), self.terms.args(key))
+            else {
+                continue;
+            };
             if self.determines_all(&operator.body, &compared, &[value]) {
                 continue;
             }
             compared.push(value);
-            let plain = self.terms.make(Kind::SortKey(descending, descending), self.terms.ty(key), [value]);
-            operator.order.push(if self.proving() && !self.can_be_null(value) { plain } else { key });
+            let plain =
+                self.terms.make(Kind::SortKey(descending, descending), self.terms.ty(key), [value]);
+            operator.order.push(if self.proving() && !self.can_be_null(value) {
+                plain
+            } else {
+                key
+            });
         }
         let most = self.row_bounds(&operator.body).1;
-        let count = |term: Option<Term>| u64::try_from(self.terms.value(term?).and_then(Value::as_integer)?).ok();
+        let count = |term: Option<Term>| {
+            u64::try_from(self.terms.value(term?).and_then(Value::as_integer)?).ok()
+        };
         match &mut operator.head {
             Head::Sort if operator.order.is_empty() => operator.head = Head::Select,
             Head::Limit { offset, fetch } => {
@@ -154,7 +192,10 @@ impl Graph {
                 if count(*fetch) == Some(0) || most.is_some_and(|most| most <= skipped) {
                     operator.body.filter.push(Term::FALSE);
                     (*offset, *fetch) = (None, None);
-                } else if most.zip(count(*fetch)).is_some_and(|(most, fetch)| most - skipped <= fetch) {
+                } else if most
+                    .zip(count(*fetch))
+                    .is_some_and(|(most, fetch)| most - skipped <= fetch)
+                {
                     *fetch = None;
                 }
                 if offset.is_none() && fetch.is_none() {

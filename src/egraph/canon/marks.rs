@@ -10,7 +10,10 @@ use crate::plan::Op;
 
 impl Graph {
     pub(super) fn convert_semi_joins(&mut self, operator: &mut Operator, as_set: bool) -> bool {
-        if self.proving() && (0..operator.body.inputs.len()).any(|index| self.dissolve_distinct(operator, index, as_set)) {
+        if self.proving()
+            && (0..operator.body.inputs.len())
+                .any(|index| self.dissolve_distinct(operator, index, as_set))
+        {
             return true;
         }
         let mut changed = false;
@@ -27,7 +30,8 @@ impl Graph {
                 self.make_inner(operator, index);
                 changed = true;
             } else if self.proving() && !changed {
-                changed = self.state_match(operator, &input) || self.hoist_determined(operator, index);
+                changed =
+                    self.state_match(operator, &input) || self.hoist_determined(operator, index);
             }
         }
         changed
@@ -40,7 +44,8 @@ impl Graph {
         outer.retain(|&term| self.terms.label(term) != Some(input.label));
         let before: Vec<_> = outer.iter().map(|&term| self.domain(term)).collect();
         let after = self.supposing(|graph| {
-            (graph.see(input) && graph.assume_all(&input.on)).then(|| outer.iter().map(|&term| graph.domain(term)).collect::<Vec<_>>())
+            (graph.see(input) && graph.assume_all(&input.on))
+                .then(|| outer.iter().map(|&term| graph.domain(term)).collect::<Vec<_>>())
         });
         let Some(after) = after else {
             operator.body.filter.push(Term::FALSE);
@@ -60,9 +65,18 @@ impl Graph {
         let input = operator.body.inputs[index].clone();
         let Some(member) = self.definition(input.class) else { return false };
         let Relation { mut body, columns } = self.open(&input, member);
-        body.filter.extend(input.on.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)));
+        body.filter.extend(
+            input.on.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)),
+        );
         let determined = self.agreement(&body, &[]).rows;
-        let hoisted: Vec<Input> = body.inputs.extract_if(.., |inner| inner.role == Role::Inner && inner.args.is_empty() && determined.contains(&inner.label)).collect();
+        let hoisted: Vec<Input> = body
+            .inputs
+            .extract_if(.., |inner| {
+                inner.role == Role::Inner
+                    && inner.args.is_empty()
+                    && determined.contains(&inner.label)
+            })
+            .collect();
         if hoisted.is_empty() {
             return false;
         }
@@ -86,21 +100,33 @@ impl Graph {
             return false;
         }
         let opened = self.instantiate(&distinct, &input.args);
-        self.replace_input(operator, index, Relation { body: opened.body, columns: opened.outputs });
+        self.replace_input(
+            operator,
+            index,
+            Relation { body: opened.body, columns: opened.outputs },
+        );
         true
     }
 
     /// Makes a mark of an input with distinct rows if equalities fix all its columns.
     fn turn_into_mark(&mut self, operator: &mut Operator, index: usize) -> bool {
         let input = operator.body.inputs[index].clone();
-        let conjuncts = if input.role == Role::Inner { operator.body.filter.clone() } else { input.on.clone() };
+        let conjuncts =
+            if input.role == Role::Inner { operator.body.filter.clone() } else { input.on.clone() };
         let (mut equalities, mut values) = (Vec::new(), Vec::new());
         let own = self.columns(&input);
         for &column in &own {
             let pinning = conjuncts.iter().find_map(|&term| {
-                let (&[a, b], Kind::Call(Op::Eq | Op::IsNotDistinctFrom)) = (self.terms.args(term), self.terms.kind(term)) else { return None };
+                let (&[a, b], Kind::Call(Op::Eq | Op::IsNotDistinctFrom)) =
+                    (self.terms.args(term), self.terms.kind(term))
+                else {
+                    return None;
+                };
                 let value = if a == column { b } else { Some(a).filter(|_| b == column)? };
-                let is_free = |other: &Input| !self.terms.mentions(value, other.label) || (other.label != input.label && !self.depends_on(operator, other, &input));
+                let is_free = |other: &Input| {
+                    !self.terms.mentions(value, other.label)
+                        || (other.label != input.label && !self.depends_on(operator, other, &input))
+                };
                 let fits = self.terms.typing.interchangeable(self.terms.ty(a), self.terms.ty(b));
                 (fits && operator.body.inputs.iter().all(is_free)).then_some((term, value))
             });
@@ -122,7 +148,9 @@ impl Graph {
 
     pub(super) fn drop_redundant_inputs(&mut self, operator: &mut Operator, as_set: bool) -> bool {
         let count = operator.body.inputs.len();
-        for (index, other) in (0..count).rev().flat_map(|index| (0..count).map(move |other| (index, other))) {
+        for (index, other) in
+            (0..count).rev().flat_map(|index| (0..count).map(move |other| (index, other)))
+        {
             let (input, other) = (&operator.body.inputs[index], &operator.body.inputs[other]);
             if !self.read_alike(input, other) || other.role == Role::Left {
                 continue;
@@ -132,24 +160,41 @@ impl Graph {
             let follows = |graph: &mut Self, conjuncts: &[Term]| {
                 conjuncts.iter().all(|&term| {
                     let moved = graph.terms.substitute(term, input.label, &columns, None);
-                    !graph.is_pinned(term) && ((moved == term && input.role == Role::Inner) || graph.simplify(moved, Reading::Truth) == Term::TRUE)
+                    !graph.is_pinned(term)
+                        && ((moved == term && input.role == Role::Inner)
+                            || graph.simplify(moved, Reading::Truth) == Term::TRUE)
                 })
             };
             let redundant = match (input.role, other.role) {
-                (Role::Mark, Role::Inner) => !self.depends_on(operator, &other, &input) && follows(self, &input.on),
+                (Role::Mark, Role::Inner) => {
+                    !self.depends_on(operator, &other, &input) && follows(self, &input.on)
+                }
                 (Role::Mark, _) => {
                     let flag = self.terms.flag(other.label);
                     operator.body.filter.contains(&flag)
                         && !self.depends_on(operator, &other, &input)
-                        && self.supposing(|graph| graph.see(&other) && graph.assume_all(&other.on) && follows(graph, &input.on))
+                        && self.supposing(|graph| {
+                            graph.see(&other)
+                                && graph.assume_all(&other.on)
+                                && follows(graph, &input.on)
+                        })
                 }
                 (Role::Inner, Role::Inner) if as_set => {
-                    !operator.body.inputs.iter().any(|dependent| dependent.on.iter().chain(&dependent.args).any(|&term| self.terms.mentions(term, input.label)))
-                        && follows(self, &operator.body.filter)
-                        && self.variables_of(&Body::of(input.clone()), operator.head_terms()).into_iter().all(|column| {
-                            let moved = self.terms.substitute(column, input.label, &columns, None);
-                            self.known.rep(moved) == self.known.rep(column)
-                        })
+                    !operator.body.inputs.iter().any(|dependent| {
+                        dependent
+                            .on
+                            .iter()
+                            .chain(&dependent.args)
+                            .any(|&term| self.terms.mentions(term, input.label))
+                    }) && follows(self, &operator.body.filter)
+                        && self
+                            .variables_of(&Body::of(input.clone()), operator.head_terms())
+                            .into_iter()
+                            .all(|column| {
+                                let moved =
+                                    self.terms.substitute(column, input.label, &columns, None);
+                                self.known.rep(moved) == self.known.rep(column)
+                            })
                 }
                 _ => false,
             };
@@ -164,14 +209,18 @@ impl Graph {
 
     /// Takes conditions on the outer row out of a mark, and splits one whose ON allows for NULLs.
     pub(super) fn split_marks(&mut self, operator: &mut Operator, _: bool) -> bool {
-        for index in (0..operator.body.inputs.len()).filter(|_| self.proving()).collect::<Vec<_>>() {
+        for index in (0..operator.body.inputs.len()).filter(|_| self.proving()).collect::<Vec<_>>()
+        {
             let input = operator.body.inputs[index].clone();
             if input.role != Role::Mark {
                 continue;
             }
-            let (inner, outer): (Vec<Term>, Vec<Term>) = input.on.iter().partition(|&&term| self.terms.mentions(term, input.label));
+            let (inner, outer): (Vec<Term>, Vec<Term>) =
+                input.on.iter().partition(|&&term| self.terms.mentions(term, input.label));
             let allows_null = |&term: &Term| {
-                self.terms.is(term, Op::Or) && self.terms.args(term).len() <= 4 && self.terms.args(term).iter().any(|&arg| self.terms.is(arg, Op::IsNull))
+                self.terms.is(term, Op::Or)
+                    && self.terms.args(term).len() <= 4
+                    && self.terms.args(term).iter().any(|&arg| self.terms.is(arg, Op::IsNull))
             };
             let or = inner.iter().position(allows_null).filter(|_| operator.body.inputs.len() < 24);
             if outer.is_empty() && or.is_none() {
@@ -182,8 +231,15 @@ impl Graph {
             for operand in or.map_or(vec![Term::TRUE], |or| self.terms.args(inner[or]).to_vec()) {
                 let mut part = self.input(input.class, input.args.clone());
                 let columns = self.columns(&part);
-                let kept = inner.iter().enumerate().filter(|(position, _)| Some(*position) != or).map(|(_, &term)| term);
-                part.on = kept.chain([operand]).map(|term| self.terms.substitute(term, input.label, &columns, None)).collect();
+                let kept = inner
+                    .iter()
+                    .enumerate()
+                    .filter(|(position, _)| Some(*position) != or)
+                    .map(|(_, &term)| term);
+                part.on = kept
+                    .chain([operand])
+                    .map(|term| self.terms.substitute(term, input.label, &columns, None))
+                    .collect();
                 flags.push(self.terms.flag(part.label));
                 operator.body.inputs.push(Input { role: Role::Mark, ..part });
             }

@@ -19,10 +19,20 @@ impl Graph {
     /// The select that a class stands for, if it is nothing else that is still matched.
     pub fn definition(&self, class: Class) -> Option<MemberId> {
         let class = self.find(class);
-        if self.shared.contains(&class) || self.live(class).any(|id| self.member(id).operator.head != Head::Select) {
+        if self.shared.contains(&class)
+            || self.live(class).any(|id| self.member(id).operator.head != Head::Select)
+        {
             return None;
         }
-        self.live(class).find(|&id| !self.member(id).operator.body.inputs.iter().any(|input| self.find(input.class) == class))
+        self.live(class).find(|&id| {
+            !self
+                .member(id)
+                .operator
+                .body
+                .inputs
+                .iter()
+                .any(|input| self.find(input.class) == class)
+        })
     }
 
     /// A select member of an input's class, ready to take the input's place.
@@ -60,8 +70,12 @@ impl Graph {
         let mut merged = operator.clone();
         self.replace_input_terms(&mut merged, input.label, &columns, None);
         let largest = columns.iter().map(|&term| self.terms.size(term)).max().unwrap_or(0);
-        let swells = |(old, new): (Term, Term)| self.terms.size(new) > LARGEST_TERM.max(self.terms.size(old).saturating_add(largest));
-        if operator.terms().zip(merged.terms()).any(swells) || (body.discards() && self.needs_fence(operator, &merged, input.label)) {
+        let swells = |(old, new): (Term, Term)| {
+            self.terms.size(new) > LARGEST_TERM.max(self.terms.size(old).saturating_add(largest))
+        };
+        if operator.terms().zip(merged.terms()).any(swells)
+            || (body.discards() && self.needs_fence(operator, &merged, input.label))
+        {
             return false;
         }
         merged.body.inputs.remove(index);
@@ -73,9 +87,16 @@ impl Graph {
     /// Whether something that can fail reads an input before the block's own filter has run.
     fn needs_fence(&self, before: &Operator, after: &Operator, label: Label) -> bool {
         let reads = |term: Term| self.terms.mentions(term, label);
-        let lateral = |input: &Input| self.class(input.class).bits.meets(Bits::FALLIBLE) && input.args.iter().any(|&arg| reads(arg));
+        let lateral = |input: &Input| {
+            self.class(input.class).bits.meets(Bits::FALLIBLE)
+                && input.args.iter().any(|&arg| reads(arg))
+        };
         !self.proving()
-            && (before.body.terms().zip(after.body.terms()).any(|(old, new)| self.is_pinned(new) && reads(old))
+            && (before
+                .body
+                .terms()
+                .zip(after.body.terms())
+                .any(|(old, new)| self.is_pinned(new) && reads(old))
                 || before.body.inputs.iter().any(lateral))
     }
 
@@ -84,10 +105,11 @@ impl Graph {
         if let Kind::Column(label, _) = self.terms.kind(term) {
             return body.input(label).is_some();
         }
-        let padded = self.terms.map_variables(term, &mut |terms, variable| match terms.label(variable) {
-            Some(label) if body.input(label).is_some() => terms.null(terms.ty(variable)),
-            _ => variable,
-        });
+        let padded =
+            self.terms.map_variables(term, &mut |terms, variable| match terms.label(variable) {
+                Some(label) if body.input(label).is_some() => terms.null(terms.ty(variable)),
+                _ => variable,
+            });
         let padded = self.afresh(|graph| graph.simplify(padded, Reading::Value));
         self.terms.is_null(padded)
     }
@@ -102,12 +124,21 @@ impl Graph {
                 continue;
             }
             let own = [input.label];
-            let is_local = |term: Term| !self.terms.has(term, Bits::PARAM) && self.is_over(term, &own);
-            let has_local_subquery = input.on.iter().any(|&term| self.terms.has(term, Bits::SUBQUERY) && is_local(term));
+            let is_local =
+                |term: Term| !self.terms.has(term, Bits::PARAM) && self.is_over(term, &own);
+            let has_local_subquery =
+                input.on.iter().any(|&term| self.terms.has(term, Bits::SUBQUERY) && is_local(term));
             let relation = match self.definition(input.class) {
-                Some(member) if self.is_grouped(operator, input, member) && !input.on.iter().any(|&term| is_local(term)) => continue,
+                Some(member)
+                    if self.is_grouped(operator, input, member)
+                        && !input.on.iter().any(|&term| is_local(term)) =>
+                {
+                    continue;
+                }
                 Some(member) => self.open(&input.clone(), member),
-                None if has_local_subquery && self.proving() => self.read(input.class, input.args.clone()),
+                None if has_local_subquery && self.proving() => {
+                    self.read(input.class, input.args.clone())
+                }
                 None => continue,
             };
             changed |= self.regroup(operator, index, relation);
@@ -129,12 +160,18 @@ impl Graph {
     pub fn regroup(&mut self, operator: &mut Operator, index: usize, relation: Relation) -> bool {
         let old = operator.body.inputs[index].clone();
         let Relation { mut body, mut columns } = relation;
-        let mut on: Vec<Term> = old.on.iter().map(|&term| self.terms.substitute(term, old.label, &columns, None)).collect();
+        let mut on: Vec<Term> = old
+            .on
+            .iter()
+            .map(|&term| self.terms.substitute(term, old.label, &columns, None))
+            .collect();
         on.append(&mut body.filter);
         let mut outside = operator.clone();
         outside.body.inputs.remove(index);
         let read = self.columns_read(&outside, &old);
-        let keeps_shape = |graph: &mut Self, term: Term| graph.is_pinned(term) || !graph.is_null_when_padded(term, &body);
+        let keeps_shape = |graph: &mut Self, term: Term| {
+            graph.is_pinned(term) || !graph.is_null_when_padded(term, &body)
+        };
         if !self.proving()
             && (on.iter().copied().chain(body.terms()).any(|term| self.is_pinned(term))
                 || body.inputs.is_empty()
@@ -149,27 +186,41 @@ impl Graph {
             // One row that does not depend on the others is the same row inside and outside.
             let is_constant = |input: &mut Input| {
                 let facts = self.facts(input.class);
-                input.role == Role::Inner && input.args.is_empty() && facts.min_rows == 1 && facts.at_most(1)
+                input.role == Role::Inner
+                    && input.args.is_empty()
+                    && facts.min_rows == 1
+                    && facts.at_most(1)
             };
             outside.body.inputs.extend(body.inputs.extract_if(.., is_constant));
         }
         let is_local = |graph: &Self, term: Term| {
-            graph.terms.all_variables(term, |variable| graph.terms.label(variable).is_some_and(|label| body.input(label).is_some()))
+            graph.terms.all_variables(term, |variable| {
+                graph.terms.label(variable).is_some_and(|label| body.input(label).is_some())
+            })
         };
-        let has_subquery = on.iter().any(|&term| self.terms.has(term, Bits::SUBQUERY) && is_local(self, term));
+        let has_subquery =
+            on.iter().any(|&term| self.terms.has(term, Bits::SUBQUERY) && is_local(self, term));
         let mut input = match &body.inputs[..] {
             [] => None,
-            [only] if only.role == Role::Inner && !(has_subquery && self.proving()) => Some(only.clone()),
+            [only] if only.role == Role::Inner && !(has_subquery && self.proving()) => {
+                Some(only.clone())
+            }
             _ => {
-                let local: Vec<Term> = on.extract_if(.., |&mut term| is_local(self, term)).collect();
-                let wanted = self.variables_of(&body, on.iter().copied().chain(read.iter().map(|&index| columns[index])));
+                let local: Vec<Term> =
+                    on.extract_if(.., |&mut term| is_local(self, term)).collect();
+                let wanted = self.variables_of(
+                    &body,
+                    on.iter().copied().chain(read.iter().map(|&index| columns[index])),
+                );
                 body.filter = local;
                 let mode = if old.role == Role::Mark { Seal::Set } else { Seal::Bag };
                 let (input, sealed) = self.seal(Relation { body, columns: wanted.clone() }, mode);
                 if self.find(input.class) == self.find(old.class) {
                     return false;
                 }
-                on.iter_mut().chain(&mut columns).for_each(|term| *term = self.rename(*term, &wanted, &sealed));
+                on.iter_mut()
+                    .chain(&mut columns)
+                    .for_each(|term| *term = self.rename(*term, &wanted, &sealed));
                 Some(input)
             }
         };

@@ -44,8 +44,12 @@ impl Graph {
     /// Adds an operator in canonical form. A select stays open.
     pub fn build(&mut self, mut operator: Operator) -> Relation {
         match operator.head {
-            Head::Select | Head::Sort => return Relation { body: operator.body, columns: operator.outputs },
-            Head::Scan(_) | Head::Opaque(_) => unreachable!("leaves have one form, and are added as they are"),
+            Head::Select | Head::Sort => {
+                return Relation { body: operator.body, columns: operator.outputs };
+            }
+            Head::Scan(_) | Head::Opaque(_) => {
+                unreachable!("leaves have one form, and are added as they are")
+            }
             _ => {}
         }
         let free = self.lift_params(&mut operator);
@@ -67,12 +71,20 @@ impl Graph {
         let (mut input, mut columns) = self.afresh(|graph| {
             graph.normalize(&mut operator, mode == Seal::Set);
             let stays_outside = |graph: &Self, term: Term| {
-                mode != Seal::Columns && !graph.terms.has(term, Bits::VARIABLE) && graph.terms.size(term) == 1
+                mode != Seal::Columns
+                    && !graph.terms.has(term, Bits::VARIABLE)
+                    && graph.terms.size(term) == 1
             };
-            let is_plain = |&term: &Term| stays_outside(graph, term) || matches!(graph.terms.kind(term), Kind::Column(..));
-            if operator.body.inputs.len() == 1 && !operator.body.discards() && operator.outputs.iter().all(is_plain) {
+            let is_plain = |&term: &Term| {
+                stays_outside(graph, term) || matches!(graph.terms.kind(term), Kind::Column(..))
+            };
+            if operator.body.inputs.len() == 1
+                && !operator.body.discards()
+                && operator.outputs.iter().all(is_plain)
+            {
                 let operator = graph.detach(&operator);
-                let Relation { mut body, columns } = Relation { body: operator.body, columns: operator.outputs };
+                let Relation { mut body, columns } =
+                    Relation { body: operator.body, columns: operator.outputs };
                 return (body.inputs.swap_remove(0), columns);
             }
             let asked = operator.outputs.clone();
@@ -80,7 +92,9 @@ impl Graph {
             let (member, (input, inner)) = graph.finish(operator);
             graph.member_mut(member).sealed = Some(mode == Seal::Set);
             let mut inner = inner.into_iter();
-            let columns = asked.iter().filter_map(|&term| if stays_outside(graph, term) { Some(term) } else { inner.next() });
+            let columns = asked.iter().filter_map(|&term| {
+                if stays_outside(graph, term) { Some(term) } else { inner.next() }
+            });
             (input, columns.collect())
         });
         self.lower_params(input.args.iter_mut().chain(&mut columns), &free);
@@ -103,10 +117,15 @@ impl Graph {
     /// The class of an operator that has the columns and parameters of `like`. The id is that of the
     /// very e-node, for proofs.
     pub fn pin_like(&mut self, operator: Operator, like: Class) -> Class {
-        let mut operator = if operator.head == Head::Sort { operator } else { self.build(operator).into() };
+        let mut operator =
+            if operator.head == Head::Sort { operator } else { self.build(operator).into() };
         let data = self.class(like);
         let (params, facts) = (data.params.clone(), data.facts.clone());
-        operator.outputs.iter_mut().zip(&facts.types).for_each(|(term, &ty)| *term = self.retype(*term, ty));
+        operator
+            .outputs
+            .iter_mut()
+            .zip(&facts.types)
+            .for_each(|(term, &ty)| *term = self.retype(*term, ty));
         self.afresh(|graph| {
             graph.normalize(&mut operator, false);
             graph.break_ties(&mut operator, order::Outputs::Fixed, false);
@@ -116,12 +135,14 @@ impl Graph {
 
     /// Adds a finished select, unless it only repeats its input.
     fn add_select(&mut self, operator: Operator, params: &[DataType]) -> Class {
-        if let (Head::Select, [input], false) = (&operator.head, &operator.body.inputs[..], operator.body.discards())
+        if let (Head::Select, [input], false) =
+            (&operator.head, &operator.body.inputs[..], operator.body.discards())
             && *self.class(input.class).params == *params
             && input.args == self.params(input.class)
             && operator.outputs == self.columns(input)
         {
-            let built = self.touched.iter().rev().find(|&&id| self.class_of(id) == self.find(input.class));
+            let built =
+                self.touched.iter().rev().find(|&&id| self.class_of(id) == self.find(input.class));
             return built.map_or(input.class, |&id| Class(self.member(id).node));
         }
         let member = self.add(operator, params);
@@ -134,12 +155,15 @@ impl Graph {
         let args = self.break_ties(&mut operator, order::Outputs::Free, true);
         let asked = operator.outputs.clone();
         let is_call = |graph: &Self, term: Term| graph.terms.has(term, Bits::AGGREGATE_CALL);
-        operator.outputs.sort_by_key(|&term| (is_call(self, term), self.terms.rank(term), self.terms.hash(term)));
+        operator.outputs.sort_by_key(|&term| {
+            (is_call(self, term), self.terms.rank(term), self.terms.hash(term))
+        });
         operator.outputs.dedup();
         if let Head::Aggregate { keys, .. } = &mut operator.head {
             *keys = operator.outputs.iter().filter(|&&term| !is_call(self, term)).count();
         }
-        let position: rustc_hash::FxHashMap<Term, usize> = operator.outputs.iter().copied().zip(0..).collect();
+        let position: rustc_hash::FxHashMap<Term, usize> =
+            operator.outputs.iter().copied().zip(0..).collect();
         let (member, input) = self.add_with_args(operator, args);
         let columns = self.columns(&input);
         (member, (input, asked.iter().map(|term| columns[position[term]]).collect()))
@@ -170,8 +194,13 @@ impl Graph {
             return;
         }
         self.rewrite_variables(operator, |terms, variable| {
-            match (terms.kind(variable), terms.label(variable).and_then(|label| renamed.get(&label))) {
-                (Kind::Column(_, index), Some(&label)) => terms.leaf(Kind::Column(label, index), terms.ty(variable)),
+            match (
+                terms.kind(variable),
+                terms.label(variable).and_then(|label| renamed.get(&label)),
+            ) {
+                (Kind::Column(_, index), Some(&label)) => {
+                    terms.leaf(Kind::Column(label, index), terms.ty(variable))
+                }
                 (_, Some(&label)) => terms.flag(label),
                 _ => variable,
             }
@@ -180,13 +209,21 @@ impl Graph {
 
     /// Turns what a draft reads from outside into parameters, and returns what they stand for.
     fn lift_params(&mut self, operator: &mut Operator) -> Vec<Term> {
-        let own: rustc_hash::FxHashSet<Label> = operator.body.inputs.iter().map(|input| input.label).collect();
-        let is_own = |terms: &super::term::Terms, variable: Term| terms.label(variable).is_some_and(|label| own.contains(&label));
+        let own: rustc_hash::FxHashSet<Label> =
+            operator.body.inputs.iter().map(|input| input.label).collect();
+        let is_own = |terms: &super::term::Terms, variable: Term| {
+            terms.label(variable).is_some_and(|label| own.contains(&label))
+        };
         let mut free = indexmap::IndexSet::<Term, rustc_hash::FxBuildHasher>::default();
-        if !operator.terms().all(|term| self.terms.all_variables(term, |variable| is_own(&self.terms, variable))) {
+        if !operator
+            .terms()
+            .all(|term| self.terms.all_variables(term, |variable| is_own(&self.terms, variable)))
+        {
             self.rewrite_variables(operator, |terms, variable| match is_own(terms, variable) {
                 true => variable,
-                false => terms.leaf(Kind::Param(free.insert_full(variable).0 as u32), terms.ty(variable)),
+                false => {
+                    terms.leaf(Kind::Param(free.insert_full(variable).0 as u32), terms.ty(variable))
+                }
             });
         }
         free.into_iter().collect()
@@ -194,7 +231,9 @@ impl Graph {
 
     fn lower_params<'a>(&mut self, terms: impl Iterator<Item = &'a mut Term>, free: &[Term]) {
         for term in terms.filter(|_| !free.is_empty()) {
-            *term = self.terms.map_variables(*term, &mut |terms, variable| match terms.kind(variable) {
+            *term = self.terms.map_variables(*term, &mut |terms, variable| match terms
+                .kind(variable)
+            {
                 Kind::Param(index) => free[index as usize],
                 _ => variable,
             });
@@ -214,11 +253,19 @@ impl Graph {
     }
 
     pub fn is_empty_body(&self, body: &Body) -> bool {
-        body.inputs.iter().any(|input| input.role == Role::Inner && self.facts(input.class).at_most(0))
+        body.inputs
+            .iter()
+            .any(|input| input.role == Role::Inner && self.facts(input.class).at_most(0))
     }
 
     /// Replaces an input's columns and flag throughout an operator.
-    fn replace_input_terms(&mut self, operator: &mut Operator, label: Label, columns: &[Term], flag: Option<Term>) {
+    fn replace_input_terms(
+        &mut self,
+        operator: &mut Operator,
+        label: Label,
+        columns: &[Term],
+        flag: Option<Term>,
+    ) {
         for term in operator.terms_mut() {
             *term = self.terms.substitute(*term, label, columns, flag);
         }
@@ -255,7 +302,9 @@ impl Graph {
 
     /// Replaces each of `old` by the term at its position in `new`, outermost first.
     pub fn rename(&mut self, term: Term, old: &[Term], new: &[Term]) -> Term {
-        self.terms.replace(term, &mut |_, term| old.iter().position(|&other| other == term).map(|index| new[index]))
+        self.terms.replace(term, &mut |_, term| {
+            old.iter().position(|&other| other == term).map(|index| new[index])
+        })
     }
 }
 

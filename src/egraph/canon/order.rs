@@ -53,10 +53,18 @@ impl Colouring<'_> {
             return self.terms.hash(term);
         }
         if self.terms.is_variable(term) {
-            return self.owner(term).map_or(self.terms.hash(term), |(owner, part)| mix(self.colours[owner], part));
+            return self
+                .owner(term)
+                .map_or(self.terms.hash(term), |(owner, part)| mix(self.colours[owner], part));
         }
-        let args = self.terms.args(term).iter().enumerate().filter(|_| depth < 12 && self.terms.size(term) < 2000);
-        let operands = args.map(|(index, &arg)| mix(self.position(term, index), self.hash(arg, depth + 1)));
+        let args = self
+            .terms
+            .args(term)
+            .iter()
+            .enumerate()
+            .filter(|_| depth < 12 && self.terms.size(term) < 2000);
+        let operands =
+            args.map(|(index, &arg)| mix(self.position(term, index), self.hash(arg, depth + 1)));
         mix(self.terms.kind_hash(self.terms.kind(term)), operands.fold(0, u64::wrapping_add))
     }
 
@@ -66,7 +74,8 @@ impl Colouring<'_> {
             if let Some((owner, part)) = self.owner(term) {
                 next[owner] = next[owner].wrapping_add(mix(context, part));
             }
-        } else if self.terms.has(term, Bits::VARIABLE) && depth < 12 && self.terms.size(term) < 2000 {
+        } else if self.terms.has(term, Bits::VARIABLE) && depth < 12 && self.terms.size(term) < 2000
+        {
             let context = mix(context, self.hash(term, depth));
             for (index, &arg) in self.terms.args(term).iter().enumerate() {
                 self.credit(arg, mix(context, self.position(term, index)), depth + 1, next);
@@ -104,7 +113,10 @@ impl Colouring<'_> {
 impl Graph {
     /// Sorts the inputs by role and class, and numbers them.
     pub(super) fn sort_inputs(&mut self, operator: &mut Operator) {
-        operator.body.inputs.sort_by_cached_key(|input| (input.role, self.class(input.class).key, input.class));
+        operator
+            .body
+            .inputs
+            .sort_by_cached_key(|input| (input.role, self.class(input.class).key, input.class));
         self.number_inputs(operator);
     }
 
@@ -116,18 +128,26 @@ impl Graph {
     /// The parameters that an operator reads, as they first occur.
     pub(super) fn params_read(&self, operator: &Operator) -> Vec<Term> {
         let mut params = Vec::new();
-        operator.terms().filter(|&term| self.terms.has(term, Bits::PARAM)).for_each(|term| self.terms.variables(term, &mut params));
+        operator
+            .terms()
+            .filter(|&term| self.terms.has(term, Bits::PARAM))
+            .for_each(|term| self.terms.variables(term, &mut params));
         params.retain(|&term| matches!(self.terms.kind(term), Kind::Param(_)));
         params
     }
 
     /// Numbers the parameters as they stand in `params`. Says whether that changed any.
     pub(super) fn number_params(&mut self, operator: &mut Operator, params: &[Term]) -> bool {
-        let changed = params.iter().zip(0..).any(|(&param, index)| self.terms.kind(param) != Kind::Param(index));
+        let changed = params
+            .iter()
+            .zip(0..)
+            .any(|(&param, index)| self.terms.kind(param) != Kind::Param(index));
         if changed {
-            self.rewrite_variables(operator, |terms, variable| match params.iter().position(|&param| param == variable) {
-                Some(index) => terms.leaf(Kind::Param(index as u32), terms.ty(variable)),
-                None => variable,
+            self.rewrite_variables(operator, |terms, variable| {
+                match params.iter().position(|&param| param == variable) {
+                    Some(index) => terms.leaf(Kind::Param(index as u32), terms.ty(variable)),
+                    None => variable,
+                }
             });
         }
         changed
@@ -135,15 +155,29 @@ impl Graph {
 
     /// Orders what [`sort_inputs`](Self::sort_inputs) left tied in a normalized block. If `params_move`,
     /// it also renumbers the parameters, and returns the old ones that the new ones stand for.
-    pub(super) fn break_ties(&mut self, operator: &mut Operator, outputs: Outputs, params_move: bool) -> Vec<Term> {
+    pub(super) fn break_ties(
+        &mut self,
+        operator: &mut Operator,
+        outputs: Outputs,
+        params_move: bool,
+    ) -> Vec<Term> {
         let mut params = if params_move { self.params_read(operator) } else { Vec::new() };
         let inputs = &operator.body.inputs;
-        let tied = inputs.windows(2).any(|pair| (pair[0].role, pair[0].class) == (pair[1].role, pair[1].class));
+        let tied = inputs
+            .windows(2)
+            .any(|pair| (pair[0].role, pair[0].class) == (pair[1].role, pair[1].class));
         let mut moved = false;
         if tied || params.len() > 1 {
             let colours = self.colour(operator, outputs, &params);
             let (of_inputs, of_params) = colours.split_at(inputs.len());
-            let key = |input: &super::Input| (input.role, self.class(input.class).key, input.class, of_inputs[input.label.index()]);
+            let key = |input: &super::Input| {
+                (
+                    input.role,
+                    self.class(input.class).key,
+                    input.class,
+                    of_inputs[input.label.index()],
+                )
+            };
             moved = !inputs.is_sorted_by_key(key);
             operator.body.inputs.sort_by_cached_key(key);
             self.number_inputs(operator);
@@ -161,9 +195,17 @@ impl Graph {
 
     fn colour(&self, operator: &Operator, outputs: Outputs, params: &[Term]) -> Vec<u64> {
         let (terms, inputs) = (&self.terms, &operator.body.inputs);
-        let colours = inputs.iter().map(|input| mix(input.role as u64, self.class(input.class).key));
-        let colours = colours.chain(params.iter().map(|&param| hash_of(&terms.ty(param)))).collect();
-        let mut colouring = Colouring { terms, colours, inputs: inputs.len(), params, groups: FxHashMap::default() };
+        let colours =
+            inputs.iter().map(|input| mix(input.role as u64, self.class(input.class).key));
+        let colours =
+            colours.chain(params.iter().map(|&param| hash_of(&terms.ty(param)))).collect();
+        let mut colouring = Colouring {
+            terms,
+            colours,
+            inputs: inputs.len(),
+            params,
+            groups: FxHashMap::default(),
+        };
         let mut clauses = Vec::new();
         for &conjunct in &operator.body.filter {
             match *terms.args(conjunct) {
@@ -180,25 +222,36 @@ impl Graph {
         }
         for (index, input) in inputs.iter().enumerate() {
             clauses.extend(input.on.iter().map(|&term| (term, Some(index), 2)));
-            clauses.extend(input.args.iter().zip(3..).map(|(&term, place)| (term, Some(index), place)));
+            clauses.extend(
+                input.args.iter().zip(3..).map(|(&term, place)| (term, Some(index), place)),
+            );
         }
         let mut seen = rustc_hash::FxHashSet::default();
         for (index, &term) in operator.outputs.iter().enumerate() {
             let is_key = matches!(operator.head, Head::Aggregate { keys, .. } if index < keys);
             match outputs {
                 Outputs::Fixed => clauses.push((term, None, mix(4, index as u64))),
-                Outputs::Free if seen.insert(term) => clauses.push((term, None, mix(5, is_key.into()))),
+                Outputs::Free if seen.insert(term) => {
+                    clauses.push((term, None, mix(5, is_key.into())))
+                }
                 Outputs::Free => {}
             }
         }
-        clauses.extend(operator.order.iter().zip(0..).map(|(&term, index)| (term, None, mix(6, index))));
+        clauses.extend(
+            operator.order.iter().zip(0..).map(|(&term, index)| (term, None, mix(6, index))),
+        );
         let entities = inputs.len() + params.len();
         for _ in 0..entities.min(32) {
             colouring.refine(&clauses);
             // What is still tied is symmetric in all likelihood, so any one may be singled out.
             let colours = &colouring.colours[..entities];
-            let is_tied = |&index: &usize| colours.iter().filter(|&&other| other == colours[index]).count() > 1;
-            let Some(first) = (0..entities).filter(is_tied).min_by_key(|&index| colours[index]) else { break };
+            let is_tied = |&index: &usize| {
+                colours.iter().filter(|&&other| other == colours[index]).count() > 1
+            };
+            let Some(first) = (0..entities).filter(is_tied).min_by_key(|&index| colours[index])
+            else {
+                break;
+            };
             colouring.colours[first] = mix(colours[first], 8);
         }
         colouring.colours.truncate(entities);

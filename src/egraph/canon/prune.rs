@@ -22,7 +22,9 @@ impl Graph {
             }
             let Some(relation) = self.narrowed(&input, &read) else { continue };
             let (new, narrow) = self.seal(relation, Seal::Columns);
-            if self.find(new.class) != self.find(input.class) && self.facts(new.class).types.len() < width {
+            if self.find(new.class) != self.find(input.class)
+                && self.facts(new.class).types.len() < width
+            {
                 let mut columns = vec![Term::FALSE; width];
                 read.iter().zip(narrow).for_each(|(&position, column)| columns[position] = column);
                 self.swap_input(operator, index, new, &columns);
@@ -34,20 +36,35 @@ impl Graph {
 
     /// An input's rows with just the columns at `read`, if it can then compute less.
     fn narrowed(&mut self, input: &Input, read: &[usize]) -> Option<Relation> {
-        let is_productive = |other: &Operator| other.body.inputs.iter().all(|inner| self.find(inner.class) != self.find(input.class));
-        let operator = match self.operator_where(input.class, |other| other.head != Head::Select && is_productive(other)) {
+        let is_productive = |other: &Operator| {
+            other.body.inputs.iter().all(|inner| self.find(inner.class) != self.find(input.class))
+        };
+        let operator = match self
+            .operator_where(input.class, |other| other.head != Head::Select && is_productive(other))
+        {
             Some(operator) => operator,
             // The select of a left or mark input narrows when it is regrouped.
-            None if input.role == Role::Inner || !self.proving() => self.member(self.definition(input.class)?).operator.clone(),
+            None if input.role == Role::Inner || !self.proving() => {
+                self.member(self.definition(input.class)?).operator.clone()
+            }
             None => return None,
         };
         let mut kept = read.to_vec();
         match &operator.head {
-            Head::Scan(_) | Head::Opaque(_) | Head::Set { kind: SetKind::Intersect | SetKind::Except, .. } => return None,
+            Head::Scan(_)
+            | Head::Opaque(_)
+            | Head::Set { kind: SetKind::Intersect | SetKind::Except, .. } => return None,
             Head::Aggregate { keys, grouping } => {
                 let mut needed: Vec<usize> = (0..*keys).collect();
-                for key in (0..*keys).rev().filter(|key| *grouping == Grouping::Keyed && !read.contains(key)) {
-                    let others: Vec<Term> = needed.iter().filter(|&&other| other != key).map(|&other| operator.outputs[other]).collect();
+                for key in (0..*keys)
+                    .rev()
+                    .filter(|key| *grouping == Grouping::Keyed && !read.contains(key))
+                {
+                    let others: Vec<Term> = needed
+                        .iter()
+                        .filter(|&&other| other != key)
+                        .map(|&other| operator.outputs[other])
+                        .collect();
                     if self.determines_all(&operator.body, &others, &[operator.outputs[key]]) {
                         needed.retain(|&other| other != key);
                     }
@@ -65,12 +82,22 @@ impl Graph {
             Head::Values { .. } | Head::Set { .. } => narrow.rows().collect(),
             _ => vec![&narrow.outputs],
         };
-        narrow.outputs = rows.iter().flat_map(|row| kept.iter().map(|&position| row[position])).collect();
+        narrow.outputs =
+            rows.iter().flat_map(|row| kept.iter().map(|&position| row[position])).collect();
         if let Head::Aggregate { keys, .. } = &mut narrow.head {
-            *keys = narrow.outputs.iter().filter(|&&term| !self.terms.has(term, Bits::AGGREGATE_CALL)).count();
+            *keys = narrow
+                .outputs
+                .iter()
+                .filter(|&&term| !self.terms.has(term, Bits::AGGREGATE_CALL))
+                .count();
         }
         let Relation { body, columns } = self.build(narrow);
-        let columns = kept.iter().zip(columns).filter(|(position, _)| read.contains(position)).map(|pair| pair.1).collect();
+        let columns = kept
+            .iter()
+            .zip(columns)
+            .filter(|(position, _)| read.contains(position))
+            .map(|pair| pair.1)
+            .collect();
         Some(Relation { body, columns })
     }
 }

@@ -32,10 +32,14 @@ impl Graph {
         match rows.len() {
             0 => self.empty_relation(&[]),
             1 => select(operator.outputs),
-            count if self.proving() && count <= MOST_SPELLED_ROWS => self.combine(SetKind::Union, true, rows.into_iter().map(select).collect()),
+            count if self.proving() && count <= MOST_SPELLED_ROWS => {
+                self.combine(SetKind::Union, true, rows.into_iter().map(select).collect())
+            }
             _ => {
                 if self.proving() {
-                    rows.sort_by_cached_key(|row| row.iter().map(|&term| self.terms.hash(term)).collect::<Vec<_>>());
+                    rows.sort_by_cached_key(|row| {
+                        row.iter().map(|&term| self.terms.hash(term)).collect::<Vec<_>>()
+                    });
                     operator.outputs = rows.concat();
                 }
                 self.add_as_it_is(operator).into()
@@ -48,22 +52,31 @@ impl Graph {
         let class = self.find(input.class);
         let is_current = |id| {
             let member = self.member(id);
-            member.sealed == Some(false) && self.children(&member.operator).iter().all(|&child| self.class(child).changed <= member.checked)
+            member.sealed == Some(false)
+                && self
+                    .children(&member.operator)
+                    .iter()
+                    .all(|&child| self.class(child).changed <= member.checked)
         };
-        let columns: rustc_hash::FxHashSet<Term> = row.iter().copied().filter(|&term| self.terms.has(term, Bits::VARIABLE)).collect();
+        let columns: rustc_hash::FxHashSet<Term> =
+            row.iter().copied().filter(|&term| self.terms.has(term, Bits::VARIABLE)).collect();
         input.args.is_empty()
             && row.iter().all(|&term| self.terms.size(term) == 1)
-            && (self.table_of(class).is_some() || (columns.len() == self.facts(class).types.len() && self.definition(class).is_some_and(is_current)))
+            && (self.table_of(class).is_some()
+                || (columns.len() == self.facts(class).types.len()
+                    && self.definition(class).is_some_and(is_current)))
     }
 
     pub(super) fn build_set(&mut self, mut operator: Operator) -> Relation {
         let Head::Set { kind, all } = operator.head else { unreachable!("checked by `build`") };
         self.refresh_references(&mut operator);
-        let mut pending: Vec<(Sealed, u32)> = branches_of(&operator).into_iter().rev().map(|branch| (branch, 0)).collect();
+        let mut pending: Vec<(Sealed, u32)> =
+            branches_of(&operator).into_iter().rev().map(|branch| (branch, 0)).collect();
         let like = pending.last().map(|branch| branch.0.1.clone()).unwrap_or_default();
         let mut branches: Vec<Sealed> = Vec::new();
         while let Some((branch, depth)) = pending.pop() {
-            let (input, row) = if self.is_sealed(&branch) { branch } else { self.seal(branch.into(), Seal::Bag) };
+            let (input, row) =
+                if self.is_sealed(&branch) { branch } else { self.seal(branch.into(), Seal::Bag) };
             let is_first = branches.is_empty();
             if self.facts(input.class).at_most(0) {
                 if kind == SetKind::Intersect || (kind == SetKind::Except && is_first) {
@@ -71,14 +84,26 @@ impl Graph {
                 }
                 continue;
             }
-            let is_cyclic = |other: &Operator| other.body.inputs.iter().any(|inner| self.find(inner.class) == self.find(input.class));
-            let flattens = depth < 16 && kind == SetKind::Union && !self.shared.contains(&input.class);
-            match self.operator_where(input.class, |other| flattens && other.head == operator.head && !is_cyclic(other)) {
+            let is_cyclic = |other: &Operator| {
+                other
+                    .body
+                    .inputs
+                    .iter()
+                    .any(|inner| self.find(inner.class) == self.find(input.class))
+            };
+            let flattens =
+                depth < 16 && kind == SetKind::Union && !self.shared.contains(&input.class);
+            match self.operator_where(input.class, |other| {
+                flattens && other.head == operator.head && !is_cyclic(other)
+            }) {
                 Some(nested) => {
                     let mut nested = self.instantiate(&nested, &input.args);
                     self.refresh_references(&mut nested);
                     for (inner, columns) in branches_of(&nested).into_iter().rev() {
-                        let row = row.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)).collect();
+                        let row = row
+                            .iter()
+                            .map(|&term| self.terms.substitute(term, input.label, &columns, None))
+                            .collect();
                         pending.push(((inner, row), depth + 1));
                     }
                 }
@@ -104,22 +129,43 @@ impl Graph {
             Kind::Column(_, index) => u64::from(index),
             _ => graph.terms.hash(term),
         };
-        let column = |index: usize| branches.iter().map(|branch| branch.1[index]).collect::<Vec<Term>>();
+        let column =
+            |index: usize| branches.iter().map(|branch| branch.1[index]).collect::<Vec<Term>>();
         let columns: Vec<Vec<Term>> = (0..branches[0].1.len()).map(column).collect();
-        let is_constant = |column: &[Term]| !self.terms.has(column[0], Bits::VARIABLE) && column.iter().all(|&term| term == column[0]);
-        let mut kept: Vec<usize> = (0..columns.len()).filter(|&index| !is_constant(&columns[index]) && !columns[..index].contains(&columns[index])).collect();
+        let is_constant = |column: &[Term]| {
+            !self.terms.has(column[0], Bits::VARIABLE)
+                && column.iter().all(|&term| term == column[0])
+        };
+        let mut kept: Vec<usize> = (0..columns.len())
+            .filter(|&index| {
+                !is_constant(&columns[index]) && !columns[..index].contains(&columns[index])
+            })
+            .collect();
         if self.proving() {
             kept.sort_by_cached_key(|&index| {
-                branches.iter().map(|(input, row)| mix(self.class(input.class).key, shape(self, row[index]))).fold(0, u64::wrapping_add)
+                branches
+                    .iter()
+                    .map(|(input, row)| mix(self.class(input.class).key, shape(self, row[index])))
+                    .fold(0, u64::wrapping_add)
             });
         }
-        branches.iter_mut().for_each(|(_, row)| *row = kept.iter().map(|&index| row[index]).collect());
+        branches
+            .iter_mut()
+            .for_each(|(_, row)| *row = kept.iter().map(|&index| row[index]).collect());
         if self.proving() {
-            branches[usize::from(kind == SetKind::Except)..]
-                .sort_by_cached_key(|(input, row)| (self.class(input.class).key, row.iter().map(|&term| shape(self, term)).collect::<Vec<_>>()));
+            branches[usize::from(kind == SetKind::Except)..].sort_by_cached_key(|(input, row)| {
+                (
+                    self.class(input.class).key,
+                    row.iter().map(|&term| shape(self, term)).collect::<Vec<_>>(),
+                )
+            });
         }
         let (input, outputs) = self.add_as_it_is(set_operator(kind, all, branches));
-        let output = |column: &Vec<Term>| kept.iter().position(|&index| columns[index] == *column).map_or(column[0], |position| outputs[position]);
+        let output = |column: &Vec<Term>| {
+            kept.iter()
+                .position(|&index| columns[index] == *column)
+                .map_or(column[0], |position| outputs[position])
+        };
         Relation { columns: columns.iter().map(output).collect(), body: Body::of(input) }
     }
 
@@ -136,8 +182,13 @@ impl Graph {
             self.number_inputs(&mut swapped);
             self.simplify_full_on(&mut swapped);
             let weight = |other: &Operator| {
-                let sum = |terms: &[Term]| terms.iter().map(|&term| self.terms.hash(term)).fold(0, u64::wrapping_add);
-                (sum(&other.body.filter), sum(&self.variables_of(&other.body, other.outputs.iter().copied())))
+                let sum = |terms: &[Term]| {
+                    terms.iter().map(|&term| self.terms.hash(term)).fold(0, u64::wrapping_add)
+                };
+                (
+                    sum(&other.body.filter),
+                    sum(&self.variables_of(&other.body, other.outputs.iter().copied())),
+                )
             };
             if weight(&swapped) < weight(&operator) {
                 operator = swapped;
@@ -148,11 +199,19 @@ impl Graph {
         inner.sort_by_key(|&term| self.terms.rank(term));
         operator.outputs = inner.clone();
         let (input, columns) = self.add_as_it_is(operator);
-        Relation { body: Body::of(input), columns: asked.iter().map(|&term| self.rename(term, &inner, &columns)).collect() }
+        Relation {
+            body: Body::of(input),
+            columns: asked.iter().map(|&term| self.rename(term, &inner, &columns)).collect(),
+        }
     }
 
     fn simplify_full_on(&mut self, operator: &mut Operator) {
-        let on = self.supposing(|graph| graph.see_inputs(&operator.body).then(|| graph.conjunction(&operator.body.filter)).flatten());
+        let on = self.supposing(|graph| {
+            graph
+                .see_inputs(&operator.body)
+                .then(|| graph.conjunction(&operator.body.filter))
+                .flatten()
+        });
         operator.body.filter = on.unwrap_or_else(|| vec![Term::FALSE]);
     }
 
@@ -178,7 +237,12 @@ impl Graph {
             // A constant that stays inside stands only for itself, not for its copies in other terms.
             columns[position] = match wanted.iter().position(|&term| term == column) {
                 Some(own) => sealed[own],
-                None => self.terms.map_variables(column, &mut |_, variable| wanted.iter().position(|&term| term == variable).map_or(variable, |own| sealed[own])),
+                None => self.terms.map_variables(column, &mut |_, variable| {
+                    wanted
+                        .iter()
+                        .position(|&term| term == variable)
+                        .map_or(variable, |own| sealed[own])
+                }),
             };
         }
         self.swap_input(operator, index, new, &columns);

@@ -23,7 +23,10 @@ impl Graph {
         self.afresh(|graph| {
             for input in &mut operator.body.inputs {
                 let owner = input.clone();
-                input.on.iter_mut().for_each(|term| *term = graph.lift(*term, true, Some(&owner), &mut lifted));
+                input
+                    .on
+                    .iter_mut()
+                    .for_each(|term| *term = graph.lift(*term, true, Some(&owner), &mut lifted));
             }
         });
         let changed = !lifted.is_empty();
@@ -32,16 +35,29 @@ impl Graph {
     }
 
     /// `truth` says that only TRUE matters; `owner` is the input whose ON the term is in.
-    fn lift(&mut self, term: Term, truth: bool, owner: Option<&Input>, lifted: &mut Vec<Input>) -> Term {
+    fn lift(
+        &mut self,
+        term: Term,
+        truth: bool,
+        owner: Option<&Input>,
+        lifted: &mut Vec<Input>,
+    ) -> Term {
         if !self.terms.has(term, Bits::SUBQUERY) {
             return term;
         }
         let kind = self.terms.kind(term);
-        let below = kind == Kind::Call(Op::IsTrue) || (truth && matches!(kind, Kind::Call(Op::And | Op::Or)));
-        let args: Args = self.terms.operands(term).iter().map(|&arg| grow(|| self.lift(arg, below, owner, lifted))).collect();
+        let below = kind == Kind::Call(Op::IsTrue)
+            || (truth && matches!(kind, Kind::Call(Op::And | Op::Or)));
+        let args: Args = self
+            .terms
+            .operands(term)
+            .iter()
+            .map(|&arg| grow(|| self.lift(arg, below, owner, lifted)))
+            .collect();
         let term = self.terms.with_args(term, args.clone());
         let Kind::Subquery(kind, class, operands) = kind else { return term };
-        if self.is_pinned(term) || owner.is_some_and(|owner| self.terms.mentions(term, owner.label)) {
+        if self.is_pinned(term) || owner.is_some_and(|owner| self.terms.mentions(term, owner.label))
+        {
             return term;
         }
         let (operands, args) = args.split_at(operands as usize);
@@ -50,7 +66,11 @@ impl Graph {
         let (role, value) = match kind {
             SubqueryKind::Scalar if self.facts(class).at_most(1) => (Role::Left, columns[0]),
             SubqueryKind::Scalar => {
-                let call = self.terms.make(Kind::Aggregate(AggFunc::SingleValue, false), self.terms.ty(columns[0]), [columns[0]]);
+                let call = self.terms.make(
+                    Kind::Aggregate(AggFunc::SingleValue, false),
+                    self.terms.ty(columns[0]),
+                    [columns[0]],
+                );
                 let head = Head::Aggregate { keys: 0, grouping: Grouping::Scalar };
                 let single = self.build(Operator::new(head, Body::of(input), vec![call]));
                 let (single, columns) = self.seal(single, super::Seal::Columns);
@@ -59,9 +79,14 @@ impl Graph {
             }
             SubqueryKind::Exists => (Role::Mark, self.terms.flag(input.label)),
             SubqueryKind::Any(op) => {
-                input.on = operands.iter().zip(&columns).map(|(&a, &b)| self.terms.test(op, [a, b])).collect();
+                input.on = operands
+                    .iter()
+                    .zip(&columns)
+                    .map(|(&a, &b)| self.terms.test(op, [a, b]))
+                    .collect();
                 let mut value = self.terms.flag(input.label);
-                let never_null = self.facts(class).not_null.iter().all(|&not_null| not_null) && operands.iter().all(|&term| !self.can_be_null(term));
+                let never_null = self.facts(class).not_null.iter().all(|&not_null| not_null)
+                    && operands.iter().all(|&term| !self.can_be_null(term));
                 if !truth && !never_null {
                     if !self.proving() {
                         return term;
@@ -71,8 +96,10 @@ impl Graph {
                     let others = self.columns(&unknown);
                     let all = self.terms.test(Op::And, input.on.clone());
                     let all = self.terms.substitute(all, input.label, &others, None);
-                    (unknown.role, unknown.on) = (Role::Mark, vec![self.terms.test(Op::IsNull, [all])]);
-                    let maybe = [self.terms.flag(unknown.label), self.terms.null(DataType::Boolean)];
+                    (unknown.role, unknown.on) =
+                        (Role::Mark, vec![self.terms.test(Op::IsNull, [all])]);
+                    let maybe =
+                        [self.terms.flag(unknown.label), self.terms.null(DataType::Boolean)];
                     let maybe = self.terms.test(Op::And, maybe);
                     value = self.terms.test(Op::Or, [value, maybe]);
                     lifted.push(unknown);

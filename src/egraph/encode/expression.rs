@@ -7,7 +7,10 @@ use super::super::language::{Label, Operator};
 use super::super::term::{Args, Kind, Term, WindowSpec};
 use super::super::typing::scale;
 use super::Encoder;
-use crate::plan::{AggCall, AggFunc, Attribute, DataType, Frame, Named, Op, Rex, RexKind, SortKey, SubqueryKind, Value, Volatility, WindowCall, WindowFunc};
+use crate::plan::{
+    AggCall, AggFunc, Attribute, DataType, Frame, Named, Op, Rex, RexKind, SortKey, SubqueryKind,
+    Value, Volatility, WindowCall, WindowFunc,
+};
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -19,9 +22,14 @@ impl Graph {
         if check.has_subquery() || check.exists(may_change) {
             return None;
         }
-        let scope = columns.iter().enumerate().map(|(index, column)| (column.id, self.terms.column(Label::SELF, index, column.ty)));
+        let scope = columns
+            .iter()
+            .enumerate()
+            .map(|(index, column)| (column.id, self.terms.column(Label::SELF, index, column.ty)));
         let scope = scope.collect();
-        Encoder { graph: self, scope, ctes: Vec::new(), reads: FxHashMap::default() }.term(check).ok()
+        Encoder { graph: self, scope, ctes: Vec::new(), reads: FxHashMap::default() }
+            .term(check)
+            .ok()
     }
 }
 
@@ -52,9 +60,14 @@ impl Encoder<'_> {
 
     pub(super) fn row_count(&mut self, rex: &Rex) -> Result<Term> {
         match rex.kind() {
-            RexKind::Literal(value) if value.as_integer().is_some_and(|count| count >= 0) => Ok(self.graph.terms.literal(value.clone(), DataType::BigInt)),
+            RexKind::Literal(value) if value.as_integer().is_some_and(|count| count >= 0) => {
+                Ok(self.graph.terms.literal(value.clone(), DataType::BigInt))
+            }
             RexKind::Param(_) => self.term(rex),
-            _ => Err(Error::Unsupported("a LIMIT or OFFSET that is neither a count nor a parameter".into(), rex.origin())),
+            _ => Err(Error::Unsupported(
+                "a LIMIT or OFFSET that is neither a count nor a parameter".into(),
+                rex.origin(),
+            )),
         }
     }
 
@@ -66,16 +79,24 @@ impl Encoder<'_> {
             RexKind::Param(name) => return Ok(self.graph.terms.placeholder(name, ty)),
             RexKind::Column(column) => {
                 let found = self.scope.iter().rev().find(|entry| entry.0 == column.id);
-                let missing = || Error::Invalid(format!("no input has the column `{}`", column.name), rex.origin());
+                let missing = || {
+                    Error::Invalid(
+                        format!("no input has the column `{}`", column.name),
+                        rex.origin(),
+                    )
+                };
                 return found.map(|entry| entry.1).ok_or_else(missing);
             }
             RexKind::Call(_, operands) | RexKind::Subquery(_, operands, _) => operands,
         };
-        let is_nested = rex.has_subquery() || operands.iter().any(|operand| !operand.operands().is_empty());
+        let is_nested =
+            rex.has_subquery() || operands.iter().any(|operand| !operand.operands().is_empty());
         if let Some(&term) = memo.get(&rex.address()) {
             return Ok(term);
         }
-        let mut args = grow(|| operands.iter().map(|operand| self.shared_term(operand, memo)).collect::<Result<Args>>())?;
+        let mut args = grow(|| {
+            operands.iter().map(|operand| self.shared_term(operand, memo)).collect::<Result<Args>>()
+        })?;
         let term = match rex.kind() {
             RexKind::Subquery(kind, _, plan) => {
                 let mut select = Operator::from(self.relation(plan)?);
@@ -87,12 +108,26 @@ impl Encoder<'_> {
                 self.graph.subquery(*kind, class, args.to_vec())
             }
             // The length of a string is not kept, so this is the last place to see that the cast is none.
-            RexKind::Call(Op::Cast, _) if ty.is_string() && operands[0].ty().is_string() && operands[0].ty().widens_to(ty) => args[0],
+            RexKind::Call(Op::Cast, _)
+                if ty.is_string()
+                    && operands[0].ty().is_string()
+                    && operands[0].ty().widens_to(ty) =>
+            {
+                args[0]
+            }
             RexKind::Call(op, _) => {
                 if matches!(op, Op::User(_)) && self.graph.terms.typing.by_value {
                     // The function may see the types that the graph forgets.
-                    let types: Vec<String> = operands.iter().filter(|operand| !operand.ty().is_string()).map(|operand| operand.ty().to_string()).collect();
-                    args.push(self.graph.terms.literal(Value::String(types.join(" ").into()), DataType::TEXT));
+                    let types: Vec<String> = operands
+                        .iter()
+                        .filter(|operand| !operand.ty().is_string())
+                        .map(|operand| operand.ty().to_string())
+                        .collect();
+                    args.push(
+                        self.graph
+                            .terms
+                            .literal(Value::String(types.join(" ").into()), DataType::TEXT),
+                    );
                 }
                 let call = self.graph.terms.make(Kind::Call(*op), ty, args);
                 self.rounded(call, ty)
@@ -112,7 +147,10 @@ impl Encoder<'_> {
     fn rounded(&mut self, call: Term, declared: DataType) -> Term {
         let terms = &mut self.graph.terms;
         let natural = terms.ty(call);
-        let rounds = declared.is_exact() && natural.is_exact() && scale(declared).is_some_and(|most| scale(natural).is_none_or(|digits| digits > most));
+        let rounds = declared.is_exact()
+            && natural.is_exact()
+            && scale(declared)
+                .is_some_and(|most| scale(natural).is_none_or(|digits| digits > most));
         if rounds { terms.make(Kind::Call(Op::Cast), declared, [call]) } else { call }
     }
 
@@ -124,15 +162,23 @@ impl Encoder<'_> {
         let mut terms = Args::new();
         for key in keys {
             let value = self.term(&key.expr)?;
-            terms.push(self.graph.terms.make(Kind::SortKey(key.descending, key.nulls_first), key.expr.ty(), [value]));
+            terms.push(self.graph.terms.make(
+                Kind::SortKey(key.descending, key.nulls_first),
+                key.expr.ty(),
+                [value],
+            ));
         }
         Ok(terms)
     }
 
-    pub(super) fn aggregate_call(&mut self, Named { attribute, value: call }: &Named<AggCall>) -> Result<Term> {
+    pub(super) fn aggregate_call(
+        &mut self,
+        Named { attribute, value: call }: &Named<AggCall>,
+    ) -> Result<Term> {
         let mut args = self.terms(&call.args)?;
         args.extend(self.sort_keys(&call.order)?);
-        let mut term = self.graph.terms.make(Kind::Aggregate(call.func, call.distinct), attribute.ty, args);
+        let mut term =
+            self.graph.terms.make(Kind::Aggregate(call.func, call.distinct), attribute.ty, args);
         if let Some(filter) = &call.filter {
             let filter = self.term(filter)?;
             term = self.graph.terms.make(Kind::Filtered, attribute.ty, [term, filter]);
@@ -140,20 +186,42 @@ impl Encoder<'_> {
         Ok(self.name(term, attribute))
     }
 
-    pub(super) fn window_call(&mut self, Named { attribute, value: call }: &Named<WindowCall>) -> Result<Term> {
+    pub(super) fn window_call(
+        &mut self,
+        Named { attribute, value: call }: &Named<WindowCall>,
+    ) -> Result<Term> {
         use WindowFunc::*;
         let (mut func, mut args) = (call.func, self.terms(&call.args)?);
-        let is_one = |term: Term| self.graph.terms.value(term).and_then(Value::as_integer) == Some(1);
-        if (func == NthValue && is_one(args[1])) || (func == Aggregate(AggFunc::Count) && !call.distinct && args.len() == 1 && is_one(args[0])) {
+        let is_one =
+            |term: Term| self.graph.terms.value(term).and_then(Value::as_integer) == Some(1);
+        if (func == NthValue && is_one(args[1]))
+            || (func == Aggregate(AggFunc::Count)
+                && !call.distinct
+                && args.len() == 1
+                && is_one(args[0]))
+        {
             args.pop();
             func = if func == NthValue { FirstValue } else { func };
         }
-        let whole = Frame::new(call.frame.units, crate::plan::FrameBound::Unbounded, crate::plan::FrameBound::Unbounded);
+        let whole = Frame::new(
+            call.frame.units,
+            crate::plan::FrameBound::Unbounded,
+            crate::plan::FrameBound::Unbounded,
+        );
         let has_frame = matches!(func, Aggregate(_) | FirstValue | LastValue | NthValue);
         // A frame over the whole partition is the default one without an order.
-        let is_whole = call.frame == whole && (call.order.is_empty() || matches!(func, Aggregate(func) if !matches!(func, AggFunc::User(_))));
+        let is_whole = call.frame == whole
+            && (call.order.is_empty()
+                || matches!(func, Aggregate(func) if !matches!(func, AggFunc::User(_))));
         let frame = if has_frame && !is_whole { call.frame.clone() } else { Frame::DEFAULT };
-        let spec = WindowSpec { func, distinct: call.distinct, ignore_nulls: call.ignore_nulls, frame, arguments: args.len(), partition: call.partition.len() };
+        let spec = WindowSpec {
+            func,
+            distinct: call.distinct,
+            ignore_nulls: call.ignore_nulls,
+            frame,
+            arguments: args.len(),
+            partition: call.partition.len(),
+        };
         args.push(call.filter.as_ref().map_or(Ok(Term::TRUE), |filter| self.term(filter))?);
         args.extend(self.terms(&call.partition)?);
         if !(has_frame && is_whole) {

@@ -13,7 +13,8 @@ use super::graph::Graph;
 use super::language::{Body, Class, Grouping, Head, Input, Operator, Relation, Role};
 use super::term::{Kind, Term};
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, CteId, ExprId, Join, JoinKind, Rel, RelKind, Rex, Scan, SetKind, SetOp, Sort, With,
+    AggFunc, Aggregate, Attribute, CteId, ExprId, Join, JoinKind, Rel, RelKind, Rex, Scan, SetKind,
+    SetOp, Sort, With,
 };
 use crate::tree::grow;
 use crate::{Error, Result};
@@ -60,9 +61,17 @@ impl Graph {
         let rel = rel.to_logical();
         let outer: Vec<Attribute> = rel.free_attributes().iter().cloned().collect();
         let label = self.fresh_label();
-        let scope = outer.iter().enumerate().map(|(index, column)| (column.id, self.terms.column(label, index, column.ty)));
+        let scope = outer
+            .iter()
+            .enumerate()
+            .map(|(index, column)| (column.id, self.terms.column(label, index, column.ty)));
         let scope: Vec<(ExprId, Term)> = scope.collect();
-        let mut encoder = Encoder { graph: self, scope: scope.clone(), ctes: Vec::new(), reads: FxHashMap::default() };
+        let mut encoder = Encoder {
+            graph: self,
+            scope: scope.clone(),
+            ctes: Vec::new(),
+            reads: FxHashMap::default(),
+        };
         let result = encoder.ordered(&rel)?;
         let mut operator = encoder.with_order(result, Head::Sort);
         if !ordered || operator.order.is_empty() {
@@ -73,7 +82,9 @@ impl Graph {
             self.update(shared, |_| {});
             self.progress.kept.push(shared);
         }
-        let attribute = |arg: &Term| scope.iter().position(|entry| entry.1 == *arg).map(|index| outer[index].clone());
+        let attribute = |arg: &Term| {
+            scope.iter().position(|entry| entry.1 == *arg).map(|index| outer[index].clone())
+        };
         Ok(Root { class, args: args.iter().filter_map(attribute).collect() })
     }
 }
@@ -88,7 +99,11 @@ impl Encoder<'_> {
     fn with_order(&mut self, Ordered { mut relation, keys }: Ordered, head: Head) -> Operator {
         let values = relation.columns.split_off(relation.columns.len() - keys.len());
         let terms = &mut self.graph.terms;
-        let order = keys.into_iter().zip(values).map(|(kind, value)| terms.make(kind, terms.ty(value), [value])).collect();
+        let order = keys
+            .into_iter()
+            .zip(values)
+            .map(|(kind, value)| terms.make(kind, terms.ty(value), [value]))
+            .collect();
         Operator { head, body: relation.body, outputs: relation.columns, order }
     }
 
@@ -109,11 +124,19 @@ impl Encoder<'_> {
             let relation = match rel.kind() {
                 RelKind::Project(project) => {
                     let mut input = self.ordered(&project.input)?;
-                    if input.relation.columns.iter().any(|&term| self.graph.terms.size(term) > LARGEST_COLUMN) {
+                    if input
+                        .relation
+                        .columns
+                        .iter()
+                        .any(|&term| self.graph.terms.size(term) > LARGEST_COLUMN)
+                    {
                         input.relation = self.graph.seal(input.relation, Seal::Bag).into();
                     }
                     let keys = input.relation.columns.split_off(project.input.output().len());
-                    input.relation.columns = self.reading(&project.input, &input.relation.columns, |this| this.named(&project.columns))?;
+                    input.relation.columns =
+                        self.reading(&project.input, &input.relation.columns, |this| {
+                            this.named(&project.columns)
+                        })?;
                     input.relation.columns.extend(keys);
                     if let ([only], Some(_)) = (&mut input.relation.body.inputs[..], &project.alias)
                         && self.graph.table_of(only.class).is_none()
@@ -140,33 +163,56 @@ impl Encoder<'_> {
             RelKind::Scan(scan) => self.scan(scan),
             RelKind::Filter(filter) => {
                 let input = self.relation(&filter.input)?;
-                let conjuncts = self.reading(&filter.input, &input.columns, |this| this.conjuncts(&filter.condition))?;
+                let conjuncts = self.reading(&filter.input, &input.columns, |this| {
+                    this.conjuncts(&filter.condition)
+                })?;
                 return Ok(self.filter(input, conjuncts));
             }
             RelKind::Join(join) => return self.join(join, false),
             RelKind::Correlate(join) => return self.join(join, true),
             RelKind::Values(values) => {
                 let mut outputs = Vec::new();
-                for (rex, column) in values.rows.iter().flat_map(|row| row.iter().zip(&values.columns)) {
+                for (rex, column) in
+                    values.rows.iter().flat_map(|row| row.iter().zip(&values.columns))
+                {
                     let term = self.term(rex)?;
                     outputs.push(self.graph.retype(term, column.ty));
                 }
-                let mut relation = self.graph.build(Operator::new(Head::Values { rows: values.rows.len() }, Body::default(), outputs));
+                let mut relation = self.graph.build(Operator::new(
+                    Head::Values { rows: values.rows.len() },
+                    Body::default(),
+                    outputs,
+                ));
                 if values.rows.is_empty() {
-                    relation.columns = values.columns.iter().map(|column| self.graph.terms.null(column.ty)).collect();
+                    relation.columns = values
+                        .columns
+                        .iter()
+                        .map(|column| self.graph.terms.null(column.ty))
+                        .collect();
                 }
                 relation
             }
             RelKind::Aggregate(aggregate) => self.aggregate(aggregate)?,
             RelKind::Window(window) => {
                 let Relation { body, mut columns } = self.relation(&window.input)?;
-                let calls = self.reading(&window.input, &columns, |this| window.calls.iter().map(|call| this.window_call(call)).collect::<Result<Vec<_>>>())?;
+                let calls = self.reading(&window.input, &columns, |this| {
+                    window
+                        .calls
+                        .iter()
+                        .map(|call| this.window_call(call))
+                        .collect::<Result<Vec<_>>>()
+                })?;
                 columns.extend(calls);
                 self.graph.build(Operator::new(Head::Window, body, columns))
             }
             RelKind::SetOp(set) => self.set_operation(set)?,
             RelKind::CteRef(reference) => self.cte(reference.id)?,
-            _ => return Err(Error::Unsupported("this operator has no logical form".into(), rel.origin())),
+            _ => {
+                return Err(Error::Unsupported(
+                    "this operator has no logical form".into(),
+                    rel.origin(),
+                ));
+            }
         };
         if let [only] = &mut relation.body.inputs[..] {
             only.source.get_or_insert_with(|| rel.clone());
@@ -176,17 +222,25 @@ impl Encoder<'_> {
 
     fn scan(&mut self, scan: &Scan) -> Relation {
         let tables = &mut self.graph.tables;
-        let same = |table: &std::sync::Arc<_>| std::sync::Arc::ptr_eq(table, &scan.table) || *table == scan.table;
+        let same = |table: &std::sync::Arc<_>| {
+            std::sync::Arc::ptr_eq(table, &scan.table) || *table == scan.table
+        };
         let index = tables.iter().position(same).unwrap_or_else(|| {
             tables.push(scan.table.clone());
             tables.len() - 1
         });
-        let member = self.graph.add(Operator::new(Head::Scan(index as u32), Body::default(), Vec::new()), &[]);
+        let member = self
+            .graph
+            .add(Operator::new(Head::Scan(index as u32), Body::default(), Vec::new()), &[]);
         self.graph.read(self.graph.class_of(member), Vec::new())
     }
 
     fn cte(&mut self, id: CteId) -> Result<Relation> {
-        let index = self.ctes.iter().rposition(|cte| cte.with.id == id).expect("an unbound reference is opaque");
+        let index = self
+            .ctes
+            .iter()
+            .rposition(|cte| cte.with.id == id)
+            .expect("an unbound reference is opaque");
         let (input, columns) = match self.ctes[index].sealed.clone() {
             Some(sealed) => sealed,
             None => {
@@ -211,14 +265,24 @@ impl Encoder<'_> {
     /// Another use of a sealed relation, under a label of its own.
     fn read_again(&mut self, (input, columns): &Sealed) -> Relation {
         let mut copy = self.graph.read(input.class, input.args.clone());
-        copy.columns = columns.iter().map(|&term| self.graph.terms.substitute(term, input.label, &copy.columns, None)).collect();
+        copy.columns = columns
+            .iter()
+            .map(|&term| self.graph.terms.substitute(term, input.label, &copy.columns, None))
+            .collect();
         copy
     }
 
     /// Seals a relation if `readers` hold something that can fail on the rows that it discards.
-    fn fence<'t>(&mut self, relation: Relation, readers: impl IntoIterator<Item = &'t mut Term>, can_fail: bool) -> Relation {
+    fn fence<'t>(
+        &mut self,
+        relation: Relation,
+        readers: impl IntoIterator<Item = &'t mut Term>,
+        can_fail: bool,
+    ) -> Relation {
         let mut readers: Vec<&mut Term> = readers.into_iter().collect();
-        if !relation.body.discards() || !(can_fail || readers.iter().any(|term| self.graph.is_pinned(**term))) {
+        if !relation.body.discards()
+            || !(can_fail || readers.iter().any(|term| self.graph.is_pinned(**term)))
+        {
             return relation;
         }
         let read = self.graph.variables_of(&relation.body, readers.iter().map(|term| **term));
@@ -231,7 +295,9 @@ impl Encoder<'_> {
     }
 
     fn filter(&mut self, mut input: Relation, conjuncts: Vec<Term>) -> Relation {
-        let (mut pinned, free): (Vec<Term>, Vec<Term>) = conjuncts.iter().partition(|&&term| input.body.discards() && self.graph.is_pinned(term));
+        let (mut pinned, free): (Vec<Term>, Vec<Term>) = conjuncts
+            .iter()
+            .partition(|&&term| input.body.discards() && self.graph.is_pinned(term));
         input.body.filter.extend(free);
         let mut input = self.fence(input, &mut pinned, false);
         input.body.filter.extend(pinned);
@@ -244,9 +310,15 @@ impl Encoder<'_> {
             true => self.reading(&join.left, &left.columns, |this| this.relation(&join.right))?,
             false => self.relation(&join.right)?,
         };
-        let fails_per_row = |input: &Input| !input.args.is_empty() && self.graph.class(input.class).bits.meets(Bits::FALLIBLE);
+        let fails_per_row = |input: &Input| {
+            !input.args.is_empty() && self.graph.class(input.class).bits.meets(Bits::FALLIBLE)
+        };
         let can_fail = !self.graph.proving() && right.body.inputs.iter().any(fails_per_row);
-        let mut left = if lateral { self.fence(left, right.body.terms_mut().chain(&mut right.columns), can_fail) } else { left };
+        let mut left = if lateral {
+            self.fence(left, right.body.terms_mut().chain(&mut right.columns), can_fail)
+        } else {
+            left
+        };
         if matches!(join.kind, JoinKind::Right | JoinKind::Full) {
             left = self.padded(left);
         }
@@ -255,7 +327,9 @@ impl Encoder<'_> {
         }
         let mut on = match join.condition.is_true() {
             true => Vec::new(),
-            false => self.reading(&join.left, &left.columns, |this| this.reading(&join.right, &right.columns, |this| this.conjuncts(&join.condition)))?,
+            false => self.reading(&join.left, &left.columns, |this| {
+                this.reading(&join.right, &right.columns, |this| this.conjuncts(&join.condition))
+            })?,
         };
         if on.iter().any(|&term| self.graph.is_pinned(term)) {
             let correlated = right.body.terms_mut().chain(&mut right.columns).filter(|_| lateral);
@@ -266,11 +340,17 @@ impl Encoder<'_> {
         match join.kind {
             JoinKind::Inner | JoinKind::Full => right.body.filter.append(&mut on),
             JoinKind::Right => (body.inputs[0].role, body.inputs[0].on) = (Role::Left, on),
-            JoinKind::Left => (right.body.inputs[0].role, right.body.inputs[0].on) = (Role::Left, on),
+            JoinKind::Left => {
+                (right.body.inputs[0].role, right.body.inputs[0].on) = (Role::Left, on)
+            }
             JoinKind::Semi | JoinKind::Anti => {
                 (right.body.inputs[0].role, right.body.inputs[0].on) = (Role::Mark, on);
                 let flag = self.graph.terms.flag(right.body.inputs[0].label);
-                body.filter.push(if join.kind == JoinKind::Semi { flag } else { self.graph.terms.test(crate::plan::Op::Not, [flag]) });
+                body.filter.push(if join.kind == JoinKind::Semi {
+                    flag
+                } else {
+                    self.graph.terms.test(crate::plan::Op::Not, [flag])
+                });
                 right.columns.clear();
             }
         }
@@ -284,7 +364,11 @@ impl Encoder<'_> {
 
     /// The relation as one inner input with plain columns.
     fn padded(&mut self, relation: Relation) -> Relation {
-        if self.graph.is_plain(&relation) { relation } else { self.graph.seal(relation, Seal::Columns).into() }
+        if self.graph.is_plain(&relation) {
+            relation
+        } else {
+            self.graph.seal(relation, Seal::Columns).into()
+        }
     }
 
     fn sort(&mut self, rel: &Rel, sort: &Sort) -> Result<Ordered> {
@@ -292,9 +376,15 @@ impl Encoder<'_> {
         if !sort.keys.is_empty() {
             let columns = &mut input.relation.columns;
             columns.truncate(sort.input.output().len());
-            let values = self.reading(&sort.input, columns, |this| sort.keys.iter().map(|key| this.term(&key.expr)).collect::<Result<Vec<_>>>())?;
+            let values = self.reading(&sort.input, columns, |this| {
+                sort.keys.iter().map(|key| this.term(&key.expr)).collect::<Result<Vec<_>>>()
+            })?;
             columns.extend(values);
-            input.keys = sort.keys.iter().map(|key| Kind::SortKey(key.descending, key.nulls_first)).collect();
+            input.keys = sort
+                .keys
+                .iter()
+                .map(|key| Kind::SortKey(key.descending, key.nulls_first))
+                .collect();
         }
         if sort.offset.is_none() && sort.fetch.is_none() {
             return Ok(input);
@@ -315,7 +405,11 @@ impl Encoder<'_> {
         let keys = aggregate.keys.len();
         let spelled = match &aggregate.grouping_sets {
             None => Some(vec![(0..keys).collect()]),
-            Some(sets) if sets.len() == 1 || (self.graph.proving() && sets.len() <= MOST_SPELLED_SETS) => Some(sets.clone()),
+            Some(sets)
+                if sets.len() == 1 || (self.graph.proving() && sets.len() <= MOST_SPELLED_SETS) =>
+            {
+                Some(sets.clone())
+            }
             Some(_) => None,
         };
         let Some(sets) = spelled else {
@@ -326,8 +420,13 @@ impl Encoder<'_> {
                 input = self.graph.read(class, args);
                 outputs = self.aggregate_outputs(aggregate, &input, None)?;
             }
-            let grouping = Grouping::Sets(aggregate.grouping_sets.iter().flatten().cloned().collect());
-            return Ok(self.graph.build(Operator::new(Head::Aggregate { keys, grouping }, input.body, outputs)));
+            let grouping =
+                Grouping::Sets(aggregate.grouping_sets.iter().flatten().cloned().collect());
+            return Ok(self.graph.build(Operator::new(
+                Head::Aggregate { keys, grouping },
+                input.body,
+                outputs,
+            )));
         };
         if let [set] = &sets[..] {
             return self.one_grouping_set(aggregate, input, set);
@@ -341,15 +440,27 @@ impl Encoder<'_> {
         Ok(self.graph.combine(SetKind::Union, true, branches))
     }
 
-    fn aggregate_outputs(&mut self, aggregate: &Aggregate, input: &Relation, set: Option<&[usize]>) -> Result<Vec<Term>> {
+    fn aggregate_outputs(
+        &mut self,
+        aggregate: &Aggregate,
+        input: &Relation,
+        set: Option<&[usize]>,
+    ) -> Result<Vec<Term>> {
         self.reading(&aggregate.input, &input.columns, |this| {
             let mut outputs = this.named(&aggregate.keys)?;
             for call in &aggregate.calls {
                 outputs.push(match set.filter(|_| call.value.func == AggFunc::Grouping) {
                     Some(set) => {
-                        let grouped = |arg: &Rex| set.iter().any(|&key| aggregate.keys[key].value == *arg);
-                        let bits = call.value.args.iter().fold(0i64, |bits, arg| bits << 1 | i64::from(!grouped(arg)));
-                        this.graph.terms.literal(crate::plan::Value::integer(bits), call.attribute.ty)
+                        let grouped =
+                            |arg: &Rex| set.iter().any(|&key| aggregate.keys[key].value == *arg);
+                        let bits = call
+                            .value
+                            .args
+                            .iter()
+                            .fold(0i64, |bits, arg| bits << 1 | i64::from(!grouped(arg)));
+                        this.graph
+                            .terms
+                            .literal(crate::plan::Value::integer(bits), call.attribute.ty)
                     }
                     None => this.aggregate_call(call)?,
                 });
@@ -358,22 +469,37 @@ impl Encoder<'_> {
         })
     }
 
-    fn one_grouping_set(&mut self, aggregate: &Aggregate, input: Relation, set: &[usize]) -> Result<Relation> {
+    fn one_grouping_set(
+        &mut self,
+        aggregate: &Aggregate,
+        input: Relation,
+        set: &[usize],
+    ) -> Result<Relation> {
         let all = self.aggregate_outputs(aggregate, &input, Some(set))?;
         let (keys, calls) = all.split_at(aggregate.keys.len());
         let grouping = if set.is_empty() { Grouping::Scalar } else { Grouping::Keyed };
         let outputs = set.iter().map(|&key| keys[key]).chain(calls.iter().copied()).collect();
-        let built = self.graph.build(Operator::new(Head::Aggregate { keys: set.len(), grouping }, input.body, outputs));
+        let built = self.graph.build(Operator::new(
+            Head::Aggregate { keys: set.len(), grouping },
+            input.body,
+            outputs,
+        ));
         let key = |(index, &term): (usize, &Term)| match set.iter().position(|&key| key == index) {
             Some(position) => built.columns[position],
             None => self.graph.terms.null(self.graph.terms.ty(term)),
         };
-        let columns = keys.iter().enumerate().map(key).chain(built.columns[set.len()..].iter().copied()).collect();
+        let columns = keys
+            .iter()
+            .enumerate()
+            .map(key)
+            .chain(built.columns[set.len()..].iter().copied())
+            .collect();
         Ok(Relation { body: built.body, columns })
     }
 
     fn set_operation(&mut self, set: &SetOp) -> Result<Relation> {
-        let (mut pending, mut branches): (Vec<&Rel>, _) = (set.inputs.iter().rev().collect(), Vec::new());
+        let (mut pending, mut branches): (Vec<&Rel>, _) =
+            (set.inputs.iter().rev().collect(), Vec::new());
         while let Some(input) = pending.pop() {
             // A long chain of unions is one, without building every prefix of it.
             if let RelKind::SetOp(nested) = input.kind()
@@ -384,10 +510,19 @@ impl Encoder<'_> {
                 continue;
             }
             let mut branch = self.relation(input)?;
-            branch.columns.iter_mut().zip(&set.columns).for_each(|(term, column)| *term = self.graph.retype(*term, column.ty));
+            branch
+                .columns
+                .iter_mut()
+                .zip(&set.columns)
+                .for_each(|(term, column)| *term = self.graph.retype(*term, column.ty));
             branches.push(branch);
         }
-        let combined = self.graph.combine(set.kind, set.all || set.kind == SetKind::Union, branches);
-        Ok(if set.kind == SetKind::Union && !set.all { self.graph.distinct(combined) } else { combined })
+        let combined =
+            self.graph.combine(set.kind, set.all || set.kind == SetKind::Union, branches);
+        Ok(if set.kind == SetKind::Union && !set.all {
+            self.graph.distinct(combined)
+        } else {
+            combined
+        })
     }
 }

@@ -50,15 +50,25 @@ impl Encoder<'_> {
             }
         }
         let params: Vec<Attribute> = rel.free_attributes().iter().cloned().collect();
-        let args = params.iter().map(|column| self.term(&Rex::column(column))).collect::<Result<Vec<Term>>>()?;
+        let args = params
+            .iter()
+            .map(|column| self.term(&Rex::column(column)))
+            .collect::<Result<Vec<Term>>>()?;
         let volatile = !self.graph.proving() && rel.is_volatile();
-        let is_same = |other: &Opaque| !volatile && params.is_empty() && other.params.is_empty() && other.rel.canonicalized() == rel.canonicalized();
+        let is_same = |other: &Opaque| {
+            !volatile
+                && params.is_empty()
+                && other.params.is_empty()
+                && other.rel.canonicalized() == rel.canonicalized()
+        };
         let index = self.graph.opaques.iter().position(is_same).unwrap_or(self.graph.opaques.len());
         let types: Vec<DataType> = args.iter().map(|&arg| self.graph.terms.ty(arg)).collect();
         if index == self.graph.opaques.len() {
             self.graph.opaques.push(Opaque { rel, params, volatile });
         }
-        let member = self.graph.add(Operator::new(Head::Opaque(index as u32), Body::default(), Vec::new()), &types);
+        let member = self
+            .graph
+            .add(Operator::new(Head::Opaque(index as u32), Body::default(), Vec::new()), &types);
         Ok(Some(self.graph.read(self.graph.class_of(member), args)))
     }
 }
@@ -102,7 +112,10 @@ pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
 /// A filter with its volatile conjuncts above the others, which can then still be optimized.
 fn split_filter(rel: &Rel) -> Option<Rel> {
     let RelKind::Filter(filter) = rel.kind() else { return None };
-    let (volatile, others): (Vec<Rex>, Vec<Rex>) = filter.condition.conjuncts().into_iter().cloned().partition(Rex::is_volatile);
-    let filtered = |input: Rel, conjuncts| rel.with_kind(RelKind::Filter(Filter { input, condition: Rex::and(conjuncts) }));
+    let (volatile, others): (Vec<Rex>, Vec<Rex>) =
+        filter.condition.conjuncts().into_iter().cloned().partition(Rex::is_volatile);
+    let filtered = |input: Rel, conjuncts| {
+        rel.with_kind(RelKind::Filter(Filter { input, condition: Rex::and(conjuncts) }))
+    };
     (!others.is_empty()).then(|| filtered(filtered(filter.input.clone(), others), volatile))
 }

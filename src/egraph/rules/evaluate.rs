@@ -28,16 +28,22 @@ impl Firing<'_> {
             Form::Each | Form::Keep | Form::All | Form::Some => return self.over_items(form, args),
             _ => {}
         }
-        let values = args.iter().map(|arg| self.evaluate(arg)).collect::<Option<smallvec::SmallVec<[Val; 4]>>>()?;
+        let values = args
+            .iter()
+            .map(|arg| self.evaluate(arg))
+            .collect::<Option<smallvec::SmallVec<[Val; 4]>>>()?;
         match form {
             Form::Scalar(kind) => {
-                let operands = values.iter().flat_map(Val::items).map(Val::term).collect::<Option<Args>>()?;
+                let operands =
+                    values.iter().flat_map(Val::items).map(Val::term).collect::<Option<Args>>()?;
                 self.graph.call(kind, operands).map(Val::Term)
             }
             Form::Relational(shape) => self.graph.construct(shape, &values).map(Val::from),
             Form::As => Some(Val::Named(values[0].named()?.0, values[1].term()?)),
             Form::List => Some(values.iter().flat_map(Val::items).cloned().collect()),
-            Form::Helper(helper) if helper.name == "above" => Some(self.graph.row_terms(self.top.as_ref()?).into_iter().collect()),
+            Form::Helper(helper) if helper.name == "above" => {
+                Some(self.graph.row_terms(self.top.as_ref()?).into_iter().collect())
+            }
             Form::Helper(helper) => (helper.run)(self.graph, &values),
             Form::Defined(index) => self.call_defined(index, &values),
             _ => None,
@@ -79,7 +85,8 @@ impl Firing<'_> {
         self.depth += 1;
         let library = self.library;
         let result = library.functions[index].clauses.iter().find_map(|clause| {
-            let outer = std::mem::replace(&mut self.slots, vec![Val::Term(Term::FALSE); clause.slots]);
+            let outer =
+                std::mem::replace(&mut self.slots, vec![Val::Term(Term::FALSE); clause.slots]);
             let mut result = None;
             crate::tree::grow(|| {
                 self.values(&clause.patterns, values, &mut |this| {
@@ -116,8 +123,12 @@ impl Graph {
         let ty = match kind {
             Kind::Within => self.terms.set(*args.get(1)?).map(|_| DataType::Boolean)?,
             Kind::Call(Op::And | Op::Or) => DataType::Boolean,
-            Kind::Call(Op::Coalesce | Op::Add | Op::Multiply) if args.len() == 1 => return Some(args[0]),
-            Kind::Call(Op::Add | Op::Multiply) if args.len() > 2 && self.terms.typing.by_value => DataType::Numeric,
+            Kind::Call(Op::Coalesce | Op::Add | Op::Multiply) if args.len() == 1 => {
+                return Some(args[0]);
+            }
+            Kind::Call(Op::Add | Op::Multiply) if args.len() > 2 && self.terms.typing.by_value => {
+                DataType::Numeric
+            }
             Kind::Call(Op::Case) if args.len() % 2 == 0 => return None,
             Kind::Call(Op::Case) if args.len() == 1 => return Some(args[0]),
             Kind::Call(op) => op.result_type(&types)?,
@@ -129,8 +140,14 @@ impl Graph {
             let last = args.len() - 1;
             for (index, arg) in args.iter_mut().enumerate() {
                 let is_result = kind == Kind::Call(Op::Coalesce) || index % 2 == 1 || index == last;
-                if is_result && (self.terms.is_null(*arg) || (ty.is_float() && self.terms.ty(*arg) != ty)) {
-                    *arg = if self.terms.is_null(*arg) { self.terms.null(ty) } else { self.terms.make(Kind::Call(Op::Cast), ty, [*arg]) };
+                if is_result
+                    && (self.terms.is_null(*arg) || (ty.is_float() && self.terms.ty(*arg) != ty))
+                {
+                    *arg = if self.terms.is_null(*arg) {
+                        self.terms.null(ty)
+                    } else {
+                        self.terms.make(Kind::Call(Op::Cast), ty, [*arg])
+                    };
                 }
             }
         }

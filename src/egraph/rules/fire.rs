@@ -20,7 +20,9 @@ impl Rule {
     pub fn can_match(&self, operator: &Operator) -> bool {
         match self.pattern() {
             Expr::Form(Form::Relational(Shape::Operator), _) => true,
-            Expr::Form(Form::Relational(shape), _) if shape.is_body() || *shape == Shape::Under => operator.is_block(),
+            Expr::Form(Form::Relational(shape), _) if shape.is_body() || *shape == Shape::Under => {
+                operator.is_block()
+            }
             Expr::Form(Form::Relational(shape), _) => has_shape(&operator.head, *shape),
             _ => false,
         }
@@ -30,11 +32,20 @@ impl Rule {
 impl Graph {
     /// Whether a rule takes part in this search.
     pub fn is_active(&self, id: RuleId, rule: &Rule) -> bool {
-        self.rules.is_enabled(id) && rule.only_for.is_none_or(|goal| goal == self.terms.typing.goal) && (self.proving() || !rule.assumes_errors)
+        self.rules.is_enabled(id)
+            && rule.only_for.is_none_or(|goal| goal == self.terms.typing.goal)
+            && (self.proving() || !rule.assumes_errors)
     }
 
     fn firing<'a>(&'a mut self, library: &'a Library, rule: &Rule) -> Firing<'a> {
-        Firing { graph: self, library, slots: vec![Val::Term(Term::FALSE); rule.clause.slots], work: MATCH_WORK, depth: 0, top: None }
+        Firing {
+            graph: self,
+            library,
+            slots: vec![Val::Term(Term::FALSE); rule.clause.slots],
+            work: MATCH_WORK,
+            depth: 0,
+            top: None,
+        }
     }
 
     /// What the first directed rule that matches makes of a term.
@@ -65,7 +76,10 @@ impl Graph {
         let mut result = None;
         self.firing(&rules.0, rule).value(rule.pattern(), &term.into(), &mut |this| {
             this.premises(&rule.clause.premises, &mut |this| {
-                result = this.evaluate(&rule.clause.result).and_then(|value| value.term()).filter(|&new| new != term && this.work > 0);
+                result = this
+                    .evaluate(&rule.clause.result)
+                    .and_then(|value| value.term())
+                    .filter(|&new| new != term && this.work > 0);
                 result.is_some()
             })
         });
@@ -77,7 +91,9 @@ impl Graph {
     /// Fires a relational rule at a member: until it is retired, or in every way that it matches.
     pub fn fire(&mut self, id: RuleId, member: MemberId) {
         let rules = self.rules.clone();
-        let (Some(rule), top) = (rules.rule(id), self.member(member).operator.clone()) else { return };
+        let (Some(rule), top) = (rules.rule(id), self.member(member).operator.clone()) else {
+            return;
+        };
         let Expr::Form(Form::Relational(shape), args) = rule.pattern() else { return };
         let class = self.class_of(member);
         self.firing = Some(rule.name);
@@ -87,10 +103,16 @@ impl Graph {
         let conclude = |this: &mut Firing, place: &dyn Fn(&mut Graph, &Val) -> Option<Operator>| {
             this.premises(&rule.clause.premises, &mut |this| {
                 this.graph.begin_firing();
-                let Some(value) = this.evaluate(&rule.clause.result).filter(|_| this.work > 0) else { return false };
+                let Some(value) = this.evaluate(&rule.clause.result).filter(|_| this.work > 0)
+                else {
+                    return false;
+                };
                 for alternative in value.items() {
-                    let operator = alternative.operator().cloned().or_else(|| place(this.graph, alternative));
-                    if let Some(operator) = operator.filter(|operator| this.graph.is_in_scope(operator)) {
+                    let operator =
+                        alternative.operator().cloned().or_else(|| place(this.graph, alternative));
+                    if let Some(operator) =
+                        operator.filter(|operator| this.graph.is_in_scope(operator))
+                    {
                         let changed = this.graph.equate(member, operator, id, rule.retires);
                         this.graph.assumed_errors |= changed && rule.assumes_errors;
                     }
@@ -100,38 +122,53 @@ impl Graph {
         };
         match shape {
             Shape::Operator => {
-                firing.value(&args[0], &Val::Operator(top.clone()), &mut |this| conclude(this, &|_, _| None));
+                firing.value(&args[0], &Val::Operator(top.clone()), &mut |this| {
+                    conclude(this, &|_, _| None)
+                });
             }
             Shape::Under => {
                 let _ = top.body.inputs.iter().enumerate().any(|(index, input)| {
                     if !firing.fits(&args[1], input) || !firing.graph.is_movable_into(&top, index) {
                         return false;
                     }
-                    let known: Val = firing.graph.known_about(&top.body, input).into_iter().collect();
+                    let known: Val =
+                        firing.graph.known_about(&top.body, input).into_iter().collect();
                     let place = |graph: &mut Graph, value: &Val| {
                         let (mut parent, names) = ((*top).clone(), graph.columns(input));
                         let relation = graph.relation_of(value.view()?, &names);
-                        let in_scope = |&term: &Term| !graph.terms.mentions(term, input.label) || relation.body.input(input.label).is_some();
+                        let in_scope = |&term: &Term| {
+                            !graph.terms.mentions(term, input.label)
+                                || relation.body.input(input.label).is_some()
+                        };
                         relation.columns.iter().all(in_scope).then_some(())?;
                         graph.replace_input(&mut parent, index, relation);
                         Some(parent)
                     };
                     // Nothing is known of most inputs, and then there is nothing to open them for.
-                    !known.items().is_empty() && firing.value(&args[0], &known, &mut |this| this.input(&args[1], input, &mut |this| conclude(this, &place)))
+                    !known.items().is_empty()
+                        && firing.value(&args[0], &known, &mut |this| {
+                            this.input(&args[1], input, &mut |this| conclude(this, &place))
+                        })
                 });
             }
             shape if shape.is_body() => {
                 let place = |graph: &mut Graph, value: &Val| {
                     let view = value.view()?;
                     let mut operator = Operator { body: view.body.clone(), ..(*top).clone() };
-                    operator.outputs.iter_mut().chain(&mut operator.order).for_each(|term| *term = graph.resolve(*term, &view.names));
+                    operator
+                        .outputs
+                        .iter_mut()
+                        .chain(&mut operator.order)
+                        .for_each(|term| *term = graph.resolve(*term, &view.names));
                     Some(operator)
                 };
                 firing.body(rule.pattern(), &top.body, &mut |this| conclude(this, &place));
             }
             shape => {
                 let names = firing.graph.read(class, Vec::new()).columns;
-                let place = |graph: &mut Graph, value: &Val| Some(graph.relation_of(value.view()?, &names).into());
+                let place = |graph: &mut Graph, value: &Val| {
+                    Some(graph.relation_of(value.view()?, &names).into())
+                };
                 firing.operator(*shape, args, &top, &names, &mut |this| conclude(this, &place));
             }
         }
@@ -140,8 +177,10 @@ impl Graph {
 
     /// Whether an input may be replaced: that of grouping sets is pinned, and a volatile one is untouched.
     fn is_movable_into(&self, operator: &Operator, index: usize) -> bool {
-        !matches!(operator.head, Head::Aggregate { grouping: super::super::language::Grouping::Sets(_), .. })
-            && !self.class(operator.body.inputs[index].class).bits.meets(Bits::VOLATILE)
+        !matches!(
+            operator.head,
+            Head::Aggregate { grouping: super::super::language::Grouping::Sets(_), .. }
+        ) && !self.class(operator.body.inputs[index].class).bits.meets(Bits::VOLATILE)
     }
 
     /// Whether every column that an operator reads is one that it can see.
@@ -149,17 +188,25 @@ impl Graph {
         let body = &operator.body;
         let sees = |term: Term, owner| {
             self.terms.all_variables(term, |variable| match self.terms.kind(variable) {
-                Kind::Column(label, _) => body.input(label).is_some_and(|input| input.role != Role::Mark || Some(label) == owner),
-                Kind::Flag(label) => body.input(label).is_some_and(|input| input.role != Role::Inner && Some(label) != owner),
+                Kind::Column(label, _) => body
+                    .input(label)
+                    .is_some_and(|input| input.role != Role::Mark || Some(label) == owner),
+                Kind::Flag(label) => body
+                    .input(label)
+                    .is_some_and(|input| input.role != Role::Inner && Some(label) != owner),
                 _ => true,
             })
         };
         let is_plain = |term: Term| !self.terms.has(term, Bits::AGGREGATE_CALL);
         body.inputs.iter().all(|input| {
             input.on.iter().all(|&term| sees(term, Some(input.label)))
-                && input.args.iter().all(|&term| sees(term, None) && !self.terms.mentions(term, input.label))
+                && input
+                    .args
+                    .iter()
+                    .all(|&term| sees(term, None) && !self.terms.mentions(term, input.label))
         }) && body.filter.iter().copied().chain(operator.head_terms()).all(|term| sees(term, None))
             && body.terms().all(is_plain)
-            && (matches!(operator.head, Head::Aggregate { .. }) || operator.head_terms().all(is_plain))
+            && (matches!(operator.head, Head::Aggregate { .. })
+                || operator.head_terms().all(is_plain))
     }
 }

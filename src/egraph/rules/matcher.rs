@@ -36,10 +36,12 @@ impl<'a> Firing<'a> {
         match first {
             Premise::If(test) => self.holds(test) && then(self),
             Premise::Unless(test) => !self.holds(test) && self.work > 0 && then(self),
-            Premise::Let(pattern, value) => self.evaluate(value).is_some_and(|value| self.value(pattern, &value, then)),
-            Premise::Choose(pattern, list) => {
-                self.evaluate(list).is_some_and(|list| list.items().iter().any(|item| self.value(pattern, item, then)))
+            Premise::Let(pattern, value) => {
+                self.evaluate(value).is_some_and(|value| self.value(pattern, &value, then))
             }
+            Premise::Choose(pattern, list) => self.evaluate(list).is_some_and(|list| {
+                list.items().iter().any(|item| self.value(pattern, item, then))
+            }),
         }
     }
 
@@ -53,13 +55,26 @@ impl<'a> Firing<'a> {
                 next(self)
             }
             Expr::Var(slot) => self.slots[*slot].is_same(value) && next(self),
-            Expr::Constant(constant) => value.term().is_some_and(|term| self.graph.terms.value(term) == Some(constant)) && next(self),
+            Expr::Constant(constant) => {
+                value.term().is_some_and(|term| self.graph.terms.value(term) == Some(constant))
+                    && next(self)
+            }
             Expr::Form(Form::Holds, args) => self.value(&args[0], value, next),
-            Expr::Form(Form::Both, args) => self.value(&args[0], value, &mut |this| this.value(&args[1], value, next)),
-            Expr::Form(Form::As, args) => value.named().is_some_and(|(name, term)| self.values(args, &[name.into(), term.into()], next)),
-            Expr::Form(Form::List, args) => matches!(value, Val::List(_)) && self.values(args, value.items(), next),
-            Expr::Form(Form::Scalar(kind), args) => value.term().is_some_and(|term| self.term(*kind, args, term, next)),
-            Expr::Form(Form::Relational(_), _) => value.view().is_some_and(|view| view.names.is_empty() && self.body(pattern, &view.body, next)),
+            Expr::Form(Form::Both, args) => {
+                self.value(&args[0], value, &mut |this| this.value(&args[1], value, next))
+            }
+            Expr::Form(Form::As, args) => value
+                .named()
+                .is_some_and(|(name, term)| self.values(args, &[name.into(), term.into()], next)),
+            Expr::Form(Form::List, args) => {
+                matches!(value, Val::List(_)) && self.values(args, value.items(), next)
+            }
+            Expr::Form(Form::Scalar(kind), args) => {
+                value.term().is_some_and(|term| self.term(*kind, args, term, next))
+            }
+            Expr::Form(Form::Relational(_), _) => value
+                .view()
+                .is_some_and(|view| view.names.is_empty() && self.body(pattern, &view.body, next)),
             Expr::Form(..) => false,
         }
     }
@@ -69,13 +84,17 @@ impl<'a> Firing<'a> {
         match (patterns, values) {
             ([rest @ Expr::Rest(_)], _) => self.value(rest, &Val::List(values.into()), next),
             ([], []) => next(self),
-            ([pattern, patterns @ ..], [value, values @ ..]) => self.value(pattern, value, &mut |this| this.values(patterns, values, next)),
+            ([pattern, patterns @ ..], [value, values @ ..]) => {
+                self.value(pattern, value, &mut |this| this.values(patterns, values, next))
+            }
             _ => false,
         }
     }
 
     fn in_any_order(&mut self, patterns: &[Expr], values: &[Val], next: Next<'_, 'a>) -> bool {
-        let Some((pattern, patterns)) = patterns.split_first().filter(|first| !matches!(first.0, Expr::Rest(_))) else {
+        let Some((pattern, patterns)) =
+            patterns.split_first().filter(|first| !matches!(first.0, Expr::Rest(_)))
+        else {
             return self.values(patterns, values, next);
         };
         (0..values.len()).any(|index| {
@@ -101,16 +120,23 @@ impl<'a> Firing<'a> {
         if !is_open && args.len() != patterns.len() {
             return false;
         }
-        let is_commutative = terms.unordered(kind, &args) == (0..args.len()) || matches!(kind, Kind::Call(Op::Add | Op::Multiply));
+        let is_commutative = terms.unordered(kind, &args) == (0..args.len())
+            || matches!(kind, Kind::Call(Op::Add | Op::Multiply));
         let values: smallvec::SmallVec<[Val; 4]> = args.into_iter().map(Val::Term).collect();
-        if is_commutative { self.in_any_order(patterns, &values, next) } else { self.values(patterns, &values, next) }
+        if is_commutative {
+            self.in_any_order(patterns, &values, next)
+        } else {
+            self.values(patterns, &values, next)
+        }
     }
 
     /// Matches a view of a block's FROM and WHERE.
     pub fn body(&mut self, pattern: &Expr, body: &Body, next: Next<'_, 'a>) -> bool {
         let Expr::Form(Form::Relational(shape), args) = pattern else {
             return match pattern {
-                Expr::Form(Form::Both, args) => self.body(&args[0], body, &mut |this| this.body(&args[1], body, next)),
+                Expr::Form(Form::Both, args) => {
+                    self.body(&args[0], body, &mut |this| this.body(&args[1], body, next))
+                }
                 _ => self.value(pattern, &body.clone().into(), next),
             };
         };
@@ -119,30 +145,48 @@ impl<'a> Firing<'a> {
             rest.inputs.remove(index);
             rest
         };
-        let with_role = |role: Role| body.inputs.iter().enumerate().filter(move |(_, input)| input.role == role);
+        let with_role = |role: Role| {
+            body.inputs.iter().enumerate().filter(move |(_, input)| input.role == role)
+        };
         match shape {
             Shape::Filter => {
                 let rest = Body { inputs: body.inputs.clone(), filter: Vec::new() };
-                self.value(&args[0], &body.filter.iter().copied().collect(), &mut |this| this.body(&args[1], &rest, next))
+                self.value(&args[0], &body.filter.iter().copied().collect(), &mut |this| {
+                    this.body(&args[1], &rest, next)
+                })
             }
-            Shape::Join => with_role(Role::Inner).any(|(index, input)| self.input(&args[0], input, &mut |this| this.body(&args[1], &without(index), next))),
-            Shape::Left | Shape::Mark => with_role(if *shape == Shape::Left { Role::Left } else { Role::Mark }).any(|(index, input)| {
-                self.fits(&args[1], input)
-                    && self.body(&args[0], &without(index), &mut |this| {
-                        let rest = [input.on.iter().copied().collect(), this.graph.terms.flag(input.label).into()];
-                        this.input(&args[1], input, &mut |this| this.values(&args[2..], &rest, next))
-                    })
+            Shape::Join => with_role(Role::Inner).any(|(index, input)| {
+                self.input(&args[0], input, &mut |this| this.body(&args[1], &without(index), next))
             }),
-            _ => matches!(&body.inputs[..], [only] if !body.discards() && self.input(pattern, only, next)),
+            Shape::Left | Shape::Mark => {
+                with_role(if *shape == Shape::Left { Role::Left } else { Role::Mark }).any(
+                    |(index, input)| {
+                        self.fits(&args[1], input)
+                            && self.body(&args[0], &without(index), &mut |this| {
+                                let rest = [
+                                    input.on.iter().copied().collect(),
+                                    this.graph.terms.flag(input.label).into(),
+                                ];
+                                this.input(&args[1], input, &mut |this| {
+                                    this.values(&args[2..], &rest, next)
+                                })
+                            })
+                    },
+                )
+            }
+            _ => {
+                matches!(&body.inputs[..], [only] if !body.discards() && self.input(pattern, only, next))
+            }
         }
     }
 
     /// A quick test of whether an input can match.
     pub fn fits(&self, pattern: &Expr, input: &Input) -> bool {
         match pattern {
-            Expr::Form(Form::Relational(shape), _) if !shape.is_body() => {
-                self.graph.live(input.class).any(|id| has_shape(&self.graph.member(id).operator.head, *shape))
-            }
+            Expr::Form(Form::Relational(shape), _) if !shape.is_body() => self
+                .graph
+                .live(input.class)
+                .any(|id| has_shape(&self.graph.member(id).operator.head, *shape)),
             _ => true,
         }
     }
@@ -152,44 +196,82 @@ impl<'a> Firing<'a> {
         let (shape, args) = match pattern {
             Expr::Form(Form::Relational(shape), args) if !shape.is_body() => (*shape, args),
             Expr::Form(Form::Both, args) => {
-                return self.fits(&args[1], input) && self.input(&args[0], input, &mut |this| this.input(&args[1], input, next));
+                return self.fits(&args[1], input)
+                    && self.input(&args[0], input, &mut |this| this.input(&args[1], input, next));
             }
-            _ => return self.body(pattern, &Body::of(Input { role: Role::Inner, on: Vec::new(), ..input.clone() }), next),
+            _ => {
+                return self.body(
+                    pattern,
+                    &Body::of(Input { role: Role::Inner, on: Vec::new(), ..input.clone() }),
+                    next,
+                );
+            }
         };
         let class = self.graph.find(input.class);
         let members = self.graph.live(class).map(|id| self.graph.member(id).operator.clone());
-        let is_cyclic = |operator: &Operator| operator.body.inputs.iter().any(|inner| self.graph.find(inner.class) == class);
-        let operators: Vec<Rc<Operator>> = members.filter(|operator| has_shape(&operator.head, shape) && !is_cyclic(operator)).collect();
+        let is_cyclic = |operator: &Operator| {
+            operator.body.inputs.iter().any(|inner| self.graph.find(inner.class) == class)
+        };
+        let operators: Vec<Rc<Operator>> = members
+            .filter(|operator| has_shape(&operator.head, shape) && !is_cyclic(operator))
+            .collect();
         operators.into_iter().any(|operator| {
-            let (opened, names) = (self.graph.instantiate(&operator, &input.args), self.graph.columns(input));
+            let (opened, names) =
+                (self.graph.instantiate(&operator, &input.args), self.graph.columns(input));
             self.operator(shape, args, &opened, &names, next)
         })
     }
 
     /// Matches an operator of the given shape, whose columns are called `names`.
-    pub fn operator(&mut self, shape: Shape, args: &[Expr], operator: &Operator, names: &[Term], next: Next<'_, 'a>) -> bool {
-        let named = |range: std::ops::Range<usize>| range.map(|index| Val::Named(names[index], operator.outputs[index])).collect::<Val>();
+    pub fn operator(
+        &mut self,
+        shape: Shape,
+        args: &[Expr],
+        operator: &Operator,
+        names: &[Term],
+        next: Next<'_, 'a>,
+    ) -> bool {
+        let named = |range: std::ops::Range<usize>| {
+            range.map(|index| Val::Named(names[index], operator.outputs[index])).collect::<Val>()
+        };
         let (width, terms) = (names.len(), &mut self.graph.terms);
         let side = |index: usize| Val::from(Body::of(operator.body.inputs[index].clone()));
         let parts: Vec<Val> = match &operator.head {
-            Head::Aggregate { keys, grouping: Grouping::Keyed } => vec![named(0..*keys), named(*keys..width)],
+            Head::Aggregate { keys, grouping: Grouping::Keyed } => {
+                vec![named(0..*keys), named(*keys..width)]
+            }
             Head::Aggregate { keys, grouping: Grouping::Sets(sets) } => {
-                let set = |set: &Vec<usize>| set.iter().map(|&key| Val::Named(names[key], operator.outputs[key])).collect::<Val>();
+                let set = |set: &Vec<usize>| {
+                    set.iter()
+                        .map(|&key| Val::Named(names[key], operator.outputs[key]))
+                        .collect::<Val>()
+                };
                 vec![sets.iter().map(set).collect(), named(0..*keys), named(*keys..width)]
             }
             Head::Limit { offset, fetch } => {
                 let offset = offset.unwrap_or_else(|| terms.integer(0));
                 let fetch = fetch.unwrap_or_else(|| terms.null(DataType::BigInt));
-                vec![operator.order.iter().copied().collect(), offset.into(), fetch.into(), named(0..width)]
+                vec![
+                    operator.order.iter().copied().collect(),
+                    offset.into(),
+                    fetch.into(),
+                    named(0..width),
+                ]
             }
             Head::Set { .. } => {
-                let branch = |(input, row): (&Input, &[Term])| View { body: Body::of(input.clone()), names: names.iter().copied().zip(row.iter().copied()).collect() };
-                let branches = operator.body.inputs.iter().zip(operator.rows()).map(branch).collect();
+                let branch = |(input, row): (&Input, &[Term])| View {
+                    body: Body::of(input.clone()),
+                    names: names.iter().copied().zip(row.iter().copied()).collect(),
+                };
+                let branches =
+                    operator.body.inputs.iter().zip(operator.rows()).map(branch).collect();
                 return self.values(args, &[names.iter().copied().collect(), branches], next);
             }
             Head::FullJoin => {
                 let on: Val = operator.body.filter.iter().copied().collect();
-                return [(0, 1), (1, 0)].into_iter().any(|(a, b)| self.values(args, &[named(0..width), on.clone(), side(a), side(b)], next));
+                return [(0, 1), (1, 0)].into_iter().any(|(a, b)| {
+                    self.values(args, &[named(0..width), on.clone(), side(a), side(b)], next)
+                });
             }
             _ => vec![named(0..width)],
         };
@@ -203,7 +285,9 @@ impl<'a> Firing<'a> {
 pub(super) fn set_kind(shape: Shape) -> Option<(SetKind, bool)> {
     Some(match shape {
         Shape::Union => (SetKind::Union, true),
-        Shape::Intersect | Shape::IntersectAll => (SetKind::Intersect, shape == Shape::IntersectAll),
+        Shape::Intersect | Shape::IntersectAll => {
+            (SetKind::Intersect, shape == Shape::IntersectAll)
+        }
         Shape::Except | Shape::ExceptAll => (SetKind::Except, shape == Shape::ExceptAll),
         _ => return None,
     })

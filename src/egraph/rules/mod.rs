@@ -73,7 +73,10 @@ impl Library {
     pub fn position(&self, name: &str) -> Option<RuleId> {
         let name = egg::Symbol::from(name);
         let step = Step::ALL.iter().position(|step| step.name() == name.as_str());
-        step.or_else(|| Some(Step::ALL.len() + self.rules.iter().position(|rule| rule.name == name)?)).map(RuleId)
+        step.or_else(|| {
+            Some(Step::ALL.len() + self.rules.iter().position(|rule| rule.name == name)?)
+        })
+        .map(RuleId)
     }
 }
 
@@ -83,7 +86,9 @@ impl Rules {
         static RULES: LazyLock<Rules> = LazyLock::new(|| {
             let mut rules = Rules::empty();
             for (name, text) in BUILTIN {
-                rules.add_text(name, text).unwrap_or_else(|error| panic!("a built-in rule is malformed: {error}"));
+                rules
+                    .add_text(name, text)
+                    .unwrap_or_else(|error| panic!("a built-in rule is malformed: {error}"));
             }
             rules
         });
@@ -93,7 +98,13 @@ impl Rules {
     /// No rules. Queries are still put in canonical form.
     pub fn empty() -> Self {
         let enabled = vec![true; Step::ALL.len()];
-        Self(Arc::new(Library { rules: Vec::new(), functions: Vec::new(), enabled, scalar: FxHashMap::default(), version: 0 }))
+        Self(Arc::new(Library {
+            rules: Vec::new(),
+            functions: Vec::new(),
+            enabled,
+            scalar: FxHashMap::default(),
+            version: 0,
+        }))
     }
 
     /// Just the rules in these files, or in the `.rules` files of these folders.
@@ -105,14 +116,19 @@ impl Rules {
 
     /// Adds the rules in a file, or in the `.rules` files of a folder.
     pub fn add_path(&mut self, path: &Path) -> Result<()> {
-        let unreadable = |error: std::io::Error| Error::Invalid(format!("cannot read {}: {error}", path.display()), Origin::UNKNOWN);
+        let unreadable = |error: std::io::Error| {
+            Error::Invalid(format!("cannot read {}: {error}", path.display()), Origin::UNKNOWN)
+        };
         if !path.is_dir() {
             let text = crate::sql::decode(&std::fs::read(path).map_err(unreadable)?)?;
             return self.add_text(&path.display().to_string(), &text);
         }
-        let entries = path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+        let entries =
+            path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut files: Vec<PathBuf> = entries.map_err(unreadable)?;
-        files.retain(|file| file.extension().is_some_and(|extension| extension == "rules") && !file.is_dir());
+        files.retain(|file| {
+            file.extension().is_some_and(|extension| extension == "rules") && !file.is_dir()
+        });
         files.sort();
         files.iter().try_for_each(|file| self.add_path(file))
     }
@@ -124,10 +140,16 @@ impl Rules {
         if let Err(error) = compile::compile_file(library, file, text) {
             library.rules.truncate(rules);
             library.enabled.truncate(Step::ALL.len() + rules);
-            library.scalar.values_mut().for_each(|ids| ids.retain(|id| id.0 < Step::ALL.len() + rules));
+            library
+                .scalar
+                .values_mut()
+                .for_each(|ids| ids.retain(|id| id.0 < Step::ALL.len() + rules));
             library.functions = functions;
             let origin = error.origin();
-            return Err(Error::Invalid(format!("{file}:{}:{}: {error}", origin.line, origin.column), origin));
+            return Err(Error::Invalid(
+                format!("{file}:{}:{}: {error}", origin.line, origin.column),
+                origin,
+            ));
         }
         library.version = super::term::mix(library.version, super::term::hash_of(&text));
         Ok(())
@@ -136,10 +158,16 @@ impl Rules {
     /// Turns off a rule, a step of canonicalization, or all the rules of a set.
     pub fn disable(&mut self, name: &str) -> Result<()> {
         let in_set = self.rules().filter(|(_, rule)| *rule.set == *name).map(|(id, _)| id);
-        let ids: Vec<RuleId> = self.0.position(name).map_or_else(|| in_set.collect(), |id| vec![id]);
+        let ids: Vec<RuleId> =
+            self.0.position(name).map_or_else(|| in_set.collect(), |id| vec![id]);
         if ids.is_empty() {
-            let nearest = (0..self.len()).map(|id| self.name(RuleId(id))).min_by_key(|other| strsim::levenshtein(name, other));
-            let message = format!("there is no rule, step or set `{name}`; the nearest is `{}`", nearest.unwrap_or_default());
+            let nearest = (0..self.len())
+                .map(|id| self.name(RuleId(id)))
+                .min_by_key(|other| strsim::levenshtein(name, other));
+            let message = format!(
+                "there is no rule, step or set `{name}`; the nearest is `{}`",
+                nearest.unwrap_or_default()
+            );
             return Err(Error::Name(message, Origin::UNKNOWN));
         }
         ids.into_iter().for_each(|id| self.set_enabled(id, false));

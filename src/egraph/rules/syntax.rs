@@ -30,10 +30,14 @@ impl<'a> Sexp<'a> {
 
     /// The quoted text, with each line break and its indentation as one space.
     pub fn text(&self) -> Result<String> {
-        let Shape::Text(text) = self.shape else { return Err(self.error("expected text in double quotes")) };
+        let Shape::Text(text) = self.shape else {
+            return Err(self.error("expected text in double quotes"));
+        };
         let mut lines = text.split('\n');
         let first = lines.next().unwrap_or_default().to_owned();
-        Ok(lines.fold(first, |all, line| all.trim_end().to_owned() + " " + line.trim_start()).replace("\\\"", "\""))
+        Ok(lines
+            .fold(first, |all, line| all.trim_end().to_owned() + " " + line.trim_start())
+            .replace("\\\"", "\""))
     }
 
     /// The first word of a list, and the rest.
@@ -54,9 +58,15 @@ pub(crate) fn read(text: &str) -> Result<Vec<Sexp<'_>>> {
     loop {
         reader.take_while(char::is_whitespace);
         let start = reader.place;
-        let fail = |message: &str, at: (u32, u32)| Err(Error::Syntax(message.into(), Origin::new(at, (at.0, at.1 + 1))));
+        let fail = |message: &str, at: (u32, u32)| {
+            Err(Error::Syntax(message.into(), Origin::new(at, (at.0, at.1 + 1))))
+        };
         let (start, shape) = match reader.rest.as_bytes().first() {
-            None => return open.last().map_or(Ok(items), |list| fail("this `(` is never closed", list.0)),
+            None => {
+                return open
+                    .last()
+                    .map_or(Ok(items), |list| fail("this `(` is never closed", list.0));
+            }
             Some(b';') => {
                 reader.take_while(|c| c != '\n');
                 continue;
@@ -69,20 +79,26 @@ pub(crate) fn read(text: &str) -> Result<Vec<Sexp<'_>>> {
             }
             Some(b')') => {
                 reader.take(1);
-                let Some((start, outer)) = open.pop() else { return fail("this `)` closes nothing", start) };
+                let Some((start, outer)) = open.pop() else {
+                    return fail("this `)` closes nothing", start);
+                };
                 (start, Shape::List(std::mem::replace(&mut items, outer)))
             }
             Some(b'"') => {
                 reader.take(1);
                 let mut escaped = false;
-                let text = reader.take_while(|c| std::mem::replace(&mut escaped, c == '\\') || c != '"');
+                let text =
+                    reader.take_while(|c| std::mem::replace(&mut escaped, c == '\\') || c != '"');
                 if reader.rest.is_empty() {
                     return fail("this quote is never closed", start);
                 }
                 reader.take(1);
                 (start, Shape::Text(text))
             }
-            Some(_) => (start, Shape::Word(reader.take_while(|c| !c.is_whitespace() && !"();\"".contains(c)))),
+            Some(_) => (
+                start,
+                Shape::Word(reader.take_while(|c| !c.is_whitespace() && !"();\"".contains(c))),
+            ),
         };
         items.push(Sexp { origin: Origin::new(start, reader.place), shape });
     }
@@ -102,7 +118,8 @@ impl<'a> Reader<'a> {
         let taken;
         (taken, self.rest) = self.rest.split_at(bytes);
         for c in taken.chars() {
-            self.place = if c == '\n' { (self.place.0 + 1, 1) } else { (self.place.0, self.place.1 + 1) };
+            self.place =
+                if c == '\n' { (self.place.0 + 1, 1) } else { (self.place.0, self.place.1 + 1) };
         }
         taken
     }

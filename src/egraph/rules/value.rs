@@ -73,7 +73,9 @@ impl Val {
 
     pub fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::List(a), Self::List(b)) => a.len() == b.len() && a.iter().zip(&**b).all(|(a, b)| a.is_same(b)),
+            (Self::List(a), Self::List(b)) => {
+                a.len() == b.len() && a.iter().zip(&**b).all(|(a, b)| a.is_same(b))
+            }
             (Self::View(a), Self::View(b)) => Rc::ptr_eq(a, b),
             _ => self.term().is_some() && self.term() == other.term(),
         }
@@ -123,8 +125,12 @@ impl Graph {
             return term;
         }
         self.terms.replace(term, &mut |terms, term| {
-            let spans_rows = matches!(terms.kind(term), Kind::Aggregate(..) | Kind::Filtered | Kind::Window(_));
-            names.iter().find(|name| name.0 == term && !spans_rows && terms.value(term).is_none()).map(|name| name.1)
+            let spans_rows =
+                matches!(terms.kind(term), Kind::Aggregate(..) | Kind::Filtered | Kind::Window(_));
+            names
+                .iter()
+                .find(|name| name.0 == term && !spans_rows && terms.value(term).is_none())
+                .map(|name| name.1)
         })
     }
 }

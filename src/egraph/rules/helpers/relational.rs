@@ -92,17 +92,28 @@ fn only(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     for condition in args[0].terms()? {
         // A group or partition holds values that are equal, so only identical ones fare alike in any test.
         let is_safe = |graph: &Graph, term: Term| {
-            let compares = matches!(graph.terms.kind(term), Kind::Within | Kind::Call(Op::IsNull | Op::IsNotNull)) || matches!(graph.terms.kind(term), Kind::Call(op) if op.is_comparison());
-            (compares && graph.terms.args(term).iter().all(|&arg| graph.terms.size(arg) == 1)) || graph.terms.all_variables(term, |variable| graph.terms.typing.identity(graph.terms.ty(variable)))
+            let compares = matches!(
+                graph.terms.kind(term),
+                Kind::Within | Kind::Call(Op::IsNull | Op::IsNotNull)
+            ) || matches!(graph.terms.kind(term), Kind::Call(op) if op.is_comparison());
+            (compares && graph.terms.args(term).iter().all(|&arg| graph.terms.size(arg) == 1))
+                || graph.terms.all_variables(term, |variable| {
+                    graph.terms.typing.identity(graph.terms.ty(variable))
+                })
         };
         let part = graph.part_over(condition, &names).filter(|&term| is_safe(graph, term));
-        found.extend(part.map(|term| graph.resolve(term, &columns)).filter(|&term| !graph.is_pinned(term)));
+        found.extend(
+            part.map(|term| graph.resolve(term, &columns)).filter(|&term| !graph.is_pinned(term)),
+        );
     }
     Some(found.into_iter().collect())
 }
 
 fn own_terms(value: &Val) -> Option<Vec<Term>> {
-    value.view().map(|view| view.body.terms().chain(view.names.iter().map(|name| name.1)).collect()).or_else(|| value.terms())
+    value
+        .view()
+        .map(|view| view.body.terms().chain(view.names.iter().map(|name| name.1)).collect())
+        .or_else(|| value.terms())
 }
 
 fn reads(graph: &mut Graph, args: &[Val]) -> Option<Val> {
@@ -111,19 +122,37 @@ fn reads(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         None => (args[1].columns()?, None),
     };
     let is_theirs = |variable: Term| {
-        names.iter().any(|name| name.0 == variable) || view.zip(graph.terms.label(variable)).is_some_and(|(view, label)| view.body.input(label).is_some())
+        names.iter().any(|name| name.0 == variable)
+            || view
+                .zip(graph.terms.label(variable))
+                .is_some_and(|(view, label)| view.body.input(label).is_some())
     };
-    Some(own_terms(&args[0])?.into_iter().any(|term| !graph.terms.all_variables(term, |variable| !is_theirs(variable))).into())
+    Some(
+        own_terms(&args[0])?
+            .into_iter()
+            .any(|term| !graph.terms.all_variables(term, |variable| !is_theirs(variable)))
+            .into(),
+    )
 }
 
 fn closed(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let is_own = |variable: Term| args[0].view().zip(graph.terms.label(variable)).is_some_and(|(view, label)| view.body.input(label).is_some());
-    Some(own_terms(&args[0])?.into_iter().all(|term| graph.terms.all_variables(term, is_own)).into())
+    let is_own = |variable: Term| {
+        args[0]
+            .view()
+            .zip(graph.terms.label(variable))
+            .is_some_and(|(view, label)| view.body.input(label).is_some())
+    };
+    Some(
+        own_terms(&args[0])?.into_iter().all(|term| graph.terms.all_variables(term, is_own)).into(),
+    )
 }
 
 fn inside(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let view = args[1].view()?;
-    let is_own = |variable: Term| view.names.iter().any(|name| name.0 == variable) || graph.terms.label(variable).is_some_and(|label| view.body.input(label).is_some());
+    let is_own = |variable: Term| {
+        view.names.iter().any(|name| name.0 == variable)
+            || graph.terms.label(variable).is_some_and(|label| view.body.input(label).is_some())
+    };
     Some(args[0].terms()?.into_iter().all(|term| graph.terms.all_variables(term, is_own)).into())
 }
 
@@ -142,51 +171,88 @@ fn determines(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 fn deterministic(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let body = &args[0].view()?.body;
     let may_differ = if graph.proving() { Bits::VOLATILE } else { Bits::VOLATILE | Bits::TIES };
-    Some((!body.inputs.iter().any(|input| graph.class(input.class).bits.meets(may_differ)) && !body.terms().any(|term| graph.terms.has(term, may_differ))).into())
+    Some(
+        (!body.inputs.iter().any(|input| graph.class(input.class).bits.meets(may_differ))
+            && !body.terms().any(|term| graph.terms.has(term, may_differ)))
+        .into(),
+    )
 }
 
 fn at_most(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let count = graph.afresh(|graph| Some(graph.simplify(args[0].term()?, crate::egraph::simplify::Reading::Value)))?;
+    let count = graph.afresh(|graph| {
+        Some(graph.simplify(args[0].term()?, crate::egraph::simplify::Reading::Value))
+    })?;
     let count = u64::try_from(graph.terms.value(count)?.as_integer()?).ok()?;
     Some(graph.row_bounds(&args[1].view()?.body).1.is_some_and(|most| most <= count).into())
 }
 
 fn few_branches(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let inputs = &args[1].view()?.body.inputs;
-    let width = |class| graph.operator_where(class, |other| matches!(other.head, Head::Set { kind: SetKind::Union, .. })).map_or(1, |union| union.body.inputs.len());
-    let copies = inputs.iter().filter(|input| input.role == Role::Inner).map(|input| width(input.class)).fold(args[0].items().len(), usize::saturating_mul);
+    let width = |class| {
+        graph
+            .operator_where(class, |other| {
+                matches!(other.head, Head::Set { kind: SetKind::Union, .. })
+            })
+            .map_or(1, |union| union.body.inputs.len())
+    };
+    let copies = inputs
+        .iter()
+        .filter(|input| input.role == Role::Inner)
+        .map(|input| width(input.class))
+        .fold(args[0].items().len(), usize::saturating_mul);
     Some((inputs.is_empty() || copies <= 32).into())
 }
 
 fn rejects_nulls(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let nulls: Vec<(Term, Term)> = args[1].columns()?.into_iter().map(|(name, _)| (name, graph.terms.null(graph.terms.ty(name)))).collect();
+    let nulls: Vec<(Term, Term)> = args[1]
+        .columns()?
+        .into_iter()
+        .map(|(name, _)| (name, graph.terms.null(graph.terms.ty(name))))
+        .collect();
     let all = graph.terms.make(Kind::Call(Op::And), DataType::Boolean, args[0].terms()?);
     let padded = graph.resolve(all, &nulls);
-    Some((graph.afresh(|graph| graph.simplify(padded, crate::egraph::simplify::Reading::Truth)) == Term::FALSE).into())
+    Some(
+        (graph.afresh(|graph| graph.simplify(padded, crate::egraph::simplify::Reading::Truth))
+            == Term::FALSE)
+            .into(),
+    )
 }
 
 fn window_partitions(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let terms = &graph.terms;
     let partition = |call: Term| match terms.kind(call) {
-        Kind::Window(spec) => Some(&terms.args(call)[terms.window(spec).arguments + 1..][..terms.window(spec).partition]),
+        Kind::Window(spec) => Some(
+            &terms.args(call)[terms.window(spec).arguments + 1..][..terms.window(spec).partition],
+        ),
         _ => None,
     };
     let partitions: Vec<&[Term]> = args[0].terms()?.into_iter().filter_map(partition).collect();
-    let is_common = |item: &&Val| item.term().is_some_and(|term| partitions.iter().all(|keys| keys.contains(&term)));
+    let is_common = |item: &&Val| {
+        item.term().is_some_and(|term| partitions.iter().all(|keys| keys.contains(&term)))
+    };
     Some(args[0].items().iter().filter(is_common).cloned().collect())
 }
 
 fn correlations(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let (terms, body) = (&graph.terms, &args[1].view()?.body);
-    let is_inner = |variable: Term| terms.label(variable).is_some_and(|label| body.input(label).is_some());
+    let is_inner =
+        |variable: Term| terms.label(variable).is_some_and(|label| body.input(label).is_some());
     let link = |equality: Term| {
-        let (Kind::Call(Op::Eq | Op::IsNotDistinctFrom), &[a, b]) = (terms.kind(equality), terms.args(equality)) else { return None };
+        let (Kind::Call(Op::Eq | Op::IsNotDistinctFrom), &[a, b]) =
+            (terms.kind(equality), terms.args(equality))
+        else {
+            return None;
+        };
         let fits = |&(inner, outer): &(Term, Term)| {
-            [inner, outer].iter().all(|&side| terms.has(side, Bits::VARIABLE) && !terms.has(side, Bits::SUBQUERY) && terms.ty(side) != DataType::Unknown)
-                && terms.all_variables(inner, is_inner)
+            [inner, outer].iter().all(|&side| {
+                terms.has(side, Bits::VARIABLE)
+                    && !terms.has(side, Bits::SUBQUERY)
+                    && terms.ty(side) != DataType::Unknown
+            }) && terms.all_variables(inner, is_inner)
                 && terms.all_variables(outer, |variable| !is_inner(variable))
         };
-        let (inner, outer) = [(a, b), (b, a)].into_iter().find(fits).filter(|_| !graph.is_pinned(equality))?;
+        let (inner, outer) =
+            [(a, b), (b, a)].into_iter().find(fits).filter(|_| !graph.is_pinned(equality))?;
         Some([equality, inner, outer].into_iter().collect::<Val>())
     };
     Some(args[0].terms()?.into_iter().filter_map(link).collect())

@@ -4,12 +4,12 @@ use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedMul};
 
 use super::super::value::Val;
+use crate::egraph::Bits;
 use crate::egraph::graph::Graph;
 use crate::egraph::known::is_strict;
 use crate::egraph::term::{Args, Kind, Term};
 use crate::egraph::typing::scale;
 use crate::egraph::value_set::ValueSet;
-use crate::egraph::Bits;
 use crate::eval;
 use crate::plan::{DataType, Decimal, Op, Value};
 
@@ -93,8 +93,13 @@ fn strict_operands(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         kind => is_strict(kind),
     };
     // A row value or the like may be "null" in ways of its own.
-    let plain = terms.args(term).iter().chain([&term]).all(|&part| !matches!(terms.ty(part), DataType::Unknown | DataType::Other(_)));
-    (exact && plain).then(|| terms.args(term).iter().copied().filter(|&arg| terms.set(arg).is_none()).collect())
+    let plain = terms
+        .args(term)
+        .iter()
+        .chain([&term])
+        .all(|&part| !matches!(terms.ty(part), DataType::Unknown | DataType::Other(_)));
+    (exact && plain)
+        .then(|| terms.args(term).iter().copied().filter(|&arg| terms.set(arg).is_none()).collect())
 }
 
 pub(super) fn with_distinct(graph: &mut Graph, call: Term, distinct: bool) -> Option<Term> {
@@ -109,7 +114,10 @@ fn cast_types(graph: &Graph, args: &[Val]) -> Option<(DataType, DataType)> {
 }
 
 fn is_invertible(from: DataType, to: DataType) -> bool {
-    matches!((from, to), (DataType::Date, DataType::Timestamp) | (DataType::Date, DataType::Varchar(None))) || (from.is_integer() && to == DataType::TEXT)
+    matches!(
+        (from, to),
+        (DataType::Date, DataType::Timestamp) | (DataType::Date, DataType::Varchar(None))
+    ) || (from.is_integer() && to == DataType::TEXT)
         || (from != DataType::BigInt && from.is_integer() && to == DataType::Double)
 }
 
@@ -117,21 +125,38 @@ fn set_before_cast(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let ((from, to), set) = (cast_types(graph, args)?, graph.terms.set(args[1].term()?)?);
     let before = match (from, to) {
         (DataType::Date, DataType::Timestamp) => set.preimage(|value, strict| match value {
-            Value::Timestamp(time) => Some(Value::Date(i32::try_from(time.div_euclid(DAY) + i64::from(strict || time % DAY != 0)).ok()?)),
+            Value::Timestamp(time) => Some(Value::Date(
+                i32::try_from(time.div_euclid(DAY) + i64::from(strict || time % DAY != 0)).ok()?,
+            )),
             _ => None,
         })?,
         (DataType::Timestamp, DataType::Date) => set.preimage(|value, strict| match value {
-            Value::Date(day) => Some(Value::Timestamp((i64::from(*day) + i64::from(strict)).checked_mul(DAY)?)),
+            Value::Date(day) => {
+                Some(Value::Timestamp((i64::from(*day) + i64::from(strict)).checked_mul(DAY)?))
+            }
             _ => None,
         })?,
-        _ if from.is_exact() && scale(from).is_some() && to.is_exact() && scale(to) >= scale(from).filter(|_| scale(to).is_some()) => (**set).clone(),
+        _ if from.is_exact()
+            && scale(from).is_some()
+            && to.is_exact()
+            && scale(to) >= scale(from).filter(|_| scale(to).is_some()) =>
+        {
+            (**set).clone()
+        }
         (_, DataType::Varchar(None)) if from.is_integer() => {
             let number = |value: &Value| match value {
-                Value::String(text) => text.parse::<i64>().ok().filter(|number| number.to_string() == **text).map(Value::integer),
+                Value::String(text) => text
+                    .parse::<i64>()
+                    .ok()
+                    .filter(|number| number.to_string() == **text)
+                    .map(Value::integer),
                 _ => None,
             };
-            let numbers = |points: Vec<&Value>| ValueSet::of(points.into_iter().filter_map(number).collect());
-            set.points().map(numbers).or_else(|| Some(numbers(set.complement().points()?).complement()))?
+            let numbers =
+                |points: Vec<&Value>| ValueSet::of(points.into_iter().filter_map(number).collect());
+            set.points()
+                .map(numbers)
+                .or_else(|| Some(numbers(set.complement().points()?).complement()))?
         }
         _ => return None,
     };
@@ -139,12 +164,16 @@ fn set_before_cast(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 }
 
 fn set_before_division(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let divisor = Ratio::from_integer(graph.terms.value(args[0].term()?)?.as_integer().filter(|&n| n > 0)?.into());
+    let divisor = Ratio::from_integer(
+        graph.terms.value(args[0].term()?)?.as_integer().filter(|&n| n > 0)?.into(),
+    );
     let before = graph.terms.set(args[1].term()?)?.preimage(|value, strict| {
         let quotient = i128::from(value.as_integer()?) + i128::from(strict);
         let least = match quotient > 0 {
             true => divisor.checked_mul(&Ratio::from_integer(quotient))?,
-            false => divisor.checked_mul(&Ratio::from_integer(quotient - 1))?.checked_add(&Ratio::from_integer(1))?,
+            false => divisor
+                .checked_mul(&Ratio::from_integer(quotient - 1))?
+                .checked_add(&Ratio::from_integer(1))?,
         };
         Some(Value::Exact(Decimal(least)))
     })?;
@@ -154,7 +183,9 @@ fn set_before_division(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 fn set_before_adding(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let (from, set) = (graph.terms.ty(args[0].term()?), graph.terms.set(args[2].term()?)?);
     let micros = match graph.terms.value(args[1].term()?)? {
-        Value::Interval(interval) if interval.months == 0 => i64::from(interval.days).checked_mul(DAY)?.checked_add(interval.micros)?,
+        Value::Interval(interval) if interval.months == 0 => {
+            i64::from(interval.days).checked_mul(DAY)?.checked_add(interval.micros)?
+        }
         days if from == DataType::Date => days.as_integer()?.checked_mul(DAY)?,
         _ => return None,
     };
@@ -166,10 +197,14 @@ fn set_before_adding(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         DataType::Date => set.preimage(|value, strict| {
             let time = match value {
                 Value::Timestamp(time) => time.checked_sub(micros)?,
-                Value::Date(day) if micros % DAY == 0 => i64::from(*day).checked_mul(DAY)?.checked_sub(micros)?,
+                Value::Date(day) if micros % DAY == 0 => {
+                    i64::from(*day).checked_mul(DAY)?.checked_sub(micros)?
+                }
                 _ => return None,
             };
-            Some(Value::Date(i32::try_from(time.div_euclid(DAY) + i64::from(strict || time % DAY != 0)).ok()?))
+            Some(Value::Date(
+                i32::try_from(time.div_euclid(DAY) + i64::from(strict || time % DAY != 0)).ok()?,
+            ))
         })?,
         _ => return None,
     };
@@ -179,23 +214,51 @@ fn set_before_adding(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 fn set_before_truncation(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let unit = graph.terms.value(args[0].term()?)?.clone();
     let Value::String(name) = &unit else { return None };
-    let (months, days) = [("day", (0, 1)), ("week", (0, 7)), ("month", (1, 0)), ("quarter", (3, 0)), ("year", (12, 0))].into_iter().find(|unit| unit.0 == &**name)?.1;
-    let (time, step) = (DataType::Timestamp, Value::Interval(crate::plan::Interval { months, days, micros: 0 }));
+    let (months, days) = [
+        ("day", (0, 1)),
+        ("week", (0, 7)),
+        ("month", (1, 0)),
+        ("quarter", (3, 0)),
+        ("year", (12, 0)),
+    ]
+    .into_iter()
+    .find(|unit| unit.0 == &**name)?
+    .1;
+    let (time, step) =
+        (DataType::Timestamp, Value::Interval(crate::plan::Interval { months, days, micros: 0 }));
     let before = graph.terms.set(args[1].term()?)?.preimage(|value, strict| {
         let truncate = Op::Func(crate::plan::Func::DateTrunc);
-        let start = eval::apply(truncate, &[unit.clone(), Some(value).filter(|value| matches!(value, Value::Timestamp(_)))?.clone()], &[DataType::TEXT, time], time).ok()?;
-        if start == *value && !strict { Some(start) } else { eval::apply(Op::Add, &[start, step.clone()], &[time, DataType::Interval], time).ok() }
+        let start = eval::apply(
+            truncate,
+            &[
+                unit.clone(),
+                Some(value).filter(|value| matches!(value, Value::Timestamp(_)))?.clone(),
+            ],
+            &[DataType::TEXT, time],
+            time,
+        )
+        .ok()?;
+        if start == *value && !strict {
+            Some(start)
+        } else {
+            eval::apply(Op::Add, &[start, step.clone()], &[time, DataType::Interval], time).ok()
+        }
     })?;
     Some(graph.terms.set_term(before).into())
 }
 
 /// The characters of a LIKE pattern, each with whether it is a wildcard.
 fn pattern_of(graph: &Graph, args: &[Val]) -> Option<Vec<(char, bool)>> {
-    let (Value::String(pattern), Value::String(escape)) = (graph.terms.value(args[0].term()?)?, graph.terms.value(args[1].term()?)?) else { return None };
+    let (Value::String(pattern), Value::String(escape)) =
+        (graph.terms.value(args[0].term()?)?, graph.terms.value(args[1].term()?)?)
+    else {
+        return None;
+    };
     let (mut parts, mut chars) = (Vec::new(), pattern.chars());
     (escape.chars().count() <= 1).then_some(())?;
     while let Some(c) = chars.next() {
-        let part = if escape.starts_with(c) { (chars.next()?, false) } else { (c, c == '%' || c == '_') };
+        let part =
+            if escape.starts_with(c) { (chars.next()?, false) } else { (c, c == '%' || c == '_') };
         if part != ('%', true) || parts.last() != Some(&part) {
             parts.push(part);
         }
@@ -204,20 +267,32 @@ fn pattern_of(graph: &Graph, args: &[Val]) -> Option<Vec<(char, bool)>> {
 }
 
 fn spell(parts: &[(char, bool)]) -> String {
-    parts.iter().flat_map(|&(c, wild)| (!wild && "%_\\".contains(c)).then_some('\\').into_iter().chain([c])).collect()
+    parts
+        .iter()
+        .flat_map(|&(c, wild)| (!wild && "%_\\".contains(c)).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 fn pattern_set(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let set = match &pattern_of(graph, args)?[..] {
         [('%', true)] => ValueSet::EMPTY.complement(),
-        parts if parts.iter().all(|part| !part.1) => ValueSet::of(vec![Value::String(parts.iter().map(|part| part.0).collect::<String>().into())]),
+        parts if parts.iter().all(|part| !part.1) => ValueSet::of(vec![Value::String(
+            parts.iter().map(|part| part.0).collect::<String>().into(),
+        )]),
         _ => return None,
     };
     Some(graph.terms.set_term(set).into())
 }
 
 fn prefix_pattern(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let (length, Value::String(prefix)) = (graph.terms.value(args[0].term()?)?.as_integer()?, graph.terms.set(args[1].term()?)?.point()?) else { return None };
-    let parts: Vec<(char, bool)> = prefix.chars().map(|c| (c, false)).chain([('%', true)]).collect();
-    (parts.len() as i64 == length + 1 && !graph.terms.has(args[0].term()?, Bits::VARIABLE)).then(|| text(graph, spell(&parts)))
+    let (length, Value::String(prefix)) = (
+        graph.terms.value(args[0].term()?)?.as_integer()?,
+        graph.terms.set(args[1].term()?)?.point()?,
+    ) else {
+        return None;
+    };
+    let parts: Vec<(char, bool)> =
+        prefix.chars().map(|c| (c, false)).chain([('%', true)]).collect();
+    (parts.len() as i64 == length + 1 && !graph.terms.has(args[0].term()?, Bits::VARIABLE))
+        .then(|| text(graph, spell(&parts)))
 }
