@@ -4,13 +4,17 @@
 //! which both queries were run. Everything else is [`Verdict::Unknown`].
 
 mod assumptions;
+mod cache;
 pub(crate) mod counterexample;
 mod fingerprint;
 pub(crate) mod prove;
+mod same_result;
 mod verdict;
 
+pub use cache::{PlanCache, dedup};
 pub use counterexample::Witness;
 pub use fingerprint::{Fingerprint, fingerprint};
+pub use same_result::SameResult;
 pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
 
 use crate::Result;

@@ -4,6 +4,7 @@ mod corpus;
 mod estimates;
 mod formats;
 mod plan;
+mod same_result;
 mod schema;
 mod tree;
 mod write;
