@@ -79,3 +79,7 @@ duckdb: SELECT {'k': a, n: 2} FROM t
 SELECT 1 FROM (SELECT * FROM (SELECT a FROM t WHERE a IN (SELECT 1 +)) x) y
 SELECT 1 FROM (SELECT a b c FROM t) x
 SELECT * FROM t PIVOT (sum(a) FOR s IN ('x'))
+postgres: SELECT ~a + 1, @ a - 1, d + time '10:00', (d, d) OVERLAPS (ts, ts) FROM t LIMIT $1::int OFFSET (3 - 1) * 20
+postgres: SELECT a FROM t WHERE a = ANY (ARRAY(SELECT c FROM u))
+duckdb: SELECT count(*) FILTER (a > 1), t.a FROM t GROUP BY 2 UNION SELECT 1, 2 ORDER BY t.a
+spark: SELECT ~a + 1, int(n), string(a), a == 1 FROM t

@@ -18,6 +18,12 @@ fn all_as(args: Vec<Rex>, ty: DataType) -> Vec<Rex> {
 impl Binder<'_> {
     /// `+`, `-`, `*` or `%`.
     pub(super) fn arithmetic(&mut self, op: Op, args: Vec<Rex>) -> Result<Rex> {
+        if op == Op::Add
+            && has(&args, |ty| ty == DataType::Date)
+            && has(&args, |ty| ty == DataType::Time)
+        {
+            return Ok(self.opaque("{} + {}", args, DataType::Timestamp));
+        }
         let call = self.call(op, args)?;
         let [left, right] = call.as_call(op).unwrap_or_default() else { return Ok(call) };
         let pass =

@@ -1,5 +1,7 @@
 //! The engines' scalar functions that isoplan's own operators express exactly.
 
+use sqlparser::ast::{DataType as Type, ExactNumberInfo};
+
 use super::Binder;
 use super::convert::typed;
 use super::expr::{as_integer, string, test};
@@ -91,10 +93,27 @@ impl Binder<'_> {
                 typed(self.call(Op::Func(Func::CurrentTimestamp), args)?, ty)
             }
             ("date", [value]) | ("to_date", [value]) if name == "date" || dialect == Spark => {
-                self.cast(value.clone(), &sqlparser::ast::DataType::Date, false)?
+                self.cast(value.clone(), &Type::Date, false)?
             }
             ("timestamp", [value]) if is_spark_like && !value.ty().is_number() => {
                 value.clone().cast_to(DataType::Timestamp)
+            }
+            (
+                "boolean" | "tinyint" | "smallint" | "int" | "bigint" | "float" | "double"
+                | "string",
+                [value],
+            ) if dialect == Spark => {
+                let ty = match name {
+                    "boolean" => Type::Boolean,
+                    "tinyint" => Type::TinyInt(None),
+                    "smallint" => Type::SmallInt(None),
+                    "int" => Type::Int(None),
+                    "bigint" => Type::BigInt(None),
+                    "float" => Type::Float(ExactNumberInfo::None),
+                    "double" => Type::Double(ExactNumberInfo::None),
+                    _ => Type::String(None),
+                };
+                self.cast(value.clone(), &ty, false)?
             }
             ("date_part" | "datepart", [field, value]) => self.date_part(field, value)?,
             ("date_trunc" | "datetrunc", [unit, value]) => self.date_trunc(unit, value)?,

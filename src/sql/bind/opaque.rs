@@ -147,6 +147,14 @@ impl<'a> Binder<'a> {
             | AtArrow | ArrowAt | AtAt | AtQuestion | Question | QuestionAnd | QuestionPipe
             | Regexp | Glob => DataType::Boolean,
             LongArrow | HashLongArrow => DataType::TEXT,
+            Overlaps
+                if args.iter().all(|arg| {
+                    arg.as_call(Op::Func(Func::Row)).is_some_and(|row| row.len() == 2)
+                }) =>
+            {
+                let ends = args.iter().flat_map(Rex::operands).cloned().collect();
+                return Ok(self.opaque("({}, {}) OVERLAPS ({}, {})", ends, DataType::Boolean));
+            }
             Assignment | Overlaps => {
                 return Err(unsupported(format!("the operator {op}"), extent(&args)));
             }

@@ -2,7 +2,7 @@
 
 use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, OrderBySort};
 
-use super::expr::unnested;
+use super::expr::{as_integer, unnested};
 use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
 use super::{Binder, filter, project};
@@ -12,12 +12,15 @@ use crate::plan::{
 };
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unsupported};
+use crate::tree::grow;
 use crate::{Error, Result};
 
 /// The clauses that follow a query's body.
 #[derive(Default)]
 pub(super) struct Tail<'a> {
     order: Option<&'a OrderByKind>,
+    /// The body, if it is no SELECT block.
+    body: Option<&'a ast::SetExpr>,
     offset: Option<&'a Expr>,
     limit: Option<&'a Expr>,
     fetch: Option<&'a ast::Fetch>,
@@ -64,7 +67,7 @@ impl<'a> Binder<'a> {
     pub(super) fn tail(&self, query: &'a ast::Query) -> Result<Tail<'a>> {
         let ast::Query {
             with: _,
-            body: _,
+            body,
             order_by,
             limit_clause,
             fetch,
@@ -94,6 +97,7 @@ impl<'a> Binder<'a> {
             (fetch.is_some() && limit.is_some(), "both LIMIT and FETCH"),
         ])?;
         Ok(Tail {
+            body: Some(&**body).filter(|body| !matches!(body, ast::SetExpr::Select(_))),
             order: order_by.as_ref().map(|order| &order.kind),
             offset,
             limit,
@@ -113,7 +117,13 @@ impl<'a> Binder<'a> {
             }
             Some(OrderByKind::Expressions(keys)) => {
                 let bind = |ast::OrderByExpr { expr, options, with_fill }: &'a ast::OrderByExpr| {
-                    let target = self.sort_target(expr, outputs)?;
+                    let target = self.sort_target(expr, outputs).or_else(|error| {
+                        let alike = tail.body.and_then(|body| spelled_alike(body, expr));
+                        alike
+                            .filter(|_| self.dialect != Dialect::Postgres)
+                            .map(Target::Output)
+                            .ok_or(error)
+                    })?;
                     self.refuse([(with_fill.is_some(), "WITH FILL")])?;
                     key(self, target, options)
                 };
@@ -250,7 +260,18 @@ impl<'a> Binder<'a> {
     fn row_count(&mut self, count: Option<&'a Expr>) -> Result<Option<Rex>> {
         let Some(count) = count else { return Ok(None) };
         let (count, _) = self.within(Level::new(Scope::default()), |binder| binder.expr(count))?;
-        let count = if count.is_untyped() { count.coerce_to(DataType::BigInt) } else { count };
+        let count = match constant(&count) {
+            Some(value) if count.as_literal().is_none() => {
+                Rex::literal(Value::integer(value), DataType::BigInt).with_origin(count.origin())
+            }
+            _ if count.is_untyped() => count.coerce_to(DataType::BigInt),
+            _ if count.as_call(Op::Cast).is_some_and(|arg| arg[0].is_untyped())
+                && count.ty().is_integer() =>
+            {
+                count.operands()[0].clone().coerce_to(count.ty())
+            }
+            _ => count,
+        };
         match count.kind() {
             RexKind::Literal(Value::Null) if self.dialect != Dialect::Spark => Ok(None),
             RexKind::Literal(value) if value.as_integer().is_some_and(|count| count >= 0) => {
@@ -265,6 +286,39 @@ impl<'a> Binder<'a> {
                 Err(unsupported("a count of rows that is no literal or parameter", count.origin()))
             }
         }
+    }
+}
+
+/// The value of arithmetic on integer literals, as in `OFFSET (3 - 1) * 20`.
+fn constant(expr: &Rex) -> Option<i64> {
+    let RexKind::Call(op, args) = expr.kind() else { return as_integer(expr) };
+    let [left, right] = &args[..] else { return None };
+    let (left, right) = grow(|| constant(left).zip(constant(right)))?;
+    match op {
+        Op::Add => left.checked_add(right),
+        Op::Subtract => left.checked_sub(right),
+        Op::Multiply => left.checked_mul(right),
+        Op::IntDivide => left.checked_div(right),
+        _ => None,
+    }
+}
+
+/// The position of the item in the first branch of a set operation that is spelled like `key`.
+fn spelled_alike(mut body: &ast::SetExpr, key: &Expr) -> Option<usize> {
+    loop {
+        body = match body {
+            ast::SetExpr::SetOperation { left, .. } => left,
+            ast::SetExpr::Query(query) => &query.body,
+            ast::SetExpr::Select(select) => {
+                let items = select.projection.iter().map_while(|item| match item {
+                    ast::SelectItem::UnnamedExpr(expr)
+                    | ast::SelectItem::ExprWithAlias { expr, .. } => Some(expr),
+                    _ => None,
+                });
+                return items.into_iter().position(|item| item == key);
+            }
+            _ => return None,
+        };
     }
 }
 

@@ -288,6 +288,15 @@ impl<'a> Binder<'a> {
         let row = self.row(left)?;
         let found = match (op, unnested(right), array_elements(right)) {
             (Some(op), Expr::Subquery(query), _) => self.any(op, row, query)?,
+            (
+                Some(op),
+                Expr::Function(ast::Function {
+                    name,
+                    args: ast::FunctionArguments::Subquery(query),
+                    ..
+                }),
+                _,
+            ) if name.to_string().eq_ignore_ascii_case("array") => self.any(op, row, query)?,
             (None, Expr::Subquery(_), _) => {
                 return Err(unsupported(format!("{written} with a subquery"), self.here));
             }

@@ -185,18 +185,25 @@ impl dialect::Dialect for Grammar {
             (Token::LParen, _) if starts_set_operation(parser) => {
                 Some(parser.parse_query().map(Expr::Subquery))
             }
-            (sign @ (Token::Minus | Token::Plus), _) => {
-                let op =
-                    if *sign == Token::Minus { UnaryOperator::Minus } else { UnaryOperator::Plus };
+            (token, _) => {
+                let loose = self.prec_value(Precedence::PgOther);
+                let (op, precedence) = match (token, self.dialect) {
+                    (Token::Minus, _) => (UnaryOperator::Minus, SIGN),
+                    (Token::Plus, _) => (UnaryOperator::Plus, SIGN),
+                    (Token::Tilde, Spark) => (UnaryOperator::BitwiseNot, SIGN),
+                    (Token::Tilde, _) => (UnaryOperator::BitwiseNot, loose),
+                    (Token::AtSign, Postgres | DuckDb) => (UnaryOperator::PGAbs, loose),
+                    (Token::PGSquareRoot, _) => (UnaryOperator::PGSquareRoot, loose),
+                    (Token::PGCubeRoot, _) => (UnaryOperator::PGCubeRoot, loose),
+                    _ => return None,
+                };
                 parser.advance_token();
-                Some(parser.parse_subexpr(SIGN).map(|expr| Expr::UnaryOp { op, expr: expr.into() }))
+                Some(
+                    parser
+                        .parse_subexpr(precedence)
+                        .map(|expr| Expr::UnaryOp { op, expr: expr.into() }),
+                )
             }
-            (Token::Tilde, _) if self.dialect == Spark => {
-                parser.advance_token();
-                let op = UnaryOperator::BitwiseNot;
-                Some(parser.parse_subexpr(SIGN).map(|expr| Expr::UnaryOp { op, expr: expr.into() }))
-            }
-            _ => None,
         }
     }
 }

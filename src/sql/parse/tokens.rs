@@ -175,12 +175,26 @@ impl Cleaner {
                 let message = format!("{quote} is a curly quote; SQL needs a straight ' or \"");
                 return Err(Error::Syntax(message, at));
             }
+            Token::Char('\u{1b}') => {
+                return Err(Error::Syntax(
+                    "this is a terminal's colour code; save plain text".into(),
+                    at,
+                ));
+            }
             Token::Char(dash @ ('–' | '—' | '−')) => {
                 return Err(Error::Syntax(format!("{dash} is a dash; SQL needs a plain -"), at));
             }
             token => token,
         };
+        // DuckDB needs no WHERE in an aggregate's FILTER.
+        let lacks_where = self.dialect == Dialect::DuckDb
+            && token == Token::LParen
+            && keyword(next) != Keyword::WHERE
+            && matches!(&self.done[..], [.., call, word] if call.token == Token::RParen && keyword(&word.token) == Keyword::FILTER);
         self.done.push(TokenWithSpan::new(token, span));
+        if lacks_where {
+            self.done.push(TokenWithSpan::new(Token::make_keyword("WHERE"), span));
+        }
         Ok(())
     }
 
