@@ -1,10 +1,14 @@
 //! The command line: arguments and printing only. Results go to standard output, and everything
 //! else to standard error.
 
+mod batch;
+mod dedup;
 mod explain;
 mod failure;
 mod input;
 mod output;
+mod same;
+mod search;
 
 use std::process::ExitCode;
 
@@ -32,6 +36,10 @@ struct Cli {
 enum Command {
     /// Show a query's plan, unchanged
     Explain(explain::Args),
+    /// Decide whether two queries give the same result
+    Same(same::Args),
+    /// Group queries that give the same result
+    Dedup(dedup::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(isoplan completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -61,6 +69,8 @@ pub fn run() -> ExitCode {
 fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
     match command {
         Command::Explain(args) => explain::run(&args, matches),
+        Command::Same(args) => same::run(args, matches),
+        Command::Dedup(args) => dedup::run(&args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "isoplan", &mut script);

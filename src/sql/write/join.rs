@@ -5,6 +5,7 @@ use super::Writer;
 use super::expression::{Binding, Expr, Traits};
 use super::relation::ORDERED;
 use super::select::{Select, Stage, push_conditions};
+use super::source::unnamed;
 use super::text::{LINE, push_block};
 use super::usage::{Place, Reads};
 use crate::Result;
@@ -160,6 +161,8 @@ impl Writer {
     /// Appends the test whether `select` has a row.
     pub(super) fn push_exists(&mut self, out: &mut String, select: Select) {
         out.push_str("EXISTS ");
-        push_block(out, |out| self.finish(out, select, &[("".into(), Expr::constant("1"))]));
+        let mut values = vec![Expr::constant("1")];
+        values.extend(self.keys_to_select(&select, [].iter()));
+        push_block(out, |out| self.finish(out, select, &unnamed(values)));
     }
 }

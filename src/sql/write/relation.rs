@@ -18,7 +18,13 @@ impl Writer {
     /// A SELECT for `rel`, with all its columns.
     pub(super) fn query(&mut self, rel: &Rel) -> Result<(Select, Vec<Expr>)> {
         let reads = self.usage.enter_columns(rel.output());
-        let select = self.select(rel)?;
+        let mut select = self.select(rel)?;
+        if !self
+            .keys_to_select(&select, rel.output().iter().map(|column| &select.columns[&column.id]))
+            .is_empty()
+        {
+            self.nest_in_order(&mut select, rel);
+        }
         self.usage.leave(reads);
         let values = rel.output().iter().map(|column| select.columns[&column.id].clone()).collect();
         Ok((select, values))

@@ -155,7 +155,10 @@ impl Writer {
                 items.push((column.name.clone(), value));
             }
         }
+        let wanted = extra.len();
         items.extend(extra);
+        let keys = self.keys_to_select(&inner, items.iter().map(|item| &item.1));
+        items.extend(keys.into_iter().map(|key| ("sort_key".into(), key)));
         let names = column_names(items.iter().map(|item| &item.0));
         for (item, name) in items.iter_mut().zip(&names) {
             item.0 = name.clone();
@@ -173,7 +176,7 @@ impl Writer {
         select.from.sources.push(source);
         let mut fields = names.iter().map(|name| self.field(source, name));
         select.columns = ids.into_iter().zip(&mut fields).collect();
-        let extra = fields.collect();
+        let extra = fields.take(wanted).collect();
         select.from.fields = names;
         extra
     }

@@ -1,7 +1,8 @@
 //! What Spark lacks, in terms of what it has.
 
 use super::cast::exact_under_double;
-use super::expression::{Binding, Draft};
+use super::expression::{Binding, Draft, Expr, Traits};
+use super::select::Select;
 use super::{Writer, unsupported};
 use crate::Result;
 use crate::plan::{
@@ -11,6 +12,21 @@ use crate::plan::{
 use crate::sql::Dialect;
 
 impl Writer {
+    /// The sort keys of `select` that are not among `values`, but that Spark finds only there.
+    pub(super) fn keys_to_select<'a>(
+        &self,
+        select: &Select,
+        values: impl Iterator<Item = &'a Expr> + Clone,
+    ) -> Vec<Expr> {
+        let calls = Traits::WINDOW | Traits::AGGREGATE;
+        let keys = select.order.iter().map(|key| &key.value).filter(|key| {
+            self.dialect == Dialect::Spark
+                && key.has(calls)
+                && !values.clone().any(|value| value.is_same(key))
+        });
+        keys.cloned().collect()
+    }
+
     /// Notes the IN subqueries that decide whether `condition` is TRUE, but not whether it is NULL.
     pub(super) fn note_tested(&mut self, condition: &Rex) {
         if self.dialect != Dialect::Spark || !condition.has_subquery() {

@@ -43,3 +43,5 @@ SELECT extract(year FROM d) AS p, extract(dow FROM d) AS q, extract(second FROM 
 SELECT a IS DISTINCT FROM b AND b > 0 AS p, (a > b) IS NOT FALSE AS q, NOT (a = 1 OR b = 2) AS r, a NOT IN (1, NULL) AS x, (a = 1) = (b = 2) AS y, b BETWEEN a AND 3 AS z FROM t;
 SELECT CASE WHEN a > 0 THEN m END AS p, coalesce(a, m, 0) AS q, nullif(a, 1) AS r, CASE b WHEN 0 THEN NULL ELSE 6 / b END AS x FROM t;
 SELECT min(1) FILTER (WHERE g = 1) OVER () AS x FROM (SELECT grouping(a) AS g FROM t GROUP BY ROLLUP (a)) AS i;
+SELECT y FROM (SELECT sign(sum(b)) * max(b) AS x, min(b) AS y FROM t GROUP BY a HAVING max(b) > 0 ORDER BY 1, 2 LIMIT 3) AS i;
+SELECT b FROM t ORDER BY max(b) OVER () - rank() OVER (ORDER BY b), b;
