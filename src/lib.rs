@@ -6,6 +6,7 @@ pub mod egraph;
 mod error;
 mod eval;
 pub mod interop;
+pub mod optimize;
 pub mod plan;
 pub mod sql;
 pub mod tree;

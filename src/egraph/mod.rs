@@ -2,12 +2,14 @@
 //!
 //! Only the settings of a search are public: [`Rules`], [`Search`] and what they are made of.
 
+mod alternatives;
 mod bits;
 mod canon;
 mod compare;
 mod decide;
 mod domain;
 mod encode;
+pub(crate) mod extract;
 mod facts;
 pub(crate) mod graph;
 mod keys;

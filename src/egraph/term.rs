@@ -218,6 +218,14 @@ impl Terms {
         }
     }
 
+    /// An aggregate call without its FILTER, and that condition.
+    pub fn unfiltered(&self, call: Term) -> (Term, Option<Term>) {
+        match (self.kind(call), self.args(call)) {
+            (Kind::Filtered, &[call, condition]) => (call, Some(condition)),
+            _ => (call, None),
+        }
+    }
+
     pub fn window(&self, index: u32) -> &WindowSpec {
         &self.windows[index as usize]
     }

@@ -184,7 +184,7 @@ impl Graph {
     }
 
     /// Gives the inputs these labels, by position.
-    fn relabel(&mut self, operator: &mut Operator, labels: &[Label]) {
+    pub fn relabel(&mut self, operator: &mut Operator, labels: &[Label]) {
         let inputs = operator.body.inputs.iter_mut().zip(labels);
         let renamed: rustc_hash::FxHashMap<Label, Label> = inputs
             .map(|(input, &new)| (std::mem::replace(&mut input.label, new), new))

@@ -38,6 +38,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "functions"
     "limit"
     "logic"
+    "optimize-alternatives"
     "pushdown"
     "set"
 };

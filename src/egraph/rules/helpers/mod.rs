@@ -1,5 +1,6 @@
 //! The functions that rule files can call, written in Rust.
 
+mod alternatives;
 mod relational;
 mod scalar;
 
@@ -40,7 +41,7 @@ macro_rules! helpers {
 use helpers;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
-    [scalar::HELPERS, relational::HELPERS].into_iter().flatten()
+    [scalar::HELPERS, relational::HELPERS, alternatives::HELPERS].into_iter().flatten()
 }
 
 pub(super) fn find(name: &str) -> Option<&'static Helper> {

@@ -1,0 +1,125 @@
+//! Shrinks an input before it is grouped or hashed, by dropping rows that can change no result.
+
+use super::super::bits::Bits;
+use super::super::graph::Graph;
+use super::super::language::{Body, Grouping, Input, Operator, Relation, Role};
+use super::super::term::{Kind, Term};
+use super::is_factor;
+use crate::plan::Op;
+
+impl Graph {
+    /// For each grouped input or mark, the block with that input cut down to the join keys that
+    /// another input has left after its filters.
+    pub fn semi_join_reductions(&mut self, block: &Operator) -> Vec<Operator> {
+        let mut offers = Vec::new();
+        for (at, input) in block.body.inputs.iter().enumerate().filter(|(_, it)| it.args.is_empty())
+        {
+            if input.role != Role::Mark && self.table_of(input.class).is_some() {
+                continue;
+            }
+            for source in
+                block.body.inputs.iter().filter(|it| is_factor(it) && it.label != input.label)
+            {
+                if let Some(relation) = self.reduced(&block.body, input, source) {
+                    let mut offer = block.clone();
+                    self.replace_input(&mut offer, at, relation);
+                    offers.push(offer);
+                }
+            }
+        }
+        offers
+    }
+
+    fn reduced(&mut self, body: &Body, input: &Input, source: &Input) -> Option<Relation> {
+        let filter = self.own_conjuncts(body, source);
+        if filter.is_empty()
+            || self.class(source.class).bits.meets(Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES)
+        {
+            return None;
+        }
+        let conjuncts = [&body.filter[..], &input.on].concat();
+        let mut pairs = Vec::new();
+        for (at, column) in self.columns(input).into_iter().enumerate() {
+            // A left input's column in the filter says nothing of its matches.
+            let direct = input
+                .on
+                .iter()
+                .filter_map(|it| self.equated_columns(*it))
+                .find(|it| it.contains(&column));
+            let start = match input.role {
+                Role::Inner => Some(column),
+                _ => direct.and_then(|sides| {
+                    sides.into_iter().find(|it| self.terms.label(*it) != Some(input.label))
+                }),
+            };
+            let equal = start.map_or(Vec::new(), |start| {
+                self.equal_columns(start, &conjuncts[..body.filter.len()])
+            });
+            pairs.extend(
+                equal
+                    .into_iter()
+                    .find(|it| self.terms.label(*it) == Some(source.label))
+                    .map(|it| (at, it)),
+            );
+        }
+        (!pairs.is_empty()).then_some(())?;
+        let mut target = match self.aggregate_of(input, &Grouping::Keyed) {
+            Some((aggregate, keys)) => {
+                pairs.retain(|(at, _)| {
+                    *at < keys
+                        && matches!(self.terms.kind(aggregate.outputs[*at]), Kind::Column(..))
+                });
+                aggregate
+            }
+            None if input.role == Role::Mark && self.table_of(input.class).is_some() => {
+                self.read(input.class, Vec::new()).into()
+            }
+            None => return None,
+        };
+        // Either it was reduced before, or it joins with that table itself.
+        let repeats =
+            target.body.inputs.iter().any(|it| self.find(it.class) == self.find(source.class));
+        (!pairs.is_empty() && !repeats).then_some(())?;
+        let mut copy = Input { role: Role::Mark, label: self.fresh_label(), ..source.clone() };
+        let columns = self.columns(&copy);
+        let matches: Vec<Term> = pairs
+            .iter()
+            .map(|(at, it)| self.terms.test(Op::Eq, [target.outputs[*at], *it]))
+            .collect();
+        let on = filter.into_iter().chain(matches);
+        copy.on =
+            on.map(|term| self.terms.substitute(term, source.label, &columns, None)).collect();
+        target.body.filter.push(self.terms.flag(copy.label));
+        target.body.inputs.push(copy);
+        Some(self.build(target))
+    }
+
+    /// The block with each table that a mark reads grouped by the columns that its ON equates.
+    pub fn distinct_marks(&mut self, block: &Operator) -> Vec<Operator> {
+        let marks = block.body.inputs.iter().enumerate().filter(|(_, it)| it.role == Role::Mark);
+        marks.filter_map(|(at, _)| self.distinct_mark(block, at)).collect()
+    }
+
+    fn distinct_mark(&mut self, block: &Operator, at: usize) -> Option<Operator> {
+        let input = &block.body.inputs[at];
+        self.table_of(input.class)?;
+        let (filter, on): (Vec<Term>, Vec<Term>) =
+            input.on.iter().partition(|it| self.reads_only(**it, &[input.label]));
+        let body = Body {
+            inputs: vec![Input { role: Role::Inner, on: Vec::new(), ..input.clone() }],
+            filter,
+        };
+        let keys = self.variables_of(&body, on.iter().copied());
+        let sound = !keys.is_empty() && on.iter().all(|it| self.equated_columns(*it).is_some());
+        (sound && !self.determines_row(&body, &keys)).then_some(())?;
+        let grouped = self.grouped(body, &keys, &[]);
+        let (new, columns) = self.seal(grouped, super::super::canon::Seal::Columns);
+        let flags = [input.label, new.label].map(|label| self.terms.flag(label));
+        let mut offer = block.clone();
+        offer.body.inputs[at] = Input { role: Role::Mark, on, ..new };
+        let relation =
+            Relation { body: Body::default(), columns: [&columns, &flags[1..]].concat() };
+        self.read_instead(&mut offer, &[], &[&keys, &flags[..1]].concat(), relation);
+        Some(offer)
+    }
+}

@@ -1,0 +1,54 @@
+//! Computes an expression that an operator's outputs repeat once, in a projection below it.
+//!
+//! Only what cannot fail is moved, since the projection runs outside any CASE or FILTER.
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::block::Env;
+use super::build::Builder;
+use super::reshape::project;
+use crate::egraph::bits::Bits;
+use crate::egraph::term::{Kind, Term};
+use crate::plan::{Named, Rel, Rex};
+
+/// A projection nests the SQL one level deeper, which has to save this many nodes.
+const WORTH: u32 = 16;
+
+impl Builder<'_, '_> {
+    /// Extends `input` with the expressions that `outputs` repeat, and enters them in `env`.
+    pub fn hoist_repeated(&mut self, outputs: Vec<Term>, input: Rel, env: &mut Env) -> Rel {
+        let terms = &self.extractor.graph.terms;
+        let mut uses = IndexMap::<Term, u32, FxBuildHasher>::default();
+        for output in &outputs {
+            terms.walk(*output, &mut |term| {
+                terms.size(term) >= 4 && {
+                    let count = uses.entry(term).or_default();
+                    *count += 1;
+                    *count == 1
+                }
+            });
+        }
+        uses.retain(|term, count| {
+            let scalar = matches!(terms.kind(*term), Kind::Call(_) | Kind::Within);
+            let saved = terms.size(*term).saturating_mul(*count - 1);
+            scalar && saved >= WORTH && !terms.has(*term, Bits::FALLIBLE)
+        });
+        if uses.is_empty() {
+            return input;
+        }
+        let mut columns: Vec<Named<Rex>> = Vec::new();
+        for term in uses.keys() {
+            let value = self.term(*term, env);
+            columns.push(Named { attribute: self.attribute(*term, None), value });
+        }
+        for (term, column) in uses.keys().zip(&columns) {
+            let address = self.extractor.positional.rex(*term).address();
+            env.hoisted.insert(address, Rex::column(&column.attribute));
+        }
+        let read = env.read();
+        let passed = input.output().iter().filter(|column| read.contains(column.id));
+        let columns = passed.map(Named::column).chain(columns).collect();
+        project(input, columns, None)
+    }
+}

@@ -1,0 +1,35 @@
+//! The report of an optimization: both plans with their estimates, and the rules between them.
+
+use super::Optimized;
+use crate::cost::{Estimator, Walker};
+use crate::plan::{Metadata, Rel};
+
+/// A count to three significant digits, or whole if it is small.
+fn number(value: f64) -> String {
+    if value < 1e7 { format!("{value:.0}") } else { format!("{value:.2e}") }
+}
+
+impl Optimized {
+    /// `input` and the optimized plan, each operator with its estimated rows and its cost with all
+    /// below it; then the rules that shaped the result, and why the search ended.
+    pub fn explain(&self, input: &Rel) -> String {
+        let estimator = Estimator::from_walker(Walker::new(self.model.clone(), self.partitions));
+        let tree = |plan: &Rel| {
+            estimator.cost(plan);
+            let text = plan.tree_string_with(|node| {
+                let (rows, cost) = (estimator.row_count(node), estimator.cost(node));
+                Some(format!("rows={}, cost={}", number(rows), number(cost)))
+            });
+            text.trim_end().to_owned()
+        };
+        let rules = if self.rules.is_empty() { "none".into() } else { self.rules.join(", ") };
+        format!(
+            "== Before (cost {}) ==\n{}\n\n== After (cost {}) ==\n{}\n\nRules: {rules}\nStop: {}\n",
+            number(self.cost_before),
+            tree(input),
+            number(self.cost_after),
+            tree(&self.plan),
+            self.stop,
+        )
+    }
+}

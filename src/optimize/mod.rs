@@ -1,0 +1,184 @@
+//! The optimizer: encodes a plan, saturates the e-graph, and extracts the cheapest equal plan.
+//!
+//! The result has the input's rows, order, output names and types, and never costs more.
+
+mod explain;
+mod hints;
+mod physical;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+
+use crate::cost::{CostModel, DefaultCostModel, Walker};
+use crate::egraph::extract::{self, Context};
+use crate::egraph::{Goal, Graph, Search, Stop};
+use crate::plan::{CteId, Rel, RelKind};
+use crate::tree::{TreeNode, grow};
+use crate::{Error, Result};
+
+/// The steps that exact join enumeration may take for one query.
+const JOIN_BUDGET: usize = 120_000;
+
+/// How to optimize.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct OptimizeOptions {
+    /// The rules, and the budget of the search.
+    pub search: Search,
+    /// What makes one plan cheaper than another.
+    pub cost_model: Arc<dyn CostModel>,
+    /// Whether to also choose algorithms, and add the sorts and exchanges that they need.
+    pub physical: bool,
+    /// The number of partitions that a physical plan runs on. With one, there is no exchange.
+    pub partitions: usize,
+}
+
+impl Default for OptimizeOptions {
+    fn default() -> Self {
+        let cost_model = Arc::new(DefaultCostModel);
+        Self { search: Search::default(), cost_model, physical: false, partitions: 1 }
+    }
+}
+
+/// An optimized plan, and how it came about.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Optimized {
+    /// The plan.
+    pub plan: Rel,
+    /// The input's cost, exactly as it is written.
+    pub cost_before: f64,
+    /// The cost of the logical result: never more than `cost_before`.
+    pub cost_after: f64,
+    /// Why the search ended.
+    pub stop: Stop,
+    /// The names of the rules that made parts of the plan.
+    pub rules: Vec<String>,
+    model: Arc<dyn CostModel>,
+    partitions: usize,
+}
+
+/// The cheapest plan that the rules can prove equal to `plan`.
+///
+/// ```
+/// use isoplan::optimize::{OptimizeOptions, optimize};
+/// use isoplan::sql::{self, Dialect, Schema};
+///
+/// let ddl = "CREATE TABLE a (id INT PRIMARY KEY, x INT); CREATE TABLE b (a_id INT, y INT)";
+/// let schema = Schema::from_ddl(ddl, Dialect::Generic)?;
+/// let query = sql::bind("SELECT y FROM a, b WHERE id = a_id AND x = 1", &schema, Dialect::Generic)?;
+/// let optimized = optimize(&query, &OptimizeOptions::default())?;
+/// assert!(optimized.cost_after < optimized.cost_before);
+/// assert!(sql::write(&optimized.plan, Dialect::Generic)?.contains("JOIN a"));
+/// # Ok::<(), isoplan::Error>(())
+/// ```
+pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
+    let logical = plan.to_logical();
+    let partitions = options.partitions.max(1);
+    let mut run = Run {
+        options,
+        walker: Walker::new(options.cost_model.clone(), partitions),
+        names: cte_names(&logical),
+        budget: JOIN_BUDGET,
+        stop: Stop::Saturated,
+        rules: IndexSet::new(),
+    };
+    let cost_before = run.walker.visit(&logical).cost;
+    let mut best = hints::restore(&logical, run.cheapest(&logical)?);
+    let cost_after = run.walker.visit(&best).cost;
+    if options.physical {
+        best = physical::implement(&best, plan, &mut run.walker, &*options.cost_model, partitions);
+    }
+    Ok(Optimized {
+        plan: best.push_into_scans(),
+        cost_before,
+        cost_after,
+        stop: run.stop,
+        rules: run.rules.into_iter().collect(),
+        model: options.cost_model.clone(),
+        partitions,
+    })
+}
+
+fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
+    let name = |node: &Rel| match node.kind() {
+        RelKind::With(with) => Some((with.id, with.name.clone())),
+        _ => None,
+    };
+    plan.preorder_with_subqueries().filter_map(name).collect()
+}
+
+/// One call of [`optimize`]. A plan with volatile operators takes an e-graph for each part between them.
+struct Run<'a> {
+    options: &'a OptimizeOptions,
+    walker: Walker,
+    names: FxHashMap<CteId, Arc<str>>,
+    budget: usize,
+    stop: Stop,
+    rules: IndexSet<String>,
+}
+
+impl Run<'_> {
+    /// Keeps the first reason why the plan may not be the cheapest.
+    fn stopped(&mut self, stop: Stop) {
+        if self.stop == Stop::Saturated {
+            self.stop = stop;
+        }
+    }
+
+    /// The cheapest plan with the output attributes of `plan`, which is `plan` if none costs less.
+    fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
+        let mut graph = Graph::new(Goal::Optimize, &self.options.search);
+        let root = graph.encode(plan, true)?;
+        self.stopped(graph.saturate(&[root.class]));
+        let known = self.rules.len();
+        let opaques = graph.opaques.iter().map(|opaque| grow(|| self.inside(&opaque.rel)));
+        let opaques = opaques.collect::<Result<Vec<Rel>>>()?;
+        let context = Context {
+            model: &*self.options.cost_model,
+            walker: &mut self.walker,
+            opaques: &opaques,
+            names: &self.names,
+            budget: &mut self.budget,
+        };
+        let extracted =
+            match extract::cheapest(&graph, root.class, &root.args, plan.output(), context) {
+                Err(Error::Limit(..)) => {
+                    self.stopped(Stop::Heuristic);
+                    self.rules.truncate(known);
+                    return Ok(plan.clone());
+                }
+                extracted => extracted?,
+            };
+        if !extracted.exact {
+            self.stopped(Stop::Heuristic);
+        }
+        if self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
+            self.rules.truncate(known);
+            return Ok(plan.clone());
+        }
+        let rules = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
+        self.rules.extend(rules.map(|rule| rule.to_string()));
+        Ok(extracted.plan.with_origin(plan.origin()))
+    }
+
+    /// An operator that the e-graph keeps as it is, with the plans below it optimized.
+    fn inside(&mut self, opaque: &Rel) -> Result<Rel> {
+        if matches!(opaque.kind(), RelKind::Recursive(_)) {
+            return Ok(opaque.clone());
+        }
+        let inputs = opaque.children().map(|input| self.cheapest(input)).collect::<Result<_>>()?;
+        let mut failure = None;
+        let plan = opaque.with_new_children(inputs).map_subqueries(|subquery| {
+            self.cheapest(subquery).unwrap_or_else(|error| {
+                failure = Some(error);
+                subquery.clone()
+            })
+        });
+        failure.map_or(Ok(plan), Err)
+    }
+}
