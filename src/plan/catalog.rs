@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::{Attribute, DataType, Rex, TableStatistics};
+use crate::tree::TreeNode;
 
 /// Where names are looked up. An engine implements this over its own catalog.
 pub trait Catalog: Send + Sync {
@@ -26,7 +27,7 @@ pub trait Catalog: Send + Sync {
 }
 
 /// A table. Its constraints are trusted.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Table {
     /// The parts of its qualified name.
@@ -43,6 +44,26 @@ pub struct Table {
     pub statistics: TableStatistics,
     /// Where its rows come from.
     pub source: TableSource,
+}
+
+/// The attributes of a CHECK count only by position, so a table equals itself read a second time.
+impl PartialEq for Table {
+    fn eq(&self, other: &Self) -> bool {
+        let same_check =
+            |((own, a), (theirs, b)): (&(Vec<Attribute>, Rex), &(Vec<Attribute>, Rex))| {
+                let translate = |node: &Rex| {
+                    let id = node.as_column()?.id;
+                    own.get(theirs.iter().position(|column| column.id == id)?).map(Rex::column)
+                };
+                a == b || *a == b.transform_up(translate)
+            };
+        let Self { name, columns, unique, foreign_keys, checks, statistics, source } = self;
+        std::ptr::eq(self, other)
+            || (name, columns, unique) == (&other.name, &other.columns, &other.unique)
+                && (foreign_keys, source) == (&other.foreign_keys, &other.source)
+                && (checks.len(), statistics) == (other.checks.len(), &other.statistics)
+                && checks.iter().zip(&other.checks).all(same_check)
+    }
 }
 
 /// What kind of thing a table is, and what it can do for a scan. The default is a permanent,

@@ -62,7 +62,7 @@ fn a_users_text_stays_text() {
 fn assert_round_trips(plan: &Rel, id: &str) {
     let text = to_json(plan);
     let read = from_json(&text).unwrap_or_else(|error| panic!("{id}: {error}"));
-    assert!(to_json(&read) == text, "{id}");
+    assert!(to_json(&read) == text && read.digest() == plan.digest(), "{id}");
     assert_eq!(read.to_string(), plan.to_string(), "{id}");
     let origins = |plan: &Rel| plan.preorder_with_subqueries().map(Rel::origin).collect::<Vec<_>>();
     assert_eq!(origins(&read), origins(plan), "{id}");
