@@ -6,6 +6,7 @@ mod dedup;
 mod explain;
 mod failure;
 mod input;
+mod optimize;
 mod output;
 mod same;
 mod search;
@@ -34,6 +35,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Rewrite a query into the cheapest equivalent one
+    Optimize(optimize::Args),
     /// Show a query's plan, unchanged
     Explain(explain::Args),
     /// Decide whether two queries give the same result
@@ -68,6 +71,7 @@ pub fn run() -> ExitCode {
 
 fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
     match command {
+        Command::Optimize(args) => optimize::run(args, matches),
         Command::Explain(args) => explain::run(&args, matches),
         Command::Same(args) => same::run(args, matches),
         Command::Dedup(args) => dedup::run(&args),
