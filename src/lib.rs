@@ -5,6 +5,8 @@ pub mod cost;
 pub mod egraph;
 mod error;
 mod eval;
+#[doc(hidden)]
+pub mod fuzz;
 pub mod interop;
 pub mod optimize;
 pub mod plan;

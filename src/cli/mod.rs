@@ -5,6 +5,7 @@ mod batch;
 mod dedup;
 mod explain;
 mod failure;
+mod fuzz;
 mod input;
 mod optimize;
 mod output;
@@ -46,6 +47,9 @@ enum Command {
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(isoplan completions bash)")]
     Completions { shell: clap_complete::Shell },
+    /// Check random cases, for the test scripts
+    #[command(hide = true)]
+    Fuzz(fuzz::Args),
 }
 
 /// The exit status.
@@ -72,6 +76,7 @@ pub fn run() -> ExitCode {
 fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
     match command {
         Command::Optimize(args) => optimize::run(args, matches),
+        Command::Fuzz(args) => fuzz::run(&args),
         Command::Explain(args) => explain::run(&args, matches),
         Command::Same(args) => same::run(args, matches),
         Command::Dedup(args) => dedup::run(&args),

@@ -71,7 +71,11 @@ impl<'p> Generator<'p> {
     pub fn random(&mut self, most: usize) -> Database {
         let mut world = World::new(&self.layout, &mut self.rng);
         for (table, layout) in self.layout.tables.iter().enumerate() {
-            let count = if world.chance(0.1) { 0 } else { world.rng.usize(1..=most) };
+            let count = if world.chance(0.1) {
+                0
+            } else {
+                world.rng.usize(1..=most).max(world.rng.usize(1..=most))
+            };
             for _ in 0..count {
                 let first = world.add_row(table);
                 for cell in (0..layout.read.len()).filter(|at| layout.read[*at]) {

@@ -1,0 +1,142 @@
+//! Runs many cases and writes one JSON line for each, for the scripts to repeat on real engines.
+//!
+//! A line with `ddl` and `inserts` gives the database of the cases after it.
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+use serde_json::{Value as Json, json};
+
+use super::check::{Fault, Outcome};
+use super::{Grammar, Pair, Round};
+use crate::eval::{self, Database};
+use crate::plan::Value;
+use crate::sql::Dialect;
+use crate::verify::Verdict;
+
+/// How many cases share a schema.
+const ROUND: u64 = 100;
+/// How many databases they choose from.
+const DATABASES: usize = 4;
+/// How many faults of one kind are shrunk.
+const SHRUNK: usize = 12;
+
+/// What is put to the test.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// The optimizer, on random queries.
+    Queries,
+    /// The prover and the search for witnesses, on random pairs.
+    Pairs,
+}
+
+/// Writes `count` cases. Each round's seed is one more than the last's, and is all that it depends on.
+pub fn report(
+    subject: Subject,
+    dialect: Dialect,
+    seed: u64,
+    count: u64,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let grammar = match dialect {
+        Dialect::DuckDb => Grammar::DuckDb,
+        Dialect::Spark => Grammar::Spark,
+        _ => Grammar::Postgres,
+    };
+    let mut faults = FxHashMap::default();
+    for (first, seed) in (0..count).step_by(ROUND as usize).zip(seed..) {
+        let mut round = Round::new(grammar, dialect, seed).map_err(io::Error::other)?;
+        let databases = [(); DATABASES].map(|()| round.database());
+        let mut lines = [const { Vec::new() }; DATABASES];
+        for number in 0..ROUND.min(count - first) {
+            let choices = round.draw();
+            let check = |pair: &Pair| match subject {
+                Subject::Queries => query_line(&round, &pair.right, number, &databases),
+                Subject::Pairs => pair_line(&round, pair),
+            };
+            let mut pair = round.pair(&choices);
+            let line = match check(&pair) {
+                Ok(Ok(line)) => line,
+                Ok(Err(reason)) => json!({"query": pair.right, "unsupported": reason}),
+                Err(Fault { kind, mut detail }) => {
+                    let seen: &mut usize = faults.entry(kind).or_default();
+                    *seen += 1;
+                    if *seen <= SHRUNK {
+                        pair = round.shrink(choices, |pair| {
+                            check(pair).is_err_and(|fault| fault.kind == kind)
+                        });
+                        detail = check(&pair).err().map_or(detail, |fault| fault.detail);
+                    }
+                    let left = (subject == Subject::Pairs).then_some(pair.left);
+                    json!({"fault": kind, "left": left, "query": pair.right, "detail": detail})
+                }
+            };
+            lines[line["database"].as_u64().unwrap_or(0) as usize].push(line);
+        }
+        for (database, lines) in databases.iter().zip(lines) {
+            let inserts = eval::inserts(database, str::to_owned);
+            writeln!(
+                out,
+                "{}",
+                json!({"seed": seed, "ddl": round.schema.ddl, "inserts": inserts})
+            )?;
+            lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn query_line(round: &Round, query: &str, number: u64, databases: &[Database]) -> Outcome<Json> {
+    let partitions = (number % 10 == 9).then_some(1 + number as usize / 10 % 3);
+    Ok(round.check_query(query, partitions)?.map(|(plan, optimized)| {
+        // An empty result shows little, so most queries look for a database that gives rows.
+        let first = number as usize % DATABASES;
+        let gives_rows = |at: &usize| {
+            eval::run(&plan, &databases[*at]).is_ok_and(|result| !result.rows.is_empty())
+        };
+        let mut candidates = (first..first + DATABASES).map(|at| at % DATABASES);
+        let database = candidates.find(gives_rows).filter(|_| number % 7 != 0).unwrap_or(first);
+        let mut line = json!({"query": query, "optimized": optimized, "database": database});
+        match eval::run(&plan, &databases[database]) {
+            Ok(result) if result.doubts.are_settled() && !result.doubts.opaque => {
+                line["count"] = result.rows.len().into();
+                line["may_fail"] = result.doubts.skipped_error.into();
+                if !result.doubts.choice {
+                    line["rows"] = result
+                        .rows
+                        .iter()
+                        .map(|row| row.iter().map(value).collect::<Json>())
+                        .collect();
+                    line["ranks"] = result.ranks.into();
+                }
+            }
+            Ok(_) => line["undecided"] = "ties or rounding".into(),
+            Err(error) => line["undecided"] = error.to_string().into(),
+        }
+        line
+    }))
+}
+
+fn pair_line(round: &Round, pair: &Pair) -> Outcome<Json> {
+    Ok(round.check_pair(pair)?.map(|verdict| {
+        let (verdict, witness) = match &verdict {
+            Verdict::Equivalent(_) => ("equivalent", None),
+            Verdict::Different { witness, .. } => ("different", witness.as_ref()),
+            _ => ("unknown", None),
+        };
+        json!({"left": pair.left, "right": pair.right, "kept": pair.equivalent, "verdict": verdict, "witness": witness.map(|witness| witness.inserts()), "order_only": witness.is_some_and(|witness| witness.is_order_only())})
+    }))
+}
+
+fn value(value: &Value) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Boolean(truth) => (*truth).into(),
+        Value::String(text) => (**text).into(),
+        Value::Exact(exact) => {
+            value.as_integer().map_or_else(|| json!({"exact": exact.to_string()}), Json::from)
+        }
+        Value::Float(float) => json!({"float": float.0.to_string()}),
+        _ => json!({"time": value.to_string().split('\'').nth(1)}),
+    }
+}
