@@ -29,8 +29,8 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
             bounded(text.len())?;
             of_text(&text)
         }
-        Func::Upper => of_text(&text::ascii(string(0)?)?.to_ascii_uppercase()),
-        Func::Lower => of_text(&text::ascii(string(0)?)?.to_ascii_lowercase()),
+        Func::Upper | Func::UnicodeUpper => of_text(&text::ascii(string(0)?)?.to_ascii_uppercase()),
+        Func::Lower | Func::UnicodeLower => of_text(&text::ascii(string(0)?)?.to_ascii_lowercase()),
         Func::Length => Value::integer(count(string(0)?)),
         Func::Substring => of_text(&text::substring(string(0)?, integer(1)?, optional(2)?)?),
         Func::Trim | Func::LTrim | Func::RTrim => {
@@ -102,6 +102,7 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
         {
             of_text(&super::print::tuple(args))
         }
+        Func::Precedes => Value::Boolean(text::precedes(string(0)?, string(1)?)?),
         Func::StartsWith => Value::Boolean(string(0)?.starts_with(string(1)?)),
         Func::Left | Func::Right => {
             let (length, n) = (count(string(0)?), integer(1)?);

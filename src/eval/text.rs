@@ -81,3 +81,15 @@ pub(super) fn ascii(text: &str) -> Eval<&str> {
         Err(EvalError::Unsupported("the case of non-ASCII text"))
     }
 }
+
+/// Whether one text sorts before another, if the usual collations agree on that.
+pub(super) fn precedes(a: &str, b: &str) -> Eval<bool> {
+    let classes = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+    let of_one_class =
+        classes.iter().any(|class| a.as_bytes().iter().chain(b.as_bytes()).all(class));
+    if a == b || a.is_empty() || b.is_empty() || of_one_class {
+        Ok(a < b)
+    } else {
+        Err(EvalError::Unsupported("the order of these strings under an unknown collation"))
+    }
+}

@@ -182,9 +182,15 @@ functions! {
     Concat "||" (1..=MANY; Text) Text ExactlyIfAny Immutable false
         "Joins any number of strings; NULL if one is.";
     Upper "upper" (1..=1; Text) Text ExactlyIfAny Immutable false
-        "Upper case.";
+        "Upper case, of ASCII letters only.";
     Lower "lower" (1..=1; Text) Text ExactlyIfAny Immutable false
-        "Lower case.";
+        "Lower case, of ASCII letters only.";
+    UnicodeUpper "unicode_upper" (1..=1; Text) Text ExactlyIfAny Immutable false
+        "Upper case, by the engine's rules for all scripts.";
+    UnicodeLower "unicode_lower" (1..=1; Text) Text ExactlyIfAny Immutable false
+        "Lower case, by the engine's rules for all scripts.";
+    Precedes "precedes" (2..=2; Text) Bool ExactlyIfAny Immutable false
+        "`<` on strings under the database's default collation, which is not known.";
     Length "length" (1..=1; Text) Int ExactlyIfAny Immutable false
         "The number of characters.";
     Substring "substring" (2..=3; Text Int) Text ExactlyIfAny Immutable true

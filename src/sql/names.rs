@@ -49,17 +49,23 @@ pub(super) fn unknown<'a>(
     known: impl IntoIterator<Item = &'a str>,
     at: Origin,
 ) -> Error {
+    let hint =
+        nearest(name, known).map(|known| format!("; did you mean `{known}`?")).unwrap_or_default();
+    Error::Name(format!("unknown {kind} `{name}`{hint}"), at)
+}
+
+/// The known name that is most like this one, if any is close.
+pub(super) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let last = |name: &str| name.rsplit('.').next().unwrap_or(name).to_lowercase();
     let wanted = last(name);
     let tolerance = (wanted.len() / 3).clamp(1, 4).min(wanted.len().saturating_sub(1));
-    let nearest = known
+    known
         .into_iter()
         .filter(|known| !known.is_empty() && wanted.len() <= 256)
         .map(|known| (strsim::osa_distance(&wanted, &last(known)), known))
         .filter(|(distance, _)| *distance <= tolerance)
-        .min_by_key(|(distance, _)| *distance);
-    let hint = nearest.map(|(_, known)| format!("; did you mean `{known}`?")).unwrap_or_default();
-    Error::Name(format!("unknown {kind} `{name}`{hint}"), at)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, known)| known)
 }
 
 pub(super) fn unsupported(what: impl Into<String>, at: Origin) -> Error {

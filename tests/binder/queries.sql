@@ -83,3 +83,4 @@ postgres: SELECT ~a + 1, @ a - 1, d + time '10:00', (d, d) OVERLAPS (ts, ts) FRO
 postgres: SELECT a FROM t WHERE a = ANY (ARRAY(SELECT c FROM u))
 duckdb: SELECT count(*) FILTER (a > 1), t.a FROM t GROUP BY 2 UNION SELECT 1, 2 ORDER BY t.a
 spark: SELECT ~a + 1, int(n), string(a), a == 1 FROM t
+postgres: SELECT s < 'a', s > 'a', s BETWEEN 'a' AND 'z', greatest(s, 'b') FROM t

@@ -6,6 +6,9 @@ use isoplan::Error;
 use isoplan::plan::Rel;
 use isoplan::sql::{self, Dialect, Schema};
 use isoplan::tree::TreeNode;
+use isoplan::verify::{self, Verdict};
+
+use crate::corpus::{Corpus, SETS, WORKLOADS};
 
 fn schema() -> Schema {
     Schema::from_ddl(include_str!("../binder/schema.sql"), Dialect::Postgres).unwrap()
@@ -126,4 +129,64 @@ fn queries_beyond_the_limits_are_refused() {
         assert!(matches!(outcome, Err(Error::Limit(..))), "{query:.40}: {outcome:?}");
     }
     assert!(bind(&format!("SELECT '{}'", "(".repeat(5000))).is_ok());
+}
+
+#[test]
+fn every_workload_query_binds_to_a_valid_plan() {
+    let Some(corpus) = Corpus::find() else { return };
+    for name in WORKLOADS {
+        let (schema, queries) = corpus.workload(name);
+        assert_eq!(schema.warnings(), []);
+        for (id, query) in queries {
+            for dialect in [Dialect::Generic, Dialect::DuckDb] {
+                let plan = sql::bind(&query, &schema, dialect).and_then(|plan| plan.validate());
+                assert_eq!(plan, Ok(()), "{name} {id} in {dialect}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_query_of_a_pair_binds_to_a_valid_plan() {
+    let Some(corpus) = Corpus::find() else { return };
+    let (mut total, mut refused) = (0, Vec::new());
+    for pair in SETS.iter().flat_map(|set| corpus.pairs(set)) {
+        for query in [&pair.left, &pair.right] {
+            total += 1;
+            match sql::bind(query, &*pair.schema, Dialect::Generic) {
+                Ok(plan) => assert_eq!(plan.validate(), Ok(()), "{}: {query}", pair.id),
+                Err(error) => refused.push(format!(
+                    "{} ({}): {error}: {query:.400}",
+                    pair.id, pair.fields["expect"]
+                )),
+            }
+        }
+    }
+    assert!(
+        refused.is_empty(),
+        "{} of {total} are refused:\n{}",
+        refused.len(),
+        refused.join("\n")
+    );
+}
+
+#[test]
+fn proofs_assume_no_locale_that_the_dialect_leaves_open() {
+    let schema = schema();
+    for (left, right, dialect) in [
+        (
+            "SELECT id FROM t WHERE s > 'a' AND s < 'B'",
+            "SELECT id FROM t WHERE false",
+            Dialect::Postgres,
+        ),
+        ("SELECT upper(lower(s)) FROM t", "SELECT upper(s) FROM t", Dialect::DuckDb),
+    ] {
+        let is_proved = |dialect| {
+            let [left, right] =
+                [left, right].map(|text| sql::bind(text, &schema, dialect).unwrap());
+            let comparison = verify::same(&left, &right, &schema, &Default::default()).unwrap();
+            matches!(comparison.verdict, Verdict::Equivalent(_))
+        };
+        assert!(is_proved(Dialect::Generic) && !is_proved(dialect), "{left}");
+    }
 }

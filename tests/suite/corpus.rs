@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use isoplan::sql::{self, Dialect, Schema};
+use isoplan::sql::{Dialect, Schema};
 
 /// The names of the files of pairs.
 pub const SETS: [&str; 8] =
@@ -85,39 +85,4 @@ fn schema(ddl: String) -> Arc<Schema> {
     static READ: LazyLock<Mutex<HashMap<String, Arc<Schema>>>> = LazyLock::new(Mutex::default);
     let read = |ddl: &String| Arc::new(Schema::from_ddl(ddl, Dialect::Generic).unwrap());
     READ.lock().unwrap().entry(ddl).or_insert_with_key(read).clone()
-}
-
-#[test]
-fn every_workload_query_binds_to_a_valid_plan() {
-    let Some(corpus) = Corpus::find() else { return };
-    for name in WORKLOADS {
-        let (schema, queries) = corpus.workload(name);
-        assert_eq!(schema.warnings(), []);
-        for (id, query) in queries {
-            for dialect in [Dialect::Generic, Dialect::DuckDb] {
-                let plan = sql::bind(&query, &schema, dialect).and_then(|plan| plan.validate());
-                assert_eq!(plan, Ok(()), "{name} {id} in {dialect}");
-            }
-        }
-    }
-}
-
-#[test]
-fn nearly_every_query_of_a_pair_binds_to_a_valid_plan() {
-    let Some(corpus) = Corpus::find() else { return };
-    let (mut total, mut refused) = (0, Vec::new());
-    for pair in SETS.iter().flat_map(|set| corpus.pairs(set)) {
-        for query in [&pair.left, &pair.right] {
-            total += 1;
-            match sql::bind(query, &*pair.schema, Dialect::Generic) {
-                Ok(plan) => assert_eq!(plan.validate(), Ok(()), "{}: {query}", pair.id),
-                Err(error) => refused.push(format!(
-                    "{} ({}): {error}: {query:.400}",
-                    pair.id, pair.fields["expect"]
-                )),
-            }
-        }
-    }
-    println!("{} of {total} are refused:\n{}", refused.len(), refused.join("\n"));
-    assert!(refused.len() * 100 <= total);
 }

@@ -53,6 +53,8 @@ pub(super) const SCALARS: &[(&str, Op, Family)] = &[
     ("round", Op::Func(Func::Round), Family::Rounding),
     ("upper", Op::Func(Func::Upper), Family::String),
     ("lower", Op::Func(Func::Lower), Family::String),
+    ("upper", Op::Func(Func::UnicodeUpper), Family::String),
+    ("lower", Op::Func(Func::UnicodeLower), Family::String),
     ("char_length", Op::Func(Func::Length), Family::String),
     ("substring", Op::Func(Func::Substring), Family::String),
     ("trim", Op::Func(Func::Trim), Family::String),

@@ -2,8 +2,8 @@
 //! are put in first.
 
 use super::Binder;
-use super::expr::integer;
-use crate::plan::{DataType, Func, Op, Rex, meet, unify};
+use super::expr::{integer, not};
+use crate::plan::{DataType, Func, Op, Rex, RexKind, meet, unify};
 use crate::sql::Dialect;
 use crate::sql::names::{amend, cover};
 use crate::tree::Origin;
@@ -51,6 +51,9 @@ impl Binder<'_> {
             {
                 let ty = self.merged_type(call.ty(), call.operands());
                 Ok(typed(call.with_origin(at), ty))
+            }
+            (Ok(call), _) if self.dialect == Dialect::Postgres => {
+                Ok(at.scope(|| collated_order(call.with_origin(at))))
             }
             (Ok(call), _) => Ok(call.with_origin(at)),
             (Err(_), Some(args)) => self.opaque_call(op, args),
@@ -134,6 +137,23 @@ impl Binder<'_> {
                 Err(Error::Type(format!("a condition must be BOOLEAN, not {ty}"), value.origin()))
             }
         }
+    }
+}
+
+/// A PostgreSQL database orders strings by its default collation, which no schema states.
+fn collated_order(call: Rex) -> Rex {
+    let RexKind::Call(op, args) = call.kind() else { return call };
+    let [a, b] = &args[..] else { return call };
+    let precedes = |a: &Rex, b: &Rex| {
+        Rex::call(Op::Func(Func::Precedes), vec![a.clone(), b.clone()], DataType::Boolean)
+    };
+    match op {
+        _ if !a.ty().is_string() || !b.ty().is_string() => call,
+        Op::Lt => precedes(a, b),
+        Op::Gt => precedes(b, a),
+        Op::GtEq => not(precedes(a, b)),
+        Op::LtEq => not(precedes(b, a)),
+        _ => call,
     }
 }
 

@@ -16,10 +16,22 @@ impl Binder<'_> {
         let (dialect, args) = (self.dialect, given.to_vec());
         let is_spark_like = matches!(dialect, Generic | Spark);
         let is_day = |day: &Rex| day.ty() == DataType::Date || day.ty().is_string();
+        // On a foreign type, either variant passes through.
+        let is_unicode = |text: &Rex| {
+            dialect != Generic && (!matches!(text.ty(), DataType::Other(_)) || is_padded(text.ty()))
+        };
         let swapped = || given.iter().rev().cloned().collect();
         Ok(Some(match (name, given) {
             ("coalesce", _) | ("ifnull" | "nvl", [_, _]) => self.call(Op::Coalesce, args)?,
             ("nullif", _) => self.call(Op::NullIf, args)?,
+            ("greatest" | "least", [_, ..])
+                if dialect == Postgres
+                    && given
+                        .iter()
+                        .all(|arg| arg.ty().is_string() || arg.ty() == DataType::Null) =>
+            {
+                self.opaque(name, args, DataType::TEXT)
+            }
             ("greatest", _) => self.call(Op::Func(Func::Greatest), args)?,
             ("least", _) => self.call(Op::Func(Func::Least), args)?,
             ("if" | "iff", [condition, yes, no]) => {
@@ -35,6 +47,12 @@ impl Binder<'_> {
             ("equal_null", [_, _]) => self.call(Op::IsNotDistinctFrom, args)?,
             ("row", [_, ..]) => self.call(Op::Func(Func::Row), args)?,
 
+            ("upper" | "ucase", [text]) if is_unicode(text) => {
+                self.string_function(Func::UnicodeUpper, args)?
+            }
+            ("lower" | "lcase", [text]) if is_unicode(text) => {
+                self.string_function(Func::UnicodeLower, args)?
+            }
             ("upper" | "ucase", _) => self.string_function(Func::Upper, args)?,
             ("lower" | "lcase", _) => self.string_function(Func::Lower, args)?,
             ("length" | "len" | "char_length" | "character_length", [_]) => {

@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Json};
 use super::Schema;
 use crate::plan::{ColumnStatistics, DataType, Table, Value};
 use crate::sql::Dialect;
-use crate::sql::names::{invalid, unknown, unsupported};
+use crate::sql::names::{invalid, nearest, unknown, unsupported};
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -21,14 +21,12 @@ struct File {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct TableEntry {
     rows: Option<f64>,
     columns: Option<Map<String, Json>>,
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct ColumnEntry {
     distinct: Option<f64>,
     nulls: Option<f64>,
@@ -78,6 +76,7 @@ fn read_table(table: &mut Table, entry: &Json, json: &str, name: &str) -> Result
     let fault = |path: &[&str], cause: String| {
         invalid(format!("statistics of `{}`: {cause}", path.join(".")), place(json, path))
     };
+    check_spelling(entry, &["rows", "columns"]).map_err(|cause| fault(&[name], cause))?;
     let entry =
         TableEntry::deserialize(entry).map_err(|error| fault(&[name], error.to_string()))?;
     table.statistics.rows = count(entry.rows).map_err(|cause| fault(&[name], cause))?;
@@ -97,6 +96,7 @@ fn read_table(table: &mut Table, entry: &Json, json: &str, name: &str) -> Result
 }
 
 fn read_column(entry: &Json, ty: DataType) -> Result<ColumnStatistics, String> {
+    check_spelling(entry, &["distinct", "nulls", "min", "max", "most_common", "histogram"])?;
     let entry = ColumnEntry::deserialize(entry).map_err(|error| error.to_string())?;
     let mut column = ColumnStatistics {
         distinct: count(entry.distinct)?,
@@ -112,6 +112,19 @@ fn read_column(entry: &Json, ty: DataType) -> Result<ColumnStatistics, String> {
         column.histogram.extend(value(bound, ty)?);
     }
     Ok(column)
+}
+
+/// Other tools may add fields of their own, but one that is nearly ours is a slip.
+fn check_spelling(entry: &Json, fields: &[&str]) -> Result<(), String> {
+    let mut others = entry
+        .as_object()
+        .into_iter()
+        .flat_map(Map::keys)
+        .filter(|key| !fields.contains(&key.as_str()));
+    match others.find_map(|key| Some((key, nearest(key, fields.iter().copied())?))) {
+        Some((key, field)) => Err(format!("unknown field `{key}`; did you mean `{field}`?")),
+        None => Ok(()),
+    }
 }
 
 fn count(count: Option<f64>) -> Result<Option<f64>, String> {

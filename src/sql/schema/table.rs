@@ -63,7 +63,10 @@ impl Script {
                     (Token::Word(_), Token::Word(_)) => {
                         self.item(reader, &mut draft, &mut declared)
                     }
-                    _ => Ok(reader.skip_item()),
+                    _ => {
+                        reader.skip_item();
+                        Ok(())
+                    }
                 })?;
             } else if reader.eat_any(&["DEFAULT COLLATION", "COLLATE"]) {
                 reader.eat_token(&Token::Eq);

@@ -137,6 +137,8 @@ impl Writer {
             args.get(index).is_none_or(|arg| natural_number(arg).is_some_and(|n| n >= least))
         };
         Some(match (func, args.len(), self.dialect) {
+            (UnicodeUpper, ..) => "UPPER($0)",
+            (UnicodeLower, ..) => "LOWER($0)",
             (CurrentDate, ..) => "CURRENT_DATE",
             (CurrentTimestamp, ..) => "CURRENT_TIMESTAMP",
             (Random, _, Spark) => "RAND()",

@@ -82,6 +82,15 @@ impl Writer {
             RexKind::Call(op, args) => (*op, &args[..]),
             _ => return Ok(None),
         };
+        if let (Op::Func(Func::Precedes), [left, right]) = (op, args) {
+            return match (left.as_literal(), negated) {
+                (None, false) => self.push_comparison(out, Op::Lt, left, right),
+                (None, true) => self.push_comparison(out, Op::GtEq, left, right),
+                (Some(_), false) => self.push_comparison(out, Op::Gt, right, left),
+                (Some(_), true) => self.push_comparison(out, Op::LtEq, right, left),
+            }
+            .map(Some);
+        }
         let (operand, keyword) = match (op, args) {
             (Op::IsNull, [operand]) if !operand.ty().is_opaque() || !negated => {
                 (operand, pick(" IS NULL", " IS NOT NULL"))
