@@ -10,6 +10,8 @@ pub mod fuzz;
 pub mod interop;
 pub mod optimize;
 pub mod plan;
+#[cfg(feature = "python")]
+mod python;
 pub mod sql;
 pub mod tree;
 pub mod verify;

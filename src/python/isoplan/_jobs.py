@@ -1,0 +1,78 @@
+"""Reading, optimizing and comparing queries. A query is SQL text or a `Plan`."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from isoplan import _core
+from isoplan._core import Plan
+from isoplan._results import Comparison, Optimized
+from isoplan._schema import Dialect, Schema
+
+
+def bind(query: str | Plan, schema: Schema, *, dialect: Dialect | None = None) -> Plan:
+    """The plan of a query, unchanged. `dialect` defaults to the schema's."""
+    if isinstance(query, Plan):
+        return query
+    return schema._catalog.bind(query, dialect or schema.dialect)
+
+
+def read_plan(
+    source: str | bytes, schema: Schema, format: Literal["calcite", "substrait", "json"]
+) -> Plan:
+    """A plan from Calcite's explain text, from Substrait (binary or JSON) or from `Plan.json()`."""
+    return schema._catalog.read(source.encode() if isinstance(source, str) else source, format)
+
+
+def optimize(
+    query: str | Plan,
+    schema: Schema,
+    *,
+    dialect: Dialect | None = None,
+    to_dialect: Dialect | None = None,
+    timeout_ms: int | None = None,
+) -> Optimized:
+    """The cheapest query found that gives the same rows, order, names and types."""
+    plan, before, after, stop = _core.optimize(bind(query, schema, dialect=dialect), timeout_ms)
+    return Optimized(plan, before, after, stop, to_dialect or dialect or schema.dialect)
+
+
+def same(
+    left: str | Plan,
+    right: str | Plan,
+    schema: Schema,
+    *,
+    dialect: Dialect | None = None,
+    ignore_order: bool = False,
+    strict: bool = False,
+    timeout_ms: int | None = None,
+) -> Comparison:
+    """Proves that two queries give the same result, or finds a database on which they differ.
+
+    A final ORDER BY counts unless `ignore_order`. Output names and types count only if `strict`.
+    """
+    plans = bind(left, schema, dialect=dialect), bind(right, schema, dialect=dialect)
+    verdict, assumes, witness, reason, notes = schema._catalog.same(
+        *plans, ignore_order, strict, timeout_ms
+    )
+    return Comparison(verdict, tuple(assumes), witness, reason, tuple(notes))
+
+
+def fingerprint(query: str | Plan, schema: Schema, *, dialect: Dialect | None = None) -> str:
+    """A digest that only queries with the same result share, in any process and on any machine.
+
+    Equivalent queries often share it, but need not. Queries that share it may differ in the
+    databases on which they fail and in the tied rows that a LIMIT picks.
+    """
+    return _core.fingerprint(bind(query, schema, dialect=dialect))
+
+
+def dedup(
+    queries: Iterable[str | Plan], schema: Schema, *, dialect: Dialect | None = None
+) -> list[list[int]]:
+    """The positions of `queries`, grouped by `fingerprint`, in order of first appearance."""
+    if isinstance(queries, str):
+        raise TypeError("dedup takes several queries, not one string")
+    groups: dict[str, list[int]] = {}
+    for position, query in enumerate(queries):
+        groups.setdefault(fingerprint(query, schema, dialect=dialect), []).append(position)
+    return list(groups.values())

@@ -1,0 +1,77 @@
+"""What the jobs return."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from isoplan import _html
+
+if TYPE_CHECKING:
+    from isoplan._core import Plan
+    from isoplan._schema import Dialect
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of a table or of a plan's output."""
+
+    name: str
+    type: str
+    nullable: bool
+
+
+@dataclass(frozen=True)
+class Optimized:
+    """The cheapest plan that was found. `stop` says why the search ended."""
+
+    plan: Plan = field(repr=False)
+    cost_before: float
+    cost_after: float
+    stop: str
+    dialect: Dialect = field(repr=False)
+
+    @property
+    def sql(self) -> str:
+        """The plan as a query in `dialect`."""
+        return self.plan.sql(self.dialect)
+
+    def __str__(self) -> str:
+        return self.sql
+
+    def _repr_html_(self) -> str:
+        costs = f"estimated cost {self.cost_before:,.0f} → {self.cost_after:,.0f} ({self.stop})"
+        return _html.heading("optimized", costs) + _html.code(self.sql)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Whether two queries give the same result. It is true only if that was proved.
+
+    `assumes` lists what a proof needed beyond the schema: "errors", "ties" or "function:NAME".
+    `witness` holds the INSERT statements of a database on which the results differ; it is empty
+    if they differ on empty tables. `reason` explains any verdict but "equivalent".
+    """
+
+    verdict: Literal["equivalent", "different", "unknown"]
+    assumes: tuple[str, ...]
+    witness: str | None
+    reason: str | None
+    notes: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return self.verdict == "equivalent"
+
+    def _detail(self) -> str:
+        return f"assuming {', '.join(self.assumes)}" if self.assumes else self.reason or ""
+
+    def _lines(self) -> list[str]:
+        return [*(self.witness or "").splitlines(), *(f"note: {note}" for note in self.notes)]
+
+    def __str__(self) -> str:
+        detail = self._detail()
+        return "\n".join([f"{self.verdict}: {detail}" if detail else self.verdict, *self._lines()])
+
+    def _repr_html_(self) -> str:
+        lines = "\n".join(self._lines())
+        return _html.heading(self.verdict, self._detail()) + (_html.code(lines) if lines else "")
