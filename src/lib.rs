@@ -8,6 +8,7 @@ mod eval;
 #[doc(hidden)]
 pub mod fuzz;
 pub mod interop;
+pub mod lab;
 pub mod optimize;
 pub mod plan;
 #[cfg(feature = "python")]

@@ -95,9 +95,7 @@ pub(super) fn run(path: &Path, jobs: Jobs, job: impl Job) -> Result<Status, Fail
     let (input, name, pool) = (open_lines(path)?, name_of(path), jobs.pool()?);
     // Reading it now also refuses bad `--stats` once, rather than on every line.
     let given = job.reader().schema.as_ref().map(|_| job.reader().given_schema()).transpose()?;
-    let folder = path.parent().unwrap_or(Path::new("")).to_owned();
-    let batch =
-        Arc::new(Batch { job, folder, given: given.map(Arc::new), schemas: Mutex::default() });
+    let batch = Arc::new(Batch { job, schemas: Schemas::new(path, given.map(Arc::new)) });
     // Reading has its own thread, so that answers flow while a pipe has no more input yet.
     let (sender, answers) = sync_channel(WINDOW);
     let reading = std::thread::spawn(move || batch.start_all(input, &pool, &sender));
@@ -142,11 +140,7 @@ type LoadedSchema = Result<Arc<Schema>, Failure>;
 
 struct Batch<J> {
     job: J,
-    /// Where the paths of schemas start from.
-    folder: PathBuf,
-    /// For the lines that name no schema.
-    given: Option<Arc<Schema>>,
-    schemas: Mutex<HashMap<SchemaKey, Arc<OnceLock<LoadedSchema>>>>,
+    schemas: Schemas,
 }
 
 impl<J: Job> Batch<J> {
@@ -184,7 +178,7 @@ impl<J: Job> Batch<J> {
                 let cause = error.to_string().replace("line 1 column", "column");
                 Failure::new(format_args!("line {number} is not a JSON object: {cause}"))
             })?;
-            let schema = self.schema(&case)?;
+            let schema = self.schemas.of(&case, self.job.reader())?;
             start = Some(Instant::now());
             self.job.answer(&case, &schema)
         });
@@ -198,8 +192,24 @@ impl<J: Job> Batch<J> {
         answer.insert("ms".into(), milliseconds(elapsed));
         Value::Object(answer).to_string()
     }
+}
 
-    fn schema(&self, case: &Object) -> LoadedSchema {
+/// The schemas that the lines of one batch name, each read once.
+pub(super) struct Schemas {
+    /// Where their paths start from.
+    folder: PathBuf,
+    /// For the lines that name no schema.
+    given: Option<Arc<Schema>>,
+    schemas: Mutex<HashMap<SchemaKey, Arc<OnceLock<LoadedSchema>>>>,
+}
+
+impl Schemas {
+    pub fn new(batch: &Path, given: Option<Arc<Schema>>) -> Self {
+        let folder = batch.parent().unwrap_or(Path::new("")).to_owned();
+        Self { folder, given, schemas: Mutex::default() }
+    }
+
+    pub fn of(&self, case: &Object, reader: &Reader) -> LoadedSchema {
         let text = |name| case.get(name).and_then(Value::as_str);
         let key = match (text("ddl"), text("schema")) {
             (Some(ddl), None) => SchemaKey::Inline(ddl.into()),
@@ -225,7 +235,7 @@ impl<J: Job> Batch<J> {
                 Some(path) => Source::read(&self.folder.join(path))?,
                 None => field(case, "ddl")?,
             };
-            self.job.reader().schema(&ddl).map(Arc::new)
+            reader.schema(&ddl).map(Arc::new)
         };
         slot.get_or_init(load).clone()
     }

@@ -43,25 +43,17 @@ pub(super) struct Args {
     search: search::Options,
 }
 
-struct Query {
+pub(super) struct Query {
     /// Its name in the output.
-    name: String,
-    source: Result<Source, Failure>,
+    pub name: String,
+    pub source: Result<Source, Failure>,
     /// Where it starts, if it is one statement of a file.
-    place: Option<Origin>,
+    pub place: Option<Origin>,
 }
 
 pub(super) fn run(args: &Args) -> Result<Status, Failure> {
     let (schema, search) = (args.reader.given_schema()?, args.search.search()?);
-    let mut queries = Vec::new();
-    for path in &args.files {
-        collect(path, &args.reader, &mut queries)?;
-    }
-    for (text, number) in args.texts.iter().zip(1..) {
-        let name = format!("-e #{number}");
-        queries.push(Query { source: Ok(Source::inline(&name, text)), name, place: None });
-    }
-
+    let queries = gather(&args.files, &args.texts, &args.reader)?;
     let progress = output::progress(Some(queries.len()));
     let identify = |query: &Query| {
         let source = query.source.as_ref().map_err(Failure::clone)?;
@@ -95,6 +87,23 @@ pub(super) fn run(args: &Args) -> Result<Status, Failure> {
     let read = queries.len() - unread;
     output::note(&format!("queries: {read}, classes: {}, unreadable: {unread}", classes.len()));
     Ok(if unread == 0 { Status::Done } else { Status::BadInput })
+}
+
+/// The queries in files and folders, then those given as text.
+pub(super) fn gather<'a>(
+    files: impl IntoIterator<Item = &'a PathBuf>,
+    texts: &[String],
+    reader: &Reader,
+) -> Result<Vec<Query>, Failure> {
+    let mut queries = Vec::new();
+    for path in files {
+        collect(path, reader, &mut queries)?;
+    }
+    for (text, number) in texts.iter().zip(1..) {
+        let name = format!("-e #{number}");
+        queries.push(Query { source: Ok(Source::inline(&name, text)), name, place: None });
+    }
+    Ok(queries)
 }
 
 /// Adds the queries of a file, or of a folder's files in the order of their names.

@@ -9,6 +9,7 @@ mod fuzz;
 mod input;
 mod optimize;
 mod output;
+mod rules;
 mod same;
 mod search;
 
@@ -44,6 +45,8 @@ enum Command {
     Same(same::Args),
     /// Group queries that give the same result
     Dedup(dedup::Args),
+    /// Check and measure rewrite rules
+    Rules(rules::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(isoplan completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -80,6 +83,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
         Command::Explain(args) => explain::run(&args, matches),
         Command::Same(args) => same::run(args, matches),
         Command::Dedup(args) => dedup::run(&args),
+        Command::Rules(args) => rules::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "isoplan", &mut script);

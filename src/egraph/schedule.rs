@@ -182,6 +182,16 @@ pub(crate) struct Progress {
 impl Graph {
     /// Applies the rules until nothing changes, two roots are one, or a budget runs out.
     pub fn saturate(&mut self, roots: &[Class]) -> Stop {
+        let stop = self.run_rules(roots);
+        self.record_size();
+        stop
+    }
+
+    fn record_size(&mut self) {
+        self.profile.growth.push((self.egraph.total_size(), self.egraph.number_of_classes()));
+    }
+
+    fn run_rules(&mut self, roots: &[Class]) -> Stop {
         let Progress { kept, .. } = std::mem::take(&mut self.progress);
         let most_members = self.members.len().saturating_add(self.search.budget.nodes);
         let deadline = self.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
@@ -246,7 +256,7 @@ impl Graph {
     fn begin_iteration(&mut self) -> Result<(), String> {
         self.settle();
         self.progress.began = self.clock();
-        self.profile.growth.push((self.egraph.total_size(), self.egraph.number_of_classes()));
+        self.record_size();
         self.reason_to_stop().map_or(Ok(()), |stop| Err(stop.to_string()))
     }
 

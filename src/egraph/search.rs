@@ -1,9 +1,11 @@
 //! What a search may use and how long it may go on.
 
 use std::fmt;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Rules;
+use super::profile::Profile;
 
 /// The rules, budgets and scheduler of a search.
 #[derive(Debug, Clone)]
@@ -21,6 +23,8 @@ pub struct Search {
     pub ineffective_filter: bool,
     /// Who decides which rules run in an iteration.
     pub scheduler: Scheduler,
+    /// Where every e-graph of the search leaves its counts.
+    pub(crate) sink: Option<Arc<Mutex<Profile>>>,
 }
 
 impl Default for Search {
@@ -32,6 +36,7 @@ impl Default for Search {
             pattern_filter: true,
             ineffective_filter: true,
             scheduler: Scheduler::default(),
+            sink: None,
         }
     }
 }

@@ -18,6 +18,7 @@ pub use info::{NodeInfo, RuleId, Tag};
 pub use node::{Shape, TreeNode};
 pub use origin::Origin;
 pub use outline::Outline;
+pub(crate) use outline::dot_string;
 pub use pattern::{PatternBits, TreePattern};
 pub(crate) use transform::{infallible, map_changed};
 

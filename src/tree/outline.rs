@@ -81,7 +81,7 @@ fn push_on_one_line(text: &mut String, label: &str) {
 }
 
 /// `label` as a quoted DOT string, broken into left-aligned lines at spaces.
-fn dot_string(label: &str) -> String {
+pub(crate) fn dot_string(label: &str) -> String {
     const LINE: usize = 60;
     let mut plain = String::new();
     push_on_one_line(&mut plain, label);

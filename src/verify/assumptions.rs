@@ -13,7 +13,7 @@ use crate::plan::{
 use crate::tree::{TreeNode, grow};
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     /// A function whose calls may differ.
     pub volatile: Option<&'static str>,
     pub undeclared: BTreeSet<&'static str>,

@@ -3,7 +3,7 @@
 //! A proof comes from the e-graph and holds for every database. A difference comes with a database on
 //! which both queries were run. Everything else is [`Verdict::Unknown`].
 
-mod assumptions;
+pub(crate) mod assumptions;
 mod cache;
 pub(crate) mod counterexample;
 mod fingerprint;

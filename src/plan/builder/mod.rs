@@ -321,7 +321,7 @@ impl Builder {
     }
 
     /// The plan so far, which may be correlated.
-    fn partial(&self) -> Result<Rel> {
+    pub(crate) fn partial(&self) -> Result<Rel> {
         self.0.as_ref().map(|scope| scope.plan.clone()).map_err(Error::clone)
     }
 

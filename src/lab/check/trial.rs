@@ -1,0 +1,136 @@
+//! Fires one rule on one plan, and runs on data what the e-graph then holds to be equal.
+
+use crate::egraph::graph::MemberId;
+use crate::egraph::profile::RuleId;
+use crate::egraph::step::Step;
+use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
+use crate::eval::{self, Claim, Effort, Finding};
+use crate::plan::{Catalog, Rel};
+use crate::verify::assumptions::Survey;
+
+/// The most pairs of plans that one trial runs.
+const MAX_PAIRS: usize = 8;
+/// A rule is judged by its first few firings, so a trial's e-graph stays small.
+const ITERATIONS: usize = 3;
+const NODES: usize = 40;
+
+/// What runs beside the rule. Others can bring a plan into the form that the rule matches, but
+/// they can also get there first.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Company {
+    Alone,
+    Steps,
+    Everything,
+}
+
+/// The circumstances of a trial.
+#[derive(Clone)]
+pub(super) struct Setting {
+    pub search: Search,
+    pub typing: Typing,
+}
+
+/// Two plans that the e-graph holds equal, and a database on which they are not.
+pub(super) struct Refutation {
+    pub before: Rel,
+    pub after: Rel,
+    pub finding: Finding,
+}
+
+pub(super) struct Trial<'p> {
+    plan: &'p Rel,
+    graph: Graph,
+    root: Root,
+}
+
+impl Setting {
+    /// Every setting in which the rule can fire.
+    pub fn all(search: &Search, id: RuleId, company: Company) -> Vec<Self> {
+        let mut search = search.clone();
+        (search.budget.iterations, search.budget.nodes, search.timeout) = (ITERATIONS, NODES, None);
+        for other in (0..search.rules.len()).map(RuleId).filter(|other| *other != id) {
+            if company == Company::Alone
+                || (company == Company::Steps && other.0 >= Step::ALL.len())
+            {
+                search.rules.set_enabled(other, false);
+            }
+        }
+        let rule = search.rules.rule(id);
+        let is_for = |goal| {
+            rule.is_none_or(|it| {
+                it.only_for.is_none_or(|only| only == goal)
+                    && (goal == Goal::Prove || !it.assumes_errors)
+            })
+        };
+        let typings = [(Goal::Optimize, false), (Goal::Prove, true), (Goal::Prove, false)];
+        let typings = typings.into_iter().filter(|(goal, _)| is_for(*goal));
+        typings
+            .map(|(goal, by_value)| Self {
+                search: search.clone(),
+                typing: Typing { goal, by_value },
+            })
+            .collect()
+    }
+
+    pub fn without(&self, id: RuleId) -> Self {
+        let mut setting = self.clone();
+        setting.search.rules.set_enabled(id, false);
+        setting
+    }
+
+    pub fn run<'p>(&self, plan: &'p Rel) -> Option<Trial<'p>> {
+        if self.typing.by_value && Survey::of(plan).sees_types {
+            return None;
+        }
+        let mut graph = Graph::with_typing(self.typing, &self.search);
+        let root = graph.encode(plan, true).ok()?;
+        graph.saturate(&[root.class]);
+        Some(Trial { plan, graph, root })
+    }
+}
+
+impl Trial<'_> {
+    pub fn fired(&self, id: RuleId) -> bool {
+        self.graph.profile.counts[id.0].fired()
+    }
+
+    /// Pairs of plans that should be equal: the user's plan and what it was encoded as, and each
+    /// e-node with the oldest of its class. The e-nodes that the rule made come first.
+    fn claims(&self, id: RuleId) -> impl Iterator<Item = (Rel, Rel)> {
+        let graph = &self.graph;
+        let oldest = move |class| graph.class(class).members[0];
+        let plan_of = move |member| {
+            extract::plan_of(graph, graph.class_of(member), &graph.member(member).operator).ok()
+        };
+        let mut later: Vec<_> = (0..graph.members.len() as u32)
+            .map(MemberId)
+            .filter(|member| oldest(graph.class_of(*member)) != *member)
+            .collect();
+        let name = egg::Symbol::from(graph.rules.name(id));
+        later.sort_by_key(|member| graph.member(*member).rule != Some(name));
+        let encoded = plan_of(oldest(self.root.class)).map(|encoded| (self.plan.clone(), encoded));
+        let united = later
+            .into_iter()
+            .filter_map(move |member| plan_of(oldest(graph.class_of(member))).zip(plan_of(member)));
+        encoded.into_iter().chain(united).take(MAX_PAIRS)
+    }
+
+    /// A refutation if one is found, and an error if nothing could be run.
+    pub fn test(
+        &self,
+        id: RuleId,
+        catalog: &dyn Catalog,
+        effort: Effort,
+    ) -> Result<Option<Refutation>, ()> {
+        let claim = Claim { no_new_errors: !self.graph.proving(), ..Claim::default() };
+        let mut outcome = Err(());
+        for (before, after) in self.claims(id) {
+            match eval::disagreement(&before, &after, catalog, claim, effort) {
+                Ok(Some(finding)) => return Ok(Some(Refutation { before, after, finding })),
+                Ok(None) => outcome = Ok(None),
+                Err(_) => {}
+            }
+        }
+        outcome
+    }
+}

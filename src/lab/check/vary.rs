@@ -1,0 +1,179 @@
+//! Small changes to a plan: random ones, which explore around a plan on which a rule fired, and
+//! simplifying ones, which shrink a counterexample. Neither keeps the plan's meaning.
+
+use fastrand::Rng;
+
+use super::sample::{self, AGGREGATES, COMPARISONS, pick};
+use super::scalar::call;
+use crate::plan::{
+    Attribute, DataType, Filter, JoinKind, Named, Op, Project, Rel, RelKind, Rex, RexKind, SetKind,
+};
+use crate::tree::TreeNode;
+
+/// `plan` with its n-th operator replaced, if the result is a valid plan.
+fn replaced(plan: &Rel, mut n: usize, mut edit: impl FnMut(&Rel) -> Option<Rel>) -> Option<Rel> {
+    let edited = plan.transform_up_with_subqueries(|node| {
+        n = n.wrapping_sub(1);
+        if n == usize::MAX { edit(node) } else { None }
+    });
+    (edited != *plan && !edited.output().is_empty() && edited.validate().is_ok()).then_some(edited)
+}
+
+/// `node` with the n-th node of its expressions replaced.
+fn with_expression(node: &Rel, mut n: usize, mut edit: impl FnMut(&Rex) -> Option<Rex>) -> Rel {
+    node.transform_expressions_up(|expression| {
+        n = n.wrapping_sub(1);
+        if n == usize::MAX { edit(expression) } else { None }
+    })
+}
+
+fn expression_count(node: &Rel) -> usize {
+    node.expressions().flat_map(Rex::preorder).count()
+}
+
+/// The plan after one random change, if that gave a valid plan.
+pub(super) fn mutated(plan: &Rel, rng: &mut Rng) -> Option<Rel> {
+    let nodes: Vec<&Rel> = plan.preorder_with_subqueries().collect();
+    let everywhere: Vec<Attribute> = nodes.iter().flat_map(|node| node.output()).cloned().collect();
+    replaced(plan, rng.usize(..nodes.len()), |node| {
+        let near: Vec<Attribute> = node.all_attributes().cloned().collect();
+        match rng.choice(0..expression_count(node)) {
+            Some(n) if rng.u8(..3) > 0 => {
+                let columns = if rng.u8(..6) == 0 { &everywhere } else { &near };
+                Some(with_expression(node, n, |old| other_expression(old, columns, rng)))
+            }
+            _ if rng.u8(..4) == 0 => {
+                let tested = sample::column(rng, node.output(), DataType::Integer)?;
+                let condition =
+                    other_expression(&call(Op::IsNotNull, [tested])?, node.output(), rng)?;
+                Some(Rel::new(RelKind::Filter(Filter { input: node.clone(), condition })))
+            }
+            _ if rng.u8(..4) == 0 => rng.choice(simpler_operators(node)),
+            _ => other_operator(node, rng),
+        }
+    })
+}
+
+fn other_expression(old: &Rex, columns: &[Attribute], rng: &mut Rng) -> Option<Rex> {
+    let (ty, operands) = (old.ty(), old.operands().to_vec());
+    let constant = sample::constant(rng, ty);
+    match old.kind() {
+        _ if rng.u8(..8) == 0 => Some(constant),
+        _ if rng.u8(..8) == 0 && ty == DataType::Boolean => call(Op::Not, [old.clone()]),
+        _ if rng.u8(..12) == 0 => {
+            call(pick(rng, &[Op::Coalesce, Op::NullIf]), [old.clone(), constant])
+        }
+        RexKind::Literal(_) if rng.u8(..4) > 0 => Some(constant),
+        RexKind::Call(Op::IsNotNull, _) if rng.bool() => {
+            let constant = sample::constant(rng, operands[0].ty());
+            call(pick(rng, &COMPARISONS), [operands[0].clone(), constant])
+        }
+        RexKind::Call(op, _) => {
+            let families: [&[Op]; 5] = [
+                &[Op::Eq, Op::NotEq, Op::Lt, Op::LtEq, Op::Gt, Op::GtEq, Op::IsNotDistinctFrom],
+                &[Op::And, Op::Or],
+                &[Op::IsNull, Op::IsNotNull],
+                &[Op::Not, Op::IsTrue],
+                &[Op::Add, Op::Subtract, Op::Multiply, Op::IntDivide],
+            ];
+            match families.into_iter().find(|family| family.contains(op)) {
+                Some(family) => call(pick(rng, family), operands),
+                None => Some(old.with_new_children(operands.into_iter().rev().collect())),
+            }
+        }
+        _ => sample::column(rng, columns, ty),
+    }
+}
+
+fn other_operator(node: &Rel, rng: &mut Rng) -> Option<Rel> {
+    let mut kind = node.kind().clone();
+    match &mut kind {
+        RelKind::Join(join) | RelKind::Correlate(join) => {
+            join.kind =
+                pick(rng, &[JoinKind::Inner, JoinKind::Left, JoinKind::Right, JoinKind::Full]);
+        }
+        RelKind::Aggregate(aggregate) => {
+            let named = rng.choice(aggregate.calls.iter_mut())?;
+            match rng.u8(..3) {
+                0 => named.value.distinct ^= !named.value.args.is_empty(),
+                _ => named.value.func = pick(rng, &AGGREGATES),
+            }
+            let ty = named
+                .value
+                .func
+                .result_type(&named.value.args.iter().map(Rex::ty).collect::<Vec<_>>())?;
+            // What reads the column goes on taking it for the type that it had.
+            (ty.is_integer() == named.attribute.ty.is_integer()).then_some(())?;
+        }
+        RelKind::Sort(sort) => match (rng.u8(..3), rng.choice(sort.keys.iter_mut())) {
+            (0, Some(key)) => key.descending ^= true,
+            (1, Some(key)) => key.nulls_first ^= true,
+            _ => sort.offset = Some(sample::count(rng.i64(0..3))),
+        },
+        RelKind::SetOp(set) => {
+            (set.kind, set.all) =
+                (pick(rng, &[SetKind::Union, SetKind::Intersect, SetKind::Except]), rng.bool());
+        }
+        _ => return None,
+    }
+    Some(node.with_kind(kind))
+}
+
+/// The operator's inputs, and the operator with one of its parts left out.
+fn simpler_operators(node: &Rel) -> Vec<Rel> {
+    fn drop_at<T>(items: &mut Vec<T>, at: usize) -> bool {
+        (at < items.len()).then(|| items.remove(at)).is_some()
+    }
+    let without = |at: usize| {
+        let mut kind = node.kind().clone();
+        let dropped = match &mut kind {
+            RelKind::Project(project) => {
+                project.columns.len() > 1 && drop_at(&mut project.columns, at)
+            }
+            RelKind::Sort(sort) => drop_at(&mut sort.keys, at) || sort.offset.take().is_some(),
+            RelKind::SetOp(set) => drop_at(&mut set.inputs, at),
+            RelKind::Aggregate(it) if at < it.calls.len() => drop_at(&mut it.calls, at),
+            RelKind::Aggregate(it) => drop_at(&mut it.keys, at - it.calls.len()),
+            _ => false,
+        };
+        dropped.then(|| node.with_kind(kind))
+    };
+    node.children().cloned().chain((0..node.output().len().max(3)).filter_map(without)).collect()
+}
+
+/// Every valid plan that is one simplification away.
+pub(super) fn simpler(plan: &Rel) -> Vec<Rel> {
+    let alone = |column| {
+        let columns = vec![Named::column(column)];
+        let input = match plan.kind() {
+            RelKind::Project(project) if project.columns.iter().all(Named::passes_through) => {
+                &project.input
+            }
+            _ => plan,
+        };
+        Rel::new(RelKind::Project(Project { input: input.clone(), columns, alias: None }))
+    };
+    let mut plans: Vec<Rel> =
+        plan.output().iter().filter(|_| plan.output().len() > 1).map(alone).collect();
+    for n in 0..plan.preorder_with_subqueries().count() {
+        let mut options = Vec::new();
+        replaced(plan, n, |node| {
+            options = simpler_operators(node);
+            for (at, operand) in
+                (0..expression_count(node)).flat_map(|at| (0..3).map(move |it| (at, it)))
+            {
+                options.push(with_expression(node, at, |old| {
+                    old.operands()
+                        .get(operand)
+                        .filter(|it| sample::is_like(it.ty(), old.ty()))
+                        .cloned()
+                }));
+            }
+            None
+        });
+        plans.extend(
+            options.into_iter().filter_map(|option| replaced(plan, n, |_| Some(option.clone()))),
+        );
+    }
+    plans
+}
