@@ -181,7 +181,7 @@ impl Graph {
         match &operator.head {
             Head::Aggregate { grouping: Grouping::Scalar, .. } => {
                 (min_rows, max_rows) = (1, Some(1));
-                predicates.clear();
+                predicates = self.null_without_rows(outputs);
             }
             Head::Aggregate { keys: 0, grouping: Grouping::Keyed } => max_rows = Some(1),
             Head::Aggregate { keys, grouping: Grouping::Sets(sets) } => {
@@ -208,6 +208,22 @@ impl Graph {
             _ => {}
         }
         Facts { min_rows, max_rows, ..self.facts_from(types, &domains, predicates) }
+    }
+
+    /// If the sum of ones is NULL there was no row, and the other sums are NULL too.
+    fn null_without_rows(&mut self, calls: &[Term]) -> Vec<Term> {
+        let is_sum = |index: &usize| self.terms.kind(calls[*index]) == Kind::Aggregate(AggFunc::Sum, false);
+        let sums: Vec<usize> = (0..calls.len()).filter(is_sum).filter(|_| self.proving()).collect();
+        let is_one = |index: &usize| self.terms.value(self.terms.args(calls[*index])[0]).and_then(Value::as_integer) == Some(1);
+        let Some(rows) = sums.iter().copied().find(is_one) else { return Vec::new() };
+        let mut implied = |index: usize| {
+            let [some, none] = [(Op::IsNotNull, rows), (Op::IsNull, index)].map(|(op, index)| {
+                let column = self.terms.column(Label::SELF, index, self.terms.ty(calls[index]));
+                self.terms.test(op, [column])
+            });
+            self.terms.test(Op::Or, [some, none])
+        };
+        sums.into_iter().filter(|&index| index != rows).map(&mut implied).collect()
     }
 
     /// The least (0 or 1) and greatest number of rows of a body.

@@ -4,7 +4,7 @@
 
 mod alternatives;
 mod bits;
-mod canon;
+pub(crate) mod canon;
 mod compare;
 mod decide;
 mod domain;

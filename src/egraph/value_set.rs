@@ -52,6 +52,11 @@ impl ValueSet {
         self.starts_inside && self.cuts.is_empty()
     }
 
+    /// Whether it is all values above one bound, or all below.
+    pub fn is_ray(&self, upward: bool) -> bool {
+        self.cuts.len() == 1 && self.starts_inside != upward
+    }
+
     /// The only member, if there is exactly one.
     pub fn point(&self) -> Option<&Value> {
         match self.cuts.as_slice() {

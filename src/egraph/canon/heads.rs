@@ -4,7 +4,7 @@ use super::super::bits::Bits;
 use super::super::graph::Graph;
 use super::super::language::{Body, Grouping, Head, Operator, Relation};
 use super::super::term::{Kind, Term};
-use crate::plan::{AggFunc, Value};
+use crate::plan::{AggFunc, Op, Value};
 
 impl Graph {
     /// Appends the aggregate calls in a term that `calls` lacks.
@@ -156,30 +156,38 @@ impl Graph {
         self.finish_under(operator, inner, &asked)
     }
 
+    /// The sort keys that earlier ones do not determine. For proofs, a key that is never NULL says
+    /// nothing of NULLs.
+    pub fn essential_keys(&mut self, body: &Body, order: &[Term]) -> Vec<Term> {
+        let (mut compared, mut keys) = (Vec::new(), Vec::new());
+        for &key in order {
+            let (Kind::SortKey(descending, _), &[value]) = (self.terms.kind(key), self.terms.args(key)) else { continue };
+            if self.determines_all(body, &compared, &[value]) {
+                continue;
+            }
+            compared.push(value);
+            let mut key = key;
+            // `x IS NULL, x` is how NULLS LAST is spelled without it.
+            if let Some(&last) = keys.last().filter(|_| self.proving())
+                && let (Kind::SortKey(last_descends, _), &[test]) = (self.terms.kind(last), self.terms.args(last))
+                && let Kind::Call(op @ (Op::IsNull | Op::IsNotNull)) = self.terms.kind(test)
+                && self.terms.args(test) == [value]
+            {
+                keys.pop();
+                key = self.terms.make(Kind::SortKey(descending, last_descends == (op == Op::IsNull)), self.terms.ty(key), [value]);
+            }
+            let plain = self.terms.make(Kind::SortKey(descending, false), self.terms.ty(key), [value]);
+            keys.push(if self.proving() && !self.can_be_null(value) { plain } else { key });
+        }
+        keys
+    }
+
     pub(super) fn reduce_sort_keys(&mut self, operator: &mut Operator, _: bool) -> bool {
         if !matches!(operator.head, Head::Sort | Head::Limit { .. }) {
             return false;
         }
         let before = (operator.head.clone(), operator.order.clone());
-        let mut compared = Vec::new();
-        for key in std::mem::take(&mut operator.order) {
-            let (Kind::SortKey(descending, _), &[value]) =
-                (self.terms.kind(key), self.terms.args(key))
-            else {
-                continue;
-            };
-            if self.determines_all(&operator.body, &compared, &[value]) {
-                continue;
-            }
-            compared.push(value);
-            let plain =
-                self.terms.make(Kind::SortKey(descending, descending), self.terms.ty(key), [value]);
-            operator.order.push(if self.proving() && !self.can_be_null(value) {
-                plain
-            } else {
-                key
-            });
-        }
+        operator.order = self.essential_keys(&operator.body, &operator.order);
         let most = self.row_bounds(&operator.body).1;
         let count = |term: Option<Term>| {
             u64::try_from(self.terms.value(term?).and_then(Value::as_integer)?).ok()

@@ -48,6 +48,14 @@ impl Graph {
         Relation { body: opened.body, columns: opened.outputs }
     }
 
+    /// An input as the select that it stands for, or else as it is.
+    pub fn opened(&mut self, input: &Input) -> Relation {
+        match self.definition(input.class) {
+            Some(member) => self.open(input, member),
+            None => self.read(self.find(input.class), input.args.clone()),
+        }
+    }
+
     pub(super) fn merge_inputs(&mut self, operator: &mut Operator, _: bool) -> bool {
         let (mut index, mut merges) = (0, 0);
         while index < operator.body.inputs.len() && merges < 4 * MOST_INPUTS {
@@ -184,11 +192,11 @@ impl Graph {
         }
         if self.proving() {
             // One row that does not depend on the others is the same row inside and outside.
+            let own: Vec<Label> = body.inputs.iter().map(|input| input.label).collect();
             let is_constant = |input: &mut Input| {
                 let facts = self.facts(input.class);
                 input.role == Role::Inner
-                    && input.args.is_empty()
-                    && facts.min_rows == 1
+                    && !input.args.iter().any(|&arg| own.iter().any(|&label| self.terms.mentions(arg, label))) && facts.min_rows == 1
                     && facts.at_most(1)
             };
             outside.body.inputs.extend(body.inputs.extract_if(.., is_constant));

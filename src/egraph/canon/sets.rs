@@ -219,10 +219,7 @@ impl Graph {
     fn reseal_side(&mut self, operator: &mut Operator, index: usize) {
         let input = operator.body.inputs[index].clone();
         let read = self.columns_read(operator, &input);
-        let Relation { body, mut columns } = match self.definition(input.class) {
-            Some(member) => self.open(&input, member),
-            None => self.read(input.class, input.args.clone()),
-        };
+        let Relation { body, mut columns } = self.opened(&input);
         let mut wanted: Vec<Term> = Vec::new();
         for &position in &read {
             if self.proving() && self.is_null_when_padded(columns[position], &body) {

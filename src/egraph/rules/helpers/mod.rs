@@ -1,8 +1,11 @@
 //! The functions that rule files can call, written in Rust.
 
 mod alternatives;
+mod branches;
+mod factor;
 mod relational;
 mod scalar;
+mod ungroup;
 
 use std::fmt;
 
@@ -41,7 +44,7 @@ macro_rules! helpers {
 use helpers;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
-    [scalar::HELPERS, relational::HELPERS, alternatives::HELPERS].into_iter().flatten()
+    [scalar::HELPERS, relational::HELPERS, ungroup::HELPERS, factor::HELPERS, branches::HELPERS, alternatives::HELPERS].into_iter().flatten()
 }
 
 pub(super) fn find(name: &str) -> Option<&'static Helper> {

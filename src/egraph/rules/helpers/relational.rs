@@ -5,7 +5,7 @@ use crate::egraph::Bits;
 use crate::egraph::graph::Graph;
 use crate::egraph::language::{Head, Role};
 use crate::egraph::term::{Kind, Term};
-use crate::plan::{AggFunc, DataType, Op, SetKind};
+use crate::plan::{AggFunc, DataType, Frame, Op, SetKind, WindowFunc};
 
 super::helpers! {
     "none" (List) -> Scalar "Whether a list is empty."
@@ -64,8 +64,6 @@ super::helpers! {
         |graph, args| graph.over_no_rows(args[0].term()?).map(Val::Term);
     "ignores-duplicates" (Scalar) -> Scalar "Whether repeating rows leaves an aggregate call's value as it is."
         |graph, args| Some(matches!(graph.terms.kind(args[0].term()?), Kind::Aggregate(AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr, _) | Kind::Aggregate(_, true)).into());
-    "proving" () -> Scalar "Whether the search is for a proof."
-        |graph, _| Some(graph.proving().into());
     "no-input" () -> Relation "The relation of one row and no columns."
         |_, _| Some(crate::egraph::language::Body::default().into());
     "unnamed" (Relation) -> Relation "The relation with just its inputs' own columns."
@@ -76,8 +74,22 @@ super::helpers! {
         correlations;
     "skipped-if-null" (Scalar) -> List "The arguments of an aggregate call that skips rows in which one is NULL."
         |graph, args| args[0].term().filter(|&call| matches!(graph.terms.kind(call), Kind::Aggregate(func, _) if !matches!(func, AggFunc::User(_) | AggFunc::SingleValue | AggFunc::Grouping))).map(|call| graph.terms.args(call).iter().copied().collect());
-    "is-prefix" (List List) -> Scalar "Whether the second list starts with the first."
-        |_, args| Some(args[1].terms()?.starts_with(&args[0].terms()?).into());
+    "same" (Unknown Unknown) -> Scalar "Whether two terms, or two lists, are the same."
+        |_, args| Some(args[0].is_same(&args[1]).into());
+    "triple" (Unknown Unknown Unknown) -> List "A list of three items, which unlike `list` keeps lists whole."
+        |_, args| Some(args.iter().cloned().collect());
+    "length-of" (List) -> Scalar "The number of items."
+        |graph, args| Some(graph.terms.integer(args[0].items().len() as i64).into());
+    "is-distinct" (Scalar) -> Scalar "Whether an aggregate call has DISTINCT."
+        |graph, args| Some(matches!(graph.terms.kind(args[0].term()?), Kind::Aggregate(_, true)).into());
+    "keeps-rows" (Relation) -> Scalar "Whether the relation has only left and mark inputs, and no filter."
+        |_, args| args[0].view().map(|view| (view.body.filter.is_empty() && view.body.inputs.iter().all(|input| input.role != Role::Inner)).into());
+    "same-order" (List List Relation) -> Scalar "Whether two lists of sort keys order a relation's rows alike."
+        same_order;
+    "leading" (Scalar Scalar) -> Scalar "Whether the rows that meet a condition come first under a sort key."
+        leading;
+    "whole-partition" (Scalar) -> List "For a window call that aggregates its whole partition: that aggregate call, then the partition's keys."
+        whole_partition;
 }
 
 fn fresh(graph: &mut Graph, args: &[Val]) -> Option<Val> {
@@ -256,4 +268,34 @@ fn correlations(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         Some([equality, inner, outer].into_iter().collect::<Val>())
     };
     Some(args[0].terms()?.into_iter().filter_map(link).collect())
+}
+
+fn same_order(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let (orders, body) = ([args[0].terms()?, args[1].terms()?], &args[2].view()?.body);
+    let [a, b] = graph.afresh(|graph| {
+        graph.enter(body);
+        orders.map(|order| graph.essential_keys(body, &order))
+    });
+    Some((a == b).into())
+}
+
+fn leading(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let ((value, set), key) = (graph.terms.as_within(args[0].term()?)?, args[1].term()?);
+    let Kind::SortKey(descending, false) = graph.terms.kind(key) else { return None };
+    Some((graph.terms.args(key) == [value] && set.is_ray(descending)).into())
+}
+
+fn whole_partition(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let window = args[0].term()?;
+    let (Kind::Window(spec), operands) = (graph.terms.kind(window), graph.terms.operands(window)) else { return None };
+    let spec = graph.terms.window(spec).clone();
+    let WindowFunc::Aggregate(func) = spec.func else { return None };
+    let (arguments, [filter, partition @ ..]) = operands.split_at(spec.arguments) else { return None };
+    let is_plain = |&key: &Term| !matches!(graph.terms.ty(key), DataType::Unknown | DataType::Other(_));
+    if partition.len() != spec.partition || spec.frame != Frame::DEFAULT || matches!(func, AggFunc::User(_)) || !partition.iter().all(is_plain) {
+        return None;
+    }
+    let ty = graph.terms.ty(window);
+    let call = graph.terms.make(Kind::Aggregate(func, spec.distinct), ty, arguments.iter().copied());
+    Some([graph.terms.make(Kind::Filtered, ty, [call, *filter])].iter().chain(partition).copied().collect())
 }

@@ -62,6 +62,12 @@ super::helpers! {
         |graph, args| cast_types(graph, args).map(|(from, to)| (from.is_exact() && to.is_exact() && scale(to).is_none_or(|most| scale(from).is_some_and(|digits| digits <= most))).into());
     "invertible" (Scalar) -> Scalar "Whether casting a cast's result back gives the operand."
         |graph, args| cast_types(graph, args).map(|(from, to)| is_invertible(from, to).into());
+    "open-above" (Scalar) -> Scalar "Whether a set is all values from some bound up."
+        |graph, args| Some(graph.terms.set(args[0].term()?)?.is_ray(true).into());
+    "open-below" (Scalar) -> Scalar "Whether a set is all values up to some bound."
+        |graph, args| Some(graph.terms.set(args[0].term()?)?.is_ray(false).into());
+    "only-from" (Scalar Scalar) -> Scalar "Whether a set has no value below a constant."
+        |graph, args| Some(graph.terms.set(args[0].term()?)?.is_subset(&ValueSet::comparing(Op::GtEq, graph.terms.value(args[1].term()?)?.clone())).into());
     "set-before-cast" (Scalar Scalar) -> Scalar "The operands that a cast takes into a set."
         set_before_cast;
     "set-before-division" (Scalar Scalar) -> Scalar "The whole numbers that truncating division by a positive constant takes into a set."
