@@ -212,9 +212,13 @@ impl Graph {
 
     /// If the sum of ones is NULL there was no row, and the other sums are NULL too.
     fn null_without_rows(&mut self, calls: &[Term]) -> Vec<Term> {
-        let is_sum = |index: &usize| self.terms.kind(calls[*index]) == Kind::Aggregate(AggFunc::Sum, false);
+        let is_sum =
+            |index: &usize| self.terms.kind(calls[*index]) == Kind::Aggregate(AggFunc::Sum, false);
         let sums: Vec<usize> = (0..calls.len()).filter(is_sum).filter(|_| self.proving()).collect();
-        let is_one = |index: &usize| self.terms.value(self.terms.args(calls[*index])[0]).and_then(Value::as_integer) == Some(1);
+        let is_one = |index: &usize| {
+            self.terms.value(self.terms.args(calls[*index])[0]).and_then(Value::as_integer)
+                == Some(1)
+        };
         let Some(rows) = sums.iter().copied().find(is_one) else { return Vec::new() };
         let mut implied = |index: usize| {
             let [some, none] = [(Op::IsNotNull, rows), (Op::IsNull, index)].map(|(op, index)| {

@@ -41,6 +41,12 @@ impl Graph {
         let is_spent = self.member_at(new.0).is_some_and(|id| self.member(id).retired);
         let united = self.find(new) != self.find(class);
         if united {
+            log::debug!(
+                "{}: {}\n => {}",
+                self.rules.name(rule),
+                self.show(&self.member(member).operator),
+                self.show(self.shown_member(new))
+            );
             let reason = self.record_firing(rule, member, new);
             self.egraph.union_trusted(self.member(member).node, new.0, reason);
             self.profile.count(rule).unions += 1;

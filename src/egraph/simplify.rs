@@ -118,7 +118,7 @@ impl Graph {
                 self.terms.with_args(term, args)
             }
         };
-        if self.terms.size(shaped) == 1 && !self.terms.has(shaped, Bits::AGGREGATE_CALL) {
+        if self.terms.is_variable(shaped) || self.terms.value(shaped).is_some() {
             return self.simplify(shaped, reading);
         }
         match self.rewrite(shaped, reading) {

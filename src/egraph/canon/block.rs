@@ -68,6 +68,7 @@ impl Graph {
         let changed = run(self, operator, as_set);
         self.profile.stop(step.into(), start);
         if changed {
+            log::trace!("{}: {}", step.name(), self.show(operator));
             self.record_block(step.into(), before.as_ref(), operator);
         }
         changed

@@ -161,7 +161,11 @@ impl Graph {
     pub fn essential_keys(&mut self, body: &Body, order: &[Term]) -> Vec<Term> {
         let (mut compared, mut keys) = (Vec::new(), Vec::new());
         for &key in order {
-            let (Kind::SortKey(descending, _), &[value]) = (self.terms.kind(key), self.terms.args(key)) else { continue };
+            let (Kind::SortKey(descending, _), &[value]) =
+                (self.terms.kind(key), self.terms.args(key))
+            else {
+                continue;
+            };
             if self.determines_all(body, &compared, &[value]) {
                 continue;
             }
@@ -169,14 +173,20 @@ impl Graph {
             let mut key = key;
             // `x IS NULL, x` is how NULLS LAST is spelled without it.
             if let Some(&last) = keys.last().filter(|_| self.proving())
-                && let (Kind::SortKey(last_descends, _), &[test]) = (self.terms.kind(last), self.terms.args(last))
+                && let (Kind::SortKey(last_descends, _), &[test]) =
+                    (self.terms.kind(last), self.terms.args(last))
                 && let Kind::Call(op @ (Op::IsNull | Op::IsNotNull)) = self.terms.kind(test)
                 && self.terms.args(test) == [value]
             {
                 keys.pop();
-                key = self.terms.make(Kind::SortKey(descending, last_descends == (op == Op::IsNull)), self.terms.ty(key), [value]);
+                key = self.terms.make(
+                    Kind::SortKey(descending, last_descends == (op == Op::IsNull)),
+                    self.terms.ty(key),
+                    [value],
+                );
             }
-            let plain = self.terms.make(Kind::SortKey(descending, false), self.terms.ty(key), [value]);
+            let plain =
+                self.terms.make(Kind::SortKey(descending, false), self.terms.ty(key), [value]);
             keys.push(if self.proving() && !self.can_be_null(value) { plain } else { key });
         }
         keys

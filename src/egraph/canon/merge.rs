@@ -196,7 +196,11 @@ impl Graph {
             let is_constant = |input: &mut Input| {
                 let facts = self.facts(input.class);
                 input.role == Role::Inner
-                    && !input.args.iter().any(|&arg| own.iter().any(|&label| self.terms.mentions(arg, label))) && facts.min_rows == 1
+                    && !input
+                        .args
+                        .iter()
+                        .any(|&arg| own.iter().any(|&label| self.terms.mentions(arg, label)))
+                    && facts.min_rows == 1
                     && facts.at_most(1)
             };
             outside.body.inputs.extend(body.inputs.extract_if(.., is_constant));

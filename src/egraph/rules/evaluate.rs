@@ -123,6 +123,9 @@ impl Graph {
         let ty = match kind {
             Kind::Within => self.terms.set(*args.get(1)?).map(|_| DataType::Boolean)?,
             Kind::Call(Op::And | Op::Or) => DataType::Boolean,
+            Kind::Call(Op::Not) if matches!(args[..], [Term::TRUE | Term::FALSE]) => {
+                return Some(Term::boolean(args[0] == Term::FALSE));
+            }
             Kind::Call(Op::Coalesce | Op::Add | Op::Multiply) if args.len() == 1 => {
                 return Some(args[0]);
             }

@@ -23,27 +23,43 @@ fn joined_branches(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         let Relation { body, columns } = graph.relation_of(branch.view()?, &names);
         let [input] = &body.inputs[..] else { return None };
         let mut opened = graph.opened(input);
-        opened.columns = columns.iter().map(|&term| graph.terms.substitute(term, input.label, &opened.columns, None)).collect();
+        opened.columns = columns
+            .iter()
+            .map(|&term| graph.terms.substitute(term, input.label, &opened.columns, None))
+            .collect();
         selects.push(Operator::from(opened));
     }
     let may_overlap = args[2].term()? == Term::TRUE;
-    let mut pairs = (0..selects.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
-    let (first, second, joined) = pairs.find_map(|(first, second)| Some((first, second, graph.join_selects(&selects[first], &selects[second], may_overlap)?)))?;
+    let mut pairs =
+        (0..selects.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+    let (first, second, joined) = pairs.find_map(|(first, second)| {
+        Some((first, second, graph.join_selects(&selects[first], &selects[second], may_overlap)?))
+    })?;
     branches.remove(second);
-    branches[first] = View { body: joined.body, names: names.into_iter().zip(joined.columns).collect() }.into();
+    branches[first] =
+        View { body: joined.body, names: names.into_iter().zip(joined.columns).collect() }.into();
     Some(branches.into_iter().collect())
 }
 
 impl Graph {
     fn join_selects(&mut self, a: &Operator, b: &Operator, may_overlap: bool) -> Option<Relation> {
         let same_class = |(x, y): (&Input, &Input)| (x.class, x.role) == (y.class, y.role);
-        if a.body.inputs.len() != b.body.inputs.len() || !a.body.inputs.iter().zip(&b.body.inputs).all(same_class) {
+        if a.body.inputs.len() != b.body.inputs.len()
+            || !a.body.inputs.iter().zip(&b.body.inputs).all(same_class)
+        {
             return None;
         }
         let mut b = b.clone();
         self.relabel(&mut b, &a.body.inputs.iter().map(|input| input.label).collect::<Vec<_>>());
-        let same_terms = |x: &[Term], y: &[Term]| x.len() == y.len() && x.iter().all(|term| y.contains(term));
-        if !a.body.inputs.iter().zip(&b.body.inputs).all(|(x, y)| same_terms(&x.on, &y.on) && x.args == y.args) {
+        let same_terms =
+            |x: &[Term], y: &[Term]| x.len() == y.len() && x.iter().all(|term| y.contains(term));
+        if !a
+            .body
+            .inputs
+            .iter()
+            .zip(&b.body.inputs)
+            .all(|(x, y)| same_terms(&x.on, &y.on) && x.args == y.args)
+        {
             return None;
         }
         let [p, q] = [a, &b].map(|select| self.terms.test(Op::And, select.body.filter.clone()));
@@ -54,13 +70,26 @@ impl Graph {
         let variables = self.variables_of(&a.body, [p, q]);
         let is_output_of = |graph: &mut Self, select: &Operator, index: usize, term: Term| {
             term == select.outputs[index]
-                || graph.afresh(|graph| graph.enter(&select.body) && graph.simplify(term, Reading::Value) == graph.simplify(select.outputs[index], Reading::Value))
+                || graph.afresh(|graph| {
+                    graph.enter(&select.body)
+                        && graph.simplify(term, Reading::Value)
+                            == graph.simplify(select.outputs[index], Reading::Value)
+                })
         };
         let column = |index: usize| {
-            let mut candidates = [a.outputs[index], b.outputs[index]].into_iter().chain(variables.iter().copied());
-            candidates.find(|&term| is_output_of(self, a, index, term) && is_output_of(self, &b, index, term))
+            let mut candidates =
+                [a.outputs[index], b.outputs[index]].into_iter().chain(variables.iter().copied());
+            candidates.find(|&term| {
+                is_output_of(self, a, index, term) && is_output_of(self, &b, index, term)
+            })
         };
         let columns = (0..a.outputs.len()).map(column).collect::<Option<_>>()?;
-        Some(Relation { body: Body { inputs: a.body.inputs.clone(), filter: vec![self.terms.test(Op::Or, [p, q])] }, columns })
+        Some(Relation {
+            body: Body {
+                inputs: a.body.inputs.clone(),
+                filter: vec![self.terms.test(Op::Or, [p, q])],
+            },
+            columns,
+        })
     }
 }

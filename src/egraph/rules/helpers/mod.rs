@@ -44,7 +44,16 @@ macro_rules! helpers {
 use helpers;
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
-    [scalar::HELPERS, relational::HELPERS, ungroup::HELPERS, factor::HELPERS, branches::HELPERS, alternatives::HELPERS].into_iter().flatten()
+    [
+        scalar::HELPERS,
+        relational::HELPERS,
+        ungroup::HELPERS,
+        factor::HELPERS,
+        branches::HELPERS,
+        alternatives::HELPERS,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub(super) fn find(name: &str) -> Option<&'static Helper> {

@@ -287,15 +287,32 @@ fn leading(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 
 fn whole_partition(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let window = args[0].term()?;
-    let (Kind::Window(spec), operands) = (graph.terms.kind(window), graph.terms.operands(window)) else { return None };
+    let (Kind::Window(spec), operands) = (graph.terms.kind(window), graph.terms.operands(window))
+    else {
+        return None;
+    };
     let spec = graph.terms.window(spec).clone();
     let WindowFunc::Aggregate(func) = spec.func else { return None };
-    let (arguments, [filter, partition @ ..]) = operands.split_at(spec.arguments) else { return None };
-    let is_plain = |&key: &Term| !matches!(graph.terms.ty(key), DataType::Unknown | DataType::Other(_));
-    if partition.len() != spec.partition || spec.frame != Frame::DEFAULT || matches!(func, AggFunc::User(_)) || !partition.iter().all(is_plain) {
+    let (arguments, [filter, partition @ ..]) = operands.split_at(spec.arguments) else {
+        return None;
+    };
+    let is_plain =
+        |&key: &Term| !matches!(graph.terms.ty(key), DataType::Unknown | DataType::Other(_));
+    if partition.len() != spec.partition
+        || spec.frame != Frame::DEFAULT
+        || matches!(func, AggFunc::User(_))
+        || !partition.iter().all(is_plain)
+    {
         return None;
     }
     let ty = graph.terms.ty(window);
-    let call = graph.terms.make(Kind::Aggregate(func, spec.distinct), ty, arguments.iter().copied());
-    Some([graph.terms.make(Kind::Filtered, ty, [call, *filter])].iter().chain(partition).copied().collect())
+    let call =
+        graph.terms.make(Kind::Aggregate(func, spec.distinct), ty, arguments.iter().copied());
+    Some(
+        [graph.terms.make(Kind::Filtered, ty, [call, *filter])]
+            .iter()
+            .chain(partition)
+            .copied()
+            .collect(),
+    )
 }
