@@ -140,3 +140,8 @@ pub(super) fn is_padded(ty: DataType) -> bool {
     let name = name.as_str();
     !is_collated(ty) && !name.ends_with(']') && (name == PADDED || name.starts_with("CHAR"))
 }
+
+/// Whether PostgreSQL keeps values of this type as their text, and cannot group by them.
+pub(super) fn is_text_without_equality(ty: DataType) -> bool {
+    matches!(ty, DataType::Other(name) if ["json", "xml"].iter().any(|text| text.eq_ignore_ascii_case(name.as_str())))
+}

@@ -84,3 +84,6 @@ postgres: SELECT a FROM t WHERE a = ANY (ARRAY(SELECT c FROM u))
 duckdb: SELECT count(*) FILTER (a > 1), t.a FROM t GROUP BY 2 UNION SELECT 1, 2 ORDER BY t.a
 spark: SELECT ~a + 1, int(n), string(a), a == 1 FROM t
 postgres: SELECT s < 'a', s > 'a', s BETWEEN 'a' AND 'z', greatest(s, 'b') FROM t
+postgres: SELECT note.*, count(*) FROM note, u GROUP BY note.id
+SELECT id, upper(title) AS title FROM note GROUP BY id ORDER BY length(title)
+spark: SELECT rand() AS r FROM t ORDER BY rand()

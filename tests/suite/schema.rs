@@ -74,7 +74,7 @@ fn later_statements_change_earlier_ones() {
 
 #[test]
 fn what_is_not_understood_is_reported() {
-    let ddl = "CREATE TABLE t (a int CHECK (odd(a)),\n b int REFERENCES nowhere, c boolean DEFAULT 1 IS NOT NULL)";
+    let ddl = "CREATE TABLE t (a int CHECK (odd(a)),\n b int REFERENCES nowhere, c boolean DEFAULT 1 IS NOT NULL,\n d date CHECK (d > current_date), key shape(point), KEY by_a (a))";
     insta::assert_snapshot!(describe(ddl, Dialect::Generic));
     for (ddl, column) in [
         ("CREAT TABLE t (a int)", 1),

@@ -6,8 +6,9 @@ use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
 use super::scope::{Scope, find};
 use super::select::Output;
 use super::{Binder, computed};
-use crate::plan::{AggCall, AggFunc, Attribute, ExprId, Named, Rel, Rex, RexKind};
+use crate::plan::{AggCall, AggFunc, Attribute, DataType, ExprId, Named, Rel, Rex, RexKind};
 use crate::sql::names::{invalid, unsupported};
+use crate::sql::types::is_text_without_equality;
 use crate::sql::{Dialect, limits};
 use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
@@ -270,10 +271,7 @@ impl<'s> Regroup<'s> {
             return Ok(expr.clone());
         }
         if let Some(column) = expr.as_column() {
-            return match self.key_by_id(column) {
-                Some(key) => Ok(key.with_origin(expr.origin())),
-                None => self.column(column, expr).map(|()| expr.clone()),
-            };
+            return Ok(self.column(column, expr)?.with_origin(expr.origin()));
         }
         if let Some(key) = self.key(expr) {
             return Ok(key);
@@ -282,12 +280,9 @@ impl<'s> Regroup<'s> {
         let RexKind::Subquery(kind, operands, plan) = expr.kind() else { return Ok(expr) };
         let mut renamed = FxHashMap::default();
         for column in plan.free_attributes() {
-            match self.key_by_id(column) {
-                Some(key) if key.as_column().is_some_and(|key| key.id != column.id) => {
-                    drop(renamed.insert(column.id, key))
-                }
-                Some(_) => {}
-                None => self.column(column, &expr)?,
+            let value = self.column(column, &expr)?;
+            if value.as_column().is_none_or(|own| own.id != column.id) {
+                renamed.insert(column.id, value);
             }
         }
         if renamed.is_empty() {
@@ -308,31 +303,32 @@ impl<'s> Regroup<'s> {
         Some(Rex::column(&key.attribute))
     }
 
-    /// Accepts a column that is no key if it is not the input's, or if the keys determine it.
-    fn column(&mut self, column: &Attribute, place: &Rex) -> Result<()> {
+    /// The value of a column in a group: a key, a column that the keys determine, or a column of an
+    /// enclosing query. `place` is where it is read.
+    fn column(&mut self, column: &Attribute, place: &Rex) -> Result<Rex> {
+        if let Some(key) = self.key_by_id(column) {
+            return Ok(key);
+        }
+        let value = Rex::column(column);
         if !self.input.contains(&column.id) {
-            return Ok(());
+            return Ok(value);
         }
         let Some(scope) = self.scope else {
             let message = "with DISTINCT, ORDER BY can only use what the select list holds";
             return Err(invalid(message, place.origin()));
         };
-        let mut ranges =
-            scope.ranges.iter().filter(|range| range.columns.iter().any(|own| own.id == column.id));
-        let determined = ranges.any(|range| {
-            range
-                .keys
-                .iter()
-                .any(|key| key.iter().all(|at| self.key_by_id(&range.columns[*at]).is_some()))
-        });
-        if determined && self.sets.is_none() {
-            if self.key_by_id(column).is_none() {
-                self.keys.push(Named::column(column));
-            }
-            return Ok(());
+        if self.sets.is_some() || !scope.determines(column, |key| self.key_by_id(key).is_some()) {
+            let message =
+                format!("column `{}` must be in GROUP BY or within an aggregate", column.name);
+            return Err(Error::Name(message, place.origin()));
         }
-        let message =
-            format!("column `{}` must be in GROUP BY or within an aggregate", column.name);
-        Err(Error::Name(message, place.origin()))
+        if !is_text_without_equality(column.ty) {
+            self.keys.push(Named::column(column));
+            return Ok(value);
+        }
+        let key = computed(column.name.clone(), value.cast_to(DataType::TEXT));
+        let text = Rex::column(&key.attribute);
+        self.keys.push(key);
+        Ok(text.cast_to(column.ty))
     }
 }

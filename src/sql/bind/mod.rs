@@ -39,7 +39,9 @@ use self::scope::{Level, Scope};
 use super::names::{amend, invalid, unsupported};
 use super::{Dialect, limits, parse};
 use crate::Result;
-use crate::plan::{Attribute, Catalog, Filter, Named, Project, Rel, RelKind, Rex, pattern};
+use crate::plan::{
+    Attribute, Catalog, Filter, Named, Project, Rel, RelKind, Rex, RexKind, Volatility, pattern,
+};
 use crate::tree::{Origin, TreeNode, grow};
 
 /// The plan of one query.
@@ -111,8 +113,13 @@ pub(super) fn bind_check(
     let mut binder = Binder::new(catalog, dialect);
     binder.levels.push(Level::new(Scope::of(Vec::new(), columns)));
     let condition = binder.condition(condition)?;
-    if condition.is_volatile() || condition.has_subquery() {
-        return Err(unsupported("a subquery or an undeclared or volatile function", binder.here));
+    // What held of `now()` when a row was written may not hold today.
+    let may_change = |node: &Rex| match node.kind() {
+        RexKind::Call(op, _) => op.volatility() != Volatility::Immutable,
+        kind => matches!(kind, RexKind::Subquery(..) | RexKind::Param(_)),
+    };
+    if let Some(found) = condition.find(may_change) {
+        return Err(unsupported("a value that does not follow from the row alone", found.origin()));
     }
     Ok(condition)
 }

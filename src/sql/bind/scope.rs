@@ -43,6 +43,19 @@ impl Scope {
         self.columns().any(|column| column.id == id)
     }
 
+    /// Whether the columns that `is_grouped` accepts hold a key of this column's table.
+    pub(super) fn determines(
+        &self,
+        column: &Attribute,
+        is_grouped: impl Fn(&Attribute) -> bool,
+    ) -> bool {
+        let mut ranges =
+            self.ranges.iter().filter(|range| range.columns.iter().any(|own| own.id == column.id));
+        ranges.any(|range| {
+            range.keys.iter().any(|key| key.iter().all(|at| is_grouped(&range.columns[*at])))
+        })
+    }
+
     /// Marks all columns as nullable, for the padded side of an outer join.
     pub(super) fn pad(&mut self) {
         let qualified = self.ranges.iter_mut().flat_map(|range| &mut range.columns);
@@ -111,8 +124,12 @@ impl Level<'_> {
 
     /// Whether an alias wins over the input column of the same name.
     fn prefers_alias(&self, column: &Attribute, dialect: Dialect) -> bool {
-        let ungrouped =
-            |keys: &Vec<Rex>| !keys.iter().any(|key| key.references().contains(column.id));
+        let ungrouped = |keys: &Vec<Rex>| {
+            let is_key =
+                |column: &Attribute| keys.iter().any(|key| key.references().contains(column.id));
+            !is_key(column)
+                && !(dialect == Dialect::Generic && self.scope.determines(column, is_key))
+        };
         !self.in_aggregate
             && match self.clause {
                 Clause::OrderBy if dialect == Dialect::Spark => true,
@@ -209,7 +226,8 @@ impl<'a> Binder<'a> {
             let tries_alias = qualifier.is_empty()
                 && match &column {
                     Ok(Some(column)) => {
-                        !level.aliases.is_empty() && level.prefers_alias(column, dialect)
+                        level.aliases.iter().any(|(alias, _)| dialect.same_name(alias, &name))
+                            && level.prefers_alias(column, dialect)
                     }
                     Ok(None) => !yields,
                     Err(_) => {

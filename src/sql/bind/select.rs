@@ -110,7 +110,8 @@ impl<'a> Binder<'a> {
         }
         let is_distinct = matches!(distinct, Some(Distinct::Distinct));
         let width = clauses.outputs.len();
-        let (plan, mut keys) = output(plan, clauses.outputs, clauses.keys, is_distinct)?;
+        let (plan, mut keys) =
+            output(plan, clauses.outputs, clauses.keys, is_distinct, self.dialect)?;
         let order = keys.split_off(clauses.distinct_on);
         let plan = super::order::first_of_each(plan.with_origin(origin), keys, &order);
         self.sort(plan, order, tail, width)
@@ -393,6 +394,7 @@ fn output(
     outputs: Vec<Output>,
     keys: Vec<Key>,
     distinct: bool,
+    dialect: Dialect,
 ) -> Result<(Rel, Vec<SortKey>)> {
     // A column of the input keeps its identity on its first use under its own name.
     let mut unused = FxHashSet::default();
@@ -407,11 +409,17 @@ fn output(
     };
     let mut columns: Vec<_> =
         outputs.into_iter().map(|(name, value)| column(name, value)).collect();
+    // A key that is spelled like a select item is that item, except that Spark calls `rand()` anew.
+    let is_shared = |key: &Rex| dialect != Dialect::Spark || distinct || !key.is_volatile();
     let mut sort_keys = Vec::with_capacity(keys.len());
     for Key { target, descending, nulls_first } in keys {
         let expr = match target {
             Target::Output(position) => Rex::column(&columns[position].attribute),
-            Target::Expr(expr) => match columns.iter().find(|column| column.value == expr) {
+            Target::Expr(expr) => match columns
+                .iter()
+                .find(|column| column.value == expr)
+                .filter(|_| is_shared(&expr))
+            {
                 Some(column) => Rex::column(&column.attribute),
                 None if distinct => Regroup::of_distinct(&input, &columns).expr(&expr)?,
                 None => {

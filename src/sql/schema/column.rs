@@ -94,11 +94,11 @@ impl Script {
             .iter()
             .any(|words| reader.sees(words))
             || ((reader.sees("CHECK") || reader.sees("EXCLUDE")) && opens(1));
-        // MySQL lists plain indexes here; a column `key varchar(9)` has a number in its parentheses.
+        // MySQL lists plain indexes here; unlike a column `key varchar(9)`, each names a column.
         let is_index = ["KEY", "INDEX", "FULLTEXT KEY"].iter().any(|words| {
             let after = words.split(' ').count();
             let start = if opens(after) { after } else { after + 1 };
-            reader.sees(words) && opens(start) && matches!(reader.token(start + 1), Token::Word(_))
+            reader.sees(words) && opens(start) && matches!(reader.token(start + 1), Token::Word(word) if draft.columns.iter().any(|column| column.name.eq_ignore_ascii_case(&word.value)))
         });
         if is_index && reader.dialect == Dialect::Generic {
             reader.skip_item();
