@@ -113,18 +113,6 @@ pub(super) fn row_count(count: Rex) -> Result<Option<Rex>> {
     }
 }
 
-/// The comparison that is false where `op` is true.
-pub(super) fn opposite(op: Op) -> Op {
-    match op {
-        Op::Eq => Op::NotEq,
-        Op::NotEq => Op::Eq,
-        Op::Lt => Op::GtEq,
-        Op::LtEq => Op::Gt,
-        Op::Gt => Op::LtEq,
-        _ => Op::Lt,
-    }
-}
-
 pub(super) fn subquery(kind: SubqueryKind, mut operands: Vec<Rex>, plan: Rel) -> Result<Rex> {
     let (width, compared) = (plan.output().len(), operands.len());
     let ty = match kind {

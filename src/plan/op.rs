@@ -144,6 +144,19 @@ impl Op {
         matches!(self, Self::Eq | Self::NotEq | Self::Lt | Self::LtEq | Self::Gt | Self::GtEq)
     }
 
+    /// The comparison that is false where this one is true. Any other operator stays as it is.
+    pub(crate) fn opposite(self) -> Self {
+        match self {
+            Self::Eq => Self::NotEq,
+            Self::NotEq => Self::Eq,
+            Self::Lt => Self::GtEq,
+            Self::LtEq => Self::Gt,
+            Self::Gt => Self::LtEq,
+            Self::GtEq => Self::Lt,
+            other => other,
+        }
+    }
+
     /// When the result is NULL.
     pub fn null_behavior(self) -> NullBehavior {
         match self {

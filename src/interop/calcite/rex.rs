@@ -211,7 +211,7 @@ impl Reader<'_> {
         } else if let Some(op) = comparison(" SOME") {
             self.subquery(SubqueryKind::Any(op), &mut inner, scope)?
         } else if let Some(op) = comparison(" ALL") {
-            build::not(self.subquery(SubqueryKind::Any(build::opposite(op)), &mut inner, scope)?)
+            build::not(self.subquery(SubqueryKind::Any(op.opposite()), &mut inner, scope)?)
         } else {
             return Ok(None);
         };

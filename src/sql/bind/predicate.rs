@@ -276,15 +276,10 @@ impl<'a> Binder<'a> {
         right: &'a Expr,
         all: bool,
     ) -> Result<Rex> {
-        let op = self.comparison(written).filter(|op| op.is_comparison()).map(|op| match op {
-            _ if !all => op,
-            Op::Eq => Op::NotEq,
-            Op::NotEq => Op::Eq,
-            Op::Lt => Op::GtEq,
-            Op::LtEq => Op::Gt,
-            Op::Gt => Op::LtEq,
-            _ => Op::Lt,
-        });
+        let op = self
+            .comparison(written)
+            .filter(|op| op.is_comparison())
+            .map(|op| if all { op.opposite() } else { op });
         let row = self.row(left)?;
         let found = match (op, unnested(right), array_elements(right)) {
             (Some(op), Expr::Subquery(query), _) => self.any(op, row, query)?,

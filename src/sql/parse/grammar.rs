@@ -92,7 +92,8 @@ impl dialect::Dialect for Grammar {
     }
 
     fn is_identifier_part(&self, ch: char) -> bool {
-        ch.is_alphanumeric() || ch == '_' || ch == '$'
+        // Some editors save an accent as a combining mark of its own.
+        ch.is_alphanumeric() || matches!(ch, '_' | '$' | '\u{300}'..='\u{36f}')
     }
 
     fn is_custom_operator_part(&self, ch: char) -> bool {

@@ -210,7 +210,7 @@ impl Reader<'_> {
                     }
                     reduction => reduction == ReductionOp::All,
                 };
-                let kind = SubqueryKind::Any(if negated { build::opposite(op) } else { op });
+                let kind = SubqueryKind::Any(if negated { op.opposite() } else { op });
                 (kind, vec![self.operand(test.left.as_deref(), scope)?], &test.right)
             }
         };
