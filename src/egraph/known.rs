@@ -23,6 +23,7 @@ enum Undo {
     Condition,
     Input(Label, Option<Visible>),
     NotNullIfMatched,
+    Implication,
 }
 
 #[derive(Debug, Clone)]
@@ -41,6 +42,8 @@ pub(crate) struct Known {
     pub(super) links: FxHashMap<Term, Term>,
     /// Columns of left inputs that the ON keeps from being NULL.
     pub(super) not_null_if_matched: Vec<Term>,
+    /// Pairs of flags of which the first implies the second.
+    pub(super) implications: Vec<(Term, Term)>,
     /// The true conditions that say more than domains and equalities of variables do.
     pub conditions: Vec<Term>,
     /// The input whose ON is being read: its columns are preferred as representatives.
@@ -78,6 +81,7 @@ impl Known {
                 Undo::Order(pair, old) => restore(&mut self.orders, pair, old),
                 Undo::Equal(term) => restore(&mut self.links, term, None),
                 Undo::Input(label, old) => restore(&mut self.inputs, label, old),
+                Undo::Implication => drop(self.implications.pop()),
                 Undo::Condition => drop(self.conditions.pop()),
                 Undo::NotNullIfMatched => drop(self.not_null_if_matched.pop()),
             }
@@ -162,6 +166,7 @@ impl Graph {
 
     /// Learns the facts of all inputs whose columns the filter can read.
     pub fn see_inputs(&mut self, body: &Body) -> bool {
+        self.relate_flags(body);
         body.inputs.iter().all(|input| match input.role {
             Role::Inner => self.see(input),
             Role::Left => {
@@ -170,6 +175,29 @@ impl Graph {
             }
             Role::Mark => true,
         })
+    }
+
+    /// Learns which inputs have a match whenever another input of the same class has.
+    fn relate_flags(&mut self, body: &Body) {
+        let outer = body.inputs.iter().filter(|input| input.role != Role::Inner).take(if self.proving() { 12 } else { 0 });
+        for (a, b) in outer.clone().flat_map(|a| outer.clone().map(move |b| (a, b))) {
+            if a.label == b.label || a.class != b.class || a.args != b.args || b.on.iter().any(|&term| self.terms.mentions(term, a.label)) {
+                continue;
+            }
+            let columns = self.columns(a);
+            let follows = self.afresh(|graph| {
+                graph.see(a)
+                    && graph.assume_all(&a.on)
+                    && b.on.iter().all(|&term| {
+                        let term = graph.terms.substitute(term, b.label, &columns, None);
+                        graph.simplify(term, super::simplify::Reading::Truth) == Term::TRUE
+                    })
+            });
+            if follows {
+                self.known.implications.push((self.terms.flag(a.label), self.terms.flag(b.label)));
+                self.known.trail.push(Undo::Implication);
+            }
+        }
     }
 
     /// Learns all that holds of a body's rows. False if it has none.
@@ -368,6 +396,11 @@ impl Graph {
         let previous = self.known.domains.insert(term, new.clone());
         self.known.trail.push(Undo::Domain(term, previous));
         let kind = self.terms.kind(term);
+        if let (Kind::Flag(_), Some(crate::plan::Value::Boolean(matched))) = (kind, new.constant()) {
+            let implied = self.known.implications.iter().map(|&(a, b)| if matched { (a, b) } else { (b, a) });
+            let implied: Vec<Term> = implied.filter(|pair| pair.0 == term).map(|pair| pair.1).collect();
+            return implied.into_iter().all(|flag| self.narrow(flag, &new));
+        }
         if let Kind::Column(label, _) = kind
             && self.known.inputs.get(&label).is_some_and(|input| input.padded)
         {

@@ -156,6 +156,7 @@ impl Graph {
             groups.entry(self.known.rep(variable)).or_default().push(variable)
         });
         let mut present = Vec::new();
+        groups.retain(|&rep, _| !self.follows_from_flags(rep, simple));
         for (rep, members) in groups {
             let tests: Vec<Term> =
                 members.iter().flat_map(|member| before[member].1.clone()).collect();
@@ -210,6 +211,15 @@ impl Graph {
             }
         }
         Some(present)
+    }
+
+    /// Whether a flag has the value that it is known to have because a stricter flag among `tests` has.
+    fn follows_from_flags(&self, flag: Term, tests: &[Term]) -> bool {
+        let implications = &self.known.implications;
+        implications.iter().filter(|&&(a, b)| !implications.contains(&(b, a))).any(|&(a, b)| {
+            let denies_b = |&test: &Term| self.terms.is(test, Op::Not) && self.terms.args(test) == [b];
+            (b == flag && tests.contains(&a)) || (a == flag && tests.iter().any(denies_b))
+        })
     }
 
     /// Assumes an OR, and writes what it newly implies of single variables, so that a query that
@@ -379,6 +389,13 @@ impl Graph {
         });
         if exhaustive {
             return Term::TRUE;
+        }
+        // Nor does a flag's test matter where one of the later ones is true anyway.
+        for index in (0..out.len()).filter(|_| !self.known.implications.is_empty()).collect::<Vec<_>>() {
+            let implies = |graph: &mut Self| graph.assume(out[index]) && out[index + 1..].iter().any(|&term| graph.domain(term).truths() == Truths::TRUE);
+            if self.supposing(implies) {
+                out[index] = Term::FALSE;
+            }
         }
         // `a AND b` adds nothing to `a`.
         for index in (0..nested.len()).rev() {

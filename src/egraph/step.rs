@@ -85,6 +85,9 @@ steps! {
     RedundantInputs "redundant-inputs"
         "An input that only has to exist is redundant if another input's row can stand for it."
         "SELECT DISTINCT l.a FROM t AS l, t AS r WHERE l.b = r.b";
+    CountedValues "counted-values"
+        "A sum is NULL just when the count of its values is zero."
+        "SELECT CASE WHEN count(a) = 0 THEN 0 ELSE sum(a) END FROM t GROUP BY b";
     PruneColumns "prune-columns"
         "Columns, calls and dependent keys that nothing reads need not be computed."
         "SELECT a FROM (SELECT a, sum(b) AS s FROM t GROUP BY a) AS g";

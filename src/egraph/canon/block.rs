@@ -18,6 +18,7 @@ const STEPS: &[(Step, BlockStep)] = &[
     (Step::OuterToInner, Graph::strengthen_outer_joins),
     (Step::UnusedInputs, Graph::drop_unused_inputs),
     (Step::SelfJoins, Graph::merge_self_joins),
+    (Step::CountedValues, Graph::test_values_not_counts),
     (Step::PruneColumns, Graph::prune_inputs),
     (Step::MergeBlocks, Graph::regroup_inputs),
     (Step::SemiJoins, Graph::convert_semi_joins),

@@ -121,6 +121,14 @@ impl Graph {
         }
     }
 
+    /// A view of one input, as the select that the input stands for.
+    pub fn opened_view(&mut self, view: &View) -> Option<View> {
+        let ([input], false) = (&view.body.inputs[..], view.body.discards()) else { return None };
+        let Relation { body, columns } = self.opened(input);
+        let names = view.names.iter().map(|&(name, value)| (name, self.terms.substitute(value, input.label, &columns, None)));
+        Some(View { body, names: names.collect() })
+    }
+
     /// The product, in which each side may read the other's names.
     fn join_views(&mut self, mut left: View, mut right: View) -> Option<View> {
         if left.body.inputs.iter().any(|input| right.body.input(input.label).is_some()) {

@@ -20,14 +20,8 @@ fn joined_branches(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     (branches.len() <= MOST_BRANCHES).then_some(())?;
     let mut selects = Vec::new();
     for branch in &branches {
-        let Relation { body, columns } = graph.relation_of(branch.view()?, &names);
-        let [input] = &body.inputs[..] else { return None };
-        let mut opened = graph.opened(input);
-        opened.columns = columns
-            .iter()
-            .map(|&term| graph.terms.substitute(term, input.label, &opened.columns, None))
-            .collect();
-        selects.push(Operator::from(opened));
+        let opened = graph.opened_view(branch.view()?)?;
+        selects.push(Operator::from(graph.relation_of(&opened, &names)));
     }
     let may_overlap = args[2].term()? == Term::TRUE;
     let mut pairs =

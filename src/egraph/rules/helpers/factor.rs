@@ -12,8 +12,6 @@ super::helpers! {
         |graph, args| graph.as_semi_join(args[0].operator()?).or_else(|| graph.factored(args[0].operator()?)).map(Val::from);
     "with-shared-aggregates" (Relation) -> Unknown "The block with two aggregates of the same rows and keys read from one, for each such pair."
         |graph, args| Some(graph.with_shared_aggregates(args[0].operator()?).into_iter().collect());
-    "with-null-tests-on-values" (Relation) -> Relation "The block testing an aggregate of values for NULL where it tests the count of those values."
-        |graph, args| graph.with_null_tests_on_values(args[0].operator()?).map(Val::from);
 }
 
 impl Graph {
@@ -269,62 +267,5 @@ impl Graph {
             }
         }
         found
-    }
-
-    fn with_null_tests_on_values(&mut self, operator: &Operator) -> Option<Operator> {
-        let mut pairs = Vec::new();
-        for input in operator.body.inputs.iter().filter(|_| operator.is_block()) {
-            let is_plain = |other: &Operator| {
-                matches!(
-                    other.head,
-                    Head::Aggregate { grouping: Grouping::Keyed | Grouping::Scalar, .. }
-                )
-            };
-            let Some(aggregate) =
-                self.operator_where(input.class, is_plain).filter(|other| other.outputs.len() > 1)
-            else {
-                continue;
-            };
-            let columns = self.columns(input);
-            let argument = |graph: &Self, call: Term| {
-                matches!(
-                    graph.terms.kind(call),
-                    Kind::Aggregate(AggFunc::Sum | AggFunc::Min | AggFunc::Max, _)
-                )
-                .then(|| graph.terms.args(call)[0])
-            };
-            // Each call is NULL just if no row meets its condition.
-            let conditions: Vec<Option<Term>> = self.afresh(|graph| {
-                graph.enter(&aggregate.body);
-                let condition = |&call: &Term| {
-                    let present = graph.terms.test(Op::IsNotNull, [argument(graph, call)?]);
-                    Some(graph.simplify(present, crate::egraph::simplify::Reading::Truth))
-                };
-                aggregate.outputs.iter().map(condition).collect()
-            });
-            let counts = |index: usize| {
-                argument(self, aggregate.outputs[index]).is_some_and(|arg| {
-                    self.terms.value(arg).is_some()
-                        || (self.terms.is(arg, Op::Case)
-                            && self.terms.value(self.terms.args(arg)[1]).is_some())
-                })
-            };
-            for count in (0..columns.len()).filter(|&index| counts(index)) {
-                let value = (0..columns.len())
-                    .find(|&index| !counts(index) && conditions[index] == conditions[count]);
-                pairs.extend(value.map(|value| (columns[count], columns[value])));
-            }
-        }
-        let mut changed = Some(operator).filter(|_| !pairs.is_empty())?.clone();
-        for term in changed.terms_mut() {
-            *term = self.terms.replace(*term, &mut |terms, term| {
-                let Kind::Call(op @ (Op::IsNull | Op::IsNotNull)) = terms.kind(term) else {
-                    return None;
-                };
-                let value = pairs.iter().find(|pair| terms.args(term) == [pair.0])?.1;
-                Some(terms.test(op, [value]))
-            });
-        }
-        (!changed.terms().eq(operator.terms())).then_some(changed)
     }
 }

@@ -3,7 +3,7 @@
 use super::super::value::Val;
 use crate::egraph::Bits;
 use crate::egraph::graph::Graph;
-use crate::egraph::language::{Head, Role};
+use crate::egraph::language::{Head, Input, Operator, Role};
 use crate::egraph::term::{Kind, Term};
 use crate::plan::{AggFunc, DataType, Frame, Op, SetKind, WindowFunc};
 
@@ -68,6 +68,8 @@ super::helpers! {
         |_, _| Some(crate::egraph::language::Body::default().into());
     "unnamed" (Relation) -> Relation "The relation with just its inputs' own columns."
         |_, args| Some(args[0].view()?.body.clone().into());
+    "opened" (Relation) -> Relation "A relation of one input, as the select that the input stands for."
+        |graph, args| graph.opened_view(args[0].view()?).map(Val::from);
     "cannot-fail" (Relation) -> Scalar "Whether the relation may be computed for more rows than it was."
         |graph, args| args[0].view().map(|view| (graph.proving() || !(view.body.terms().any(|term| graph.is_pinned(term)) || view.body.inputs.iter().any(|input| graph.class(input.class).bits.meets(Bits::FALLIBLE)))).into());
     "correlations" (List Relation) -> List "Each equality between the relation and the outer row, with its inner and its outer side."
@@ -82,8 +84,8 @@ super::helpers! {
         |graph, args| Some(graph.terms.integer(args[0].items().len() as i64).into());
     "is-distinct" (Scalar) -> Scalar "Whether an aggregate call has DISTINCT."
         |graph, args| Some(matches!(graph.terms.kind(args[0].term()?), Kind::Aggregate(_, true)).into());
-    "keeps-rows" (Relation) -> Scalar "Whether the relation has only left and mark inputs, and no filter."
-        |_, args| args[0].view().map(|view| (view.body.filter.is_empty() && view.body.inputs.iter().all(|input| input.role != Role::Inner)).into());
+    "keeps-rows" (Relation Relation) -> Scalar "Whether joining the second relation loses no row of the first."
+        keeps_rows;
     "same-order" (List List Relation) -> Scalar "Whether two lists of sort keys order a relation's rows alike."
         same_order;
     "leading" (Scalar Scalar) -> Scalar "Whether the rows that meet a condition come first under a sort key."
@@ -315,4 +317,18 @@ fn whole_partition(graph: &mut Graph, args: &[Val]) -> Option<Val> {
             .copied()
             .collect(),
     )
+}
+
+fn keeps_rows(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let (kept, rest) = (args[0].view()?, args[1].view()?);
+    let mut joined = rest.body.clone();
+    joined.terms_mut().for_each(|term| *term = graph.resolve(*term, &kept.names));
+    joined.absorb(kept.body.clone());
+    // The join keeps the rows if, with nothing read of it, it is no join at all.
+    let columns = graph.variables_of(&kept.body, kept.names.iter().map(|name| name.1));
+    let is_outer = |input: &Input| input.role != Role::Inner && rest.body.input(input.label).is_some() && !joined.filter.iter().any(|&term| graph.terms.mentions(term, input.label));
+    let outer: Vec<_> = joined.inputs.iter().filter(|input| is_outer(input)).map(|input| input.label).collect();
+    joined.inputs.retain(|input| !outer.contains(&input.label));
+    let [with, without] = [joined, kept.body.clone()].map(|body| graph.pin(Operator::new(Head::Select, body, columns.clone())));
+    Some((with == without).into())
 }
