@@ -179,9 +179,17 @@ impl Graph {
 
     /// Learns which inputs have a match whenever another input of the same class has.
     fn relate_flags(&mut self, body: &Body) {
-        let outer = body.inputs.iter().filter(|input| input.role != Role::Inner).take(if self.proving() { 12 } else { 0 });
+        let outer = body
+            .inputs
+            .iter()
+            .filter(|input| input.role != Role::Inner)
+            .take(if self.proving() { 12 } else { 0 });
         for (a, b) in outer.clone().flat_map(|a| outer.clone().map(move |b| (a, b))) {
-            if a.label == b.label || a.class != b.class || a.args != b.args || b.on.iter().any(|&term| self.terms.mentions(term, a.label)) {
+            if a.label == b.label
+                || a.class != b.class
+                || a.args != b.args
+                || b.on.iter().any(|&term| self.terms.mentions(term, a.label))
+            {
                 continue;
             }
             let columns = self.columns(a);
@@ -396,9 +404,12 @@ impl Graph {
         let previous = self.known.domains.insert(term, new.clone());
         self.known.trail.push(Undo::Domain(term, previous));
         let kind = self.terms.kind(term);
-        if let (Kind::Flag(_), Some(crate::plan::Value::Boolean(matched))) = (kind, new.constant()) {
-            let implied = self.known.implications.iter().map(|&(a, b)| if matched { (a, b) } else { (b, a) });
-            let implied: Vec<Term> = implied.filter(|pair| pair.0 == term).map(|pair| pair.1).collect();
+        if let (Kind::Flag(_), Some(crate::plan::Value::Boolean(matched))) = (kind, new.constant())
+        {
+            let implied =
+                self.known.implications.iter().map(|&(a, b)| if matched { (a, b) } else { (b, a) });
+            let implied: Vec<Term> =
+                implied.filter(|pair| pair.0 == term).map(|pair| pair.1).collect();
             return implied.into_iter().all(|flag| self.narrow(flag, &new));
         }
         if let Kind::Column(label, _) = kind

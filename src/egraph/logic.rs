@@ -217,7 +217,8 @@ impl Graph {
     fn follows_from_flags(&self, flag: Term, tests: &[Term]) -> bool {
         let implications = &self.known.implications;
         implications.iter().filter(|&&(a, b)| !implications.contains(&(b, a))).any(|&(a, b)| {
-            let denies_b = |&test: &Term| self.terms.is(test, Op::Not) && self.terms.args(test) == [b];
+            let denies_b =
+                |&test: &Term| self.terms.is(test, Op::Not) && self.terms.args(test) == [b];
             (b == flag && tests.contains(&a)) || (a == flag && tests.iter().any(denies_b))
         })
     }
@@ -391,8 +392,15 @@ impl Graph {
             return Term::TRUE;
         }
         // Nor does a flag's test matter where one of the later ones is true anyway.
-        for index in (0..out.len()).filter(|_| !self.known.implications.is_empty()).collect::<Vec<_>>() {
-            let implies = |graph: &mut Self| graph.assume(out[index]) && out[index + 1..].iter().any(|&term| graph.domain(term).truths() == Truths::TRUE);
+        for index in
+            (0..out.len()).filter(|_| !self.known.implications.is_empty()).collect::<Vec<_>>()
+        {
+            let implies = |graph: &mut Self| {
+                graph.assume(out[index])
+                    && out[index + 1..]
+                        .iter()
+                        .any(|&term| graph.domain(term).truths() == Truths::TRUE)
+            };
             if self.supposing(implies) {
                 out[index] = Term::FALSE;
             }

@@ -15,13 +15,17 @@ impl Graph {
         let mut tested = Vec::new();
         for term in operator.terms() {
             self.terms.walk(term, &mut |term| {
-                if let Kind::Call(Op::IsNull | Op::IsNotNull) | Kind::Within = self.terms.kind(term) {
+                if let Kind::Call(Op::IsNull | Op::IsNotNull) | Kind::Within = self.terms.kind(term)
+                {
                     tested.push(term);
                 }
                 true
             });
         }
-        let (old, new): (Vec<Term>, Vec<Term>) = tested.into_iter().filter_map(|test| Some((test, self.test_of_values(operator, test)?))).unzip();
+        let (old, new): (Vec<Term>, Vec<Term>) = tested
+            .into_iter()
+            .filter_map(|test| Some((test, self.test_of_values(operator, test)?)))
+            .unzip();
         for term in operator.terms_mut().filter(|_| !old.is_empty()) {
             *term = self.rename(*term, &old, &new);
         }
@@ -29,9 +33,16 @@ impl Graph {
     }
 
     fn test_of_values(&mut self, operator: &Operator, test: Term) -> Option<Term> {
-        let Kind::Column(label, index) = self.terms.kind(self.terms.args(test)[0]) else { return None };
+        let Kind::Column(label, index) = self.terms.kind(self.terms.args(test)[0]) else {
+            return None;
+        };
         let input = operator.body.input(label)?;
-        let is_plain = |other: &Operator| matches!(other.head, Head::Window | Head::Aggregate { grouping: Grouping::Keyed | Grouping::Scalar, .. });
+        let is_plain = |other: &Operator| {
+            matches!(
+                other.head,
+                Head::Window | Head::Aggregate { grouping: Grouping::Keyed | Grouping::Scalar, .. }
+            )
+        };
         let inner = self.operator_where(input.class, is_plain)?;
         let count = inner.outputs[index as usize];
         let (op, position) = match self.terms.kind(test) {
@@ -41,8 +52,18 @@ impl Graph {
                 let (set, zero) = (self.terms.as_within(test)?.1, Value::integer(0));
                 let positive = ValueSet::comparing(Op::GtEq, Value::integer(1));
                 let op = if set.contains(&zero) { Op::IsNull } else { Op::IsNotNull };
-                let splits_at_zero = if op == Op::IsNull { set.intersect(&positive).is_empty() } else { positive.is_subset(set) };
-                (op, inner.outputs.iter().position(|&other| splits_at_zero && self.counts_values_of(count, other))?)
+                let splits_at_zero = if op == Op::IsNull {
+                    set.intersect(&positive).is_empty()
+                } else {
+                    positive.is_subset(set)
+                };
+                (
+                    op,
+                    inner
+                        .outputs
+                        .iter()
+                        .position(|&other| splits_at_zero && self.counts_values_of(count, other))?,
+                )
             }
             _ => return None,
         };
@@ -61,8 +82,17 @@ impl Graph {
 
     /// The position of a call on values that is NULL just when `count` is.
     fn sum_beside(&mut self, aggregate: &Operator, count: Term) -> Option<usize> {
-        let skips_nulls = |call: Term| matches!(self.terms.kind(call), Kind::Aggregate(AggFunc::Sum | AggFunc::Min | AggFunc::Max, _));
-        let others: Vec<usize> = (0..aggregate.outputs.len()).filter(|&index| skips_nulls(aggregate.outputs[index]) && !self.is_count(aggregate.outputs[index])).collect();
+        let skips_nulls = |call: Term| {
+            matches!(
+                self.terms.kind(call),
+                Kind::Aggregate(AggFunc::Sum | AggFunc::Min | AggFunc::Max, _)
+            )
+        };
+        let others: Vec<usize> = (0..aggregate.outputs.len())
+            .filter(|&index| {
+                skips_nulls(aggregate.outputs[index]) && !self.is_count(aggregate.outputs[index])
+            })
+            .collect();
         others.first()?;
         self.afresh(|graph| {
             graph.enter(&aggregate.body);
@@ -77,7 +107,10 @@ impl Graph {
 
     /// Whether one window call counts the values that another sums.
     fn counts_values_of(&self, count: Term, sum: Term) -> bool {
-        let (Kind::Window(a), Kind::Window(b)) = (self.terms.kind(count), self.terms.kind(sum)) else { return false };
+        let (Kind::Window(a), Kind::Window(b)) = (self.terms.kind(count), self.terms.kind(sum))
+        else {
+            return false;
+        };
         let (a, b) = (self.terms.window(a), self.terms.window(b));
         a.func == WindowFunc::Aggregate(AggFunc::Count)
             && matches!(b.func, WindowFunc::Aggregate(AggFunc::Sum | AggFunc::Min | AggFunc::Max))

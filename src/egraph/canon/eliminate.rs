@@ -199,7 +199,10 @@ impl Graph {
                 continue;
             };
             let changed = match operator.body.inputs[index].role {
-                Role::Inner => self.drop_inner_parent(operator, index, &table) || self.drop_referenced_parent(operator, index, &table),
+                Role::Inner => {
+                    self.drop_inner_parent(operator, index, &table)
+                        || self.drop_referenced_parent(operator, index, &table)
+                }
                 _ => self.drop_outer_parent(operator, index, &table),
             };
             if changed {
@@ -249,18 +252,35 @@ impl Graph {
     }
 
     /// The keys of the parent rows that some child references are the children's distinct foreign keys.
-    fn drop_referenced_parent(&mut self, operator: &mut Operator, index: usize, table: &Table) -> bool {
+    fn drop_referenced_parent(
+        &mut self,
+        operator: &mut Operator,
+        index: usize,
+        table: &Table,
+    ) -> bool {
         let parent = operator.body.inputs[index].clone();
-        let marks = operator.body.inputs.iter().enumerate().filter(|(_, input)| input.role == Role::Mark && self.proving());
-        let Some((position, child)) = marks.map(|(position, input)| (position, input.clone())).find(|(_, child)| {
-            self.terms.existing_flag(child.label).is_some_and(|flag| operator.body.filter.contains(&flag))
-                && child.on.iter().any(|&term| self.terms.mentions(term, parent.label))
-        }) else {
+        let marks = operator
+            .body
+            .inputs
+            .iter()
+            .enumerate()
+            .filter(|(_, input)| input.role == Role::Mark && self.proving());
+        let Some((position, child)) =
+            marks.map(|(position, input)| (position, input.clone())).find(|(_, child)| {
+                self.terms
+                    .existing_flag(child.label)
+                    .is_some_and(|flag| operator.body.filter.contains(&flag))
+                    && child.on.iter().any(|&term| self.terms.mentions(term, parent.label))
+            })
+        else {
             return false;
         };
-        let (links, local): (Vec<Term>, Vec<Term>) = child.on.iter().partition(|&&term| !self.is_over(term, &[child.label]));
+        let (links, local): (Vec<Term>, Vec<Term>) =
+            child.on.iter().partition(|&&term| !self.is_over(term, &[child.label]));
         let Some((keys, values)) = self.key_equalities(&links, &parent) else { return false };
-        let is_key = |key: &Vec<usize>| key.len() == keys.len() && key.iter().all(|column| keys.contains(column));
+        let is_key = |key: &Vec<usize>| {
+            key.len() == keys.len() && key.iter().all(|column| keys.contains(column))
+        };
         if !table.unique.iter().any(is_key)
             || !self.columns_read(operator, &parent).iter().all(|column| keys.contains(column))
             || !values.iter().all(|&value| self.terms.label(value) == Some(child.label))
@@ -269,8 +289,14 @@ impl Graph {
         {
             return false;
         }
-        let filter = local.into_iter().chain(values.iter().map(|&value| self.terms.test(Op::IsNotNull, [value]))).collect();
-        let rows = Body { inputs: vec![Input { role: Role::Inner, on: Vec::new(), ..child.clone() }], filter };
+        let filter = local
+            .into_iter()
+            .chain(values.iter().map(|&value| self.terms.test(Op::IsNotNull, [value])))
+            .collect();
+        let rows = Body {
+            inputs: vec![Input { role: Role::Inner, on: Vec::new(), ..child.clone() }],
+            filter,
+        };
         let distinct = self.distinct(Relation { body: rows, columns: values });
         let mut columns = self.columns(&parent);
         keys.iter().zip(distinct.columns).for_each(|(&key, value)| columns[key] = value);
@@ -284,15 +310,28 @@ impl Graph {
 
     /// If each conjunct equates another column of `parent` with a column from elsewhere: the positions
     /// of the former, and the latter.
-    fn key_equalities(&self, conjuncts: &[Term], parent: &Input) -> Option<(Vec<usize>, Vec<Term>)> {
+    fn key_equalities(
+        &self,
+        conjuncts: &[Term],
+        parent: &Input,
+    ) -> Option<(Vec<usize>, Vec<Term>)> {
         let pair = |&term: &Term| {
-            let (&[a, b], true) = (self.terms.args(term), self.terms.is(term, Op::Eq)) else { return None };
+            let (&[a, b], true) = (self.terms.args(term), self.terms.is(term, Op::Eq)) else {
+                return None;
+            };
             [(a, b), (b, a)].into_iter().find_map(|(key, value)| match self.terms.kind(key) {
-                Kind::Column(label, position) if label == parent.label && self.terms.label(value) != Some(label) && self.can_equate(key, value) => Some((position as usize, value)),
+                Kind::Column(label, position)
+                    if label == parent.label
+                        && self.terms.label(value) != Some(label)
+                        && self.can_equate(key, value) =>
+                {
+                    Some((position as usize, value))
+                }
                 _ => None,
             })
         };
-        let (keys, values): (Vec<usize>, Vec<Term>) = conjuncts.iter().map(pair).collect::<Option<_>>()?;
+        let (keys, values): (Vec<usize>, Vec<Term>) =
+            conjuncts.iter().map(pair).collect::<Option<_>>()?;
         (0..keys.len()).all(|index| !keys[..index].contains(&keys[index])).then_some((keys, values))
     }
 
@@ -300,9 +339,7 @@ impl Graph {
     fn drop_outer_parent(&mut self, operator: &mut Operator, index: usize, table: &Table) -> bool {
         let parent = operator.body.inputs[index].clone();
         let Some((keys, values)) = self.key_equalities(&parent.on, &parent) else { return false };
-        if !self.references(operator, &values, table, &keys)
-            || !self.matches_once(&parent)
-        {
+        if !self.references(operator, &values, table, &keys) || !self.matches_once(&parent) {
             return false;
         }
         let present: Vec<Term> =

@@ -125,7 +125,9 @@ impl Graph {
     pub fn opened_view(&mut self, view: &View) -> Option<View> {
         let ([input], false) = (&view.body.inputs[..], view.body.discards()) else { return None };
         let Relation { body, columns } = self.opened(input);
-        let names = view.names.iter().map(|&(name, value)| (name, self.terms.substitute(value, input.label, &columns, None)));
+        let names = view.names.iter().map(|&(name, value)| {
+            (name, self.terms.substitute(value, input.label, &columns, None))
+        });
         Some(View { body, names: names.collect() })
     }
 

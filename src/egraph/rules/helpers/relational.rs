@@ -326,9 +326,15 @@ fn keeps_rows(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     joined.absorb(kept.body.clone());
     // The join keeps the rows if, with nothing read of it, it is no join at all.
     let columns = graph.variables_of(&kept.body, kept.names.iter().map(|name| name.1));
-    let is_outer = |input: &Input| input.role != Role::Inner && rest.body.input(input.label).is_some() && !joined.filter.iter().any(|&term| graph.terms.mentions(term, input.label));
-    let outer: Vec<_> = joined.inputs.iter().filter(|input| is_outer(input)).map(|input| input.label).collect();
+    let is_outer = |input: &Input| {
+        input.role != Role::Inner
+            && rest.body.input(input.label).is_some()
+            && !joined.filter.iter().any(|&term| graph.terms.mentions(term, input.label))
+    };
+    let outer: Vec<_> =
+        joined.inputs.iter().filter(|input| is_outer(input)).map(|input| input.label).collect();
     joined.inputs.retain(|input| !outer.contains(&input.label));
-    let [with, without] = [joined, kept.body.clone()].map(|body| graph.pin(Operator::new(Head::Select, body, columns.clone())));
+    let [with, without] = [joined, kept.body.clone()]
+        .map(|body| graph.pin(Operator::new(Head::Select, body, columns.clone())));
     Some((with == without).into())
 }
