@@ -6,6 +6,7 @@ use super::graph::Graph;
 use super::language::{Body, Grouping, Head, Label, Operator, Role};
 use super::term::{Kind, Term};
 use super::typing::Typing;
+use super::value_set::ValueSet;
 use crate::plan::{AggFunc, DataType, FrameUnits, Op, SetKind, Value, WindowFunc};
 
 const MOST_PREDICATES: usize = 64;
@@ -190,6 +191,22 @@ impl Graph {
                 }
                 max_rows = None;
                 predicates.clear();
+            }
+            Head::Window => {
+                // No row's number or rank exceeds the number of rows.
+                let most = max_rows
+                    .and_then(|rows| i64::try_from(rows).ok())
+                    .map(|rows| ValueSet::comparing(Op::LtEq, Value::integer(rows)));
+                for (domain, &output) in domains.iter_mut().zip(outputs) {
+                    if let (Kind::Window(spec), Some(most)) = (self.terms.kind(output), &most)
+                        && matches!(
+                            self.terms.window(spec).func,
+                            WindowFunc::RowNumber | WindowFunc::Rank | WindowFunc::DenseRank
+                        )
+                    {
+                        *domain = domain.both(&Domain::within(most.clone().into(), false));
+                    }
+                }
             }
             Head::Limit { offset, fetch } => {
                 let count = |term: &Option<Term>| {

@@ -15,7 +15,10 @@ impl Graph {
         let mut tested = Vec::new();
         for term in operator.terms() {
             self.terms.walk(term, &mut |term| {
-                if let Kind::Call(Op::IsNull | Op::IsNotNull) | Kind::Within = self.terms.kind(term)
+                if let Kind::Call(
+                    Op::IsNull | Op::IsNotNull | Op::Add | Op::Divide | Op::IntDivide,
+                )
+                | Kind::Within = self.terms.kind(term)
                 {
                     tested.push(term);
                 }
@@ -24,7 +27,13 @@ impl Graph {
         }
         let (old, new): (Vec<Term>, Vec<Term>) = tested
             .into_iter()
-            .filter_map(|test| Some((test, self.test_of_values(operator, test)?)))
+            .filter_map(|test| {
+                Some((
+                    test,
+                    self.test_of_values(operator, test)
+                        .or_else(|| self.without_default(operator, test))?,
+                ))
+            })
             .unzip();
         for term in operator.terms_mut().filter(|_| !old.is_empty()) {
             *term = self.rename(*term, &old, &new);
@@ -46,7 +55,9 @@ impl Graph {
         let inner = self.operator_where(input.class, is_plain)?;
         let count = inner.outputs[index as usize];
         let (op, position) = match self.terms.kind(test) {
-            Kind::Call(op) if self.is_count(count) => (op, self.sum_beside(&inner, count)?),
+            Kind::Call(op @ (Op::IsNull | Op::IsNotNull)) if self.is_count(count) => {
+                (op, self.sum_beside(&inner, count)?)
+            }
             // A padded count is NULL, and so would the test be.
             Kind::Within if input.role == super::Role::Inner => {
                 let (set, zero) = (self.terms.as_within(test)?.1, Value::integer(0));
@@ -69,6 +80,24 @@ impl Graph {
         };
         let column = self.columns(input)[position];
         Some(self.terms.test(op, [column]))
+    }
+
+    /// Arithmetic that is NULL if a sum is has no use for a default for the count of its values.
+    fn without_default(&mut self, operator: &Operator, term: Term) -> Option<Term> {
+        let (mut strict, mut defaults) = (Vec::new(), Vec::new());
+        self.strict_variables(term, &mut strict);
+        self.terms.walk(term, &mut |part| {
+            defaults.extend(Some(part).filter(|&part| self.terms.is(part, Op::Coalesce)));
+            super::super::known::is_strict(self.terms.kind(part))
+        });
+        defaults.into_iter().find_map(|default| {
+            let count = self.terms.args(default)[0];
+            let test = self.terms.test(Op::IsNull, [count]);
+            let values = self.test_of_values(operator, test)?;
+            strict
+                .contains(&self.terms.args(values)[0])
+                .then(|| self.rename(term, &[default], &[count]))
+        })
     }
 
     /// Whether a call is a sum of ones, perhaps under a condition.

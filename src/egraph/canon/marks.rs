@@ -2,7 +2,7 @@
 
 use super::super::domain::Truths;
 use super::super::graph::Graph;
-use super::super::language::{Body, Grouping, Head, Input, Operator, Relation, Role};
+use super::super::language::{Body, Grouping, Head, Input, Label, Operator, Relation, Role};
 use super::super::simplify::Reading;
 use super::super::term::{Kind, Term};
 use super::Seal;
@@ -165,6 +165,25 @@ impl Graph {
                             || graph.simplify(moved, Reading::Truth) == Term::TRUE)
                 })
             };
+            if (input.role, other.role) == (Role::Mark, Role::Inner)
+                && self.proving()
+                && !self.depends_on(operator, &other, &input)
+            {
+                // If any match makes the outer row a match too, only that row need be tried.
+                if self.afresh(|graph| {
+                    graph.see(&input)
+                        && graph.see(&other)
+                        && graph.assume_all(&input.on)
+                        && follows(graph, &input.on)
+                }) {
+                    let all = self.terms.test(Op::And, input.on.clone());
+                    let own = self.terms.substitute(all, input.label, &columns, None);
+                    let flag = self.terms.test(Op::IsTrue, [own]);
+                    operator.body.inputs.remove(index);
+                    self.replace_input_terms(operator, input.label, &[], Some(flag));
+                    return true;
+                }
+            }
             let redundant = match (input.role, other.role) {
                 (Role::Mark, Role::Inner) => {
                     !self.depends_on(operator, &other, &input) && follows(self, &input.on)
@@ -207,7 +226,7 @@ impl Graph {
         false
     }
 
-    /// Takes conditions on the outer row out of a mark, and splits one whose ON allows for NULLs.
+    /// Takes conditions on the outer row out of a mark, and splits one whose ON has an OR.
     pub(super) fn split_marks(&mut self, operator: &mut Operator, _: bool) -> bool {
         for index in (0..operator.body.inputs.len()).filter(|_| self.proving()).collect::<Vec<_>>()
         {
@@ -217,13 +236,17 @@ impl Graph {
             }
             let (inner, outer): (Vec<Term>, Vec<Term>) =
                 input.on.iter().partition(|&&term| self.terms.mentions(term, input.label));
-            let allows_null = |&term: &Term| {
+            let splits = |&term: &Term| {
                 self.terms.is(term, Op::Or)
                     && self.terms.args(term).len() <= 4
-                    && self.terms.args(term).iter().any(|&arg| self.terms.is(arg, Op::IsNull))
+                    && (!self.is_over(term, &[input.label])
+                        || self.terms.args(term).iter().any(|&arg| self.terms.is(arg, Op::IsNull)))
             };
-            let or = inner.iter().position(allows_null).filter(|_| operator.body.inputs.len() < 24);
+            let or = inner.iter().position(splits).filter(|_| operator.body.inputs.len() < 24);
             if outer.is_empty() && or.is_none() {
+                if self.split_product(operator, index) {
+                    return true;
+                }
                 continue;
             }
             operator.body.inputs.remove(index);
@@ -250,5 +273,50 @@ impl Graph {
             return true;
         }
         false
+    }
+
+    /// A product has a match if each of its unconnected parts has.
+    fn split_product(&mut self, operator: &mut Operator, index: usize) -> bool {
+        let input = operator.body.inputs[index].clone();
+        let Some(member) = self.definition(input.class) else { return false };
+        let Relation { mut body, columns } = self.open(&input, member);
+        body.filter.extend(
+            input.on.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)),
+        );
+        let Some(first) = body.inputs.first() else { return false };
+        let mut part = vec![first.label];
+        let reads = |term: Term, labels: &[Label]| {
+            labels.iter().any(|&label| self.terms.mentions(term, label))
+        };
+        while let Some(next) =
+            body.inputs.iter().filter(|other| !part.contains(&other.label)).find(|other| {
+                let own = |owner: &Input, labels: &[Label]| {
+                    owner.on.iter().chain(&owner.args).any(|&term| reads(term, labels))
+                };
+                body.filter.iter().any(|&term| reads(term, &part) && reads(term, &[other.label]))
+                    || own(other, &part)
+                    || body
+                        .inputs
+                        .iter()
+                        .any(|owner| part.contains(&owner.label) && own(owner, &[other.label]))
+            })
+        {
+            part.push(next.label);
+        }
+        if part.len() == body.inputs.len() {
+            return false;
+        }
+        let inputs = body.inputs.extract_if(.., |other| part.contains(&other.label)).collect();
+        let filter = body.filter.extract_if(.., |term| reads(*term, &part)).collect();
+        operator.body.inputs.remove(index);
+        let flags = [Body { inputs, filter }, body].map(|body| {
+            let (part, _) = self.seal(Relation { body, columns: Vec::new() }, Seal::Set);
+            let flag = self.terms.flag(part.label);
+            operator.body.inputs.push(Input { role: Role::Mark, ..part });
+            flag
+        });
+        let both = self.terms.test(Op::And, flags);
+        self.replace_input_terms(operator, input.label, &[], Some(both));
+        true
     }
 }

@@ -115,7 +115,11 @@ impl Graph {
         }
         let padded =
             self.terms.map_variables(term, &mut |terms, variable| match terms.label(variable) {
-                Some(label) if body.input(label).is_some() => terms.null(terms.ty(variable)),
+                Some(label)
+                    if body.input(label).is_some() && terms.kind(variable) != Kind::Flag(label) =>
+                {
+                    terms.null(terms.ty(variable))
+                }
                 _ => variable,
             });
         let padded = self.afresh(|graph| graph.simplify(padded, Reading::Value));
@@ -159,6 +163,7 @@ impl Graph {
         let Member { operator: inner, sealed, .. } = self.member(member);
         *sealed == Some(input.role == Role::Mark)
             && inner.body.inputs.len() > 1
+            && !(self.proving() && inner.body.inputs.iter().any(|input| input.role == Role::Left))
             && input.args.is_empty()
             && inner.outputs.iter().all(|&term| self.terms.is_variable(term))
             && self.columns_read(operator, input).len() == inner.outputs.len()
@@ -205,6 +210,11 @@ impl Graph {
             };
             outside.body.inputs.extend(body.inputs.extract_if(.., is_constant));
         }
+        let mut later = if self.proving() && old.role == Role::Left {
+            self.later_left_joins(&mut body, &on)
+        } else {
+            Vec::new()
+        };
         let is_local = |graph: &Self, term: Term| {
             graph.terms.all_variables(term, |variable| {
                 graph.terms.label(variable).is_some_and(|label| body.input(label).is_some())
@@ -222,7 +232,10 @@ impl Graph {
                     on.extract_if(.., |&mut term| is_local(self, term)).collect();
                 let wanted = self.variables_of(
                     &body,
-                    on.iter().copied().chain(read.iter().map(|&index| columns[index])),
+                    on.iter()
+                        .chain(later.iter().flat_map(|input| &input.on))
+                        .copied()
+                        .chain(read.iter().map(|&index| columns[index])),
                 );
                 body.filter = local;
                 let mode = if old.role == Role::Mark { Seal::Set } else { Seal::Bag };
@@ -232,6 +245,7 @@ impl Graph {
                 }
                 on.iter_mut()
                     .chain(&mut columns)
+                    .chain(later.iter_mut().flat_map(|input| &mut input.on))
                     .for_each(|term| *term = self.rename(*term, &wanted, &sealed));
                 Some(input)
             }
@@ -243,7 +257,9 @@ impl Graph {
                 self.terms.test(Op::IsTrue, [all])
             }
         };
-        let body = Body { inputs: input.iter().cloned().collect(), filter: Vec::new() };
+        let body =
+            Body { inputs: input.iter().chain(&later).cloned().collect(), filter: Vec::new() };
+        outside.body.inputs.append(&mut later);
         for &index in &read {
             if !self.is_null_when_padded(columns[index], &body) {
                 columns[index] = self.terms.guarded(flag, columns[index]);
@@ -256,6 +272,29 @@ impl Graph {
         }
         *operator = outside;
         true
+    }
+
+    /// Takes out of a padded body the left joins that can come after the padding, because they find no
+    /// match for a padded row and no condition reads them.
+    fn later_left_joins(&mut self, body: &mut Body, conditions: &[Term]) -> Vec<Input> {
+        let mut later = Vec::new();
+        for index in (0..body.inputs.len()).rev() {
+            let mut rest = body.clone();
+            let input = rest.inputs.remove(index);
+            let is_read = rest
+                .terms()
+                .chain(conditions.iter().copied())
+                .any(|term| self.terms.mentions(term, input.label));
+            if input.role == Role::Left
+                && input.args.is_empty()
+                && !is_read
+                && input.on.iter().any(|&term| self.is_null_when_padded(term, &rest))
+            {
+                later.push(input);
+                *body = rest;
+            }
+        }
+        later
     }
 
     /// The positions of an input's columns that an operator reads, in ascending order.

@@ -274,7 +274,10 @@ impl Graph {
 
     /// Puts a relation with the same columns in the place of an input, which keeps its role and ON.
     pub fn replace_input(&mut self, operator: &mut Operator, index: usize, relation: Relation) {
-        let (new, columns) = self.seal(relation, Seal::Columns);
+        let (new, columns) = match self.is_plain(&relation) {
+            true => (relation.body.inputs[0].clone(), relation.columns),
+            false => self.seal(relation, Seal::Columns),
+        };
         self.swap_input(operator, index, new, &columns);
     }
 

@@ -206,6 +206,14 @@ impl Graph {
     }
 
     fn simplify_full_on(&mut self, operator: &mut Operator) {
+        // Engines need the equalities between the sides of a full join as they were written.
+        if !self.proving() {
+            return operator
+                .body
+                .filter
+                .iter_mut()
+                .for_each(|term| *term = self.simplify(*term, Reading::Truth));
+        }
         let on = self.supposing(|graph| {
             graph
                 .see_inputs(&operator.body)

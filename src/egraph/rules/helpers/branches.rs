@@ -2,13 +2,13 @@
 
 use super::super::value::{Val, View};
 use crate::egraph::graph::Graph;
-use crate::egraph::language::{Body, Input, Operator, Relation};
+use crate::egraph::language::{Body, Head, Input, Operator, Relation, Role};
 use crate::egraph::simplify::Reading;
-use crate::egraph::term::Term;
+use crate::egraph::term::{Kind, Term};
 use crate::plan::Op;
 
 super::helpers! {
-    "joined-branches" (List List Scalar) -> List "The branches with two that differ only in their filters made one. They must not overlap, unless the last operand is TRUE."
+    "joined-branches" (List List Scalar) -> List "The branches with two made one: two that differ only in their filters, or the halves of a left join. They must not overlap, unless the last operand is TRUE."
         joined_branches;
 }
 
@@ -27,7 +27,7 @@ fn joined_branches(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let mut pairs =
         (0..selects.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
     let (first, second, joined) = pairs.find_map(|(first, second)| {
-        Some((first, second, graph.join_selects(&selects[first], &selects[second], may_overlap)?))
+        Some((first, second, graph.join_branches(&selects[first], &selects[second], may_overlap)?))
     })?;
     branches.remove(second);
     branches[first] =
@@ -36,6 +36,63 @@ fn joined_branches(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 }
 
 impl Graph {
+    fn join_branches(&mut self, a: &Operator, b: &Operator, may_overlap: bool) -> Option<Relation> {
+        self.join_selects(a, b, may_overlap)
+            .or_else(|| self.as_left_join(a, b))
+            .or_else(|| self.as_left_join(b, a))
+    }
+
+    /// The left join whose matched rows are `matched`, and whose padded rows are the anti join `padded`.
+    fn as_left_join(&mut self, matched: &Operator, padded: &Operator) -> Option<Relation> {
+        let marks =
+            padded.body.inputs.iter().enumerate().filter(|(_, input)| input.role == Role::Mark);
+        marks.into_iter().find_map(|(index, mark)| {
+            let flag = self.terms.flag(mark.label);
+            let unmatched = self.terms.test(Op::Not, [flag]);
+            let mut body = padded.body.clone();
+            body.filter.remove(body.filter.iter().position(|&term| term == unmatched)?);
+            body.inputs[index].role = Role::Left;
+            // This only guesses at the outputs; the two halves of the guess are then compared.
+            let mut free: Vec<&Input> = body.inputs.iter().collect();
+            let label = |input: &Input| {
+                Some(free.remove(free.iter().position(|other| other.class == input.class)?).label)
+            };
+            let labels = matched.body.inputs.iter().map(label).collect::<Option<Vec<_>>>()?;
+            let mut guess = matched.clone();
+            self.relabel(&mut guess, &labels);
+            let own = self.columns(mark);
+            let columns: Vec<Term> = self.afresh(|graph| {
+                graph.enter(&guess.body);
+                let column = |(&found, &otherwise): (&Term, &Term)| match own
+                    .iter()
+                    .find(|&&column| graph.known.rep(column) == graph.known.rep(found))
+                {
+                    Some(&column) if graph.terms.is_null(otherwise) => column,
+                    _ if graph.simplify(otherwise, Reading::Value)
+                        == graph.simplify(found, Reading::Value) =>
+                    {
+                        otherwise
+                    }
+                    _ => graph.terms.make(
+                        Kind::Call(Op::Case),
+                        graph.terms.ty(found),
+                        [flag, found, otherwise],
+                    ),
+                };
+                guess.outputs.iter().zip(&padded.outputs).map(column).collect()
+            });
+            let is_half = |(condition, half): (Term, &Operator)| {
+                let mut own = Operator::new(Head::Select, body.clone(), columns.clone());
+                own.body.filter.push(condition);
+                self.pin(own) == self.pin(half.clone())
+            };
+            [(flag, matched), (unmatched, padded)]
+                .into_iter()
+                .all(is_half)
+                .then_some(Relation { body, columns })
+        })
+    }
+
     fn join_selects(&mut self, a: &Operator, b: &Operator, may_overlap: bool) -> Option<Relation> {
         let same_class = |(x, y): (&Input, &Input)| (x.class, x.role) == (y.class, y.role);
         if a.body.inputs.len() != b.body.inputs.len()

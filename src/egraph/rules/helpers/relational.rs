@@ -58,6 +58,8 @@ super::helpers! {
         rejects_nulls;
     "window-partitions" (List) -> List "The plain columns that every window call among them partitions by."
         window_partitions;
+    "window-calls" (List) -> List "The window calls among columns."
+        |graph, args| Some(args[0].items().iter().filter(|item| item.term().is_some_and(|term| matches!(graph.terms.kind(term), Kind::Window(_)))).cloned().collect());
     "in-every-set" (List List) -> List "The keys that every grouping set has."
         |_, args| Some(args[0].items().iter().filter(|key| args[1].items().iter().all(|set| set.items().iter().any(|other| other.named() == key.named()))).cloned().collect());
     "over-no-rows" (Scalar) -> Scalar "An aggregate call's value over no rows."
@@ -75,13 +77,21 @@ super::helpers! {
     "correlations" (List Relation) -> List "Each equality between the relation and the outer row, with its inner and its outer side."
         correlations;
     "skipped-if-null" (Scalar) -> List "The arguments of an aggregate call that skips rows in which one is NULL."
-        |graph, args| args[0].term().filter(|&call| matches!(graph.terms.kind(call), Kind::Aggregate(func, _) if !matches!(func, AggFunc::User(_) | AggFunc::SingleValue | AggFunc::Grouping))).map(|call| graph.terms.args(call).iter().copied().collect());
+        |graph, args| args[0].term().filter(|&call| skips_nulls(graph, call)).map(|call| graph.terms.args(call).iter().copied().collect());
     "same" (Unknown Unknown) -> Scalar "Whether two terms, or two lists, are the same."
         |_, args| Some(args[0].is_same(&args[1]).into());
     "triple" (Unknown Unknown Unknown) -> List "A list of three items, which unlike `list` keeps lists whole."
         |_, args| Some(args.iter().cloned().collect());
     "length-of" (List) -> Scalar "The number of items."
         |graph, args| Some(graph.terms.integer(args[0].items().len() as i64).into());
+    "counted-when" (Scalar Relation) -> Scalar "The condition under which an aggregate call does not skip a row of the relation."
+        counted_when;
+    "ranked-by" (Scalar) -> List "For a rank on one key that is its window's only order: the key, whether it descends, and the partition's keys."
+        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank]).and_then(|(partition, order)| ranked_by(graph, partition, &order));
+    "numbered-by" (Scalar) -> List "The sort keys of a `row_number` without partitions."
+        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::RowNumber]).filter(|parts| parts.0.is_empty()).map(|parts| parts.1.into_iter().collect());
+    "never-null-in" (Scalar Relation) -> Scalar "Whether the term is never NULL in the relation's rows."
+        |graph, args| args[0].term().zip(args[1].view()).map(|(term, view)| graph.afresh(|graph| graph.enter(&view.body) && !graph.can_be_null(term)).into());
     "is-distinct" (Scalar) -> Scalar "Whether an aggregate call has DISTINCT."
         |graph, args| Some(matches!(graph.terms.kind(args[0].term()?), Kind::Aggregate(_, true)).into());
     "keeps-rows" (Relation Relation) -> Scalar "Whether joining the second relation loses no row of the first."
@@ -337,4 +347,45 @@ fn keeps_rows(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let [with, without] = [joined, kept.body.clone()]
         .map(|body| graph.pin(Operator::new(Head::Select, body, columns.clone())));
     Some((with == without).into())
+}
+
+fn counted_when(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let (call, body) =
+        (args[0].term().filter(|&call| skips_nulls(graph, call))?, &args[1].view()?.body);
+    let present: Vec<Term> = graph
+        .terms
+        .operands(call)
+        .iter()
+        .map(|&arg| graph.terms.test(Op::IsNotNull, [arg]))
+        .collect();
+    let present = graph.terms.test(Op::And, present);
+    graph.afresh(|graph| {
+        graph
+            .enter(body)
+            .then(|| graph.simplify(present, crate::egraph::simplify::Reading::Truth).into())
+    })
+}
+
+fn skips_nulls(graph: &Graph, call: Term) -> bool {
+    matches!(graph.terms.kind(call), Kind::Aggregate(func, _) if !matches!(func, AggFunc::User(_) | AggFunc::SingleValue | AggFunc::Grouping))
+}
+
+/// The partition and the sort keys of a call of one of these window functions.
+fn window_order(graph: &Graph, call: Term, funcs: &[WindowFunc]) -> Option<(Vec<Term>, Vec<Term>)> {
+    let Kind::Window(spec) = graph.terms.kind(call) else { return None };
+    let spec = Some(graph.terms.window(spec)).filter(|spec| funcs.contains(&spec.func))?;
+    let (partition, order) = graph.terms.args(call)[spec.arguments + 1..].split_at(spec.partition);
+    Some((partition.to_vec(), order.to_vec()))
+}
+
+fn ranked_by(graph: &Graph, partition: Vec<Term>, order: &[Term]) -> Option<Val> {
+    let &[key] = order else { return None };
+    let (Kind::SortKey(descending, _), value) = (graph.terms.kind(key), graph.terms.args(key)[0])
+    else {
+        return None;
+    };
+    let is_plain = |&term: &Term| graph.terms.typing.identity(graph.terms.ty(term));
+    partition.iter().chain([&value]).all(is_plain).then(|| {
+        [value, Term::boolean(descending)].into_iter().chain(partition.iter().copied()).collect()
+    })
 }

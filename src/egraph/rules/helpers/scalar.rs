@@ -62,6 +62,14 @@ super::helpers! {
         |graph, args| cast_types(graph, args).map(|(from, to)| (from.is_exact() && to.is_exact() && scale(to).is_none_or(|most| scale(from).is_some_and(|digits| digits <= most))).into());
     "invertible" (Scalar) -> Scalar "Whether casting a cast's result back gives the operand."
         |graph, args| cast_types(graph, args).map(|(from, to)| is_invertible(from, to).into());
+    "upper-bound" (Scalar) -> Scalar "The greatest member of a set of whole numbers."
+        upper_bound;
+    "set-before-abs" (Scalar) -> Scalar "The exact numbers whose absolute value is in a set."
+        set_before_abs;
+    "set-before-year" (Scalar Scalar) -> Scalar "The values of a date or timestamp whose year is in a set of years from 1 to 9999."
+        set_before_year;
+    "reciprocal" (Scalar) -> Scalar "One over an exact constant, if that has a finite decimal form."
+        reciprocal;
     "open-above" (Scalar) -> Scalar "Whether a set is all values from some bound up."
         |graph, args| Some(graph.terms.set(args[0].term()?)?.is_ray(true).into());
     "open-below" (Scalar) -> Scalar "Whether a set is all values up to some bound."
@@ -301,4 +309,42 @@ fn prefix_pattern(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         prefix.chars().map(|c| (c, false)).chain([('%', true)]).collect();
     (parts.len() as i64 == length + 1 && !graph.terms.has(args[0].term()?, Bits::VARIABLE))
         .then(|| text(graph, spell(&parts)))
+}
+
+fn upper_bound(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let std::ops::Bound::Included(most) = graph.terms.set(args[0].term()?)?.ranges().last()?.1
+    else {
+        return None;
+    };
+    Some(graph.terms.integer(most.as_integer()?).into())
+}
+
+fn set_before_abs(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let positive = graph
+        .terms
+        .set(args[0].term()?)?
+        .intersect(&ValueSet::comparing(Op::GtEq, Value::integer(0)));
+    let negative = positive.map(false, |value| match value {
+        Value::Exact(Decimal(number)) => Some(Value::Exact(Decimal(-number))),
+        _ => None,
+    })?;
+    Some(graph.terms.set_term(positive.union(&negative)).into())
+}
+
+fn set_before_year(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let ty = Some(graph.terms.ty(args[0].term()?))
+        .filter(|ty| matches!(ty, DataType::Date | DataType::Timestamp))?;
+    let before = graph.terms.set(args[1].term()?)?.preimage(|value, strict| {
+        let year = Some(value.as_integer()?.checked_add(strict.into())?)
+            .filter(|year| (1..=9999).contains(year))?;
+        Value::parse(&format!("{year:04}-01-01"), ty)
+    })?;
+    Some(graph.terms.set_term(before).into())
+}
+
+fn reciprocal(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let one = graph.terms.integer(1);
+    let quotient =
+        graph.terms.make(Kind::Call(Op::Divide), DataType::Numeric, [one, args[0].term()?]);
+    graph.fold(quotient).map(Val::Term)
 }

@@ -1,6 +1,7 @@
 //! Lazy aggregation: an aggregate over groups becomes one over the rows that were grouped.
 
 use super::super::value::Val;
+use crate::egraph::canon::Seal;
 use crate::egraph::graph::Graph;
 use crate::egraph::language::{Body, Grouping, Head, Input, Operator, Relation, Role};
 use crate::egraph::term::{Args, Kind, Term};
@@ -19,6 +20,10 @@ struct Groups {
     keys: usize,
     /// What each of its columns computes.
     columns: Vec<Term>,
+    /// For a left input, the flag of the rows that take its place.
+    flag: Option<Term>,
+    /// Which columns count all rows of their group.
+    counts: Vec<bool>,
 }
 
 impl Graph {
@@ -40,17 +45,41 @@ impl Graph {
         keys: usize,
         grouping: Grouping,
     ) -> Option<(Body, Vec<Term>)> {
-        body.inputs.iter().enumerate().filter(|(_, input)| input.role == Role::Inner).find_map(
-            |(index, input)| {
+        body.inputs
+            .iter()
+            .enumerate()
+            .filter(|(_, input)| {
+                input.role == Role::Inner
+                    || (input.role == Role::Left && grouping == Grouping::Keyed)
+            })
+            .find_map(|(index, input)| {
                 let is_grouped = |other: &Operator| {
                     matches!(&other.head, Head::Aggregate { grouping: own, .. } if *own == grouping)
                         && !self.children(other).contains(&self.find(input.class))
                 };
                 let inner = self.operator_where(input.class, is_grouped)?;
                 let Head::Aggregate { keys: inner_keys, .. } = inner.head else { return None };
-                let inner = self.instantiate(&inner, &input.args);
-                let groups =
-                    Groups { input: input.clone(), keys: inner_keys, columns: inner.outputs };
+                let mut inner = self.instantiate(&inner, &input.args);
+                let counts = inner
+                    .outputs
+                    .iter()
+                    .map(|&call| {
+                        self.is_plain_sum(call)
+                            && self
+                                .terms
+                                .value(self.terms.args(call)[0])
+                                .is_some_and(|one| one.as_integer() == Some(1))
+                    })
+                    .collect();
+                let flag =
+                    (input.role == Role::Left).then(|| self.pad(&mut inner, inner_keys, input));
+                let groups = Groups {
+                    input: input.clone(),
+                    keys: inner_keys,
+                    columns: inner.outputs,
+                    flag,
+                    counts,
+                };
                 let is_safe = |&term: &Term| self.terms.typing.identity(self.terms.ty(term));
                 if !groups.columns[..inner_keys].iter().all(is_safe)
                     || body
@@ -62,7 +91,13 @@ impl Graph {
                 }
                 let mut body = body.clone();
                 body.inputs.remove(index);
-                for term in body.terms_mut() {
+                let own_on = inner
+                    .body
+                    .inputs
+                    .iter_mut()
+                    .filter(|_| flag.is_some())
+                    .flat_map(|padded| &mut padded.on);
+                for term in body.terms_mut().chain(own_on) {
                     *term = self.per_key(*term, &groups)?;
                 }
                 let mut new = outputs[..keys]
@@ -74,8 +109,27 @@ impl Graph {
                 }
                 body.absorb(inner.body);
                 Some((body, new))
-            },
-        )
+            })
+    }
+
+    /// Makes an aggregate read its rows as a left input like `input`. Returns that one's flag.
+    fn pad(&mut self, aggregate: &mut Operator, keys: usize, input: &Input) -> Term {
+        let mut wanted = aggregate.outputs[..keys].to_vec();
+        let is_call = |call: Term| matches!(self.terms.kind(call), Kind::Aggregate(..));
+        wanted.extend(
+            aggregate.outputs[keys..]
+                .iter()
+                .filter(|&&call| is_call(call))
+                .flat_map(|&call| self.terms.args(call)),
+        );
+        let (rows, columns) = self.seal(
+            Relation { body: std::mem::take(&mut aggregate.body), columns: wanted.clone() },
+            Seal::Columns,
+        );
+        aggregate.outputs.iter_mut().for_each(|term| *term = self.rename(*term, &wanted, &columns));
+        let flag = self.terms.flag(rows.label);
+        aggregate.body = Body::of(Input { role: Role::Left, on: input.on.clone(), ..rows });
+        flag
     }
 
     /// A term that reads only the keys of the groups, for their rows.
@@ -84,7 +138,7 @@ impl Graph {
         let is_key = |variable| !matches!(self.terms.kind(variable), Kind::Column(of, index) if of == label && index as usize >= groups.keys);
         self.terms
             .all_variables(term, is_key)
-            .then(|| self.terms.substitute(term, label, &groups.columns, None))
+            .then(|| self.terms.substitute(term, label, &groups.columns, groups.flag))
     }
 
     fn over_rows(&mut self, call: Term, groups: &Groups) -> Option<Term> {
@@ -132,6 +186,13 @@ impl Graph {
             }
             Kind::Call(Op::Coalesce) if sums && args.len() == 2 && is_zero(self, args[1]) => {
                 args.iter().map(|&arg| self.share(arg, func, groups)).collect()
+            }
+            // The number of rows that a group or its padding stands for.
+            Kind::Call(Op::Coalesce)
+                if sums && args.len() == 2 && args[1] == self.terms.integer(1) =>
+            {
+                let is_count = matches!(self.terms.kind(args[0]), Kind::Column(label, index) if label == groups.input.label && groups.counts[index as usize]);
+                return is_count.then_some(args[1]);
             }
             Kind::Call(Op::Multiply) if sums && self.terms.typing.by_value => {
                 let factors: Vec<Option<Term>> =
