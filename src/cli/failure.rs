@@ -77,6 +77,14 @@ impl Failure {
         if handler.render_report(&mut text, self.diagnostic().as_ref()).is_err() {
             text = format!("{self}\n");
         }
+        if let Some(Place { name, origin, line, .. }) = self.place.as_deref() {
+            // The handler counts a column in bytes, and editors count it in characters.
+            let bytes = offset(&printable(line), origin.column) + 1;
+            let header = |column: usize| format!("{name}:{}:{column}", origin.line);
+            if bytes != origin.column as usize && line.chars().count() <= LONGEST_LINE {
+                text = text.replacen(&header(bytes), &header(origin.column as usize), 1);
+            }
+        }
         // There is nowhere left to report a failure of this.
         let _ = stderr.write_all(text.as_bytes());
     }
@@ -95,10 +103,10 @@ impl Failure {
             diagnostic.message.push_str(&place);
             return Report::new(diagnostic);
         }
-        let offset = |chars: usize| line.char_indices().nth(chars).map_or(line.len(), |(at, _)| at);
-        let start = offset(before);
+
+        let start = offset(&line, origin.column);
         let end = match origin.end_line == origin.line {
-            true => offset(origin.end_column.saturating_sub(1) as usize).max(start),
+            true => offset(&line, origin.end_column).max(start),
             false => line.len(),
         };
         // Blank lines stand for those that are not shown, which keeps the line numbers.
@@ -128,6 +136,11 @@ impl From<isoplan::Error> for Failure {
     fn from(error: isoplan::Error) -> Self {
         Self::new(error)
     }
+}
+
+/// Where in a line the character at a column, from 1, begins.
+fn offset(line: &str, column: u32) -> usize {
+    line.char_indices().nth(column.saturating_sub(1) as usize).map_or(line.len(), |(at, _)| at)
 }
 
 /// Text with no character that would drive the terminal.

@@ -218,7 +218,10 @@ fn push_ctes(out: &mut String, select: &Select) {
 fn may_go_bare(select: &Select, items: &[Item], sorts_by_items: bool) -> bool {
     const MAX_COMPARISONS: usize = 100_000;
     let fields = &select.from.fields;
+    // Where two queries' columns mix, a reader needs to see which is whose.
+    let correlated = select.filters.iter().any(|condition| condition.has(Traits::OUTER));
     select.from.sources.len() == 1
+        && !correlated
         && items.len() * fields.len() <= MAX_COMPARISONS
         && items.iter().all(|(name, value)| {
             if name.is_empty() {

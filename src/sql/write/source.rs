@@ -6,7 +6,9 @@ use super::Writer;
 use super::expression::{Binding, Expr, Traits};
 use super::identifier::{column_names, push_identifier};
 use super::select::{Compound, From, Item, OrderKey, Select, Stage};
-use super::text::{DEDENT, INDENT, INDEXED_MARK_LEN, LINE, OwnName, SourceId, push_block};
+use super::text::{
+    DEDENT, INDENT, INDEXED_MARK_LEN, LINE, OwnName, SourceId, after_qualifier, push_block,
+};
 use crate::plan::{
     Attribute, CteRef, Recursive, Rel, RelKind, Rex, Scan, SetKind, SetOp, TableFunction, Value,
     Values, With,
@@ -152,7 +154,12 @@ impl Writer {
         for column in rel.output().iter().filter(|column| self.usage.is_needed(column.id)) {
             if let Some(value) = inner.columns.remove(&column.id) {
                 ids.push(column.id);
-                items.push((column.name.clone(), value));
+                let name = if column.name.is_empty() {
+                    suggested_name(&value)
+                } else {
+                    column.name.clone()
+                };
+                items.push((name, value));
             }
         }
         let wanted = extra.len();
@@ -312,6 +319,25 @@ impl Writer {
         let mut text = String::new();
         name.push_name(&mut text);
         self.select_from(source, text, columns.iter().zip(names))
+    }
+}
+
+/// A name such as `min_price` for a call that the user gave none, or else the empty name.
+fn suggested_name(value: &Expr) -> Arc<str> {
+    let word = |text: &'_ str| {
+        text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len())
+    };
+    if let Some(column) = after_qualifier(&value.text).filter(|_| value.has(Traits::FIELD)) {
+        return column[..word(column)].into();
+    }
+    let (function, rest) = value.text.split_at(word(&value.text));
+    if value.binding != Binding::Atom || !rest.starts_with('(') || function == "CAST" {
+        return Arc::default();
+    }
+    let function = function.to_ascii_lowercase();
+    match after_qualifier(&rest[1..]).map(|column| column.split_at(word(column))) {
+        Some((column, after)) if after.starts_with(')') => format!("{function}_{column}").into(),
+        _ => function.into(),
     }
 }
 

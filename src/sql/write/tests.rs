@@ -62,7 +62,7 @@ fn semi_and_anti_joins_keep_their_place_in_the_join_tree() {
     assert_eq!(
         written(&tree, Dialect::Postgres),
         "SELECT t.b, u.a FROM t JOIN ( SELECT u.a FROM u WHERE NOT EXISTS ( SELECT 1 FROM t \
-         WHERE u.a = b AND a > 1 ) ) AS u ON t.b = u.a"
+         WHERE u.a = t.b AND t.a > 1 ) ) AS u ON t.b = u.a"
     );
 }
 

@@ -79,6 +79,11 @@ fn split_mark(text: &str) -> Option<(&str, char, usize, &str)> {
     Some((&text[..at], letter, index as usize, rest.as_str()))
 }
 
+/// What follows the qualifier with which `text` starts, if it does.
+pub(super) fn after_qualifier(text: &str) -> Option<&str> {
+    text.get(INDEXED_MARK_LEN..).filter(|_| text.starts_with("\0q"))
+}
+
 /// An entry of a FROM clause, or a common table expression.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) struct SourceId(usize);
