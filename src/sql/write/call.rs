@@ -68,7 +68,7 @@ impl Writer {
         let natural = match (call.func, self.dialect) {
             (AggFunc::User(_), _) => ty,
             (AggFunc::Sum, Dialect::DuckDb) if arg.is_integer() => DataType::Decimal(38, 0),
-            // Generic SQL says BIGINT, but PostgreSQL would not truncate a quotient of this sum.
+
             (AggFunc::Sum, Dialect::Generic | Dialect::Postgres) if arg == DataType::BigInt => {
                 DataType::Decimal(38, 0)
             }

@@ -246,9 +246,9 @@ impl Writer {
         );
         let integer = match self.dialect {
             Postgres if field == "second" || field == "epoch" => DataType::Numeric,
-            Postgres => DataType::Decimal(38, 0),
+            Generic | Postgres => DataType::Decimal(19, 0),
             Spark => DataType::Integer,
-            Generic | DuckDb => DataType::BigInt,
+            DuckDb => DataType::BigInt,
         };
         let plain = format!("EXTRACT({} FROM $1)", field.to_ascii_uppercase());
         let (template, natural) = match (field, self.dialect) {
