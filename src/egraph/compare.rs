@@ -6,6 +6,7 @@ use super::graph::{Graph, MemberId};
 use super::language::{Body, Grouping, Head, Input, Operator, Role};
 use super::step::Step;
 use super::term::{Kind, Term};
+use crate::plan::Op;
 
 /// The most ways in which the inputs of two operators are paired.
 const MOST_PAIRINGS: usize = 24;
@@ -96,9 +97,11 @@ impl Graph {
     /// Whether two lists of conjuncts imply each other.
     fn same_condition(&mut self, a: &[Term], b: &[Term]) -> bool {
         [(a, b), (b, a)].into_iter().all(|(given, wanted)| {
-            self.supposing(|graph| {
-                !graph.assume_all(given)
-                    || wanted.iter().all(|&term| given.contains(&term) || graph.implies(term))
+            wanted.iter().filter(|term| !given.contains(term)).all(|&term| {
+                let untrue = self.not_true(term);
+                let counterexample =
+                    self.terms.test(Op::And, given.iter().copied().chain([untrue]));
+                !self.is_possible(counterexample)
             })
         })
     }

@@ -36,6 +36,7 @@ impl Graph {
             // An equality with a plain variable on one side stays: it is what joins are made of.
             Kind::Call(op) if op.is_comparison() && args.iter().all(exact) => {
                 let is_join = matches!(op, Op::Eq | Op::NotEq)
+                    && !self.known.deciding
                     && [(0, 1), (1, 0)].iter().any(|&(a, b)| {
                         self.terms.is_variable(args[a])
                             && self.terms.all_variables(args[b], |v| v != args[a])

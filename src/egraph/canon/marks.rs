@@ -43,15 +43,26 @@ impl Graph {
         input.on.iter().for_each(|&term| self.terms.variables(term, &mut outer));
         outer.retain(|&term| self.terms.label(term) != Some(input.label));
         let before: Vec<_> = outer.iter().map(|&term| self.domain(term)).collect();
+        let mut equalities = Vec::new();
+        let apart: Vec<Term> = outer.iter().map(|&term| self.known.rep(term)).collect();
         let after = self.supposing(|graph| {
-            (graph.see(input) && graph.assume_all(&input.on))
-                .then(|| outer.iter().map(|&term| graph.domain(term)).collect::<Vec<_>>())
+            (graph.see(input) && graph.assume_all(&input.on)).then_some(())?;
+            for (index, &term) in outer.iter().enumerate() {
+                let equal = (0..index).find(|&other| {
+                    apart[other] != apart[index]
+                        && graph.known.rep(outer[other]) == graph.known.rep(term)
+                });
+                equalities
+                    .extend(equal.map(|other| graph.terms.test(Op::Eq, [outer[other], term])));
+            }
+            Some(outer.iter().map(|&term| graph.domain(term)).collect::<Vec<_>>())
         });
         let Some(after) = after else {
             operator.body.filter.push(Term::FALSE);
             return true;
         };
         let length = operator.body.filter.len();
+        operator.body.filter.append(&mut equalities);
         for ((term, before), after) in outer.into_iter().zip(before).zip(after) {
             if after != before && !after.null {
                 operator.body.filter.extend(self.describe(term, &after));
