@@ -102,6 +102,8 @@ fn large_queries_bind_on_a_small_stack() {
         format!("SELECT {} FROM t", joined(3000, " + ", |_| "a".into())),
         format!("SELECT {} FROM t", nested(900, "(", "a", ")")),
         format!("SELECT {} FROM t", nested(900, "CASE WHEN p THEN ", "a", " END")),
+        format!("SELECT {} FROM t", joined(3000, ", ", |n| format!("sum(a + {n}) AS s{n}"))),
+        format!("SELECT 1 FROM {}", nested(200, "(", "t", ")")),
         joined(5000, " UNION ALL ", |n| format!("SELECT {n}")),
         format!("SELECT 1 FROM {}", joined(200, ", ", |n| format!("u AS u{n}"))),
         nested(900, "SELECT a FROM (", "SELECT a FROM t", ") AS x"),

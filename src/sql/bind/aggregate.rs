@@ -6,7 +6,7 @@ use super::Binder;
 use super::call::{Name, Parts};
 use super::expr::{integer, logic};
 use super::known::{self, Known};
-use super::scope::{Clause, Level};
+use super::scope::{Clause, Level, StandIn};
 use crate::plan::{
     AggCall, AggFunc, Attribute, DataType, Func, FunctionKind, Named, Op, Rex, UserFunction,
     Volatility,
@@ -30,26 +30,23 @@ impl Level<'_> {
     /// Refuses an expression that holds a call which this block computes after grouping or, if
     /// `aggregates`, in grouping.
     pub(super) fn refuse_calls(&self, expr: &Rex, aggregates: bool) -> Result<()> {
-        let aggregates = if aggregates { &self.aggregates[..] } else { &[] };
-        if aggregates.is_empty() && self.windows.is_empty() && self.generator.is_none() {
+        if self.stand_ins.is_empty() {
             return Ok(());
         }
-        let used = expr.references();
-        let place = |attribute: &Attribute| {
-            let is_it =
-                |node: &Rex| node.as_column().is_some_and(|column| column.id == attribute.id);
-            used.contains(attribute.id).then(|| expr.find(is_it).unwrap_or(expr).origin())
-        };
-        if let Some(at) = aggregates.iter().find_map(|call| place(&call.attribute)) {
-            return Err(invalid("an aggregate is not allowed here", at));
+        for column in expr.references().iter() {
+            let what = match self.stand_ins.get(&column.id) {
+                Some(StandIn::Aggregate) if aggregates => "an aggregate",
+                Some(StandIn::Window) => "a window function",
+                Some(StandIn::Rows) => "a function that gives rows",
+                _ => continue,
+            };
+            let place = expr.find(|node| node.as_column().is_some_and(|own| own.id == column.id));
+            return Err(invalid(
+                format!("{what} is not allowed here"),
+                place.unwrap_or(expr).origin(),
+            ));
         }
-        if let Some(at) = self.generator.iter().flat_map(|call| &call.columns).find_map(place) {
-            return Err(invalid("a function that gives rows is not allowed here", at));
-        }
-        match self.windows.iter().find_map(|call| place(&call.attribute)) {
-            Some(at) => Err(invalid("a window function is not allowed here", at)),
-            None => Ok(()),
-        }
+        Ok(())
     }
 }
 
@@ -119,18 +116,22 @@ impl<'a> Binder<'a> {
         }
         operands().try_for_each(|operand| level.refuse_calls(operand, true))?;
         let is_shared = !operands().any(Rex::is_volatile);
-        let attribute =
-            match level.aggregates.iter().find(|known| is_shared && known.value == *call) {
-                Some(known) => known.attribute.clone(),
-                None => {
-                    let nullable = !matches!(call.func, AggFunc::Count | AggFunc::Grouping);
-                    let attribute = Attribute::new("", bound.ty).with_nullable(nullable);
-                    level
-                        .aggregates
-                        .push(Named { attribute: attribute.clone(), value: call.clone() });
-                    attribute
-                }
-            };
+        let alike = level.by_operands.entry(operands().cloned().collect()).or_default();
+        let known = alike
+            .iter()
+            .map(|at| &level.aggregates[*at])
+            .find(|known| is_shared && known.value == *call);
+        let attribute = match known {
+            Some(known) => known.attribute.clone(),
+            None => {
+                let nullable = !matches!(call.func, AggFunc::Count | AggFunc::Grouping);
+                let attribute = Attribute::new("", bound.ty).with_nullable(nullable);
+                alike.push(level.aggregates.len());
+                level.stand_ins.insert(attribute.id, StandIn::Aggregate);
+                level.aggregates.push(Named { attribute: attribute.clone(), value: call.clone() });
+                attribute
+            }
+        };
         crate::sql::limits::COLUMNS.check(level.aggregates.len(), at)?;
         self.finish_aggregate(&bound, Rex::column(&attribute).with_origin(at))
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, Ident};
 
 use super::Binder;
@@ -87,6 +88,13 @@ pub(super) enum Clause {
     OrderBy,
 }
 
+/// The kind of call that a column stands for until the block's operators are built.
+pub(super) enum StandIn {
+    Aggregate,
+    Window,
+    Rows,
+}
+
 /// One query block, or the tables that precede a lateral one.
 pub(super) struct Level<'a> {
     pub(super) scope: Scope,
@@ -100,6 +108,9 @@ pub(super) struct Level<'a> {
     /// The grouping keys, once they are bound, if the block groups.
     pub(super) keys: Option<Vec<Rex>>,
     pub(super) aggregates: Vec<Named<AggCall>>,
+    /// The positions of the aggregates with these operands.
+    pub(super) by_operands: FxHashMap<Vec<Rex>, Vec<usize>>,
+    pub(super) stand_ins: FxHashMap<ExprId, StandIn>,
     pub(super) windows: Vec<Named<WindowCall>>,
     /// The function in the select list that gives rows.
     pub(super) generator: Option<TableFunction>,
@@ -116,6 +127,8 @@ impl Level<'_> {
             aliases: Vec::new(),
             keys: None,
             aggregates: Vec::new(),
+            by_operands: FxHashMap::default(),
+            stand_ins: FxHashMap::default(),
             windows: Vec::new(),
             generator: None,
             named_windows: &[],
@@ -127,7 +140,8 @@ impl Level<'_> {
         let ungrouped = |keys: &Vec<Rex>| {
             let is_key =
                 |column: &Attribute| keys.iter().any(|key| key.references().contains(column.id));
-            !is_key(column)
+            self.aliases.iter().any(|(alias, _)| dialect.same_name(alias, &column.name))
+                && !is_key(column)
                 && !(dialect == Dialect::Generic && self.scope.determines(column, is_key))
         };
         !self.in_aggregate
@@ -225,10 +239,7 @@ impl<'a> Binder<'a> {
                 && matches!(level.clause, Clause::Rows | Clause::Select);
             let tries_alias = qualifier.is_empty()
                 && match &column {
-                    Ok(Some(column)) => {
-                        level.aliases.iter().any(|(alias, _)| dialect.same_name(alias, &name))
-                            && level.prefers_alias(column, dialect)
-                    }
+                    Ok(Some(column)) => level.prefers_alias(column, dialect),
                     Ok(None) => !yields,
                     Err(_) => {
                         matches!(level.clause, Clause::Having | Clause::OrderBy)

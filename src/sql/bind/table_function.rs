@@ -4,7 +4,7 @@ use sqlparser::ast::{self, JoinConstraint};
 
 use super::Binder;
 use super::from::Item;
-use super::scope::{Clause, Level, Scope};
+use super::scope::{Clause, Level, Scope, StandIn};
 use crate::Result;
 use crate::plan::{
     Attribute, DataType, FunctionKind, JoinKind, Rel, RelKind, Rex, TableFunction, UserFunction,
@@ -92,6 +92,7 @@ impl<'a> Binder<'a> {
             ));
         };
         let value = Rex::column(only);
+        level.stand_ins.insert(only.id, StandIn::Rows);
         let function = UserFunction::new(name, Volatility::Immutable);
         level.generator = Some(TableFunction { function, args, columns });
         Ok(value)

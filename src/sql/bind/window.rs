@@ -7,7 +7,7 @@ use sqlparser::ast::{
 use super::Binder;
 use super::call::{Name, Parts};
 use super::expr::{integer, null};
-use super::scope::Clause;
+use super::scope::{Clause, StandIn};
 use crate::plan::{
     AggFunc, Attribute, DataType, Frame, FrameBound, FrameUnits, Named, Rex, SortKey, Value,
     WindowCall, WindowFunc,
@@ -83,6 +83,7 @@ impl<'a> Binder<'a> {
             Some(known) => known.attribute.clone(),
             None => {
                 let attribute = Attribute::new("", ty);
+                level.stand_ins.insert(attribute.id, StandIn::Window);
                 level.windows.push(Named { attribute: attribute.clone(), value: call });
                 attribute
             }

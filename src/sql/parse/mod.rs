@@ -30,7 +30,13 @@ pub(super) fn with_parser<T>(
 ) -> Result<T> {
     let start = tokens.first().map_or(Origin::UNKNOWN, |token| origin(token.span));
     limits::TOKENS.check(tokens.len(), start)?;
-    let stack = 256 * 1024 + tokens.len() * 256;
+    let depths = tokens.iter().scan(0usize, |depth, token| {
+        *depth = (*depth + usize::from(token.token == Token::LParen))
+            .saturating_sub(usize::from(token.token == Token::RParen));
+        Some(*depth)
+    });
+    // The parser would grow its own stack, but by a new segment each time that it crosses the end.
+    let stack = (4 + depths.max().unwrap_or(0)) * 64 * 1024 + tokens.len() * 256;
     let mut parser = new_parser(tokens, grammar::of(dialect));
     stacker::maybe_grow(stack, stack.max(2 << 20), || read(&mut parser))
 }
