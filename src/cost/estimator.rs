@@ -314,8 +314,8 @@ impl Walker {
             }
             estimate
         });
-        let hashed =
-            !aggregate.keys.is_empty() && plan.algorithm() != Some(Algorithm::StreamingAggregate);
+        let streams = plan.algorithm() == Some(Algorithm::StreamingAggregate);
+        let hashed = if streams { 0 } else { aggregate.keys.len() };
         let rows = input.rows * sets.map_or(1, <[_]>::len) as f64;
         let mut cost = self.model.cost(Work::aggregate(hashed, rows, estimate.rows));
         let distinct = aggregate.calls.iter().filter(|call| call.value.distinct).count();

@@ -90,6 +90,9 @@ pub(super) struct Vertex {
     pub needs_any: SmallVec<[InputSet; 2]>,
     /// The inputs that it has an equality with.
     pub hashes_with: InputSet,
+    /// Of an anti join: a column that is NULL in just the rows that a left join would pad, and the
+    /// rows of that left join for each of its own.
+    pub as_left: Option<(Rex, f64)>,
 }
 
 /// Expressions of inner inputs that are all equal.
@@ -345,7 +348,7 @@ impl JoinGraph {
         let vertex = &mut self.vertices[input];
         vertex.operand.on.sort_by_key(|conjunct| conjunct.care);
         vertex.needs = vertex.operand.reads;
-        let (mut own, mut outer) = (Vec::new(), Vec::new());
+        let (mut own, mut outer, mut witness) = (Vec::new(), Vec::new(), None);
         let (mut independent, mut known, mut others) = (1.0, 1.0, 1.0);
         for conjunct in &vertex.operand.on {
             scope.each_column(&conjunct.rex, &mut |column, of| {
@@ -370,6 +373,8 @@ impl JoinGraph {
                 let distinct = theirs.distinct.min(mine.distinct);
                 scope.narrowed.push((slot, Spread { distinct, nulls: 0.0, ..theirs.clone() }));
             }
+            let strict = conjunct.rex.as_call(Op::Eq).is_some() && args[side].as_column().is_some();
+            witness = witness.or(strict.then(|| args[side].clone()));
             own.push(mine);
             outer.push(theirs);
             vertex.hashes_with = InputSet::MAX;
@@ -389,6 +394,8 @@ impl JoinGraph {
             Link::Mark => 1.0,
         };
         vertex.factor = factor.max(1e-12).ln();
+        let witness = witness.filter(|_| vertex.operand.link == Link::Anti);
+        vertex.as_left = witness.map(|column| (column, matches + 1.0 - matched));
         if vertex.operand.link == Link::Left {
             scope.padded[input] = ((1.0 - matched) / factor).max(0.05);
         }

@@ -33,7 +33,7 @@ pub trait CostModel: Debug + Send + Sync {
     fn cost(&self, work: Work) -> f64;
 }
 
-/// The work of one operator. Every field is an estimated number of rows.
+/// The work of one operator. Every `f64` is an estimated number of rows.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's text names its fields")]
@@ -48,8 +48,8 @@ pub enum Work {
     MergeJoin { left: f64, right: f64, output: f64 },
     /// Tests each of `left` rows against each of `right` rows and returns `output` rows.
     NestedLoopJoin { left: f64, right: f64, output: f64 },
-    /// Folds `rows` into a hash table of `groups`.
-    HashAggregate { rows: f64, groups: f64 },
+    /// Folds `rows` into a hash table of `groups`, which differ in so many `keys`.
+    HashAggregate { rows: f64, groups: f64, keys: usize },
     /// Folds `rows` that arrive one group after another into `groups`.
     StreamAggregate { rows: f64, groups: f64 },
     /// Computes window functions over `rows` that are already partitioned and sorted.
@@ -80,7 +80,10 @@ impl CostModel for DefaultCostModel {
             Work::NestedLoopJoin { left, right, output } => {
                 left * right + 4.0 * right + 3.0 * output
             }
-            Work::HashAggregate { rows, groups } => 1.5 * rows + 6.0 * groups,
+            Work::HashAggregate { rows, groups, keys } => {
+                let keys = keys as f64;
+                (0.7 + 0.6 * keys) * rows + (5.0 + keys) * groups
+            }
             Work::StreamAggregate { rows, groups } => 0.3 * rows + groups,
             Work::Window { rows } => 2.0 * rows,
             Work::Sort { rows } => 0.5 * rows * (rows + 2.0).log2(),
@@ -101,10 +104,10 @@ impl Work {
         }
     }
 
-    /// The work of grouping unsorted rows.
-    pub(crate) fn aggregate(has_keys: bool, rows: f64, groups: f64) -> Self {
-        if has_keys {
-            Self::HashAggregate { rows, groups }
+    /// The work of grouping rows by hashing so many `keys`; with none, they stream.
+    pub(crate) fn aggregate(keys: usize, rows: f64, groups: f64) -> Self {
+        if keys > 0 {
+            Self::HashAggregate { rows, groups, keys }
         } else {
             Self::StreamAggregate { rows, groups }
         }
@@ -112,13 +115,18 @@ impl Work {
 
     /// The work of removing repeated arguments for one DISTINCT aggregate call.
     pub(crate) fn distinct(rows: f64) -> Self {
-        Self::HashAggregate { rows, groups: rows / 10.0 }
+        Self::HashAggregate { rows, groups: rows / 10.0, keys: 1 }
     }
 
     /// The work of a set operation that returns `output` rows. UNION ALL has none.
     pub(crate) fn set(kind: SetKind, all: bool, inputs: &[&Estimate], output: f64) -> Option<Self> {
         let rows = inputs.iter().map(|input| input.rows).sum();
-        (kind != SetKind::Union || !all).then_some(Self::HashAggregate { rows, groups: output })
+        let keys = inputs.first()?.columns.len();
+        (kind != SetKind::Union || !all).then_some(Self::HashAggregate {
+            rows,
+            groups: output,
+            keys,
+        })
     }
 
     /// The work of sorting `rows` to return the first `keep`.

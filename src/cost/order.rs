@@ -100,21 +100,24 @@ impl JoinGraph {
     pub fn join(&self, model: &dyn CostModel, a: &Part, b: &Part, rows: f64) -> Part {
         let (a, b) = if self.attachment(a.set).is_some() { (b, a) } else { (a, b) };
         let hashed = a.hashes_with & b.set != 0 || self.is_hashed(a.set, b.set);
-        let price = |probe: &Part, build: &Part| {
+        let price = |probe: &Part, build: &Part, rows| {
             (model.cost(Work::join(hashed, probe.rows, build.rows, rows)), probe.set)
         };
-        let (cost, probe) = match self.attachment(b.set).map(|b| &self.vertices[b].operand) {
-            Some(lateral) if lateral.reads != 0 => {
-                let (cost, probe) = price(a, b);
-                (cost + (a.rows - 1.0).max(0.0) * lateral.repeat, probe)
+        let (mut cost, mut probe) = price(a, b, rows);
+        let mirrored = match self.attachment(b.set).map(|input| &self.vertices[input]) {
+            Some(lateral) if lateral.operand.reads != 0 => {
+                cost += (a.rows - 1.0).max(0.0) * lateral.operand.repeat;
+                None
             }
-            // SQL can spell a left join from either side, but not a semi or anti join.
-            Some(operand) if operand.link != Link::Left => price(a, b),
-            _ => {
-                let (forward, backward) = (price(a, b), price(b, a));
-                if backward.0 < forward.0 { backward } else { forward }
+            // SQL has no right semi join, and a right anti join only as an outer join and a filter.
+            Some(vertex) if vertex.operand.link != Link::Left => {
+                vertex.as_left.as_ref().map(|(_, factor)| price(b, a, a.rows * factor))
             }
+            _ => Some(price(b, a, rows)),
         };
+        if let Some(mirrored) = mirrored.filter(|mirrored| mirrored.0 < cost) {
+            (cost, probe) = mirrored;
+        }
         let hashes_with = a.hashes_with | b.hashes_with;
         Part { set: a.set | b.set, probe, hashes_with, rows, cost: a.cost + b.cost + cost }
     }

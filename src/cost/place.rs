@@ -23,6 +23,11 @@ impl JoinGraph {
         self.vertices[input].operand.link
     }
 
+    /// A column of an anti join's input that is never NULL in a match.
+    pub fn witness(&self, input: usize) -> Option<&Rex> {
+        self.vertices[input].as_left.as_ref().map(|(column, _)| column)
+    }
+
     pub fn is_lateral(&self, input: usize) -> bool {
         self.vertices[input].operand.reads != 0
     }

@@ -122,4 +122,51 @@ impl Graph {
         self.read_instead(&mut offer, &[], &[&keys, &flags[..1]].concat(), relation);
         Some(offer)
     }
+
+    /// The block with its semi joins on tables as joins, under a grouping that gives each row once.
+    /// A join can build on either side, which a semi join in SQL cannot.
+    pub fn semi_joins_as_joins(&mut self, block: &Operator) -> Option<Operator> {
+        block.body.inputs.iter().find(|input| input.role == Role::Mark)?;
+        let mut body = block.body.clone();
+        let mut identity = Vec::new();
+        for input in &mut body.inputs {
+            if input.role != Role::Mark {
+                let key = self.table_of(input.class)?.unique.first()?.clone();
+                let columns = self.columns(input);
+                identity.extend(key.iter().map(|at| columns[*at]));
+                continue;
+            }
+            let flag = self.terms.flag(input.label);
+            let reads = |term: &Term| *term != flag && self.terms.mentions(*term, input.label);
+            let others = block.body.inputs.iter().filter(|it| it.label != input.label);
+            let mut elsewhere = others
+                .flat_map(|it| it.on.iter().chain(&it.args))
+                .copied()
+                .chain(block.head_terms());
+            if self.table_of(input.class).is_some()
+                && body.filter.contains(&flag)
+                && !body.filter.iter().any(reads)
+                && !elsewhere.any(|term| self.terms.mentions(term, input.label))
+            {
+                body.filter.retain(|term| *term != flag);
+                body.filter.append(&mut input.on);
+                input.role = Role::Inner;
+            }
+        }
+        let changed = body.inputs.iter().zip(&block.body.inputs).any(|(a, b)| a.role != b.role);
+        let movable = block.body.terms().all(|term| self.is_movable(term));
+        (changed && movable && self.determines_row(&block.body, &identity)).then_some(())?;
+        let mut keys = self.variables_of(&body, block.head_terms());
+        for at in (0..identity.len()).rev() {
+            let others = [&keys, &identity[..at]].concat();
+            if !self.determines_row(&block.body, &others) && !keys.contains(&identity[at]) {
+                keys.push(identity[at]);
+            }
+        }
+        keys.iter().all(|key| !self.terms.ty(*key).is_opaque()).then_some(())?;
+        let grouped = self.grouped(body, &keys, &[]);
+        let mut offer = Operator { body: Body::default(), ..block.clone() };
+        self.read_instead(&mut offer, &[], &keys, grouped);
+        Some(offer)
+    }
 }

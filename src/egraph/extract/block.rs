@@ -150,7 +150,14 @@ impl Builder<'_, '_> {
         let kind = match link {
             Link::Inner => JoinKind::Inner,
             Link::Semi => JoinKind::Semi,
-            Link::Anti => JoinKind::Anti,
+            Link::Anti => match graph.witness(input).filter(|_| flipped) {
+                Some(column) => {
+                    env.columns[input].iter_mut().flatten().for_each(|it| it.nullable = true);
+                    let unmatched = test(Op::IsNull, [self.bind(column, env)]);
+                    return filtered(join(right, left, JoinKind::Right, bound, false), [unmatched]);
+                }
+                None => JoinKind::Anti,
+            },
             Link::Mark => {
                 env.flags[input] = Some(match self.lookup(on, input).filter(|_| !lateral) {
                     Some(side) => membership(&bound[0], side, right),

@@ -320,7 +320,7 @@ impl Extractor<'_> {
                     matches!(terms.kind(terms.unfiltered(**call).0), Kind::Aggregate(_, true))
                 });
                 let distinct = distinct.count() as f64 * model.cost(Work::distinct(rows));
-                (model.cost(Work::aggregate(*keys > 0, rows, groups)) + distinct, estimate)
+                (model.cost(Work::aggregate(*keys, rows, groups)) + distinct, estimate)
             }
             Head::Window => {
                 (model.cost(Work::Window { rows }) + model.cost(Work::Sort { rows }), plain())

@@ -108,7 +108,8 @@ impl Planner<'_> {
                 RelKind::Aggregate(Aggregate { input: input.rel.clone(), ..aggregate.clone() });
             let traits: (Collation, Distribution) =
                 renamed(order, &input.spread, |id| ids.get(&id).copied());
-            let work = Some(Work::aggregate(!streams, input.rows, groups));
+            let hashed = if streams { 0 } else { aggregate.keys.len().max(1) };
+            let work = Some(Work::aggregate(hashed, input.rows, groups));
             self.way(
                 plan.with_kind(kind).with_algorithm(algorithm),
                 traits,

@@ -322,7 +322,11 @@ impl Planner<'_> {
             let inputs: Vec<Way> =
                 branches.iter().map(|ways| cheapest(ways.iter().map(fitted))).collect();
             let read = inputs.iter().map(|input| input.rows).sum();
-            let work = (!concatenates).then_some(Work::HashAggregate { rows: read, groups: rows });
+            let work = (!concatenates).then_some(Work::HashAggregate {
+                rows: read,
+                groups: rows,
+                keys: set.columns.len(),
+            });
             let cost = inputs.iter().map(|input| input.cost).sum();
             let rel = plan.with_new_children(inputs.into_iter().map(|input| input.rel).collect());
             self.way(rel, (Collation::default(), spread), rows, cost, work)

@@ -24,6 +24,9 @@ helpers! {
     "reduced" (Relation) -> Relation
         "The block, with a grouped input or a mark cut down to the keys of a filtered input."
         |graph, args| offered(graph, args, is_join, Graph::semi_join_reductions);
+    "joined-and-grouped" (Relation) -> Relation
+        "The block, with its semi joins on tables as joins under a grouping by its rows' keys."
+        |graph, args| offered(graph, args, is_join, Graph::semi_joins_as_joins);
     "distinct-marks" (Relation) -> Relation
         "The block, with a mark's table grouped by the columns that its ON equates."
         |graph, args| offered(graph, args, is_join, Graph::distinct_marks);
@@ -39,12 +42,13 @@ fn is_keyed(operator: &Operator) -> bool {
 
 /// The rules whose offers get no offers of their own: they undo each other, and their combinations
 /// multiply.
-const FINAL: [&str; 5] = [
+const FINAL: [&str; 6] = [
     "eager-aggregation",
     "lazy-aggregation",
     "aggregate-as-window",
     "semi-join-reduction",
     "distinct-mark",
+    "semi-join-as-join",
 ];
 
 /// What `offer` makes of the matched operator.

@@ -1,0 +1,1 @@
+"""The parts of benchmark.py. Each returns its result as Markdown."""
