@@ -75,14 +75,14 @@ impl CostModel for DefaultCostModel {
         match work {
             Work::Scan { rows } | Work::Load { rows } => 0.5 * rows,
             Work::Filter { rows } => 0.1 * rows,
-            Work::HashJoin { probe, build, output } => probe + 4.0 * build + 3.0 * output,
+            Work::HashJoin { probe, build, output } => probe + 6.0 * build + 3.0 * output,
             Work::MergeJoin { left, right, output } => 0.7 * (left + right) + 3.0 * output,
             Work::NestedLoopJoin { left, right, output } => {
-                left * right + 4.0 * right + 3.0 * output
+                left * right + 6.0 * right + 3.0 * output
             }
             Work::HashAggregate { rows, groups, keys } => {
                 let keys = keys as f64;
-                (0.7 + 0.6 * keys) * rows + (5.0 + keys) * groups
+                (2.0 + 1.2 * keys) * rows + (5.0 + keys) * groups
             }
             Work::StreamAggregate { rows, groups } => 0.3 * rows + groups,
             Work::Window { rows } => 2.0 * rows,

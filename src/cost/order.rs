@@ -8,8 +8,8 @@ use rustc_hash::FxHashMap;
 use super::graph::{InputSet, JoinGraph, Link, members, only, single};
 use super::model::{CostModel, Work};
 
-/// Up to this many inputs, every cross product is tried. Beyond, only those of small inputs.
-const ALL_PRODUCTS: usize = 5;
+/// Up to this many unconnected parts of a graph are multiplied in every order.
+const ALL_PRODUCTS: usize = 4;
 
 /// A join tree and its cost, without that of the inputs themselves.
 #[derive(Debug, Clone, Default)]
@@ -123,11 +123,8 @@ impl JoinGraph {
     }
 
     /// For each input, those that it may be joined to directly. The inner inputs are connected.
-    fn neighbours(&self) -> Vec<InputSet> {
+    pub(super) fn neighbours(&self) -> Vec<InputSet> {
         let inner = self.all() & !self.attached;
-        if self.vertices.len() <= ALL_PRODUCTS {
-            return (0..self.vertices.len()).map(|input| self.all() & !only(input)).collect();
-        }
         let mut edges = vec![0; self.vertices.len()];
         fn connect(edges: &mut [InputSet], a: InputSet, b: InputSet) {
             members(a).for_each(|input| edges[input] |= b & !only(input));
@@ -143,18 +140,7 @@ impl JoinGraph {
             let needs = vertex.needs_any.iter().fold(vertex.needs, |all, any| all | any);
             connect(&mut edges, only(input), if needs == 0 { inner } else { needs });
         }
-        // The product of two small dimensions lets their facts be filtered by both in one pass.
         let rows = |input: usize| self.vertices[input].rows;
-        let joined = edges.clone();
-        for hub in members(inner) {
-            let filtering = |input: &usize| rows(*input) < self.vertices[*input].unfiltered_rows;
-            let spokes = members(joined[hub] & inner).filter(filtering);
-            for (a, b) in spokes.clone().flat_map(|a| spokes.clone().map(move |b| (a, b))) {
-                if a < b && rows(a) * rows(b) * 50.0 < rows(hub) {
-                    connect(&mut edges, only(a), only(b));
-                }
-            }
-        }
         let mut components = Vec::new();
         let mut unseen = inner;
         while unseen != 0 {
@@ -168,8 +154,13 @@ impl JoinGraph {
             unseen &= !component;
             components.extend(members(component).min_by(|a, b| rows(*a).total_cmp(&rows(*b))));
         }
-        let smallest = components.into_iter().fold(0, |set, input| set | only(input));
-        connect(&mut edges, smallest, smallest);
+        components.sort_by(|a, b| rows(*a).total_cmp(&rows(*b)));
+        let reach = if components.len() <= ALL_PRODUCTS { ALL_PRODUCTS } else { 1 };
+        for (at, input) in components.iter().enumerate() {
+            for other in components[at + 1..].iter().take(reach) {
+                connect(&mut edges, only(*input), only(*other));
+            }
+        }
         edges
     }
 }

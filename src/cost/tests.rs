@@ -39,18 +39,18 @@ fn random_graph(rng: &mut fastrand::Rng, n: usize, extra: usize, attached: usize
 }
 
 impl JoinGraph {
-    /// Every tree over `set`, with or without cross products.
-    pub(crate) fn every_tree(&self, set: InputSet, products: bool) -> Vec<Part> {
+    /// Every tree over `set` that has no needless cross product.
+    pub(crate) fn every_tree(&self, set: InputSet) -> Vec<Part> {
         if let Some(input) = single(set) {
             return vec![self.leaf(input)];
         }
-        let mut trees = Vec::new();
+        let (mut trees, neighbours) = (Vec::new(), self.neighbours());
         for a in (1..set).filter(|a| a & set == *a && *a < set & !a) {
             let b = set & !a;
-            if self.can_join(a, b) && (products || self.is_hashed(a, b)) {
-                for left in self.every_tree(a, products) {
+            if self.can_join(a, b) && members(a).any(|input| neighbours[input] & b != 0) {
+                for left in self.every_tree(a) {
                     let join = |right| self.join(&DefaultCostModel, &left, &right, self.rows(set));
-                    trees.extend(self.every_tree(b, products).into_iter().map(join));
+                    trees.extend(self.every_tree(b).into_iter().map(join));
                 }
             }
         }
@@ -63,12 +63,11 @@ fn no_tree_is_cheaper_than_the_one_found() {
     let mut rng = fastrand::Rng::with_seed(7);
     for round in 0..120 {
         let n = 2 + round % 6;
-        let products = n <= 5;
-        let attached = if products { rng.usize(..n - 1) } else { 0 };
+        let attached = rng.usize(..n - 1);
         let graph = random_graph(&mut rng, n, round % 3, attached);
         let order = graph.order(&DefaultCostModel, &mut 100_000).unwrap();
         let filters = graph.filter_cost(&DefaultCostModel);
-        let trees = graph.every_tree(graph.all(), products);
+        let trees = graph.every_tree(graph.all());
         let least = trees.iter().map(|tree| tree.cost + filters).fold(f64::INFINITY, f64::min);
         assert!(order.exact);
         assert!((order.cost / least - 1.0).abs() < 1e-9, "{round}: {} or {least}", order.cost);

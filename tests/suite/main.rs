@@ -4,6 +4,7 @@ mod cli;
 mod corpus;
 mod estimates;
 mod formats;
+mod optimizer;
 mod plan;
 mod same_result;
 mod schema;

@@ -215,7 +215,7 @@ impl Graph {
             }
             lower_keys.extend((!lower_keys.contains(&variable)).then_some(variable));
         }
-        if self.determines_row(&lower, &lower_keys) {
+        if self.leaves_most_rows(&lower, &lower_keys) || self.determines_row(&lower, &lower_keys) {
             return None;
         }
         let old = [&lower_keys[..], &stages.lower].concat();
@@ -236,6 +236,32 @@ impl Graph {
             stages.results.iter().map(|result| self.rename(*result, &stages.upper, &folded)),
         );
         Some(Relation { body, columns }.into())
+    }
+
+    /// Whether statistics say that grouping a body's tables by `keys` cannot pay. Building an offer
+    /// takes longer than pricing it, so the hopeless ones are not made.
+    fn leaves_most_rows(&self, body: &Body, keys: &[Term]) -> bool {
+        let (mut groups, mut rows) = (1.0, 0.0);
+        for input in body.inputs.iter().filter(|input| input.role != Role::Mark) {
+            let Some(table) = self.table_of(input.class) else { return false };
+            let Some(size) = table.statistics.rows else { return false };
+            rows = size.max(rows);
+            // A filter, here or on a table with an equal column, may leave few of a key's values.
+            let is_filtered = |column: &Term| {
+                let input = self.terms.label(*column).and_then(|label| body.input(label));
+                input.is_some_and(|input| !self.own_conjuncts(body, input).is_empty())
+            };
+            let values = keys.iter().filter_map(|key| match self.terms.kind(*key) {
+                Kind::Column(label, at) if label == input.label => {
+                    let narrowed = body.inputs.len() > 1
+                        && self.equal_columns(*key, &body.filter).iter().any(is_filtered);
+                    table.statistics.columns.get(at as usize)?.distinct.filter(|_| !narrowed)
+                }
+                _ => None,
+            });
+            groups *= values.product::<f64>().min(size);
+        }
+        groups > rows / 2.0
     }
 
     /// Whether `part` is `term` or one of its operands.

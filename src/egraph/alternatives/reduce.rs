@@ -1,6 +1,7 @@
 //! Shrinks an input before it is grouped or hashed, by dropping rows that can change no result.
 
 use super::super::bits::Bits;
+use super::super::canon::Seal;
 use super::super::graph::Graph;
 use super::super::language::{Body, Grouping, Input, Operator, Relation, Role};
 use super::super::term::{Kind, Term};
@@ -27,7 +28,53 @@ impl Graph {
                 }
             }
         }
+        offers.extend(self.reduced_by_all(block));
         offers
+    }
+
+    /// The block with each mark on a join cut down to the keys that its own inner joins leave.
+    fn reduced_by_all(&mut self, block: &Operator) -> Option<Operator> {
+        let is_target = |graph: &Self, it: &Input| {
+            it.role == Role::Mark && it.args.is_empty() && graph.table_of(it.class).is_none()
+        };
+        let labels: Vec<_> =
+            block.body.inputs.iter().filter(|it| is_factor(it)).map(|it| it.label).collect();
+        let hazards = Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES;
+        let mut source = block.body.clone();
+        source.inputs.iter().find(|input| is_target(self, input))?;
+        source.inputs.retain(is_factor);
+        source.filter.retain(|term| self.reads_only(*term, &labels) && self.is_movable(*term));
+        if source.filter.is_empty()
+            || source.inputs.iter().any(|it| self.class(it.class).bits.meets(hazards))
+        {
+            return None;
+        }
+        let mut offer = None;
+        for (at, input) in block.body.inputs.iter().enumerate() {
+            let mut pairs = input
+                .on
+                .iter()
+                .filter_map(|term| self.equated_columns(*term))
+                .flat_map(|[a, b]| [[a, b], [b, a]]);
+            let fits = |[own, key]: &[Term; 2]| {
+                self.terms.label(*own) == Some(input.label) && self.reads_only(*key, &labels)
+            };
+            let Some([own, key]) = pairs.find(fits).filter(|_| is_target(self, input)) else {
+                continue;
+            };
+            let (mut keys, key) =
+                self.seal(Relation { body: source.clone(), columns: vec![key] }, Seal::Columns);
+            keys.label = self.fresh_label();
+            let Kind::Column(_, position) = self.terms.kind(key[0]) else { continue };
+            let key = self.columns(&keys)[position as usize];
+            let on = vec![self.terms.test(Op::Eq, [own, key])];
+            let filter = vec![self.terms.flag(keys.label)];
+            let whole = Input { role: Role::Inner, on: Vec::new(), source: None, ..input.clone() };
+            let inputs = vec![whole, Input { role: Role::Mark, on, ..keys }];
+            let relation = Relation { body: Body { inputs, filter }, columns: self.columns(input) };
+            self.replace_input(offer.get_or_insert_with(|| block.clone()), at, relation);
+        }
+        offer
     }
 
     fn reduced(&mut self, body: &Body, input: &Input, source: &Input) -> Option<Relation> {
@@ -113,7 +160,7 @@ impl Graph {
         let sound = !keys.is_empty() && on.iter().all(|it| self.equated_columns(*it).is_some());
         (sound && !self.determines_row(&body, &keys)).then_some(())?;
         let grouped = self.grouped(body, &keys, &[]);
-        let (new, columns) = self.seal(grouped, super::super::canon::Seal::Columns);
+        let (new, columns) = self.seal(grouped, Seal::Columns);
         let flags = [input.label, new.label].map(|label| self.terms.flag(label));
         let mut offer = block.clone();
         offer.body.inputs[at] = Input { role: Role::Mark, on, ..new };

@@ -20,11 +20,7 @@ impl Extractor<'_> {
             let mut costs = match candidate.joins.as_deref() {
                 Some((graph, order)) => {
                     let rest = own - order.cost + graph.filter_cost(&DefaultCostModel);
-                    graph
-                        .every_tree(graph.all(), true)
-                        .iter()
-                        .map(|tree| rest + tree.cost)
-                        .collect()
+                    graph.every_tree(graph.all()).iter().map(|tree| rest + tree.cost).collect()
                 }
                 None => vec![own],
             };

@@ -56,6 +56,11 @@ impl Writer {
         } else {
             right = self.select(&join.right)?;
             self.fit_input(&mut right, &join.right, &reads, right_side);
+            // DuckDB pushes a WHERE below a right join only while it also reorders joins.
+            let is_right = (join.kind, self.dialect) == (JoinKind::Right, Dialect::DuckDb);
+            if is_right && !right.filters.is_empty() {
+                self.nest(&mut right, &join.right);
+            }
         }
         // Either input's columns may bring a call that can fail into ON.
         if (self.traits_over(&left, &reads) | self.traits_over(&right, &reads)).has(ORDERED) {
