@@ -135,6 +135,7 @@ fn every_operator_is_extracted_and_implemented() {
         "SELECT 1 AS one, 'a' AS letter",
         "SELECT * FROM (VALUES (1, 'a'), (2, NULL)) v (n, s) JOIN shop ON n = id",
         "SELECT id FROM shop WHERE FALSE",
+        "SELECT size = 1.5 FROM shop WHERE NOT (size = 1.5 AND id = 1)",
         "SELECT id, id, size + 1 FROM shop ORDER BY city DESC, id LIMIT 2 OFFSET 1",
         "SELECT * FROM shop FULL JOIN item ON size = price AND kind = 'a'",
         "SELECT h.id, k FROM shop h LEFT JOIN (SELECT shop, 1 AS k FROM stock) t ON t.shop = h.id",

@@ -134,21 +134,17 @@ fn within(operand: Rex, set: &ValueSet) -> Rex {
             test(Op::In, Vec::from_iter(std::iter::once(operand.clone()).chain(list)))
         }
     };
-    if set.is_empty() || set.is_everything() {
-        let (op, known) =
-            if set.is_empty() { (Op::And, Op::IsNull) } else { (Op::Or, Op::IsNotNull) };
-        let null = Rex::literal(Value::Null, DataType::Boolean);
-        return test(op, [test(known, [operand]), null]);
-    }
-    if matches!(set.ranges().next(), Some((Bound::Unbounded, _))) {
-        let others = set.complement();
-        let discrete = ty.is_integer() || ty == DataType::Date;
-        let others = others.tightened().filter(|_| discrete).unwrap_or(others);
-        match others.points().as_deref() {
-            Some([value]) => return compare(Op::NotEq, value),
-            Some(values) => return test(Op::Not, [listed(values)]),
-            None => {}
-        }
+    let unbounded = matches!(set.ranges().next(), Some((Bound::Unbounded, _)));
+    let others = unbounded.then(|| {
+        let (others, discrete) = (set.complement(), ty.is_integer() || ty == DataType::Date);
+        others.tightened().filter(|_| discrete).unwrap_or(others)
+    });
+    match others.as_ref().and_then(ValueSet::points).as_deref() {
+        Some([]) => return test(Op::Eq, [operand.clone(), operand]),
+        Some([value]) => return compare(Op::NotEq, value),
+        Some(values) => return test(Op::Not, [listed(values)]),
+        None if set.is_empty() => return test(Op::NotEq, [operand.clone(), operand]),
+        None => {}
     }
     let (mut points, mut branches) = (Vec::new(), Vec::new());
     for range in set.ranges() {
