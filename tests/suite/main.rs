@@ -1,5 +1,6 @@
 //! The integration tests. They are one program, so that they link once.
 mod binder;
+mod calcite_plans;
 mod cli;
 mod corpus;
 mod estimates;

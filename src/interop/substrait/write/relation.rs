@@ -14,7 +14,7 @@ use crate::Result;
 use crate::interop::build::{self, at, invalid, named, unsupported};
 use crate::interop::substrait::types::write_type;
 use crate::plan::{
-    Attribute, DataType, Join, JoinKind, Named, Rel, RelKind, Rex, SetKind, SetOp, Sort,
+    Attribute, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, SetKind, SetOp, Sort,
     SubqueryKind,
 };
 use crate::tree::grow;
@@ -113,6 +113,17 @@ impl Writer {
                     Some(position) => mapping.push(position),
                     None => {
                         mapping.push(input.output().len() + computed.len());
+                        // DataFusion names a column after its constant, and then takes that
+                        // constant for the column, though a union or an outer join makes it vary.
+                        let is_inner_constant =
+                            value.as_literal().is_some() && writer.budget.depth > 1;
+                        let value = match is_inner_constant {
+                            true => &build::call(
+                                Op::Case,
+                                [Rex::boolean(true), value.clone(), value.clone()],
+                            )?,
+                            false => value,
+                        };
                         computed.push(writer.converted(value, attribute.ty)?);
                     }
                 }
