@@ -249,6 +249,9 @@ impl Graph {
 
     /// The least (0 or 1) and greatest number of rows of a body.
     pub fn row_bounds(&self, body: &Body) -> (u64, Option<u64>) {
+        if self.is_empty_body(body) {
+            return (0, Some(0));
+        }
         let (mut least, mut most) = (u64::from(body.filter.is_empty()), Some(1u64));
         for input in body.inputs.iter().filter(|input| input.role != Role::Mark) {
             let facts = self.facts(input.class);

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::interop::build::{self, at, call, integer, named, unsupported};
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Decimal, Func, Named, Op, Rel, RelKind, Rex,
-    Value, Volatility, WindowCall, WindowFunc,
+    SortKey, Value, Volatility, WindowCall, WindowFunc,
 };
 
 /// Adds the plain call with this function, operands and type to an aggregate or a window, and
@@ -54,7 +54,7 @@ impl Reader<'_> {
                         value.origin(),
                     ));
                 }
-                row_numbers.push(first_of_each(&mut template, &keys, within)?);
+                row_numbers.extend(first_of_each(&mut template, &keys, within)?);
             }
             if function == "GROUPING" {
                 let known = template.args.iter().try_for_each(|key| position(key).map(drop));
@@ -118,15 +118,30 @@ impl Reader<'_> {
     }
 }
 
-/// Makes `call` see one row for each value of `within`, by a row number that it returns. Calcite
-/// fails where such rows differ in the call's operands; here they all count.
-fn first_of_each(call: &mut AggCall, keys: &[Rex], within: Vec<Rex>) -> Result<Named<WindowCall>> {
-    let mut number = WindowCall::new(WindowFunc::RowNumber, Vec::new());
-    number.partition = [keys, &within, &call.args, call.filter.as_slice()].concat();
-    let attribute = Attribute::new("", DataType::BigInt);
-    let first = build::call(Op::Eq, [Rex::column(&attribute), integer(1)])?;
-    call.filter = Some(Rex::and(call.filter.take().into_iter().chain([first])));
-    Ok(Named { attribute, value: number })
+/// Makes `call` see one row for each value of `within`, by the window calls that it returns. As in
+/// Calcite, it fails where such rows differ in the call's operands.
+fn first_of_each(
+    call: &mut AggCall,
+    keys: &[Rex],
+    within: Vec<Rex>,
+) -> Result<[Named<WindowCall>; 2]> {
+    let key = |expr: &Rex| SortKey { expr: expr.clone(), descending: false, nulls_first: false };
+    let calls = [WindowFunc::RowNumber, WindowFunc::Rank].map(|func| {
+        let mut value = WindowCall::new(func, Vec::new());
+        value.partition = [keys, &within, call.filter.as_slice()].concat();
+        value.order = call.args.iter().map(key).collect();
+        Named { attribute: Attribute::new("", DataType::BigInt), value }
+    });
+    let [number, rank] = calls.each_ref().map(|call| Rex::column(&call.attribute));
+    let agrees =
+        build::call(Op::Case, [build::call(Op::Eq, [rank, integer(1)])?, integer(1), integer(0)])?;
+    let one_or_error = build::call(Op::IntDivide, [integer(1), agrees])?;
+    let first = build::call(Op::Eq, [number, one_or_error])?;
+    call.filter = Some(match call.filter.take() {
+        Some(filter) => build::call(Op::Case, [filter, first, Rex::boolean(false)])?,
+        None => first,
+    });
+    Ok(calls)
 }
 
 /// The value of Calcite's aggregate function `name`, over the plain calls that it emits.

@@ -46,6 +46,10 @@ fn aggregates_have_calcites_meaning() {
         ("AVG($3)", "avg(p)"),
         ("$SUM0(DISTINCT $0)", "coalesce(sum(DISTINCT a), 0)"),
         ("VAR_POP($0)", "(sum(a * a) - sum(a) * sum(a) / count(a)) / count(a)"),
+        (
+            "SUM($0) WITHIN DISTINCT ($2)",
+            "(SELECT sum(a) FROM (SELECT DISTINCT a, b, s FROM t) x WHERE x.b IS NOT DISTINCT FROM t.b)",
+        ),
         ("LITERAL_AGG(true)", "count(*) > 0"),
     ] {
         let text = format!("LogicalAggregate(group=[{{1}}], X=[{call}])\n  T");
