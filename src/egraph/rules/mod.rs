@@ -40,6 +40,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "logic"
     "optimize-alternatives"
     "pushdown"
+    "quantified"
     "set"
 };
 
