@@ -50,9 +50,13 @@ pub fn report(
         let mut lines = [const { Vec::new() }; DATABASES];
         for number in 0..ROUND.min(count - first) {
             let choices = round.draw();
-            let check = |pair: &Pair| match subject {
-                Subject::Queries => query_line(&round, &pair.right, number, &databases),
-                Subject::Pairs => pair_line(&round, pair),
+            let check = |pair: &Pair| {
+                // The last case logged is the one that hangs or aborts.
+                log::debug!("{}\n{}\n{}", round.schema.ddl, pair.left, pair.right);
+                match subject {
+                    Subject::Queries => query_line(&round, &pair.right, number, &databases),
+                    Subject::Pairs => pair_line(&round, pair),
+                }
             };
             let mut pair = round.pair(&choices);
             let line = match check(&pair) {
@@ -82,6 +86,7 @@ pub fn report(
             )?;
             lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
         }
+        out.flush()?;
     }
     Ok(())
 }
