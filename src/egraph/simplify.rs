@@ -363,6 +363,13 @@ impl Graph {
                 self.terms.test(if op == Op::And { Op::Or } else { Op::And }, parts)
             }
             Kind::Call(Op::IsTrue) => self.not_true(args[0]),
+            // Asking whether a connective is NULL would lead back here.
+            Kind::Call(Op::Not)
+                if matches!(self.terms.kind(args[0]), Kind::Call(Op::And | Op::Or | Op::Not)) =>
+            {
+                let pushed = self.push_not(args[0]).unwrap_or(Term::FALSE);
+                self.not_true(pushed)
+            }
             _ => {
                 let negated = self
                     .push_not(condition)
