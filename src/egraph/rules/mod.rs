@@ -35,6 +35,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "aggregate"
     "case"
     "decorrelate"
+    "full-join"
     "functions"
     "limit"
     "logic"
