@@ -57,7 +57,7 @@ def fill(database: "Connection", text: str, chance: random.Random) -> None:
     def value(kind: str, nullable: bool) -> str:
         if nullable and chance.random() < 0.25:
             return "NULL"
-        return chance.choice(pools.get(kind) or [str(n) for n in numbers if n < 32768])
+        return str(chance.choice(pools.get(kind) or [str(n) for n in numbers if n < 32768]))
 
     for table, columns in tables:
         database.execute(f'DELETE FROM "{table}"')

@@ -11,6 +11,11 @@ class Error(ValueError):
     `end_column` is just past the last character. `text` is the input that they refer to.
     """
 
+    line: int | None
+    column: int | None
+    end_line: int | None
+    end_column: int | None
+
     def __init__(
         self,
         message: str,
