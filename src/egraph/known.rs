@@ -188,7 +188,7 @@ impl Graph {
             if a.label == b.label
                 || a.class != b.class
                 || a.args != b.args
-                || b.on.iter().any(|&term| self.terms.mentions(term, a.label))
+                || [(a, b), (b, a)].iter().any(|(x, y)| x.on.iter().any(|&term| self.terms.mentions(term, y.label)))
             {
                 continue;
             }

@@ -156,7 +156,12 @@ impl Graph {
             groups.entry(self.known.rep(variable)).or_default().push(variable)
         });
         let mut present = Vec::new();
-        groups.retain(|&rep, _| !self.follows_from_flags(rep, simple));
+        let mut stated = if self.known.implications.is_empty() { Vec::new() } else { simple.to_vec() };
+        groups.retain(|&rep, members| {
+            let follows = members.len() == 1 && self.follows_from_flags(rep, &stated);
+            stated.retain(|test| !follows || !before[&members[0]].1.contains(test));
+            !follows
+        });
         for (rep, members) in groups {
             let tests: Vec<Term> =
                 members.iter().flat_map(|member| before[member].1.clone()).collect();
@@ -216,7 +221,7 @@ impl Graph {
     /// Whether a flag has the value that it is known to have because a stricter flag among `tests` has.
     fn follows_from_flags(&self, flag: Term, tests: &[Term]) -> bool {
         let implications = &self.known.implications;
-        implications.iter().filter(|&&(a, b)| !implications.contains(&(b, a))).any(|&(a, b)| {
+        implications.iter().any(|&(a, b)| {
             let denies_b =
                 |&test: &Term| self.terms.is(test, Op::Not) && self.terms.args(test) == [b];
             (b == flag && tests.contains(&a)) || (a == flag && tests.iter().any(denies_b))

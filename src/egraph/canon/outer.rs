@@ -31,7 +31,10 @@ impl Graph {
             } else if input.role == Role::Left && truths == Truths::FALSE {
                 let nulls = self.nulls_for(&input);
                 self.make_mark(operator, index, &nulls);
-                operator.body.filter.push(self.terms.test(Op::Not, [flag]));
+                let unmatched = self.terms.test(Op::Not, [flag]);
+                if !operator.body.filter.contains(&unmatched) {
+                    operator.body.filter.push(unmatched);
+                }
             } else {
                 continue;
             }
