@@ -188,7 +188,9 @@ impl Graph {
             if a.label == b.label
                 || a.class != b.class
                 || a.args != b.args
-                || [(a, b), (b, a)].iter().any(|(x, y)| x.on.iter().any(|&term| self.terms.mentions(term, y.label)))
+                || [(a, b), (b, a)]
+                    .iter()
+                    .any(|(x, y)| x.on.iter().any(|&term| self.terms.mentions(term, y.label)))
             {
                 continue;
             }

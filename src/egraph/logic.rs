@@ -156,7 +156,8 @@ impl Graph {
             groups.entry(self.known.rep(variable)).or_default().push(variable)
         });
         let mut present = Vec::new();
-        let mut stated = if self.known.implications.is_empty() { Vec::new() } else { simple.to_vec() };
+        let mut stated =
+            if self.known.implications.is_empty() { Vec::new() } else { simple.to_vec() };
         groups.retain(|&rep, members| {
             let follows = members.len() == 1 && self.follows_from_flags(rep, &stated);
             stated.retain(|test| !follows || !before[&members[0]].1.contains(test));

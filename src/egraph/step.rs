@@ -85,6 +85,9 @@ steps! {
     RedundantInputs "redundant-inputs"
         "An input that only has to exist is redundant if another input's row can stand for it."
         "SELECT DISTINCT l.a FROM t AS l, t AS r WHERE l.b = r.b";
+    OwnGroups "own-groups"
+        "A row's own group exists, and the row lies between that group's least and greatest values."
+        "SELECT id FROM t AS l WHERE c >= (SELECT max(c) FROM t AS r WHERE r.a = l.a)";
     CountedValues "counted-values"
         "A sum is NULL just when the count of its values is zero."
         "SELECT CASE WHEN count(a) = 0 THEN 0 ELSE sum(a) END FROM t GROUP BY b";
@@ -94,6 +97,9 @@ steps! {
     SortKeys "sort-keys"
         "A key that earlier keys determine decides no order, and a limit that cannot be reached drops no row."
         "SELECT a FROM t WHERE b = 1 ORDER BY b, id, a LIMIT 2";
+    WindowKeys "window-keys"
+        "A window needs no key that its other keys determine, and where no row has a peer, ranks are row numbers."
+        "SELECT rank() OVER (PARTITION BY b ORDER BY id, a), avg(c) OVER (ORDER BY a) FROM t WHERE b = 1";
     CompareBlocks "compare-blocks"
         "Two operators over the same inputs are equal if their conditions imply each other and their outputs agree in every case."
         "SELECT CASE WHEN a > 0 THEN 1 WHEN a < 0 THEN 2 END FROM t UNION ALL SELECT CASE WHEN a < 0 THEN 2 WHEN a > 0 THEN 1 END FROM t";

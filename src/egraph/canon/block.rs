@@ -24,7 +24,9 @@ const STEPS: &[(Step, BlockStep)] = &[
     (Step::SemiJoins, Graph::convert_semi_joins),
     (Step::ForeignKeys, Graph::drop_parent_tables),
     (Step::RedundantInputs, Graph::drop_redundant_inputs),
+    (Step::OwnGroups, Graph::use_own_groups),
     (Step::SplitMarks, Graph::split_marks),
+    (Step::WindowKeys, Graph::reduce_window_keys),
     (Step::SortKeys, Graph::reduce_sort_keys),
 ];
 

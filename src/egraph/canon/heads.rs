@@ -159,7 +159,17 @@ impl Graph {
     /// The sort keys that earlier ones do not determine. For proofs, a key that is never NULL says
     /// nothing of NULLs.
     pub fn essential_keys(&mut self, body: &Body, order: &[Term]) -> Vec<Term> {
-        let (mut compared, mut keys) = (Vec::new(), Vec::new());
+        self.essential_keys_after(body, &[], order)
+    }
+
+    /// The same among rows that agree on `fixed`.
+    pub(super) fn essential_keys_after(
+        &mut self,
+        body: &Body,
+        fixed: &[Term],
+        order: &[Term],
+    ) -> Vec<Term> {
+        let (mut compared, mut keys) = (fixed.to_vec(), Vec::new());
         for &key in order {
             let (Kind::SortKey(descending, _), &[value]) =
                 (self.terms.kind(key), self.terms.args(key))

@@ -6,6 +6,7 @@
 mod block;
 mod counts;
 mod eliminate;
+mod groups;
 mod heads;
 mod marks;
 mod merge;
@@ -14,6 +15,7 @@ mod outer;
 mod prune;
 mod sets;
 mod subquery;
+mod windows;
 
 use super::bits::Bits;
 use super::graph::{Graph, MemberId};

@@ -130,8 +130,14 @@ impl Graph {
         let column = |index: usize| {
             let mut candidates =
                 [a.outputs[index], b.outputs[index]].into_iter().chain(variables.iter().copied());
-            candidates.find(|&term| {
+            let common = candidates.find(|&term| {
                 is_output_of(self, a, index, term) && is_output_of(self, &b, index, term)
+            });
+            let (x, y) = (a.outputs[index], b.outputs[index]);
+            let ty = self.terms.typing.join(self.terms.ty(x), self.terms.ty(y));
+            common.or_else(|| {
+                (!may_overlap && !a.body.inputs.is_empty())
+                    .then(|| self.terms.make(Kind::Call(Op::Case), ty, [p, x, y]))
             })
         };
         let columns = (0..a.outputs.len()).map(column).collect::<Option<_>>()?;

@@ -86,8 +86,12 @@ super::helpers! {
         |graph, args| Some(graph.terms.integer(args[0].items().len() as i64).into());
     "counted-when" (Scalar Relation) -> Scalar "The condition under which an aggregate call does not skip a row of the relation."
         counted_when;
-    "ranked-by" (Scalar) -> List "For a rank on one key that is its window's only order: the key, whether it descends, and the partition's keys."
-        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank]).and_then(|(partition, order)| ranked_by(graph, partition, &order));
+    "ranked-by" (Scalar) -> List "For a rank or row number on one key that is its window's only order: the key, whether it descends, and the partition's keys."
+        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank, WindowFunc::RowNumber]).and_then(|(partition, order)| ranked_by(graph, partition, &order));
+    "is-rank" (Scalar) -> Scalar "Whether a window call is `rank` or `dense_rank`."
+        |graph, args| Some(window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank]).is_some().into());
+    "nulls-last" (Scalar) -> List "For a sort key that puts NULLs last: its value, and whether it descends."
+        |graph, args| args[0].term().and_then(|key| match graph.terms.kind(key) { Kind::SortKey(descending, false) => Some([graph.terms.args(key)[0], Term::boolean(descending)].into_iter().collect()), _ => None });
     "numbered-by" (Scalar) -> List "The sort keys of a `row_number` without partitions."
         |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::RowNumber]).filter(|parts| parts.0.is_empty()).map(|parts| parts.1.into_iter().collect());
     "never-null-in" (Scalar Relation) -> Scalar "Whether the term is never NULL in the relation's rows."

@@ -68,8 +68,8 @@ super::helpers! {
         set_before_abs;
     "set-before-year" (Scalar Scalar) -> Scalar "The values of a date or timestamp whose year is in a set of years from 1 to 9999."
         set_before_year;
-    "reciprocal" (Scalar) -> Scalar "One over an exact constant, if that has a finite decimal form."
-        reciprocal;
+    "folded" (Scalar) -> Scalar "The value of a call on constants."
+        |graph, args| graph.fold(args[0].term()?).map(Val::Term);
     "open-above" (Scalar) -> Scalar "Whether a set is all values from some bound up."
         |graph, args| Some(graph.terms.set(args[0].term()?)?.is_ray(true).into());
     "open-below" (Scalar) -> Scalar "Whether a set is all values up to some bound."
@@ -340,11 +340,4 @@ fn set_before_year(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         Value::parse(&format!("{year:04}-01-01"), ty)
     })?;
     Some(graph.terms.set_term(before).into())
-}
-
-fn reciprocal(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let one = graph.terms.integer(1);
-    let quotient =
-        graph.terms.make(Kind::Call(Op::Divide), DataType::Numeric, [one, args[0].term()?]);
-    graph.fold(quotient).map(Val::Term)
 }
