@@ -87,3 +87,4 @@ postgres: SELECT s < 'a', s > 'a', s BETWEEN 'a' AND 'z', greatest(s, 'b') FROM 
 postgres: SELECT note.*, count(*) FROM note, u GROUP BY note.id
 SELECT id, upper(title) AS title FROM note GROUP BY id ORDER BY length(title)
 spark: SELECT rand() AS r FROM t ORDER BY rand()
+spark: SELECT first(a) IGNORE NULLS, min(ts) + INTERVAL 1 day 2 hours 3 minutes, current_user() FROM t

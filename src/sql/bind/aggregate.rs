@@ -151,7 +151,7 @@ impl<'a> Binder<'a> {
         let known = self
             .aggregate_function(&name.text, parts.args.len())
             .filter(|_| name.declared.is_none());
-        let args = match parts.args {
+        let mut args = match parts.args {
             [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)]
                 if name.text == "count" && !parts.distinct =>
             {
@@ -162,7 +162,16 @@ impl<'a> Binder<'a> {
         let filter = parts.filter.map(|filter| self.condition(filter)).transpose()?;
         let order = self.sort_keys(parts.order)?;
         self.here = at;
-        self.refuse([(parts.ignore_nulls, "IGNORE NULLS in an aggregate")])?;
+        if parts.ignore_nulls {
+            // Spark also takes this as a second argument.
+            let has_flag =
+                ["first", "last", "first_value", "last_value", "any_value"].contains(&&*name.text);
+            self.refuse([(
+                self.dialect != Spark || !has_flag || args.len() != 1,
+                "IGNORE NULLS in this aggregate",
+            )])?;
+            args.push(Rex::boolean(true));
+        }
         let Some(func) = known else {
             let is_ordered_set =
                 ["percentile_cont", "percentile_disc", "mode"].contains(&&*name.text);

@@ -5,6 +5,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use super::{grammar, origin};
+use crate::plan::{DataType, Value};
 use crate::sql::names::unsupported;
 use crate::sql::{Dialect, limits};
 use crate::tree::Origin;
@@ -115,6 +116,7 @@ impl Cleaner {
                 self.marks = 0;
                 token
             }
+            Token::Word(ref unit) if spark && self.extend_interval(unit) => return Ok(()),
             Token::Word(word) => match self.word(word, next, at)? {
                 Token::Word(word) if self.is_isnull(&word, next) => {
                     self.done.push(TokenWithSpan::new(Token::make_keyword("IS"), span));
@@ -198,6 +200,32 @@ impl Cleaner {
         Ok(())
     }
 
+    /// Makes one string of Spark's `INTERVAL 1 year 2 months`, if `unit` ends a further part of it.
+    fn extend_interval(&mut self, unit: &Word) -> bool {
+        let recent = self.done.len().saturating_sub(4);
+        let Some(start) =
+            self.done[recent..].iter().rposition(|it| keyword(&it.token) == Keyword::INTERVAL)
+        else {
+            return false;
+        };
+        let parts: Vec<_> = self.done[recent + start + 1..].iter().map(|it| &it.token).collect();
+        let text = match parts[..] {
+            [Token::Number(a, false), Token::Word(first), Token::Number(b, false)] => {
+                format!("{a} {first} {b} {unit}")
+            }
+            [Token::SingleQuotedString(before), Token::Number(count, false)] => {
+                format!("{before} {count} {unit}")
+            }
+            _ => return false,
+        };
+        if Value::parse(&text, DataType::Interval).is_none() {
+            return false;
+        }
+        self.done.truncate(recent + start + 2);
+        self.done[recent + start + 1].token = Token::SingleQuotedString(text);
+        true
+    }
+
     fn mark(&mut self) -> Token {
         self.marks += 1;
         Token::Placeholder(format!("?{}", self.marks))
@@ -225,6 +253,7 @@ impl Cleaner {
             TOP => !starts_operand,
             SORT | CLUSTER | DISTRIBUTE | CONNECT => keyword(next) != BY,
             OPERATOR => *next != Token::LParen,
+            CURRENT_USER | SESSION_USER | CURRENT_CATALOG => *next == Token::LParen,
             USER => self.dialect != Dialect::Postgres,
             MINUS => matches!(self.dialect, Dialect::Postgres | Dialect::DuckDb),
             SEMI | ANTI => self.dialect == Dialect::Postgres,
