@@ -6,7 +6,7 @@ use clap::ValueHint;
 use indexmap::IndexMap;
 use isoplan::sql;
 use isoplan::tree::Origin;
-use isoplan::verify::fingerprint;
+use isoplan::verify::{Fingerprint, fingerprint};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ pub(super) fn run(args: &Args) -> Result<Status, Failure> {
     let identify = |query: &Query| {
         let source = query.source.as_ref().map_err(Failure::clone)?;
         let plan = args.reader.plan(source, &schema)?;
-        fingerprint(&plan, &search).map_err(|error| source.blame(&error))
+        Ok(fingerprint(&plan, &search).ok())
     };
     let fingerprints: Vec<_> = args.jobs.pool()?.install(|| {
         let all = queries.par_iter().map(|query| batch::isolated(|| identify(query)));
@@ -70,16 +70,21 @@ pub(super) fn run(args: &Args) -> Result<Status, Failure> {
     let mut unread = 0;
     for (query, fingerprint) in queries.iter().zip(fingerprints) {
         match (fingerprint, query.place) {
-            (Ok(fingerprint), _) => classes.entry(fingerprint).or_default().push(&query.name),
+            // A query without a fingerprint, such as a volatile one, is a class of its own.
+            (Ok(fingerprint), _) => {
+                let key = fingerprint.ok_or(classes.len());
+                classes.entry(key).or_default().push(&query.name);
+            }
             (Err(failure), place) => {
                 unread += 1;
                 output::note(&failure.within(&query.name, place).to_string());
             }
         }
     }
-    let line = |(fingerprint, names): (&isoplan::verify::Fingerprint, &Vec<&str>)| match args.json {
+    let line = |(key, names): (&Result<Fingerprint, usize>, &Vec<&str>)| match args.json {
         true => {
-            json!({"fingerprint": fingerprint.to_string(), "queries": names}).to_string() + "\n"
+            let fingerprint = key.as_ref().ok().map(Fingerprint::to_string);
+            json!({"fingerprint": fingerprint, "queries": names}).to_string() + "\n"
         }
         false => names.join("\t") + "\n",
     };

@@ -254,6 +254,12 @@ fn dedup_groups_a_log_and_reports_what_it_cannot_read() {
 }
 
 #[test]
+fn dedup_keeps_volatile_queries_apart() {
+    let outcome = run("dedup -e", &["SELECT random()", "-e", "SELECT random()"]);
+    assert_eq!((outcome.status, &*outcome.stdout), (0, "-e #1\n-e #2\n"));
+}
+
+#[test]
 fn help_has_examples_and_completions_know_the_options() {
     for command in ["optimize", "explain", "same", "dedup"] {
         assert!(

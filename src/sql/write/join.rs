@@ -5,11 +5,11 @@ use super::Writer;
 use super::expression::{Binding, Expr, Traits};
 use super::relation::ORDERED;
 use super::select::{Select, Stage, push_conditions};
-use super::source::unnamed;
+use super::source::{placeholder, unnamed};
 use super::text::{LINE, push_block};
 use super::usage::{Place, Reads};
 use crate::Result;
-use crate::plan::{Join, JoinKind, Rel};
+use crate::plan::{Join, JoinKind, Op, Rel, Rex};
 use crate::sql::Dialect;
 
 /// What a join does to the rows of one input.
@@ -70,11 +70,22 @@ impl Writer {
                 }
             }
         }
+        // PostgreSQL runs a full join only by an equality of its sides, so each gets a constant.
+        let mut link = Vec::new();
+        if join.kind == JoinKind::Full && self.dialect.is_like_postgres() && lacks_equality(join) {
+            for (input, rel) in [(&mut left, &join.left), (&mut right, &join.right)] {
+                link.extend(self.nest_with(input, rel, vec![placeholder()]));
+            }
+        }
         self.flush_compound(&mut left.from);
         self.flush_compound(&mut right.from);
 
         left.columns.extend(right.columns);
         let mut on = self.within(&mut left.columns, |writer| writer.conjuncts(&join.condition))?;
+        if let [left, right] = &link[..] {
+            let text = format!("{} = {}", left.text, right.text).into();
+            on.push(Expr { text, binding: Binding::Comparison, traits: Traits::LOCAL });
+        }
         if left_side == Side::Matched {
             on.append(&mut left.filters);
         }
@@ -170,4 +181,22 @@ impl Writer {
         values.extend(self.keys_to_select(&select, [].iter()));
         push_block(out, |out| self.finish(out, select, &unnamed(values)));
     }
+}
+
+/// Whether a join's condition is not constant, and equates nothing of one input with the other.
+fn lacks_equality(join: &Join) -> bool {
+    let sides = [join.left.output_set(), join.right.output_set()];
+    let side_of = |operand: &Rex| {
+        let read = operand.references();
+        sides
+            .iter()
+            .position(|side| !read.is_empty() && !operand.has_subquery() && read.is_subset(side))
+    };
+    let links = |conjunct: &&Rex| match conjunct.as_call(Op::Eq) {
+        Some([left, right]) => {
+            side_of(left).zip(side_of(right)).is_some_and(|(left, right)| left != right)
+        }
+        _ => false,
+    };
+    join.condition.as_literal().is_none() && !join.condition.conjuncts().iter().any(links)
 }

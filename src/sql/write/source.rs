@@ -342,7 +342,7 @@ fn suggested_name(value: &Expr) -> Arc<str> {
 }
 
 /// Stands in a select list that would be empty.
-fn placeholder() -> Item {
+pub(super) fn placeholder() -> Item {
     ("one".into(), Expr::constant("1"))
 }
 

@@ -45,3 +45,4 @@ SELECT CASE WHEN a > 0 THEN m END AS p, coalesce(a, m, 0) AS q, nullif(a, 1) AS 
 SELECT min(1) FILTER (WHERE g = 1) OVER () AS x FROM (SELECT grouping(a) AS g FROM t GROUP BY ROLLUP (a)) AS i;
 SELECT y FROM (SELECT sign(sum(b)) * max(b) AS x, min(b) AS y FROM t GROUP BY a HAVING max(b) > 0 ORDER BY 1, 2 LIMIT 3) AS i;
 SELECT b FROM t ORDER BY max(b) OVER () - rank() OVER (ORDER BY b), b;
+SELECT t.a, u.c FROM t FULL JOIN u ON t.a < u.a AND t.b = 2;
