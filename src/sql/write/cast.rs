@@ -167,7 +167,7 @@ impl Writer {
                 };
             }
             // DuckDB holds a quotient as a float, whose cast would round a half to even.
-            (Numeric, _) if to.is_integer() => drop(self.push_named(out, "ROUND", args)?),
+            (Numeric, _) if to.is_integer() => self.push_named(out, "ROUND", args).map(drop)?,
             _ => self.push_untyped(out, operand, Binding::Or)?,
         }
         self.cast_from(out, start, to, rex.origin())

@@ -78,7 +78,7 @@ impl Writer {
             Value::Float(float) => self.push_float(out, float.0, rex)?,
             Value::String(text) => self.push_string(out, text, rex)?,
             Value::Interval(interval) => self.push_interval(&mut out.text, *interval),
-            _ => drop(write!(out.text, "{value}")),
+            _ => out.push(&value.to_string()),
         }
         Ok((binding_of(&out.text[start..]), natural))
     }
