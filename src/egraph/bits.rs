@@ -4,7 +4,7 @@ use std::ops::{BitAnd, BitOr, BitOrAssign};
 
 use super::language::{Grouping, Head, Operator, Role};
 use super::term::{Kind, Term, Terms, hash_of};
-use crate::plan::{AggFunc, DataType, Op, SetKind, Value};
+use crate::plan::{AggFunc, DataType, Op, SetKind, Value, WindowFunc};
 
 /// A set of things that occur. Scalar operators share the upper half, so a bit may be a false alarm.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -113,7 +113,27 @@ fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
         Kind::Call(op) => {
             op_can_fail(op, args.first().map(|&arg| terms.ty(arg)), ty, args.len(), constant)
         }
-        Kind::Aggregate(func, _) => matches!(func, AggFunc::SingleValue | AggFunc::User(_)),
+        Kind::Aggregate(func, _) => aggregate_can_fail(func),
+        Kind::Window(spec) => window_can_fail(terms.window(spec).func, constant),
+        _ => false,
+    }
+}
+
+pub(crate) fn aggregate_can_fail(func: AggFunc) -> bool {
+    matches!(func, AggFunc::SingleValue | AggFunc::User(_))
+}
+
+/// `constant` gives the arguments that are literals.
+pub(crate) fn window_can_fail<'a>(
+    func: WindowFunc,
+    constant: impl Fn(usize) -> Option<&'a Value>,
+) -> bool {
+    let may_not_count =
+        |index: usize| constant(index).and_then(Value::as_integer).is_none_or(|count| count < 1);
+    match func {
+        WindowFunc::Aggregate(func) => aggregate_can_fail(func),
+        WindowFunc::Ntile => may_not_count(0),
+        WindowFunc::NthValue => may_not_count(1),
         _ => false,
     }
 }
@@ -142,7 +162,7 @@ pub(crate) fn op_can_fail<'a>(
             !safe
         }),
         // A pattern that ends in its escape character is an error.
-        Op::Like => match (constant(1), constant(2)) {
+        Op::Like | Op::Func(crate::plan::Func::ILike) => match (constant(1), constant(2)) {
             (_, Some(Value::String(escape))) if escape.is_empty() => false,
             (Some(Value::String(pattern)), Some(Value::String(escape))) => {
                 pattern.ends_with(&**escape)

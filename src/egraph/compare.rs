@@ -11,6 +11,9 @@ use crate::plan::Op;
 /// The most ways in which the inputs of two operators are paired.
 const MOST_PAIRINGS: usize = 24;
 
+/// Larger terms have too many cases.
+const LARGEST_TERM: u32 = 1000;
+
 impl Graph {
     pub fn compare_blocks(&mut self, member: MemberId) {
         // It waits for an iteration in which the rules found nothing.
@@ -70,7 +73,10 @@ impl Graph {
         let sizes = |operator: &Operator| {
             (operator.outputs.len(), operator.order.len(), operator.body.inputs.len())
         };
-        a.head == b.head && sizes(a) == sizes(b) && inputs(a) == inputs(b)
+        a.head == b.head
+            && sizes(a) == sizes(b)
+            && a.terms().all(|term| self.terms.size(term) <= LARGEST_TERM)
+            && inputs(a) == inputs(b)
     }
 
     /// Collects ways to give each input of `a` an input of `b` that reads the same class in the same role.

@@ -153,6 +153,9 @@ impl Domain {
         let truths = [0, 1].map(|i| self.truths[i] && other.truths[i]);
         match (&self.set, &other.set) {
             _ if truths == [false; 2] => Self::NULL.or_null(null),
+            (Some(a), Some(b)) if b.point().is_some_and(|point| a.contains(point)) => {
+                Self::within(b.clone(), null)
+            }
             (Some(a), Some(b)) if a != b => Self::within(Rc::new(a.intersect(b)), null),
             (a, b) => Self { null, truths, set: a.as_ref().or(b.as_ref()).cloned() },
         }
@@ -198,8 +201,12 @@ impl Graph {
 
     /// The domain in the spelling that suits the term's type.
     pub fn fit(&self, term: Term, domain: Domain) -> Domain {
-        let tight =
-            domain.set.as_ref().filter(|_| self.is_discrete(term)).and_then(|set| set.tightened());
+        let is_loose = |set: &&Rc<ValueSet>| set.point().and_then(Value::as_integer).is_none();
+        let tight = domain
+            .set
+            .as_ref()
+            .filter(|set| self.is_discrete(term) && is_loose(set))
+            .and_then(|set| set.tightened());
         tight.map_or(domain.clone(), |set| Domain::within(Rc::new(set), domain.null))
     }
 

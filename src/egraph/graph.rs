@@ -17,7 +17,7 @@ use super::profile::Profile;
 use super::proof::Trace;
 use super::rules::Rules;
 use super::schedule::Progress;
-use super::search::Search;
+use super::search::{Meter, Search};
 use super::term::{Kind, Term, Terms, hash_of, mix};
 use super::typing::{Goal, Typing};
 use crate::plan::{Attribute, DataType, Rel, SubqueryKind, Table};
@@ -144,6 +144,7 @@ pub(crate) struct Graph {
     /// The terms that undirected scalar rules have made.
     pub equal_rows: Vec<Term>,
     pub progress: Progress,
+    pub meter: Meter,
     /// While a plan is encoded: classes that it reads more than once. They are left whole, so that
     /// the form that shares them stays among the alternatives.
     pub shared: Vec<Class>,
@@ -182,6 +183,7 @@ impl Graph {
             saw_ties: false,
             equal_rows: Vec::new(),
             progress: Progress::default(),
+            meter: Meter::new(search),
             shared: Vec::new(),
             rows: FxHashMap::default(),
             member_of: FxHashMap::default(),

@@ -94,7 +94,7 @@ impl Agreement<'_> {
             .filter_map(position)
             .collect();
         let Some(table) = self.graph.table_of(input.class) else {
-            return self.graph.is_unique_to(input.class, &columns, self.depth);
+            return self.graph.is_unique(input.class, &columns, self.depth);
         };
         let is_present = |index: usize| {
             !table.columns[index].nullable || {
@@ -230,11 +230,7 @@ impl Graph {
     }
 
     /// Whether no two rows of a class agree on these columns.
-    pub fn is_unique(&self, class: Class, columns: &[usize]) -> bool {
-        self.is_unique_to(class, columns, DEPTH)
-    }
-
-    fn is_unique_to(&self, class: Class, columns: &[usize], depth: u32) -> bool {
+    fn is_unique(&self, class: Class, columns: &[usize], depth: u32) -> bool {
         self.facts(class).at_most(1)
             || (depth > 0
                 && !columns.is_empty()

@@ -54,6 +54,8 @@ pub(crate) struct Known {
     pub deciding: bool,
     /// Work done in this scope, which is bounded.
     pub spent: u32,
+    /// How many rewrites led to the term at hand.
+    pub chain: u32,
     trail: Vec<Undo>,
 }
 
@@ -297,9 +299,7 @@ impl Graph {
             Kind::Call(op) if self.is_ordered(op, &args) => {
                 let order = if yes { Order::of(op) } else { Order::of(op).complement() };
                 let (a, b) = (self.known.rep(args[0]), self.known.rep(args[1]));
-                if !null
-                    && !(self.narrow(a, &Domain::NOT_NULL) && self.narrow(b, &Domain::NOT_NULL))
-                {
+                if !(null || [a, b].into_iter().all(|side| self.narrow(side, &Domain::NOT_NULL))) {
                     return false;
                 }
                 let order = order & self.order(a, b);

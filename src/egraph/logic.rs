@@ -271,7 +271,7 @@ impl Graph {
         let mut candidates: Vec<Term> =
             conjuncts.iter().copied().filter(|&term| is_candidate(self, term)).collect();
         let peers = self.known.conditions.iter().filter(|&&term| is_candidate(self, term)).count();
-        if candidates.is_empty() || peers < 2 || peers > WIDE || self.known.deciding {
+        if candidates.is_empty() || !(2..=WIDE).contains(&peers) || self.known.deciding {
             return Some(());
         }
         candidates

@@ -30,7 +30,7 @@ pub(crate) mod term;
 mod typing;
 mod value_set;
 
-pub(crate) use bits::{Bits, op_can_fail};
+pub(crate) use bits::{Bits, aggregate_can_fail, op_can_fail, window_can_fail};
 pub(crate) use encode::Root;
 pub(crate) use graph::Graph;
 pub use rules::Rules;

@@ -3,7 +3,7 @@
 //! The scheduler skips a rule at a class whose pattern bits lack something that the rule needs, and at
 //! a class where it already ran and nothing that it could read has changed. Neither changes a result.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use egg::{
     Applier, BackoffScheduler, EGraph, Id, PatternAst, Rewrite, RewriteScheduler, Runner,
@@ -176,7 +176,6 @@ pub(crate) struct Progress {
     /// When the iteration began.
     pub began: u32,
     most_members: usize,
-    deadline: Option<Instant>,
 }
 
 impl Graph {
@@ -194,9 +193,8 @@ impl Graph {
     fn run_rules(&mut self, roots: &[Class]) -> Stop {
         let Progress { kept, .. } = std::mem::take(&mut self.progress);
         let most_members = self.members.len().saturating_add(self.search.budget.nodes);
-        let deadline = self.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         self.progress =
-            Progress { roots: roots.to_vec(), kept, most_members, deadline, ..Progress::default() };
+            Progress { roots: roots.to_vec(), kept, most_members, ..Progress::default() };
         self.settle();
         if let Some(stop) = self.reason_to_stop() {
             return stop;
@@ -265,10 +263,7 @@ impl Graph {
         match progress.roots[..] {
             [a, b] if self.find(a) == self.find(b) => Some(Stop::Proved),
             _ if self.members.len() > progress.most_members => Some(Stop::NodeLimit),
-            _ => progress
-                .deadline
-                .filter(|&deadline| Instant::now() >= deadline)
-                .map(|_| Stop::Timeout),
+            _ => self.meter.reached(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Rules;
 use super::profile::Profile;
@@ -49,11 +49,13 @@ pub struct Budget {
     pub iterations: usize,
     /// The most relational e-nodes that rules may add to those of the input.
     pub nodes: usize,
+    /// The most steps on row expressions, a guard against conditions that are very hard to simplify.
+    pub work: u64,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { iterations: 40, nodes: 1500 }
+        Self { iterations: 40, nodes: 1500, work: 2_000_000 }
     }
 }
 
@@ -82,6 +84,8 @@ pub enum Stop {
     IterationLimit,
     /// [`Budget::nodes`] ran out.
     NodeLimit,
+    /// [`Budget::work`] ran out.
+    WorkLimit,
     /// [`Search::timeout`] ran out.
     Timeout,
     /// The rules saturated, but some join order or choice of plan was made by a heuristic.
@@ -95,8 +99,39 @@ impl fmt::Display for Stop {
             Self::Proved => "proved",
             Self::IterationLimit => "iteration-limit",
             Self::NodeLimit => "node-limit",
+            Self::WorkLimit => "work-limit",
             Self::Timeout => "timeout",
             Self::Heuristic => "heuristic",
+        })
+    }
+}
+
+/// Counts the steps on row expressions against a search's limits, from the first plan encoded.
+#[derive(Debug)]
+pub(crate) struct Meter {
+    left: u64,
+    deadline: Option<Instant>,
+    /// The limit that was reached. From then on, terms are left as they are.
+    pub stop: Option<Stop>,
+}
+
+impl Meter {
+    pub fn new(search: &Search) -> Self {
+        let deadline = search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        Self { left: search.budget.work, deadline, stop: None }
+    }
+
+    pub fn charge(&mut self) {
+        self.left = self.left.saturating_sub(1);
+        if self.left.is_multiple_of(1024) {
+            self.stop = if self.left == 0 { Some(Stop::WorkLimit) } else { self.reached() };
+        }
+    }
+
+    /// Like `stop`, but it reads the clock.
+    pub fn reached(&self) -> Option<Stop> {
+        self.stop.or_else(|| {
+            self.deadline.filter(|&deadline| Instant::now() >= deadline).map(|_| Stop::Timeout)
         })
     }
 }

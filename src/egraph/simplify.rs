@@ -26,9 +26,12 @@ pub(crate) enum Reading {
 /// The calls that one scope may simplify; beyond that, terms stay as they are.
 const WORK: u32 = 200_000;
 
+/// The rewrites that may follow one from another, which ends rules that undo each other.
+const LONGEST_CHAIN: u32 = 100;
+
 impl Graph {
     pub fn is_spent(&self) -> bool {
-        self.known.spent >= WORK
+        self.known.spent >= WORK || self.meter.stop.is_some()
     }
 
     pub fn simplify(&mut self, term: Term, reading: Reading) -> Term {
@@ -44,6 +47,7 @@ impl Graph {
             _ if self.is_spent() => term,
             _ => {
                 self.known.spent += 1;
+                self.meter.charge();
                 grow(|| self.simplify_call(term, reading))
             }
         };
@@ -121,10 +125,13 @@ impl Graph {
         if self.terms.is_variable(shaped) || self.terms.value(shaped).is_some() {
             return self.simplify(shaped, reading);
         }
-        match self.rewrite(shaped, reading) {
-            Some(rewritten) => self.simplify(rewritten, reading),
-            None => self.decide(shaped, reading),
-        }
+        let rewritten =
+            if self.known.chain < LONGEST_CHAIN { self.rewrite(shaped, reading) } else { None };
+        let Some(rewritten) = rewritten else { return self.decide(shaped, reading) };
+        self.known.chain += 1;
+        let simplified = self.simplify(rewritten, reading);
+        self.known.chain -= 1;
+        simplified
     }
 
     /// A term that can fail keeps its shape, and so its guards; only what cannot fail is folded.

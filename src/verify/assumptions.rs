@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::egraph::op_can_fail;
 use crate::egraph::term::{hash_of, mix};
+use crate::egraph::{aggregate_can_fail, op_can_fail, window_can_fail};
 use crate::plan::{
     AggFunc, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction, Volatility,
     WindowFunc,
@@ -24,6 +24,8 @@ pub(crate) struct Survey {
     pub arithmetic: BTreeSet<u64>,
     /// Whether something can tell equal numbers of different types apart.
     pub sees_types: bool,
+    /// How many calls that can overflow were seen.
+    overflowing: usize,
     /// What each column is computed from.
     sources: FxHashMap<ExprId, u64>,
     calls: FxHashMap<usize, Option<u64>>,
@@ -50,7 +52,7 @@ impl Survey {
             self.function(function);
             self.sees_types |= args.iter().any(|arg| arg.ty().is_exact());
         }
-        self.can_fail |= matches!(func, AggFunc::SingleValue | AggFunc::User(_));
+        self.can_fail |= aggregate_can_fail(func);
     }
 
     fn plan(&mut self, rel: &Rel) {
@@ -58,7 +60,9 @@ impl Survey {
             return;
         }
         grow(|| rel.children().for_each(|child| self.plan(child)));
-        rel.expressions().for_each(|rex| drop(self.expression(rex)));
+        for rex in rel.expressions() {
+            self.expression(rex);
+        }
         let computed = match rel.kind() {
             RelKind::Project(project) => &project.columns[..],
             RelKind::Aggregate(aggregate) => {
@@ -70,6 +74,9 @@ impl Survey {
             }
             RelKind::Window(window) => {
                 for call in &window.calls {
+                    self.can_fail |= window_can_fail(call.value.func, |index| {
+                        call.value.args.get(index)?.as_literal()
+                    });
                     if let WindowFunc::Aggregate(func) = call.value.func {
                         self.aggregate(func, &call.value.args);
                     }
@@ -105,7 +112,9 @@ impl Survey {
             }
             RexKind::Call(op, args) => (*op, args),
             RexKind::Subquery(_, args, plan) => {
-                args.iter().for_each(|arg| drop(self.expression(arg)));
+                for arg in args {
+                    self.expression(arg);
+                }
                 self.plan(plan);
                 return Some(2);
             }
@@ -115,6 +124,7 @@ impl Survey {
         if let Some(&hash) = self.calls.get(&rex.address()) {
             return hash;
         }
+        let before = self.overflowing;
         let hashes: Vec<Option<u64>> =
             grow(|| args.iter().map(|arg| self.expression(arg)).collect());
         let is_constant = hashes.iter().all(Option::is_none) && value_of(rex).is_some();
@@ -128,6 +138,10 @@ impl Survey {
             .then(|| mix(hash_of(&(op, rex.ty())), operands.fold(0, u64::wrapping_add)));
         if let Some(hash) = hash {
             self.call(op, args, rex.ty(), hash);
+            // The same arithmetic under another guard overflows on other rows.
+            if matches!(op, Op::Case | Op::Coalesce) && self.overflowing > before {
+                self.arithmetic.insert(hash);
+            }
         }
         self.sees_types |= sees_type(op, args, rex.ty());
         self.calls.insert(rex.address(), hash);
@@ -144,11 +158,17 @@ impl Survey {
             Op::Func(func) if func.volatility() == Volatility::Volatile => {
                 self.volatile = Some(func.name())
             }
+            Op::IntDivide
+                if args[1].as_literal().and_then(crate::plan::Value::as_integer) != Some(-1) => {}
             Op::Add
             | Op::Subtract
             | Op::Multiply
             | Op::Negate
-            | Op::Func(Func::Abs | Func::Exp) => drop(self.arithmetic.insert(hash)),
+            | Op::IntDivide
+            | Op::Func(Func::Abs | Func::Exp) => {
+                self.overflowing += 1;
+                self.arithmetic.insert(hash);
+            }
             _ => {}
         }
     }

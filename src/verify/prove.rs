@@ -93,6 +93,7 @@ impl Attempt {
         let budget = match self.stop {
             Stop::IterationLimit => "the budget of iterations ran out",
             Stop::NodeLimit => "the budget of e-nodes ran out",
+            Stop::WorkLimit => "the budget of work on expressions ran out",
             Stop::Timeout => "the time ran out",
             _ => "no rule applies any more",
         };

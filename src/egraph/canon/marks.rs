@@ -8,6 +8,9 @@ use super::super::term::{Kind, Term};
 use super::Seal;
 use crate::plan::Op;
 
+/// Steps that compare all pairs of inputs make no block wider than this.
+const WIDEST: usize = 24;
+
 impl Graph {
     pub(super) fn convert_semi_joins(&mut self, operator: &mut Operator, as_set: bool) -> bool {
         if self.proving()
@@ -26,7 +29,8 @@ impl Graph {
             if self.domain(flag).truths() != Truths::TRUE {
                 continue;
             }
-            if as_set || self.matches_once(&input) {
+            if (as_set && self.width_with(operator, &input) <= WIDEST) || self.matches_once(&input)
+            {
                 self.make_inner(operator, index);
                 changed = true;
             } else if self.proving() && !changed {
@@ -35,6 +39,13 @@ impl Graph {
             }
         }
         changed
+    }
+
+    /// The number of inputs that a block has once one of them is merged into it.
+    fn width_with(&self, operator: &Operator, input: &Input) -> usize {
+        let merged =
+            self.definition(input.class).map_or(0, |id| self.member(id).operator.body.inputs.len());
+        operator.body.inputs.len() + merged
     }
 
     /// Writes what a match that must exist implies of the outer row.
@@ -158,7 +169,7 @@ impl Graph {
     }
 
     pub(super) fn drop_redundant_inputs(&mut self, operator: &mut Operator, as_set: bool) -> bool {
-        let count = operator.body.inputs.len();
+        let count = operator.body.inputs.len().min(WIDEST);
         for (index, other) in
             (0..count).rev().flat_map(|index| (0..count).map(move |other| (index, other)))
         {
@@ -253,7 +264,7 @@ impl Graph {
                     && (!self.is_over(term, &[input.label])
                         || self.terms.args(term).iter().any(|&arg| self.terms.is(arg, Op::IsNull)))
             };
-            let or = inner.iter().position(splits).filter(|_| operator.body.inputs.len() < 24);
+            let or = inner.iter().position(splits).filter(|_| operator.body.inputs.len() < WIDEST);
             if outer.is_empty() && or.is_none() {
                 if self.split_product(operator, index) {
                     return true;

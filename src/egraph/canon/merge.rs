@@ -104,7 +104,7 @@ impl Graph {
                 .body
                 .terms()
                 .zip(after.body.terms())
-                .any(|(old, new)| self.is_pinned(new) && reads(old))
+                .any(|(old, new)| self.is_pinned(new) && (reads(old) || self.is_over(old, &[])))
                 || before.body.inputs.iter().any(lateral))
     }
 

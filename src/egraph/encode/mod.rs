@@ -59,7 +59,7 @@ impl Graph {
     /// Adds a plan. If `ordered`, its final ORDER BY is part of its meaning.
     pub fn encode(&mut self, rel: &Rel, ordered: bool) -> Result<Root> {
         let rel = rel.to_logical();
-        let outer: Vec<Attribute> = rel.free_attributes().iter().cloned().collect();
+        let outer: Vec<Attribute> = rel.free_attributes().to_vec();
         let label = self.fresh_label();
         let scope = outer
             .iter()

@@ -49,7 +49,7 @@ impl Encoder<'_> {
                 rel = Rel::new(RelKind::With(With { body: rel, ..cte.with.clone() }));
             }
         }
-        let params: Vec<Attribute> = rel.free_attributes().iter().cloned().collect();
+        let params: Vec<Attribute> = rel.free_attributes().to_vec();
         let args = params
             .iter()
             .map(|column| self.term(&Rex::column(column)))

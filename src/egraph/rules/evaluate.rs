@@ -132,7 +132,7 @@ impl Graph {
             Kind::Call(Op::Add | Op::Multiply) if args.len() > 2 && self.terms.typing.by_value => {
                 DataType::Numeric
             }
-            Kind::Call(Op::Case) if args.len() % 2 == 0 => return None,
+            Kind::Call(Op::Case) if args.len().is_multiple_of(2) => return None,
             Kind::Call(Op::Case) if args.len() == 1 => return Some(args[0]),
             Kind::Call(op) => op.result_type(&types)?,
             Kind::Aggregate(func, _) => func.result_type(&types)?,

@@ -160,10 +160,10 @@ fn set_before_cast(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         (_, DataType::Varchar(None)) if from.is_integer() => {
             let number = |value: &Value| match value {
                 Value::String(text) => text
-                    .parse::<i64>()
+                    .parse::<i128>()
                     .ok()
                     .filter(|number| number.to_string() == **text)
-                    .map(Value::integer),
+                    .map(|number| Value::Exact(Decimal(number.into()))),
                 _ => None,
             };
             let numbers =

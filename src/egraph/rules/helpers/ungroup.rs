@@ -172,7 +172,7 @@ impl Graph {
                     .then(|| self.terms.args(call)[0]);
             }
             Kind::Call(Op::Case) => {
-                let is_condition = |index: usize| index % 2 == 0 && index + 1 < args.len();
+                let is_condition = |index: usize| index.is_multiple_of(2) && index + 1 < args.len();
                 args.iter()
                     .enumerate()
                     .map(|(index, &arg)| {
