@@ -11,13 +11,16 @@ use crate::plan::Op;
 /// The most ways in which the inputs of two operators are paired.
 const MOST_PAIRINGS: usize = 24;
 
+/// Larger graphs have too many pairs.
+const MOST_CLASSES: usize = 400;
+
 /// Larger terms have too many cases.
 const LARGEST_TERM: u32 = 1000;
 
 impl Graph {
     pub fn compare_blocks(&mut self, member: MemberId) {
         // It waits for an iteration in which the rules found nothing.
-        if !self.proving() || self.clock() != self.progress.began {
+        if !self.proving() || self.clock() != self.progress.began || self.progress.reachable.len() > MOST_CLASSES {
             return;
         }
         let operator = self.member(member).operator.clone();

@@ -91,26 +91,13 @@ impl Graph {
             return (same && mergeable && !self.depends_on(operator, input, kept))
                 .then(|| (columns, self.terms.flag(kept.label)));
         }
-        let conjuncts = if input.role == Role::Inner { &operator.body.filter } else { &input.on };
-        let mut equalities = Vec::new();
-        self.afresh(|graph| {
-            let possible = if input.role == Role::Inner {
-                graph.enter(&operator.body)
-            } else {
-                graph.enter_base(&operator.body) && graph.assume_all(conjuncts)
-            };
-            for (&a, &b) in own.iter().zip(&columns).filter(|_| possible) {
-                if graph.are_equal(a, b) {
-                    equalities.push(graph.terms.test(Op::Eq, [a, b]));
-                } else {
-                    let is_pair = |&&term: &&Term| {
-                        matches!(graph.terms.kind(term), Kind::Call(Op::Eq | Op::IsNotDistinctFrom))
-                            && [[a, b], [b, a]].iter().any(|pair| graph.terms.args(term) == pair)
-                    };
-                    equalities.extend(conjuncts.iter().find(is_pair));
-                }
-            }
-        });
+        let equalities = match input.role {
+            Role::Inner => self.agreeing_columns(&own, &columns, &operator.body.filter),
+            _ => self.afresh(|graph| {
+                let possible = graph.enter_base(&operator.body) && graph.assume_all(&input.on);
+                possible.then(|| graph.agreeing_columns(&own, &columns, &input.on))
+            })?,
+        };
         if !self.matches_once(&Input { on: equalities, ..input.clone() })
             || self.depends_on(operator, kept, input)
         {
@@ -125,6 +112,23 @@ impl Graph {
         let all = self.terms.test(Op::And, on);
         let flag = self.terms.test(Op::IsTrue, [all]);
         Some((columns.iter().map(|&column| self.terms.guarded(flag, column)).collect(), flag))
+    }
+
+    /// An equality for each position at which two rows are known to agree, or `conjuncts` say so.
+    fn agreeing_columns(&mut self, first: &[Term], second: &[Term], conjuncts: &[Term]) -> Vec<Term> {
+        let mut equalities = Vec::new();
+        for (&a, &b) in first.iter().zip(second) {
+            if self.are_equal(a, b) {
+                equalities.push(self.terms.test(Op::Eq, [a, b]));
+            } else {
+                let is_pair = |&&term: &&Term| {
+                    matches!(self.terms.kind(term), Kind::Call(Op::Eq | Op::IsNotDistinctFrom))
+                        && [[a, b], [b, a]].iter().any(|pair| self.terms.args(term) == pair)
+                };
+                equalities.extend(conjuncts.iter().find(is_pair));
+            }
+        }
+        equalities
     }
 
     /// The table and its columns, if these columns of a class hold the values of one row of it or NULLs.
