@@ -13,7 +13,7 @@ sed -i -E 's/^(postgres|duckdb|spark): //' fuzz/corpus/query/seed-a*
 for script in schema pg_dump duckdb_export spark_show migration; do
     split -a 4 -l 60 "tests/binder/$script.sql" "fuzz/corpus/ddl/seed-$script"
 done
-cat rules/*.rules | awk -v RS= '{ file = "fuzz/corpus/rules/seed-" NR; print > file; close(file) }'
+cat rules/*.rules | awk -v RS= '{ file = "fuzz/corpus/rules/seed-" NR; print "(format 1)\n" $0 > file; close(file) }'
 
 # The words that the readers look for.
 grep -rhoE '"[A-Za-z_][A-Za-z_ -]{1,24}"' src/sql/{bind,parse,schema} | sort -u >fuzz/corpus/words
