@@ -20,7 +20,10 @@ const LARGEST_TERM: u32 = 1000;
 impl Graph {
     pub fn compare_blocks(&mut self, member: MemberId) {
         // It waits for an iteration in which the rules found nothing.
-        if !self.proving() || self.clock() != self.progress.began || self.progress.reachable.len() > MOST_CLASSES {
+        if !self.proving()
+            || self.clock() != self.progress.began
+            || self.progress.reachable.len() > MOST_CLASSES
+        {
             return;
         }
         let operator = self.member(member).operator.clone();

@@ -103,11 +103,13 @@ impl Typing {
         let exact = || types().all(|ty| ty.is_exact() || ty == DataType::Null);
         match kind {
             // These round or truncate to their own type.
-            Kind::Call(Op::Cast) | Kind::Aggregate(AggFunc::Avg, _) => match declared {
-                DataType::Decimal(_, scale) if self.by_value => DataType::Decimal(38, scale),
-                DataType::Varchar(_) => declared,
-                _ => self.stored(declared),
-            },
+            Kind::Call(Op::Cast | Op::Func(Func::TryCast)) | Kind::Aggregate(AggFunc::Avg, _) => {
+                match declared {
+                    DataType::Decimal(_, scale) if self.by_value => DataType::Decimal(38, scale),
+                    DataType::Varchar(_) => declared,
+                    _ => self.stored(declared),
+                }
+            }
             _ if !self.by_value || declared == DataType::Unknown => self.stored(declared),
             Kind::Call(Op::Case) => {
                 let last = args.len() - 1;

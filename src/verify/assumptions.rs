@@ -15,7 +15,7 @@ use crate::tree::{TreeNode, grow};
 #[derive(Default)]
 pub(crate) struct Survey {
     /// A function whose calls may differ.
-    pub volatile: Option<&'static str>,
+    volatile: Option<&'static str>,
     pub undeclared: BTreeSet<&'static str>,
     /// Whether some call can raise an error other than an overflow.
     pub can_fail: bool,
@@ -24,6 +24,9 @@ pub(crate) struct Survey {
     pub arithmetic: BTreeSet<u64>,
     /// Whether something can tell equal numbers of different types apart.
     pub sees_types: bool,
+    /// Whether something can see the scale of a NUMERIC, and whether a constant may give it one.
+    sees_scale: bool,
+    has_scaled_constant: bool,
     /// How many calls that can overflow were seen.
     overflowing: usize,
     /// What each column is computed from.
@@ -37,6 +40,18 @@ impl Survey {
         let mut survey = Self::default();
         survey.plan(rel);
         survey
+    }
+
+    /// Why nothing can be proved of the plan, if that is so.
+    pub fn obstacle(&self) -> Option<String> {
+        match self.volatile {
+            Some(name) => {
+                Some(format!("`{name}` is volatile, so two runs of a query need not agree"))
+            }
+            None => (self.sees_scale && self.has_scaled_constant).then(|| {
+                "a query prints a NUMERIC, whose trailing zeros isoplan does not follow".into()
+            }),
+        }
     }
 
     fn function(&mut self, function: UserFunction) {
@@ -119,7 +134,11 @@ impl Survey {
                 return Some(2);
             }
             RexKind::Param(name) => return Some(hash_of(name)),
-            RexKind::Literal(_) => return None,
+            RexKind::Literal(_) => {
+                self.has_scaled_constant |=
+                    matches!(rex.ty(), DataType::Numeric | DataType::Decimal(_, 1..));
+                return None;
+            }
         };
         if let Some(&hash) = self.calls.get(&rex.address()) {
             return hash;
@@ -143,7 +162,10 @@ impl Survey {
                 self.arithmetic.insert(hash);
             }
         }
-        self.sees_types |= sees_type(op, args, rex.ty());
+        if sees_type(op, args, rex.ty()) {
+            self.sees_types = true;
+            self.sees_scale |= args.iter().any(|arg| arg.ty() == DataType::Numeric);
+        }
         self.calls.insert(rex.address(), hash);
         hash
     }

@@ -39,15 +39,17 @@ impl fmt::Display for Fingerprint {
 /// window picks the same of tied rows in both. Their output names, and the types of their numbers, may
 /// differ. Equivalent queries may have different fingerprints: [`same`](super::same) proves more.
 ///
-/// A plan that calls a volatile or undeclared function has no fingerprint: that is an
-/// [`Error::Unsupported`].
+/// A plan of which nothing can be proved, or that calls an undeclared function, has no fingerprint: that
+/// is an [`Error::Unsupported`].
 pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
     let survey = Survey::of(rel);
-    if let Some(name) = survey.volatile.or(survey.undeclared.first().copied()) {
+    let undeclared = survey
+        .undeclared
+        .first()
+        .map(|name| format!("`{name}` is undeclared, so it may be volatile"));
+    if let Some(obstacle) = survey.obstacle().or(undeclared) {
         return Err(Error::Unsupported(
-            format!(
-                "a fingerprint of a query that calls `{name}`, which is volatile or undeclared"
-            ),
+            format!("the query has no fingerprint: {obstacle}"),
             rel.origin(),
         ));
     }

@@ -9,6 +9,8 @@ pub(crate) mod counterexample;
 mod fingerprint;
 pub(crate) mod prove;
 mod same_result;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub use cache::{PlanCache, dedup};

@@ -49,7 +49,7 @@ impl Attempt {
 
     /// Empty results are equal whatever their columns.
     pub fn is_proved(&self) -> bool {
-        !self.surveys.iter().any(|survey| survey.volatile.is_some())
+        !self.surveys.iter().any(|survey| survey.obstacle().is_some())
             && (self.stop == Stop::Proved
                 || self.roots.iter().all(|&root| self.graph.facts(root).at_most(0)))
     }
@@ -87,8 +87,8 @@ impl Attempt {
     }
 
     fn why_not(&self) -> String {
-        if let Some(name) = self.surveys.iter().find_map(|survey| survey.volatile) {
-            return format!("`{name}` is volatile, so two runs of a query need not agree");
+        if let Some(obstacle) = self.surveys.iter().find_map(Survey::obstacle) {
+            return obstacle;
         }
         let budget = match self.stop {
             Stop::IterationLimit => "the budget of iterations ran out",

@@ -115,7 +115,12 @@ impl Graph {
     }
 
     /// An equality for each position at which two rows are known to agree, or `conjuncts` say so.
-    fn agreeing_columns(&mut self, first: &[Term], second: &[Term], conjuncts: &[Term]) -> Vec<Term> {
+    fn agreeing_columns(
+        &mut self,
+        first: &[Term],
+        second: &[Term],
+        conjuncts: &[Term],
+    ) -> Vec<Term> {
         let mut equalities = Vec::new();
         for (&a, &b) in first.iter().zip(second) {
             if self.are_equal(a, b) {

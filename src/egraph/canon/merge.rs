@@ -238,7 +238,12 @@ impl Graph {
                         .chain(read.iter().map(|&index| columns[index])),
                 );
                 body.filter = local;
-                let mode = if old.role == Role::Mark { Seal::Set } else { Seal::Bag };
+                // The later joins rely on finding NULL, not a constant, in a padded row.
+                let mode = match old.role {
+                    Role::Mark => Seal::Set,
+                    _ if later.is_empty() => Seal::Bag,
+                    _ => Seal::Columns,
+                };
                 let (input, sealed) = self.seal(Relation { body, columns: wanted.clone() }, mode);
                 if self.find(input.class) == self.find(old.class) {
                     return false;

@@ -153,12 +153,18 @@ impl Graph {
             .iter_mut()
             .for_each(|(_, row)| *row = kept.iter().map(|&index| row[index]).collect());
         if self.proving() {
-            branches[usize::from(kind == SetKind::Except)..].sort_by_cached_key(|(input, row)| {
-                (
-                    self.class(input.class).key,
-                    row.iter().map(|&term| shape(self, term)).collect::<Vec<_>>(),
-                )
-            });
+            // Of equal values that are not identical, an intersection keeps those of its first branch.
+            let identical =
+                branches[0].1.iter().all(|&term| self.terms.typing.identity(self.terms.ty(term)));
+            branches[usize::from(
+                kind == SetKind::Except || (kind == SetKind::Intersect && !identical),
+            )..]
+                .sort_by_cached_key(|(input, row)| {
+                    (
+                        self.class(input.class).key,
+                        row.iter().map(|&term| shape(self, term)).collect::<Vec<_>>(),
+                    )
+                });
         }
         let (input, outputs) = self.add_as_it_is(set_operator(kind, all, branches));
         let output = |column: &Vec<Term>| {

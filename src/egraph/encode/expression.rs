@@ -120,8 +120,10 @@ impl Encoder<'_> {
                     // The function may see the types that the graph forgets.
                     let types: Vec<String> = operands
                         .iter()
-                        .filter(|operand| !operand.ty().is_string())
-                        .map(|operand| operand.ty().to_string())
+                        .map(|operand| {
+                            if operand.ty().is_string() { DataType::TEXT } else { operand.ty() }
+                                .to_string()
+                        })
                         .collect();
                     args.push(
                         self.graph

@@ -1,0 +1,299 @@
+-- Equivalent queries over rules/examples.sql, in pairs. Model-written and model-labelled; each pair is
+-- also run on data.
+
+SELECT a FROM t WHERE a IN (SELECT x FROM u);
+SELECT t.a FROM t JOIN (SELECT DISTINCT x FROM u) s ON s.x = t.a;
+
+SELECT a FROM t WHERE (SELECT count(*) FROM u WHERE x = a) > 0;
+SELECT a FROM t WHERE EXISTS (SELECT 1 FROM u WHERE x = a);
+
+SELECT a FROM t WHERE (SELECT count(*) FROM u WHERE x < a) = 0;
+SELECT a FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE x < a);
+
+SELECT t.id FROM t LEFT JOIN u ON x = a GROUP BY t.id HAVING count(u.id) = 0;
+SELECT id FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE x = a);
+
+SELECT DISTINCT t.id, a FROM t JOIN u ON x = a JOIN v ON p = y;
+SELECT id, a FROM t WHERE a IN (SELECT x FROM u WHERE y IN (SELECT p FROM v));
+
+SELECT a, count(*) FROM t GROUP BY a HAVING count(*) > 1;
+SELECT * FROM (SELECT a, sum(1) AS n FROM t GROUP BY a) s WHERE n >= 2;
+
+SELECT id FROM t WHERE b = (SELECT max(b) FROM t t2 WHERE t2.a = t.a);
+SELECT id FROM t JOIN (SELECT a, max(b) m FROM t GROUP BY a) g ON g.a = t.a AND g.m = t.b;
+
+SELECT id FROM t WHERE b = (SELECT max(b) FROM t t2 WHERE t2.c = t.c);
+SELECT id FROM (SELECT id, b, max(b) OVER (PARTITION BY c) m FROM t) s WHERE b = m;
+
+SELECT id FROM t WHERE c = (SELECT max(c) FROM t);
+SELECT id FROM (SELECT id, rank() OVER (ORDER BY c DESC) r FROM t) s WHERE r = 1;
+
+SELECT id FROM t WHERE c = (SELECT max(c) FROM t);
+SELECT id FROM t WHERE NOT EXISTS (SELECT 1 FROM t t2 WHERE t2.c > t.c);
+
+SELECT id FROM t WHERE c >= ALL (SELECT c FROM t);
+SELECT id FROM t WHERE c = (SELECT max(c) FROM t);
+
+SELECT a FROM t UNION SELECT x FROM u;
+SELECT DISTINCT * FROM (SELECT DISTINCT x FROM u UNION ALL SELECT a FROM t GROUP BY a) s;
+
+SELECT id FROM t WHERE a = 1 OR b = 2;
+SELECT id FROM t WHERE a = 1 UNION SELECT id FROM t WHERE b = 2;
+
+SELECT c FROM t EXCEPT SELECT z FROM u;
+SELECT DISTINCT c FROM t WHERE c NOT IN (SELECT z FROM u);
+
+SELECT c FROM t INTERSECT SELECT z FROM u;
+SELECT DISTINCT z FROM u JOIN t ON c = z;
+
+SELECT a FROM t INTERSECT SELECT x FROM u;
+SELECT x FROM u INTERSECT SELECT a FROM t;
+
+SELECT a, x FROM t FULL JOIN u ON x = a;
+SELECT a, x FROM t LEFT JOIN u ON x = a UNION ALL SELECT NULL, x FROM u WHERE NOT EXISTS (SELECT 1 FROM t WHERE x = a);
+
+SELECT a, y FROM t LEFT JOIN u ON x = a;
+SELECT a, y FROM t JOIN u ON x = a UNION ALL SELECT a, NULL FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE x = a);
+
+SELECT a, x, p FROM t LEFT JOIN u ON x = a LEFT JOIN v ON p = y;
+SELECT a, x, p FROM t LEFT JOIN (u LEFT JOIN v ON p = y) ON x = a;
+
+SELECT a, (SELECT y FROM u WHERE u.id = a) FROM t;
+SELECT a, y FROM t LEFT JOIN u ON u.id = a;
+
+SELECT a, sum(CASE WHEN f THEN 1 ELSE 0 END) FROM t GROUP BY a;
+SELECT a, count(*) FILTER (WHERE f) FROM t GROUP BY a;
+
+SELECT a, count(CASE WHEN f THEN b END) FROM t GROUP BY a;
+SELECT a, count(b) FILTER (WHERE f) FROM t GROUP BY a;
+
+SELECT a, avg(b) FROM t GROUP BY a;
+SELECT a, sum(b) * 1.0 / count(b) FROM t GROUP BY a;
+
+SELECT a, avg(b) FROM t GROUP BY a;
+SELECT a, sum(b) * 1.0 / nullif(count(b), 0) FROM t GROUP BY a;
+
+SELECT count(DISTINCT a) FROM t;
+SELECT count(*) FROM (SELECT DISTINCT a FROM t WHERE a IS NOT NULL) s;
+
+SELECT a, b, sum(c) FROM t GROUP BY ROLLUP (a, b);
+SELECT a, b, sum(c) FROM t GROUP BY a, b UNION ALL SELECT a, NULL, sum(c) FROM t GROUP BY a UNION ALL SELECT NULL, NULL, sum(c) FROM t;
+
+SELECT a, b, sum(c) FROM t GROUP BY CUBE (a, b);
+SELECT a, b, sum(n) FROM (SELECT a, b, sum(c) n FROM t GROUP BY a, b) s GROUP BY CUBE (a, b);
+
+SELECT id FROM t WHERE d >= DATE '2020-01-01' AND d < DATE '2021-01-01';
+SELECT id FROM t WHERE extract(year FROM d) = 2020;
+
+SELECT id FROM t WHERE NOT (a > 1 AND b < 2);
+SELECT id FROM t WHERE a <= 1 OR b >= 2;
+
+SELECT id FROM t WHERE (a = 1 OR b = 1) AND (a = 1 OR c = 1);
+SELECT id FROM t WHERE a = 1 OR (b = 1 AND c = 1);
+
+SELECT id FROM t WHERE coalesce(a, 0) <> 2;
+SELECT id FROM t WHERE a <> 2 OR a IS NULL;
+
+SELECT id FROM t WHERE abs(a) < 3;
+SELECT id FROM t WHERE a BETWEEN -2 AND 2;
+
+SELECT t.id, count(v.p) FROM t LEFT JOIN v ON t_id = t.id GROUP BY t.id;
+SELECT id, (SELECT count(p) FROM v WHERE t_id = t.id) FROM t;
+
+SELECT s, sum(q) FROM t JOIN v ON t_id = t.id GROUP BY s;
+SELECT s, sum(n) FROM t JOIN (SELECT t_id, sum(q) n FROM v GROUP BY t_id) g ON t_id = t.id GROUP BY s;
+
+SELECT s, sum(q), count(*) FROM t LEFT JOIN v ON p = a GROUP BY s;
+SELECT s, sum(n), sum(coalesce(k, 1)) FROM t LEFT JOIN (SELECT p, sum(q) n, count(*) k FROM v GROUP BY p) g ON p = a GROUP BY s;
+
+SELECT DISTINCT a, count(*) OVER (PARTITION BY a) FROM t;
+SELECT a, count(*) FROM t GROUP BY a;
+
+SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE x = a OR y = b);
+SELECT id FROM t WHERE a IN (SELECT x FROM u) OR b IN (SELECT y FROM u);
+
+SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u, v WHERE x = a AND p = b);
+SELECT id FROM t WHERE a IN (SELECT x FROM u) AND b IN (SELECT p FROM v);
+
+SELECT id FROM t WHERE a IN (SELECT x FROM u) AND a IN (SELECT x FROM u WHERE y > 1);
+SELECT id FROM t WHERE a IN (SELECT x FROM u WHERE y > 1);
+
+SELECT id FROM t WHERE id IN (SELECT id FROM t WHERE a > 1);
+SELECT id FROM t WHERE a > 1;
+
+SELECT id FROM t WHERE id NOT IN (SELECT id FROM t WHERE c > 1);
+SELECT id FROM t WHERE c <= 1;
+
+SELECT a FROM t ORDER BY a LIMIT 1;
+SELECT a FROM t ORDER BY 1 FETCH FIRST 1 ROW ONLY;
+
+SELECT id FROM (SELECT id, row_number() OVER (ORDER BY id) r FROM t) s WHERE r <= 3;
+SELECT * FROM (SELECT id FROM t ORDER BY id LIMIT 3) s;
+
+SELECT a FROM t GROUP BY a HAVING count(*) > 0;
+SELECT DISTINCT a FROM t;
+
+SELECT a FROM t GROUP BY a HAVING sum(CASE WHEN f THEN 1 ELSE 0 END) > 0;
+SELECT DISTINCT a FROM t WHERE f;
+
+SELECT a FROM t GROUP BY a HAVING max(b) > 3;
+SELECT DISTINCT a FROM t WHERE b > 3;
+
+SELECT greatest(c, id) FROM t;
+SELECT CASE WHEN c > id THEN c ELSE id END FROM t;
+
+SELECT CASE a WHEN 1 THEN 'x' WHEN 2 THEN 'y' ELSE 'z' END FROM t;
+SELECT CASE WHEN a = 2 THEN 'y' WHEN a = 1 THEN 'x' ELSE 'z' END FROM t;
+
+SELECT a, sum(b), max(c) FROM t GROUP BY a;
+SELECT g.a, n, m FROM (SELECT a, sum(b) n FROM t GROUP BY a) g JOIN (SELECT a, max(c) m FROM t GROUP BY a) h ON g.a IS NOT DISTINCT FROM h.a;
+
+SELECT a, sum(y) FROM t JOIN u ON x = a GROUP BY a;
+SELECT a, sum(y) FROM t JOIN u ON x = a WHERE x IN (SELECT a FROM t) GROUP BY a;
+
+SELECT a, n FROM t JOIN (SELECT x, sum(y) n FROM u GROUP BY x) g ON x = a WHERE b = 1;
+SELECT a, n FROM t JOIN (SELECT x, sum(y) n FROM u WHERE x IN (SELECT a FROM t WHERE b = 1) GROUP BY x) g ON x = a WHERE b = 1;
+
+SELECT id FROM t WHERE id % 2 = 0;
+SELECT id FROM t WHERE mod(id, 2) = 0;
+
+SELECT id FROM t WHERE s LIKE 'a%';
+SELECT id FROM t WHERE left(s, 1) = 'a';
+
+SELECT id FROM t WHERE m / 2 > 3;
+SELECT id FROM t WHERE m > 6;
+
+SELECT a, y FROM t LEFT JOIN (SELECT x, y FROM u WHERE z > 1) s ON x = a WHERE b > 1;
+SELECT a, y FROM u RIGHT JOIN t ON x = a AND z > 1 WHERE b > 1;
+
+SELECT coalesce(a, x) FROM t FULL JOIN u ON x = a;
+SELECT coalesce(x, a) FROM u FULL JOIN t ON x = a;
+
+SELECT a, b FROM t EXCEPT SELECT a, b FROM t WHERE b > 0;
+SELECT DISTINCT a, b FROM t WHERE (b > 0) IS NOT TRUE;
+
+SELECT * FROM (SELECT DISTINCT a, b FROM t) s WHERE a IN (SELECT x FROM u);
+SELECT DISTINCT a, b FROM t JOIN u ON x = a;
+
+SELECT a, sum(b) FROM t WHERE a NOT IN (SELECT z FROM u) GROUP BY a;
+SELECT a, sum(b) FROM t GROUP BY a HAVING a NOT IN (SELECT z FROM u);
+
+SELECT max(a) FROM t;
+SELECT max(a) FROM t WHERE a IS NOT NULL;
+
+SELECT id, sum(c) OVER (PARTITION BY id) FROM t;
+SELECT id, c FROM t;
+
+SELECT DISTINCT a FROM t WHERE a NOT IN (SELECT z FROM u);
+SELECT a FROM t WHERE a NOT IN (SELECT DISTINCT z FROM u) GROUP BY a;
+
+SELECT t.id, coalesce(sum(q), 0) FROM t LEFT JOIN v ON t_id = t.id GROUP BY t.id;
+SELECT t.id, coalesce(n, 0) FROM t LEFT JOIN (SELECT t_id, sum(q) n FROM v GROUP BY t_id) g ON t_id = t.id;
+
+SELECT t.id, sum(coalesce(q, 0)) FROM t LEFT JOIN v ON t_id = t.id GROUP BY t.id;
+SELECT t.id, coalesce(sum(q), 0) FROM t LEFT JOIN v ON t_id = t.id GROUP BY t.id, s;
+
+SELECT t.id FROM t JOIN v ON t_id = t.id GROUP BY t.id HAVING count(*) >= 5;
+SELECT id FROM t WHERE id IN (SELECT t_id FROM v GROUP BY t_id HAVING count(t_id) > 4);
+
+SELECT s FROM t WHERE (SELECT count(*) FROM v WHERE t_id = t.id) >= 5;
+SELECT s FROM t JOIN v ON t_id = t.id GROUP BY t.id, s HAVING count(*) >= 5;
+
+SELECT a, b FROM t WHERE (a, b) IN (SELECT a, min(b) FROM t GROUP BY a);
+SELECT a, b FROM t WHERE b = (SELECT min(b) FROM t t2 WHERE t2.a = t.a);
+
+SELECT l.id FROM t l LEFT JOIN t r ON l.c = r.c AND l.id < r.id WHERE r.id IS NULL;
+SELECT id FROM t l WHERE id = (SELECT max(id) FROM t r WHERE r.c = l.c);
+
+SELECT id FROM t WHERE a = 1 UNION ALL SELECT id FROM t WHERE a <> 1 UNION ALL SELECT id FROM t WHERE a IS NULL;
+SELECT id FROM t;
+
+SELECT id, 'p' FROM t WHERE c > 0 UNION ALL SELECT id, 'n' FROM t WHERE c <= 0;
+SELECT id, CASE WHEN c > 0 THEN 'p' ELSE 'n' END FROM t;
+
+SELECT a, round(avg(b), 2) FROM t GROUP BY a;
+SELECT a, round(sum(b) / CAST(count(b) AS DECIMAL(20,2)), 2) FROM t GROUP BY a;
+
+SELECT a, avg(CASE WHEN f THEN 1 ELSE 0 END) FROM t GROUP BY a;
+SELECT a, 1.0 * count(CASE WHEN f THEN 1 END) / count(*) FROM t GROUP BY a;
+
+SELECT a, sum(CASE WHEN f THEN c ELSE -c END) FROM t GROUP BY a;
+SELECT a, sum(CASE WHEN f THEN c ELSE 0 END) - sum(CASE WHEN f THEN 0 ELSE c END) FROM t GROUP BY a;
+
+SELECT a, 100.0 * sum(c) / count(*) FROM t GROUP BY a;
+SELECT a, 100 * avg(c) FROM t GROUP BY a;
+
+SELECT id FROM t WHERE d - INTERVAL '1' DAY > DATE '2020-01-01';
+SELECT id FROM t WHERE d > DATE '2020-01-02';
+
+SELECT count(*) FROM t LEFT JOIN u ON u.id = a;
+SELECT count(id) FROM t;
+
+SELECT DISTINCT a FROM t LEFT JOIN u ON x = a WHERE x IS NULL;
+SELECT a FROM t EXCEPT SELECT x FROM u WHERE x IS NOT NULL;
+
+SELECT a FROM t GROUP BY a HAVING bool_or(f);
+SELECT DISTINCT a FROM t WHERE f;
+
+SELECT a, count(*) FROM (SELECT a FROM t UNION ALL SELECT x FROM u) s GROUP BY a;
+SELECT a, sum(n) FROM (SELECT a, 1 n FROM t UNION ALL SELECT x, count(*) FROM u GROUP BY x) s GROUP BY a;
+
+SELECT id FROM t WHERE NOT EXISTS (SELECT 1 FROM u WHERE x = a) AND NOT EXISTS (SELECT 1 FROM v WHERE p = a);
+SELECT id FROM t WHERE NOT EXISTS (SELECT 1 FROM (SELECT x FROM u UNION SELECT p FROM v) s WHERE x = a);
+
+SELECT id FROM t WHERE c NOT IN (SELECT z FROM u);
+SELECT t.id FROM t LEFT JOIN (SELECT z, count(*) n FROM u GROUP BY z) g ON z = c WHERE coalesce(n, 0) = 0;
+
+SELECT max(c) FROM t WHERE c < (SELECT max(c) FROM t);
+SELECT max(c) FROM t WHERE c <> (SELECT max(c) FROM t);
+
+SELECT max(c) FROM t WHERE c NOT IN (SELECT max(c) FROM t);
+SELECT max(c) FROM t WHERE c <> (SELECT max(c) FROM t);
+
+SELECT (SELECT c FROM t ORDER BY c DESC LIMIT 1);
+SELECT max(c) FROM t;
+
+SELECT id, (SELECT z FROM u WHERE x = a ORDER BY z LIMIT 1) FROM t;
+SELECT id, (SELECT min(z) FROM u WHERE x = a) FROM t;
+
+SELECT id, CASE WHEN a IS NULL THEN 'r' WHEN id IN (SELECT a FROM t) THEN 'i' ELSE 'l' END FROM t;
+SELECT id, CASE WHEN a IS NULL THEN 'r' WHEN id NOT IN (SELECT a FROM t WHERE a IS NOT NULL) THEN 'l' ELSE 'i' END FROM t;
+
+SELECT DISTINCT l.id, CASE WHEN r.id IS NULL THEN 0 ELSE 1 END FROM t l LEFT JOIN t r ON r.a = l.id;
+SELECT id, CASE WHEN EXISTS (SELECT 1 FROM t r WHERE r.a = l.id) THEN 1 ELSE 0 END FROM t l;
+
+SELECT s || 'a' || 'b' FROM t;
+SELECT s || 'ab' FROM t;
+
+SELECT id FROM t WHERE s = 'ab' AND s LIKE 'a%';
+SELECT id FROM t WHERE s = 'ab';
+
+SELECT id FROM t WHERE a + b > c AND a + c > b;
+SELECT id FROM t WHERE NOT (c >= b + a OR b - c >= a);
+
+SELECT a, count(DISTINCT b) FROM t GROUP BY a HAVING count(DISTINCT b) = (SELECT count(*) FROM u);
+SELECT a, count(b) FROM (SELECT DISTINCT a, b FROM t) s GROUP BY a HAVING count(b) = (SELECT count(DISTINCT id) FROM u);
+
+SELECT a, x, sum(c) FROM t, u GROUP BY a, x;
+SELECT a, x, n * k FROM (SELECT a, sum(c) n FROM t GROUP BY a) g, (SELECT x, count(*) k FROM u GROUP BY x) h;
+
+SELECT id, sum(c) OVER (ORDER BY id) FROM t;
+SELECT id, sum(c) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) FROM t;
+
+SELECT id, rank() OVER (ORDER BY id) FROM t;
+SELECT id, row_number() OVER (ORDER BY id, c) FROM t;
+
+SELECT id, avg(c) OVER (PARTITION BY a ORDER BY id) FROM t;
+SELECT id, sum(c) OVER (PARTITION BY a ORDER BY id) * 1.0 / count(*) OVER (PARTITION BY a ORDER BY id) FROM t;
+
+SELECT id, r1, sum(c) OVER (ORDER BY b) FROM (SELECT *, rank() OVER (ORDER BY a) r1 FROM t) s;
+SELECT id, rank() OVER (ORDER BY a), sum(c) OVER (ORDER BY b) FROM t;
+
+SELECT a, rank() OVER (PARTITION BY b, b ORDER BY c) FROM t WHERE b = 1;
+SELECT a, rank() OVER (ORDER BY c) FROM t WHERE b = 1;
+
+SELECT a FROM t JOIN u ON x = a WHERE y = 1 OR y = 2 ORDER BY x;
+SELECT a FROM u JOIN t ON x = a AND y BETWEEN 1 AND 2 ORDER BY a;
+
+SELECT id FROM t WHERE f IS NOT FALSE;
+SELECT id FROM t WHERE f OR f IS NULL;

@@ -1,0 +1,156 @@
+use super::*;
+use crate::egraph::rules::EXAMPLE_SCHEMA;
+use crate::eval::{Claim, disagreement};
+use crate::sql::{Dialect, Schema, bind, bind_all};
+
+fn schema() -> Schema {
+    let more = "CREATE TABLE w (g INT, h INT, big DECIMAL(30, 0), n NUMERIC, iv INTERVAL);";
+    Schema::from_ddl(&format!("{EXAMPLE_SCHEMA}{more}"), Dialect::Generic).unwrap()
+}
+
+fn compare(left: &str, right: &str, options: &SameOptions) -> Verdict {
+    let schema = schema();
+    let [left, right] = [left, right].map(|sql| bind(sql, &schema, Dialect::Generic).unwrap());
+    same(&left, &right, &schema, options).unwrap().verdict
+}
+
+fn proof_only() -> SameOptions {
+    SameOptions { refute: false, ..SameOptions::default() }
+}
+
+#[test]
+fn common_rewrites_are_proved_and_hold_on_data() {
+    let schema = schema();
+    let plans = bind_all(include_str!("rewrites.sql"), &schema, Dialect::Generic).unwrap();
+    assert!(plans.len() > 180);
+    for pair in plans.chunks(2) {
+        let verdict = same(&pair[0], &pair[1], &schema, &proof_only()).unwrap().verdict;
+        assert!(matches!(verdict, Verdict::Equivalent(_)), "{}\n{verdict:?}", pair[0]);
+        let found =
+            disagreement(&pair[0], &pair[1], &schema, Claim::default(), Effort::databases(40));
+        assert!(found.unwrap().is_none(), "{}", pair[0]);
+    }
+}
+
+#[test]
+fn near_misses_are_not_proved() {
+    for (left, right) in [
+        (
+            "SELECT g FROM w WHERE CAST(big AS TEXT) = '99999999999999999999'",
+            "SELECT g FROM w WHERE false",
+        ),
+        (
+            "SELECT t.id, q FROM t LEFT JOIN (u JOIN w ON g = y LEFT JOIN v ON p = x) ON x = 1 AND a = h",
+            "SELECT t.id, q FROM t LEFT JOIN (u JOIN w ON g = y) ON x = 1 AND a = h LEFT JOIN v ON p = 1",
+        ),
+        (
+            "SELECT DATE '2001-02-01' + iv FROM (SELECT iv FROM w WHERE g = 1 INTERSECT ALL SELECT iv FROM w WHERE g = 2) s",
+            "SELECT DATE '2001-02-01' + iv FROM (SELECT iv FROM w WHERE g = 2 INTERSECT ALL SELECT iv FROM w WHERE g = 1) s",
+        ),
+        (
+            "SELECT CAST(coalesce(n, 1.0) AS TEXT) FROM w",
+            "SELECT CAST(coalesce(n, 1.00) AS TEXT) FROM w",
+        ),
+        ("SELECT TRY_CAST(a AS VARCHAR(1)) FROM t", "SELECT TRY_CAST(a AS VARCHAR(2)) FROM t"),
+        (
+            "SELECT foo(a, s) FROM t WHERE a IS NULL AND s IS NULL",
+            "SELECT foo(s, a) FROM t WHERE a IS NULL AND s IS NULL",
+        ),
+        ("SELECT foo(a) FROM t", "SELECT foo(CAST(a AS BIGINT)) FROM t"),
+        ("SELECT CAST(m AS TEXT) FROM t", "SELECT CAST(CAST(m AS DECIMAL(12, 3)) AS TEXT) FROM t"),
+        ("SELECT a FROM t ORDER BY a LIMIT 5", "SELECT a FROM t LIMIT 5"),
+        ("SELECT random() FROM t", "SELECT random() FROM t"),
+        (
+            "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE y > 1) AND f = EXISTS (SELECT 1 FROM u)",
+            "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE y > 1)",
+        ),
+    ] {
+        let verdict = compare(left, right, &proof_only());
+        assert!(matches!(verdict, Verdict::Unknown { .. }), "{left}\n{verdict:?}");
+    }
+}
+
+#[test]
+fn proofs_list_what_they_assume() {
+    for (left, right, expected) in [
+        ("SELECT a + 1 FROM t WHERE b > 1", "SELECT 1 + a FROM t WHERE b >= 2", ""),
+        ("SELECT a FROM t ORDER BY id LIMIT 2", "SELECT a FROM t ORDER BY id, b LIMIT 2", ""),
+        ("SELECT b FROM t ORDER BY a LIMIT 2", "SELECT b FROM t ORDER BY a, a LIMIT 2", "ties"),
+        ("SELECT id FROM t WHERE a + 1 > 1", "SELECT id FROM t WHERE a > 0", "errors"),
+        ("SELECT a / b IS NULL FROM t", "SELECT a IS NULL OR b IS NULL FROM t", "errors"),
+        ("SELECT a / -1 IS NULL FROM t", "SELECT a IS NULL FROM t", "errors"),
+        ("SELECT id FROM (SELECT id, (SELECT x FROM u) FROM t) s", "SELECT id FROM t", "errors"),
+        (
+            "SELECT id FROM (SELECT id, ntile(a) OVER (ORDER BY id) FROM t) s",
+            "SELECT id FROM t",
+            "errors",
+        ),
+        (
+            "SELECT CASE WHEN a < 9 THEN a * a IS NULL ELSE a IS NULL END FROM t",
+            "SELECT a * a IS NULL FROM t",
+            "errors",
+        ),
+        ("SELECT foo(a) FROM t", "SELECT foo(x.a) FROM t AS x", "function:foo"),
+    ] {
+        let Verdict::Equivalent(proof) = compare(left, right, &proof_only()) else {
+            panic!("{left}")
+        };
+        let assumes: Vec<String> = proof.assumes.iter().map(ToString::to_string).collect();
+        assert_eq!(assumes.join(" "), expected, "{left}");
+    }
+}
+
+#[test]
+fn a_proof_names_its_steps_and_rules() {
+    let verdict = compare(
+        "SELECT a, sum(n) FROM (SELECT a, b, count(*) AS n FROM t GROUP BY a, b) g WHERE a > 1 GROUP BY a",
+        "SELECT a, count(*) FROM t GROUP BY a HAVING a > 1",
+        &SameOptions { explain: true, ..proof_only() },
+    );
+    let Verdict::Equivalent(proof) = verdict else { panic!("{verdict:?}") };
+    for rule in ["count-as-sum", "merge-aggregates", "filter-through-aggregate"] {
+        assert!(proof.steps.iter().any(|step| step.rule == rule), "{rule}: {:#?}", proof.steps);
+    }
+    assert!(proof.steps.iter().all(|step| step.before != step.after));
+}
+
+#[test]
+fn unknown_says_what_differs_or_what_ran_out() {
+    let grouped = |filter: &str| {
+        format!("SELECT x, n FROM u, (SELECT a, sum(c) AS n FROM t WHERE {filter} GROUP BY a) g")
+    };
+    let reason =
+        |options: &SameOptions| match compare(&grouped("b > 1"), &grouped("b > 2"), options) {
+            Verdict::Unknown { reason } => reason,
+            verdict => panic!("{verdict:?}"),
+        };
+    let parts = reason(&proof_only());
+    assert!(
+        parts.contains("t.b >= 2") && parts.contains("t.b >= 3") && !parts.contains("u.x"),
+        "{parts}"
+    );
+    let mut options = proof_only();
+    options.search.budget.work = 1;
+    assert!(reason(&options).contains("budget of work"));
+}
+
+#[test]
+fn strict_minds_names_and_types() {
+    let (left, right) = ("SELECT a AS p FROM t", "SELECT CAST(a AS BIGINT) AS q FROM t");
+    assert!(matches!(compare(left, right, &proof_only()), Verdict::Equivalent(_)));
+    let verdict = compare(left, right, &SameOptions { strict: true, ..proof_only() });
+    let Verdict::Different { witness: None, reason } = verdict else { panic!("{verdict:?}") };
+    assert!(reason.contains("`p`") && reason.contains("BIGINT"), "{reason}");
+}
+
+#[test]
+fn fingerprints_follow_the_normal_form() {
+    let schema = schema();
+    let of =
+        |sql: &str| fingerprint(&bind(sql, &schema, Dialect::Generic).unwrap(), &Search::default());
+    let first = of("SELECT a, count(*) FROM t JOIN u ON x = a GROUP BY a HAVING a > 1").unwrap();
+    assert_eq!(first, of("SELECT x, sum(1) FROM u, t WHERE a = x AND x >= 2 GROUP BY 1").unwrap());
+    assert_ne!(first, of("SELECT x, sum(1) FROM u, t WHERE a = x AND x >= 3 GROUP BY 1").unwrap());
+    assert_ne!(of("SELECT a FROM t").unwrap(), of("SELECT a FROM t ORDER BY a").unwrap());
+    assert!(of("SELECT foo(a) FROM t").is_err() && of("SELECT random()").is_err());
+}
