@@ -44,6 +44,8 @@ bits! {
     MARK 20
     SORT 21
     SCAN 22
+    /// A node without the operands that its kind needs. Only a faulty rule builds one.
+    MALFORMED 23
 }
 
 impl Bits {
@@ -73,7 +75,8 @@ impl Bits {
     /// The bits of a term's own node.
     pub fn of_term(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> Self {
         let fallible = if can_fail(terms, kind, ty, args) { Self::FALLIBLE } else { Self::NONE };
-        Self::of_kind(kind) | fallible
+        let malformed = if terms.has_form(kind, args) { Self::NONE } else { Self::MALFORMED };
+        Self::of_kind(kind) | fallible | malformed
     }
 
     pub fn of_head(head: &Head) -> Self {

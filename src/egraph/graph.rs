@@ -16,6 +16,8 @@ use super::language::{Body, Class, Head, Input, Label, Node, Operator, Relation,
 use super::profile::Profile;
 use super::proof::Trace;
 use super::rules::Rules;
+use super::rules::datalog::Answers;
+use super::rules::guard::Runaways;
 use super::schedule::Progress;
 use super::search::{Meter, Search};
 use super::term::{Kind, Term, Terms, hash_of, mix};
@@ -57,6 +59,8 @@ pub(crate) struct ClassData {
     pub key: u64,
     /// When it last gained a member or a fact.
     pub changed: u32,
+    /// What has been asked of it about the facts that rule files define.
+    pub answers: Answers,
 }
 
 #[derive(Debug)]
@@ -96,6 +100,7 @@ impl Analysis<Node> for Layer {
                 into.members.extend(from.members);
                 into.members.sort_unstable();
                 into.bits |= from.bits;
+                into.answers.absorb(from.answers);
                 Rc::make_mut(&mut into.facts).absorb(&from.facts, self.typing);
             }
             (Data::Row(best, size), Data::Row(term, smaller))
@@ -145,6 +150,7 @@ pub(crate) struct Graph {
     pub equal_rows: Vec<Term>,
     pub progress: Progress,
     pub meter: Meter,
+    pub runaways: Runaways,
     /// While a plan is encoded: classes that it reads more than once. They are left whole, so that
     /// the form that shares them stays among the alternatives.
     pub shared: Vec<Class>,
@@ -184,6 +190,7 @@ impl Graph {
             equal_rows: Vec::new(),
             progress: Progress::default(),
             meter: Meter::new(search),
+            runaways: Runaways::default(),
             shared: Vec::new(),
             rows: FxHashMap::default(),
             member_of: FxHashMap::default(),
@@ -384,6 +391,7 @@ impl Graph {
                     bits: self.bits_below(&operator) | hazards,
                     key: self.content_key(&operator),
                     changed: self.clock(),
+                    answers: Answers::default(),
                 };
                 self.egraph.analysis.staged = Data::Rel(data);
                 let node = self.egraph.add_uncanonical(node);

@@ -33,6 +33,6 @@ mod value_set;
 pub(crate) use bits::{Bits, aggregate_can_fail, op_can_fail, window_can_fail};
 pub(crate) use encode::Root;
 pub(crate) use graph::Graph;
-pub use rules::Rules;
+pub use rules::{Operand, Rules};
 pub use search::{Budget, Scheduler, Search, Stop};
 pub(crate) use typing::{Goal, Typing};

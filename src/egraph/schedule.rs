@@ -3,6 +3,7 @@
 //! The scheduler skips a rule at a class whose pattern bits lack something that the rule needs, and at
 //! a class where it already ran and nothing that it could read has changed. Neither changes a result.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use egg::{
@@ -15,8 +16,9 @@ use super::bits::Bits;
 use super::graph::{Graph, Layer};
 use super::language::{Class, Node};
 use super::profile::RuleId;
-use super::search::{Scheduler, Stop};
+use super::search::{Budget, Scheduler, Stop};
 use super::step::Step;
+use super::typing::Goal;
 
 type Inner = EGraph<Node, Layer>;
 
@@ -162,6 +164,26 @@ impl RewriteScheduler<Node, Layer> for Pruning {
     }
 }
 
+/// One stage of a schedule.
+#[derive(Debug, Clone)]
+pub(crate) struct Phase {
+    name: Arc<str>,
+    /// The sets whose rules run; all of them if there are none.
+    pub sets: Vec<Arc<str>>,
+    /// The one job that it is for, if not both.
+    pub only_for: Option<Goal>,
+    /// It ends where either this or the budget of the whole search runs out.
+    pub budget: Budget,
+}
+
+impl Phase {
+    /// A phase with every rule and no budget of its own.
+    pub fn whole(name: &str) -> Self {
+        let budget = Budget { iterations: usize::MAX, nodes: usize::MAX, work: u64::MAX };
+        Self { name: name.into(), sets: Vec::new(), only_for: None, budget }
+    }
+}
+
 /// The state of a saturation.
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
@@ -179,7 +201,7 @@ pub(crate) struct Progress {
 }
 
 impl Graph {
-    /// Applies the rules until nothing changes, two roots are one, or a budget runs out.
+    /// Applies the rules, phase by phase, until nothing changes, two roots are one, or a budget runs out.
     pub fn saturate(&mut self, roots: &[Class]) -> Stop {
         let stop = self.run_rules(roots);
         self.record_size();
@@ -199,8 +221,41 @@ impl Graph {
         if let Some(stop) = self.reason_to_stop() {
             return stop;
         }
+        let mut phases = self.rules.0.schedule.clone();
+        phases.retain(|phase| phase.only_for.is_none_or(|goal| goal == self.terms.typing.goal));
+        if phases.is_empty() {
+            phases.push(Phase::whole("all"));
+        }
+        let (mut iterations, mut outcome) = (self.search.budget.iterations, Stop::Saturated);
+        for phase in &phases {
+            let own = self.members.len().saturating_add(phase.budget.nodes);
+            self.progress.most_members = most_members.min(own);
+            let (stop, used) = self.run_phase(phase, iterations.min(phase.budget.iterations));
+            log::debug!("phase {}: {stop} after {used} iterations", phase.name);
+            iterations = iterations.saturating_sub(used);
+            self.progress.most_members = most_members;
+            // A phase that its own budget cut short may have left members to canonicalize.
+            if stop == Stop::NodeLimit && !self.is_exhausted() {
+                self.progress.settled = None;
+                self.settle();
+            }
+            if let Some(stop) = self.reason_to_stop() {
+                return stop;
+            }
+            // Only a phase with all the rules makes up for an earlier one that was cut short.
+            if stop != Stop::Saturated || phase.sets.is_empty() {
+                outcome = stop;
+            }
+        }
+        outcome
+    }
+
+    /// Says why the phase ended, and how many iterations it took.
+    fn run_phase(&mut self, phase: &Phase, iterations: usize) -> (Stop, usize) {
         let in_files = self.rules.rules().filter(|&(id, rule)| {
-            self.is_active(id, rule) && !(rule.retires && rule.scalar_head().is_some())
+            self.is_active(id, rule)
+                && !(rule.retires && rule.scalar_head().is_some())
+                && (phase.sets.is_empty() || phase.sets.contains(&rule.set))
         });
         let steps = [Step::MergeAlternatives, Step::CompareBlocks]
             .into_iter()
@@ -220,7 +275,7 @@ impl Graph {
         egraph.analysis.parked = Some(graph);
         let runner = Runner::<Node, Layer, ()>::new(Layer::egraph(typing).analysis)
             .with_egraph(egraph)
-            .with_iter_limit(search.budget.iterations)
+            .with_iter_limit(iterations)
             .with_node_limit(usize::MAX)
             .with_time_limit(Duration::MAX)
             .with_hook(|runner| unparked(&mut runner.egraph, Self::begin_iteration));
@@ -245,10 +300,11 @@ impl Graph {
             .take()
             .expect("the graph is parked while the runner runs");
         self.egraph = runner.egraph;
-        self.reason_to_stop().unwrap_or(match runner.stop_reason {
-            Some(StopReason::IterationLimit(_)) => Stop::IterationLimit,
-            _ => Stop::Saturated,
-        })
+        let (stop, used) = match runner.stop_reason {
+            Some(StopReason::IterationLimit(_)) => (Stop::IterationLimit, iterations),
+            _ => (Stop::Saturated, runner.iterations.len()),
+        };
+        (self.reason_to_stop().unwrap_or(stop), used)
     }
 
     fn begin_iteration(&mut self) -> Result<(), String> {
@@ -320,7 +376,7 @@ impl Graph {
     }
 
     /// When a class, or anything below it, last changed.
-    fn last_change(&self, class: Class) -> u32 {
+    pub fn last_change(&self, class: Class) -> u32 {
         self.below(&[class]).into_iter().map(|class| self.class(class).changed).max().unwrap_or(0)
     }
 }

@@ -27,7 +27,7 @@ pub(crate) enum Reading {
 const WORK: u32 = 200_000;
 
 /// The rewrites that may follow one from another, which ends rules that undo each other.
-const LONGEST_CHAIN: u32 = 100;
+pub(super) const LONGEST_CHAIN: u32 = 100;
 
 impl Graph {
     pub fn is_spent(&self) -> bool {

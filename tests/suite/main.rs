@@ -7,6 +7,7 @@ mod estimates;
 mod formats;
 mod optimizer;
 mod plan;
+mod pruning;
 mod same_result;
 mod schema;
 mod tree;

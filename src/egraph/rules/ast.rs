@@ -7,6 +7,7 @@ use egg::Symbol;
 use super::super::bits::Bits;
 use super::super::term::Kind;
 use super::super::typing::Goal;
+use super::custom::TableFact;
 use super::helpers::Helper;
 use crate::plan::Value;
 use crate::tree::Origin;
@@ -53,6 +54,14 @@ pub(crate) enum Form {
     Helper(&'static Helper),
     /// A function from `define`, by position.
     Defined(usize),
+    /// A helper that a Rust user added, by position.
+    Custom(usize),
+    /// A fact, by position.
+    Fact(usize),
+    /// `(scan TABLE COLUMNS)`: a stored table.
+    Scan,
+    /// `(inputs LIST)`: any other operator that the e-graph looks into, and all that it reads.
+    Inputs,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -86,6 +95,17 @@ pub(crate) enum Sort {
     Unknown,
 }
 
+impl Sort {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Scalar => "a scalar",
+            Self::List => "a list",
+            Self::Relation => "a relation",
+            Self::Unknown => "anything",
+        }
+    }
+}
+
 /// Each relational form's name and the sorts of its operands.
 pub(crate) const SHAPES: &[(&str, Shape, &[Sort])] = {
     use Sort::{List as L, Relation as R, Scalar as S, Unknown as U};
@@ -112,6 +132,10 @@ pub(crate) const SHAPES: &[(&str, Shape, &[Sort])] = {
 };
 
 impl Shape {
+    pub fn operands(self) -> &'static [Sort] {
+        SHAPES.iter().find(|shape| shape.1 == self).map_or(&[], |shape| shape.2)
+    }
+
     /// The bit of the operator that this form matches.
     pub fn bits(self) -> Bits {
         match self {
@@ -147,7 +171,7 @@ pub(crate) enum Premise {
     Choose(Expr, Expr),
 }
 
-/// A rule, or one clause of a function.
+/// A rule, or one clause of a function or of a fact. A fact's has no result.
 #[derive(Debug, Clone)]
 pub(crate) struct Clause {
     pub patterns: Vec<Expr>,
@@ -159,7 +183,18 @@ pub(crate) struct Clause {
 #[derive(Debug, Clone)]
 pub(crate) struct Function {
     pub name: String,
+    pub arity: usize,
+    pub result: Sort,
     pub clauses: Vec<Clause>,
+}
+
+/// A predicate on a relation and further operands: the least one that its clauses allow.
+#[derive(Debug, Clone)]
+pub(crate) struct Fact {
+    pub arity: usize,
+    pub clauses: Vec<Clause>,
+    /// The tables of which a Rust user says that it holds.
+    pub base: Option<TableFact>,
 }
 
 #[derive(Debug, Clone)]

@@ -1,101 +1,233 @@
-//! Checks the text of a rule file and turns it into rules.
+//! Checks the items of rule files and adds them to a library.
+//!
+//! Files that are loaded together see all of each other's sets, functions and facts.
 
 use std::sync::Arc;
 
 use super::super::bits::Bits;
-use super::super::term::Kind;
+use super::super::schedule::Phase;
 use super::super::typing::Goal;
-use super::ast::{Clause, Expr, Form, Function, Premise, Rule, SHAPES, Shape, Sort};
+use super::ast::{Clause, Expr, Fact, Form, Function, Rule, Shape, Sort};
+use super::scope::{Owner, Scope, built_in, result_sort};
 use super::syntax::{self, Sexp};
-use super::{Library, helpers};
-use crate::plan::{AggFunc, Op, Value};
-use crate::tree::Origin;
+use super::{Library, in_file, monotone};
 use crate::{Error, Result};
 
 /// The version of the file format that this release reads.
 const FORMAT: &str = "1";
 
-pub(super) fn compile_file(library: &mut Library, file: &str, text: &str) -> Result<()> {
-    let items = syntax::read(text)?;
-    match items.first().and_then(Sexp::form) {
-        None if items.is_empty() => return Ok(()),
-        Some(("format", [version])) if version.word() == Some(FORMAT) => {}
-        Some(("format", [version])) => {
-            return Err(version.error(format!("this release reads rule format {FORMAT}")));
-        }
-        _ => {
-            return Err(Error::Invalid(
-                format!("a rule file starts with `(format {FORMAT})`"),
-                items[0].origin,
-            ));
-        }
-    }
-    let stem = std::path::Path::new(file).file_stem().and_then(|stem| stem.to_str());
-    let mut context = Context { file: file.into(), set: stem.unwrap_or(file).into(), schema: None };
-    // A function may be used before its clauses.
-    for (name, _) in items
-        .iter()
-        .filter_map(|item| item.form().filter(|form| form.0 == "define")?.1.first()?.form())
-    {
-        if Scope::new(library).form(name).is_none() {
-            library.functions.push(Function { name: name.into(), clauses: Vec::new() });
-        }
-    }
-    for item in &items[1..] {
-        match item.form() {
-            Some(("set", [name])) => {
-                context.set =
-                    name.word().ok_or_else(|| name.error("expected the set's name"))?.into()
-            }
-            Some(("schema", [ddl])) => context.schema = Some(ddl.text()?.into()),
-            Some(("define", [head, rest @ ..])) => define(library, item, head, rest)?,
-            Some(("rule", [name, rest @ ..])) => {
-                let rule = rule(library, &context, name, rest)?;
-                if library.position(rule.name.as_str()).is_some() {
-                    return Err(name
-                        .error(format!("there is already a rule or step named `{}`", rule.name)));
-                }
-                library.push(rule);
-            }
-            _ => {
-                return Err(item.error(
-                    "expected `(rule …)`, `(define …)`, `(set NAME)` or `(schema \"DDL\")`",
-                ));
-            }
-        }
-    }
-    Ok(())
-}
-
+/// The file that is being compiled, and the settings that its items have made so far.
 struct Context {
     file: Arc<str>,
     set: Arc<str>,
     schema: Option<Arc<str>>,
+    /// Its own functions, which hide those of other files.
+    functions: Vec<usize>,
 }
 
-fn define(library: &mut Library, item: &Sexp, head: &Sexp, rest: &[Sexp]) -> Result<()> {
-    let (Some((name, patterns)), [premises @ .., result]) = (head.form(), rest) else {
-        return Err(item.error("expected `(define (NAME PATTERN…) PREMISE… RESULT)`"));
+/// Adds files, each a name and a text. After an error the library is of no use.
+pub(super) fn compile(library: &mut Library, files: &[(&str, &str)]) -> Result<()> {
+    let mut declared = Vec::with_capacity(files.len());
+    for &(file, text) in files {
+        let mut read = || {
+            let items = without_format(syntax::read(text)?)?;
+            Ok((declare(library, file, &items)?, items))
+        };
+        declared.push(read().map_err(|error| in_file(file, &error))?);
+    }
+    let mut calls = Vec::new();
+    for (context, items) in &mut declared {
+        for item in items {
+            add(library, context, item, &mut calls)
+                .map_err(|error| in_file(&context.file, &error))?;
+        }
+    }
+    calls.iter().try_for_each(|(file, call)| {
+        monotone::check_call(library, call).map_err(|error| in_file(file, &error))
+    })
+}
+
+fn without_format(mut items: Vec<Sexp>) -> Result<Vec<Sexp>> {
+    let Some(first) = items.first() else { return Ok(items) };
+    match first.form() {
+        Some(("format", [version])) if version.word() == Some(FORMAT) => items.remove(0),
+        Some(("format", [version])) => {
+            return Err(version.error(format!("this release reads rule format {FORMAT}")));
+        }
+        _ => return Err(first.error(format!("a rule file starts with `(format {FORMAT})`"))),
     };
-    let mut scope = Scope::new(library);
-    let Some(Form::Defined(index)) = scope.form(name) else {
-        return Err(head.error(format!("`{name}` is built in")));
-    };
-    let patterns = patterns
-        .iter()
-        .map(|pattern| scope.pattern(pattern, Sort::Unknown))
-        .collect::<Result<_>>()?;
-    let premises = premises.iter().map(|premise| scope.premise(premise)).collect::<Result<_>>()?;
-    let result = scope.expr(result, Sort::Unknown)?;
-    let clause = Clause { patterns, premises, result, slots: scope.slots };
-    library.functions[index].clauses.push(clause);
+    Ok(items)
+}
+
+/// Enters a file's names, so that they may be used before their clauses.
+fn declare(library: &mut Library, file: &str, items: &[Sexp]) -> Result<Context> {
+    let stem = std::path::Path::new(file).file_stem().and_then(|stem| stem.to_str());
+    let set: Arc<str> = stem.unwrap_or(file).into();
+    library.sets.push(set.clone());
+    let mut context = Context { file: file.into(), set, schema: None, functions: Vec::new() };
+    for item in items {
+        let (keyword, head, rest) = match item.form() {
+            Some(("set", [name])) => {
+                library.sets.push(name.name()?.into());
+                continue;
+            }
+            Some((keyword @ ("define" | "fact"), [head, rest @ ..])) => (keyword, head, rest),
+            _ => continue,
+        };
+        let (name, patterns) =
+            head.form().ok_or_else(|| head.error("expected `(NAME PATTERN…)`"))?;
+        let (arity, own) = (patterns.len(), &context.functions);
+        let expected = match (keyword, library.form(name, own)) {
+            _ if built_in(name).is_some() => {
+                return Err(head.error(format!("`{name}` is built in")));
+            }
+            ("fact", _) if arity == 0 => {
+                return Err(head.error("a fact's first operand is the relation that it is about"));
+            }
+            ("fact", Some(Form::Fact(index))) => library.facts[index].arity,
+            ("fact", None) => {
+                library.push_fact(name, Fact { arity, clauses: Vec::new(), base: None });
+                arity
+            }
+            ("define", Some(Form::Defined(index))) if own.contains(&index) => {
+                let function = &mut library.functions[index];
+                if function.result != result_sort(rest.last()) {
+                    function.result = Sort::Unknown;
+                }
+                function.arity
+            }
+            ("define", None | Some(Form::Defined(_))) => {
+                let (index, result) = (library.functions.len(), result_sort(rest.last()));
+                library.functions.push(Function {
+                    name: name.into(),
+                    arity,
+                    result,
+                    clauses: Vec::new(),
+                });
+                library.names.insert(name.into(), Form::Defined(index));
+                context.functions.push(index);
+                arity
+            }
+            _ => return Err(head.error(format!("`{name}` already names something else"))),
+        };
+        if arity != expected {
+            return Err(head.error(format!("`{name}` has {expected} operands elsewhere")));
+        }
+    }
+    Ok(context)
+}
+
+fn add(
+    library: &mut Library,
+    context: &mut Context,
+    item: &Sexp,
+    calls: &mut Vec<(Arc<str>, monotone::Call)>,
+) -> Result<()> {
+    match item.form() {
+        Some(("set", [name])) => context.set = name.name()?.into(),
+        Some(("schema", [ddl])) => context.schema = Some(ddl.text()?.into()),
+        Some(("schedule", phases @ [_, ..])) => {
+            library.schedule =
+                phases.iter().map(|item| phase(library, item)).collect::<Result<_>>()?;
+        }
+        Some(("define", [head, premises @ .., result])) => {
+            let mut scope = Scope::new(library, &context.functions, Owner::Function);
+            let (form, clause) = clause(&mut scope, head, premises, Some(result))?;
+            if let Form::Defined(index) = form {
+                library.functions[index].clauses.push(clause);
+            }
+        }
+        Some(("fact", [head, premises @ ..])) => {
+            let mut scope = Scope::new(library, &context.functions, Owner::Fact);
+            let (form, clause) = clause(&mut scope, head, premises, None)?;
+            calls.extend(scope.calls.into_iter().map(|call| (context.file.clone(), call)));
+            if let Form::Fact(index) = form {
+                library.facts[index].clauses.push(clause);
+            }
+        }
+        Some(("rule", [name, rest @ ..])) => {
+            let rule = rule(library, context, name, rest)?;
+            if library.position(rule.name.as_str()).is_some() {
+                let message = format!("there is already a rule or step named `{}`", rule.name);
+                return Err(name.error(message));
+            }
+            library.push(rule);
+        }
+        Some(("define", _)) => {
+            return Err(item.error("expected `(define (NAME PATTERN…) PREMISE… RESULT)`"));
+        }
+        _ => {
+            return Err(item.error(
+                "expected `(rule NAME …)`, `(define …)`, `(fact …)`, `(schedule PHASE…)`, \
+                 `(set NAME)` or `(schema \"DDL\")`",
+            ));
+        }
+    }
     Ok(())
+}
+
+/// A clause of a function, or without a result of a fact, and what it belongs to.
+fn clause<'a>(
+    scope: &mut Scope<'a>,
+    head: &Sexp<'a>,
+    premises: &[Sexp<'a>],
+    result: Option<&Sexp<'a>>,
+) -> Result<(Form, Clause)> {
+    let (form, items) = scope.head(head)?;
+    let sort = |index: usize| match (result, index) {
+        (None, 0) => Sort::Relation,
+        _ => Sort::Unknown,
+    };
+    let patterns = items.iter().enumerate().map(|(index, item)| scope.pattern(item, sort(index)));
+    let patterns = patterns.collect::<Result<_>>()?;
+    let premises = premises.iter().map(|item| scope.premise(item)).collect::<Result<_>>()?;
+    let result = result.map_or(Ok(Expr::Any), |item| scope.expr(item, Sort::Unknown))?;
+    Ok((form, Clause { patterns, premises, result, slots: scope.slots }))
+}
+
+fn goal(job: &Sexp) -> Result<Goal> {
+    match job.word() {
+        Some("prove") => Ok(Goal::Prove),
+        Some("optimize") => Ok(Goal::Optimize),
+        _ => Err(job.error("expected `prove` or `optimize`")),
+    }
+}
+
+fn phase(library: &Library, item: &Sexp) -> Result<Phase> {
+    let Some(("phase", [name, settings @ ..])) = item.form() else {
+        return Err(item.error("expected `(phase NAME SETTING…)`"));
+    };
+    let count = |item: &Sexp| {
+        item.word().and_then(|word| word.parse().ok()).ok_or_else(|| item.error("expected a count"))
+    };
+    let set = |item: &Sexp| {
+        let name = item.name()?;
+        let found = library.sets.iter().find(|set| ***set == *name).cloned();
+        found.ok_or_else(|| Error::Name(format!("there is no set `{name}`"), item.origin))
+    };
+    let mut phase = Phase::whole(name.name()?);
+    for setting in settings {
+        match setting.form() {
+            Some(("sets", names @ [_, ..])) => {
+                phase.sets.extend(names.iter().map(set).collect::<Result<Vec<_>>>()?);
+            }
+            Some(("for", [job])) => phase.only_for = Some(goal(job)?),
+            Some(("iterations", [most])) => phase.budget.iterations = count(most)?,
+            Some(("nodes", [most])) => phase.budget.nodes = count(most)?,
+            _ => {
+                return Err(setting.error(
+                    "expected `(sets NAME…)`, `(iterations N)`, `(nodes N)` or `(for JOB)`",
+                ));
+            }
+        }
+    }
+    Ok(phase)
 }
 
 fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Result<Rule> {
     let missing = |what: &str| name.error(format!("the rule lacks {what}"));
-    let word = name.word().ok_or_else(|| name.error("expected the rule's name"))?;
-    let mut scope = Scope::new(library);
+    let word = name.name()?;
+    let mut scope = Scope::new(library, &context.functions, Owner::Rule);
     let (mut why, mut only_for, mut assumes_errors, mut retires) =
         (String::new(), None, false, false);
     let (mut examples, mut stopped, mut premises) = (Vec::new(), Vec::new(), Vec::new());
@@ -103,13 +235,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
     let mut items = items.iter();
     while let Some(item) = items.next() {
         match (item.form(), item.word(), &left) {
-            (Some(("for", [job])), ..) => {
-                only_for = Some(match job.word() {
-                    Some("prove") => Goal::Prove,
-                    Some("optimize") => Goal::Optimize,
-                    _ => return Err(job.error("expected `prove` or `optimize`")),
-                });
-            }
+            (Some(("for", [job])), ..) => only_for = Some(goal(job)?),
             (Some(("assumes", [what])), ..) if what.word() == Some("errors") => {
                 assumes_errors = true
             }
@@ -120,44 +246,36 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
             _ if right.is_some() => {
                 return Err(item.error("only examples may follow the right side"));
             }
+            (_, Some("=>" | "~>"), None) => return Err(missing("a left side")),
             (_, Some(arrow @ ("=>" | "~>")), Some((_, sort))) => {
                 retires = arrow == "~>";
-                right = Some(scope.expr(
-                    items.next().ok_or_else(|| item.error("the right side is missing"))?,
-                    *sort,
-                )?);
+                let side = items.next().ok_or_else(|| item.error("the right side is missing"))?;
+                right = Some(scope.expr(side, *sort)?);
             }
             (_, _, Some(_)) => premises.push(scope.premise(item)?),
             (_, _, None) => {
-                let pattern = scope.pattern(item, Sort::Unknown)?;
-                let sort = match &pattern {
-                    Expr::Form(Form::Relational(_), _) => Sort::Relation,
-                    _ => Sort::Scalar,
-                };
-                left = Some((pattern, sort));
+                let pattern = scope.left_side(item)?;
+                let is_relational = matches!(pattern, Expr::Form(Form::Relational(_), _));
+                left = Some((pattern, if is_relational { Sort::Relation } else { Sort::Scalar }));
             }
         }
     }
     let (pattern, sort) = left.ok_or_else(|| missing("a left side"))?;
     let result = right.ok_or_else(|| missing("`=>` or `~>` and a right side"))?;
-    let required = required_bits(&pattern, 0);
-    let clause = Clause { patterns: vec![pattern], premises, result, slots: scope.slots };
-    let Context { file, set, schema } = context;
-    let (file, set, schema) = (file.clone(), set.clone(), schema.clone());
     let rule = Rule {
         name: word.into(),
-        file,
+        file: context.file.clone(),
         origin: name.origin,
-        set,
+        set: context.set.clone(),
         why,
         only_for,
         assumes_errors,
         retires,
         examples,
         stopped,
-        schema,
-        clause,
-        required,
+        schema: context.schema.clone(),
+        required: required_bits(&pattern, 0),
+        clause: Clause { patterns: vec![pattern], premises, result, slots: scope.slots },
     };
     match rule.scalar_head() {
         None if sort == Sort::Scalar => {
@@ -187,262 +305,4 @@ fn required_bits(pattern: &Expr, level: u32) -> Bits {
         !matches!(form, Form::Relational(_)) || matches!(arg, Expr::Form(Form::Relational(_), _))
     };
     args.iter().filter(counts).map(|arg| required_bits(arg, level)).fold(own, |a, b| a | b)
-}
-
-struct Scope<'a> {
-    library: &'a Library,
-    /// The variables in scope, with their slots.
-    variables: Vec<(String, usize, Sort)>,
-    slots: usize,
-}
-
-impl<'a> Scope<'a> {
-    fn new(library: &'a Library) -> Self {
-        Self { library, variables: Vec::new(), slots: 0 }
-    }
-
-    fn form(&self, name: &str) -> Option<Form> {
-        let aggregate = |name: &str, distinct| {
-            AggFunc::from_name(name).map(|func| Form::Scalar(Kind::Aggregate(func, distinct)))
-        };
-        Some(match name {
-            "holds" => Form::Holds,
-            "@" => Form::Both,
-            "as" => Form::As,
-            "list" => Form::List,
-            "each" => Form::Each,
-            "keep" => Form::Keep,
-            "all" => Form::All,
-            "some" => Form::Some,
-            "either" => Form::Either,
-            "within" => Form::Scalar(Kind::Within),
-            "filtered" => Form::Scalar(Kind::Filtered),
-            "string-left" => Form::Scalar(Kind::Call(Op::from_name("left")?)),
-            _ => {
-                return (SHAPES
-                    .iter()
-                    .find(|shape| shape.0 == name)
-                    .map(|shape| Form::Relational(shape.1)))
-                .or_else(|| helpers::find(name).map(Form::Helper))
-                .or_else(|| {
-                    self.library
-                        .functions
-                        .iter()
-                        .position(|function| function.name == name)
-                        .map(Form::Defined)
-                })
-                .or_else(|| Op::from_name(name).map(|op| Form::Scalar(Kind::Call(op))))
-                .or_else(|| aggregate(name, false))
-                .or_else(|| aggregate(name.strip_suffix("-distinct")?, true));
-            }
-        })
-    }
-
-    fn premise(&mut self, item: &Sexp) -> Result<Premise> {
-        Ok(match item.form() {
-            Some(("if", [test])) => Premise::If(self.expr(test, Sort::Scalar)?),
-            Some(("unless", [test])) => Premise::Unless(self.expr(test, Sort::Scalar)?),
-            Some(("let", [pattern, value])) => {
-                let (value, sort) = self.compile(value, Sort::Unknown, false)?;
-                Premise::Let(self.pattern(pattern, sort)?, value)
-            }
-            Some(("choose", [pattern, list])) => {
-                let list = self.expr(list, Sort::List)?;
-                Premise::Choose(self.pattern(pattern, Sort::Unknown)?, list)
-            }
-            _ => {
-                return Err(item.error(
-                    "expected `(if …)`, `(unless …)`, `(let P …)`, `(choose P …)`, `=>` or `~>`",
-                ));
-            }
-        })
-    }
-
-    fn pattern(&mut self, item: &Sexp, sort: Sort) -> Result<Expr> {
-        Ok(self.compile(item, sort, true)?.0)
-    }
-
-    fn expr(&mut self, item: &Sexp, sort: Sort) -> Result<Expr> {
-        Ok(self.compile(item, sort, false)?.0)
-    }
-
-    fn compile(&mut self, item: &Sexp, wanted: Sort, pattern: bool) -> Result<(Expr, Sort)> {
-        let (expr, sort) = match &item.shape {
-            syntax::Shape::Text(_) => {
-                (Expr::Constant(Value::String(item.text()?.into())), Sort::Scalar)
-            }
-            syntax::Shape::Word(word) => self.word(item, word, wanted, pattern)?,
-            syntax::Shape::List(_) => self.list(item, wanted, pattern)?,
-        };
-        if ![Sort::Unknown, sort].contains(&wanted) && sort != Sort::Unknown {
-            let name = |sort| match sort {
-                Sort::Relation => "a relation",
-                Sort::List => "a list",
-                _ => "a scalar",
-            };
-            return Err(Error::Type(
-                format!("{} where {} belongs", name(sort), name(wanted)),
-                item.origin,
-            ));
-        }
-        Ok((expr, sort))
-    }
-
-    fn word(
-        &mut self,
-        item: &Sexp,
-        word: &str,
-        wanted: Sort,
-        pattern: bool,
-    ) -> Result<(Expr, Sort)> {
-        if word.starts_with('?') {
-            let name = word.trim_end_matches("...");
-            if let Some(&(_, slot, sort)) =
-                self.variables.iter().rev().find(|variable| variable.0 == name)
-            {
-                // Among the operands of an expression, a list stands for its items.
-                return Ok((
-                    Expr::Var(slot),
-                    if name != word && !pattern { Sort::Unknown } else { sort },
-                ));
-            }
-            if !pattern {
-                return Err(Error::Name(
-                    format!("`{name}` is not bound by a pattern before it"),
-                    item.origin,
-                ));
-            }
-            self.variables.push((
-                name.into(),
-                self.slots,
-                if name == word { wanted } else { Sort::List },
-            ));
-            self.slots += 1;
-            return Ok((
-                if name == word { Expr::Bind(self.slots - 1) } else { Expr::Rest(self.slots - 1) },
-                wanted,
-            ));
-        }
-        let value = match word {
-            "_" => return Ok((Expr::Any, Sort::Unknown)),
-            "true" | "false" => Value::Boolean(word == "true"),
-            "null" => Value::Null,
-            _ => Value::parse_exact(word).map(|parsed| parsed.0).ok_or_else(|| {
-                item.error(format!("`{word}` is no constant; a variable starts with `?`"))
-            })?,
-        };
-        Ok((Expr::Constant(value), Sort::Scalar))
-    }
-
-    fn list(&mut self, item: &Sexp, wanted: Sort, pattern: bool) -> Result<(Expr, Sort)> {
-        let (name, items) =
-            item.form().ok_or_else(|| item.error("a list must start with a name"))?;
-        let mut form = self.form(name).ok_or_else(|| unknown_form(name, item.origin))?;
-        let (any, scalars) =
-            (|count| vec![Sort::Unknown; count], || vec![Sort::Scalar; items.len()]);
-        let (sorts, result) = match form {
-            Form::Relational(shape) => (
-                SHAPES
-                    .iter()
-                    .find(|other| other.1 == shape)
-                    .map_or(Vec::new(), |other| other.2.to_vec()),
-                Sort::Relation,
-            ),
-            Form::Scalar(kind) if takes(kind, items) => (scalars(), Sort::Scalar),
-            Form::Scalar(_) => {
-                return Err(item.error(format!("`{name}` does not take {} operands", items.len())));
-            }
-            Form::Holds => (vec![Sort::Scalar], Sort::Scalar),
-            Form::Both => (vec![wanted; 2], wanted),
-            Form::As => (vec![Sort::Scalar; 2], Sort::Scalar),
-            Form::List => (any(items.len()), Sort::List),
-            Form::Each | Form::Keep => (any(3), Sort::List),
-            Form::All | Form::Some => (any(3), Sort::Scalar),
-            Form::Either => (vec![wanted; items.len()], wanted),
-            Form::Helper(helper) => (helper.operands.to_vec(), helper.result),
-            Form::Defined(_) => (any(items.len()), Sort::Unknown),
-        };
-        if sorts.len() != items.len() {
-            return Err(item.error(format!("`{name}` takes {} operands", sorts.len())));
-        }
-        let only_matches = matches!(
-            form,
-            Form::Holds | Form::Both | Form::Relational(Shape::Under | Shape::Operator)
-        );
-        let matches = only_matches
-            || matches!(form, Form::Scalar(_) | Form::Relational(_) | Form::As | Form::List);
-        if (pattern && !matches) || (!pattern && only_matches) {
-            return Err(item.error(format!(
-                "`{name}` cannot stand in {}",
-                if pattern { "a pattern" } else { "an expression" }
-            )));
-        }
-        let mut args: Vec<Expr> = match form {
-            Form::Each | Form::Keep | Form::All | Form::Some => {
-                let (list, outer) = (self.expr(&items[1], Sort::List)?, self.variables.len());
-                let args = vec![
-                    self.pattern(&items[0], Sort::Unknown)?,
-                    list,
-                    self.expr(&items[2], Sort::Unknown)?,
-                ];
-                self.variables.truncate(outer);
-                args
-            }
-            // Terms have no `>` or `>=`, so neither have patterns.
-            Form::Scalar(Kind::Call(op @ (Op::Gt | Op::GtEq))) => {
-                form = Form::Scalar(Kind::Call(if op == Op::Gt { Op::Lt } else { Op::LtEq }));
-                items
-                    .iter()
-                    .rev()
-                    .map(|item| Ok(self.compile(item, Sort::Scalar, pattern)?.0))
-                    .collect::<Result<_>>()?
-            }
-            _ => {
-                let spliced = |sort: Sort| {
-                    if !pattern && matches!(form, Form::Scalar(Kind::Call(Op::And | Op::Or))) {
-                        Sort::Unknown
-                    } else {
-                        sort
-                    }
-                };
-                items
-                    .iter()
-                    .zip(sorts)
-                    .map(|(item, sort)| Ok(self.compile(item, spliced(sort), pattern)?.0))
-                    .collect::<Result<_>>()?
-            }
-        };
-        if args.iter().rev().skip(1).any(|arg| matches!(arg, Expr::Rest(_))) {
-            return Err(item.error("`...` may only end a pattern's operands"));
-        }
-        args.shrink_to_fit();
-        Ok((Expr::Form(form, args), result))
-    }
-}
-
-/// Whether a scalar operator can have these operands.
-fn takes(kind: Kind, items: &[Sexp]) -> bool {
-    let count = items.len();
-    items.iter().any(|item| item.word().is_some_and(|word| word.ends_with("...")))
-        || match kind {
-            Kind::Call(
-                Op::Not | Op::IsNull | Op::IsNotNull | Op::IsTrue | Op::Negate | Op::Cast,
-            ) => count == 1,
-            Kind::Call(Op::Case) => count >= 3 && count % 2 == 1,
-            Kind::Call(Op::Like) => count == 3,
-            Kind::Call(Op::And | Op::Or | Op::Func(_)) | Kind::Aggregate(AggFunc::Count, _) => true,
-            Kind::Call(Op::In | Op::Coalesce | Op::Add | Op::Multiply) => count >= 1,
-            Kind::Aggregate(..) => count == 1,
-            _ => count == 2,
-        }
-}
-
-fn unknown_form(name: &str, origin: Origin) -> Error {
-    let names = SHAPES.iter().map(|shape| shape.0).chain(helpers::all().map(|helper| helper.name));
-    let nearest = names
-        .map(|other| (strsim::levenshtein(name, other), other))
-        .min()
-        .filter(|found| found.0 <= 2);
-    let hint = nearest.map_or(String::new(), |found| format!("; did you mean `{}`?", found.1));
-    Error::Name(format!("there is no operator or helper `{name}`{hint}"), origin)
 }

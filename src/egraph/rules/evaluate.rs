@@ -16,13 +16,25 @@ impl Firing<'_> {
     }
 
     pub fn evaluate(&mut self, expr: &Expr) -> Option<Val> {
-        let (form, args) = match expr {
-            Expr::Var(slot) => return Some(self.slots[*slot].clone()),
-            Expr::Constant(value) => return Some(self.graph.constant(value).into()),
-            Expr::Form(form, args) => (*form, args),
+        match expr {
+            Expr::Var(slot) => Some(self.slots[*slot].clone()),
+            Expr::Constant(value) => Some(self.graph.constant(value).into()),
+            Expr::Form(form, args) => {
+                let value = crate::tree::grow(|| self.evaluate_form(*form, args))?;
+                if !self.graph.is_usable(&value) {
+                    log::debug!("{form:?} gives something malformed or too large");
+                    // No other clause or branch may take this for a test that failed.
+                    self.work = 0;
+                    return None;
+                }
+                Some(value)
+            }
             // `_` is a flag that nothing reads.
-            _ => return Some(Term::TRUE.into()),
-        };
+            _ => Some(Term::TRUE.into()),
+        }
+    }
+
+    fn evaluate_form(&mut self, form: Form, args: &[Expr]) -> Option<Val> {
         match form {
             Form::Either => return args.iter().find_map(|arg| self.evaluate(arg)),
             Form::Each | Form::Keep | Form::All | Form::Some => return self.over_items(form, args),
@@ -38,13 +50,24 @@ impl Firing<'_> {
                     values.iter().flat_map(Val::items).map(Val::term).collect::<Option<Args>>()?;
                 self.graph.call(kind, operands).map(Val::Term)
             }
-            Form::Relational(shape) => self.graph.construct(shape, &values).map(Val::from),
+            Form::Relational(shape) => {
+                let graph = &mut *self.graph;
+                let view =
+                    graph.suits_form(shape, &values).and_then(|()| graph.construct(shape, &values));
+                let view = view.filter(|view| graph.is_proper(&view.body));
+                if view.is_none() {
+                    log::debug!("{:?} describes a {shape:?} that cannot be built", graph.firing);
+                }
+                view.map(Val::from)
+            }
             Form::As => Some(Val::Named(values[0].named()?.0, values[1].term()?)),
             Form::List => Some(values.iter().flat_map(Val::items).cloned().collect()),
             Form::Helper(helper) if helper.name == "above" => {
                 Some(self.graph.row_terms(self.top.as_ref()?).into_iter().collect())
             }
             Form::Helper(helper) => (helper.run)(self.graph, &values),
+            Form::Custom(index) => self.library.helpers[index].call(self.graph, &values),
+            Form::Fact(index) => self.ask(index, &values).map(Val::from),
             Form::Defined(index) => self.call_defined(index, &values),
             _ => None,
         }
@@ -85,18 +108,11 @@ impl Firing<'_> {
         self.depth += 1;
         let library = self.library;
         let result = library.functions[index].clauses.iter().find_map(|clause| {
-            let outer =
-                std::mem::replace(&mut self.slots, vec![Val::Term(Term::FALSE); clause.slots]);
             let mut result = None;
-            crate::tree::grow(|| {
-                self.values(&clause.patterns, values, &mut |this| {
-                    this.premises(&clause.premises, &mut |this| {
-                        result = this.evaluate(&clause.result);
-                        result.is_some()
-                    })
-                })
+            self.in_clause(clause, values, &mut |this| {
+                result = this.evaluate(&clause.result);
+                result.is_some()
             });
-            self.slots = outer;
             result
         });
         self.depth -= 1;
@@ -105,20 +121,29 @@ impl Firing<'_> {
 }
 
 impl Graph {
-    fn constant(&mut self, value: &Value) -> Term {
+    pub(super) fn constant(&mut self, value: &Value) -> Term {
         let ty = match value {
             Value::String(_) => DataType::TEXT,
             Value::Exact(number) => match number.digits() {
-                Some((_, 0)) => DataType::Integer,
-                digits => DataType::Decimal(38, digits.map_or(0, |digits| digits.1 as u8)),
+                Some((whole, 0)) if i32::try_from(whole).is_ok() => DataType::Integer,
+                Some((whole, 0)) if i64::try_from(whole).is_ok() => DataType::BigInt,
+                Some((_, scale)) => DataType::Decimal(38, scale as u8),
+                None => DataType::Numeric,
             },
-            _ => DataType::Null,
+            Value::Null => DataType::Null,
+            Value::Boolean(_) => DataType::Boolean,
+            Value::Float(_) => DataType::Double,
+            Value::Date(_) => DataType::Date,
+            Value::Time(_) => DataType::Time,
+            Value::Timestamp(_) => DataType::Timestamp,
+            Value::Interval(_) => DataType::Interval,
         };
         self.terms.literal(value.clone(), ty)
     }
 
     /// A call whose type follows from its operands; `None` if they do not suit it.
     pub fn call(&mut self, kind: Kind, mut args: Args) -> Option<Term> {
+        self.suits_call(kind, &args).then_some(())?;
         let types: Vec<DataType> = args.iter().map(|&arg| self.terms.ty(arg)).collect();
         let ty = match kind {
             Kind::Within => self.terms.set(*args.get(1)?).map(|_| DataType::Boolean)?,

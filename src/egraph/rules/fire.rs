@@ -6,9 +6,8 @@ use super::super::language::{Head, Operator, Role};
 use super::super::profile::RuleId;
 use super::super::simplify::Reading;
 use super::super::term::{Kind, Term};
-use super::Library;
 use super::ast::{Expr, Form, Rule, Shape};
-use super::matcher::{Firing, MATCH_WORK, has_shape};
+use super::matcher::{Firing, has_shape};
 use super::value::Val;
 
 impl Rule {
@@ -37,17 +36,6 @@ impl Graph {
             && (self.proving() || !rule.assumes_errors)
     }
 
-    fn firing<'a>(&'a mut self, library: &'a Library, rule: &Rule) -> Firing<'a> {
-        Firing {
-            graph: self,
-            library,
-            slots: vec![Val::Term(Term::FALSE); rule.clause.slots],
-            work: MATCH_WORK,
-            depth: 0,
-            top: None,
-        }
-    }
-
     /// What the first directed rule that matches makes of a term.
     pub fn apply_scalar_rules(&mut self, term: Term, reading: Reading) -> Option<Term> {
         let (kind, bits) = (self.terms.kind(term), self.terms.bits(term));
@@ -71,18 +59,24 @@ impl Graph {
     /// What a scalar rule makes of a term, under what is known.
     pub fn rewrite_term(&mut self, id: RuleId, term: Term) -> Option<Term> {
         let rules = self.rules.clone();
-        let (rule, start) = (rules.rule(id)?, self.profile.start());
+        let (rule, start) =
+            (rules.rule(id).filter(|_| !self.runaways.contains(id))?, self.profile.start());
         self.profile.count(id).searches += 1;
         let mut result = None;
-        self.firing(&rules.0, rule).value(rule.pattern(), &term.into(), &mut |this| {
-            this.premises(&rule.clause.premises, &mut |this| {
-                result = this
-                    .evaluate(&rule.clause.result)
-                    .and_then(|value| value.term())
-                    .filter(|&new| new != term && this.work > 0);
-                result.is_some()
-            })
-        });
+        Firing::new(self, &rules.0, rule.clause.slots).value(
+            rule.pattern(),
+            &term.into(),
+            &mut |this| {
+                this.premises(&rule.clause.premises, &mut |this| {
+                    result = this
+                        .evaluate(&rule.clause.result)
+                        .and_then(|value| value.term())
+                        .filter(|&new| new != term && this.work > 0)
+                        .filter(|&new| this.graph.admit_term(id, term, new));
+                    result.is_some()
+                })
+            },
+        );
         self.profile.stop(id, start);
         self.assumed_errors |= rule.assumes_errors && result.is_some();
         result
@@ -95,9 +89,12 @@ impl Graph {
             return;
         };
         let Expr::Form(Form::Relational(shape), args) = rule.pattern() else { return };
-        let class = self.class_of(member);
+        if self.runaways.contains(id) {
+            return;
+        }
+        let (class, first) = (self.class_of(member), self.members.len());
         self.firing = Some(rule.name);
-        let mut firing = self.firing(&rules.0, rule);
+        let mut firing = Firing::new(self, &rules.0, rule.clause.slots);
         firing.top = Some(top.clone());
         // `place` puts the right side where the left side was.
         let conclude = |this: &mut Firing, place: &dyn Fn(&mut Graph, &Val) -> Option<Operator>| {
@@ -110,9 +107,10 @@ impl Graph {
                 for alternative in value.items() {
                     let operator =
                         alternative.operator().cloned().or_else(|| place(this.graph, alternative));
-                    if let Some(operator) =
-                        operator.filter(|operator| this.graph.is_in_scope(operator))
-                    {
+                    if let Some(operator) = operator.filter(|operator| {
+                        this.graph.is_in_scope(operator)
+                            && this.graph.has_columns(operator, &this.graph.facts(class).types)
+                    }) {
                         let changed = this.graph.equate(member, operator, id, rule.retires);
                         this.graph.assumed_errors |= changed && rule.assumes_errors;
                     }
@@ -141,8 +139,11 @@ impl Graph {
                                 || relation.body.input(input.label).is_some()
                         };
                         relation.columns.iter().all(in_scope).then_some(())?;
+                        graph
+                            .suits_names(&relation.body, &relation.columns, &names)
+                            .then_some(())?;
                         graph.replace_input(&mut parent, index, relation);
-                        Some(parent)
+                        graph.is_proper(&parent.body).then_some(parent)
                     };
                     // Nothing is known of most inputs, and then there is nothing to open them for.
                     !known.items().is_empty()
@@ -173,6 +174,7 @@ impl Graph {
             }
         }
         self.firing = None;
+        self.watch_width(id, first);
     }
 
     /// Whether an input may be replaced: that of grouping sets is pinned, and a volatile one is untouched.

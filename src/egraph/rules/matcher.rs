@@ -9,12 +9,13 @@ use super::super::graph::Graph;
 use super::super::language::{Body, Grouping, Head, Input, Operator, Role};
 use super::super::term::{Kind, Term};
 use super::Library;
-use super::ast::{Expr, Form, Premise, Shape};
+use super::ast::{Clause, Expr, Form, Premise, Shape};
+use super::datalog::Goals;
 use super::value::{Val, View};
 use crate::plan::{DataType, Op, SetKind};
 
 /// The matcher's steps for one rule at one place.
-pub(super) const MATCH_WORK: u32 = 20_000;
+const MATCH_WORK: u32 = 20_000;
 
 pub(super) struct Firing<'a> {
     pub graph: &'a mut Graph,
@@ -25,14 +26,32 @@ pub(super) struct Firing<'a> {
     pub depth: u32,
     /// The operator that the rule is tried at.
     pub top: Option<Rc<Operator>>,
+    /// The goals so far, if a fact is being derived.
+    pub goals: Option<Goals>,
 }
 
 pub(super) type Next<'n, 'a> = &'n mut dyn FnMut(&mut Firing<'a>) -> bool;
 
 impl<'a> Firing<'a> {
+    pub fn new(graph: &'a mut Graph, library: &'a Library, slots: usize) -> Self {
+        let slots = vec![Val::Term(Term::FALSE); slots];
+        Self { graph, library, slots, work: MATCH_WORK, depth: 0, top: None, goals: None }
+    }
+
+    /// Matches a clause's patterns and premises, with variables of its own.
+    pub fn in_clause(&mut self, clause: &Clause, values: &[Val], next: Next<'_, 'a>) -> bool {
+        let Some(work) = self.work.checked_sub(1) else { return false };
+        self.work = work;
+        let outer = std::mem::replace(&mut self.slots, vec![Val::Term(Term::FALSE); clause.slots]);
+        let holds = self
+            .values(&clause.patterns, values, &mut |this| this.premises(&clause.premises, next));
+        self.slots = outer;
+        holds
+    }
+
     pub fn premises(&mut self, premises: &[Premise], next: Next<'_, 'a>) -> bool {
         let Some((first, rest)) = premises.split_first() else { return next(self) };
-        let then: Next = &mut |this| this.premises(rest, next);
+        let then: Next = &mut |this| crate::tree::grow(|| this.premises(rest, next));
         match first {
             Premise::If(test) => self.holds(test) && then(self),
             Premise::Unless(test) => !self.holds(test) && self.work > 0 && then(self),
@@ -48,6 +67,10 @@ impl<'a> Firing<'a> {
     pub fn value(&mut self, pattern: &Expr, value: &Val, next: Next<'_, 'a>) -> bool {
         let Some(work) = self.work.checked_sub(1) else { return false };
         self.work = work;
+        crate::tree::grow(|| self.match_value(pattern, value, next))
+    }
+
+    fn match_value(&mut self, pattern: &Expr, value: &Val, next: Next<'_, 'a>) -> bool {
         match pattern {
             Expr::Any => next(self),
             Expr::Bind(slot) | Expr::Rest(slot) => {
@@ -75,6 +98,12 @@ impl<'a> Firing<'a> {
             Expr::Form(Form::Relational(_), _) => value
                 .view()
                 .is_some_and(|view| view.names.is_empty() && self.body(pattern, &view.body, next)),
+            Expr::Form(form @ (Form::Scan | Form::Inputs), args) => {
+                value.view().filter(|view| view.names.is_empty()).is_some_and(|view| match form {
+                    Form::Scan => self.scan(args, &view.body, next),
+                    _ => self.inputs(args, &view.body, next),
+                })
+            }
             Expr::Form(..) => false,
         }
     }

@@ -2,11 +2,18 @@
 
 pub(crate) mod ast;
 mod compile;
+mod custom;
+pub(crate) mod datalog;
 mod evaluate;
 mod fire;
+pub(crate) mod guard;
 pub(crate) mod helpers;
 mod matcher;
+mod monotone;
+mod scope;
 mod syntax;
+#[cfg(test)]
+mod tests;
 pub(crate) mod value;
 mod views;
 
@@ -16,10 +23,13 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
 
-use self::ast::{Function, Rule};
+use self::ast::{Fact, Form, Function, Rule};
+use self::custom::Custom;
+pub use self::custom::Operand;
 use super::profile::RuleId;
+use super::schedule::Phase;
 use super::step::Step;
-use super::term::Kind;
+use super::term::{Kind, hash_of, mix};
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -35,6 +45,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "aggregate"
     "case"
     "decorrelate"
+    "facts"
     "full-join"
     "functions"
     "limit"
@@ -52,10 +63,17 @@ pub(crate) const EXAMPLE_SCHEMA: &str = include_str!("../../../rules/examples.sq
 #[derive(Clone)]
 pub struct Rules(pub(crate) Arc<Library>);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Library {
     pub rules: Vec<Rule>,
     pub functions: Vec<Function>,
+    facts: Vec<Fact>,
+    helpers: Vec<Custom>,
+    /// The latest function, fact or added helper of each name.
+    names: FxHashMap<Box<str>, Form>,
+    sets: Vec<Arc<str>>,
+    /// Empty if no file has one.
+    pub schedule: Vec<Phase>,
     /// By [`RuleId`].
     enabled: Vec<bool>,
     /// The directed scalar rules for each kind of term.
@@ -73,9 +91,21 @@ impl Library {
         self.enabled.push(true);
     }
 
+    fn push_fact(&mut self, name: &str, fact: Fact) {
+        self.names.insert(name.into(), Form::Fact(self.facts.len()));
+        self.facts.push(fact);
+    }
+
+    /// What a name that is not built in means in a file with the functions `own`.
+    fn form(&self, name: &str, own: &[usize]) -> Option<Form> {
+        let latest = *self.names.get(name)?;
+        let own = own.iter().find(|&&index| self.functions[index].name == name);
+        Some(own.map_or(latest, |&index| Form::Defined(index)))
+    }
+
     pub fn position(&self, name: &str) -> Option<RuleId> {
+        let step = Step::ALL.iter().position(|step| step.name() == name);
         let name = egg::Symbol::from(name);
-        let step = Step::ALL.iter().position(|step| step.name() == name.as_str());
         step.or_else(|| {
             Some(Step::ALL.len() + self.rules.iter().position(|rule| rule.name == name)?)
         })
@@ -88,10 +118,8 @@ impl Rules {
     pub fn builtin() -> Self {
         static RULES: LazyLock<Rules> = LazyLock::new(|| {
             let mut rules = Rules::empty();
-            for (name, text) in BUILTIN {
-                rules
-                    .add_text(name, text)
-                    .unwrap_or_else(|error| panic!("a built-in rule is malformed: {error}"));
+            if let Err(error) = rules.add_files(BUILTIN) {
+                panic!("a built-in rule is malformed: {error}");
             }
             rules
         });
@@ -101,60 +129,39 @@ impl Rules {
     /// No rules. Queries are still put in canonical form.
     pub fn empty() -> Self {
         let enabled = vec![true; Step::ALL.len()];
-        Self(Arc::new(Library {
-            rules: Vec::new(),
-            functions: Vec::new(),
-            enabled,
-            scalar: FxHashMap::default(),
-            version: 0,
-        }))
+        Self(Arc::new(Library { enabled, ..Library::default() }))
     }
 
     /// Just the rules in these files, or in the `.rules` files of these folders.
     pub fn load(paths: &[PathBuf]) -> Result<Self> {
         let mut rules = Self::empty();
-        paths.iter().try_for_each(|path| rules.add_path(path))?;
+        rules.add_paths(paths.iter().map(PathBuf::as_path))?;
         Ok(rules)
     }
 
-    /// Adds the rules in a file, or in the `.rules` files of a folder.
+    /// Adds the rules in a file, or in the `.rules` files of a folder. After an error the set is unchanged.
     pub fn add_path(&mut self, path: &Path) -> Result<()> {
-        let unreadable = |error: std::io::Error| {
-            Error::Invalid(format!("cannot read {}: {error}", path.display()), Origin::UNKNOWN)
-        };
-        if !path.is_dir() {
-            let text = crate::sql::decode(&std::fs::read(path).map_err(unreadable)?)?;
-            return self.add_text(&path.display().to_string(), &text);
-        }
-        let entries =
-            path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let mut files: Vec<PathBuf> = entries.map_err(unreadable)?;
-        files.retain(|file| {
-            file.extension().is_some_and(|extension| extension == "rules") && !file.is_dir()
-        });
-        files.sort();
-        files.iter().try_for_each(|file| self.add_path(file))
+        self.add_paths([path].into_iter())
+    }
+
+    fn add_paths<'a>(&mut self, mut paths: impl Iterator<Item = &'a Path>) -> Result<()> {
+        let mut texts = Vec::new();
+        paths.try_for_each(|path| read_path(path, &mut texts))?;
+        self.add_files(&texts.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>())
     }
 
     /// Adds the rules in `text`. Errors name `file`, with the line and column; the set is then unchanged.
     pub fn add_text(&mut self, file: &str, text: &str) -> Result<()> {
-        let library = Arc::make_mut(&mut self.0);
-        let (rules, functions) = (library.rules.len(), library.functions.clone());
-        if let Err(error) = compile::compile_file(library, file, text) {
-            library.rules.truncate(rules);
-            library.enabled.truncate(Step::ALL.len() + rules);
-            library
-                .scalar
-                .values_mut()
-                .for_each(|ids| ids.retain(|id| id.0 < Step::ALL.len() + rules));
-            library.functions = functions;
-            let origin = error.origin();
-            return Err(Error::Invalid(
-                format!("{file}:{}:{}: {error}", origin.line, origin.column),
-                origin,
-            ));
-        }
-        library.version = super::term::mix(library.version, super::term::hash_of(&text));
+        self.add_files(&[(file, text)])
+    }
+
+    fn add_files(&mut self, files: &[(&str, &str)]) -> Result<()> {
+        let mut library = Library::clone(&self.0);
+        compile::compile(&mut library, files)?;
+        // A checkout with other line endings holds the same rules.
+        let lines = files.iter().flat_map(|file| file.1.trim_start_matches('\u{feff}').lines());
+        library.version = lines.map(|line| hash_of(&line)).fold(library.version, mix);
+        self.0 = Arc::new(library);
         Ok(())
     }
 
@@ -205,8 +212,36 @@ impl Rules {
 
     /// A hash of the rules' text and of what is disabled.
     pub(crate) fn version(&self) -> u64 {
-        super::term::mix(self.0.version, super::term::hash_of(&self.0.enabled))
+        mix(self.0.version, hash_of(&self.0.enabled))
     }
+}
+
+/// The error with its file, line and column in the message.
+fn in_file(file: &str, error: &Error) -> Error {
+    let origin = error.origin();
+    Error::Invalid(format!("{file}:{}:{}: {error}", origin.line, origin.column), origin)
+}
+
+/// Appends the name and text of a file, or of each `.rules` file of a folder in the order of names.
+fn read_path(path: &Path, texts: &mut Vec<(String, String)>) -> Result<()> {
+    let name = path.display().to_string();
+    let unreadable = |error: std::io::Error| {
+        Error::Invalid(format!("cannot read {name}: {error}"), Origin::UNKNOWN)
+    };
+    if !path.is_dir() {
+        let text = crate::sql::decode(&std::fs::read(path).map_err(unreadable)?);
+        let text = text.map_err(|error| in_file(&name, &error))?;
+        texts.push((name, text));
+        return Ok(());
+    }
+    let entries =
+        path.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut files: Vec<PathBuf> = entries.map_err(unreadable)?;
+    files.retain(|file| {
+        file.extension().is_some_and(|extension| extension == "rules") && !file.is_dir()
+    });
+    files.sort();
+    files.iter().try_for_each(|file| read_path(file, texts))
 }
 
 impl fmt::Debug for Rules {

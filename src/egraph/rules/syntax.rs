@@ -6,6 +6,9 @@ use crate::{Error, Result};
 /// Lists may nest this deep.
 const DEEPEST: usize = 100;
 
+/// A list may have this many items.
+const LONGEST: usize = 1000;
+
 #[derive(Debug, Clone)]
 pub(crate) struct Sexp<'a> {
     pub origin: Origin,
@@ -28,16 +31,23 @@ impl<'a> Sexp<'a> {
         }
     }
 
+    /// A word that names a rule, a set or a phase.
+    pub fn name(&self) -> Result<&'a str> {
+        self.word().filter(|word| is_name(word)).ok_or_else(|| self.error("expected a name"))
+    }
+
     /// The quoted text, with each line break and its indentation as one space.
     pub fn text(&self) -> Result<String> {
         let Shape::Text(text) = self.shape else {
             return Err(self.error("expected text in double quotes"));
         };
         let mut lines = text.split('\n');
-        let first = lines.next().unwrap_or_default().to_owned();
-        Ok(lines
-            .fold(first, |all, line| all.trim_end().to_owned() + " " + line.trim_start())
-            .replace("\\\"", "\""))
+        let mut all = lines.next().unwrap_or_default().to_owned();
+        for line in lines {
+            all.truncate(all.trim_end().len());
+            all.extend([" ", line.trim_start()]);
+        }
+        Ok(if all.contains('\\') { all.replace("\\\"", "\"") } else { all })
     }
 
     /// The first word of a list, and the rest.
@@ -51,8 +61,17 @@ impl<'a> Sexp<'a> {
     }
 }
 
+/// Whether the text is read as one word that is no variable and no arrow.
+pub(super) fn is_name(text: &str) -> bool {
+    !matches!(text, "" | "=>" | "~>") && !text.starts_with('?') && text.chars().all(is_in_word)
+}
+
+fn is_in_word(c: char) -> bool {
+    !c.is_whitespace() && !matches!(c, '(' | ')' | ';' | '"')
+}
+
 pub(crate) fn read(text: &str) -> Result<Vec<Sexp<'_>>> {
-    let mut reader = Reader { rest: text, place: (1, 1) };
+    let mut reader = Reader { rest: text.strip_prefix('\u{feff}').unwrap_or(text), place: (1, 1) };
     let mut open: Vec<((u32, u32), Vec<Sexp>)> = Vec::new();
     let mut items = Vec::new();
     loop {
@@ -77,6 +96,9 @@ pub(crate) fn read(text: &str) -> Result<Vec<Sexp<'_>>> {
                 open.push((start, std::mem::take(&mut items)));
                 continue;
             }
+            Some(_) if items.len() > LONGEST && !open.is_empty() => {
+                return fail("this list is too long", open[open.len() - 1].0);
+            }
             Some(b')') => {
                 reader.take(1);
                 let Some((start, outer)) = open.pop() else {
@@ -95,10 +117,7 @@ pub(crate) fn read(text: &str) -> Result<Vec<Sexp<'_>>> {
                 reader.take(1);
                 (start, Shape::Text(text))
             }
-            Some(_) => (
-                start,
-                Shape::Word(reader.take_while(|c| !c.is_whitespace() && !"();\"".contains(c))),
-            ),
+            Some(_) => (start, Shape::Word(reader.take_while(is_in_word))),
         };
         items.push(Sexp { origin: Origin::new(start, reader.place), shape });
     }
@@ -117,9 +136,13 @@ impl<'a> Reader<'a> {
     fn take(&mut self, bytes: usize) -> &'a str {
         let taken;
         (taken, self.rest) = self.rest.split_at(bytes);
-        for c in taken.chars() {
-            self.place =
-                if c == '\n' { (self.place.0 + 1, 1) } else { (self.place.0, self.place.1 + 1) };
+        for byte in taken.bytes() {
+            match byte {
+                b'\n' => self.place = (self.place.0 + 1, 1),
+                // The later bytes of a character.
+                0x80..0xc0 => {}
+                _ => self.place.1 += 1,
+            }
         }
         taken
     }

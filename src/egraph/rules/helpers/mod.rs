@@ -55,7 +55,3 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
     .into_iter()
     .flatten()
 }
-
-pub(super) fn find(name: &str) -> Option<&'static Helper> {
-    all().find(|helper| helper.name == name)
-}

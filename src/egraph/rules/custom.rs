@@ -1,0 +1,158 @@
+//! Helpers and facts that Rust users add. They see values, types and tables, and never the e-graph.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::super::graph::Graph;
+use super::super::term::{hash_of, mix};
+use super::ast::{Fact, Form};
+use super::value::Val;
+use super::{Library, Rules, scope, syntax};
+use crate::plan::{DataType, Table, Value};
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+/// What a helper or fact written in Rust sees of a row expression.
+#[derive(Debug, Clone, Copy)]
+pub struct Operand<'a> {
+    value: Option<&'a Value>,
+    ty: DataType,
+}
+
+impl<'a> Operand<'a> {
+    /// Its value, if it is a constant.
+    pub fn value(&self) -> Option<&'a Value> {
+        self.value
+    }
+
+    /// Its type. In a proof, exact numbers and strings may have a wider one than the query gave them.
+    pub fn data_type(&self) -> DataType {
+        self.ty
+    }
+}
+
+fn operands<'a>(graph: &'a Graph, values: &[Val]) -> Option<Vec<Operand<'a>>> {
+    let operand = |term| Operand { value: graph.terms.value(term), ty: graph.terms.ty(term) };
+    let is_value = |&term: &_| graph.terms.set(term).is_none();
+    values.iter().map(|value| value.term().filter(is_value).map(operand)).collect()
+}
+
+type Compute = dyn Fn(&[Operand<'_>]) -> Option<Value> + Send + Sync;
+type Test = dyn Fn(&Table, &[Operand<'_>]) -> bool + Send + Sync;
+
+#[derive(Clone)]
+pub(super) struct Custom {
+    pub arity: usize,
+    compute: Arc<Compute>,
+}
+
+impl Custom {
+    pub fn call(&self, graph: &mut Graph, values: &[Val]) -> Option<Val> {
+        let value = (self.compute)(&operands(graph, values)?)?;
+        Some(graph.constant(&value).into())
+    }
+}
+
+/// Says of which tables a fact holds without a clause.
+#[derive(Clone)]
+pub(crate) struct TableFact(Arc<Test>);
+
+impl TableFact {
+    /// `values` are a relation and the fact's other operands.
+    pub(super) fn holds(&self, graph: &Graph, values: &[Val]) -> bool {
+        let table = values[0].view().and_then(|view| graph.table_of(view.body.only_input()?.class));
+        table
+            .is_some_and(|table| operands(graph, &values[1..]).is_some_and(|it| self.0(table, &it)))
+    }
+}
+
+impl fmt::Debug for TableFact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("TableFact")
+    }
+}
+
+impl Rules {
+    /// Adds a function of `arity` row expressions that rules added later can call.
+    ///
+    /// It returns a constant, such as a truth value for `if`, or `None` to keep the rule from firing.
+    /// It must give the same answer for the same operands. Fingerprints know it by its name alone.
+    ///
+    /// ```
+    /// use isoplan::egraph::Rules;
+    /// use isoplan::plan::Value;
+    /// use isoplan::sql::{Dialect, Schema, bind};
+    /// use isoplan::verify::{SameOptions, Verdict, same};
+    ///
+    /// let mut rules = Rules::builtin();
+    /// rules.add_helper("has-capital", 1, |operands| match operands[0].value()? {
+    ///     Value::String(text) => Some(Value::Boolean(text.bytes().any(|c| c.is_ascii_uppercase()))),
+    ///     _ => None,
+    /// })?;
+    /// // Something that we know and the schema cannot say.
+    /// rules.add_fact("inhabited", 0, |table, _| table.qualified_name() == "settings")?;
+    /// rules.add_text("ours.rules", r#"
+    ///     (format 1)
+    ///     (rule lower-has-no-capital
+    ///       (holds (like (lower _) ?pattern "")) (if (has-capital ?pattern)) ~> false)
+    ///
+    ///     (fact (inhabited (aggregate _ _ ?r)) (if (inhabited ?r)))
+    ///     (rule first-of-inhabited
+    ///       (limit _ 0 1 ?outputs ?r) (if (closed ?outputs)) (if (inhabited ?r))
+    ///       ~> (select ?outputs (no-input)))
+    /// "#)?;
+    ///
+    /// let mut options = SameOptions::default();
+    /// options.search.rules = rules;
+    /// let schema = Schema::from_ddl("CREATE TABLE settings (name TEXT)", Dialect::Generic)?;
+    /// let query = |sql| bind(sql, &schema, Dialect::Generic);
+    /// for (left, right) in [
+    ///     ("SELECT 1 FROM settings WHERE lower(name) LIKE '%A_' ESCAPE ''", "SELECT 1 WHERE false"),
+    ///     ("SELECT 1 FROM settings GROUP BY name LIMIT 1", "SELECT 1"),
+    /// ] {
+    ///     let verdict = same(&query(left)?, &query(right)?, &schema, &options)?.verdict;
+    ///     assert!(matches!(verdict, Verdict::Equivalent(_)), "{left}");
+    /// }
+    /// # Ok::<(), isoplan::Error>(())
+    /// ```
+    pub fn add_helper(
+        &mut self,
+        name: &str,
+        arity: usize,
+        compute: impl Fn(&[Operand<'_>]) -> Option<Value> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let library = self.reserve(name)?;
+        library.names.insert(name.into(), Form::Custom(library.helpers.len()));
+        library.helpers.push(Custom { arity, compute: Arc::new(compute) });
+        Ok(())
+    }
+
+    /// Adds a fact about a relation and `arity` further operands. It holds of the tables that pass
+    /// `test`, and of whatever `fact` clauses added later derive from that.
+    ///
+    /// The answer must be true of every database that the results are used on. Fingerprints know the
+    /// fact by its name alone. [`add_helper`](Self::add_helper) has an example.
+    pub fn add_fact(
+        &mut self,
+        name: &str,
+        arity: usize,
+        test: impl Fn(&Table, &[Operand<'_>]) -> bool + Send + Sync + 'static,
+    ) -> Result<()> {
+        let (arity, base) = (arity.saturating_add(1), Some(TableFact(Arc::new(test))));
+        self.reserve(name)?.push_fact(name, Fact { arity, clauses: Vec::new(), base });
+        Ok(())
+    }
+
+    fn reserve(&mut self, name: &str) -> Result<&mut Library> {
+        let problem = if !syntax::is_name(name) {
+            "is not one word of a rule file"
+        } else if scope::built_in(name).is_some() || self.0.names.contains_key(name) {
+            "already names something else"
+        } else {
+            let library = Arc::make_mut(&mut self.0);
+            library.version = mix(library.version, hash_of(&name));
+            return Ok(library);
+        };
+        Err(Error::Name(format!("`{name}` {problem}"), Origin::UNKNOWN))
+    }
+}

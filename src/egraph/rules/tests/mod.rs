@@ -1,0 +1,49 @@
+//! Tests of the rule language.
+
+mod facts;
+mod faulty;
+mod loader;
+mod reference;
+mod schedule;
+
+use std::sync::LazyLock;
+
+use super::{EXAMPLE_SCHEMA, Rules};
+use crate::egraph::{Goal, Graph, Search, Stop};
+use crate::plan::Rel;
+use crate::sql::{self, Dialect, Schema};
+use crate::verify::{SameOptions, Verdict, same};
+
+static SCHEMA: LazyLock<Schema> =
+    LazyLock::new(|| Schema::from_ddl(EXAMPLE_SCHEMA, Dialect::Generic).unwrap());
+
+fn bind(query: &str) -> Rel {
+    sql::bind(query, &*SCHEMA, Dialect::Generic).unwrap()
+}
+
+fn with_text(mut rules: Rules, text: &str) -> Search {
+    rules.add_text("test.rules", &format!("(format 1)\n{text}")).unwrap();
+    Search { rules, ..Search::default() }
+}
+
+/// A search with only the rules in `text`.
+fn only(text: &str) -> Search {
+    with_text(Rules::empty(), text)
+}
+
+fn proves(search: &Search, left: &str, right: &str) -> bool {
+    let options = SameOptions { search: search.clone(), refute: false, ..SameOptions::default() };
+    let verdict = same(&bind(left), &bind(right), &*SCHEMA, &options).unwrap().verdict;
+    matches!(verdict, Verdict::Equivalent(_))
+}
+
+fn saturate(search: &Search, goal: Goal, query: &str) -> (Graph, Stop) {
+    let mut graph = Graph::new(goal, search);
+    let root = graph.encode(&bind(query), true).unwrap();
+    let stop = graph.saturate(&[root.class]);
+    (graph, stop)
+}
+
+fn firings(graph: &Graph, rule: &str) -> u64 {
+    graph.profile.counts[graph.rules.0.position(rule).unwrap().0].matches
+}
