@@ -197,6 +197,8 @@ pub(crate) struct Progress {
     pub settled: Option<u32>,
     /// When the iteration began.
     pub began: u32,
+    /// Whether some cost-based alternative was not offered, because there were too many.
+    pub declined: bool,
     most_members: usize,
 }
 

@@ -154,7 +154,7 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        if !extracted.exact {
+        if !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
         }
         if self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {

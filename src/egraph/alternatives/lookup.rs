@@ -18,7 +18,7 @@ impl Graph {
         let keys: Vec<Term> = keys.iter().filter(is_exact).copied().collect();
         for input in outer.inputs.clone().into_iter().filter(is_factor) {
             let mut filter = self.own_conjuncts(outer, &input);
-            if filter.is_empty() {
+            if filter.is_empty() || self.table_of(input.class).is_none() {
                 continue;
             }
             for &key in &keys {

@@ -1,5 +1,5 @@
 //! The rewrites that only sometimes pay. Each takes a block and offers other forms of it, which the
-//! rules in `rules/optimize-*.rules` add beside it for the extractor to price.
+//! rules in `rules/tradeoffs.rules` add beside it for the extractor to price.
 //!
 //! None moves a term that can fail onto more rows, or reads twice what may differ between reads.
 

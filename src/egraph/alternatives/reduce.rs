@@ -78,6 +78,7 @@ impl Graph {
     }
 
     fn reduced(&mut self, body: &Body, input: &Input, source: &Input) -> Option<Relation> {
+        self.table_of(source.class)?;
         let filter = self.own_conjuncts(body, source);
         if filter.is_empty()
             || self.class(source.class).bits.meets(Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES)

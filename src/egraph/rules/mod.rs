@@ -50,10 +50,10 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "functions"
     "limit"
     "logic"
-    "optimize-alternatives"
     "pushdown"
     "quantified"
     "set"
+    "tradeoffs"
 };
 
 /// The schema of the examples in a file that names none.

@@ -1,6 +1,6 @@
 //! The helpers that offer other forms of a whole block, for the extractor to choose among.
 
-use super::super::super::graph::Graph;
+use super::super::super::graph::{Graph, Member};
 use super::super::super::language::{Grouping, Head, Operator};
 use super::super::value::Val;
 use super::helpers;
@@ -51,6 +51,9 @@ const FINAL: [&str; 6] = [
     "semi-join-as-join",
 ];
 
+/// Offers may take one in so many of the e-nodes that the budget allows.
+const OFFER_SHARE: usize = 25;
+
 /// What `offer` makes of the matched operator.
 fn offered<I: IntoIterator<Item = Operator>>(
     graph: &mut Graph,
@@ -59,8 +62,16 @@ fn offered<I: IntoIterator<Item = Operator>>(
     offer: fn(&mut Graph, &Operator) -> I,
 ) -> Option<Val> {
     let operator = args[0].operator().filter(|operator| applies(operator))?;
-    let member = graph.members.iter().find(|it| std::ptr::eq(&*it.operator, operator));
-    if member.and_then(|it| it.rule).is_some_and(|rule| FINAL.contains(&rule.as_str())) {
+    let is_offer = |it: &&Member| it.rule.is_some_and(|rule| FINAL.contains(&rule.as_str()));
+    let mut offers = 0;
+    for member in graph.members.iter().filter(is_offer) {
+        if std::ptr::eq(&*member.operator, operator) {
+            return None;
+        }
+        offers += 1;
+    }
+    if offers > graph.search.budget.nodes / OFFER_SHARE {
+        graph.progress.declined = true;
         return None;
     }
     Some(offer(graph, operator).into_iter().collect())
