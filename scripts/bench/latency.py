@@ -23,7 +23,8 @@ Timings = dict[str, dict[str, list[float]]]
 
 def _definitions(workload: Workload) -> Iterator[tuple[str, str]]:
     for it in workload.tables():
-        yield it.name, ", ".join(f"{name} {kind}" for name, kind in it.columns)
+        types = {"text": "string", "character": "string"}
+        yield it.name, ", ".join(f"{name} {types.get(kind, kind)}" for name, kind in it.columns)
 
 
 @contextmanager
@@ -53,7 +54,6 @@ def _planner(name: str, workload: Workload, scale: float) -> Iterator[Plan]:
 
         with spark.session() as session:
             for table_name, columns in _definitions(workload):
-                columns = columns.replace(" text", " string").replace(" character", " string")
                 session.sql(f"CREATE TABLE {table_name} ({columns}) USING parquet")
             java = session._jsparkSession
             yield lambda sql: java.sql(sql).queryExecution().optimizedPlan()
