@@ -41,8 +41,8 @@ def distribution(run: Run, table: str, column: str, average: float, buckets: int
         f" HAVING count(*) > {1.25 * average} ORDER BY 2 DESC, 1 LIMIT {buckets}"
     )
     tiles = run(
-        f"SELECT min(v), max(v) FROM (SELECT {column} AS v, ntile({buckets}) OVER (ORDER BY {column})"
-        f" AS tile FROM {table} WHERE {column} IS NOT NULL"
+        f"SELECT min(v), max(v) FROM (SELECT {column} AS v, ntile({buckets})"
+        f" OVER (ORDER BY {column}) AS tile FROM {table} WHERE {column} IS NOT NULL"
         f" AND {column} NOT IN (SELECT v FROM ({common}) m)) t GROUP BY tile ORDER BY tile"
     )
     bounds = [plain(low) for low, _ in tiles[:1]] + [plain(high) for _, high in tiles]
