@@ -56,7 +56,7 @@ fn each_alternative_wins_where_it_should() {
         ("finest-groups-first", "SELECT shop, day, count(*) FROM sale GROUP BY CUBE (shop, day)"),
         (
             "lazy-aggregation",
-            "SELECT size, n FROM (SELECT shop, count(*) AS n FROM sale GROUP BY shop) g JOIN shop ON shop = id WHERE city = 'a'",
+            "SELECT id, n FROM (SELECT shop, count(*) AS n FROM sale GROUP BY shop) g JOIN shop ON shop = id WHERE city = 'a'",
         ),
         (
             "aggregate-as-window",
@@ -145,15 +145,12 @@ fn the_explanation_has_both_plans_with_estimates() {
     for part in [
         "== Before",
         "== After",
-        "rows=10000000",
+        "rows=1.00e7",
         "rows=100,",
         "eager-aggregation",
         "Stop: saturated",
     ] {
-        assert!(
-            text.contains(part) || text.contains(&part.replace("10000000", "1.00e7")),
-            "{part}: {text}"
-        );
+        assert!(text.contains(part), "{part}: {text}");
     }
 }
 
