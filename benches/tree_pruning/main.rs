@@ -3,7 +3,7 @@
 #![allow(missing_docs)]
 
 mod batch;
-#[allow(dead_code)]
+#[allow(dead_code, unused_imports)]
 #[path = "../../tests/suite/corpus.rs"]
 mod corpus;
 

@@ -6,6 +6,8 @@
 mod check;
 mod choices;
 mod expression;
+#[cfg(test)]
+mod plan_tests;
 mod query;
 mod report;
 mod schema;

@@ -150,7 +150,8 @@ fn pruning_changes_no_result_and_visits_a_fifth_of_the_nodes() {
         assert!(plain.execute(&plan).tree == pruned.execute(&plan).tree, "{id}");
     }
     let (all, few) = (all.load(Ordering::Relaxed), few.load(Ordering::Relaxed));
-    assert!(all >= 5 * few, "{all} nodes without pruning, {few} with");
+    println!("{all} nodes without pruning, {few} with");
+    assert!(all >= 5 * few);
 }
 
 /// Calcite's own text is the reference. It comes back unchanged unless reading it rewrites

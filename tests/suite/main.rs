@@ -5,6 +5,7 @@ mod cli;
 mod corpus;
 mod estimates;
 mod formats;
+mod lab;
 mod optimizer;
 mod plan;
 mod pruning;

@@ -1,14 +1,14 @@
 //! From a failed trial to a small counterexample, and to the rules that it needs.
 
 use super::trial::{Refutation, Setting};
-use super::{DATABASES, Subject, text_of, vary};
+use super::{Subject, text_of, vary};
 use crate::egraph::profile::RuleId;
 use crate::eval::Effort;
 use crate::lab::all_of;
 use crate::plan::Rel;
 
 /// The most plans that shrinking one counterexample tries.
-const SHRINK_ATTEMPTS: usize = 300;
+const SHRINK_ATTEMPTS: usize = 100;
 
 /// A trial that failed while the rule `id` was being checked, perhaps through no fault of that rule.
 #[derive(Clone)]
@@ -16,7 +16,7 @@ pub(super) struct Suspicion {
     pub id: RuleId,
     pub subject: Subject,
     pub setting: Setting,
-    pub seed: u64,
+    pub effort: Effort,
 }
 
 pub(super) struct Counterexample {
@@ -28,8 +28,7 @@ pub(super) struct Counterexample {
 
 impl Suspicion {
     fn refute(&self, plan: &Rel, setting: &Setting) -> Option<Refutation> {
-        let effort = Effort { seed: self.seed, ..Effort::databases(4 * DATABASES) };
-        setting.run(plan)?.test(self.id, &*self.subject.1, effort).ok()?
+        setting.run(plan)?.test(self.id, &*self.subject.1, self.effort).ok()?
     }
 
     /// Whether the fault goes away without the rule.

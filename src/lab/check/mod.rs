@@ -35,7 +35,7 @@ use crate::{Error, Result};
 
 /// How many plans are tried for each one that is wanted to fire.
 const ATTEMPTS_PER_PLAN: usize = 40;
-/// The databases that each pair of plans runs on; examples and shrinking get four times as many.
+/// The databases that each pair of plans runs on; examples get four times as many.
 const DATABASES: usize = 40;
 
 /// The examples' schema, and a table with what it lacks: floats, and nullable keys.
@@ -341,7 +341,7 @@ impl Checker<'_> {
             Ok(None) => self.tested.push(subject.clone()),
             Ok(Some(_)) => {
                 let (subject, setting) = (subject.clone(), setting.clone());
-                let suspicion = Suspicion { id: self.id, subject, setting, seed: effort.seed };
+                let suspicion = Suspicion { id: self.id, subject, setting, effort };
                 let own = suspicion.is_own().then(|| suspicion.shrink()).flatten();
                 self.counterexample = own.filter(|found| found.needs.contains(&self.id));
                 match self.counterexample {

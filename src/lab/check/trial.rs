@@ -1,6 +1,7 @@
 //! Fires one rule on one plan, and runs on data what the e-graph then holds to be equal.
 
 use crate::egraph::graph::MemberId;
+use crate::egraph::language::Head;
 use crate::egraph::profile::RuleId;
 use crate::egraph::step::Step;
 use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
@@ -94,24 +95,25 @@ impl Trial<'_> {
         self.graph.profile.counts[id.0].fired()
     }
 
-    /// Pairs of plans that should be equal: the user's plan and what it was encoded as, and each
-    /// e-node with the oldest of its class. The e-nodes that the rule made come first.
-    fn claims(&self, id: RuleId) -> impl Iterator<Item = (Rel, Rel)> {
+    /// Pairs of plans that should be equal, each with whether order counts: the user's plan and what
+    /// it was encoded as, and each e-node with the oldest of its class, the rule's own first.
+    fn claims(&self, id: RuleId) -> impl Iterator<Item = (Rel, Rel, bool)> {
         let graph = &self.graph;
-        let oldest = move |class| graph.class(class).members[0];
+        let oldest = move |member| graph.class(graph.class_of(member)).members[0];
         let plan_of = move |member| {
             extract::plan_of(graph, graph.class_of(member), &graph.member(member).operator).ok()
         };
-        let mut later: Vec<_> = (0..graph.members.len() as u32)
-            .map(MemberId)
-            .filter(|member| oldest(graph.class_of(*member)) != *member)
-            .collect();
+        let members = (0..graph.members.len() as u32).map(MemberId);
+        let mut later: Vec<_> = members.filter(|member| oldest(*member) != *member).collect();
         let name = egg::Symbol::from(graph.rules.name(id));
         later.sort_by_key(|member| graph.member(*member).rule != Some(name));
-        let encoded = plan_of(oldest(self.root.class)).map(|encoded| (self.plan.clone(), encoded));
-        let united = later
-            .into_iter()
-            .filter_map(move |member| plan_of(oldest(graph.class_of(member))).zip(plan_of(member)));
+        let encoded = plan_of(graph.class(self.root.class).members[0]);
+        let united = later.into_iter().filter_map(move |member| {
+            // Every class but that of a sorted root is a bag, even if it is a limit.
+            let ordered = graph.member(member).operator.head == Head::Sort;
+            Some((plan_of(oldest(member))?, plan_of(member)?, ordered))
+        });
+        let encoded = encoded.map(|encoded| (self.plan.clone(), encoded, true));
         encoded.into_iter().chain(united).take(MAX_PAIRS)
     }
 
@@ -122,9 +124,10 @@ impl Trial<'_> {
         catalog: &dyn Catalog,
         effort: Effort,
     ) -> Result<Option<Refutation>, ()> {
-        let claim = Claim { no_new_errors: !self.graph.proving(), ..Claim::default() };
+        let no_new_errors = !self.graph.proving();
         let mut outcome = Err(());
-        for (before, after) in self.claims(id) {
+        for (before, after, ordered) in self.claims(id) {
+            let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };
             match eval::disagreement(&before, &after, catalog, claim, effort) {
                 Ok(Some(finding)) => return Ok(Some(Refutation { before, after, finding })),
                 Ok(None) => outcome = Ok(None),

@@ -207,6 +207,14 @@ impl Printer {
                     ")",
                 );
             }
+            // Calcite's are NULL if any operand is, so each gets the others to fall back on.
+            (Op::Func(Func::Greatest | Func::Least), [_, _, ..]) => {
+                let rotated = |at: usize| {
+                    Rex::call(Op::Coalesce, [&operands[at..], &operands[..at]].concat(), ty)
+                };
+                let filled: Vec<Rex> = (0..operands.len()).map(rotated).collect();
+                return self.wrap(owner, &(op.name().to_uppercase() + "("), &filled, ")");
+            }
             (Op::IsNotDistinctFrom, _) => "IS NOT DISTINCT FROM".into(),
             (Op::IsNull | Op::IsNotNull | Op::IsTrue, _) => {
                 op.name().replace('-', " ").to_uppercase()
