@@ -3,7 +3,7 @@
 
 use super::bits::Bits;
 use super::graph::{Graph, MemberId};
-use super::language::{Body, Grouping, Head, Input, Operator, Role};
+use super::language::{Body, Head, Input, Operator, Role};
 use super::step::Step;
 use super::term::{Kind, Term};
 use crate::plan::Op;
@@ -27,7 +27,10 @@ impl Graph {
             return;
         }
         let operator = self.member(member).operator.clone();
-        if !operator.is_block() && operator.head != Head::FullJoin {
+        // Under grouping sets, keys with equal values are still different keys.
+        if (!operator.is_block() && operator.head != Head::FullJoin)
+            || self.member(member).bits.meets(Bits::GROUPING_SETS)
+        {
             return;
         }
         let class = self.class_of(member);
@@ -157,8 +160,7 @@ impl Graph {
         if !a.order.iter().zip(&b.order).all(|(&x, &y)| self.always_equal(x, y)) {
             return None;
         }
-        let is_fixed =
-            matches!(a.head, Head::Sort | Head::Aggregate { grouping: Grouping::Sets(_), .. });
+        let is_fixed = a.head == Head::Sort;
         let mut positions: Vec<usize> = Vec::new();
         for (index, &output) in a.outputs.iter().enumerate() {
             let spans_rows = |graph: &Self, term: Term| {

@@ -357,8 +357,13 @@ impl Graph {
                 break;
             }
         }
-        if let Some(factored) = self.term_step(Step::FactorOr, current, Self::factor) {
-            return self.simplify(factored, Reading::Truth);
+        let by_rule = |graph: &mut Self| graph.apply_scalar_rules(current, Reading::Truth);
+        let rewritten =
+            self.term_step(Step::FactorOr, current, Self::factor).or_else(|| by_rule(self));
+        if let Some(simplified) =
+            rewritten.and_then(|term| self.simplify_next(term, Reading::Truth))
+        {
+            return simplified;
         }
         match self.domain(current).truths() {
             Truths::TRUE => Term::TRUE,

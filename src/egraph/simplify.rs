@@ -80,8 +80,14 @@ impl Graph {
         let shaped = match (self.terms.kind(term), reading) {
             (Kind::Call(Op::And), Reading::Truth) => {
                 let conjuncts = self.supposing(|graph| graph.conjunction(&args));
-                return conjuncts
-                    .map_or(Term::FALSE, |conjuncts| self.terms.test(Op::And, conjuncts));
+                let all =
+                    conjuncts.map_or(Term::FALSE, |conjuncts| self.terms.test(Op::And, conjuncts));
+                let rewritten = self
+                    .terms
+                    .is(all, Op::And)
+                    .then(|| self.apply_scalar_rules(all, reading))
+                    .flatten();
+                return rewritten.and_then(|term| self.simplify_next(term, reading)).unwrap_or(all);
             }
             (Kind::Call(Op::Or), Reading::Truth) => return self.disjunction(term),
             (Kind::Call(Op::IsTrue), _) => return self.simplify_truth_test(args[0], reading),
@@ -126,12 +132,17 @@ impl Graph {
             return self.simplify(shaped, reading);
         }
         let rewritten =
-            if self.known.chain < LONGEST_CHAIN { self.rewrite(shaped, reading) } else { None };
-        let Some(rewritten) = rewritten else { return self.decide(shaped, reading) };
+            self.rewrite(shaped, reading).and_then(|term| self.simplify_next(term, reading));
+        rewritten.unwrap_or_else(|| self.decide(shaped, reading))
+    }
+
+    /// Simplifies the result of a rewrite, unless too many rewrites led to it.
+    pub fn simplify_next(&mut self, term: Term, reading: Reading) -> Option<Term> {
+        (self.known.chain < LONGEST_CHAIN).then_some(())?;
         self.known.chain += 1;
-        let simplified = self.simplify(rewritten, reading);
+        let simplified = self.simplify(term, reading);
         self.known.chain -= 1;
-        simplified
+        Some(simplified)
     }
 
     /// A term that can fail keeps its shape, and so its guards; only what cannot fail is folded.

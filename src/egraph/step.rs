@@ -57,7 +57,7 @@ steps! {
         "SELECT a FROM t JOIN LATERAL (SELECT x FROM u WHERE y = b) AS s ON true WHERE a IN (SELECT p FROM v WHERE q > 1)";
     MergeAlternatives "merge-alternatives"
         "An input that also equals a select can merge with its parent in that form."
-        "SELECT a, n FROM (SELECT a, count(*) AS n FROM t JOIN u ON x = a GROUP BY a) AS g JOIN v ON p = n";
+        "SELECT a, n FROM (SELECT a, count(DISTINCT b) AS n FROM t GROUP BY a) AS g JOIN v ON p = n";
     SubqueryToJoin "subquery-to-join"
         "EXISTS and IN are marks, and a scalar subquery of at most one row is a left join."
         "SELECT a, (SELECT max(y) FROM u) FROM t WHERE EXISTS (SELECT 1 FROM v WHERE p = a)";

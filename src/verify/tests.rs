@@ -59,6 +59,10 @@ fn near_misses_are_not_proved() {
         ("SELECT foo(a) FROM t", "SELECT foo(CAST(a AS BIGINT)) FROM t"),
         ("SELECT CAST(m AS TEXT) FROM t", "SELECT CAST(CAST(m AS DECIMAL(12, 3)) AS TEXT) FROM t"),
         ("SELECT a FROM t ORDER BY a LIMIT 5", "SELECT a FROM t LIMIT 5"),
+        (
+            "SELECT grouping(a), count(*) FROM t WHERE a = b GROUP BY CUBE (a, b, c, s, m, d), ROLLUP (a)",
+            "SELECT grouping(b), count(*) FROM t WHERE a = b GROUP BY CUBE (a, b, c, s, m, d), ROLLUP (a)",
+        ),
         ("SELECT random() FROM t", "SELECT random() FROM t"),
         (
             "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE y > 1) AND f = EXISTS (SELECT 1 FROM u)",
@@ -153,4 +157,21 @@ fn fingerprints_follow_the_normal_form() {
     assert_ne!(first, of("SELECT x, sum(1) FROM u, t WHERE a = x AND x >= 3 GROUP BY 1").unwrap());
     assert_ne!(of("SELECT a FROM t").unwrap(), of("SELECT a FROM t ORDER BY a").unwrap());
     assert!(of("SELECT foo(a) FROM t").is_err() && of("SELECT random()").is_err());
+}
+
+#[test]
+fn optimizing_keeps_equal_grouping_keys_apart() {
+    let schema = schema();
+    for from in ["t JOIN v ON a = p", "(SELECT a, a AS p FROM t) AS s"] {
+        let sql = format!(
+            "SELECT a, p, grouping(a), grouping(p), count(*) FROM {from} GROUP BY CUBE (a, p)"
+        );
+        let plan = bind(&sql, &schema, Dialect::Generic).unwrap();
+        let best = crate::optimize::optimize(&plan, &Default::default()).unwrap().plan;
+        let written =
+            bind(&crate::sql::write(&best, Dialect::Generic).unwrap(), &schema, Dialect::Generic)
+                .unwrap();
+        let found = disagreement(&plan, &written, &schema, Claim::default(), Effort::databases(40));
+        assert!(found.unwrap().is_none(), "{best}");
+    }
 }

@@ -229,6 +229,11 @@ impl Graph {
         } else {
             self.read_instead(&mut upper, &[], &old, grouped);
         }
+        // Equal keys share a column below, and GROUPING could no longer tell them apart.
+        let is_repeated = |key: usize| upper.outputs[..key].contains(&upper.outputs[key]);
+        if matches!(grouping, Grouping::Sets(_)) && (0..keys).any(is_repeated) {
+            return None;
+        }
         upper.head = Head::Aggregate { keys, grouping: grouping.clone() };
         let Relation { body, mut columns } = self.build(upper);
         let folded = columns.split_off(keys);

@@ -103,6 +103,8 @@ impl Graph {
             return false;
         }
         operator.body.inputs.extend(hoisted);
+        // The flag may only have been implied, and must now tie the hoisted inputs to the row.
+        operator.body.filter.push(self.terms.flag(input.label));
         let (rest, _) = self.seal(Relation { body, columns: Vec::new() }, Seal::Set);
         operator.body.inputs[index].on.clear();
         self.swap_input(operator, index, rest, &[]);

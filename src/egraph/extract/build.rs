@@ -316,6 +316,11 @@ impl Builder<'_, '_> {
             attribute.nullable |= matches!(grouping, Grouping::Sets(_));
             keys.push(Named { attribute, value });
         }
+        let input = if matches!(grouping, Grouping::Sets(_)) {
+            with_distinct_keys(input, &mut keys)
+        } else {
+            input
+        };
         for (at, &term) in operator.outputs.iter().enumerate().skip(key_count) {
             let (call, filter) = terms.unfiltered(term);
             let (true, Kind::Aggregate(func, distinct)) =
@@ -327,7 +332,14 @@ impl Builder<'_, '_> {
             let plain =
                 operands.iter().take_while(|it| !matches!(terms.kind(**it), Kind::SortKey(..)));
             let (args, order) = operands.split_at(plain.count());
-            let (args, order) = (self.terms(args, env), self.sort_keys(order, env));
+            let key = |arg: &Term| {
+                Some(keys[operator.outputs.iter().position(|key| key == arg)?].value.clone())
+            };
+            let args = match func {
+                AggFunc::Grouping => args.iter().filter_map(key).collect(),
+                _ => self.terms(args, env),
+            };
+            let order = self.sort_keys(order, env);
             let filter = filter.map(|condition| self.term(condition, env));
             let value = AggCall { func, args, distinct, filter, order };
             calls.push(Named { attribute: self.attribute(term, None), value });
@@ -411,5 +423,21 @@ impl Builder<'_, '_> {
         };
         let columns = types.enumerate().map(column).collect();
         self.spread_out(group, Rel::new(RelKind::SetOp(SetOp { kind, all, inputs, columns })))
+    }
+}
+
+/// Gives each repeated key a column of its own, since GROUPING tells keys apart by their expressions.
+fn with_distinct_keys(input: Rel, keys: &mut [Named<Rex>]) -> Rel {
+    let mut columns: Vec<Named<Rex>> = input.output().iter().map(Named::column).collect();
+    for index in 1..keys.len() {
+        if keys[..index].iter().any(|key| key.value == keys[index].value) {
+            let attribute = keys[index].attribute.new_instance();
+            let value = std::mem::replace(&mut keys[index].value, Rex::column(&attribute));
+            columns.push(Named { attribute, value });
+        }
+    }
+    match columns.len() > input.output().len() {
+        true => Rel::new(RelKind::Project(crate::plan::Project { input, columns, alias: None })),
+        false => input,
     }
 }
