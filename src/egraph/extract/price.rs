@@ -193,7 +193,13 @@ impl Extractor<'_> {
     fn conjuncts(&mut self, list: impl IntoIterator<Item = Term>) -> Vec<Conjunct> {
         let terms = &self.graph.terms;
         let conjunct = |term| {
-            let mut care = if terms.has(term, Bits::FALLIBLE) { Care::Whole } else { Care::Free };
+            let mut care = match (terms.has(term, Bits::FALLIBLE), terms.has(term, Bits::VARIABLE))
+            {
+                (false, _) => Care::Free,
+                (true, true) => Care::Whole,
+                // Nothing tells which input's rows it was first computed for.
+                (true, false) => Care::Last,
+            };
             terms.walk(term, &mut |term| {
                 if matches!(terms.kind(term), Kind::Subquery(..)) {
                     care =
