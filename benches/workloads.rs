@@ -42,7 +42,9 @@ fn workloads(criterion: &mut Criterion) {
             options.search.pattern_filter = pattern_filter;
             options.search.ineffective_filter = ineffective_filter;
             let run = |plan| optimize(plan, &options).unwrap();
-            group.bench_function(label, |bencher| bencher.iter(|| plans.iter().map(run).count()));
+            group.bench_function(label, |bencher| {
+                bencher.iter(|| Vec::from_iter(plans.iter().map(run)))
+            });
         }
         group.finish();
     }

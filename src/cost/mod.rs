@@ -14,7 +14,7 @@ mod selectivity;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use estimate::{DEFAULT_ROWS, Estimate, MAX_ROWS, Spread};
+pub(crate) use estimate::{Estimate, MAX_ROWS, Spread};
 pub use estimator::Estimator;
 pub(crate) use estimator::{Walker, row_count};
 pub(crate) use graph::{
