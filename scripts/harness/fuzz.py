@@ -55,7 +55,7 @@ class Tally:
         return "fault" in case or "unsupported" in case
 
     def report(self, title: str, shown: int) -> bool:
-        """Prints the shortest failures of each kind, then the counts. Returns whether all passed."""
+        """Prints the shortest failures, then the counts. Returns whether all passed."""
         for kind, texts in self.failures.items():
             for text in sorted(texts, key=len)[:shown]:
                 print(f"== {kind}\n{text}\n")

@@ -105,8 +105,8 @@ def postgres_engine() -> Iterator[Engine]:
 @contextmanager
 def spark_engine() -> Iterator[Engine]:
     """Spark, with each table as a view of constants. It reads only the random schemas' DDL."""
-    from pyspark.errors import PySparkException
     from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
 
     from . import spark
 

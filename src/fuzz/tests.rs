@@ -66,6 +66,33 @@ fn the_interpreter_agrees_with_sqlite() {
     assert!(compared > 900 && with_rows > 400, "{compared} compared, {with_rows} with rows");
 }
 
+/// The reported lines of some cases, none of which may be a fault.
+fn faultless(subject: Subject, dialect: Dialect, count: u64) -> Vec<serde_json::Value> {
+    let mut out = Vec::new();
+    report(subject, dialect, 1, count, &mut out).unwrap();
+    let lines = serde_json::Deserializer::from_slice(&out).into_iter().map(Result::unwrap);
+    let lines: Vec<serde_json::Value> = lines.collect();
+    assert_eq!(lines.iter().find(|line| line.get("fault").is_some()), None);
+    lines
+}
+
+#[test]
+fn optimized_queries_give_the_same_rows() {
+    for dialect in [Dialect::Postgres, Dialect::DuckDb, Dialect::Spark] {
+        let lines = faultless(Subject::Queries, dialect, 100);
+        let optimized = lines.iter().filter(|line| line.get("optimized").is_some()).count();
+        assert!(optimized >= 90, "only {optimized} queries are supported in {dialect}");
+    }
+}
+
+#[test]
+fn proofs_hold_on_data_and_sound_edits_have_no_witness() {
+    let lines = faultless(Subject::Pairs, Dialect::DuckDb, 100);
+    let count = |verdict: &str| lines.iter().filter(|line| line["verdict"] == verdict).count();
+    let (proved, refuted) = (count("equivalent"), count("different"));
+    assert!(proved >= 40 && refuted >= 20, "{proved} proved, {refuted} refuted");
+}
+
 #[test]
 fn shrinking_keeps_only_what_fails() {
     let mut round = Round::new(Grammar::Postgres, Dialect::Generic, 1).unwrap();

@@ -9,6 +9,7 @@ mod lab;
 mod optimizer;
 mod plan;
 mod pruning;
+mod same_corpus;
 mod same_result;
 mod schema;
 mod tree;
