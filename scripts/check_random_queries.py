@@ -46,6 +46,13 @@ def allows(case: fuzz.Case, actual: list[rows.Row], tolerance: float) -> bool:
 
 def check(engine: Engine, case: fuzz.Case, tolerance: float) -> tuple[str, str | None]:
     """How the case ended, and the details if that is a failure."""
+
+    def agrees_plainly(side: str) -> bool:
+        try:
+            return allows(case, engine.run_plainly(case[side]), tolerance)
+        except Failed:
+            return False
+
     try:
         original = engine.run(case["query"])
     except Failed as error:
@@ -55,17 +62,16 @@ def check(engine: Engine, case: fuzz.Case, tolerance: float) -> tuple[str, str |
     except Failed as error:
         if "count" not in case or case["may_fail"] or "INTERNAL" in str(error):
             return "an error that the engine's order of evaluation decides", None
+        if agrees_plainly("optimized"):
+            return "the engine runs the optimized query only with its own optimizer off", None
         return "the optimized query fails", str(error)
     if "count" not in case:
         return f"both ran, not compared: {case['undecided']}", None
     for side, actual in (("query", original), ("optimized", optimized)):
         if allows(case, actual, tolerance):
             continue
-        try:
-            if allows(case, engine.run_plainly(case[side]), tolerance):
-                return "the engine agrees only with its own optimizer off", None
-        except Failed:
-            pass
+        if agrees_plainly(side):
+            return "the engine agrees only with its own optimizer off", None
         kind = "the interpreter differs" if side == "query" else "the optimized query differs"
         return kind, f"engine: {actual}\ninterpreter: {case.get('rows', case['count'])}"
     return "all three agree" + ("" if original else ", on no rows"), None
