@@ -35,7 +35,7 @@ pub(crate) use generate::random_database;
 pub(crate) use hunt::{Effort, Finding, hunt};
 pub(crate) use print::inserts;
 pub(crate) use rows::{Doubts, Rows, alike};
-pub(crate) use scalar::{apply, compare};
+pub(crate) use scalar::apply;
 
 use self::database::Layout;
 use self::machine::{Machine, Scope};

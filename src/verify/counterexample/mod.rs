@@ -10,7 +10,8 @@ pub use witness::Witness;
 use crate::eval::{self, Effort, EvalError, Finding, Rows};
 use crate::plan::{Catalog, Rel};
 
-/// A short search that finds most witnesses: worth trying before an expensive proof.
+/// A short search that finds most witnesses.
+#[cfg(test)]
 pub(crate) const QUICK: Effort = Effort { databases: 40, work: 100_000, seed: 1 };
 /// The full search.
 pub(crate) const THOROUGH: Effort = Effort { databases: 6000, work: 8_000_000, seed: 2 };
