@@ -5,7 +5,6 @@ use crate::eval::{Claim, Effort};
 use crate::interop::{calcite, json};
 use crate::plan::{Abilities, AggFunc, Builder, Format, Measure, Op, Rel, RelKind, Rex, col};
 use crate::sql;
-use crate::tree::TreeNode;
 
 /// Calls `check` on random plans, each with an edited copy and its schema.
 fn for_pairs(rounds: u64, mut check: impl FnMut(&Rel, &Rel, &Schema)) {

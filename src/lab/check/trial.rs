@@ -6,7 +6,7 @@ use crate::egraph::profile::RuleId;
 use crate::egraph::step::Step;
 use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
 use crate::eval::{self, Claim, Effort, Finding};
-use crate::plan::{Catalog, Rel};
+use crate::plan::{Builder, Catalog, Rel, RelKind, Rex};
 use crate::verify::assumptions::Survey;
 
 /// The most pairs of plans that one trial runs.
@@ -124,7 +124,7 @@ impl Trial<'_> {
         catalog: &dyn Catalog,
         effort: Effort,
     ) -> Result<Option<Refutation>, ()> {
-        let no_new_errors = !self.graph.proving();
+        let no_new_errors = !self.graph.proving() && !has_fallible_join_condition(self.plan);
         let mut outcome = Err(());
         for (before, after, ordered) in self.claims(id) {
             let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };
@@ -136,4 +136,18 @@ impl Trial<'_> {
         }
         outcome
     }
+}
+
+/// The conjuncts of one WHERE or ON may be reordered, so one that can fail may run on one input of
+/// its join before the other has turned out to be empty.
+fn has_fallible_join_condition(plan: &Rel) -> bool {
+    let is_join = |node: &Rel| matches!(node.kind(), RelKind::Join(_) | RelKind::Correlate(_));
+    plan.preorder_with_subqueries().any(|node| {
+        let joins =
+            is_join(node) || matches!(node.kind(), RelKind::Filter(it) if is_join(&it.input));
+        let alone = |condition: &Rex| {
+            Builder::values(&["condition"], [vec![condition.clone().into()]]).partial()
+        };
+        joins && node.expressions().flat_map(alone).any(|it| Survey::of(&it).can_fail)
+    })
 }

@@ -144,6 +144,17 @@ impl Printer {
             (Op::Cast, [operand]) => {
                 let close = format!("):{}", type_name(ty));
                 let from = operand.ty();
+                if let DataType::Decimal(_, scale) = ty
+                    && from.is_number()
+                    && from.digits().is_none_or(|(_, own)| own > scale)
+                {
+                    return self.wrap(
+                        owner,
+                        "CAST(ROUND(",
+                        operands,
+                        &format!(", {scale}){close}"),
+                    );
+                }
                 if !ty.is_integer() || !from.is_number() || from.is_integer() {
                     return self.wrap(owner, "CAST(", operands, &close);
                 }
