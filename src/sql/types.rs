@@ -101,6 +101,18 @@ impl Dialect {
         })
     }
 
+    /// Whether a value of this type may be a row, which a test for NULL looks into.
+    pub(super) fn may_be_row(self, ty: DataType) -> bool {
+        let DataType::Other(name) = ty else {
+            return self == Self::Postgres && ty == DataType::Unknown;
+        };
+        let is_scalar = ["TIMESTAMPTZ", "UUID", "JSON", "JSONB", "BYTEA", PADDED]
+            .contains(&name.as_str())
+            || name.as_str().ends_with(']')
+            || is_collated(ty);
+        self.is_like_postgres() && !is_scalar
+    }
+
     /// Whether this dialect means what PostgreSQL means.
     pub(super) fn is_like_postgres(self) -> bool {
         matches!(self, Self::Generic | Self::Postgres)

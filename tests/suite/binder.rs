@@ -181,6 +181,11 @@ fn proofs_assume_no_locale_that_the_dialect_leaves_open() {
             "SELECT id FROM t WHERE false",
             Dialect::Postgres,
         ),
+        (
+            "SELECT id FROM t WHERE s < ANY (SELECT 'B') AND s = 'a'",
+            "SELECT id FROM t WHERE false",
+            Dialect::Postgres,
+        ),
         ("SELECT upper(lower(s)) FROM t", "SELECT upper(s) FROM t", Dialect::DuckDb),
     ] {
         let is_proved = |dialect| {
@@ -190,5 +195,18 @@ fn proofs_assume_no_locale_that_the_dialect_leaves_open() {
             matches!(comparison.verdict, Verdict::Equivalent(_))
         };
         assert!(is_proved(Dialect::Generic) && !is_proved(dialect), "{left}");
+    }
+}
+
+#[test]
+fn a_row_may_be_neither_null_nor_not_null() {
+    let schema = schema();
+    for dialect in [Dialect::Generic, Dialect::Postgres] {
+        let [left, right] = ["NOT (w IS NULL)", "w IS NOT NULL"].map(|test| {
+            let query = format!("SELECT 1 FROM (SELECT ROW(a, b) AS w FROM t) AS x WHERE {test}");
+            sql::bind(&query, &schema, dialect).unwrap()
+        });
+        let comparison = verify::same(&left, &right, &schema, &Default::default()).unwrap();
+        assert!(!matches!(comparison.verdict, Verdict::Equivalent(_)), "{dialect}");
     }
 }

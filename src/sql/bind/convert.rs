@@ -6,6 +6,7 @@ use super::expr::{integer, not};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, meet, unify};
 use crate::sql::Dialect;
 use crate::sql::names::{amend, cover};
+use crate::sql::types::other;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -51,6 +52,9 @@ impl Binder<'_> {
             {
                 let ty = self.merged_type(call.ty(), call.operands());
                 Ok(typed(call.with_origin(at), ty))
+            }
+            (Ok(call), _) if op == Op::Func(Func::Row) && self.dialect.is_like_postgres() => {
+                Ok(Rex::new(call.kind().clone(), other("RECORD")).with_origin(at))
             }
             (Ok(call), _) if self.dialect == Dialect::Postgres => {
                 Ok(at.scope(|| collated_order(call.with_origin(at))))

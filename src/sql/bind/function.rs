@@ -26,9 +26,10 @@ impl Binder<'_> {
             ("nullif", _) => self.call(Op::NullIf, args)?,
             ("greatest" | "least", [_, ..])
                 if dialect == Postgres
-                    && given
-                        .iter()
-                        .all(|arg| arg.ty().is_string() || arg.ty() == DataType::Null) =>
+                    && given.iter().any(|arg| arg.ty().is_string())
+                    && given.iter().all(|arg| {
+                        arg.ty().is_string() || arg.ty() == DataType::Null || arg.is_untyped()
+                    }) =>
             {
                 self.opaque(name, args, DataType::TEXT)
             }

@@ -11,6 +11,7 @@ use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, unify};
 use crate::sql::Dialect;
 use crate::sql::names::{cover, invalid, unsupported};
+use crate::sql::types::other;
 
 fn negate_if(negated: bool, condition: Rex) -> Rex {
     if negated { not(condition) } else { condition }
@@ -133,6 +134,14 @@ impl<'a> Binder<'a> {
             fields.len() > 1 && !self.dialect.is_like_postgres(),
             "a test of a row for NULL",
         )])?;
+        // Of a row with some NULL fields, PostgreSQL says neither that it is NULL nor that it is not.
+        if let [only] = &fields[..]
+            && !only.is_untyped()
+            && self.dialect.may_be_row(only.ty())
+        {
+            let syntax = if op == Op::IsNull { "{} IS NULL" } else { "{} IS NOT NULL" };
+            return Ok(self.opaque(syntax, fields, DataType::Boolean));
+        }
         Ok(logic(Op::And, fields.into_iter().map(|field| test(op, field)).collect()))
     }
 
@@ -260,6 +269,14 @@ impl<'a> Binder<'a> {
                     column.ty()
                 );
                 return Err(unsupported(what, origin));
+            }
+            // At a foreign type, nothing is assumed of the order that the default collation gives.
+            if self.dialect == Dialect::Postgres
+                && !matches!(op, Op::Eq | Op::NotEq)
+                && column.ty().is_string()
+            {
+                *operand = operand.clone().cast_to(other("TEXT"));
+                column = column.cast_to(other("TEXT"));
             }
             columns.push(column);
         }
