@@ -39,7 +39,6 @@ def _planner(name: str, workload: Workload, scale: float) -> Iterator[Plan]:
         yield lambda sql: context.sql(sql).optimized_logical_plan()
     elif name == "duckdb":
         import duckdb
-
         from harness import duck
 
         empty = workload.name == "job"

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import duckdb
-
 from harness import duck, rows
 from harness.workloads import Workload
 
