@@ -4,6 +4,15 @@ from typing import Literal, final
 from isoplan._results import Column
 from isoplan._schema import Dialect
 
+__all__ = [
+    "Catalog",
+    "Expression",
+    "Plan",
+    "__version__",
+    "fingerprint",
+    "optimize",
+    "plan_from_json",
+]
 __version__: str
 
 @final
