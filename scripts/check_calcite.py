@@ -25,10 +25,14 @@ def as_sql(case: Case, folder: Path) -> list[str]:
     schema = folder / "schema.sql"
     schema.write_text(case["ddl"])
     options = ["--from", "calcite", "--format", "sql", "--to-dialect", "duckdb", "-"]
-    return [
-        binary.run("explain", "--schema", schema, *options, stdin=case[side])
-        for side in ("left", "right")
-    ]
+
+    def query(plan: str) -> str:
+        # This plan has no columns, which SQL cannot say.
+        if plan.strip() == "LogicalValues(tuples=[[]])":
+            return "SELECT 1 WHERE false"
+        return binary.run("explain", "--schema", schema, *options, stdin=plan)
+
+    return [query(case["left"]), query(case["right"])]
 
 
 def connect(case: Case) -> "Connection":
