@@ -10,6 +10,19 @@ use crate::sql::types::other;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
+/// What becomes of operands that meet.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Meeting {
+    /// They become one value or column.
+    Merged,
+    /// They are a value and its IN list.
+    Listed,
+    /// They are a value and the column of a subquery that it is compared with.
+    Subquery,
+    Compared,
+    Computed,
+}
+
 /// The text that a list of operands spans.
 pub(super) fn extent(operands: &[Rex]) -> Origin {
     operands.iter().fold(Origin::UNKNOWN, |at, operand| cover(at, operand.origin()))
@@ -32,14 +45,17 @@ impl Binder<'_> {
             Op::Case => {
                 let results =
                     args.iter_mut().enumerate().filter(|(at, _)| at % 2 == 1 || at + 1 == count);
-                self.align(results.map(|(_, result)| result).collect(), true)?;
+                self.align(results.map(|(_, result)| result).collect(), Meeting::Merged)?;
             }
             Op::Coalesce | Op::Func(Func::Greatest | Func::Least) => {
-                self.align(args.iter_mut().collect(), true)?
+                self.align(args.iter_mut().collect(), Meeting::Merged)?
             }
-            Op::In => self.align(args.iter_mut().collect(), count > 2)?,
+            Op::In if count > 2 => self.align(args.iter_mut().collect(), Meeting::Listed)?,
             Op::Like | Op::Func(_) => {}
-            _ => self.align(args.iter_mut().collect(), false)?,
+            _ if op.is_comparison() || matches!(op, Op::In | Op::IsNotDistinctFrom) => {
+                self.align(args.iter_mut().collect(), Meeting::Compared)?
+            }
+            _ => self.align(args.iter_mut().collect(), Meeting::Computed)?,
         }
         let foreign =
             args.iter().any(|arg| matches!(arg.ty(), DataType::Other(_))).then(|| args.clone());
@@ -67,7 +83,7 @@ impl Binder<'_> {
 
     /// Converts the values of one column, and gives its type.
     pub(super) fn merge(&mut self, values: &mut [Rex], place: &str) -> Result<DataType> {
-        self.align(values.iter_mut().collect(), true)?;
+        self.align(values.iter_mut().collect(), Meeting::Merged)?;
         let foreign = values.iter().any(|value| value.ty().is_opaque());
         let ty = unify(values.iter_mut()).or(foreign.then_some(DataType::Unknown));
         Ok(self.merged_type(ty.ok_or_else(|| mismatch(values.iter(), place))?, values))
@@ -83,9 +99,8 @@ impl Binder<'_> {
         common
     }
 
-    /// Applies the dialect's own rules to operands that meet. `merged` says that they become one
-    /// value or column, and are not just compared or added.
-    pub(super) fn align(&self, mut values: Vec<&mut Rex>, merged: bool) -> Result<()> {
+    /// Applies the dialect's own rules to operands that meet.
+    pub(super) fn align(&self, mut values: Vec<&mut Rex>, meeting: Meeting) -> Result<()> {
         let first = values.first().map(|value| value.ty());
         if values.iter().all(|value| Some(value.ty()) == first) {
             return Ok(());
@@ -105,6 +120,7 @@ impl Binder<'_> {
         {
             return Err(mismatch(values.iter().map(|value| &**value), "one operation"));
         }
+        let merged = matches!(meeting, Meeting::Merged | Meeting::Listed);
         let stays_real = has(|value| value.ty() == DataType::Real)
             && !has(|value| value.ty() == DataType::Double)
             && (self.dialect == Dialect::DuckDb || (merged && self.dialect.is_like_postgres()));
@@ -120,7 +136,33 @@ impl Binder<'_> {
             };
             **value = value.clone().cast_to(ty);
         }
+        self.round_to_fit(values, meeting);
         Ok(())
+    }
+
+    /// Where no decimal type holds all the values, DuckDB and Spark give up digits after the point.
+    fn round_to_fit(&self, values: Vec<&mut Rex>, meeting: Meeting) {
+        let rounds = match self.dialect {
+            Dialect::DuckDb => matches!(meeting, Meeting::Merged | Meeting::Subquery),
+            Dialect::Spark => meeting != Meeting::Computed,
+            _ => false,
+        };
+        let whole = |value: &Rex| match (self.dialect, value.ty()) {
+            // This stands for HUGEINT, which takes the other's scale and may overflow.
+            (Dialect::DuckDb, DataType::Decimal(38, 0)) => None,
+            (Dialect::DuckDb, ty) if ty.is_integer() => None,
+            (_, DataType::BigInt) => Some(20),
+            (_, ty) => ty.digits().map(|(whole, _)| whole),
+        };
+        if !rounds || values.iter().any(|value| value.ty().is_float()) {
+            return;
+        }
+        let Some(whole) = values.iter().filter_map(|value| whole(value)).max() else { return };
+        for value in values {
+            if value.ty().digits().is_some_and(|(_, scale)| whole + scale > 38) {
+                *value = value.clone().cast_to(DataType::decimal(whole, 38 - whole));
+            }
+        }
     }
 
     /// A value where a condition is wanted.

@@ -3,7 +3,7 @@
 use sqlparser::ast::{self, BinaryOperator as Binary, Expr, InTarget};
 
 use super::Binder;
-use super::convert::extent;
+use super::convert::{Meeting, extent};
 use super::expr::{Place, as_string, logic, not, string, test, unnested};
 use super::opaque::Template;
 use super::set_op::output_value;
@@ -254,7 +254,7 @@ impl<'a> Binder<'a> {
             if column.ty().is_string() {
                 column = Rex::column(&plan.output()[at]);
             }
-            self.align(vec![&mut *operand, &mut column], false)?;
+            self.align(vec![&mut *operand, &mut column], Meeting::Subquery)?;
             if unify([&mut *operand, &mut column]).is_none()
                 && !operand.ty().is_opaque()
                 && !column.ty().is_opaque()
