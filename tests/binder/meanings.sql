@@ -162,3 +162,10 @@ SELECT sum(k) / 3 FROM (SELECT count(*) AS k FROM t GROUP BY a) AS x
 SELECT id, c FROM t, u JOIN (SELECT 1 AS k) AS x ON k = c AND id = k
 SELECT id, a FROM t UNION ALL BY NAME SELECT c, a FROM u
 SELECT a, grouping_id() FROM t GROUP BY a WITH ROLLUP
+SELECT n FROM t UNION ALL SELECT CAST(a AS decimal(38, 1)) FROM u
+SELECT coalesce(n, CAST(a AS decimal(38, 1))), greatest(n, CAST(0 AS decimal(38, 1))), CASE WHEN p THEN n ELSE CAST(a AS decimal(38, 1)) END FROM t
+SELECT n = CAST(2.6 AS decimal(38, 1)), n IN (CAST(2.6 AS decimal(38, 1)), 9), n + CAST(1 AS decimal(38, 1)) > 3.55 FROM t WHERE id = 1
+SELECT id FROM t WHERE n IN (SELECT CAST(2.6 AS decimal(38, 1)))
+SELECT id FROM t WHERE n >= ANY (SELECT CAST(2.6 AS decimal(38, 1)))
+SELECT n FROM t UNION ALL SELECT sum(a) FROM u
+SELECT nullif(n, CAST(2.6 AS decimal(38, 1))), n BETWEEN CAST(2.6 AS decimal(38, 1)) AND 3 FROM t

@@ -3,7 +3,7 @@
 
 use super::Binder;
 use super::expr::{integer, not};
-use crate::plan::{DataType, Func, Op, Rex, RexKind, meet, unify};
+use crate::plan::{DataType, Func, Op, Rex, RexKind, Value, meet, unify};
 use crate::sql::Dialect;
 use crate::sql::names::{amend, cover};
 use crate::sql::types::other;
@@ -79,6 +79,17 @@ impl Binder<'_> {
             (Err(_), Some(args)) => self.opaque_call(op, args),
             (Err(error), None) => Err(amend(error, |_, origin| *origin = at)),
         }
+    }
+
+    /// NULLIF. Where comparing rounds its operands, the result is still the unrounded first.
+    pub(super) fn null_if(&mut self, args: Vec<Rex>) -> Result<Rex> {
+        let mut compared = args.clone();
+        self.round_to_fit(compared.iter_mut().collect(), Meeting::Compared);
+        if args.len() != 2 || compared == args {
+            return self.call(Op::NullIf, args);
+        }
+        let (equal, value) = (self.call(Op::Eq, compared)?, args[0].clone());
+        self.call(Op::Case, vec![equal, Rex::literal(Value::Null, value.ty()), value])
     }
 
     /// Converts the values of one column, and gives its type.

@@ -23,7 +23,7 @@ impl Binder<'_> {
         let swapped = || given.iter().rev().cloned().collect();
         Ok(Some(match (name, given) {
             ("coalesce", _) | ("ifnull" | "nvl", [_, _]) => self.call(Op::Coalesce, args)?,
-            ("nullif", _) => self.call(Op::NullIf, args)?,
+            ("nullif", _) => self.null_if(args)?,
             ("greatest" | "least", [_, ..])
                 if dialect == Postgres
                     && given.iter().any(|arg| arg.ty().is_string())
