@@ -36,7 +36,8 @@ pub(super) fn with_parser<T>(
         Some(*depth)
     });
     // The parser would grow its own stack, but by a new segment each time that it crosses the end.
-    let stack = (4 + depths.max().unwrap_or(0)) * 64 * 1024 + tokens.len() * 256;
+    let level = if cfg!(debug_assertions) { 320 << 10 } else { 64 << 10 };
+    let stack = (4 + depths.max().unwrap_or(0)) * level + tokens.len() * 256;
     let mut parser = new_parser(tokens, grammar::of(dialect));
     stacker::maybe_grow(stack, stack.max(2 << 20), || read(&mut parser))
 }
