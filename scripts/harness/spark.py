@@ -1,11 +1,13 @@
 """Spark in local mode. It needs a Java runtime."""
 
+import logging
 import os
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from .workloads import Workload
@@ -31,6 +33,8 @@ def session(workers: int = 1) -> Iterator[SparkSession]:
         }.items():
             builder = builder.config(key, value)
         spark = builder.getOrCreate()
+        # It would print a Java stack trace for each query that Spark refuses.
+        PySparkLogger.getLogger("SQLQueryContextLogger").setLevel(logging.CRITICAL)
         try:
             yield spark
         finally:
