@@ -189,8 +189,11 @@ impl Graph {
             }
             return !self.possible(Term::TRUE, 0, cases);
         };
+        let spellings = [atom, self.simplify(atom, Reading::Truth)];
         [Truths::TRUE, Truths::NOT_TRUE].into_iter().all(|truths| {
-            self.supposing(|graph| !graph.restrict(atom, truths) || graph.equal(a, b, cases))
+            self.supposing(|graph| {
+                !spellings.iter().all(|&it| graph.restrict(it, truths)) || graph.equal(a, b, cases)
+            })
         })
     }
 

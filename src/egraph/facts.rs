@@ -227,24 +227,24 @@ impl Graph {
         Facts { min_rows, max_rows, ..self.facts_from(types, &domains, predicates) }
     }
 
-    /// If the sum of ones is NULL there was no row, and the other sums are NULL too.
+    /// If a sum of values that are never NULL is NULL there was no row, and the other sums are NULL too.
     fn null_without_rows(&mut self, calls: &[Term]) -> Vec<Term> {
         let is_sum =
             |index: &usize| self.terms.kind(calls[*index]) == Kind::Aggregate(AggFunc::Sum, false);
-        let sums: Vec<usize> = (0..calls.len()).filter(is_sum).filter(|_| self.proving()).collect();
-        let is_one = |index: &usize| {
-            self.terms.value(self.terms.args(calls[*index])[0]).and_then(Value::as_integer)
-                == Some(1)
-        };
-        let Some(rows) = sums.iter().copied().find(is_one) else { return Vec::new() };
-        let mut implied = |index: usize| {
-            let [some, none] = [(Op::IsNotNull, rows), (Op::IsNull, index)].map(|(op, index)| {
+        let sums = (0..calls.len()).filter(is_sum).filter(|_| self.proving());
+        let (nullable, mut total): (Vec<usize>, Vec<usize>) =
+            sums.partition(|&index| self.can_be_null(self.terms.args(calls[index])[0]));
+        total.sort_by_key(|&index| self.terms.value(self.terms.args(calls[index])[0]).is_none());
+        let Some((&rows, others)) = total.split_first() else { return Vec::new() };
+        let implied = |(null, also_null): (usize, usize)| {
+            let tests = [(Op::IsNotNull, null), (Op::IsNull, also_null)].map(|(op, index)| {
                 let column = self.terms.column(Label::SELF, index, self.terms.ty(calls[index]));
                 self.terms.test(op, [column])
             });
-            self.terms.test(Op::Or, [some, none])
+            self.terms.test(Op::Or, tests)
         };
-        sums.into_iter().filter(|&index| index != rows).map(&mut implied).collect()
+        let forward = nullable.iter().chain(others).map(|&index| (rows, index));
+        forward.chain(others.iter().map(|&index| (index, rows))).map(implied).collect()
     }
 
     /// The least (0 or 1) and greatest number of rows of a body.

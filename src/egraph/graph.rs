@@ -154,6 +154,8 @@ pub(crate) struct Graph {
     /// While a plan is encoded: classes that it reads more than once. They are left whole, so that
     /// the form that shares them stays among the alternatives.
     pub shared: Vec<Class>,
+    /// The inputs of each block whose steps are running, outermost first, as a hash.
+    pub normalizing: Vec<u64>,
     rows: FxHashMap<Term, Id>,
     member_of: FxHashMap<Id, MemberId>,
     next_label: u32,
@@ -192,6 +194,7 @@ impl Graph {
             meter: Meter::new(search),
             runaways: Runaways::default(),
             shared: Vec::new(),
+            normalizing: Vec::new(),
             rows: FxHashMap::default(),
             member_of: FxHashMap::default(),
             next_label: 1 << 24,

@@ -85,6 +85,9 @@ steps! {
     RedundantInputs "redundant-inputs"
         "An input that only has to exist is redundant if another input's row can stand for it."
         "SELECT DISTINCT l.a FROM t AS l, t AS r WHERE l.b = r.b";
+    CopiedInputs "copied-inputs"
+        "A subquery need not read a table again if the outer row can stand for whichever of its rows match."
+        "SELECT id FROM t AS l WHERE EXISTS (SELECT 1 FROM t AS r, u WHERE r.a = l.a AND x > r.a)";
     OwnGroups "own-groups"
         "A row's own group exists, and the row lies between that group's least and greatest values."
         "SELECT id FROM t AS l WHERE c >= (SELECT max(c) FROM t AS r WHERE r.a = l.a)";

@@ -297,3 +297,15 @@ SELECT id FROM t WHERE f OR f IS NULL;
 
 SELECT id FROM t WHERE a = b OR (a IS NULL AND b IS NULL);
 SELECT id FROM t WHERE a IS NOT DISTINCT FROM b;
+
+SELECT id FROM t WHERE substring(s, 1, 2) IN ('ab', 'c_');
+SELECT id FROM t WHERE s LIKE 'ab%' OR substring(s, 1, 2) = 'c_';
+
+SELECT sum(c * (1 - id)) FROM t;
+SELECT CASE WHEN count(*) = 0 THEN NULL ELSE coalesce(sum(c * (1 - id)), 0) END FROM t;
+
+SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE x = a AND y <> b);
+SELECT t.id FROM t JOIN (SELECT DISTINCT k.a, k.b FROM u, (SELECT DISTINCT a, b FROM t) k WHERE x = k.a AND y <> k.b) m ON m.a = t.a AND m.b = t.b;
+
+SELECT q FROM t JOIN v ON p = a WHERE c > 0 AND NOT EXISTS (SELECT 1 FROM t r WHERE r.b = t.b AND r.c <> q);
+SELECT v.q FROM t JOIN v ON p = a LEFT JOIN (SELECT k.b, k.q, min(1) AS hit FROM t r, (SELECT DISTINCT b, q FROM t JOIN v ON p = a WHERE c > 0) k WHERE r.b = k.b AND r.c <> k.q GROUP BY k.b, k.q) m ON m.b = t.b AND m.q = v.q WHERE c > 0 AND hit IS NULL;

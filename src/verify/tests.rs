@@ -35,6 +35,19 @@ fn common_rewrites_are_proved_and_hold_on_data() {
 #[test]
 fn near_misses_are_not_proved() {
     for (left, right) in [
+        // The full join equals one of its own inputs, so its class contains itself.
+        (
+            "SELECT r.k FROM (SELECT 1 AS o FROM u WHERE id = -1 AND x = -1 AND EXISTS (SELECT 1 FROM v)) l FULL JOIN (SELECT DATE '2020-02-29' AS k WHERE EXISTS (SELECT 1 FROM v)) r ON true",
+            "SELECT d FROM t",
+        ),
+        (
+            "SELECT id FROM t AS l WHERE EXISTS (SELECT 1 FROM t AS r, u WHERE r.a = l.a AND x > r.b)",
+            "SELECT id FROM t AS l WHERE EXISTS (SELECT 1 FROM u WHERE l.a = l.a AND x > l.b)",
+        ),
+        (
+            "SELECT id FROM t AS l WHERE NOT EXISTS (SELECT 1 FROM t AS r, u WHERE r.a = l.a AND x > r.a AND r.c > 0)",
+            "SELECT id FROM t AS l WHERE NOT EXISTS (SELECT 1 FROM u WHERE x > l.a AND l.c > 0)",
+        ),
         (
             "SELECT g FROM w WHERE CAST(big AS TEXT) = '99999999999999999999'",
             "SELECT g FROM w WHERE false",

@@ -1,5 +1,9 @@
 //! The loop that brings a block to its normal form.
 
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::FxHasher;
+
 use super::super::bits::Bits;
 use super::super::graph::Graph;
 use super::super::known::Known;
@@ -24,6 +28,7 @@ const STEPS: &[(Step, BlockStep)] = &[
     (Step::SemiJoins, Graph::convert_semi_joins),
     (Step::ForeignKeys, Graph::drop_parent_tables),
     (Step::RedundantInputs, Graph::drop_redundant_inputs),
+    (Step::CopiedInputs, Graph::drop_copied_inputs),
     (Step::OwnGroups, Graph::use_own_groups),
     (Step::SplitMarks, Graph::split_marks),
     (Step::WindowKeys, Graph::reduce_window_keys),
@@ -47,12 +52,25 @@ impl Graph {
                 return self.sort_inputs(operator);
             }
             let as_set = self.proving() && (as_set || self.ignores_duplicates(operator));
-            if round == MOST_ROUNDS
-                || !STEPS.iter().any(|&(step, run)| self.block_step(step, operator, as_set, run))
-            {
+            if round == MOST_ROUNDS || !self.take_step(operator, as_set) {
                 return;
             }
         }
+    }
+
+    /// Runs the first step that changes the block. Steps build its inputs anew, so if a block with the
+    /// same inputs is under way, a class contains itself and the descent must end here.
+    fn take_step(&mut self, operator: &mut Operator, as_set: bool) -> bool {
+        let mut hasher = FxHasher::default();
+        self.children(operator).hash(&mut hasher);
+        let inputs = hasher.finish();
+        if self.normalizing.contains(&inputs) {
+            return false;
+        }
+        self.normalizing.push(inputs);
+        let changed = STEPS.iter().any(|&(step, run)| self.block_step(step, operator, as_set, run));
+        self.normalizing.pop();
+        changed
     }
 
     fn block_step(

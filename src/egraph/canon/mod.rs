@@ -4,6 +4,7 @@
 //! back as a [`Relation`] that passes them as arguments and undoes the sorting of the columns.
 
 mod block;
+mod copies;
 mod counts;
 mod eliminate;
 mod groups;

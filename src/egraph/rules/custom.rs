@@ -94,12 +94,12 @@ impl Rules {
     /// rules.add_text("ours.rules", r#"
     ///     (format 1)
     ///     (rule lower-has-no-capital
-    ///       (holds (like (lower _) ?pattern "")) (if (has-capital ?pattern)) ~> false)
+    ///       (holds (like (lower _) ?pattern _)) (if (has-capital ?pattern)) ~> false)
     ///
     ///     (fact (inhabited (aggregate _ _ ?r)) (if (inhabited ?r)))
-    ///     (rule first-of-inhabited
-    ///       (limit _ 0 1 ?outputs ?r) (if (closed ?outputs)) (if (inhabited ?r))
-    ///       ~> (select ?outputs (no-input)))
+    ///     (rule exists-in-inhabited
+    ///       (filter ?p (mark ?rest ?r (list) ?flag)) (if (inhabited ?r))
+    ///       ~> (filter ?p (with-flag ?flag true ?rest)))
     /// "#)?;
     ///
     /// let mut options = SameOptions::default();
@@ -107,8 +107,8 @@ impl Rules {
     /// let schema = Schema::from_ddl("CREATE TABLE settings (name TEXT)", Dialect::Generic)?;
     /// let query = |sql| bind(sql, &schema, Dialect::Generic);
     /// for (left, right) in [
-    ///     ("SELECT 1 FROM settings WHERE lower(name) LIKE '%A_' ESCAPE ''", "SELECT 1 WHERE false"),
-    ///     ("SELECT 1 FROM settings GROUP BY name LIMIT 1", "SELECT 1"),
+    ///     ("SELECT 1 FROM settings WHERE lower(name) LIKE '%A_'", "SELECT 1 WHERE false"),
+    ///     ("SELECT 1 WHERE EXISTS (SELECT name FROM settings)", "SELECT 1"),
     /// ] {
     ///     let verdict = same(&query(left)?, &query(right)?, &schema, &options)?.verdict;
     ///     assert!(matches!(verdict, Verdict::Equivalent(_)), "{left}");

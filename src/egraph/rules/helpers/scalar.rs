@@ -4,7 +4,6 @@ use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedMul};
 
 use super::super::value::Val;
-use crate::egraph::Bits;
 use crate::egraph::graph::Graph;
 use crate::egraph::known::is_strict;
 use crate::egraph::term::{Args, Kind, Term};
@@ -86,8 +85,8 @@ super::helpers! {
         set_before_truncation;
     "pattern-set" (Scalar Scalar) -> Scalar "The strings that a LIKE pattern and escape match, if it has no wildcard or only `%`."
         pattern_set;
-    "prefix-pattern" (Scalar Scalar) -> Scalar "The LIKE pattern for strings whose first so many characters are a set's only member."
-        prefix_pattern;
+    "pattern-prefix" (Scalar Scalar) -> List "For a LIKE pattern and escape whose only wildcard is a final `%`: the length of the text before it, and that text."
+        pattern_prefix;
     "plain-pattern" (Scalar Scalar) -> Scalar "A LIKE pattern and escape, spelled with the backslash as escape."
         |graph, args| pattern_of(graph, args).map(|parts| text(graph, spell(&parts)));
 }
@@ -298,17 +297,13 @@ fn pattern_set(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     Some(graph.terms.set_term(set).into())
 }
 
-fn prefix_pattern(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let (length, Value::String(prefix)) = (
-        graph.terms.value(args[0].term()?)?.as_integer()?,
-        graph.terms.set(args[1].term()?)?.point()?,
-    ) else {
+fn pattern_prefix(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let mut parts = pattern_of(graph, args)?;
+    if parts.pop()? != ('%', true) || parts.is_empty() || parts.iter().any(|part| part.1) {
         return None;
-    };
-    let parts: Vec<(char, bool)> =
-        prefix.chars().map(|c| (c, false)).chain([('%', true)]).collect();
-    (parts.len() as i64 == length + 1 && !graph.terms.has(args[0].term()?, Bits::VARIABLE))
-        .then(|| text(graph, spell(&parts)))
+    }
+    let prefix = text(graph, parts.iter().map(|part| part.0).collect()).term()?;
+    Some([graph.terms.integer(parts.len() as i64), prefix].into_iter().collect())
 }
 
 fn upper_bound(graph: &mut Graph, args: &[Val]) -> Option<Val> {
