@@ -107,7 +107,7 @@ impl Writer {
             if call.distinct && !call.args.is_empty() { "DISTINCT " } else { "" },
         ]);
         out.push(if call.func == AggFunc::Count && call.args.is_empty() { "*" } else { "" });
-        self.push_operands(out, &call.args)?;
+        self.push_arguments(out, &name, &call.args)?;
         if matches!(call.func, AggFunc::User(_)) && !call.order.is_empty() {
             out.push(if within_group { ") WITHIN GROUP (" } else { " " });
             self.push_sort_keys(out, &call.order)?;
@@ -191,7 +191,7 @@ impl Writer {
             if index == 1 || call.func == Ntile {
                 self.push_untyped(out, arg, Binding::Or)?;
             } else {
-                self.push_rex(out, arg)?;
+                self.push_any_type(out, arg)?;
             }
         }
         if call.ignore_nulls {

@@ -17,6 +17,10 @@ const CHEAP_LENGTH: usize = 64;
 /// The longest expression, in bytes. Some spellings repeat an operand, which nesting multiplies.
 const MAX_LENGTH: usize = 256 << 20;
 
+/// PostgreSQL's functions of one operand of any type.
+const POLYMORPHIC: &[&str] =
+    &["any_value", "array_agg", "json_agg", "jsonb_agg", "pg_typeof", "to_json", "to_jsonb"];
+
 /// How tightly an expression's outermost operator binds, loosest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Binding {
@@ -231,6 +235,31 @@ impl Writer {
         for (index, operand) in operands.iter().enumerate() {
             out.push(if index == 0 { "" } else { ", " });
             self.push_rex(out, operand)?;
+        }
+        Ok(())
+    }
+
+    /// Appends the operands of the function `name`.
+    pub(super) fn push_arguments(
+        &mut self,
+        out: &mut Draft,
+        name: &str,
+        args: &[Rex],
+    ) -> Result<()> {
+        match args {
+            [arg] if POLYMORPHIC.iter().any(|it| name.eq_ignore_ascii_case(it)) => {
+                self.push_any_type(out, arg)
+            }
+            _ => self.push_operands(out, args),
+        }
+    }
+
+    /// Appends an operand that may have any type, so that PostgreSQL cannot infer a quoted string's.
+    pub(super) fn push_any_type(&mut self, out: &mut Draft, arg: &Rex) -> Result<()> {
+        let start = out.text.len();
+        self.push_rex(out, arg)?;
+        if self.dialect.is_like_postgres() && arg.ty().is_string() && arg.is_untyped() {
+            self.cast_from(out, start, arg.ty(), arg.origin())?;
         }
         Ok(())
     }

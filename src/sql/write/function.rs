@@ -18,7 +18,7 @@ impl Writer {
         args: &[Rex],
     ) -> Result<Binding> {
         out.text.extend([name, "("]);
-        self.push_operands(out, args)?;
+        self.push_arguments(out, name, args)?;
         out.push(")");
         Ok(Binding::Atom)
     }

@@ -120,6 +120,15 @@ fn aggregates_that_engines_lack() {
 }
 
 #[test]
+fn a_string_keeps_its_type_where_any_type_would_do() {
+    let query = "SELECT lag('a') OVER (), to_json('b'), foo('c') FROM t";
+    let text = written(&plan(query), Dialect::Generic);
+    for call in ["LAG(CAST('a' AS VARCHAR))", "to_json(CAST('b' AS VARCHAR))", "foo('c')"] {
+        assert!(text.contains(call), "{text}");
+    }
+}
+
+#[test]
 fn parameters_keep_their_numbers() {
     assert_eq!(
         written(&plan("SELECT a FROM t WHERE a = ? AND b = ?"), Dialect::Spark),
