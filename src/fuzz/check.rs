@@ -6,6 +6,7 @@ use super::{Pair, Round};
 use crate::eval::{self, Claim, Effort, EvalError};
 use crate::optimize::{self, OptimizeOptions};
 use crate::plan::Rel;
+use crate::verify::assumptions::has_fallible_join_condition;
 use crate::verify::{self, Assumption, SameOptions, Verdict};
 use crate::{Error, sql};
 
@@ -112,7 +113,8 @@ impl Round {
                     format!("{:?} became {:?}", heading(&plan), heading(&optimized)),
                 ));
             }
-            let claim = Claim { no_new_errors: true, ..Claim::default() };
+            let no_new_errors = !has_fallible_join_condition(&plan);
+            let claim = Claim { no_new_errors, ..Claim::default() };
             self.agree("wrong plan", [&plan, &optimized], claim, REWRITE_DATABASES)?;
             if partitions.is_some() {
                 let claim = Claim { partitions, ..Claim::default() };

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::egraph::term::{hash_of, mix};
 use crate::egraph::{aggregate_can_fail, op_can_fail, window_can_fail};
 use crate::plan::{
-    AggFunc, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction, Volatility,
-    WindowFunc,
+    AggFunc, Builder, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction,
+    Volatility, WindowFunc,
 };
 use crate::tree::{TreeNode, grow};
 
@@ -226,5 +226,19 @@ fn sees_type(op: Op, args: &[Rex], result: DataType) -> bool {
                 || (op != Op::Cast && result.is_exact())
         }
         _ => false,
+    })
+}
+
+/// The conjuncts of one WHERE or ON may be reordered, so one that can fail may run on one input of
+/// its join before the other has turned out to be empty.
+pub(crate) fn has_fallible_join_condition(plan: &Rel) -> bool {
+    let is_join = |node: &Rel| matches!(node.kind(), RelKind::Join(_) | RelKind::Correlate(_));
+    plan.preorder_with_subqueries().any(|node| {
+        let joins =
+            is_join(node) || matches!(node.kind(), RelKind::Filter(it) if is_join(&it.input));
+        let alone = |condition: &Rex| {
+            Builder::values(&["condition"], [vec![condition.clone().into()]]).partial()
+        };
+        joins && node.expressions().flat_map(alone).any(|it| Survey::of(&it).can_fail)
     })
 }

@@ -89,3 +89,4 @@ SELECT id, upper(title) AS title FROM note GROUP BY id ORDER BY length(title)
 spark: SELECT rand() AS r FROM t ORDER BY rand()
 spark: SELECT first(a) IGNORE NULLS, min(ts) + INTERVAL 1 day 2 hours 3 minutes, current_user() FROM t
 postgres: SELECT s < ANY (SELECT title FROM note), s >= ALL (SELECT 'B'), least(s, $1) FROM t
+duckdb: SELECT coalesce(sum(CAST(a AS decimal(9, 0))), 0.25) FROM t

@@ -6,8 +6,8 @@ use crate::egraph::profile::RuleId;
 use crate::egraph::step::Step;
 use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
 use crate::eval::{self, Claim, Effort, Finding};
-use crate::plan::{Builder, Catalog, Rel, RelKind, Rex};
-use crate::verify::assumptions::Survey;
+use crate::plan::{Catalog, Rel};
+use crate::verify::assumptions::{Survey, has_fallible_join_condition};
 
 /// The most pairs of plans that one trial runs.
 const MAX_PAIRS: usize = 8;
@@ -136,18 +136,4 @@ impl Trial<'_> {
         }
         outcome
     }
-}
-
-/// The conjuncts of one WHERE or ON may be reordered, so one that can fail may run on one input of
-/// its join before the other has turned out to be empty.
-fn has_fallible_join_condition(plan: &Rel) -> bool {
-    let is_join = |node: &Rel| matches!(node.kind(), RelKind::Join(_) | RelKind::Correlate(_));
-    plan.preorder_with_subqueries().any(|node| {
-        let joins =
-            is_join(node) || matches!(node.kind(), RelKind::Filter(it) if is_join(&it.input));
-        let alone = |condition: &Rex| {
-            Builder::values(&["condition"], [vec![condition.clone().into()]]).partial()
-        };
-        joins && node.expressions().flat_map(alone).any(|it| Survey::of(&it).can_fail)
-    })
 }

@@ -216,6 +216,10 @@ impl<'a> Binder<'a> {
                 at,
             ));
         };
+        self.summed_whole_decimals |= matches!(
+            (self.dialect, func, &types[..]),
+            (DuckDb, AggFunc::Sum, [DataType::Decimal(..38, 0)])
+        );
         let mut rounds_to = None;
         let ty = match (self.dialect, func, &types[..]) {
             (Generic | Postgres, AggFunc::Sum, [DataType::BigInt]) => DataType::Decimal(38, 0),

@@ -5,7 +5,7 @@ use super::Binder;
 use super::expr::{integer, not};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Value, meet, unify};
 use crate::sql::Dialect;
-use crate::sql::names::{amend, cover};
+use crate::sql::names::{amend, cover, unsupported};
 use crate::sql::types::other;
 use crate::tree::Origin;
 use crate::{Error, Result};
@@ -84,7 +84,7 @@ impl Binder<'_> {
     /// NULLIF. Where comparing rounds its operands, the result is still the unrounded first.
     pub(super) fn null_if(&mut self, args: Vec<Rex>) -> Result<Rex> {
         let mut compared = args.clone();
-        self.round_to_fit(compared.iter_mut().collect(), Meeting::Compared);
+        self.round_to_fit(compared.iter_mut().collect(), Meeting::Compared)?;
         if args.len() != 2 || compared == args {
             return self.call(Op::NullIf, args);
         }
@@ -147,12 +147,11 @@ impl Binder<'_> {
             };
             **value = value.clone().cast_to(ty);
         }
-        self.round_to_fit(values, meeting);
-        Ok(())
+        self.round_to_fit(values, meeting)
     }
 
     /// Where no decimal type holds all the values, DuckDB and Spark give up digits after the point.
-    fn round_to_fit(&self, values: Vec<&mut Rex>, meeting: Meeting) {
+    fn round_to_fit(&self, values: Vec<&mut Rex>, meeting: Meeting) -> Result<()> {
         let rounds = match self.dialect {
             Dialect::DuckDb => matches!(meeting, Meeting::Merged | Meeting::Subquery),
             Dialect::Spark => meeting != Meeting::Computed,
@@ -166,14 +165,25 @@ impl Binder<'_> {
             (_, ty) => ty.digits().map(|(whole, _)| whole),
         };
         if !rounds || values.iter().any(|value| value.ty().is_float()) {
-            return;
+            return Ok(());
         }
-        let Some(whole) = values.iter().filter_map(|value| whole(value)).max() else { return };
+        let has_fraction = |value: &&mut Rex| matches!(value.ty(), DataType::Decimal(_, 1..));
+        if let Some(wide) = values.iter().find(|value| value.ty() == DataType::Decimal(38, 0))
+            && self.summed_whole_decimals
+            && values.iter().any(has_fraction)
+        {
+            let what = "merging a fraction with a sum of whole decimals, which DuckDB rounds";
+            return Err(unsupported(what, wide.origin()));
+        }
+        let Some(whole) = values.iter().filter_map(|value| whole(value)).max() else {
+            return Ok(());
+        };
         for value in values {
             if value.ty().digits().is_some_and(|(_, scale)| whole + scale > 38) {
                 *value = value.clone().cast_to(DataType::decimal(whole, 38 - whole));
             }
         }
+        Ok(())
     }
 
     /// A value where a condition is wanted.
