@@ -2,6 +2,7 @@
 //! another's place, and only where they are estimated to remove rows.
 
 use super::graph::{Care, Conjunct, EqualityClass, Vertex, only};
+use super::merge;
 use super::scope::Scope;
 use crate::plan::{DataType, Op, Rex, RexKind};
 use crate::tree::grow;
@@ -41,6 +42,9 @@ fn restricted(scope: &Scope, condition: &Rex, input: usize) -> Option<Rex> {
             None if *op == Op::Or => return None,
             _ => {}
         }
+    }
+    if *op == Op::Or {
+        parts = merge::alternatives(parts);
     }
     if parts.len() > 1 { Some(Rex::call(*op, parts, DataType::Boolean)) } else { parts.pop() }
 }

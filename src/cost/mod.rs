@@ -6,6 +6,7 @@ mod derive;
 mod estimate;
 mod estimator;
 mod graph;
+mod merge;
 mod model;
 mod order;
 mod place;

@@ -110,7 +110,8 @@ impl Bits {
     }
 }
 
-fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
+/// Whether a node itself can fail, whatever its operands do.
+pub(super) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
     let constant = |index: usize| args.get(index).and_then(|&arg| terms.value(arg));
     match kind {
         Kind::Call(op) => {

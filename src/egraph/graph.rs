@@ -146,6 +146,8 @@ pub(crate) struct Graph {
     pub saw_many_rows: bool,
     /// Whether a plan has a limit or window that may pick among tied rows.
     pub saw_ties: bool,
+    /// Whether a call on constants was found to fail.
+    pub saw_failing_constant: bool,
     /// The terms that undirected scalar rules have made.
     pub equal_rows: Vec<Term>,
     pub progress: Progress,
@@ -189,6 +191,7 @@ impl Graph {
             assumed_errors: false,
             saw_many_rows: false,
             saw_ties: false,
+            saw_failing_constant: false,
             equal_rows: Vec::new(),
             progress: Progress::default(),
             meter: Meter::new(search),

@@ -183,8 +183,9 @@ impl Graph {
         let values =
             args.iter().map(|&arg| terms.value(arg).cloned()).collect::<Option<Vec<_>>>()?;
         let types: Vec<DataType> = args.iter().map(|&arg| terms.ty(arg)).collect();
-        let value = eval::apply(op, &values, &types, ty).ok()?;
-        Some(self.terms.literal(value, ty))
+        let value = eval::apply(op, &values, &types, ty);
+        self.saw_failing_constant |= matches!(value, Err(eval::EvalError::Failed(_)));
+        Some(self.terms.literal(value.ok()?, ty))
     }
 
     /// Turns comparisons with constants into sets, and joins the sets of one value.

@@ -13,6 +13,7 @@ use crate::eval::{self, Database};
 use crate::plan::Value;
 use crate::sql::Dialect;
 use crate::verify::Verdict;
+use crate::verify::assumptions::has_fallible_condition;
 
 /// How many cases share a schema.
 const ROUND: u64 = 100;
@@ -105,7 +106,9 @@ fn query_line(round: &Round, query: &str, number: u64, databases: &[Database]) -
         match eval::run(&plan, &databases[database]) {
             Ok(result) if result.doubts.are_settled() && !result.doubts.opaque => {
                 line["count"] = result.rows.len().into();
-                line["may_fail"] = result.doubts.skipped_error.into();
+                // An engine moves conditions as it likes.
+                let moved = plan.preorder_with_subqueries().any(has_fallible_condition);
+                line["may_fail"] = (result.doubts.skipped_error || moved).into();
                 if !result.doubts.choice {
                     line["rows"] = result
                         .rows

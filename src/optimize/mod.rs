@@ -2,6 +2,7 @@
 //!
 //! The result has the input's rows, order, output names and types, and never costs more.
 
+mod constants;
 mod explain;
 mod hints;
 mod physical;
@@ -145,7 +146,7 @@ impl Run<'_> {
             names: &self.names,
             budget: &mut self.budget,
         };
-        let extracted =
+        let mut extracted =
             match extract::cheapest(&graph, root.class, &root.args, plan.output(), context) {
                 Err(Error::Limit(..)) => {
                     self.stopped(Stop::Heuristic);
@@ -156,6 +157,9 @@ impl Run<'_> {
             };
         if !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
+        }
+        if graph.saw_failing_constant {
+            extracted.plan = constants::defer_failures(&extracted.plan, plan);
         }
         if self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
             self.rules.truncate(known);

@@ -130,6 +130,41 @@ fn random_queries_keep_their_rows_whatever_the_statistics() {
 }
 
 #[test]
+fn what_fails_on_a_subquery_runs_only_for_rows_that_reach_it() {
+    for sql in [
+        "SELECT k FROM (SELECT (SELECT count(*) FROM item) k FROM sale) q JOIN shop ON id = k WHERE k / k IS NULL",
+        "SELECT h.id FROM shop h JOIN stock ON shop = h.id WHERE 1 / (SELECT count(*) FROM item) > 0",
+        "SELECT h.id FROM shop h JOIN stock k ON k.shop = h.id WHERE 1 / (SELECT count(*) FROM sale WHERE day = size) > 0",
+    ] {
+        for seed in 0..3 {
+            checked(sql, &schema(&mut fastrand::Rng::with_seed(seed)), None);
+        }
+    }
+}
+
+#[test]
+fn no_constant_is_made_that_fails_while_an_engine_plans() {
+    let schema = schema(&mut fastrand::Rng::with_seed(0));
+    let text = |sql| write(&checked(sql, &schema, None).plan, Dialect::Postgres).unwrap();
+    assert!(text("SELECT 1 / 0 FROM shop").contains("1 / 0"));
+    let made = text("SELECT 7 / size FROM shop JOIN stock ON shop = id WHERE size = 0");
+    assert!(!made.contains("7 / 0"), "{made}");
+}
+
+#[test]
+fn a_filter_derived_from_an_or_is_one_list_or_range() {
+    let sql = "SELECT day FROM sale JOIN item ON id = item WHERE kind = 'a' AND amount BETWEEN 1 AND 3 \
+               OR kind IN ('b', 'c') AND amount BETWEEN 5 AND 6 OR kind = 'd' AND amount BETWEEN 2 AND 5";
+    let plan = checked(sql, &Schema::from_ddl(DDL, Dialect::Generic).unwrap(), None).plan;
+    let text = write(&plan, Dialect::Generic).unwrap();
+    assert!(text.contains("amount BETWEEN 1 AND 6"), "{text}");
+    assert!(
+        text.lines().any(|line| line.matches('\'').count() == 8 && !line.contains(" OR ")),
+        "{text}"
+    );
+}
+
+#[test]
 fn every_operator_is_extracted_and_implemented() {
     let queries = [
         "SELECT 1 AS one, 'a' AS letter",

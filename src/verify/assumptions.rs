@@ -232,13 +232,21 @@ fn sees_type(op: Op, args: &[Rex], result: DataType) -> bool {
 /// The conjuncts of one WHERE or ON may be reordered, so one that can fail may run on one input of
 /// its join before the other has turned out to be empty.
 pub(crate) fn has_fallible_join_condition(plan: &Rel) -> bool {
-    let is_join = |node: &Rel| matches!(node.kind(), RelKind::Join(_) | RelKind::Correlate(_));
-    plan.preorder_with_subqueries().any(|node| {
-        let joins =
-            is_join(node) || matches!(node.kind(), RelKind::Filter(it) if is_join(&it.input));
-        let alone = |condition: &Rex| {
-            Builder::values(&["condition"], [vec![condition.clone().into()]]).partial()
-        };
-        joins && node.expressions().flat_map(alone).any(|it| Survey::of(&it).can_fail)
+    let is_product = |node: &Rel| match node.kind() {
+        RelKind::Join(join) | RelKind::Correlate(join) => join.condition.is_true(),
+        _ => false,
+    };
+    plan.preorder_with_subqueries().any(|node| match node.kind() {
+        RelKind::Filter(filter) => is_product(&filter.input) && has_fallible_condition(node),
+        _ => has_fallible_condition(node),
     })
+}
+
+/// Whether an operator is a filter or join whose condition can fail.
+pub(crate) fn has_fallible_condition(node: &Rel) -> bool {
+    let alone = |condition: &Rex| {
+        Builder::values(&["condition"], [vec![condition.clone().into()]]).partial()
+    };
+    matches!(node.kind(), RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_))
+        && node.expressions().flat_map(alone).any(|it| Survey::of(&it).can_fail)
 }

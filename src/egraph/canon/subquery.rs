@@ -1,11 +1,19 @@
 //! Turns subquery expressions into inputs of their block.
 
-use super::super::bits::Bits;
+use super::super::bits::{Bits, can_fail};
 use super::super::graph::Graph;
 use super::super::language::{Body, Grouping, Head, Input, Operator, Role};
 use super::super::term::{Args, Kind, Term};
 use crate::plan::{AggFunc, DataType, Op, SubqueryKind};
 use crate::tree::grow;
+
+/// Where a term stands.
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Head,
+    Filter,
+    On(&'a Input),
+}
 
 impl Graph {
     pub(super) fn lift_subqueries(&mut self, operator: &mut Operator, _: bool) -> bool {
@@ -14,19 +22,18 @@ impl Graph {
         }
         let mut lifted: Vec<Input> = Vec::new();
         for conjunct in &mut operator.body.filter {
-            *conjunct = self.lift(*conjunct, true, None, &mut lifted);
+            *conjunct = self.lift(*conjunct, true, Place::Filter, &mut lifted);
         }
         for term in operator.outputs.iter_mut().chain(&mut operator.order) {
-            *term = self.lift(*term, false, None, &mut lifted);
+            *term = self.lift(*term, false, Place::Head, &mut lifted);
         }
         // What the filter says of a row does not hold yet in an ON.
         self.afresh(|graph| {
             for input in &mut operator.body.inputs {
                 let owner = input.clone();
-                input
-                    .on
-                    .iter_mut()
-                    .for_each(|term| *term = graph.lift(*term, true, Some(&owner), &mut lifted));
+                input.on.iter_mut().for_each(|term| {
+                    *term = graph.lift(*term, true, Place::On(&owner), &mut lifted)
+                });
             }
         });
         let changed = !lifted.is_empty();
@@ -34,29 +41,31 @@ impl Graph {
         changed
     }
 
-    /// `truth` says that only TRUE matters; `owner` is the input whose ON the term is in.
-    fn lift(
-        &mut self,
-        term: Term,
-        truth: bool,
-        owner: Option<&Input>,
-        lifted: &mut Vec<Input>,
-    ) -> Term {
+    /// `truth` says that only TRUE matters.
+    fn lift(&mut self, term: Term, truth: bool, place: Place, lifted: &mut Vec<Input>) -> Term {
         if !self.terms.has(term, Bits::SUBQUERY) {
             return term;
         }
         let kind = self.terms.kind(term);
+        // As a test of the new input, it could run on rows that the block's own rows never reach.
+        if self.is_pinned(term)
+            && !matches!(place, Place::Head)
+            && can_fail(&self.terms, kind, self.terms.ty(term), self.terms.args(term))
+        {
+            return term;
+        }
         let below = kind == Kind::Call(Op::IsTrue)
             || (truth && matches!(kind, Kind::Call(Op::And | Op::Or)));
         let args: Args = self
             .terms
             .operands(term)
             .iter()
-            .map(|&arg| grow(|| self.lift(arg, below, owner, lifted)))
+            .map(|&arg| grow(|| self.lift(arg, below, place, lifted)))
             .collect();
         let term = self.terms.with_args(term, args.clone());
         let Kind::Subquery(kind, class, operands) = kind else { return term };
-        if self.is_pinned(term) || owner.is_some_and(|owner| self.terms.mentions(term, owner.label))
+        if self.is_pinned(term)
+            || matches!(place, Place::On(owner) if self.terms.mentions(term, owner.label))
         {
             return term;
         }
