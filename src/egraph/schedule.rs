@@ -281,7 +281,7 @@ impl Graph {
             .with_node_limit(usize::MAX)
             .with_time_limit(Duration::MAX)
             .with_hook(|runner| unparked(&mut runner.egraph, Self::begin_iteration));
-        let mut runner = match search.scheduler {
+        let runner = match search.scheduler {
             Scheduler::Simple => runner.with_scheduler(SimpleScheduler),
             Scheduler::Backoff => runner.with_scheduler(BackoffScheduler::default()),
             Scheduler::Pruning => {
@@ -293,8 +293,10 @@ impl Graph {
                     stamps: Default::default(),
                 })
             }
-        }
-        .run(&rewrites);
+        };
+        // The runner times itself, which nothing here reads, with a clock that would first spin for up
+        // to 200 ms to calibrate.
+        let mut runner = quanta::with_clock(&quanta::Clock::mock().0, || runner.run(&rewrites));
         *self = *runner
             .egraph
             .analysis
