@@ -252,9 +252,11 @@ impl Graph {
                 && *grouping == Grouping::Scalar
                 && body.inputs.len() == 1
                 && !body.discards()
+                && let Some(args) = outputs
+                    .iter()
+                    .map(|&call| self.terms.args(call).first().copied())
+                    .collect::<Option<Vec<Term>>>()
             {
-                let args: Vec<Term> =
-                    outputs.iter().map(|&call| self.terms.args(call)[0]).collect();
                 let counts: Vec<bool> = outputs
                     .iter()
                     .zip(&args)
