@@ -82,6 +82,18 @@ fn an_ablation_finds_the_rules_that_matter() {
 }
 
 #[test]
+fn no_rule_fails_for_want_of_another() {
+    let [whole, parts] = [
+        "SELECT count(*) FROM (SELECT id FROM emp UNION ALL SELECT id FROM dept) AS s",
+        "SELECT sum(n) FROM (SELECT count(*) AS n FROM emp UNION ALL SELECT count(*) FROM dept) AS s",
+    ]
+    .map(bind);
+    let cases = [Case::pair("counts", whole, parts)];
+    let report = parsed(&Lab::default().ablate(&cases, Ablation::default()));
+    assert_eq!(row(&report, "left_out", "count-as-sum")["proofs_lost"], 1);
+}
+
+#[test]
 fn a_comparison_names_the_cases_that_differ() {
     let mut bare = Search::default();
     bare.rules = Rules::empty();
