@@ -101,7 +101,8 @@ fn query_line(round: &Round, query: &str, number: u64, databases: &[Database]) -
             eval::run(&plan, &databases[*at]).is_ok_and(|result| !result.rows.is_empty())
         };
         let mut candidates = (first..first + DATABASES).map(|at| at % DATABASES);
-        let database = candidates.find(gives_rows).filter(|_| number % 7 != 0).unwrap_or(first);
+        let database =
+            candidates.find(gives_rows).filter(|_| !number.is_multiple_of(7)).unwrap_or(first);
         let mut line = json!({"query": query, "optimized": optimized, "database": database});
         match eval::run(&plan, &databases[database]) {
             Ok(result) if result.doubts.are_settled() && !result.doubts.opaque => {

@@ -49,20 +49,19 @@ pub struct Table {
 /// The attributes of a CHECK count only by position, so a table equals itself read a second time.
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
-        let same_check =
-            |((own, a), (theirs, b)): (&(Vec<Attribute>, Rex), &(Vec<Attribute>, Rex))| {
-                let translate = |node: &Rex| {
-                    let id = node.as_column()?.id;
-                    own.get(theirs.iter().position(|column| column.id == id)?).map(Rex::column)
-                };
-                a == b || *a == b.transform_up(translate)
+        let same_check = |(own, a): &(Vec<Attribute>, Rex), (theirs, b): &(Vec<Attribute>, Rex)| {
+            let translate = |node: &Rex| {
+                let id = node.as_column()?.id;
+                own.get(theirs.iter().position(|column| column.id == id)?).map(Rex::column)
             };
+            a == b || *a == b.transform_up(translate)
+        };
         let Self { name, columns, unique, foreign_keys, checks, statistics, source } = self;
         std::ptr::eq(self, other)
             || (name, columns, unique) == (&other.name, &other.columns, &other.unique)
                 && (foreign_keys, source) == (&other.foreign_keys, &other.source)
                 && (checks.len(), statistics) == (other.checks.len(), &other.statistics)
-                && checks.iter().zip(&other.checks).all(same_check)
+                && checks.iter().zip(&other.checks).all(|(own, theirs)| same_check(own, theirs))
     }
 }
 

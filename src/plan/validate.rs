@@ -163,13 +163,14 @@ fn check_table(table: &Table) -> Check {
 
 fn check_physical(node: &Rel) -> Check {
     use Algorithm::*;
-    let suits = match (node.algorithm(), node.kind()) {
-        (None, _) | (Some(TopN | Presorted), RelKind::Sort(_)) => true,
-        (Some(HashJoin | MergeJoin | NestedLoopJoin), RelKind::Join(_)) => true,
-        (Some(NestedLoopJoin), RelKind::Correlate(_)) => true,
-        (Some(HashAggregate | StreamingAggregate), RelKind::Aggregate(_)) => true,
-        _ => false,
-    };
+    let suits = matches!(
+        (node.algorithm(), node.kind()),
+        (None, _)
+            | (Some(TopN | Presorted), RelKind::Sort(_))
+            | (Some(HashJoin | MergeJoin | NestedLoopJoin), RelKind::Join(_))
+            | (Some(NestedLoopJoin), RelKind::Correlate(_))
+            | (Some(HashAggregate | StreamingAggregate), RelKind::Aggregate(_))
+    );
     require(suits, "an algorithm does not suit its operator")?;
     let traits = node.trait_set();
     let mut named: Vec<_> = traits.collation.fields.iter().map(|field| field.column).collect();

@@ -65,7 +65,7 @@ impl Plan {
 
     #[getter]
     fn expressions(&self) -> Vec<Expression> {
-        self.0.expressions().into_iter().cloned().map(Expression).collect()
+        self.0.expressions().cloned().map(Expression).collect()
     }
 
     #[getter]

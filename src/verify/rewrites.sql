@@ -309,3 +309,69 @@ SELECT t.id FROM t JOIN (SELECT DISTINCT k.a, k.b FROM u, (SELECT DISTINCT a, b 
 
 SELECT q FROM t JOIN v ON p = a WHERE c > 0 AND NOT EXISTS (SELECT 1 FROM t r WHERE r.b = t.b AND r.c <> q);
 SELECT v.q FROM t JOIN v ON p = a LEFT JOIN (SELECT k.b, k.q, min(1) AS hit FROM t r, (SELECT DISTINCT b, q FROM t JOIN v ON p = a WHERE c > 0) k WHERE r.b = k.b AND r.c <> k.q GROUP BY k.b, k.q) m ON m.b = t.b AND m.q = v.q WHERE c > 0 AND hit IS NULL;
+
+SELECT sum(c - c) FROM t;
+SELECT CASE WHEN count(*) > 0 THEN 0 END FROM t;
+
+SELECT id FROM t WHERE nullif(a, 0) <= b;
+SELECT id FROM t WHERE a <> 0 AND a <= b;
+
+SELECT t.id, y FROM t JOIN u ON nullif(a, 0) = x;
+SELECT t.id, y FROM t JOIN u ON a = x WHERE a <> 0;
+
+SELECT id FROM t WHERE nullif(a, 0) <> b;
+SELECT id FROM t WHERE a <> 0 AND a <> b;
+
+SELECT CASE WHEN s IS NULL THEN 'none' ELSE s END FROM t GROUP BY 1;
+SELECT DISTINCT coalesce(s, 'none') FROM t;
+
+SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE x = a GROUP BY y HAVING count(*) > 1);
+SELECT id FROM t WHERE a IN (SELECT x FROM u GROUP BY x, y HAVING count(*) > 1);
+
+SELECT CAST(CAST(d AS TIMESTAMP) AS DATE) FROM t;
+SELECT d FROM t;
+
+SELECT least(id, c) FROM t;
+SELECT CASE WHEN id < c THEN id ELSE c END FROM t;
+
+SELECT abs(n) FROM (SELECT abs(a) AS n FROM t) s;
+SELECT abs(a) FROM t;
+
+SELECT lower(n) FROM (SELECT upper(s) AS n FROM t) s;
+SELECT lower(s) FROM t;
+
+SELECT id FROM t WHERE (a = 1 OR b = 2) IS NOT NULL;
+SELECT id FROM t WHERE a = 1 OR b = 2 OR (a IS NOT NULL AND b IS NOT NULL);
+
+SELECT sum(CAST(c > 0 AS INTEGER)) FROM t;
+SELECT sum(CASE WHEN c > 0 THEN 1 ELSE 0 END) FROM t;
+
+SELECT a FROM (SELECT a FROM t INTERSECT ALL SELECT x FROM u) s WHERE a > 1;
+SELECT a FROM t WHERE a > 1 INTERSECT ALL SELECT x FROM u WHERE x > 1;
+
+SELECT a FROM (SELECT a FROM t EXCEPT ALL SELECT x FROM u) s WHERE a > 1;
+SELECT a FROM t WHERE a > 1 EXCEPT ALL SELECT x FROM u WHERE x > 1;
+
+SELECT a FROM (SELECT DISTINCT a FROM t UNION ALL SELECT DISTINCT x FROM u) s GROUP BY a HAVING count(*) = 2;
+SELECT a FROM t INTERSECT SELECT x FROM u;
+
+SELECT sum(n) FROM (SELECT a AS n FROM t UNION ALL SELECT NULL FROM u) AS s;
+SELECT sum(a) FROM t;
+
+SELECT id FROM t WHERE coalesce(a, b, 0) > 1;
+SELECT id FROM t WHERE a > 1 OR (a IS NULL AND b > 1);
+
+SELECT t.id FROM t LEFT JOIN u ON x = a WHERE NOT coalesce(y > 0, true);
+SELECT t.id FROM t JOIN u ON x = a WHERE y <= 0;
+
+SELECT a, sum(DISTINCT id), count(DISTINCT b) FROM t GROUP BY a;
+SELECT a, sum(id), count(DISTINCT b) FROM t GROUP BY a;
+
+SELECT id FROM t JOIN u USING (id) WHERE foo(CASE WHEN a > 0 THEN CASE WHEN b > 0 THEN c END END) = x;
+SELECT id FROM t JOIN u USING (id) WHERE foo(CASE WHEN a > 0 AND b > 0 THEN c END) = x;
+
+SELECT x FROM u WHERE x IN (SELECT coalesce(coalesce(a, b), c) FROM t);
+SELECT x FROM u JOIN (SELECT DISTINCT coalesce(a, b, c) AS n FROM t) s ON n = x;
+
+SELECT CASE WHEN a IS NULL THEN b ELSE a END FROM t UNION SELECT coalesce(a, b) FROM t;
+SELECT DISTINCT coalesce(a, b) FROM t;

@@ -93,6 +93,31 @@ fn no_rule_fails_for_want_of_another() {
     assert_eq!(row(&report, "left_out", "count-as-sum")["proofs_lost"], 1);
 }
 
+/// No corpus query needs these rules. `rewrites.sql` has the pairs that need the others of that kind.
+#[test]
+fn rarely_used_rules_make_a_plan_cheaper() {
+    let both = |operator| {
+        format!(
+            "SELECT * FROM (SELECT dept FROM emp {operator} SELECT code FROM dept) AS s WHERE dept = 1"
+        )
+    };
+    let pairs = "SELECT e.id FROM emp e, dept d WHERE";
+    for (rule, sql) in [
+        ("case-as-conjunction", format!("{pairs} CASE WHEN pay > 9 THEN dept = code ELSE false END")),
+        ("in-one", format!("{pairs} dept IN (code)")),
+        ("differs-from-truth-value", format!("{pairs} (dept <> code) <> true")),
+        ("filter-through-intersect", both("INTERSECT")),
+        ("filter-through-except", both("EXCEPT")),
+        ("filter-through-grouping-sets", "SELECT count(*) FROM emp GROUP BY dept, ROLLUP (name) HAVING dept = 1".into()),
+        ("limit-below-left-join", "SELECT e.pay, d.id FROM emp e LEFT JOIN dept d USING (name) ORDER BY 1 LIMIT 2".into()),
+        ("scalar-distinct-of-unique-values", "SELECT count(DISTINCT id) FROM emp".into()),
+        ("exists-with-certain-row", "SELECT id FROM dept WHERE EXISTS (SELECT count(*) FROM emp WHERE dept = code GROUP BY ROLLUP (pay))".into()),
+    ] {
+        let report = Lab::default().ablate(&[Case::query(rule, bind(&sql))], Ablation::default());
+        assert_eq!(row(&parsed(&report), "left_out", rule)["dearer_plans"], 1, "{rule}");
+    }
+}
+
 #[test]
 fn a_comparison_names_the_cases_that_differ() {
     let mut bare = Search::default();
