@@ -82,6 +82,15 @@ fn an_ablation_finds_the_rules_that_matter() {
 }
 
 #[test]
+fn a_mark_is_split_only_once_if_nothing_simplifies_its_condition() {
+    let sql = "SELECT id FROM emp WHERE EXISTS (SELECT 1 FROM dept WHERE code = dept AND pay > 9)";
+    let mut lab = Lab::default();
+    lab.search.rules.disable("simplify-conditions").unwrap();
+    let report = parsed(&lab.profile(&[Case::pair("mark", bind(sql), bind("SELECT id FROM emp"))]));
+    assert_eq!(row(&report, "rule", "split-marks")["matches"], 1);
+}
+
+#[test]
 fn no_rule_fails_for_want_of_another() {
     let [whole, parts] = [
         "SELECT count(*) FROM (SELECT id FROM emp UNION ALL SELECT id FROM dept) AS s",

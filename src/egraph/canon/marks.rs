@@ -284,7 +284,7 @@ impl Graph {
                     .filter(|(position, _)| Some(*position) != or)
                     .map(|(_, &term)| term);
                 part.on = kept
-                    .chain([operand])
+                    .chain(or.map(|_| operand))
                     .map(|term| self.terms.substitute(term, input.label, &columns, None))
                     .collect();
                 flags.push(self.terms.flag(part.label));
