@@ -39,8 +39,7 @@ def sparks(session: Any, cases: list[Pair]) -> list[tuple[float, bool]]:
     session.sql(f"CREATE DATABASE IF NOT EXISTS {schema.name}")
     session.sql(f"USE {schema.name}")
     for table in schema.tables():
-        columns = ", ".join(f"`{name}` {kind}" for name, kind in table.columns)
-        session.sql(f"CREATE TABLE IF NOT EXISTS {table.name} ({columns}) USING parquet")
+        session.sql(f"CREATE TABLE IF NOT EXISTS {table.definition} USING parquet")
     jvm = session._jsparkSession
     results: list[tuple[float, bool]] = []
     # The first pass warms the JVM up.
@@ -63,7 +62,7 @@ def sparks(session: Any, cases: list[Pair]) -> list[tuple[float, bool]]:
 def measure_proofs() -> None:
     from harness import spark
 
-    print("| Set | Proved | Median ms | Slowest ms | Spark recognises | Spark ms | Ratio |")
+    print("| Set | Proved | Median ms | Slowest ms | Spark recognises | Spark ms | Times faster |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     with spark.session() as session:
         for name in SETS:

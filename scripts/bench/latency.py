@@ -21,12 +21,6 @@ Plan = Callable[[str], object]
 Timings = dict[str, dict[str, list[float]]]
 
 
-def _definitions(workload: Workload) -> Iterator[tuple[str, str]]:
-    for it in workload.tables():
-        types = {"text": "string", "character": "string"}
-        yield it.name, ", ".join(f"{name} {types.get(kind, kind)}" for name, kind in it.columns)
-
-
 @contextmanager
 def _planner(name: str, workload: Workload, scale: float) -> Iterator[Plan]:
     """A peer's way from text to its optimized plan. Only DuckDB looks at data while it plans."""
@@ -34,8 +28,8 @@ def _planner(name: str, workload: Workload, scale: float) -> Iterator[Plan]:
         import datafusion
 
         context = datafusion.SessionContext(datafusion.SessionConfig().with_target_partitions(1))
-        for table_name, columns in _definitions(workload):
-            context.sql(f"CREATE TABLE {table_name} ({columns})").collect()
+        for each in workload.tables():
+            context.sql(f"CREATE TABLE {each.definition}").collect()
         yield lambda sql: context.sql(sql).optimized_logical_plan()
     elif name == "duckdb":
         import duckdb
@@ -45,15 +39,15 @@ def _planner(name: str, workload: Workload, scale: float) -> Iterator[Plan]:
         with (
             duckdb.connect(config={"threads": 1}) if empty else duck.connect(workload, scale) as it
         ):
-            for table_name, columns in _definitions(workload) if empty else ():
-                it.execute(f"CREATE TABLE {table_name} ({columns})")
+            for each in workload.tables() if empty else ():
+                it.execute(f"CREATE TABLE {each.definition}")
             yield lambda sql: it.execute(f"EXPLAIN {sql}").fetchall()
     else:
         from harness import spark
 
         with spark.session() as session:
-            for table_name, columns in _definitions(workload):
-                session.sql(f"CREATE TABLE {table_name} ({columns}) USING parquet")
+            for each in workload.tables():
+                session.sql(f"CREATE TABLE {each.definition} USING parquet")
             java = session._jsparkSession
             yield lambda sql: java.sql(sql).queryExecution().optimizedPlan()
 

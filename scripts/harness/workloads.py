@@ -31,6 +31,13 @@ class Table:
     name: str
     columns: list[tuple[str, str]]
 
+    @property
+    def definition(self) -> str:
+        """What follows CREATE TABLE, with types that DataFusion, DuckDB and Spark all read."""
+        types = {"text": "string", "character": "string"}
+        columns = ", ".join(f"{name} {types.get(kind, kind)}" for name, kind in self.columns)
+        return f"{self.name} ({columns})"
+
 
 @dataclass(frozen=True)
 class Workload:
