@@ -83,7 +83,7 @@ fn an_ablation_finds_the_rules_that_matter() {
 
 #[test]
 fn a_mark_is_split_only_once_if_nothing_simplifies_its_condition() {
-    let sql = "SELECT id FROM emp WHERE EXISTS (SELECT 1 FROM dept WHERE code = dept AND pay > 9)";
+    let sql = "SELECT id FROM emp WHERE dept IN (SELECT 1 FROM dept)";
     let mut lab = Lab::default();
     lab.search.rules.disable("simplify-conditions").unwrap();
     let report = parsed(&lab.profile(&[Case::pair("mark", bind(sql), bind("SELECT id FROM emp"))]));
