@@ -10,6 +10,7 @@ SELECT 'abc FROM t
 SELECT a FROM t WHERE s = ‘x’
 SELECT a FROM {{ ref('t') }}
 SELECT a FROM t WHERE a = ${limit}
+spark: SELECT '${day}' FROM t
 SELECT 1x
 SELECT 0x1F
 DELETE FROM t
@@ -90,3 +91,4 @@ spark: SELECT rand() AS r FROM t ORDER BY rand()
 spark: SELECT first(a) IGNORE NULLS, min(ts) + INTERVAL 1 day 2 hours 3 minutes, current_user() FROM t
 postgres: SELECT s < ANY (SELECT title FROM note), s >= ALL (SELECT 'B'), least(s, $1) FROM t
 duckdb: SELECT coalesce(sum(CAST(a AS decimal(9, 0))), 0.25) FROM t
+duckdb: SELECT coalesce(floor(sum(CAST(a AS decimal(9, 2)))), 0.25) FROM t

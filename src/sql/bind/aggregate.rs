@@ -216,7 +216,7 @@ impl<'a> Binder<'a> {
                 at,
             ));
         };
-        self.summed_whole_decimals |= matches!(
+        self.has_wide_decimals |= matches!(
             (self.dialect, func, &types[..]),
             (DuckDb, AggFunc::Sum, [DataType::Decimal(..38, 0)])
         );

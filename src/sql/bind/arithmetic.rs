@@ -140,13 +140,20 @@ impl Binder<'_> {
             (Floor | Ceil, Spark) if ty.is_float() => {
                 call.cast_to(DataType::BigInt).with_origin(at)
             }
-            (Round | Trunc, DuckDb | Spark) if decimal(ty) => {
+            (Floor | Ceil | Round | Trunc, DuckDb) | (Round | Trunc, Spark) if decimal(ty) => {
                 let wanted = digits.first().map_or(Some(0), as_integer);
                 match ty.digits().zip(wanted) {
-                    Some(((whole, scale), wanted)) => {
+                    Some(((whole, before), wanted)) => {
                         let scale =
-                            u8::try_from(wanted.max(0)).map_or(scale, |wanted| wanted.min(scale));
-                        typed(call, DataType::decimal(whole + 1, scale))
+                            u8::try_from(wanted.max(0)).map_or(before, |wanted| wanted.min(before));
+                        if self.dialect == Spark {
+                            return Ok(typed(call, DataType::decimal(whole + 1, scale)));
+                        }
+                        // DuckDB keeps the precision.
+                        let rounded = DataType::decimal(whole + before - scale, scale);
+                        self.has_wide_decimals |=
+                            rounded == DataType::Decimal(38, 0) && rounded != ty;
+                        typed(call, rounded)
                     }
                     None => call,
                 }

@@ -169,10 +169,10 @@ impl Binder<'_> {
         }
         let has_fraction = |value: &&mut Rex| matches!(value.ty(), DataType::Decimal(_, 1..));
         if let Some(wide) = values.iter().find(|value| value.ty() == DataType::Decimal(38, 0))
-            && self.summed_whole_decimals
+            && self.has_wide_decimals
             && values.iter().any(has_fraction)
         {
-            let what = "merging a fraction with a sum of whole decimals, which DuckDB rounds";
+            let what = "merging a fraction with a whole decimal of 38 digits, which DuckDB rounds";
             return Err(unsupported(what, wide.origin()));
         }
         let Some(whole) = values.iter().filter_map(|value| whole(value)).max() else {

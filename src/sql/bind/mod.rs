@@ -138,8 +138,8 @@ struct Binder<'a> {
     copies: usize,
     /// The latest name, literal or keyword: where an error points that has no better place.
     here: Origin,
-    /// Whether a sum has given a DECIMAL(38, 0) that is no HUGEINT to DuckDB.
-    summed_whole_decimals: bool,
+    /// Whether a sum or a rounding has given a DECIMAL(38, 0) that is no HUGEINT to DuckDB.
+    has_wide_decimals: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -154,7 +154,7 @@ impl<'a> Binder<'a> {
             depth: 0,
             copies: 0,
             here: Origin::UNKNOWN,
-            summed_whole_decimals: false,
+            has_wide_decimals: false,
         }
     }
 

@@ -301,6 +301,10 @@ fn template(at: Origin) -> Error {
 
 /// The value of one of Spark's string literals.
 fn unescape(text: &str, quote: char, at: Origin) -> Result<String> {
+    // Spark substitutes these before it parses.
+    if text.split_once("${").is_some_and(|(_, rest)| rest.contains('}')) {
+        return Err(template(at));
+    }
     let mut value = String::with_capacity(text.len());
     let mut chars = text.chars();
     while let Some(next) = chars.next() {
