@@ -366,9 +366,9 @@ impl Builder<'_, '_> {
         self.spread_out(group, filtered(rel, count))
     }
 
-    fn window(&mut self, group: usize, operator: &Operator, input: Rel, env: &Env) -> Built {
+    fn window(&mut self, group: usize, operator: &Operator, mut input: Rel, env: &Env) -> Built {
         let terms = &self.extractor.graph.terms;
-        let (mut values, mut calls) = (Vec::new(), Vec::new());
+        let (mut values, mut calls, mut keys) = (Vec::new(), Vec::new(), Vec::new());
         for (&term, _) in operator.outputs.iter().zip(self.needed[group].clone()).filter(|it| it.1)
         {
             let Kind::Window(spec) = terms.kind(term) else {
@@ -378,7 +378,7 @@ impl Builder<'_, '_> {
             let spec = terms.window(spec);
             let (args, rest) = terms.args(term).split_at(spec.arguments);
             let (partition, order) = rest[1..].split_at(spec.partition);
-            let value = WindowCall {
+            let mut value = WindowCall {
                 func: spec.func,
                 args: self.terms(args, env),
                 distinct: spec.distinct,
@@ -388,9 +388,25 @@ impl Builder<'_, '_> {
                 order: self.sort_keys(order, env),
                 frame: spec.frame.clone(),
             };
+            // DuckDB refuses some subqueries in an OVER clause, so they are computed beneath it.
+            let sort_keys = value.order.iter_mut().map(|key| &mut key.expr);
+            for key in value.partition.iter_mut().chain(sort_keys).filter(|key| key.has_subquery())
+            {
+                let attribute = Attribute::new("", key.ty());
+                let value = std::mem::replace(key, Rex::column(&attribute));
+                keys.push(Named { attribute, value });
+            }
             let attribute = self.attribute(term, None);
             values.push((term, Rex::column(&attribute)));
             calls.push(Named { attribute, value });
+        }
+        if !keys.is_empty() {
+            let kept = |column: &Attribute| Named {
+                attribute: column.clone(),
+                value: Rex::column(column),
+            };
+            let columns = input.output().iter().map(kept).chain(keys).collect();
+            input = project(input, columns, None);
         }
         let rel = if calls.is_empty() {
             input

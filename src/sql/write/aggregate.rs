@@ -121,6 +121,16 @@ impl Writer {
                 aggregate.keys.iter().map(|key| writer.expr_as(&key.value, key.attribute.ty));
             keys.collect::<Result<Vec<Expr>>>()
         })?;
+        // PostgreSQL takes two bare copies of a column for one key, even through a derived table.
+        if aggregate.grouping_sets.is_some() && self.dialect.is_like_postgres() {
+            for index in (0..keys.len()).rev() {
+                let (earlier, [key, ..]) = keys.split_at_mut(index) else { continue };
+                if key.has(Traits::FIELD) && earlier.iter().any(|other| other.is_same(key)) {
+                    key.text = format!("COALESCE({})", key.text).into();
+                    key.traits = key.traits.without(Traits::FIELD);
+                }
+            }
+        }
         let all_constant = keys.iter().all(Expr::is_constant);
         let needs_column = |(index, key): (usize, &Expr)| {
             if aggregate.grouping_sets.is_some() {

@@ -89,6 +89,12 @@ impl Writer {
         if left_side == Side::Matched {
             on.append(&mut left.filters);
         }
+        // DuckDB allows no subquery in the ON of a lateral join.
+        let plain_on = lateral && self.dialect == Dialect::DuckDb;
+        if plain_on && join.kind == JoinKind::Inner && on.iter().any(|it| it.has(Traits::SUBQUERY))
+        {
+            left.filters.append(&mut on);
+        }
         if right_side == Side::Matched { &mut on } else { &mut left.filters }.extend(right.filters);
         let cross = on.is_empty() && join.kind == JoinKind::Inner;
         let out = &mut left.from.text;
@@ -103,7 +109,7 @@ impl Writer {
             out.push_str(if on.is_empty() { " ON TRUE" } else { " ON " });
             push_conditions(out, &on, false);
         }
-        left.from.ends_in_on = !cross && join.kind == JoinKind::Inner;
+        left.from.ends_in_on = !cross && !plain_on && join.kind == JoinKind::Inner;
         left.from.sources.extend(right.from.sources);
         left.ctes.extend(right.ctes);
         left.recursive |= right.recursive;

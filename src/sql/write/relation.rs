@@ -179,6 +179,7 @@ impl Writer {
         if select.stage > Stage::Windowed
             || filters_groups
             || self.traits_over(&select, &reads).has(Traits::WINDOW)
+            || self.offers(&select, Traits::SUBQUERY)
             || !self.can_inline(&select, &reads, true)
         {
             self.nest(&mut select, &window.input);

@@ -207,13 +207,19 @@ impl Writer {
             return Err(Error::Invalid("a set operation has no inputs".into(), rel.origin()));
         };
         let (first, first_values) = self.branch(first)?;
+        let names = names_of(&set.columns);
+        // Spark fails on such a branch if two of its columns have one name.
+        let named = self.dialect == Dialect::Spark && set.all && set.kind != SetKind::Union;
         let mut rest = String::new();
         for input in others {
             rest.extend([LINE, operator, if set.all { " ALL" } else { "" }, LINE]);
             let (select, values) = self.branch(input)?;
-            self.push_branch(&mut rest, select, &unnamed(values));
+            let items = match named {
+                true => names.iter().cloned().zip(values).collect(),
+                false => unnamed(values),
+            };
+            self.push_branch(&mut rest, select, &items);
         }
-        let names = names_of(&set.columns);
         let source = self.names.source("t".into(), OwnName::None);
         let fields: Vec<Expr> = names.iter().map(|name| self.field(source, name)).collect();
         let columns = set.columns.iter().map(|column| column.id).zip(fields.clone()).collect();

@@ -46,3 +46,8 @@ SELECT min(1) FILTER (WHERE g = 1) OVER () AS x FROM (SELECT grouping(a) AS g FR
 SELECT y FROM (SELECT sign(sum(b)) * max(b) AS x, min(b) AS y FROM t GROUP BY a HAVING max(b) > 0 ORDER BY 1, 2 LIMIT 3) AS i;
 SELECT b FROM t ORDER BY max(b) OVER () - rank() OVER (ORDER BY b), b;
 SELECT t.a, u.c FROM t FULL JOIN u ON t.a < u.a AND t.b = 2;
+SELECT t.a, s.n FROM t, LATERAL (SELECT max(u.a) AS n FROM u WHERE u.a > t.a) AS s WHERE s.n > 5 OR s.n IN (SELECT b FROM t);
+SELECT a, count(*) OVER (ORDER BY k RANGE BETWEEN 1 FOLLOWING AND 2 FOLLOWING) AS n FROM (SELECT a, a + (SELECT u.a FROM u ORDER BY u.a LIMIT 1 OFFSET 1) AS k FROM t) AS s;
+SELECT a, rank() OVER (ORDER BY k) AS n FROM (SELECT a, a IN (SELECT min(u.a) OVER () FROM u) AS k FROM t) AS s;
+SELECT t.a, u.a AS ua, count(*) AS n FROM t JOIN u ON t.a = u.a GROUP BY ROLLUP (t.a, u.a) HAVING u.a > 0;
+SELECT a, b FROM t INTERSECT ALL SELECT a, a AS again FROM u;
