@@ -32,6 +32,8 @@ pub(super) struct Compiler {
     /// The outermost scope that the current subquery reads.
     outermost: usize,
     nodes: usize,
+    /// How many expressions so far can fail.
+    fallible: usize,
     pub caches: usize,
     /// Each scan's table, and the columns that it reads.
     pub scans: Vec<(Arc<Table>, Vec<usize>)>,
@@ -100,9 +102,12 @@ impl Compiler {
                     let fallible =
                         can_fail(*op, operands, rex.ty()) || args.iter().any(Expr::fallible);
                     let types = operands.iter().map(Rex::ty).collect();
+                    self.fallible += usize::from(fallible);
                     Expr::Call(Box::new(Call { op: *op, args, types, ty: rex.ty(), fallible }))
                 }
                 RexKind::Subquery(kind, operands, plan) => {
+                    let before = self.fallible;
+                    self.fallible += usize::from(*kind == SubqueryKind::Scalar);
                     let operands = self.exprs(operands)?;
                     let outer = std::mem::replace(&mut self.outermost, usize::MAX);
                     let plan = match kind {
@@ -112,7 +117,14 @@ impl Compiler {
                     let cache = (self.outermost >= self.scopes.len()).then_some(self.caches);
                     self.caches += usize::from(cache.is_some());
                     self.outermost = self.outermost.min(outer);
-                    Expr::Subquery(Box::new(Subquery { kind: *kind, operands, plan, cache }))
+                    let fallible = self.fallible > before;
+                    Expr::Subquery(Box::new(Subquery {
+                        kind: *kind,
+                        operands,
+                        plan,
+                        cache,
+                        fallible,
+                    }))
                 }
             })
         })

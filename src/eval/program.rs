@@ -35,13 +35,14 @@ pub(super) struct Subquery {
     pub plan: Node,
     /// Where its rows are kept, if they depend on no outer row.
     pub cache: Option<usize>,
+    pub fallible: bool,
 }
 
 impl Expr {
     pub fn fallible(&self) -> bool {
         match self {
             Self::Call(call) => call.fallible,
-            Self::Subquery(subquery) => subquery.kind == SubqueryKind::Scalar,
+            Self::Subquery(subquery) => subquery.fallible,
             _ => false,
         }
     }

@@ -130,9 +130,11 @@ fn random_queries_keep_their_rows_whatever_the_statistics() {
 }
 
 #[test]
-fn what_fails_on_a_subquery_runs_only_for_rows_that_reach_it() {
+fn what_fails_without_reading_a_row_runs_only_for_rows_that_reach_it() {
     for sql in [
         "SELECT k FROM (SELECT (SELECT count(*) FROM item) k FROM sale) q JOIN shop ON id = k WHERE k / k IS NULL",
+        "SELECT k FROM (SELECT size k FROM shop JOIN stock ON shop = id) q WHERE k IN (SELECT min(0) / min(0) FROM shop)",
+        "SELECT q.id FROM (SELECT id, 3 / 0 AS k FROM shop) q JOIN sale ON day = k",
         "SELECT h.id FROM shop h JOIN stock ON shop = h.id WHERE 1 / (SELECT count(*) FROM item) > 0",
         "SELECT h.id FROM shop h JOIN stock k ON k.shop = h.id WHERE 1 / (SELECT count(*) FROM sale WHERE day = size) > 0",
     ] {

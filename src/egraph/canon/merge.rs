@@ -81,8 +81,11 @@ impl Graph {
         let swells = |(old, new): (Term, Term)| {
             self.terms.size(new) > LARGEST_TERM.max(self.terms.size(old).saturating_add(largest))
         };
+        // A column that can fail and reads no row would go to another input, even if this one is empty.
+        let strays = |&term: &Term| self.is_pinned(term) && self.is_over(term, &[]);
         if operator.terms().zip(merged.terms()).any(swells)
-            || (body.discards() && self.needs_fence(operator, &merged, input.label))
+            || ((body.discards() || columns.iter().any(strays))
+                && self.needs_fence(operator, &merged, input.label))
         {
             return false;
         }
