@@ -53,6 +53,11 @@ impl Profile {
         &mut self.counts[id.0]
     }
 
+    /// The steps and rules that have fired so far.
+    pub fn fired(&self) -> impl Iterator<Item = RuleId> {
+        (0..self.counts.len()).filter(|&at| self.counts[at].fired()).map(RuleId)
+    }
+
     pub fn start(&self) -> Option<Instant> {
         self.timed.then(Instant::now)
     }

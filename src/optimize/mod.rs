@@ -57,7 +57,8 @@ pub struct Optimized {
     pub cost_after: f64,
     /// Why the search ended.
     pub stop: Stop,
-    /// The names of the rules that made parts of the plan.
+    /// The names of the steps and rules that put the input in canonical form, and then of the rules
+    /// that made parts of the plan.
     pub rules: Vec<String>,
     model: Arc<dyn CostModel>,
     partitions: usize,
@@ -135,8 +136,9 @@ impl Run<'_> {
     fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
         let mut graph = Graph::new(Goal::Optimize, &self.options.search);
         let root = graph.encode(plan, true)?;
+        let (known, rules) = (self.rules.len(), &self.options.search.rules);
+        self.rules.extend(graph.profile.fired().map(|id| rules.name(id).to_owned()));
         self.stopped(graph.saturate(&[root.class]));
-        let known = self.rules.len();
         let opaques = graph.opaques.iter().map(|opaque| grow(|| self.inside(&opaque.rel)));
         let opaques = opaques.collect::<Result<Vec<Rel>>>()?;
         let context = Context {

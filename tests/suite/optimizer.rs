@@ -71,6 +71,10 @@ fn each_alternative_wins_where_it_should() {
             "SELECT id, n FROM shop LEFT JOIN (SELECT shop, day, count(*) AS n FROM sale GROUP BY 1, 2) g ON shop = id WHERE city = 'a'",
         ),
         (
+            "outer-to-inner",
+            "SELECT day FROM sale LEFT JOIN shop ON shop = shop.id WHERE city = 'a'",
+        ),
+        (
             "distinct-mark",
             "SELECT day FROM sale s WHERE NOT EXISTS (SELECT 1 FROM sale WHERE shop = s.amount)",
         ),
