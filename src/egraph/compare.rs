@@ -143,9 +143,11 @@ impl Graph {
                 .collect(),
             filter: Vec::new(),
         };
-        let facts = if pairs().all(|(x, y)| x.on == y.on) { &a.body } else { &plain };
+        let same_ons = pairs().all(|(x, y)| x.on == y.on);
         let same_filter = self.supposing(|graph| {
-            graph.see_inputs(facts) && graph.same_condition(&a.body.filter, &b.body.filter)
+            // Without their ONs, all inputs of one class would seem to match together.
+            let seen = if same_ons { graph.see_inputs(&a.body) } else { graph.see_columns(&plain) };
+            seen && graph.same_condition(&a.body.filter, &b.body.filter)
         });
         if !same_filter
             || !pairs().all(|pair| {

@@ -169,6 +169,11 @@ impl Graph {
     /// Learns the facts of all inputs whose columns the filter can read.
     pub fn see_inputs(&mut self, body: &Body) -> bool {
         self.relate_flags(body);
+        self.see_columns(body)
+    }
+
+    /// The same, without what one input's having a match says of another's.
+    pub fn see_columns(&mut self, body: &Body) -> bool {
         body.inputs.iter().all(|input| match input.role {
             Role::Inner => self.see(input),
             Role::Left => {

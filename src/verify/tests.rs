@@ -77,6 +77,11 @@ fn near_misses_are_not_proved() {
             "SELECT grouping(b), count(*) FROM t WHERE a = b GROUP BY CUBE (a, b, c, s, m, d), ROLLUP (a)",
         ),
         ("SELECT random() FROM t", "SELECT random() FROM t"),
+        // The marks' conditions are the same but for their order, and none implies another.
+        (
+            "SELECT id FROM t q WHERE EXISTS (SELECT 1 FROM t WHERE s IS NOT NULL AND c = q.c) OR EXISTS (SELECT 1 FROM t WHERE s IS NOT NULL AND a = c) OR (EXISTS (SELECT 1 FROM t WHERE b = 1) AND c = 2)",
+            "SELECT id FROM t q WHERE EXISTS (SELECT 1 FROM t WHERE s IS NOT NULL AND c = q.c) OR EXISTS (SELECT 1 FROM t WHERE s IS NOT NULL AND a = c) OR (EXISTS (SELECT 1 FROM t WHERE b = 1) AND b = 2)",
+        ),
         (
             "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE y > 1) AND f = EXISTS (SELECT 1 FROM u)",
             "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM u WHERE y > 1)",
