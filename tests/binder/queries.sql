@@ -11,6 +11,7 @@ SELECT a FROM t WHERE s = ‘x’
 SELECT a FROM {{ ref('t') }}
 SELECT a FROM t WHERE a = ${limit}
 spark: SELECT '${day}' FROM t
+postgres: SELECT code = CAST(s AS text) FROM odd, t
 SELECT 1x
 SELECT 0x1F
 DELETE FROM t

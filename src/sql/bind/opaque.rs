@@ -10,8 +10,9 @@ use super::convert::extent;
 use super::expr::string;
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, UserFunction, Volatility};
+use crate::sql::Dialect;
 use crate::sql::names::unsupported;
-use crate::sql::types::is_collated;
+use crate::sql::types::{is_collated, is_padded};
 use crate::tree::Origin;
 
 #[derive(Default)]
@@ -105,6 +106,17 @@ impl<'a> Binder<'a> {
 
     /// One of isoplan's operators, on operands of a type to which its own meaning does not extend.
     pub(super) fn opaque_call(&self, op: Op, mut args: Vec<Rex>) -> Result<Rex> {
+        // A cast to TEXT makes PostgreSQL compare a CHAR(n) as text too, so it cannot just be dropped.
+        let is_text_cast =
+            |arg: &Rex| arg.as_call(Op::Cast).is_some() && arg.ty() == DataType::TEXT;
+        if self.dialect == Dialect::Postgres
+            && (op.is_comparison() || op == Op::IsNotDistinctFrom)
+            && args.iter().any(is_text_cast)
+        {
+            for arg in args.iter_mut().filter(|arg| is_padded(arg.ty())) {
+                *arg = arg.clone().cast_to(DataType::TEXT);
+            }
+        }
         let (truth, any) = (DataType::Boolean, DataType::Unknown);
         let (syntax, ty) = match op {
             Op::Case => return Template::case(None, args).finish(self, any),
