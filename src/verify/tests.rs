@@ -77,6 +77,24 @@ fn near_misses_are_not_proved() {
             "SELECT grouping(b), count(*) FROM t WHERE a = b GROUP BY CUBE (a, b, c, s, m, d), ROLLUP (a)",
         ),
         ("SELECT random() FROM t", "SELECT random() FROM t"),
+        ("SELECT sum(0.5 * iv) FROM w", "SELECT 0.5 * sum(iv) FROM w"),
+        (
+            "SELECT sum(CASE WHEN g > 0 THEN 0.5 * iv END) FROM w",
+            "SELECT 0.5 * sum(CASE WHEN g > 0 THEN iv END) FROM w",
+        ),
+        (
+            "SELECT (SELECT sum(n) FROM (SELECT coalesce(CASE WHEN f THEN coalesce(sum(1), 1) ELSE sum(y) END, 0) n FROM u UNION ALL SELECT q FROM v) s) FROM t",
+            "SELECT (SELECT coalesce(sum(n), 0) FROM (SELECT CASE WHEN f THEN 1 ELSE y END n FROM u UNION ALL SELECT q FROM v) s) FROM t",
+        ),
+        // On a padded row, a derived table's EXISTS is neither true nor false.
+        (
+            "SELECT n, x FROM (SELECT CASE WHEN EXISTS (SELECT 1 FROM v WHERE p = c) AND a IS NULL THEN b WHEN NOT EXISTS (SELECT 1 FROM v WHERE p = c) AND a IS NULL THEN c ELSE 5 END AS n, b FROM t) s FULL JOIN u ON b = y",
+            "SELECT CASE WHEN e AND a IS NULL THEN b WHEN NOT e AND a IS NULL THEN c ELSE 5 END, x FROM (SELECT *, EXISTS (SELECT 1 FROM v WHERE p = c) AS e FROM t) s FULL JOIN u ON b = y",
+        ),
+        (
+            "SELECT x, g FROM u LEFT JOIN ((SELECT *, EXISTS (SELECT 1 FROM v WHERE p = c) AS e FROM t) s LEFT JOIN w ON g = CASE WHEN e AND a IS NULL THEN b WHEN NOT e AND a IS NULL THEN c ELSE 5 END) ON b = y",
+            "SELECT x, g FROM u LEFT JOIN (SELECT *, EXISTS (SELECT 1 FROM v WHERE p = c) AS e FROM t) s ON b = y LEFT JOIN w ON g = CASE WHEN e AND a IS NULL THEN b WHEN NOT e AND a IS NULL THEN c ELSE 5 END",
+        ),
         // The marks' conditions are the same but for their order, and none implies another.
         (
             "SELECT id FROM t q WHERE EXISTS (SELECT 1 FROM t WHERE s IS NOT NULL AND c = q.c) OR EXISTS (SELECT 1 FROM t WHERE s IS NOT NULL AND a = c) OR (EXISTS (SELECT 1 FROM t WHERE b = 1) AND c = 2)",

@@ -9,7 +9,7 @@ use super::super::language::{Body, Class, Head, Input, Label, Operator, Relation
 use super::super::simplify::Reading;
 use super::super::term::{Kind, Term};
 use super::Seal;
-use crate::plan::Op;
+use crate::plan::{DataType, Op};
 
 /// No merge copies an expression into a term larger than this, or makes a block wider than that.
 const LARGEST_TERM: u32 = 2000;
@@ -118,12 +118,13 @@ impl Graph {
         }
         let padded =
             self.terms.map_variables(term, &mut |terms, variable| match terms.label(variable) {
-                Some(label)
-                    if body.input(label).is_some() && terms.kind(variable) != Kind::Flag(label) =>
-                {
-                    terms.null(terms.ty(variable))
+                Some(label) if body.input(label).is_none() => variable,
+                // A padded flag is false, but NULL once it is a column of a sealed body: allow both.
+                Some(label) if terms.kind(variable) == Kind::Flag(label) => {
+                    terms.column(label, u32::MAX as usize, DataType::Boolean)
                 }
-                _ => variable,
+                Some(_) => terms.null(terms.ty(variable)),
+                None => variable,
             });
         let padded = self.afresh(|graph| graph.simplify(padded, Reading::Value));
         self.terms.is_null(padded)

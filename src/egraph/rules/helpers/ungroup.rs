@@ -64,7 +64,9 @@ impl Graph {
                     .outputs
                     .iter()
                     .map(|&call| {
-                        self.is_plain_sum(call)
+                        // A scalar aggregate's row may stand for no row at all.
+                        grouping == Grouping::Keyed
+                            && self.is_plain_sum(call)
                             && self
                                 .terms
                                 .value(self.terms.args(call)[0])
