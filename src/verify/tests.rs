@@ -86,6 +86,11 @@ fn near_misses_are_not_proved() {
             "SELECT (SELECT sum(n) FROM (SELECT coalesce(CASE WHEN f THEN coalesce(sum(1), 1) ELSE sum(y) END, 0) n FROM u UNION ALL SELECT q FROM v) s) FROM t",
             "SELECT (SELECT coalesce(sum(n), 0) FROM (SELECT CASE WHEN f THEN 1 ELSE y END n FROM u UNION ALL SELECT q FROM v) s) FROM t",
         ),
+        // A joined input of one branch is only a mark in another.
+        (
+            "SELECT q.id FROM t q FULL JOIN (SELECT DISTINCT x, y FROM u) s ON q.a IS NOT DISTINCT FROM x AND NOT (x = 0 AND q.a = 2) CROSS JOIN t r",
+            "SELECT q.id FROM (SELECT DISTINCT x, y FROM u) s FULL JOIN t q ON q.b IS NOT DISTINCT FROM x AND NOT (x = 0 AND q.a = 2) CROSS JOIN t r",
+        ),
         // On a padded row, a derived table's EXISTS is neither true nor false.
         (
             "SELECT n, x FROM (SELECT CASE WHEN EXISTS (SELECT 1 FROM v WHERE p = c) AND a IS NULL THEN b WHEN NOT EXISTS (SELECT 1 FROM v WHERE p = c) AND a IS NULL THEN c ELSE 5 END AS n, b FROM t) s FULL JOIN u ON b = y",

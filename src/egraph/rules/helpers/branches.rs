@@ -55,7 +55,11 @@ impl Graph {
             // This only guesses at the outputs; the two halves of the guess are then compared.
             let mut free: Vec<&Input> = body.inputs.iter().collect();
             let label = |input: &Input| {
-                Some(free.remove(free.iter().position(|other| other.class == input.class)?).label)
+                // A mark has no columns and an inner input no flag; a left input has both.
+                let fits = |other: &&Input| {
+                    other.class == input.class && [input.role, Role::Left].contains(&other.role)
+                };
+                Some(free.remove(free.iter().position(fits)?).label)
             };
             let labels = matched.body.inputs.iter().map(label).collect::<Option<Vec<_>>>()?;
             let mut guess = matched.clone();
