@@ -213,6 +213,13 @@ impl Graph {
         !self.proving() && self.terms.has(term, Bits::FALLIBLE)
     }
 
+    /// Whether a body holds something that must not run for more rows than it does.
+    pub fn has_pinned(&self, body: &Body) -> bool {
+        let fails = |input: &Input| self.class(input.class).bits.meets(Bits::FALLIBLE);
+        !self.proving()
+            && (body.terms().any(|term| self.is_pinned(term)) || body.inputs.iter().any(fails))
+    }
+
     pub fn clock(&self) -> u32 {
         self.egraph.analysis.clock
     }

@@ -137,9 +137,14 @@ impl Body {
         guess.or_else(|| self.inputs.iter().find(|input| input.label == label))
     }
 
-    /// Whether some row of an input may have no row in the result.
+    /// Whether a condition may leave some row of an input without a row in the result.
     pub fn discards(&self) -> bool {
         !self.filter.is_empty() || self.inputs.iter().any(|input| input.role != Role::Inner)
+    }
+
+    /// Whether a condition may, or else a product with an empty input.
+    pub fn may_lose_rows(&self) -> bool {
+        self.discards() || self.inputs.len() > 1
     }
 
     pub fn terms(&self) -> impl Iterator<Item = Term> {

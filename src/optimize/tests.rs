@@ -100,6 +100,15 @@ pub(crate) fn random_query(rng: &mut fastrand::Rng) -> String {
 
 /// Optimizes `sql`, and checks all that is promised of the result.
 fn checked(sql: &str, schema: &Schema, partitions: Option<usize>) -> Optimized {
+    checked_on(30, sql, schema, partitions)
+}
+
+fn checked_on(
+    databases: usize,
+    sql: &str,
+    schema: &Schema,
+    partitions: Option<usize>,
+) -> Optimized {
     let input = bind(sql, schema, Dialect::Generic).unwrap();
     let physical = partitions.is_some();
     let options =
@@ -112,7 +121,8 @@ fn checked(sql: &str, schema: &Schema, partitions: Option<usize>) -> Optimized {
         |plan: &Rel| Vec::from_iter(plan.output().iter().map(|it| (it.name.clone(), it.ty)));
     assert_eq!(columns(plan), columns(&input), "{sql}");
     let claim = Claim { no_new_errors: true, partitions, ..Claim::default() };
-    if let Some(finding) = disagreement(&input, plan, schema, claim, Effort::databases(30)).unwrap()
+    if let Some(finding) =
+        disagreement(&input, plan, schema, claim, Effort::databases(databases)).unwrap()
     {
         panic!("{sql}\n{plan}\n{finding}");
     }
@@ -140,6 +150,23 @@ fn what_fails_without_reading_a_row_runs_only_for_rows_that_reach_it() {
     ] {
         for seed in 0..3 {
             checked(sql, &schema(&mut fastrand::Rng::with_seed(seed)), None);
+        }
+    }
+}
+
+#[test]
+fn what_fails_does_not_run_where_an_empty_input_left_it_no_row() {
+    for sql in [
+        "SELECT id FROM (SELECT id, size FROM shop, sale) q WHERE 1 / size = 1",
+        "WITH q AS (SELECT id, size FROM shop, sale) SELECT a.id FROM q a WHERE 1 / size = 1",
+        "SELECT id FROM item WHERE EXISTS (SELECT 1 FROM (SELECT day FROM shop, sale) q WHERE 1 / price = 1 AND day < id)",
+        "SELECT id FROM shop, LATERAL (SELECT day FROM sale WHERE 1 / amount = 1 AND shop = id) l",
+        "SELECT id FROM shop, LATERAL (SELECT day FROM sale WHERE 1 / size = 1) l",
+        "SELECT id FROM shop, LATERAL (SELECT n FROM (SELECT count(1 / day) n FROM sale GROUP BY item) g WHERE n = id) l",
+        "SELECT id, n FROM shop LEFT JOIN LATERAL (SELECT n FROM (SELECT count(1 / day) n FROM sale GROUP BY item) g WHERE n = id) l ON TRUE",
+    ] {
+        for seed in 0..3 {
+            checked_on(300, sql, &schema(&mut fastrand::Rng::with_seed(seed)), None);
         }
     }
 }

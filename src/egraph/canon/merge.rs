@@ -84,7 +84,8 @@ impl Graph {
         // A column that can fail and reads no row would go to another input, even if this one is empty.
         let strays = |&term: &Term| self.is_pinned(term) && self.is_over(term, &[]);
         if operator.terms().zip(merged.terms()).any(swells)
-            || ((body.discards() || columns.iter().any(strays))
+            || self.stays_lateral(&input, &body)
+            || ((body.may_lose_rows() || columns.iter().any(strays))
                 && self.needs_fence(operator, &merged, input.label))
         {
             return false;
@@ -93,6 +94,12 @@ impl Graph {
         merged.body.absorb(body);
         *operator = merged;
         true
+    }
+
+    /// Whether an input's select holds something that can fail, and that would run without an outer
+    /// row if it became part of its reader.
+    fn stays_lateral(&self, input: &Input, select: &Body) -> bool {
+        !input.args.is_empty() && self.has_pinned(select)
     }
 
     /// Whether something that can fail reads an input before the block's own filter has run.
@@ -191,6 +198,7 @@ impl Graph {
         };
         if !self.proving()
             && (on.iter().copied().chain(body.terms()).any(|term| self.is_pinned(term))
+                || self.stays_lateral(&old, &body)
                 || body.inputs.is_empty()
                 || read.iter().any(|&index| keeps_shape(self, columns[index])))
         {

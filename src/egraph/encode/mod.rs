@@ -166,7 +166,12 @@ impl Encoder<'_> {
                 let conjuncts = self.reading(&filter.input, &input.columns, |this| {
                     this.conjuncts(&filter.condition)
                 })?;
-                return Ok(self.filter(input, conjuncts));
+                // A WHERE directly over a product holds its join conditions, so it may run on one input.
+                let guards = match filter.input.kind() {
+                    RelKind::Join(_) | RelKind::Correlate(_) => input.body.discards(),
+                    _ => input.body.may_lose_rows(),
+                };
+                return Ok(self.filter(input, conjuncts, guards));
             }
             RelKind::Join(join) => return self.join(join, false),
             RelKind::Correlate(join) => return self.join(join, true),
@@ -279,12 +284,17 @@ impl Encoder<'_> {
         readers: impl IntoIterator<Item = &'t mut Term>,
         can_fail: bool,
     ) -> Relation {
-        let mut readers: Vec<&mut Term> = readers.into_iter().collect();
-        if !relation.body.discards()
-            || !(can_fail || readers.iter().any(|term| self.graph.is_pinned(**term)))
-        {
-            return relation;
+        let readers: Vec<&mut Term> = readers.into_iter().collect();
+        let can_fail = can_fail || readers.iter().any(|term| self.graph.is_pinned(**term));
+        if can_fail && relation.body.discards() {
+            self.seal_for(relation, readers)
+        } else {
+            relation
         }
+    }
+
+    /// Seals a relation, and makes `readers` read the sealed one.
+    fn seal_for(&mut self, relation: Relation, mut readers: Vec<&mut Term>) -> Relation {
         let read = self.graph.variables_of(&relation.body, readers.iter().map(|term| **term));
         let Relation { body, mut columns } = relation;
         columns.extend(&read);
@@ -294,12 +304,14 @@ impl Encoder<'_> {
         (input, columns).into()
     }
 
-    fn filter(&mut self, mut input: Relation, conjuncts: Vec<Term>) -> Relation {
-        let (mut pinned, free): (Vec<Term>, Vec<Term>) = conjuncts
-            .iter()
-            .partition(|&&term| input.body.discards() && self.graph.is_pinned(term));
+    /// If the input is a guard, the conjuncts that can fail see only the rows that it lets through.
+    fn filter(&mut self, mut input: Relation, conjuncts: Vec<Term>, guards: bool) -> Relation {
+        let (mut pinned, free): (Vec<Term>, Vec<Term>) =
+            conjuncts.iter().partition(|&&term| guards && self.graph.is_pinned(term));
         input.body.filter.extend(free);
-        let mut input = self.fence(input, &mut pinned, false);
+        if !pinned.is_empty() {
+            input = self.seal_for(input, pinned.iter_mut().collect());
+        }
         input.body.filter.extend(pinned);
         input
     }
@@ -310,6 +322,9 @@ impl Encoder<'_> {
             true => self.reading(&join.left, &left.columns, |this| this.relation(&join.right))?,
             false => self.relation(&join.right)?,
         };
+        if lateral && self.graph.has_pinned(&right.body) {
+            right = self.graph.seal(right, Seal::Columns).into();
+        }
         let fails_per_row = |input: &Input| {
             !input.args.is_empty() && self.graph.class(input.class).bits.meets(Bits::FALLIBLE)
         };

@@ -193,12 +193,11 @@ impl Extractor<'_> {
     fn conjuncts(&mut self, list: impl IntoIterator<Item = Term>) -> Vec<Conjunct> {
         let terms = &self.graph.terms;
         let conjunct = |term| {
-            let mut care = match (terms.has(term, Bits::FALLIBLE), terms.has(term, Bits::VARIABLE))
-            {
-                (false, _) => Care::Free,
-                (true, true) => Care::Whole,
+            let mut care = match terms.has(term, Bits::FALLIBLE) {
+                false => Care::Free,
                 // Nothing tells which input's rows it was first computed for.
-                (true, false) => Care::Last,
+                true if inputs_read(terms, &[term]) == 0 => Care::Last,
+                true => Care::Whole,
             };
             terms.walk(term, &mut |term| {
                 if matches!(terms.kind(term), Kind::Subquery(..)) {

@@ -73,7 +73,7 @@ super::helpers! {
     "opened" (Relation) -> Relation "A relation of one input, as the select that the input stands for."
         |graph, args| graph.opened_view(args[0].view()?).map(Val::from);
     "cannot-fail" (Relation) -> Scalar "Whether the relation may be computed for more rows than it was."
-        |graph, args| args[0].view().map(|view| (graph.proving() || !(view.body.terms().any(|term| graph.is_pinned(term)) || view.body.inputs.iter().any(|input| graph.class(input.class).bits.meets(Bits::FALLIBLE)))).into());
+        |graph, args| args[0].view().map(|view| (!graph.has_pinned(&view.body)).into());
     "correlations" (List Relation) -> List "Each equality between the relation and the outer row, with its inner and its outer side."
         correlations;
     "skipped-if-null" (Scalar) -> List "The arguments of an aggregate call that skips rows in which one is NULL."
