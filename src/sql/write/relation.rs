@@ -130,7 +130,8 @@ impl Writer {
     fn filter(&mut self, filter: &Filter) -> Result<Select> {
         let reads = self.usage.enter([&filter.condition], Place::Operand)?;
         let mut select = self.select(&filter.input)?;
-        self.admit_condition(&mut select, &filter.input, &reads, Stage::Grouped);
+        let last = if self.lacks_having(&select) { Stage::Rows } else { Stage::Grouped };
+        self.admit_condition(&mut select, &filter.input, &reads, last);
         let conditions = self.within(&mut select.columns, |w| w.conjuncts(&filter.condition))?;
         let clause = if select.group.is_some() { &mut select.having } else { &mut select.filters };
         clause.extend(conditions);
@@ -145,6 +146,7 @@ impl Writer {
         // A select list is computed before its LIMIT, on rows that the plan has dropped by now.
         if (select.stage == Stage::Limited && reads.traits.has(ORDERED))
             || !self.can_inline(&select, &reads, false)
+            || self.lacks_outer_columns(&select, &reads)
         {
             self.nest_in_order(&mut select, &project.input);
         }

@@ -3,6 +3,7 @@
 use super::cast::exact_under_double;
 use super::expression::{Binding, Draft, Expr, Traits};
 use super::select::Select;
+use super::usage::Reads;
 use super::{Writer, unsupported};
 use crate::Result;
 use crate::plan::{
@@ -25,6 +26,19 @@ impl Writer {
                 && !values.clone().any(|value| value.is_same(key))
         });
         keys.cloned().collect()
+    }
+
+    /// Spark's HAVING does not always find the keys of grouping sets.
+    pub(super) fn lacks_having(&self, select: &Select) -> bool {
+        self.dialect == Dialect::Spark && select.group.as_ref().is_some_and(|it| it.sets.is_some())
+    }
+
+    /// Whether an operator reads an enclosing query's columns, which Spark refuses in the select list
+    /// of an aggregate.
+    pub(super) fn lacks_outer_columns(&self, select: &Select, reads: &Reads) -> bool {
+        self.dialect == Dialect::Spark
+            && select.group.is_some()
+            && self.usage.references(reads).any(|(id, _)| !select.columns.contains_key(&id))
     }
 
     /// Notes the IN subqueries that decide whether `condition` is TRUE, but not whether it is NULL.

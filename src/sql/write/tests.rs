@@ -111,6 +111,16 @@ fn arithmetic_has_the_width_of_its_result() {
 }
 
 #[test]
+fn spark_gets_no_having_over_grouping_sets_and_no_outer_column_beside_an_aggregate() {
+    let sets = plan("SELECT a FROM t GROUP BY GROUPING SETS (a, a) HAVING sum(b) > a");
+    assert!(!written(&sets, Dialect::Spark).contains("HAVING"));
+    assert!(written(&sets, Dialect::Postgres).contains("HAVING"));
+    let outer = plan("SELECT x FROM t, LATERAL (SELECT t.b + max(u.a) AS x FROM u) AS s");
+    let text = written(&outer, Dialect::Spark);
+    assert!(text.contains("FROM ( SELECT MAX(a) AS"), "{text}");
+}
+
+#[test]
 fn aggregates_that_engines_lack() {
     assert_eq!(
         written(&plan("SELECT count(a, b) FROM t"), Dialect::Postgres),
