@@ -28,6 +28,7 @@ mod simplify;
 pub(crate) mod step;
 pub(crate) mod term;
 mod typing;
+mod untyped;
 mod value_set;
 
 pub(crate) use bits::{Bits, aggregate_can_fail, op_can_fail, window_can_fail};

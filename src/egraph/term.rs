@@ -98,6 +98,8 @@ struct Info {
 #[derive(Debug)]
 pub(crate) struct Terms {
     pub typing: Typing,
+    /// The NULL of type UNKNOWN, once it has been made.
+    pub untyped_null: Option<Term>,
     nodes: IndexMap<(Kind, DataType, Args), Info, FxBuildHasher>,
     values: IndexSet<Value, FxBuildHasher>,
     sets: IndexSet<Rc<ValueSet>, FxBuildHasher>,
@@ -122,6 +124,7 @@ pub(crate) fn hash_of(value: &impl Hash) -> u64 {
 impl Terms {
     pub fn new(typing: Typing) -> Self {
         let mut terms = Self {
+            untyped_null: None,
             typing,
             nodes: IndexMap::with_capacity_and_hasher(256, FxBuildHasher),
             values: IndexSet::default(),
@@ -306,7 +309,11 @@ impl Terms {
     }
 
     pub fn null(&mut self, ty: DataType) -> Term {
-        self.literal(Value::Null, ty)
+        let null = self.literal(Value::Null, ty);
+        if ty == DataType::Unknown {
+            self.untyped_null = Some(null);
+        }
+        null
     }
 
     pub fn integer(&mut self, value: i64) -> Term {
@@ -407,7 +414,10 @@ impl Terms {
                 0..args.len()
             }
             Kind::Call(Op::Func(Func::Greatest | Func::Least))
-                if loose && all(DataType::equality_is_identity) =>
+                if loose
+                    && all(DataType::equality_is_identity)
+                    && (self.typing.by_value
+                        || args.iter().all(|&arg| self.ty(arg) == self.ty(args[0]))) =>
             {
                 0..args.len()
             }

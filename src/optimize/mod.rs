@@ -6,6 +6,7 @@ mod constants;
 mod explain;
 mod hints;
 mod physical;
+mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -86,6 +87,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         walker: Walker::new(options.cost_model.clone(), partitions),
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
+        prints_numeric: spelling::prints_numeric(&logical),
         stop: Stop::Saturated,
         rules: IndexSet::new(),
     };
@@ -120,6 +122,7 @@ struct Run<'a> {
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
+    prints_numeric: bool,
     stop: Stop,
     rules: IndexSet<String>,
 }
@@ -157,13 +160,15 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        if !extracted.exact || graph.progress.declined {
+        let loses_type = extracted.has_untyped_null
+            || (self.prints_numeric && spelling::makes_numeric(&extracted.plan));
+        if loses_type || !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
         }
         if graph.saw_failing_constant {
             extracted.plan = constants::defer_failures(&extracted.plan, plan);
         }
-        if self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
+        if loses_type || self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
             self.rules.truncate(known);
             return Ok(plan.clone());
         }

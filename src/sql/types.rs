@@ -4,11 +4,13 @@
 use sqlparser::ast::{self, CharacterLength, ExactNumberInfo, ObjectName, TimezoneInfo};
 
 use super::Dialect;
-use crate::plan::{DataType, Symbol};
+use crate::plan::{DataType, Rex, Symbol};
 
 const COLLATE: &str = " COLLATE ";
 /// PostgreSQL's CHAR(n) of any length. Its comparisons ignore trailing spaces, and LIKE does not.
 const PADDED: &str = "BPCHAR";
+/// What stands for DuckDB's widest integer, the type of its sums of integers.
+pub(super) const HUGEINT: DataType = DataType::Decimal(38, 0);
 
 impl Dialect {
     /// The type of a column that is declared so.
@@ -122,6 +124,19 @@ impl Dialect {
 fn decimal(precision: u64, scale: i64) -> Option<DataType> {
     let precision = u8::try_from(precision).ok().filter(|digits| (1..=38).contains(digits))?;
     Some(DataType::Decimal(precision, u8::try_from(scale).ok().filter(|s| *s <= precision)?))
+}
+
+/// The types of operands that meet in DuckDB, where an INTEGER constant takes a narrower integer's
+/// type if it fits.
+pub(super) fn duckdb_types(operands: &[Rex]) -> Vec<DataType> {
+    let constant = |rex: &Rex| rex.as_literal().filter(|_| rex.ty() == DataType::Integer).cloned();
+    let others = operands.iter().filter(|rex| constant(rex).is_none()).map(Rex::ty);
+    let narrow = others.max().filter(|ty| matches!(ty, DataType::TinyInt | DataType::SmallInt));
+    let ty = |rex: &Rex| match constant(rex).zip(narrow) {
+        Some((value, narrow)) if !value.is_null() && value.fits(narrow) => narrow,
+        _ => rex.ty(),
+    };
+    operands.iter().map(ty).collect()
 }
 
 pub(super) fn other(name: &str) -> DataType {

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::egraph::term::{hash_of, mix};
 use crate::egraph::{aggregate_can_fail, op_can_fail, window_can_fail};
 use crate::plan::{
-    AggFunc, Builder, DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction,
-    Volatility, WindowFunc,
+    AggFunc, Attribute, Builder, CteId, DataType, ExprId, Func, Named, Op, Rel, RelKind, Rex,
+    RexKind, UserFunction, Volatility, WindowCall, WindowFunc,
 };
 use crate::tree::{TreeNode, grow};
 
@@ -24,13 +24,15 @@ pub(crate) struct Survey {
     pub arithmetic: BTreeSet<u64>,
     /// Whether something can tell equal numbers of different types apart.
     pub sees_types: bool,
-    /// Whether something can see the scale of a NUMERIC, and whether a constant may give it one.
+    /// Whether something can see the scale of a NUMERIC, and whether a decimal, a constant or a
+    /// quotient may give it one.
     sees_scale: bool,
-    has_scaled_constant: bool,
+    makes_scale: bool,
     /// How many calls that can overflow were seen.
     overflowing: usize,
     /// What each column is computed from.
     sources: FxHashMap<ExprId, u64>,
+    definitions: FxHashMap<CteId, Rel>,
     calls: FxHashMap<usize, Option<u64>>,
     seen: FxHashSet<usize>,
 }
@@ -48,7 +50,7 @@ impl Survey {
             Some(name) => {
                 Some(format!("`{name}` is volatile, so two runs of a query need not agree"))
             }
-            None => (self.sees_scale && self.has_scaled_constant).then(|| {
+            None => (self.sees_scale && self.makes_scale).then(|| {
                 "a query prints a NUMERIC, whose trailing zeros isoplan does not follow".into()
             }),
         }
@@ -67,6 +69,7 @@ impl Survey {
             self.function(function);
             self.sees_types |= args.iter().any(|arg| arg.ty().is_exact());
         }
+        self.makes_scale |= func == AggFunc::Avg;
         self.can_fail |= aggregate_can_fail(func);
     }
 
@@ -74,57 +77,75 @@ impl Survey {
         if !self.seen.insert(rel.address()) {
             return;
         }
+        if let RelKind::With(with) = rel.kind() {
+            self.definitions.insert(with.id, with.definition.clone());
+        }
         grow(|| rel.children().for_each(|child| self.plan(child)));
         for rex in rel.expressions() {
             self.expression(rex);
         }
-        let computed = match rel.kind() {
-            RelKind::Project(project) => &project.columns[..],
+        let sources: Vec<(ExprId, u64)> = match rel.kind() {
+            RelKind::Project(project) => self.computed(&project.columns),
             RelKind::Aggregate(aggregate) => {
-                aggregate
-                    .calls
-                    .iter()
-                    .for_each(|call| self.aggregate(call.value.func, &call.value.args));
-                &aggregate.keys
+                let mut sources = self.computed(&aggregate.keys);
+                for Named { attribute, value: call } in &aggregate.calls {
+                    self.aggregate(call.func, &call.args);
+                    sources.push((attribute.id, self.folded(hash_of(&call.func), &call.args)));
+                }
+                sources
             }
             RelKind::Window(window) => {
-                for call in &window.calls {
-                    self.can_fail |= window_can_fail(call.value.func, |index| {
-                        call.value.args.get(index)?.as_literal()
-                    });
-                    if let WindowFunc::Aggregate(func) = call.value.func {
-                        self.aggregate(func, &call.value.args);
+                let source = |Named { attribute, value: call }: &Named<WindowCall>| {
+                    self.can_fail |=
+                        window_can_fail(call.func, |at| call.args.get(at)?.as_literal());
+                    if let WindowFunc::Aggregate(func) = call.func {
+                        self.aggregate(func, &call.args);
                     }
-                }
-                &[]
+                    (attribute.id, self.folded(hash_of(&call.func), &call.args))
+                };
+                window.calls.iter().map(source).collect()
             }
             RelKind::TableFunction(call) => {
                 self.function(call.function);
-                &[]
+                by_position(rel, |at| hash_of(&(call.function.name.as_str(), at)))
             }
             RelKind::Scan(scan) => {
-                self.sources.extend(
-                    scan.columns
-                        .iter()
-                        .zip(&scan.table.columns)
-                        .map(|(attribute, column)| (attribute.id, hash_of(&column.name))),
-                );
-                &[]
+                by_position(rel, |at| hash_of(&(&scan.table.name, &scan.table.columns[at].name)))
             }
-            _ => &[],
+            RelKind::SetOp(set) => by_position(rel, |at| {
+                let branches = set.inputs.iter().map(|input| self.source(&input.output()[at]));
+                let distinct: BTreeSet<u64> = branches.collect();
+                distinct.into_iter().fold(0, u64::wrapping_add)
+            }),
+            RelKind::CteRef(reference) => match self.definitions.get(&reference.id) {
+                Some(plan) => by_position(rel, |at| self.source(&plan.output()[at])),
+                None => by_position(rel, |at| hash_of(&at)),
+            },
+            RelKind::Values(_) | RelKind::Recursive(_) => by_position(rel, |at| hash_of(&at)),
+            _ => Vec::new(),
         };
-        for column in computed {
-            let source = self.expression(&column.value);
-            self.sources.insert(column.attribute.id, source.unwrap_or(0));
-        }
+        self.sources.extend(sources);
+    }
+
+    fn source(&self, column: &Attribute) -> u64 {
+        self.sources.get(&column.id).copied().unwrap_or(1)
+    }
+
+    fn computed(&mut self, columns: &[Named<Rex>]) -> Vec<(ExprId, u64)> {
+        let source = |it: &Named<Rex>| (it.attribute.id, self.expression(&it.value).unwrap_or(0));
+        columns.iter().map(source).collect()
+    }
+
+    /// The source of an aggregate or window call.
+    fn folded(&mut self, function: u64, args: &[Rex]) -> u64 {
+        args.iter().fold(function, |hash, arg| mix(hash, self.expression(arg).unwrap_or(0)))
     }
 
     /// A hash of what the expression computes from which columns, or `None` for a constant.
     fn expression(&mut self, rex: &Rex) -> Option<u64> {
+        self.makes_scale |= matches!(rex.ty(), DataType::Decimal(_, 1..));
         let (op, args) = match rex.kind() {
-            RexKind::Column(column) => {
-                return Some(self.sources.get(&column.id).copied().unwrap_or(1));
-            }
+            RexKind::Column(column) => return Some(self.source(column)),
             RexKind::Call(op, args) => (*op, args),
             RexKind::Subquery(_, args, plan) => {
                 for arg in args {
@@ -135,8 +156,7 @@ impl Survey {
             }
             RexKind::Param(name) => return Some(hash_of(name)),
             RexKind::Literal(_) => {
-                self.has_scaled_constant |=
-                    matches!(rex.ty(), DataType::Numeric | DataType::Decimal(_, 1..));
+                self.makes_scale |= rex.ty() == DataType::Numeric;
                 return None;
             }
         };
@@ -175,6 +195,7 @@ impl Survey {
         self.can_fail |= op_can_fail(op, args.first().map(Rex::ty), ty, args.len(), |index| {
             *values.get(index)?
         });
+        self.makes_scale |= op == Op::Divide;
         match op {
             Op::User(function) => self.function(function),
             Op::Func(func) if func.volatility() == Volatility::Volatile => {
@@ -182,7 +203,16 @@ impl Survey {
             }
             Op::IntDivide
                 if args[1].as_literal().and_then(crate::plan::Value::as_integer) != Some(-1) => {}
+            // A DATE has no time of day in PostgreSQL.
+            Op::Func(Func::Extract) if args[1].ty() == DataType::Date => {
+                let field = args[0].as_literal().map(ToString::to_string).unwrap_or_default();
+                self.can_fail |= ["hour", "minute", "second"].iter().any(|it| field.contains(it));
+            }
+            Op::Divide if !ty.is_float() => {}
+            Op::Cast if !ty.is_float() || args[0].ty() != DataType::Numeric => {}
             Op::Add
+            | Op::Divide
+            | Op::Cast
             | Op::Subtract
             | Op::Multiply
             | Op::Negate
@@ -194,6 +224,10 @@ impl Survey {
             _ => {}
         }
     }
+}
+
+fn by_position(rel: &Rel, source: impl Fn(usize) -> u64) -> Vec<(ExprId, u64)> {
+    rel.output().iter().enumerate().map(|(at, column)| (column.id, source(at))).collect()
 }
 
 /// The value of a small expression of constants.
@@ -216,6 +250,8 @@ fn sees_type(op: Op, args: &[Rex], result: DataType) -> bool {
     let prints = result.is_string() || result.is_opaque();
     args.iter().map(Rex::ty).any(|ty| match op {
         Op::User(_) => ty == DataType::Numeric,
+        _ if result == DataType::Unknown => ty == DataType::Numeric,
+        Op::Func(Func::Row) => ty.is_exact(),
         Op::Cast | Op::Func(Func::TryCast) => {
             (result.is_opaque() && ty.is_exact())
                 || (prints

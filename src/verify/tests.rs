@@ -64,6 +64,31 @@ fn near_misses_are_not_proved() {
             "SELECT CAST(coalesce(n, 1.0) AS TEXT) FROM w",
             "SELECT CAST(coalesce(n, 1.00) AS TEXT) FROM w",
         ),
+        ("SELECT 100.0 * ascii(s) / 3 FROM t", "SELECT 100 * ascii(s) / 3 FROM t"),
+        ("SELECT avg(ascii(s)) / 2 FROM t GROUP BY id", "SELECT ascii(s) / 2 FROM t"),
+        ("SELECT CAST(coalesce(2.5, sin(a)) AS INT) FROM t", "SELECT CAST(2.5 AS INT) FROM t"),
+        (
+            "SELECT sum(id + sin(a)) FROM t",
+            "SELECT sum(sin(a)) + sum(CASE WHEN sin(a) IS NOT NULL THEN id END) FROM t",
+        ),
+        (
+            "SELECT x / 2 FROM (SELECT a AS x FROM t UNION ALL SELECT sin(a) FROM t WHERE false) s",
+            "SELECT x / 2 FROM (SELECT a AS x FROM t UNION ALL SELECT ascii(s) FROM t WHERE false) s",
+        ),
+        ("SELECT CAST(ROW(a, 1.0) AS TEXT) FROM t", "SELECT CAST(ROW(a, 1) AS TEXT) FROM t"),
+        ("SELECT a / nullif(b, 0.0) FROM t", "SELECT a / nullif(b, 0) FROM t"),
+        (
+            "SELECT CAST(avg(a) AS TEXT) FROM t GROUP BY id",
+            "SELECT CAST(CAST(a AS NUMERIC) AS TEXT) FROM t",
+        ),
+        (
+            "SELECT CAST(greatest(m, a) AS TEXT) FROM t",
+            "SELECT CAST(greatest(a, m) AS TEXT) FROM t",
+        ),
+        (
+            "SELECT CAST(CAST(m AS NUMERIC) AS TEXT) FROM t WHERE m = 1 AND a = 1",
+            "SELECT CAST(CAST(a AS NUMERIC) AS TEXT) FROM t WHERE m = 1 AND a = 1",
+        ),
         ("SELECT TRY_CAST(a AS VARCHAR(1)) FROM t", "SELECT TRY_CAST(a AS VARCHAR(2)) FROM t"),
         (
             "SELECT foo(a, s) FROM t WHERE a IS NULL AND s IS NULL",
@@ -124,6 +149,18 @@ fn proofs_list_what_they_assume() {
         ("SELECT id FROM t WHERE a + 1 > 1", "SELECT id FROM t WHERE a > 0", "errors"),
         ("SELECT a / b IS NULL FROM t", "SELECT a IS NULL OR b IS NULL FROM t", "errors"),
         ("SELECT a / -1 IS NULL FROM t", "SELECT a IS NULL FROM t", "errors"),
+        (
+            "SELECT t.id + 1 FROM t, u WHERE u.id + 1 > 5",
+            "SELECT t.id + 1 FROM t, u WHERE u.id > 4",
+            "errors",
+        ),
+        (
+            "SELECT b + 1 FROM (SELECT a, b FROM t UNION ALL SELECT x, y FROM u) s WHERE a + 1 > 5",
+            "SELECT b + 1 FROM (SELECT a, b FROM t UNION ALL SELECT x, y FROM u) s WHERE a > 4",
+            "errors",
+        ),
+        ("SELECT extract(hour FROM d) IS NULL FROM t", "SELECT d IS NULL FROM t", "errors"),
+        ("SELECT CAST(n AS DOUBLE PRECISION) IS NULL FROM w", "SELECT n IS NULL FROM w", "errors"),
         ("SELECT id FROM (SELECT id, (SELECT x FROM u) FROM t) s", "SELECT id FROM t", "errors"),
         (
             "SELECT id FROM (SELECT id, ntile(a) OVER (ORDER BY id) FROM t) s",

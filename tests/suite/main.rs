@@ -3,6 +3,7 @@ mod binder;
 mod calcite_plans;
 mod cli;
 mod corpus;
+mod engine_types;
 mod estimates;
 mod formats;
 mod lab;

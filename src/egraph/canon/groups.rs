@@ -102,7 +102,9 @@ impl Graph {
             let same_keys: Vec<Term> = (0..keys)
                 .map(|key| self.terms.test(Op::IsNotDistinctFrom, [columns[key], values[key]]))
                 .collect();
+            // `<` compares bytes, while MIN and MAX of strings may follow the database's collation.
             let is_member = self.is_ordered(op, &[a, b])
+                && !(op == Op::NotEq && self.terms.ty(a).is_string())
                 && self.afresh(|graph| {
                     graph.enter(&rest)
                         && graph.simplify(value, Reading::Value)

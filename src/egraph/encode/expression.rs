@@ -6,6 +6,7 @@ use super::super::graph::Graph;
 use super::super::language::{Label, Operator};
 use super::super::term::{Args, Kind, Term, WindowSpec};
 use super::super::typing::scale;
+use super::super::untyped;
 use super::Encoder;
 use crate::plan::{
     AggCall, AggFunc, Attribute, DataType, Frame, Named, Op, Rex, RexKind, SortKey, SubqueryKind,
@@ -75,6 +76,10 @@ impl Encoder<'_> {
     fn shared_term(&mut self, rex: &Rex, memo: &mut FxHashMap<usize, Term>) -> Result<Term> {
         let ty = rex.ty();
         let operands = match rex.kind() {
+            // A NULL of this type is then one that a rule has put in for a value.
+            RexKind::Literal(Value::Null) if ty == DataType::Unknown => {
+                return Ok(self.graph.terms.null(DataType::Null));
+            }
             RexKind::Literal(value) => return Ok(self.graph.terms.literal(value.clone(), ty)),
             RexKind::Param(name) => return Ok(self.graph.terms.placeholder(name, ty)),
             RexKind::Column(column) => {
@@ -116,22 +121,12 @@ impl Encoder<'_> {
                 args[0]
             }
             RexKind::Call(op, _) => {
-                if matches!(op, Op::User(_)) && self.graph.terms.typing.by_value {
-                    // The function may see the types that the graph forgets.
-                    let types: Vec<String> = operands
-                        .iter()
-                        .map(|operand| {
-                            if operand.ty().is_string() { DataType::TEXT } else { operand.ty() }
-                                .to_string()
-                        })
-                        .collect();
-                    args.push(
-                        self.graph
-                            .terms
-                            .literal(Value::String(types.join(" ").into()), DataType::TEXT),
-                    );
+                let op = untyped::hide(*op, operands, ty);
+                if matches!(op, Op::User(_)) {
+                    self.keep_types(operands, &mut args);
+                    args.extend(self.signature(operands));
                 }
-                let call = self.graph.terms.make(Kind::Call(*op), ty, args);
+                let call = self.graph.terms.make(Kind::Call(op), ty, args);
                 self.rounded(call, ty)
             }
             _ => unreachable!("leaves returned above"),
@@ -143,6 +138,25 @@ impl Encoder<'_> {
             memo.insert(rex.address(), term);
         }
         Ok(term)
+    }
+
+    /// Marks the string operands of a pass-through call, which SQL would type anew as constants.
+    fn keep_types(&mut self, operands: &[Rex], args: &mut [Term]) {
+        for (operand, arg) in operands.iter().zip(args) {
+            if let Some(keeper) = untyped::keeper(operand).filter(|_| !self.graph.proving()) {
+                *arg = self.graph.terms.make(Kind::Call(keeper), DataType::TEXT, [*arg]);
+            }
+        }
+    }
+
+    /// One more operand for a pass-through call, which may see the types that a proof forgets.
+    fn signature(&mut self, operands: &[Rex]) -> Option<Term> {
+        let terms = &mut self.graph.terms;
+        terms.typing.by_value.then(|| {
+            let name = |ty: DataType| if ty.is_string() { DataType::TEXT } else { ty }.to_string();
+            let types: Vec<String> = operands.iter().map(Rex::ty).map(name).collect();
+            terms.literal(Value::String(types.join(" ").into()), DataType::TEXT)
+        })
     }
 
     /// Spells out the rounding of a call whose declared scale is less than its operands give it.
@@ -177,10 +191,21 @@ impl Encoder<'_> {
         &mut self,
         Named { attribute, value: call }: &Named<AggCall>,
     ) -> Result<Term> {
+        let func = untyped::hide_aggregate(call.func, attribute.ty);
         let mut args = self.terms(&call.args)?;
-        args.extend(self.sort_keys(&call.order)?);
+        let mut order = self.sort_keys(&call.order)?;
+        if matches!(func, AggFunc::User(_)) {
+            self.keep_types(&call.args, &mut args);
+            // Under DISTINCT, the keys must be written as the arguments are.
+            for (key, term) in call.order.iter().zip(&mut order) {
+                let mut value = self.graph.terms.operands(*term);
+                self.keep_types(std::slice::from_ref(&key.expr), &mut value);
+                *term = self.graph.terms.with_args(*term, value);
+            }
+        }
+        args.extend(order);
         let mut term =
-            self.graph.terms.make(Kind::Aggregate(call.func, call.distinct), attribute.ty, args);
+            self.graph.terms.make(Kind::Aggregate(func, call.distinct), attribute.ty, args);
         if let Some(filter) = &call.filter {
             let filter = self.term(filter)?;
             term = self.graph.terms.make(Kind::Filtered, attribute.ty, [term, filter]);
@@ -194,6 +219,9 @@ impl Encoder<'_> {
     ) -> Result<Term> {
         use WindowFunc::*;
         let (mut func, mut args) = (call.func, self.terms(&call.args)?);
+        if let Aggregate(inner) = &mut func {
+            *inner = untyped::hide_aggregate(*inner, attribute.ty);
+        }
         let is_one =
             |term: Term| self.graph.terms.value(term).and_then(Value::as_integer) == Some(1);
         if (func == NthValue && is_one(args[1]))

@@ -12,6 +12,7 @@ use super::canon::{Seal, Sealed};
 use super::graph::Graph;
 use super::language::{Body, Class, Grouping, Head, Input, Operator, Relation, Role};
 use super::term::{Kind, Term};
+use super::untyped;
 use crate::plan::{
     AggFunc, Aggregate, Attribute, CteId, ExprId, Join, JoinKind, Rel, RelKind, Rex, Scan, SetKind,
     SetOp, Sort, With,
@@ -210,7 +211,7 @@ impl Encoder<'_> {
                 columns.extend(calls);
                 self.graph.build(Operator::new(Head::Window, body, columns))
             }
-            RelKind::SetOp(set) => self.set_operation(set)?,
+            RelKind::SetOp(set) => self.set_operation(rel, set)?,
             RelKind::CteRef(reference) => self.cte(reference.id)?,
             _ => {
                 return Err(Error::Unsupported(
@@ -512,7 +513,8 @@ impl Encoder<'_> {
         Ok(Relation { body: built.body, columns })
     }
 
-    fn set_operation(&mut self, set: &SetOp) -> Result<Relation> {
+    fn set_operation(&mut self, rel: &Rel, set: &SetOp) -> Result<Relation> {
+        let conversions = untyped::conversions(rel);
         let (mut pending, mut branches): (Vec<&Rel>, _) =
             (set.inputs.iter().rev().collect(), Vec::new());
         while let Some(input) = pending.pop() {
@@ -520,6 +522,7 @@ impl Encoder<'_> {
             if let RelKind::SetOp(nested) = input.kind()
                 && (set.kind, nested.kind) == (SetKind::Union, SetKind::Union)
                 && (nested.all || !set.all)
+                && untyped::conversions(input).is_empty()
             {
                 pending.extend(nested.inputs.iter().rev());
                 continue;
@@ -530,6 +533,13 @@ impl Encoder<'_> {
                 .iter_mut()
                 .zip(&set.columns)
                 .for_each(|(term, column)| *term = self.graph.retype(*term, column.ty));
+            for &(at, types) in &conversions {
+                let terms = &mut self.graph.terms;
+                let types = terms.integer(types.unwrap_or_default().cast_signed());
+                let kind = Kind::Call(untyped::conversion());
+                branch.columns[at] =
+                    terms.make(kind, set.columns[at].ty, [branch.columns[at], types]);
+            }
             branches.push(branch);
         }
         let combined =

@@ -4,6 +4,7 @@
 use super::super::graph::Opaque;
 use super::super::language::{Body, Head, Operator, Relation};
 use super::super::term::Term;
+use super::super::untyped;
 use super::Encoder;
 use crate::Result;
 use crate::plan::{Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, WindowFunc, With};
@@ -25,6 +26,8 @@ impl Encoder<'_> {
         let optimizing = !self.graph.proving();
         match rel.kind() {
             RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
+            RelKind::SetOp(_) if !optimizing => untyped::conversions(rel).iter().any(|(_, types)| types.is_none()),
+            RelKind::SetOp(_) | RelKind::Values(_) if !untyped::conversions(rel).is_empty() => true,
             RelKind::CteRef(reference) => !self.ctes.iter().any(|cte| cte.with.id == reference.id),
             RelKind::With(with) if optimizing => rel.is_volatile() || (self.reads_of(with) > 1 && may_pick_ties(&with.definition)),
             _ if !optimizing || !rel.is_volatile() => false,

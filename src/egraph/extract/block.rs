@@ -8,6 +8,7 @@ use super::positional::{no_columns, test};
 use super::reshape::{conjunction, filtered, project};
 use crate::cost::{InputSet, JoinGraph, Link, only, single};
 use crate::egraph::term::{Kind, Term};
+use crate::egraph::untyped;
 use crate::plan::{
     Attribute, AttributeSet, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind,
     SubqueryKind,
@@ -68,6 +69,12 @@ impl Builder<'_, '_> {
                     _ => None,
                 };
                 return bound.expect("an expression is placed above the inputs that it reads");
+            }
+            RexKind::Call(op @ Op::User(_), args)
+                if !self.extractor.graph.terms.typing.by_value =>
+            {
+                let args = grow(|| self.bind_all(args, env));
+                return rex.origin().scope(|| untyped::reveal(*op, args, rex.ty()));
             }
             RexKind::Call(op, args) => RexKind::Call(*op, grow(|| self.bind_all(args, env))),
             RexKind::Subquery(kind, operands, plan) => {

@@ -11,10 +11,11 @@ use super::reshape::{arranged, distinct_union, filtered, is_sorted_by, project};
 use crate::Result;
 use crate::egraph::language::{Grouping, Head, Operator};
 use crate::egraph::term::{Kind, Term};
+use crate::egraph::untyped::reveal_aggregate;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Join, JoinKind, Named, Op,
     Rel, RelKind, Rex, Scan, SetKind, SetOp, Sort, SortKey, SubqueryKind, Value, Values, Window,
-    WindowCall, With,
+    WindowCall, WindowFunc, With,
 };
 use crate::tree::grow;
 
@@ -341,6 +342,7 @@ impl Builder<'_, '_> {
             };
             let order = self.sort_keys(order, env);
             let filter = filter.map(|condition| self.term(condition, env));
+            let func = reveal_aggregate(func);
             let value = AggCall { func, args, distinct, filter, order };
             calls.push(Named { attribute: self.attribute(term, None), value });
         }
@@ -379,7 +381,10 @@ impl Builder<'_, '_> {
             let (args, rest) = terms.args(term).split_at(spec.arguments);
             let (partition, order) = rest[1..].split_at(spec.partition);
             let mut value = WindowCall {
-                func: spec.func,
+                func: match spec.func {
+                    WindowFunc::Aggregate(func) => WindowFunc::Aggregate(reveal_aggregate(func)),
+                    func => func,
+                },
                 args: self.terms(args, env),
                 distinct: spec.distinct,
                 ignore_nulls: spec.ignore_nulls,

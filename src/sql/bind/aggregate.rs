@@ -13,6 +13,7 @@ use crate::plan::{
 };
 use crate::sql::Dialect::{DuckDb, Generic, Postgres, Spark};
 use crate::sql::names::{invalid, unsupported};
+use crate::sql::types::HUGEINT;
 use crate::tree::TreeNode;
 use crate::{Error, Result};
 
@@ -223,7 +224,7 @@ impl<'a> Binder<'a> {
         let mut rounds_to = None;
         let ty = match (self.dialect, func, &types[..]) {
             (Generic | Postgres, AggFunc::Sum, [DataType::BigInt]) => DataType::Decimal(38, 0),
-            (DuckDb, AggFunc::Sum, [arg]) if arg.is_integer() => DataType::Decimal(38, 0),
+            (DuckDb, AggFunc::Sum, [arg]) if arg.is_integer() => HUGEINT,
             (DuckDb | Spark, AggFunc::Sum, [DataType::Real]) => DataType::Double,
             (Spark, AggFunc::Sum, [DataType::Decimal(precision, scale)]) => {
                 DataType::decimal(precision - scale + 10, *scale)

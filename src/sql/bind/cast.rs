@@ -8,7 +8,7 @@ use super::expr::as_string;
 use super::opaque::Template;
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Value};
 use crate::sql::Dialect;
-use crate::sql::types::is_collated;
+use crate::sql::types::{HUGEINT, is_collated};
 use crate::{Error, Result};
 
 impl Binder<'_> {
@@ -21,16 +21,28 @@ impl Binder<'_> {
     ) -> Result<Rex> {
         use ast::DataType as T;
         let (from, to, at) = (value.ty(), self.dialect.cast_type(written), value.origin());
+        let duckdb = self.dialect == Dialect::DuckDb;
+        let is_null = value.as_literal().is_some_and(Value::is_null);
+        if duckdb && *written == T::HugeInt && (from.is_integer() || is_null) {
+            return Ok(value.cast_to(HUGEINT));
+        }
+        // The plan's own cast from an integer to this type is one to HUGEINT.
+        self.has_wide_decimals |= duckdb && to == HUGEINT;
+        let is_wide = duckdb
+            && to == HUGEINT
+            && (from.is_integer() || from == to || value.as_literal().is_some());
+        // A constant that was merged with such a value has not yet been cut to its length.
+        let cuts = from == to && matches!(to, DataType::Other(name) if name.as_str().contains('('));
         let rounds = matches!(
             written,
             T::Timestamp(Some(..6), _)
+                | T::Datetime(Some(..6))
                 | T::Time(Some(..6), _)
                 | T::Interval { fields: Some(_), .. }
                 | T::Interval { precision: Some(_), .. }
         );
         let is_whole =
             as_string(&value).is_some_and(|text| !text.contains('.')) && to != DataType::Interval;
-        let is_null = value.as_literal().is_some_and(Value::is_null);
         let differs = !self.dialect.is_like_postgres()
             && match to {
                 DataType::Varchar(_) => {
@@ -42,7 +54,8 @@ impl Binder<'_> {
                         && (self.dialect == Dialect::Spark || from.is_number() || to.is_number())
                 }
             };
-        if !is_null && ((rounds && !is_whole) || differs || is_collated(from)) {
+        if is_wide || (!is_null && ((rounds && !is_whole) || differs || cuts || is_collated(from)))
+        {
             let ty = if is_collated(from) && to.is_string() { from } else { to };
             let open = if lenient { "TRY_CAST(" } else { "CAST(" };
             return Template::default()
@@ -64,7 +77,22 @@ impl Binder<'_> {
         if lenient && from != to && cast.as_literal().is_none() {
             return Ok(Rex::call(Op::Func(Func::TryCast), vec![value], to).with_origin(at));
         }
-        Ok(cast)
+        Ok(self.with_fixed_type(cast))
+    }
+
+    /// The result of a written cast, which as a constant no longer takes its type from what it meets.
+    fn with_fixed_type(&self, cast: Rex) -> Rex {
+        let at = cast.origin();
+        match (self.dialect, cast.as_literal()) {
+            (Dialect::Postgres, Some(value @ Value::String(text))) if cast.is_untyped() => {
+                let length = u32::try_from(text.chars().count().max(1)).ok();
+                Rex::literal(value.clone(), DataType::Varchar(length)).with_origin(at)
+            }
+            (Dialect::DuckDb, Some(Value::Exact(_))) if cast.ty() == DataType::Integer => {
+                Rex::call(Op::Cast, vec![cast], DataType::Integer).with_origin(at)
+            }
+            _ => cast,
+        }
     }
 
     /// A value that is about to be cast. On its way to an integer, Spark cuts off its fraction.

@@ -6,7 +6,7 @@ use super::expr::{integer, not};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Value, meet, unify};
 use crate::sql::Dialect;
 use crate::sql::names::{amend, cover, unsupported};
-use crate::sql::types::other;
+use crate::sql::types::{HUGEINT, duckdb_types, other};
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -81,14 +81,27 @@ impl Binder<'_> {
         }
     }
 
-    /// NULLIF. Where comparing rounds its operands, the result is still the unrounded first.
-    pub(super) fn null_if(&mut self, args: Vec<Rex>) -> Result<Rex> {
-        let mut compared = args.clone();
-        self.round_to_fit(compared.iter_mut().collect(), Meeting::Compared)?;
-        if args.len() != 2 || compared == args {
+    /// NULLIF. PostgreSQL gives the first operand as it was compared; the others give it unconverted.
+    pub(super) fn null_if(&mut self, mut args: Vec<Rex>) -> Result<Rex> {
+        let [first, second] = &mut args[..] else { return self.call(Op::NullIf, args) };
+        if self.dialect.is_like_postgres() {
+            if first.ty().is_integer() && second.ty().is_exact() && !second.ty().is_integer() {
+                *first = first.clone().cast_to(DataType::decimal(19, 0));
+            } else if first.ty().is_number()
+                && second.ty() == DataType::Unknown
+                && !second.is_untyped()
+            {
+                return self.opaque_call(Op::NullIf, args);
+            }
             return self.call(Op::NullIf, args);
         }
-        let (equal, value) = (self.call(Op::Eq, compared)?, args[0].clone());
+        let (value, mut compared) = (first.clone(), args.clone());
+        self.round_to_fit(compared.iter_mut().collect(), Meeting::Compared)?;
+        let call = self.call(Op::NullIf, args.clone())?;
+        if compared == args && (call.ty() == value.ty() || !value.ty().is_number()) {
+            return Ok(call);
+        }
+        let (equal, value) = (self.call(Op::Eq, compared)?, self.reuse(&value)?);
         self.call(Op::Case, vec![equal, Rex::literal(Value::Null, value.ty()), value])
     }
 
@@ -116,6 +129,14 @@ impl Binder<'_> {
         if values.iter().all(|value| Some(value.ty()) == first) {
             return Ok(());
         }
+        if self.dialect == Dialect::DuckDb && matches!(meeting, Meeting::Merged | Meeting::Computed)
+        {
+            let types =
+                duckdb_types(&values.iter().map(|value| (**value).clone()).collect::<Vec<_>>());
+            for (value, ty) in values.iter_mut().zip(types) {
+                **value = value.clone().cast_to(ty);
+            }
+        }
         let others = values.iter().filter(|value| !value.ty().is_string() && !value.is_untyped());
         let Some(target) = others.map(|value| value.ty()).try_fold(DataType::Null, meet) else {
             return Ok(());
@@ -140,6 +161,11 @@ impl Binder<'_> {
             let ty = match self.dialect {
                 _ if stays_real && value.ty().is_exact() => target,
                 _ if !value.ty().is_string() || !target.is_number() => continue,
+                Dialect::DuckDb
+                    if meeting == Meeting::Computed && !target.is_integer() && !stays_real =>
+                {
+                    DataType::Double
+                }
                 Dialect::DuckDb => target,
                 Dialect::Spark if target.is_integer() => DataType::BigInt,
                 Dialect::Spark => DataType::Double,
@@ -158,8 +184,8 @@ impl Binder<'_> {
             _ => false,
         };
         let whole = |value: &Rex| match (self.dialect, value.ty()) {
-            // This stands for HUGEINT, which takes the other's scale and may overflow.
-            (Dialect::DuckDb, DataType::Decimal(38, 0)) => None,
+            // An integer takes the other's scale, and may overflow.
+            (Dialect::DuckDb, HUGEINT) => None,
             (Dialect::DuckDb, ty) if ty.is_integer() => None,
             (_, DataType::BigInt) => Some(20),
             (_, ty) => ty.digits().map(|(whole, _)| whole),
@@ -168,7 +194,7 @@ impl Binder<'_> {
             return Ok(());
         }
         let has_fraction = |value: &&mut Rex| matches!(value.ty(), DataType::Decimal(_, 1..));
-        if let Some(wide) = values.iter().find(|value| value.ty() == DataType::Decimal(38, 0))
+        if let Some(wide) = values.iter().find(|value| value.ty() == HUGEINT)
             && self.has_wide_decimals
             && values.iter().any(has_fraction)
         {

@@ -12,6 +12,7 @@ use crate::plan::{
     WindowCall, WindowFunc,
 };
 use crate::sql::Dialect;
+use crate::sql::types::HUGEINT;
 use crate::tree::Origin;
 
 impl Writer {
@@ -67,8 +68,7 @@ impl Writer {
         let generic = call.func.result_type(&[arg]).unwrap_or(ty);
         let natural = match (call.func, self.dialect) {
             (AggFunc::User(_), _) => ty,
-            (AggFunc::Sum, Dialect::DuckDb) if arg.is_integer() => DataType::Decimal(38, 0),
-
+            (AggFunc::Sum, Dialect::DuckDb) if arg.is_integer() => HUGEINT,
             (AggFunc::Sum, Dialect::Generic | Dialect::Postgres) if arg == DataType::BigInt => {
                 DataType::Decimal(38, 0)
             }

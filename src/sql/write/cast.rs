@@ -10,6 +10,7 @@ use super::expression::{Binding, Draft};
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Value};
 use crate::sql::Dialect;
+use crate::sql::types::{HUGEINT, duckdb_types};
 use crate::tree::Origin;
 
 impl Writer {
@@ -19,6 +20,7 @@ impl Writer {
         Ok(Cow::Borrowed(match (ty, self.dialect) {
             (TinyInt, Postgres) => "SMALLINT",
             (Double, Generic | Postgres) => "DOUBLE PRECISION",
+            (HUGEINT, DuckDb) => "HUGEINT",
             (Real, Spark) => "FLOAT",
             (Varchar(_), Spark) => "STRING",
             (Varchar(_), DuckDb) => "VARCHAR",
@@ -66,6 +68,20 @@ impl Writer {
         }
     }
 
+    /// The types that the engine gives a call's operands, as they are written.
+    pub(super) fn operand_types(&self, op: Op, args: &[Rex]) -> SmallVec<[DataType; 8]> {
+        let is_narrow = |arg: &Rex| matches!(arg.ty(), DataType::TinyInt | DataType::SmallInt);
+        if self.dialect != Dialect::DuckDb || op == Op::NullIf || !args.iter().any(is_narrow) {
+            return args.iter().map(Rex::ty).collect();
+        }
+        let inlined = |arg: &Rex| {
+            let number = self.scopes.last()?.get(&arg.as_column()?.id)?.text.parse().ok()?;
+            Some(Rex::literal(Value::integer(number), arg.ty()))
+        };
+        let args = args.iter().map(|arg| inlined(arg).unwrap_or_else(|| arg.clone()));
+        duckdb_types(&args.collect::<Vec<_>>()).into()
+    }
+
     /// Appends what `body` writes for a call, with a cast if its operands give it another type.
     pub(super) fn push_typed(
         &mut self,
@@ -77,7 +93,7 @@ impl Writer {
     ) -> Result<Binding> {
         let start = out.text.len();
         let binding = body(self, out)?;
-        let types: SmallVec<[DataType; 8]> = args.iter().map(Rex::ty).collect();
+        let types = self.operand_types(op, args);
         let natural = match (op, &types[..], self.dialect) {
             (Op::IntDivide, _, Dialect::Spark)
             | (Op::Subtract, [DataType::Date, DataType::Date], Dialect::DuckDb) => DataType::BigInt,
@@ -166,12 +182,23 @@ impl Writer {
                     }
                 };
             }
+            (_, HUGEINT) if self.dialect == Dialect::DuckDb && !from.is_integer() => {
+                self.push_untyped(out, operand, Binding::Or)?;
+                return Ok(cast_to_decimal(out, start, to));
+            }
             // DuckDB holds a quotient as a float, whose cast would round a half to even.
             (Numeric, _) if to.is_integer() => self.push_named(out, "ROUND", args).map(drop)?,
             _ => self.push_untyped(out, operand, Binding::Or)?,
         }
         self.cast_from(out, start, to, rex.origin())
     }
+}
+
+/// Makes the text from `start` a decimal, even of the type that otherwise stands for HUGEINT.
+pub(super) fn cast_to_decimal(out: &mut Draft, start: usize, ty: DataType) -> Binding {
+    out.text.insert_str(start, "CAST(");
+    out.text.extend([" AS ", &ty.to_string(), ")"]);
+    Binding::Atom
 }
 
 /// The exact number of which this is the conversion to DOUBLE.

@@ -239,7 +239,7 @@ impl Writer {
         Ok(())
     }
 
-    /// Appends the operands of the function `name`.
+    /// Appends the operands of the aggregate or pass-through function `name`.
     pub(super) fn push_arguments(
         &mut self,
         out: &mut Draft,
@@ -250,18 +250,49 @@ impl Writer {
             [arg] if POLYMORPHIC.iter().any(|it| name.eq_ignore_ascii_case(it)) => {
                 self.push_any_type(out, arg)
             }
-            _ => self.push_operands(out, args),
+            _ => args.iter().enumerate().try_for_each(|(index, arg)| {
+                out.push(if index == 0 { "" } else { ", " });
+                self.push_foreign(out, arg, Binding::Or)
+            }),
         }
     }
 
     /// Appends an operand that may have any type, so that PostgreSQL cannot infer a quoted string's.
     pub(super) fn push_any_type(&mut self, out: &mut Draft, arg: &Rex) -> Result<()> {
         let start = out.text.len();
-        self.push_rex(out, arg)?;
-        if self.dialect.is_like_postgres() && arg.ty().is_string() && arg.is_untyped() {
-            self.cast_from(out, start, arg.ty(), arg.origin())?;
+        let binding = self.push_rex(out, arg)?;
+        self.type_quoted(out, (start, binding), arg).map(drop)
+    }
+
+    /// Appends an operand of a pass-through call, where only the user's own quoted strings may take
+    /// their type from the function.
+    pub(super) fn push_foreign(
+        &mut self,
+        out: &mut Draft,
+        arg: &Rex,
+        least: Binding,
+    ) -> Result<()> {
+        let start = out.text.len();
+        let mut binding = self.push_rex(out, arg)?;
+        if !arg.is_untyped() {
+            binding = self.type_quoted(out, (start, binding), arg)?;
         }
+        out.enclose(start, binding, least);
         Ok(())
+    }
+
+    /// Casts the text from `start` if it is just a quoted string, which has no type in PostgreSQL.
+    pub(super) fn type_quoted(
+        &self,
+        out: &mut Draft,
+        (start, binding): (usize, Binding),
+        rex: &Rex,
+    ) -> Result<Binding> {
+        let is_quoted = binding == Binding::Atom && out.text[start..].starts_with('\'');
+        if is_quoted && rex.ty().is_string() && self.dialect.is_like_postgres() {
+            return self.cast_from(out, start, DataType::TEXT, rex.origin());
+        }
+        Ok(binding)
     }
 
     pub(super) fn push_rex(&mut self, out: &mut Draft, rex: &Rex) -> Result<Binding> {

@@ -18,7 +18,7 @@ impl Writer {
         args: &[Rex],
     ) -> Result<Binding> {
         out.text.extend([name, "("]);
-        self.push_arguments(out, name, args)?;
+        self.push_operands(out, args)?;
         out.push(")");
         Ok(Binding::Atom)
     }
@@ -57,7 +57,10 @@ impl Writer {
     ) -> Result<Binding> {
         let name = user_text(function);
         if function.syntax().is_none() {
-            return self.push_named(out, &name, args);
+            out.text.extend([&name, "("]);
+            self.push_arguments(out, &name, args)?;
+            out.push(")");
+            return Ok(Binding::Atom);
         }
         if name.matches("{}").count() != args.len() {
             return Err(wrong_arity(rex, &name));
@@ -65,7 +68,7 @@ impl Writer {
         for (index, text) in name.split("{}").enumerate() {
             out.push(text);
             if let Some(arg) = args.get(index) {
-                self.push_operand(out, arg, Binding::Atom)?;
+                self.push_foreign(out, arg, Binding::Atom)?;
             }
         }
         Ok(if name.starts_with("CAST(") { Binding::Atom } else { Binding::Or })

@@ -5,11 +5,13 @@ use std::fmt::Write;
 use chrono::{DateTime, Datelike, NaiveDate};
 
 use super::Writer;
+use super::cast::cast_to_decimal;
 use super::expression::{Binding, Draft};
 use super::text::push_quoted;
 use crate::Result;
 use crate::plan::{DataType, Decimal, Interval, Rex, Value};
 use crate::sql::Dialect;
+use crate::sql::types::HUGEINT;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -24,6 +26,9 @@ impl Writer {
         let start = out.text.len();
         let (binding, natural) = self.push_value(out, value, rex)?;
         match (natural, rex.ty()) {
+            (_, ty @ HUGEINT) if self.dialect == Dialect::DuckDb && self.has_wide_column => {
+                Ok(cast_to_decimal(out, start, ty))
+            }
             (DataType::Null, ty) if ty.is_string() || matches!(ty, DataType::Other(_)) => {
                 self.cast_from(out, start, ty, rex.origin())
             }

@@ -53,6 +53,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         scopes: Vec::new(),
         ctes: FxHashMap::default(),
         tested: FxHashSet::default(),
+        has_wide_column: false,
     };
     if plan.output().is_empty() && matches!(dialect, Dialect::DuckDb | Dialect::Spark) {
         return Err(writer.unsupported("a result without columns", plan.origin()));
@@ -75,6 +76,8 @@ struct Writer {
     ctes: FxHashMap<CteId, (SourceId, Vec<Arc<str>>)>,
     /// The addresses of the subqueries about to be written of which only their being TRUE matters.
     tested: FxHashSet<usize>,
+    /// Whether a table has a DECIMAL(38, 0), so that a constant of this type is taken for no HUGEINT.
+    has_wide_column: bool,
 }
 
 impl Writer {

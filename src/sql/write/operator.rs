@@ -307,9 +307,7 @@ impl Writer {
             return Ok(binding);
         }
         // An engine computes on integers at the width of the widest, and truncates their quotient.
-        let widest = args
-            .iter()
-            .map(Rex::ty)
+        let widest = (self.operand_types(op, args).into_iter())
             .try_fold(DataType::TinyInt, |widest, ty| ty.is_integer().then_some(widest.max(ty)));
         let wider = match (widest, op) {
             (Some(_), Op::Divide) if self.dialect == Dialect::DuckDb => None,
@@ -344,7 +342,16 @@ impl Writer {
             let least = if index == 0 { binding } else { tighter };
             let other = &args[usize::from(index == 0)];
             let plain = self.without_implied_cast(arg, other).filter(|_| arg.ty().is_float());
-            self.push_operand(out, plain.as_ref().unwrap_or(arg), least)?;
+            // DuckDB gives an integer constant the type of the integer that it meets.
+            let adapts = self.dialect == Dialect::DuckDb
+                && matches!(arg.ty(), DataType::TinyInt | DataType::SmallInt)
+                && arg.as_literal().is_some_and(|value| !value.is_null())
+                && other.ty() == arg.ty()
+                && other.as_literal().is_none();
+            match adapts {
+                true => self.push_untyped(out, arg, least)?,
+                false => self.push_operand(out, plain.as_ref().unwrap_or(arg), least)?,
+            }
         }
         Ok(binding)
     }

@@ -10,10 +10,11 @@ use super::text::{
     DEDENT, INDENT, INDEXED_MARK_LEN, LINE, OwnName, SourceId, after_qualifier, push_block,
 };
 use crate::plan::{
-    Attribute, CteRef, Recursive, Rel, RelKind, Rex, Scan, SetKind, SetOp, TableFunction, Value,
-    Values, With,
+    Attribute, CteRef, DataType, Recursive, Rel, RelKind, Rex, Scan, SetKind, SetOp, TableFunction,
+    Value, Values, With,
 };
 use crate::sql::Dialect;
+use crate::sql::types::HUGEINT;
 use crate::{Error, Result};
 
 impl Writer {
@@ -43,6 +44,7 @@ impl Writer {
     }
 
     pub(super) fn scan(&mut self, scan: &Scan) -> Select {
+        self.has_wide_column |= scan.columns.iter().any(|column| column.ty == HUGEINT);
         let own = scan.table.name.last().cloned().unwrap_or_default();
         let alias = scan.alias.clone().unwrap_or_else(|| own.clone());
         let source = self.names.source(alias, OwnName::Table(own));
@@ -292,6 +294,9 @@ impl Writer {
         }
         let names = names_of(&recursive.columns);
         let (anchor, values) = self.branch(&recursive.anchor)?;
+        let firsts =
+            values.into_iter().zip(recursive.anchor.output().iter().zip(&recursive.columns));
+        let values = firsts.map(|(value, (own, column))| self.as_first(value, own.ty, column.ty));
         let items: Vec<Item> = names.iter().cloned().zip(values).collect();
         self.ctes.insert(recursive.id, (name, names));
         let (step, values) = self.branch(&recursive.step)?;
@@ -304,6 +309,18 @@ impl Writer {
             self.push_branch(out, step, &unnamed(values));
         });
         Ok(text)
+    }
+
+    /// A recursive column's first value, which in PostgreSQL must have the type of all later ones.
+    fn as_first(&self, value: Expr, own: DataType, column: DataType) -> Expr {
+        let name = match column {
+            _ if !self.dialect.is_like_postgres() => return value,
+            DataType::Numeric if own != column => "NUMERIC",
+            DataType::Varchar(_) if value.text.starts_with('\'') => "TEXT",
+            _ => return value,
+        };
+        let text = format!("CAST({} AS {name})", value.text).into();
+        Expr { text, binding: Binding::Atom, traits: value.traits.without(Traits::FIELD) }
     }
 
     pub(super) fn cte_reference(&mut self, reference: &CteRef, rel: &Rel) -> Result<Select> {

@@ -1,0 +1,113 @@
+//! Types that an engine infers from the text, which optimized SQL must keep. Each expectation is what
+//! PostgreSQL 15 or DuckDB 2.0 needs to give the original's rows and types.
+
+use isoplan::optimize::{OptimizeOptions, optimize};
+use isoplan::sql::{self, Dialect, Schema};
+use isoplan::verify::{self, SameOptions, Verdict};
+
+const DDL: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT, tiny SMALLINT, s TEXT, v VARCHAR(9),
+    c CHAR(3), m DECIMAL(9, 2), zoned TIMESTAMPTZ, at TIMESTAMP, tags TEXT[], doc JSON)";
+
+fn assert_written(dialect: Dialect, cases: &[(&str, &str)]) {
+    let schema = Schema::from_ddl(DDL, dialect).unwrap();
+    for (query, part) in cases {
+        let plan = sql::bind(query, &schema, dialect).unwrap();
+        let plan = optimize(&plan, &OptimizeOptions::default()).unwrap().plan;
+        assert_eq!(plan.validate(), Ok(()), "{query}");
+        let text = sql::write(&plan, dialect).unwrap();
+        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(text.contains(part), "{query}\n{text}");
+    }
+}
+
+#[test]
+fn no_conversion_to_an_unknown_type_is_dropped() {
+    let halves = |other| format!("SELECT x / 2 FROM (SELECT {other}) u WHERE k = 1");
+    let mixed = halves("a AS x, 1 AS k FROM t UNION ALL SELECT log(a), 2 FROM t");
+    let alike = halves("log(id) AS x, 1 AS k FROM t UNION ALL SELECT log(a), 2 FROM t");
+    assert_written(
+        Dialect::Postgres,
+        &[
+            ("SELECT avg(ascii(s)) FROM t GROUP BY id", "AVG(ascii(s))"),
+            ("SELECT sum(ascii(s)) / 7 FROM t GROUP BY ROLLUP (a)", "SUM(ascii(s)) / 7"),
+            ("SELECT CASE WHEN id IS NULL THEN zoned ELSE '2024-01-01' END FROM t", "THEN zoned"),
+            ("SELECT doc -> 'a' FROM t WHERE 1 = 0", "doc -> 'a'"),
+            ("SELECT x FROM (VALUES (1, 1), (sin(1), 2)) v (x, k) WHERE k = 1", "sin(1)"),
+            (&mixed, "UNION ALL"),
+            (&alike, "SELECT log(id) / 2 FROM t"),
+        ],
+    );
+}
+
+#[test]
+fn a_string_keeps_its_type_in_a_pass_through_call() {
+    assert_written(
+        Dialect::Postgres,
+        &[
+            ("SELECT tags || 'x'::text FROM t", "tags || CAST('x' AS TEXT)"),
+            ("SELECT tags || '{x}' FROM t", "tags || '{x}'"),
+            ("SELECT tags || k FROM (SELECT tags, 'x' AS k FROM t) u", "CAST('x' AS TEXT)"),
+            ("SELECT ARRAY[v::text] && tags FROM t", "ARRAY[CAST(v AS TEXT)]"),
+            ("SELECT array_agg(v::text ORDER BY id) FROM t", "array_agg(CAST(v AS TEXT)"),
+        ],
+    );
+}
+
+#[test]
+fn a_numeric_that_is_printed_keeps_its_zeros() {
+    assert_written(
+        Dialect::Postgres,
+        &[
+            ("SELECT avg(a)::text FROM t GROUP BY id", "AVG(a)"),
+            ("SELECT (10 / 4.0)::text", "10 / 4.0"),
+            ("SELECT coalesce(m, 0)::text FROM t WHERE m = 10", "COALESCE(m, 0)"),
+        ],
+    );
+}
+
+#[test]
+fn a_recursive_column_starts_at_its_final_type() {
+    let recursive = |first, next| {
+        format!("WITH RECURSIVE r (p) AS (SELECT {first} UNION SELECT {next} FROM r) TABLE r")
+    };
+    assert_written(
+        Dialect::Postgres,
+        &[
+            (&recursive("'a'::varchar(9)", "(p || 'b')::varchar(9)"), "CAST('a' AS TEXT)"),
+            (&recursive("100.", "p * 1.1"), "AS NUMERIC) AS p"),
+        ],
+    );
+}
+
+#[test]
+fn duckdb_integers_keep_their_width() {
+    assert_written(
+        Dialect::DuckDb,
+        &[
+            ("SELECT sum(a) FROM t GROUP BY id UNION ALL SELECT m FROM t", "CAST(a AS HUGEINT)"),
+            ("SELECT CAST(a AS DECIMAL(38, 0)) FROM t", "DECIMAL(38,0)"),
+            ("SELECT CAST(m AS DECIMAL(38, 0)) FROM t", "DECIMAL(38, 0)"),
+            ("SELECT tiny * a FROM t WHERE a = 30000", "CAST(tiny AS INTEGER) * 30000"),
+            ("SELECT tiny * 30000::int FROM t", "CAST(tiny AS INTEGER) * 30000"),
+            ("SELECT tiny * 2 FROM t", "SELECT tiny * 2"),
+            ("SELECT nullif(a, 1.5::double) FROM t", "ELSE a END"),
+        ],
+    );
+}
+
+#[test]
+fn queries_that_an_engine_types_apart_are_not_proved() {
+    let cut = "coalesce(CAST(c AS CHAR(2)), 'abc')";
+    for (dialect, left, right) in [
+        (Dialect::Postgres, &*format!("CAST({cut} AS CHAR(2))"), cut),
+        (Dialect::DuckDb, "m + '1.555'", "m + 1.56"),
+        (Dialect::DuckDb, "CAST(t.at AS DATETIME(0))", "t.at"),
+    ] {
+        let schema = Schema::from_ddl(DDL, dialect).unwrap();
+        let [left, right] = [left, right]
+            .map(|value| sql::bind(&format!("SELECT {value} FROM t"), &schema, dialect).unwrap());
+        let verdict =
+            verify::same(&left, &right, &schema, &SameOptions::default()).unwrap().verdict;
+        assert!(!matches!(verdict, Verdict::Equivalent(_)), "{left}");
+    }
+}
