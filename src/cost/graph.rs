@@ -107,6 +107,8 @@ pub(super) struct EqualityClass {
 pub(super) struct Member {
     pub input: usize,
     pub rex: Rex,
+    /// Whether it is a key of its table.
+    pub is_key: bool,
     /// The logarithms of its share that is not NULL, and of its number of values.
     known: f64,
     values: f64,
@@ -229,7 +231,8 @@ impl JoinGraph {
                 class.members.iter().any(|member| member.input == input && member.rex == *rex)
             };
             self.classes.iter().position(holds).unwrap_or_else(|| {
-                let member = Member { input, rex: rex.clone(), known: 0.0, values: 0.0 };
+                let member =
+                    Member { input, rex: rex.clone(), is_key: false, known: 0.0, values: 0.0 };
                 let members = SmallVec::from_iter([member]);
                 self.classes.push(EqualityClass { inputs: only(input), members });
                 self.classes.len() - 1
@@ -299,6 +302,7 @@ impl JoinGraph {
             let equal =
                 of_class.iter().map(|(_, it)| it.equal).find(|it| *it != 0).unwrap_or(fresh);
             for (member, (_, spread)) in class.members.iter_mut().zip(&of_class) {
+                member.is_key = spread.key_size == 1;
                 member.known = (1.0 - spread.nulls).max(1e-9).ln();
                 member.values = join_values(spread, common).ln();
                 let Some(slot) = scope.slot(&member.rex) else { continue };

@@ -63,7 +63,11 @@ impl JoinGraph {
             placement.on.extend(self.vertices[input].operand.on.iter().map(present));
         }
         for class in &self.classes {
-            let on = |side| class.members.iter().find(|member| side & only(member.input) != 0);
+            // Readers, and engines that estimate again, expect a join on the key.
+            let on = |side: InputSet| {
+                let present = class.members.iter().filter(|member| side & only(member.input) != 0);
+                present.min_by_key(|member| !member.is_key)
+            };
             if let Some((a, b)) = on(left).zip(on(right)) {
                 placement.on.push(equality(a.rex.clone(), b.rex.clone()));
             }

@@ -47,6 +47,14 @@ fn physical(input: &Rel, partitions: usize) -> String {
 }
 
 #[test]
+fn of_several_equal_columns_a_join_is_written_on_the_key() {
+    let (_, text) = logical(
+        "SELECT city FROM sale a, sale b, shop WHERE a.shop = b.shop AND b.shop = shop.id AND a.id = 1",
+    );
+    assert!(text.contains("b.shop = shop.id"), "{text}");
+}
+
+#[test]
 fn each_alternative_wins_where_it_should() {
     for (rule, query) in [
         (
