@@ -308,6 +308,18 @@ impl Terms {
         self.intern(Kind::Literal(index), ty, Args::new())
     }
 
+    /// Whether some part of one of the terms passes the test.
+    pub fn occurs(&self, terms: impl Iterator<Item = Term>, test: impl Fn(Term) -> bool) -> bool {
+        let mut found = false;
+        for term in terms {
+            self.walk(term, &mut |part| {
+                found |= test(part);
+                !found
+            });
+        }
+        found
+    }
+
     pub fn null(&mut self, ty: DataType) -> Term {
         let null = self.literal(Value::Null, ty);
         if ty == DataType::Unknown {

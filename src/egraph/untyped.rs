@@ -7,16 +7,18 @@
 
 use std::collections::BTreeSet;
 
-use super::term::{hash_of, mix};
+use super::graph::Graph;
+use super::term::{Kind, Term, hash_of, mix};
 use crate::plan::{
     AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, UserFunction, Value, Volatility,
 };
 use crate::tree::TreeNode;
 
 const HIDDEN: &str = "untyped ";
-/// Identity functions around a string operand of a pass-through call.
-const TEXT_OPERAND: &str = "text operand";
-const STRING_OPERAND: &str = "string operand";
+/// Identity functions around an operand of a pass-through call. The second allows any string type.
+const KEEPS_TYPE: &str = "typed operand";
+const KEEPS_STRING: &str = "string operand";
+const SEPARATOR: &str = ";";
 
 /// The source of a constant that has no type of its own.
 const CONSTANT: u64 = 0;
@@ -51,19 +53,67 @@ pub(super) fn hide_aggregate(func: AggFunc, ty: DataType) -> AggFunc {
     }
 }
 
-/// The function that keeps an operand of a pass-through call at its type, if it needs one.
+/// The function that keeps an operand of a pass-through call at its type, if an engine would give a
+/// constant in its place another.
 pub(super) fn keeper(operand: &Rex) -> Option<Op> {
-    let name = if operand.ty() == DataType::TEXT { TEXT_OPERAND } else { STRING_OPERAND };
-    (operand.ty().is_string() && !operand.is_untyped())
-        .then(|| Op::User(UserFunction::new(name, Volatility::Immutable)))
+    let name = match operand.ty() {
+        _ if operand.is_untyped() => return None,
+        DataType::TEXT => KEEPS_TYPE,
+        DataType::Integer if operand.as_literal().is_none() => KEEPS_TYPE,
+        DataType::Varchar(_) => KEEPS_STRING,
+        _ => return None,
+    };
+    Some(Op::User(UserFunction::new(name, Volatility::Immutable)))
+}
+
+/// The types of a pass-through call's operands, which a proof would forget. An engine may read a
+/// constant at the type of a pass-through value, decimal or narrow integer beside it.
+pub(super) fn signature(operands: &[Rex]) -> String {
+    let is_foreign = operands.iter().any(|operand| operand.ty().is_opaque());
+    let has_other_width = operands
+        .iter()
+        .map(Rex::ty)
+        .any(|ty| ty.is_exact() && !matches!(ty, DataType::Integer | DataType::BigInt));
+    let name = |operand: &Rex| match operand.ty() {
+        DataType::Integer if operand.as_literal().is_some() && (is_foreign || has_other_width) => {
+            "integer constant".to_owned()
+        }
+        DataType::Unknown if operand.as_literal().is_some() => "untyped".to_owned(),
+        _ if is_foreign && operand.is_untyped() => "untyped".to_owned(),
+        DataType::Varchar(_) => DataType::TEXT.to_string(),
+        ty => ty.to_string(),
+    };
+    operands.iter().map(name).collect::<Vec<_>>().join(SEPARATOR)
+}
+
+impl Graph {
+    /// Why a proof cannot be trusted, if a rule has put NULL in for an operand of unknown type: that
+    /// type may decide the result's.
+    pub fn lost_type(&self) -> Option<String> {
+        let terms = &self.terms;
+        terms.untyped_null?;
+        let loses = |call: Term| {
+            let (signature, operands) = terms.args(call).split_last()?;
+            let Value::String(signature) = terms.value(*signature)? else { return None };
+            let mut typed = operands.iter().zip(signature.split(SEPARATOR));
+            typed.find(|(operand, ty)| *ty == "UNKNOWN" && terms.is_null(**operand)).map(drop)
+        };
+        let is_lossy =
+            |term| matches!(terms.kind(term), Kind::Call(Op::User(_))) && loses(term).is_some();
+        let members = self.members.iter();
+        (members
+            .map(|member| &member.operator)
+            .any(|operator| terms.occurs(operator.terms(), is_lossy)))
+        .then(|| "a value of unknown type is always NULL, and its type may matter".into())
+    }
 }
 
 /// The call that an operator of the graph stands for.
 pub(super) fn reveal(op: Op, mut operands: Vec<Rex>, ty: DataType) -> Rex {
     let Op::User(function) = op else { return Rex::call(op, operands, ty) };
     let name = function.name.as_str();
-    if let (TEXT_OPERAND | STRING_OPERAND, [operand]) = (name, &operands[..]) {
-        let changed = operand.is_untyped() || (name == TEXT_OPERAND && operand.ty() != ty);
+    if let (KEEPS_TYPE | KEEPS_STRING, [operand]) = (name, &operands[..]) {
+        let changed = operand.as_literal().is_some() || (name == KEEPS_TYPE && operand.ty() != ty);
         return if changed { Rex::call(Op::Cast, operands, ty) } else { operands.swap_remove(0) };
     }
     Rex::call(name.strip_prefix(HIDDEN).and_then(Op::from_name).unwrap_or(op), operands, ty)

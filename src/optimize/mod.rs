@@ -87,7 +87,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         walker: Walker::new(options.cost_model.clone(), partitions),
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
-        prints_numeric: spelling::prints_numeric(&logical),
+        whole: &logical,
         stop: Stop::Saturated,
         rules: IndexSet::new(),
     };
@@ -119,10 +119,10 @@ fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
 /// One call of [`optimize`]. A plan with volatile operators takes an e-graph for each part between them.
 struct Run<'a> {
     options: &'a OptimizeOptions,
+    whole: &'a Rel,
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
-    prints_numeric: bool,
     stop: Stop,
     rules: IndexSet<String>,
 }
@@ -161,7 +161,7 @@ impl Run<'_> {
                 extracted => extracted?,
             };
         let loses_type = extracted.has_untyped_null
-            || (self.prints_numeric && spelling::makes_numeric(&extracted.plan));
+            || (spelling::makes_numeric(&extracted.plan) && spelling::prints_numeric(self.whole));
         if loses_type || !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
         }

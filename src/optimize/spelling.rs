@@ -1,6 +1,6 @@
 //! Plans that are right, but that no SQL text would keep so.
 
-use crate::plan::{DataType, Op, Rel, Rex, pattern};
+use crate::plan::{DataType, Op, Rel, Rex, RexKind};
 use crate::tree::TreeNode;
 
 fn any_expression(plan: &Rel, test: impl Fn(&Rex) -> bool) -> bool {
@@ -8,13 +8,13 @@ fn any_expression(plan: &Rel, test: impl Fn(&Rex) -> bool) -> bool {
     expressions.any(|root| root.exists(&test))
 }
 
-/// Whether a plan casts a NUMERIC to text, which shows its trailing zeros.
+/// Whether a plan may turn a NUMERIC into text, which shows its trailing zeros.
 pub(super) fn prints_numeric(plan: &Rel) -> bool {
-    let prints = |rex: &Rex| {
-        matches!(rex.as_call(Op::Cast), Some([from]) if from.ty() == DataType::Numeric)
-            && rex.ty().is_string()
-    };
-    plan.tree_pattern_bits().contains(pattern::CAST) && any_expression(plan, prints)
+    any_expression(plan, |rex| {
+        matches!(rex.kind(), RexKind::Call(Op::Cast | Op::User(_), _))
+            && (rex.ty().is_string() || rex.ty().is_opaque())
+            && rex.operands().iter().any(|operand| operand.ty() == DataType::Numeric)
+    })
 }
 
 /// Whether a plan has a NUMERIC that may stand for an equal one with other trailing zeros.

@@ -4,7 +4,7 @@
 use sqlparser::ast::{self, CharacterLength, ExactNumberInfo, ObjectName, TimezoneInfo};
 
 use super::Dialect;
-use crate::plan::{DataType, Rex, Symbol};
+use crate::plan::{DataType, Interval, Op, Rex, Symbol, Value};
 
 const COLLATE: &str = " COLLATE ";
 /// PostgreSQL's CHAR(n) of any length. Its comparisons ignore trailing spaces, and LIKE does not.
@@ -137,6 +137,51 @@ pub(super) fn duckdb_types(operands: &[Rex]) -> Vec<DataType> {
         _ => rex.ty(),
     };
     operands.iter().map(ty).collect()
+}
+
+/// The type of an operand of Spark's decimal arithmetic, where an integer constant has only the digits
+/// that it needs.
+pub(super) fn spark_type(operand: &Rex) -> DataType {
+    match operand.as_literal().and_then(Value::as_integer).filter(|_| operand.ty().is_integer()) {
+        Some(value) => DataType::decimal(
+            value.unsigned_abs().checked_ilog10().map_or(1, |log| log as u8 + 1),
+            0,
+        ),
+        None => operand.ty(),
+    }
+}
+
+/// The type of Spark's decimal arithmetic, and whether the exact result is rounded to it.
+pub(super) fn spark_result(op: Op, operands: [DataType; 2]) -> Option<(DataType, bool)> {
+    let [left, right] = operands.map(|ty| match ty {
+        DataType::BigInt => Some((20, 0)),
+        _ => ty.digits().map(|(whole, scale)| (u32::from(whole), u32::from(scale))),
+    });
+    let ((w1, s1), (w2, s2)) = left.zip(right)?;
+    let (whole, scale) = match op {
+        Op::Multiply => (w1 + w2 + 1, s1 + s2),
+        Op::Divide => (w1 + s2, 6.max(s1 + w2 + s2 + 1)),
+        Op::Modulo => (w1.min(w2), s1.max(s2)),
+        _ => (w1.max(w2) + 1, s1.max(s2)),
+    };
+    let kept = scale.min(38u32.saturating_sub(whole).max(6));
+    Some((DataType::decimal(whole.min(38) as u8, kept as u8), op == Op::Divide || kept < scale))
+}
+
+/// The count and the unit in which an interval is written, if one unit can say it.
+pub(super) fn in_one_unit(
+    Interval { months, days, micros }: Interval,
+) -> Option<(i64, &'static str)> {
+    match (i64::from(months), i64::from(days), micros) {
+        (0, days, 0) => Some((days, "DAY")),
+        (months, 0, 0) if months % 12 == 0 => Some((months / 12, "YEAR")),
+        (months, 0, 0) => Some((months, "MONTH")),
+        (0, 0, _) => [(3_600_000_000, "HOUR"), (60_000_000, "MINUTE"), (1_000_000, "SECOND")]
+            .into_iter()
+            .find(|(size, _)| micros % size == 0)
+            .map(|(size, unit)| (micros / size, unit)),
+        _ => None,
+    }
 }
 
 pub(super) fn other(name: &str) -> DataType {

@@ -98,6 +98,8 @@ impl Survey {
                 let source = |Named { attribute, value: call }: &Named<WindowCall>| {
                     self.can_fail |=
                         window_can_fail(call.func, |at| call.args.get(at)?.as_literal());
+                    // LAG and LEAD convert their default.
+                    self.sees_types |= attribute.ty.is_opaque() && call.args.len() > 2;
                     if let WindowFunc::Aggregate(func) = call.func {
                         self.aggregate(func, &call.args);
                     }

@@ -47,12 +47,11 @@ pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
         .undeclared
         .first()
         .map(|name| format!("`{name}` is undeclared, so it may be volatile"));
-    if let Some(obstacle) = survey.obstacle().or(undeclared) {
-        return Err(Error::Unsupported(
-            format!("the query has no fingerprint: {obstacle}"),
-            rel.origin(),
-        ));
-    }
+    let refuse = |obstacle: Option<String>| {
+        let message = obstacle.map(|obstacle| format!("the query has no fingerprint: {obstacle}"));
+        message.map_or(Ok(()), |message| Err(Error::Unsupported(message, rel.origin())))
+    };
+    refuse(survey.obstacle().or(undeclared))?;
     let mut graph =
         Graph::with_typing(Typing { goal: Goal::Prove, by_value: !survey.sees_types }, search);
     let root = graph.encode(rel, true)?;
@@ -63,6 +62,7 @@ pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
         ));
     }
     graph.saturate(&[root.class]);
+    refuse(graph.lost_type())?;
     let hash = Hasher { graph: &graph, classes: FxHashMap::default(), terms: FxHashMap::default() }
         .class(root.class);
     let hash = hash.ok_or_else(|| {

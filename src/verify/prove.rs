@@ -49,9 +49,13 @@ impl Attempt {
 
     /// Empty results are equal whatever their columns.
     pub fn is_proved(&self) -> bool {
-        !self.surveys.iter().any(|survey| survey.obstacle().is_some())
+        self.obstacle().is_none()
             && (self.stop == Stop::Proved
                 || self.roots.iter().all(|&root| self.graph.facts(root).at_most(0)))
+    }
+
+    fn obstacle(&self) -> Option<String> {
+        self.surveys.iter().find_map(Survey::obstacle).or_else(|| self.graph.lost_type())
     }
 
     /// The steps of the proof, each with the side that it works on. The graph must have been traced.
@@ -87,7 +91,7 @@ impl Attempt {
     }
 
     fn why_not(&self) -> String {
-        if let Some(obstacle) = self.surveys.iter().find_map(Survey::obstacle) {
+        if let Some(obstacle) = self.obstacle() {
             return obstacle;
         }
         let budget = match self.stop {

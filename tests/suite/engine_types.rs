@@ -1,15 +1,21 @@
 //! Types that an engine infers from the text, which optimized SQL must keep. Each expectation is what
-//! PostgreSQL 15 or DuckDB 2.0 needs to give the original's rows and types.
+//! PostgreSQL 15, DuckDB 2.0 or Spark 4.3 needs to give the original's rows and types.
 
 use isoplan::optimize::{OptimizeOptions, optimize};
 use isoplan::sql::{self, Dialect, Schema};
 use isoplan::verify::{self, SameOptions, Verdict};
 
 const DDL: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT, tiny SMALLINT, s TEXT, v VARCHAR(9),
-    c CHAR(3), m DECIMAL(9, 2), zoned TIMESTAMPTZ, at TIMESTAMP, tags TEXT[], doc JSON)";
+    c CHAR(3), m DECIMAL(9, 2), zoned TIMESTAMPTZ, at TIMESTAMP, tags TEXT[], doc JSON,
+    day DATE, wide DECIMAL(38, 10))";
+
+fn schema(dialect: Dialect) -> Schema {
+    let ddl = if dialect == Dialect::Spark { &DDL.replace("TEXT[]", "ARRAY<STRING>") } else { DDL };
+    Schema::from_ddl(ddl, dialect).unwrap()
+}
 
 fn assert_written(dialect: Dialect, cases: &[(&str, &str)]) {
-    let schema = Schema::from_ddl(DDL, dialect).unwrap();
+    let schema = schema(dialect);
     for (query, part) in cases {
         let plan = sql::bind(query, &schema, dialect).unwrap();
         let plan = optimize(&plan, &OptimizeOptions::default()).unwrap().plan;
@@ -60,6 +66,8 @@ fn a_numeric_that_is_printed_keeps_its_zeros() {
         &[
             ("SELECT avg(a)::text FROM t GROUP BY id", "AVG(a)"),
             ("SELECT (10 / 4.0)::text", "10 / 4.0"),
+            ("SELECT format('%s', avg(a)) FROM t GROUP BY id", "AVG(a)"),
+            ("SELECT to_json(1.50::numeric)", "1.50"),
             ("SELECT coalesce(m, 0)::text FROM t WHERE m = 10", "COALESCE(m, 0)"),
         ],
     );
@@ -89,8 +97,27 @@ fn duckdb_integers_keep_their_width() {
             ("SELECT CAST(m AS DECIMAL(38, 0)) FROM t", "DECIMAL(38, 0)"),
             ("SELECT tiny * a FROM t WHERE a = 30000", "CAST(tiny AS INTEGER) * 30000"),
             ("SELECT tiny * 30000::int FROM t", "CAST(tiny AS INTEGER) * 30000"),
+            ("SELECT tiny << k FROM (SELECT tiny, 20 AS k FROM t) u", "CAST(20 AS INTEGER)"),
             ("SELECT tiny * 2 FROM t", "SELECT tiny * 2"),
             ("SELECT nullif(a, 1.5::double) FROM t", "ELSE a END"),
+        ],
+    );
+}
+
+#[test]
+fn spark_decimals_and_intervals_keep_their_digits_and_units() {
+    assert_written(
+        Dialect::Spark,
+        &[
+            ("SELECT m / 3 FROM t", "m / 3 AS"),
+            ("SELECT m / (1 + 2) FROM t", "m / CAST(3 AS INTEGER)"),
+            ("SELECT 1 - m FROM t", "SELECT 1 - m"),
+            ("SELECT try_divide(m, 1 + 2) FROM t", "CAST(3 AS INTEGER)"),
+            ("SELECT sum(m) FROM t GROUP BY ROLLUP (a, s)", "AS DECIMAL(19, 2))"),
+            ("SELECT avg(wide) FROM t GROUP BY ROLLUP (a, s)", "AVG(wide)"),
+            ("SELECT day - 7 * INTERVAL 1 DAY FROM t", "7 *"),
+            ("SELECT CAST(INTERVAL 120 SECOND AS BIGINT)", "120 SECOND"),
+            ("SELECT nullif(s, 3) FROM t", "ELSE s END"),
         ],
     );
 }
@@ -100,10 +127,22 @@ fn queries_that_an_engine_types_apart_are_not_proved() {
     let cut = "coalesce(CAST(c AS CHAR(2)), 'abc')";
     for (dialect, left, right) in [
         (Dialect::Postgres, &*format!("CAST({cut} AS CHAR(2))"), cut),
+        (Dialect::Postgres, "tags || '{z}'", "tags || '{z}'::text"),
+        (Dialect::Postgres, "nullif(day, t.at)::text", "nullif(day::timestamp, t.at)::text"),
+        (Dialect::Postgres, "lag(ascii(s), 1, 0.0) OVER () / 2", "lag(ascii(s), 1, 0) OVER () / 2"),
+        (
+            Dialect::Postgres,
+            "coalesce((SELECT sin(a) WHERE false), 1) / 2",
+            "coalesce((SELECT ascii(s) WHERE false), 1) / 2",
+        ),
+        (Dialect::Spark, "m / 3", "m / CAST(3 AS INT)"),
+        (Dialect::Spark, "m / 3", "m / (+3)"),
+        (Dialect::Spark, "try_divide(m, 3)", "try_divide(m, CAST(3 AS INT))"),
+        (Dialect::Spark, "'2024-01-01' + INTERVAL 1 DAY = '2024-01-02'", "true"),
         (Dialect::DuckDb, "m + '1.555'", "m + 1.56"),
         (Dialect::DuckDb, "CAST(t.at AS DATETIME(0))", "t.at"),
     ] {
-        let schema = Schema::from_ddl(DDL, dialect).unwrap();
+        let schema = schema(dialect);
         let [left, right] = [left, right]
             .map(|value| sql::bind(&format!("SELECT {value} FROM t"), &schema, dialect).unwrap());
         let verdict =

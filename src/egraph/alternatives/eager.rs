@@ -111,8 +111,12 @@ impl Graph {
                 _ if distinct => false,
                 AggFunc::Sum | AggFunc::Count => true,
                 AggFunc::Avg if self.terms.ty(args[0]).is_exact() => {
-                    matches!(self.terms.ty(call), DataType::Numeric | DataType::Double)
-                        .then_some(true)?
+                    match (self.terms.ty(call), self.terms.ty(args[0])) {
+                        // Spark's quotient of such sums keeps fewer digits than its average.
+                        (DataType::Numeric, DataType::Decimal(15.., 3..)) => return None,
+                        (DataType::Numeric | DataType::Double, _) => true,
+                        _ => return None,
+                    }
                 }
                 _ => return None,
             };

@@ -124,7 +124,10 @@ impl Encoder<'_> {
                 let op = untyped::hide(*op, operands, ty);
                 if matches!(op, Op::User(_)) {
                     self.keep_types(operands, &mut args);
-                    args.extend(self.signature(operands));
+                    if self.graph.proving() {
+                        let types = Value::String(untyped::signature(operands).into());
+                        args.push(self.graph.terms.literal(types, DataType::TEXT));
+                    }
                 }
                 let call = self.graph.terms.make(Kind::Call(op), ty, args);
                 self.rounded(call, ty)
@@ -140,23 +143,13 @@ impl Encoder<'_> {
         Ok(term)
     }
 
-    /// Marks the string operands of a pass-through call, which SQL would type anew as constants.
+    /// Marks the operands of a pass-through call that SQL would type anew as constants.
     fn keep_types(&mut self, operands: &[Rex], args: &mut [Term]) {
         for (operand, arg) in operands.iter().zip(args) {
             if let Some(keeper) = untyped::keeper(operand).filter(|_| !self.graph.proving()) {
-                *arg = self.graph.terms.make(Kind::Call(keeper), DataType::TEXT, [*arg]);
+                *arg = self.graph.terms.make(Kind::Call(keeper), operand.ty(), [*arg]);
             }
         }
-    }
-
-    /// One more operand for a pass-through call, which may see the types that a proof forgets.
-    fn signature(&mut self, operands: &[Rex]) -> Option<Term> {
-        let terms = &mut self.graph.terms;
-        terms.typing.by_value.then(|| {
-            let name = |ty: DataType| if ty.is_string() { DataType::TEXT } else { ty }.to_string();
-            let types: Vec<String> = operands.iter().map(Rex::ty).map(name).collect();
-            terms.literal(Value::String(types.join(" ").into()), DataType::TEXT)
-        })
     }
 
     /// Spells out the rounding of a call whose declared scale is less than its operands give it.

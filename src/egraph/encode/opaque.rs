@@ -7,7 +7,9 @@ use super::super::term::Term;
 use super::super::untyped;
 use super::Encoder;
 use crate::Result;
-use crate::plan::{Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, WindowFunc, With};
+use crate::plan::{
+    AggFunc, Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, WindowFunc, With,
+};
 
 impl Encoder<'_> {
     /// How often the body of a `With` reads it.
@@ -76,8 +78,8 @@ impl Encoder<'_> {
     }
 }
 
-fn is_volatile_call(func: crate::plan::AggFunc) -> bool {
-    matches!(func, crate::plan::AggFunc::User(function) if function.volatility > crate::plan::Volatility::Stable)
+fn is_volatile_call(func: AggFunc) -> bool {
+    matches!(func, AggFunc::User(function) if function.volatility > crate::plan::Volatility::Stable)
 }
 
 fn is_ordered(mut rel: &Rel) -> bool {
@@ -99,12 +101,16 @@ fn cte_reads(rel: &Rel) -> impl Iterator<Item = CteId> {
     })
 }
 
-/// Whether a plan has a limit or window that could depend on the order of tied rows.
+/// Whether a plan has a limit, window or aggregate that could depend on the order of tied rows.
 pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
     rel.preorder_with_subqueries().any(|rel| match rel.kind() {
         RelKind::Sort(sort) => sort.fetch.is_some() || sort.offset.is_some(),
+        RelKind::Aggregate(it) => {
+            it.calls.iter().any(|call| matches!(call.value.func, AggFunc::User(_)))
+        }
         RelKind::Window(window) => window.calls.iter().any(|call| match call.value.func {
             WindowFunc::Rank | WindowFunc::DenseRank => false,
+            WindowFunc::Aggregate(AggFunc::User(_)) => true,
             WindowFunc::Aggregate(_) => call.value.frame.units == crate::plan::FrameUnits::Rows,
             _ => true,
         }),

@@ -70,9 +70,7 @@ impl Builder<'_, '_> {
                 };
                 return bound.expect("an expression is placed above the inputs that it reads");
             }
-            RexKind::Call(op @ Op::User(_), args)
-                if !self.extractor.graph.terms.typing.by_value =>
-            {
+            RexKind::Call(op @ Op::User(_), args) if !self.extractor.graph.proving() => {
                 let args = grow(|| self.bind_all(args, env));
                 return rex.origin().scope(|| untyped::reveal(*op, args, rex.ty()));
             }

@@ -99,14 +99,8 @@ pub(crate) fn cheapest<'a>(
     let chosen = choice.used().map(|group| extractor.chosen(&choice, group));
     let members: Vec<MemberId> = chosen.filter_map(|candidate| candidate.member).collect();
     let has_untyped_null = graph.terms.untyped_null.is_some_and(|null| {
-        let mut found = false;
-        for term in members.iter().flat_map(|member| graph.member(*member).operator.terms()) {
-            graph.terms.walk(term, &mut |term| {
-                found |= term == null;
-                !found
-            });
-        }
-        found
+        let terms = members.iter().flat_map(|member| graph.member(*member).operator.terms());
+        graph.terms.occurs(terms, |term| term == null)
     });
     let orders = extractor.groups.iter().flat_map(|group| &group.candidates);
     let exact = orders.filter_map(|it| it.joins.as_deref()).all(|(_, order)| order.exact);

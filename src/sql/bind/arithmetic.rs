@@ -6,6 +6,8 @@ use super::expr::as_integer;
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, Value};
 use crate::sql::Dialect::{DuckDb, Generic, Postgres, Spark};
+use crate::sql::names::unsupported;
+use crate::sql::types::{HUGEINT, spark_result, spark_type};
 
 fn has(args: &[Rex], test: impl Fn(DataType) -> bool) -> bool {
     args.iter().any(|arg| test(arg.ty()))
@@ -24,6 +26,13 @@ impl Binder<'_> {
         {
             return Ok(self.opaque("{} + {}", args, DataType::Timestamp));
         }
+        if self.dialect == Spark
+            && matches!(op, Op::Add | Op::Subtract)
+            && has(&args, |ty| ty == DataType::Interval)
+            && args[0].ty().is_string()
+        {
+            return Ok(self.opaque(&format!("{{}} {} {{}}", op.name()), args, DataType::TEXT));
+        }
         let call = self.call(op, args)?;
         let [left, right] = call.as_call(op).unwrap_or_default() else { return Ok(call) };
         let pass =
@@ -33,6 +42,8 @@ impl Binder<'_> {
             // A zero divisor gives NaN.
             (DuckDb, ty) if op == Op::Modulo && ty.is_float() => pass(ty),
             (DuckDb, DataType::Integer) if has_date => typed(call, DataType::BigInt),
+            // Its unit, which is part of its type, is not that of an equal constant.
+            (Spark, DataType::Interval) => pass(DataType::Interval),
             (Spark, DataType::Integer) if has_date => pass(DataType::Interval),
             (Spark, DataType::Timestamp) if has_date => {
                 match left
@@ -61,6 +72,7 @@ impl Binder<'_> {
             _ if call.ty() == DataType::Unknown => {
                 Ok(self.opaque("{} / {}", args, DataType::Unknown))
             }
+            Spark if call.ty() == DataType::Interval => Ok(self.opaque("{} / {}", args, call.ty())),
             _ if !call.ty().is_number() => Ok(call),
             Generic | Postgres if whole => self.call(Op::IntDivide, args),
             Generic | Postgres => Ok(call),
@@ -78,6 +90,10 @@ impl Binder<'_> {
         match self.dialect {
             Spark if whole => Ok(typed(self.call(Op::IntDivide, args)?, DataType::BigInt)),
             Spark => Ok(self.opaque("{} DIV {}", args, DataType::BigInt)),
+            DuckDb if self.has_wide_decimals && has(&args, |ty| ty == HUGEINT) => {
+                let what = "`//` on what may be a HUGEINT or a whole decimal of 38 digits";
+                Err(unsupported(what, extent(&args)))
+            }
             DuckDb if !whole => Ok(self.opaque("{} // {}", args, DataType::Unknown)),
             _ => self.call(Op::IntDivide, args),
         }
@@ -87,7 +103,10 @@ impl Binder<'_> {
     pub(super) fn signed(&mut self, minus: bool, value: Rex) -> Result<Rex> {
         let value = self.spark_number(value);
         let negated = self.call(Op::Negate, vec![value])?;
-        Ok(if minus { negated } else { negated.operands().first().cloned().unwrap_or(negated) })
+        Ok(match negated.operands().first().filter(|_| !minus) {
+            Some(value) if self.dialect == Spark => self.with_fixed_type(value.clone()),
+            value => value.unwrap_or(&negated).clone(),
+        })
     }
 
     /// Spark reads a string as a DOUBLE where it wants any number.
@@ -165,27 +184,16 @@ impl Binder<'_> {
 
 /// Gives arithmetic on decimals Spark's result type, and rounds to it where Spark does.
 fn spark_decimal(op: Op, call: Rex) -> Rex {
-    // An integer literal has only the digits that it needs.
-    let digits = |operand: &Rex| match (as_integer(operand), operand.ty()) {
-        (Some(value), _) => {
-            Some((value.unsigned_abs().checked_ilog10().map_or(1, |log| log + 1), 0))
-        }
-        (_, DataType::BigInt) => Some((20, 0)),
-        (_, ty) => ty.digits().map(|(whole, scale)| (u32::from(whole), u32::from(scale))),
-    };
     let [left, right] = call.operands() else { return call };
-    let Some(((w1, s1), (w2, s2))) = digits(left).zip(digits(right)) else { return call };
-    let (whole, scale) = match op {
-        Op::Multiply => (w1 + w2 + 1, s1 + s2),
-        Op::Divide => (w1 + s2, 6.max(s1 + w2 + s2 + 1)),
-        Op::Modulo => (w1.min(w2), s1.max(s2)),
-        _ => (w1.max(w2) + 1, s1.max(s2)),
-    };
-    let kept = scale.min(38u32.saturating_sub(whole).max(6));
-    let ty = DataType::decimal(whole.min(38) as u8, kept as u8);
-    if op == Op::Divide || kept < scale {
-        typed(call, DataType::Numeric).cast_to(ty)
-    } else {
-        typed(call, ty)
+    let Some((ty, rounds)) = spark_result(op, [left, right].map(spark_type)) else { return call };
+    if !rounds {
+        return typed(call, ty);
     }
+    let exact = |operand: &Rex| match as_integer(operand) {
+        Some(_) => operand.clone().cast_to(spark_type(operand)),
+        None => operand.clone(),
+    };
+    let call = Rex::call(op, vec![exact(left), exact(right)], DataType::Numeric)
+        .with_origin(call.origin());
+    call.cast_to(ty)
 }

@@ -69,7 +69,11 @@ impl Binder<'_> {
         if !converts(from, to) {
             return Err(Error::Type(format!("{from} cannot be cast to {to}"), at));
         }
-        if matches!(value.kind(), RexKind::Param(_)) && value.is_untyped() {
+        // As a constant, it would lose its trailing zeros.
+        let has_zeros = self.dialect == Dialect::Postgres
+            && to == DataType::Numeric
+            && matches!(from, DataType::Decimal(_, 1..));
+        if has_zeros || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped()) {
             return Ok(Rex::call(Op::Cast, vec![value], to).with_origin(at));
         }
         let value = self.truncated(value, to)?;
@@ -77,20 +81,22 @@ impl Binder<'_> {
         if lenient && from != to && cast.as_literal().is_none() {
             return Ok(Rex::call(Op::Func(Func::TryCast), vec![value], to).with_origin(at));
         }
-        Ok(self.with_fixed_type(cast))
+        // Beside a CHAR(n), PostgreSQL treats a VARCHAR as it does a string without a type.
+        let is_varchar = to == DataType::TEXT && *written != T::Text;
+        Ok(if is_varchar { cast } else { self.with_fixed_type(cast) })
     }
 
     /// The result of a written cast, which as a constant no longer takes its type from what it meets.
-    fn with_fixed_type(&self, cast: Rex) -> Rex {
+    pub(super) fn with_fixed_type(&self, cast: Rex) -> Rex {
         let at = cast.origin();
+        let kept = || Rex::call(Op::Cast, vec![cast.clone()], cast.ty()).with_origin(at);
         match (self.dialect, cast.as_literal()) {
             (Dialect::Postgres, Some(value @ Value::String(text))) if cast.is_untyped() => {
                 let length = u32::try_from(text.chars().count().max(1)).ok();
                 Rex::literal(value.clone(), DataType::Varchar(length)).with_origin(at)
             }
-            (Dialect::DuckDb, Some(Value::Exact(_))) if cast.ty() == DataType::Integer => {
-                Rex::call(Op::Cast, vec![cast], DataType::Integer).with_origin(at)
-            }
+            (Dialect::DuckDb, Some(Value::Exact(_))) if cast.ty() == DataType::Integer => kept(),
+            (Dialect::Spark, Some(Value::Exact(_))) if cast.ty().is_integer() => kept(),
             _ => cast,
         }
     }

@@ -81,24 +81,29 @@ impl Binder<'_> {
         }
     }
 
-    /// NULLIF. PostgreSQL gives the first operand as it was compared; the others give it unconverted.
+    /// NULLIF. PostgreSQL gives a first number as it was compared; the others give it unconverted.
     pub(super) fn null_if(&mut self, mut args: Vec<Rex>) -> Result<Rex> {
         let [first, second] = &mut args[..] else { return self.call(Op::NullIf, args) };
-        if self.dialect.is_like_postgres() {
-            if first.ty().is_integer() && second.ty().is_exact() && !second.ty().is_integer() {
-                *first = first.clone().cast_to(DataType::decimal(19, 0));
-            } else if first.ty().is_number()
-                && second.ty() == DataType::Unknown
-                && !second.is_untyped()
-            {
-                return self.opaque_call(Op::NullIf, args);
+        if self.dialect.is_like_postgres() && first.ty() != DataType::Date {
+            match second.ty() {
+                DataType::Decimal(..) | DataType::Numeric if first.ty().is_integer() => {
+                    *first = first.clone().cast_to(DataType::decimal(19, 0));
+                }
+                DataType::Unknown if first.ty().is_number() && !second.is_untyped() => {
+                    return self.opaque_call(Op::NullIf, args);
+                }
+                _ => {}
             }
             return self.call(Op::NullIf, args);
         }
         let (value, mut compared) = (first.clone(), args.clone());
         self.round_to_fit(compared.iter_mut().collect(), Meeting::Compared)?;
         let call = self.call(Op::NullIf, args.clone())?;
-        if compared == args && (call.ty() == value.ty() || !value.ty().is_number()) {
+        if compared == args
+            && (call.ty() == value.ty()
+                || value.is_untyped()
+                || call.ty().is_opaque() && value.ty() != DataType::Date)
+        {
             return Ok(call);
         }
         let (equal, value) = (self.call(Op::Eq, compared)?, self.reuse(&value)?);
@@ -113,14 +118,22 @@ impl Binder<'_> {
         Ok(self.merged_type(ty.ok_or_else(|| mismatch(values.iter(), place))?, values))
     }
 
-    /// In PostgreSQL, numbers that are merged keep their own scales.
+    /// In PostgreSQL, numbers that are merged keep their own scales. In Spark, a BIGINT has 20 digits.
     fn merged_type(&self, common: DataType, values: &[Rex]) -> DataType {
         let scale = |ty: DataType| ty.digits().map(|(_, scale)| scale);
         let differs = |value: &Rex| value.ty().is_exact() && scale(value.ty()) != scale(common);
         if self.dialect == Dialect::Postgres && common.is_exact() && values.iter().any(differs) {
             return DataType::Numeric;
         }
-        common
+        match common {
+            DataType::Decimal(precision, scale)
+                if self.dialect == Dialect::Spark
+                    && values.iter().any(|value| value.ty() == DataType::BigInt) =>
+            {
+                DataType::decimal((precision - scale).max(20), scale)
+            }
+            _ => common,
+        }
     }
 
     /// Applies the dialect's own rules to operands that meet.

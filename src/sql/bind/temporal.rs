@@ -5,10 +5,12 @@ use sqlparser::ast::{self, CeilFloorKind, DateTimeField};
 use super::Binder;
 use super::convert::typed;
 use super::expr::{as_string, string};
+use super::opaque::Template;
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, Value};
 use crate::sql::Dialect::{DuckDb, Generic, Postgres, Spark};
 use crate::sql::names::unsupported;
+use crate::sql::types::in_one_unit;
 
 /// The name under which [`Func::Extract`] knows a field, if all engines mean the same by it.
 fn shared_field(name: &str) -> Option<&'static str> {
@@ -31,7 +33,10 @@ impl<'a> Binder<'a> {
         self.refuse([(fractional_seconds_precision.is_some(), "a precision in an interval")])?;
         let Some(first) = leading_field else {
             self.refuse([(!value.ty().is_string(), "an interval without a unit")])?;
-            return Ok(value.cast_to(DataType::Interval));
+            let last_word = as_string(&value).and_then(|text| text.split_whitespace().last());
+            let unit = last_word.unwrap_or_default().to_ascii_lowercase();
+            let literal = value.cast_to(DataType::Interval);
+            return self.with_unit(literal, unit.strip_suffix('s').unwrap_or(&unit), interval);
         };
         let unit = first.to_string().to_ascii_lowercase();
         let unit = unit.strip_suffix('s').unwrap_or(&unit);
@@ -74,7 +79,21 @@ impl<'a> Binder<'a> {
             _ => None,
         };
         let literal = literal.ok_or_else(|| unsupported("this spelling of an interval", at))?;
-        Ok(literal.with_origin(at))
+        let last = last_field.as_ref().map(|field| field.to_string().to_ascii_lowercase());
+        self.with_unit(literal.with_origin(at), last.as_deref().unwrap_or(unit), interval)
+    }
+
+    /// In Spark an interval's last unit is part of its type, so one that would be written back in a
+    /// larger unit passes through.
+    fn with_unit(&self, literal: Rex, unit: &str, written: &ast::Interval) -> Result<Rex> {
+        let Some(Value::Interval(value)) = literal.as_literal() else { return Ok(literal) };
+        let unit = if unit == "week" { "day" } else { unit };
+        match in_one_unit(*value) {
+            Some((_, own)) if self.dialect == Spark && !own.eq_ignore_ascii_case(unit) => {
+                Template::default().quoted(written, literal.origin())?.finish(self, literal.ty())
+            }
+            _ => Ok(literal),
+        }
     }
 
     pub(super) fn extract(&mut self, field: &str, value: Rex) -> Result<Rex> {

@@ -79,6 +79,17 @@ impl Writer {
             (_, Dialect::Spark) if generic == DataType::Numeric => DataType::Double,
             _ => generic,
         };
+        // Each of Spark's sums adds ten digits, which arithmetic on it takes from the fraction.
+        if let (
+            AggFunc::Sum,
+            Dialect::Spark,
+            DataType::Decimal(own, _),
+            DataType::Decimal(wanted, _),
+        ) = (call.func, self.dialect, arg, ty)
+            && wanted < (own + 10).min(38)
+        {
+            return self.cast_from(out, start, ty, origin_of(&call.args));
+        }
         if generic == DataType::Numeric && ty.is_integer() && self.dialect != Dialect::Spark {
             out.text.insert_str(start, "TRUNC(");
             out.push(")");

@@ -74,12 +74,16 @@ impl Writer {
         if self.dialect != Dialect::DuckDb || op == Op::NullIf || !args.iter().any(is_narrow) {
             return args.iter().map(Rex::ty).collect();
         }
-        let inlined = |arg: &Rex| {
-            let number = self.scopes.last()?.get(&arg.as_column()?.id)?.text.parse().ok()?;
-            Some(Rex::literal(Value::integer(number), arg.ty()))
-        };
-        let args = args.iter().map(|arg| inlined(arg).unwrap_or_else(|| arg.clone()));
-        duckdb_types(&args.collect::<Vec<_>>()).into()
+        duckdb_types(&args.iter().map(|arg| self.as_written(arg)).collect::<Vec<_>>()).into()
+    }
+
+    /// The operand, or the integer that is written for it if it is such a constant column.
+    pub(super) fn as_written(&self, operand: &Rex) -> Rex {
+        let column = operand.as_column().and_then(|column| self.scopes.last()?.get(&column.id));
+        match column.and_then(|column| column.text.parse().ok()) {
+            Some(number) => Rex::literal(Value::integer(number), operand.ty()),
+            None => operand.clone(),
+        }
     }
 
     /// Appends what `body` writes for a call, with a cast if its operands give it another type.

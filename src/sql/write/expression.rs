@@ -277,6 +277,11 @@ impl Writer {
         if !arg.is_untyped() {
             binding = self.type_quoted(out, (start, binding), arg)?;
         }
+        // DuckDB and Spark fit an integer constant to what it meets.
+        let is_inlined = arg.as_column().is_some() && self.as_written(arg).as_literal().is_some();
+        if is_inlined && !self.dialect.is_like_postgres() {
+            binding = self.cast_from(out, start, arg.ty(), arg.origin())?;
+        }
         out.enclose(start, binding, least);
         Ok(())
     }

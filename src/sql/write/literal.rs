@@ -11,7 +11,7 @@ use super::text::push_quoted;
 use crate::Result;
 use crate::plan::{DataType, Decimal, Interval, Rex, Value};
 use crate::sql::Dialect;
-use crate::sql::types::HUGEINT;
+use crate::sql::types::{HUGEINT, in_one_unit};
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -151,16 +151,7 @@ impl Writer {
     }
 
     fn push_interval(&self, out: &mut String, Interval { months, days, micros }: Interval) {
-        let single = match (i64::from(months), i64::from(days), micros) {
-            (0, days, 0) => Some((days, "DAY")),
-            (months, 0, 0) if months % 12 == 0 => Some((months / 12, "YEAR")),
-            (months, 0, 0) => Some((months, "MONTH")),
-            (0, 0, _) => [(3600, "HOUR"), (60, "MINUTE"), (1, "SECOND")]
-                .into_iter()
-                .find(|(seconds, _)| micros % (seconds * MICROS_PER_SECOND) == 0)
-                .map(|(seconds, unit)| (micros / (seconds * MICROS_PER_SECOND), unit)),
-            _ => None,
-        };
+        let single = in_one_unit(Interval { months, days, micros });
         let sign = if micros < 0 { "-" } else { "" };
         let (whole, fraction) =
             ((micros / MICROS_PER_SECOND).abs(), (micros % MICROS_PER_SECOND).abs());

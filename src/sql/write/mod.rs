@@ -76,7 +76,7 @@ struct Writer {
     ctes: FxHashMap<CteId, (SourceId, Vec<Arc<str>>)>,
     /// The addresses of the subqueries about to be written of which only their being TRUE matters.
     tested: FxHashSet<usize>,
-    /// Whether a table has a DECIMAL(38, 0), so that a constant of this type is taken for no HUGEINT.
+    /// Whether a DECIMAL(38, 0) column is read, so that a constant of this type is taken for no HUGEINT.
     has_wide_column: bool,
 }
 

@@ -44,7 +44,10 @@ impl Writer {
     }
 
     pub(super) fn scan(&mut self, scan: &Scan) -> Select {
-        self.has_wide_column |= scan.columns.iter().any(|column| column.ty == HUGEINT);
+        self.has_wide_column |= scan
+            .columns
+            .iter()
+            .any(|column| column.ty == HUGEINT && self.usage.is_needed(column.id));
         let own = scan.table.name.last().cloned().unwrap_or_default();
         let alias = scan.alias.clone().unwrap_or_else(|| own.clone());
         let source = self.names.source(alias, OwnName::Table(own));

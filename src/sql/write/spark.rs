@@ -11,6 +11,7 @@ use crate::plan::{
     RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, With,
 };
 use crate::sql::Dialect;
+use crate::sql::types::{spark_result, spark_type};
 
 impl Writer {
     /// The sort keys of `select` that are not among `values`, but that Spark finds only there.
@@ -56,7 +57,7 @@ impl Writer {
         }
     }
 
-    /// Appends a quotient of integers or arithmetic on dates, which have other types in Spark.
+    /// Appends a quotient of integers, or arithmetic on dates or decimals, which have other types in Spark.
     /// `None` for any other.
     pub(super) fn push_spark_arithmetic(
         &mut self,
@@ -86,9 +87,35 @@ impl Writer {
             (Date, _) | (_, Date) => {
                 self.push_infix(out, op, &[converted(left), converted(right)])?
             }
+            (Decimal(..), Decimal(..) | Integer) | (Integer, Decimal(..)) => {
+                let operands = [left, right].map(|arg| self.as_written(arg));
+                let Some(args) = beside_decimal(op, operands, rex.ty()) else { return Ok(None) };
+                self.push_infix(out, op, &args)?
+            }
             _ => return Ok(None),
         }))
     }
+}
+
+/// The operands of decimal arithmetic of type `ty`, if a whole constant needs another spelling: bare,
+/// it has only the digits that it needs.
+fn beside_decimal(op: Op, mut operands: [Rex; 2], ty: DataType) -> Option<[Rex; 2]> {
+    let is_whole = |rex: &Rex| matches!(rex.ty(), DataType::Integer | DataType::Decimal(_, 0));
+    let at = operands.iter().rposition(|rex| rex.as_literal().is_some() && is_whole(rex))?;
+    let (constant, types) = (operands[at].clone(), operands.each_ref().map(Rex::ty));
+    let bare =
+        Some(constant.clone().cast_to(DataType::Integer)).filter(|it| it.as_literal().is_some())?;
+    let result = |types| spark_result(op, types).map(|(ty, _)| ty);
+    let mut narrow = types;
+    narrow[at] = spark_type(&bare);
+    let shrinks =
+        result(narrow) != result(types) && (ty == DataType::Numeric || result(types) == Some(ty));
+    operands[at] = match constant.ty() {
+        DataType::Integer if shrinks => Rex::call(Op::Cast, vec![constant], DataType::Integer),
+        _ if narrow == types && types[1 - at] != DataType::Integer => bare,
+        _ => return None,
+    };
+    Some(operands)
 }
 
 /// `operands op ANY (plan)`, or its negation, under three-valued logic.
