@@ -9,6 +9,7 @@ use sqlparser::tokenizer::Token;
 use super::Path;
 use super::ddl::Script;
 use super::draft::{Constraint, Draft, ignored};
+use super::label::Label;
 use super::reader::Reader;
 use crate::plan::{Attribute, DataType};
 use crate::sql::names::invalid;
@@ -22,6 +23,10 @@ pub(super) struct Declared {
     name: Option<Arc<str>>,
     columns: Vec<Arc<str>>,
     kind: Kind,
+    /// Ends the name that the engine would give it.
+    suffix: &'static str,
+    included: Vec<Arc<str>>,
+    is_deferrable: bool,
     at: Origin,
 }
 
@@ -30,13 +35,39 @@ enum Kind {
     Unique,
     Foreign(Path, Vec<Arc<str>>),
     Check(Box<ast::Expr>),
+    NotNull,
+    Unused,
 }
 
 impl Declared {
-    pub(super) fn unique(name: Option<Arc<str>>, columns: Vec<Arc<str>>, at: Origin) -> Self {
-        Self { name, columns, kind: Kind::Unique, at }
+    fn new(name: Option<Arc<str>>, columns: Vec<Arc<str>>, kind: Kind, at: Origin) -> Self {
+        let suffix = match kind {
+            Kind::Primary => "_pkey",
+            Kind::Foreign(..) => "_fkey",
+            Kind::Check(_) => "_check",
+            _ => "_key",
+        };
+        Self { name, columns, kind, suffix, included: Vec::new(), is_deferrable: false, at }
+    }
+
+    /// An index, which may make some columns a key.
+    pub(super) fn index(
+        name: Option<Arc<str>>,
+        key: Option<Vec<Arc<str>>>,
+        included: Vec<Arc<str>>,
+        at: Origin,
+    ) -> Self {
+        match key {
+            Some(key) => {
+                Self { suffix: Label::INDEX, included, ..Self::new(name, key, Kind::Unique, at) }
+            }
+            None => Self { suffix: Label::INDEX, ..Self::new(name, Vec::new(), Kind::Unused, at) },
+        }
     }
 }
+
+/// The options that let a transaction break a constraint until it commits.
+pub(super) const DEFERRING: &[&str] = &["DEFERRABLE", "INITIALLY DEFERRED"];
 
 /// The words with which an option of a column or of a constraint may start. Any other word there
 /// most likely follows a missing comma.
@@ -111,13 +142,17 @@ impl Script {
         let is_serial = ["serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"]
             .iter()
             .any(|word| reader.sees(word));
-        let ty = if reader.sees("AS") || reader.sees("GENERATED") {
-            DataType::Unknown
+        let (ty, mut needs) = if reader.sees("AS") || reader.sees("GENERATED") {
+            (DataType::Unknown, Vec::new())
         } else {
-            self.column_type(reader)?
+            self.type_and_needs(reader)?
         };
         let mut column = Attribute::new(name, ty).with_nullable(!is_serial);
+        let start = reader.parser.index();
         self.options(reader, Some(&mut column), declared)?;
+        let options = reader.words_since(start).into_iter();
+        needs.extend(options.skip_while(|word| !word.eq_ignore_ascii_case("AS")));
+        draft.needs.insert(column.id, needs);
         let is_same = |other: &Attribute| match reader.dialect {
             Dialect::Generic => other.name == column.name,
             dialect => dialect.same_name(&other.name, &column.name),
@@ -129,23 +164,6 @@ impl Script {
         crate::sql::limits::COLUMNS.check(draft.columns.len(), at)
     }
 
-    pub(super) fn column_type(&self, reader: &mut Reader) -> Result<DataType> {
-        let written = reader.data_type()?;
-        if let ast::DataType::Custom(name, _) = &written
-            && let Some(base) = self.domains.get(&reader.dialect.fold_all(name)?.0, reader.dialect)
-        {
-            return Ok(*base);
-        }
-        let ty = reader.dialect.column_type(&written);
-        if reader.eat("COLLATE") {
-            return Ok(collated(
-                ty,
-                &parse::attempt(reader.parser, |parser| parser.parse_object_name(false))?,
-            ));
-        }
-        Ok(ty)
-    }
-
     /// Reads what follows a column's type or, without a column, a table constraint.
     fn options(
         &mut self,
@@ -154,16 +172,20 @@ impl Script {
         declared: &mut Vec<Declared>,
     ) -> Result<()> {
         let first = declared.len();
-        let mut name = None;
         while !reader.at_item_end() {
+            // A name belongs to the very next option, even one that is no constraint here.
+            let name = reader.eat("CONSTRAINT").then(|| reader.name()).transpose()?;
             let at = reader.here();
-            if reader.eat("CONSTRAINT") {
-                name = Some(reader.name()?);
-            } else if let Some((columns, kind)) = self.constraint(reader, column.as_deref())? {
-                declared.push(Declared { name: name.take(), columns, kind, at });
+            if let Some((columns, kind)) = self.constraint(reader, column.as_deref())? {
+                declared.push(Declared::new(name, columns, kind, at));
             } else if reader.here() != at || reader.at_item_end() {
                 // It was a constraint that cannot be used.
-                name = None;
+                declared.push(Declared::new(name, Vec::new(), Kind::Unused, at));
+            } else if let Some(last) = declared[first..].last_mut()
+                && (reader.sees("INCLUDE") || DEFERRING.iter().any(|words| reader.sees(words)))
+            {
+                last.is_deferrable |= reader.eat_any(DEFERRING);
+                last.included.extend(included_columns(reader)?);
             } else if reader.sees("NOT VALID")
                 || reader.sees("NOT ENFORCED")
                 || reader.sees("NORELY")
@@ -172,14 +194,24 @@ impl Script {
                 // The engine does not vouch for the rows, though the user may, by RELY.
                 reader.eat("NOT");
                 reader.skip();
-                if !reader.eat("RELY") && declared.len() > first {
-                    declared.pop();
+                if !reader.eat("RELY")
+                    && let Some(last) = declared[first..].last_mut()
+                {
+                    (last.kind, last.columns) = (Kind::Unused, Vec::new());
                 }
             } else if let Some(column) =
                 column.as_deref_mut().filter(|_| reader.sees("NOT NULL") || reader.sees("COLLATE"))
             {
                 if reader.eat("NOT NULL") {
-                    column.nullable &= reader.sees("NOT VALID");
+                    column.nullable &= reader.sees("NOT VALID") || reader.sees("NO INHERIT");
+                    if name.is_some() {
+                        declared.push(Declared::new(
+                            name,
+                            vec![column.name.clone()],
+                            Kind::NotNull,
+                            at,
+                        ));
+                    }
                 } else {
                     reader.skip();
                     column.ty = collated(
@@ -187,8 +219,20 @@ impl Script {
                         &parse::attempt(reader.parser, |parser| parser.parse_object_name(false))?,
                     );
                 }
+            } else if let Some(column) = column.as_deref_mut()
+                && reader
+                    .eat_any(&["GENERATED ALWAYS AS IDENTITY", "GENERATED BY DEFAULT AS IDENTITY"])
+            {
+                column.nullable &= !reader.dialect.is_like_postgres();
+                if *reader.token(0) == Token::LParen {
+                    reader.skip();
+                }
             } else if reader.sees("NOT") && !reader.sees("NOT DEFERRABLE") && column.is_some() {
                 return Err(reader.expected("NOT NULL"));
+            } else if column.is_none() && reader.sees("NOT NULL") {
+                // PostgreSQL 18 takes this name for a NOT NULL that the column has already.
+                reader.eat("NOT NULL");
+                declared.push(Declared::new(name, vec![reader.name()?], Kind::NotNull, at));
             } else if column.is_none() || OPTIONS.iter().any(|word| reader.sees(word)) {
                 skip_option(reader);
             } else {
@@ -256,33 +300,58 @@ impl Script {
     /// Adds constraints to a table whose columns are all known.
     pub(super) fn constrain(&mut self, draft: &mut Draft, declared: Vec<Declared>) -> Result<()> {
         let dialect = self.schema.dialect;
-        for Declared { name, columns, kind, at } in declared {
-            let positions = columns
-                .iter()
-                .map(|name| draft.position(name, dialect, at))
-                .collect::<Result<Vec<_>>>()?;
-            let columns: Vec<_> = positions.iter().map(|at| draft.columns[*at].id).collect();
+        let first = draft.constraints.len();
+        for Declared { name, columns, kind, suffix, included, is_deferrable, at } in declared {
+            let label = Label::new(name, draft.name(), suffix);
+            let ids = |names: &[Arc<str>]| -> Result<Vec<_>> {
+                names
+                    .iter()
+                    .map(|name| Ok(draft.columns[draft.position(name, dialect, at)?].id))
+                    .collect()
+            };
+            let (columns, included) = (ids(&columns)?, ids(&included)?);
+            let primary = matches!(kind, Kind::Primary);
+            for column in draft.columns.iter_mut().filter(|it| primary && columns.contains(&it.id))
+            {
+                column.nullable = false;
+            }
             let constraint = match kind {
                 Kind::Check(condition) => {
                     match bind::bind_check(&condition, &draft.columns, &self.schema, dialect) {
                         Ok(condition) => Constraint::Check(condition),
                         Err(error) => {
                             self.schema.warnings.push(ignored("CHECK", error));
-                            continue;
+                            Constraint::Unused
                         }
                     }
                 }
+                Kind::Unused => Constraint::Unused,
                 _ if columns.is_empty() => return Err(invalid("a key needs a column", at)),
-                Kind::Primary => {
-                    positions.iter().for_each(|at| draft.columns[*at].nullable = false);
-                    Constraint::Unique { columns, primary: true }
+                Kind::NotNull => Constraint::NotNull(columns[0]),
+                Kind::Primary | Kind::Unique if is_deferrable => {
+                    let cause =
+                        invalid("it is deferrable, so a transaction may see duplicates", at);
+                    self.schema.warnings.push(ignored("key", cause));
+                    Constraint::Unused
                 }
-                Kind::Unique => Constraint::Unique { columns, primary: false },
+                Kind::Primary | Kind::Unique => Constraint::Unique { columns, primary, included },
                 Kind::Foreign(table, referenced) => {
+                    let table = self.resolve(table, &draft.path);
                     Constraint::Foreign { columns, table, referenced, at }
                 }
             };
-            draft.constraints.push((name, constraint));
+            // PostgreSQL makes one constraint of a statement's equal keys, under either name.
+            if let Constraint::Unique { columns, included, .. } = &constraint
+                && let Some((twin, Constraint::Unique { primary: is_primary, .. })) = draft
+                    .constraints[first..]
+                    .iter_mut()
+                    .find(|(_, it)| it.is_key(columns, included))
+            {
+                twin.merge(label);
+                *is_primary |= primary;
+            } else {
+                draft.constraints.push((label, constraint));
+            }
         }
         Ok(())
     }
@@ -303,17 +372,26 @@ fn skip_option(reader: &mut Reader) {
             "REFERENCES",
             "CHECK",
             "COLLATE",
+            "DEFERRABLE",
+            "INITIALLY DEFERRED",
         ]
         .iter()
         .any(|words| reader.sees(words))
     };
-    reader.skip();
+    if !reader.eat("NOT DEFERRABLE") {
+        reader.skip();
+    }
     while !reader.at_item_end() && !starts_constraint(reader) {
-        // In a default, this tests a value and declares nothing.
-        if !reader.eat("IS NOT NULL") {
+        // In a default, the first tests a value and declares nothing.
+        if !reader.eat_any(&["IS NOT NULL", "NOT DEFERRABLE"]) {
             reader.skip();
         }
     }
+}
+
+/// The columns that an INCLUDE adds to an index, if one comes next.
+pub(super) fn included_columns(reader: &mut Reader) -> Result<Vec<Arc<str>>> {
+    if reader.eat("INCLUDE") { reader.list(Reader::name) } else { Ok(Vec::new()) }
 }
 
 /// The columns of a key or an index, unless one of its parts is more than a column.

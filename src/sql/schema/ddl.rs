@@ -2,13 +2,13 @@
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
+use super::domain::Domain;
 use super::draft::{self, Draft};
 use super::reader::Reader;
-use super::view::View;
-use super::{Names, Path, Schema};
+use super::search::SearchPath;
+use super::{Names, Schema, block};
 use crate::Result;
-use crate::plan::DataType;
-use crate::sql::names::unsupported;
+use crate::sql::names::{invalid, unsupported};
 use crate::sql::parse::{self, is_word};
 use crate::sql::{Dialect, limits};
 use crate::tree::Origin;
@@ -17,17 +17,14 @@ use crate::tree::Origin;
 const SKIPPED: &[&str] = &[
     "ANALYZE",
     "ATTACH",
-    "BEGIN",
     "CACHE",
     "CALL",
     "CHECKPOINT",
     "CLUSTER",
     "COMMENT",
-    "COMMIT",
     "COPY",
     "DELETE",
     "DESCRIBE",
-    "END",
     "GO",
     "GRANT",
     "INSERT",
@@ -71,7 +68,6 @@ const SKIPPED_OBJECTS: &[&str] = &[
     "EXTENSION",
     "FULLTEXT",
     "GROUP",
-    "INDEX",
     "LANGUAGE",
     "NAMESPACE",
     "OPERATOR",
@@ -96,23 +92,33 @@ const SKIPPED_OBJECTS: &[&str] = &[
 ];
 
 /// What the statements so far have declared.
+#[derive(Default)]
 pub(super) struct Script {
     /// All but the tables.
     pub(super) schema: Schema,
     pub(super) drafts: Names<Draft>,
-    /// The base type of each domain.
-    pub(super) domains: Names<DataType>,
+    pub(super) tables_made: usize,
+    pub(super) domains: Names<Domain>,
+    /// The functions that were declared more than once, so that a DROP may leave one.
+    pub(super) overloaded: Names<()>,
+    pub(super) search_path: SearchPath,
+    /// Where the open transaction began.
+    transaction: Option<Origin>,
 }
 
 pub(super) fn read(ddl: &str, dialect: Dialect) -> Result<Schema> {
     limits::SCHEMA_BYTES.check(ddl.len(), Origin::UNKNOWN)?;
     let schema = Schema { dialect, ..Schema::default() };
-    let mut script = Script { schema, drafts: Names::default(), domains: Names::default() };
+    let mut script = Script { schema, ..Script::default() };
     for statement in parse::statements(with_semicolons(parse::tokenize(ddl, dialect)?)) {
         parse::with_parser(statement, dialect, |parser| {
             script.statement(&mut Reader { parser, dialect })
         })?;
     }
+    if let Some(at) = script.transaction {
+        return Err(invalid("this transaction is never committed", at));
+    }
+    script.finish_views();
     Ok(script.snapshot())
 }
 
@@ -144,35 +150,32 @@ impl Script {
     }
 
     fn statement(&mut self, reader: &mut Reader) -> Result<()> {
+        let at = reader.here();
         if reader.eat("CREATE") {
             self.create(reader)
-        } else if reader.eat_any(&["ALTER TABLE", "ALTER FOREIGN TABLE", "ALTER MATERIALIZED VIEW"])
-        {
-            self.alter_table(reader)
+        } else if reader.eat("ALTER") {
+            self.alter(reader)
         } else if reader.eat("DROP") {
             self.drop(reader)
-        } else if reader.eat("ALTER") {
-            let matters =
-                ["VIEW", "FUNCTION", "INDEX", "SCHEMA"].iter().any(|object| reader.sees(object));
-            let at = reader.here();
-            while matters && !reader.at_end() {
-                if ["RENAME", "AS", "VOLATILE", "STABLE", "SET SCHEMA"]
-                    .iter()
-                    .any(|words| reader.sees(words))
-                {
-                    return Err(unsupported(
-                        "this change; state the object's final definition",
-                        at,
-                    ));
-                }
-                reader.skip();
+        } else if reader.eat("DO") {
+            if !self.drafts.entries.is_empty() {
+                block::check(reader, at)?;
             }
+            self.schema.warnings.push(invalid("this block is ignored", at));
             Ok(())
-        } else if reader.sees("DO") {
-            self.schema
-                .warnings
-                .push(crate::Error::Invalid("this block is ignored".into(), reader.here()));
+        } else if reader.eat_any(&["BEGIN", "START TRANSACTION"]) {
+            self.transaction = Some(at);
             Ok(())
+        } else if reader.eat_any(&["COMMIT", "END"]) {
+            self.transaction = None;
+            self.search_path.end_transaction();
+            Ok(())
+        } else if reader.eat_any(&["ROLLBACK", "ABORT"]) {
+            Err(unsupported("a rollback; leave out the statements that it undoes", at))
+        } else if self.search_path.read(reader)? {
+            Ok(())
+        } else if reader.dialect == Dialect::Postgres && reader.eat("SELECT") {
+            if reader.skip_past("INTO") { self.select_into(reader) } else { Ok(()) }
         } else if SKIPPED.iter().any(|word| reader.sees(word))
             || matches!(reader.token(0), Token::CopyData { .. })
         {
@@ -195,7 +198,21 @@ impl Script {
             "STREAMING",
             "PERSISTENT",
         ];
-        while reader.eat_any(&modifiers) {}
+        let mut is_temporary = false;
+        while let Some(word) = modifiers.into_iter().find(|word| reader.eat(word)) {
+            is_temporary |= word.starts_with("TEMP");
+        }
+        let name = reader.token(if reader.sees_at(1, "IF NOT EXISTS") { 4 } else { 1 });
+        if let Token::Word(name) = name
+            && is_temporary
+            && !replace
+            && self.drafts.namesakes(&name.value) + self.schema.views.namesakes(&name.value) > 0
+        {
+            return Err(unsupported(
+                "a temporary object that hides a table or view",
+                reader.here(),
+            ));
+        }
         if reader.eat("TABLE") {
             self.create_table(reader, replace, false)
         } else if reader.eat("MATERIALIZED VIEW") {
@@ -203,17 +220,15 @@ impl Script {
         } else if reader.eat("VIEW") {
             self.create_view(reader)
         } else if reader.eat("UNIQUE INDEX") {
-            self.create_unique_index(reader)
+            self.create_index(reader, true)
+        } else if reader.eat("INDEX") {
+            self.create_index(reader, false)
         } else if reader.eat_any(&["FUNCTION", "MACRO"]) {
-            self.create_function(reader, false)
+            self.create_function(reader, replace, false)
         } else if reader.eat("AGGREGATE") {
-            self.create_function(reader, true)
+            self.create_function(reader, replace, true)
         } else if reader.eat("DOMAIN") {
-            let name = reader.path()?;
-            reader.eat("AS");
-            let base = self.column_type(reader)?;
-            self.domains.push(name, base);
-            Ok(())
+            self.create_domain(reader)
         } else if reader.eat("RULE") {
             // Such a rule makes a table a view.
             let at = reader.here();
@@ -226,88 +241,6 @@ impl Script {
             Ok(())
         } else {
             Err(reader.expected("TABLE, VIEW or another kind of object"))
-        }
-    }
-
-    fn create_view(&mut self, reader: &mut Reader) -> Result<()> {
-        let keep_old = reader.eat("IF NOT EXISTS");
-        let name = reader.path()?;
-        let mut columns = Vec::new();
-        if *reader.token(0) == Token::LParen {
-            columns = reader.list(|reader| reader.name().inspect(|_| reader.skip_item()))?;
-        }
-        if !reader.skip_past("AS") {
-            return Err(reader.expected("AS"));
-        }
-        let view = View { query: reader.query().into(), columns };
-        match self.schema.views.same(&name, reader.dialect) {
-            Some(_) if keep_old => {}
-            Some(old) => self.schema.views.entries[old].1 = view,
-            None => self.schema.views.push(name, view),
-        }
-        Ok(())
-    }
-
-    /// Removes the views that mention a table which was changed: they would now be read otherwise.
-    pub(super) fn forget_views(&mut self, table: &Path) {
-        let Some(last) = table.last() else { return };
-        let mentions = |token: &TokenWithSpan| matches!(&token.token, Token::Word(word) if word.value.eq_ignore_ascii_case(last));
-        while let Some(at) =
-            self.schema.views.entries.iter().position(|(_, view)| view.query.iter().any(mentions))
-        {
-            let (name, _) = self.schema.views.remove(at);
-            let message =
-                format!("the view `{}` is ignored: `{last}` was changed after it", name.join("."));
-            self.schema.warnings.push(crate::Error::Invalid(message, Origin::UNKNOWN));
-        }
-    }
-
-    fn drop(&mut self, reader: &mut Reader) -> Result<()> {
-        let objects =
-            ["TABLE", "FOREIGN TABLE", "MATERIALIZED VIEW", "VIEW", "INDEX", "FUNCTION", "SCHEMA"];
-        let Some(object) = objects.into_iter().find(|object| reader.eat(object)) else {
-            return Ok(());
-        };
-        reader.eat("CONCURRENTLY");
-        reader.eat("IF EXISTS");
-        loop {
-            let (name, dialect) = (reader.path()?, reader.dialect);
-            match object {
-                "VIEW" => drop(
-                    self.schema.views.same(&name, dialect).map(|at| self.schema.views.remove(at)),
-                ),
-                "FUNCTION" => drop(
-                    self.schema
-                        .functions
-                        .same(&name, dialect)
-                        .map(|at| self.schema.functions.remove(at)),
-                ),
-                "INDEX" => {
-                    let is_it = |own: &Option<std::sync::Arc<str>>| {
-                        own.as_ref().zip(name.last()).is_some_and(|(a, b)| dialect.same_name(a, b))
-                    };
-                    self.drafts
-                        .entries
-                        .iter_mut()
-                        .for_each(|(_, draft)| draft.constraints.retain(|(own, _)| !is_it(own)));
-                }
-                "SCHEMA" => {
-                    while let Some(at) =
-                        self.drafts.entries.iter().position(|(table, _)| {
-                            table.len() > name.len() && table.starts_with(&name)
-                        })
-                    {
-                        self.drop_table(at);
-                    }
-                }
-                _ => {
-                    self.drafts.same(&name, dialect).into_iter().for_each(|at| self.drop_table(at))
-                }
-            }
-            reader.skip_item();
-            if !reader.eat_token(&Token::Comma) {
-                return Ok(());
-            }
         }
     }
 }

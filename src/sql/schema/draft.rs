@@ -3,6 +3,10 @@
 
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::label::Label;
+use super::view::View;
 use super::{Names, Path, Schema};
 use crate::plan::{Attribute, Column, ExprId, ForeignKey, Rex, Table};
 use crate::sql::Dialect;
@@ -10,13 +14,29 @@ use crate::sql::names::{invalid, unknown};
 use crate::tree::Origin;
 use crate::{Error, Result};
 
+/// Identifies a table, whose name and position may change.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(super) struct DraftId(pub(super) usize);
+
 #[derive(Debug, Clone, Default)]
 pub(super) struct Draft {
+    pub(super) id: DraftId,
+    pub(super) path: Path,
     pub(super) columns: Vec<Attribute>,
-    /// Each with its name, if it was given one.
-    pub(super) constraints: Vec<(Option<Arc<str>>, Constraint)>,
-    /// A scan also reads the rows of tables that inherit from it, on which its constraints may fail.
-    pub(super) has_children: bool,
+    /// The words in each column's type and formula. CASCADE drops it with what they name.
+    pub(super) needs: FxHashMap<ExprId, Vec<String>>,
+    pub(super) constraints: Vec<(Label, Constraint)>,
+    /// Its partitions, or the tables that inherit from it. Some may have been dropped.
+    pub(super) children: Vec<DraftId>,
+    pub(super) is_partitioned: bool,
+    /// It has an index made with ONLY, which holds no more than its partitions' own do.
+    pub(super) has_lone_index: bool,
+    /// It is a materialized view.
+    pub(super) is_view: bool,
+    /// CASCADE may have reached it.
+    pub(super) may_be_dropped: bool,
+    /// Why its columns are not known.
+    pub(super) ignored: Option<Error>,
     /// A scan may not see every row, so a foreign key to it promises no match.
     pub(super) has_row_security: bool,
 }
@@ -26,6 +46,8 @@ pub(super) enum Constraint {
     Unique {
         columns: Vec<ExprId>,
         primary: bool,
+        /// Further columns of its index, with any of which it is dropped.
+        included: Vec<ExprId>,
     },
     /// Without `referenced`, it references the primary key.
     Foreign {
@@ -35,18 +57,35 @@ pub(super) enum Constraint {
         at: Origin,
     },
     Check(Rex),
+    /// A NOT NULL with a name, by which it can be dropped.
+    NotNull(ExprId),
+    /// It promises nothing, but holds its name.
+    Unused,
 }
 
 impl Constraint {
+    pub(super) fn is_key(&self, key: &[ExprId], rest: &[ExprId]) -> bool {
+        matches!(self, Self::Unique { columns, included, .. } if columns == key && included == rest)
+    }
+
     pub(super) fn reads(&self, id: ExprId) -> bool {
         match self {
-            Self::Unique { columns, .. } | Self::Foreign { columns, .. } => columns.contains(&id),
+            Self::Unique { columns, included, .. } => {
+                columns.contains(&id) || included.contains(&id)
+            }
+            Self::Foreign { columns, .. } => columns.contains(&id),
+            Self::NotNull(column) => *column == id,
+            Self::Unused => false,
             Self::Check(condition) => condition.references().contains(id),
         }
     }
 }
 
 impl Draft {
+    pub(super) fn name(&self) -> &Arc<str> {
+        &self.path[self.path.len() - 1]
+    }
+
     pub(super) fn position(&self, name: &str, dialect: Dialect, at: Origin) -> Result<usize> {
         let exact = self.columns.iter().position(|column| *column.name == *name);
         exact
@@ -58,15 +97,61 @@ impl Draft {
             })
     }
 
+    pub(super) fn set_nullable(&mut self, name: &str, nullable: bool, dialect: Dialect) {
+        if let Ok(position) = self.position(name, dialect, Origin::UNKNOWN) {
+            self.columns[position].nullable = nullable;
+        }
+    }
+
+    /// The names of the columns that are NOT NULL.
+    pub(super) fn required_columns(&self) -> FxHashSet<Arc<str>> {
+        self.columns.iter().filter(|it| !it.nullable).map(|column| column.name.clone()).collect()
+    }
+
+    /// Stops trusting some constraints, and counts them.
+    pub(super) fn forget(&mut self, test: impl Fn(&Label, &Constraint) -> bool) -> usize {
+        let mut count = 0;
+        for (_, constraint) in self.constraints.iter_mut().filter(|(label, it)| test(label, it)) {
+            match std::mem::replace(constraint, Constraint::Unused) {
+                Constraint::Unused => continue,
+                Constraint::NotNull(id) => {
+                    self.columns.iter_mut().for_each(|column| column.nullable |= column.id == id)
+                }
+                _ => {}
+            }
+            count += 1;
+        }
+        count
+    }
+
+    /// Whether a column may depend on something of this name.
+    pub(super) fn needs(&self, name: &str) -> bool {
+        let words = self.columns.iter().filter_map(|column| self.needs.get(&column.id));
+        words.flatten().any(|word| word.eq_ignore_ascii_case(name))
+    }
+
+    pub(super) fn rename_need(&mut self, old: &str, new: &str) {
+        for words in self.needs.values_mut() {
+            if words.iter().any(|word| word.eq_ignore_ascii_case(old)) {
+                words.push(new.to_owned());
+            }
+        }
+    }
+
+    /// The names of those of its columns that have these identities.
+    pub(super) fn names(&self, ids: &[ExprId]) -> FxHashSet<&str> {
+        self.columns.iter().filter(|it| ids.contains(&it.id)).map(|it| &*it.name).collect()
+    }
+
     fn positions(&self, ids: &[ExprId]) -> Vec<usize> {
         ids.iter()
             .filter_map(|id| self.columns.iter().position(|column| column.id == *id))
             .collect()
     }
 
-    fn primary_key(&self) -> Option<Vec<usize>> {
+    pub(super) fn primary_key(&self) -> Option<Vec<usize>> {
         self.constraints.iter().find_map(|(_, constraint)| match constraint {
-            Constraint::Unique { columns, primary: true } => Some(self.positions(columns)),
+            Constraint::Unique { columns, primary: true, .. } => Some(self.positions(columns)),
             _ => None,
         })
     }
@@ -76,20 +161,31 @@ impl Draft {
 pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
     let mut tables = Vec::with_capacity(drafts.entries.len());
     let mut parents = vec![Vec::new(); drafts.entries.len()];
-    for ((name, draft), parents) in drafts.entries.iter().zip(&mut parents) {
-        let columns = draft
-            .columns
-            .iter()
-            .map(|column| Column::new(column.name.clone(), column.ty, column.nullable));
+    for (position, ((name, draft), parents)) in drafts.entries.iter().zip(&mut parents).enumerate()
+    {
+        if let Some(warning) = &draft.ignored {
+            schema.views.push(name.clone(), View::ignored(warning.clone()));
+            tables.push(None);
+            continue;
+        }
+        let heirs = drafts.heirs(position);
+        let columns = draft.columns.iter().map(|column| {
+            let is_required = |heir: &&Draft| {
+                heir.columns.iter().any(|own| own.name == column.name && !own.nullable)
+            };
+            let nullable = column.nullable || !heirs.iter().all(is_required);
+            Column::new(column.name.clone(), column.ty, nullable)
+        });
         let mut table = Table::new(name.iter().cloned(), columns.collect());
-        for (_, constraint) in draft.constraints.iter().filter(|_| !draft.has_children) {
+        for (_, constraint) in draft.constraints.iter().filter(|_| heirs.is_empty()) {
             match constraint {
                 Constraint::Unique { columns, .. } => {
                     let key = draft.positions(columns);
-                    if !table.unique.contains(&key) {
+                    if !table.unique.contains(&key) && drafts.partitions_uphold(position, columns) {
                         table.unique.push(key);
                     }
                 }
+                Constraint::NotNull(_) | Constraint::Unused => {}
                 Constraint::Check(condition) => {
                     table.checks.push((draft.columns.clone(), condition.clone()))
                 }

@@ -1,14 +1,24 @@
 //! A catalog that is read from DDL.
 
+mod alter;
+mod block;
+mod change;
 mod column;
 mod ddl;
+mod domain;
 mod draft;
+mod drop;
+mod family;
+mod index;
+mod label;
 mod reader;
 mod routine;
+mod search;
 mod statistics;
 mod table;
 mod view;
 
+use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -128,6 +138,20 @@ impl<T> Default for Names<T> {
     }
 }
 
+impl<T> Index<usize> for Names<T> {
+    type Output = T;
+
+    fn index(&self, at: usize) -> &T {
+        &self.entries[at].1
+    }
+}
+
+impl<T> IndexMut<usize> for Names<T> {
+    fn index_mut(&mut self, at: usize) -> &mut T {
+        &mut self.entries[at].1
+    }
+}
+
 impl<T> Names<T> {
     /// Matches of this rank or lower are the same name, spelled with or without the default schema.
     const SAME: u8 = 1;
@@ -144,6 +168,20 @@ impl<T> Names<T> {
             positions.iter_mut().for_each(|position| *position -= usize::from(*position > at));
         }
         self.entries.remove(at)
+    }
+
+    /// Removes the entries whose names pass a test, and gives those names.
+    fn remove_where(&mut self, test: impl Fn(&Path) -> bool) -> Vec<Path> {
+        let mut removed = Vec::new();
+        for (name, value) in std::mem::take(self).entries {
+            if test(&name) { removed.push(name) } else { self.push(name, value) }
+        }
+        removed
+    }
+
+    /// How many entries, in any schema, have this name in any case.
+    fn namesakes(&self, name: &str) -> usize {
+        self.index.get(&name.to_ascii_lowercase()).map_or(0, Vec::len)
     }
 
     /// The one best match, and its rank: the full name, the name in the default schema, or the

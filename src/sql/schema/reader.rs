@@ -30,7 +30,37 @@ impl Reader<'_> {
 
     /// Whether these words, which spaces separate, come next.
     pub(super) fn sees(&self, words: &str) -> bool {
-        words.split(' ').enumerate().all(|(ahead, word)| is_word(self.token(ahead), word))
+        self.sees_at(0, words)
+    }
+
+    pub(super) fn sees_at(&self, ahead: usize, words: &str) -> bool {
+        words.split(' ').zip(ahead..).all(|(word, ahead)| is_word(self.token(ahead), word))
+    }
+
+    /// Whether these words come anywhere in the rest of the statement.
+    pub(super) fn has(&self, words: &str) -> bool {
+        self.has_before(words, &Token::EOF)
+    }
+
+    /// Whether these words come before the next comma.
+    pub(super) fn item_has(&self, words: &str) -> bool {
+        self.has_before(words, &Token::Comma)
+    }
+
+    fn has_before(&self, words: &str, end: &Token) -> bool {
+        let token = |at| &self.parser.token_at(at).token;
+        let mut starts =
+            (self.parser.index()..).take_while(|at| token(*at) != end && *token(*at) != Token::EOF);
+        starts.any(|start| words.split(' ').zip(start..).all(|(word, at)| is_word(token(at), word)))
+    }
+
+    /// The words that were read since the parser stood at `start`.
+    pub(super) fn words_since(&self, start: usize) -> Vec<String> {
+        let word = |at| match &self.parser.token_at(at).token {
+            Token::Word(word) => Some(word.value.clone()),
+            _ => None,
+        };
+        (start..self.parser.index()).filter_map(word).collect()
     }
 
     /// Passes over these words if they come next.

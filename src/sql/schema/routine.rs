@@ -1,20 +1,23 @@
-//! CREATE FUNCTION and CREATE AGGREGATE. Only the result and the volatility matter.
+//! Functions and aggregates. Only the result and the volatility matter.
 
 use sqlparser::tokenizer::Token;
 
 use super::ddl::Script;
+use super::draft::Constraint;
 use super::reader::Reader;
 use crate::Result;
-use crate::plan::{Column, DataType, Declaration, FunctionKind, Volatility};
+use crate::plan::{Column, DataType, Declaration, FunctionKind, Op, Rex, RexKind, Volatility};
+use crate::tree::{Origin, TreeNode};
 
 impl Script {
     pub(super) fn create_function(
         &mut self,
         reader: &mut Reader,
+        replace: bool,
         is_aggregate: bool,
     ) -> Result<()> {
         reader.eat("IF NOT EXISTS");
-        let name = reader.path()?;
+        let (at, name) = (reader.here(), reader.path()?);
         let mut kind = if is_aggregate {
             FunctionKind::Aggregate(DataType::Unknown)
         } else {
@@ -31,8 +34,10 @@ impl Script {
                 });
                 kind = FunctionKind::Table(columns.unwrap_or_default());
             } else if reader.eat("RETURNS SETOF") {
-                let table =
-                    reader.path().ok().and_then(|table| self.drafts.get(&table, reader.dialect));
+                let table = self
+                    .relation(reader)
+                    .ok()
+                    .and_then(|table| self.drafts.get(&table, reader.dialect));
                 let columns = table.iter().flat_map(|table| &table.columns);
                 kind = FunctionKind::Table(
                     columns
@@ -56,7 +61,11 @@ impl Script {
         }
         // Calls are not told apart by their arguments, so overloads keep only what all of them promise.
         if let Some(old) = self.schema.functions.same(&name, reader.dialect) {
-            let (_, old) = self.schema.functions.remove(old);
+            if replace {
+                self.forget_checks_with_calls(at);
+            }
+            let (path, old) = self.schema.functions.remove(old);
+            self.overloaded.push(path, ());
             volatility = volatility.max(old.volatility);
             kind = match (kind, old.kind) {
                 (new, old) if new == old => new,
@@ -70,10 +79,41 @@ impl Script {
         Ok(())
     }
 
+    pub(super) fn drop_function(&mut self, reader: &mut Reader, cascade: bool) -> Result<()> {
+        let (at, name) = (reader.here(), reader.path()?);
+        let Some(found) = self.schema.functions.same(&name, reader.dialect) else { return Ok(()) };
+        if cascade {
+            self.forget_checks_with_calls(at);
+            self.cascade(&name, at);
+        }
+        if self.overloaded.namesakes(&name[name.len() - 1]) == 0 {
+            self.schema.functions.remove(found);
+        }
+        Ok(())
+    }
+
+    /// The rows were checked by the old body of a function, which any other may call.
+    pub(super) fn forget_checks_with_calls(&mut self, at: Origin) {
+        for position in 0..self.drafts.entries.len() {
+            let is_declared = |node: &Rex| {
+                let RexKind::Call(Op::User(function), _) = node.kind() else { return false };
+                let mut parts = function.name.as_str().split(['.', '"']);
+                parts.any(|part| self.schema.functions.namesakes(part) > 0)
+            };
+            let calls = |_: &_, constraint: &Constraint| match constraint {
+                Constraint::Check(condition) => condition.find(is_declared).is_some(),
+                _ => false,
+            };
+            if self.drafts[position].forget(calls) > 0 {
+                self.warn_of_loss("CHECKs that call functions", position, at);
+            }
+        }
+    }
+
     /// A function need not keep to the length or the digits that it declares.
     fn result_type(&self, reader: &mut Reader) -> DataType {
         let is_polymorphic = matches!(reader.token(0), Token::Word(word) if word.value.to_ascii_lowercase().starts_with("any"));
-        match self.column_type(reader) {
+        match self.type_and_needs(reader).map(|(ty, _)| ty) {
             Ok(DataType::Varchar(_)) => DataType::TEXT,
             Ok(DataType::Decimal(..)) if reader.dialect.is_like_postgres() => DataType::Numeric,
             Ok(ty) if !is_polymorphic && *reader.token(0) != Token::Mod => ty,

@@ -1,18 +1,15 @@
-//! CREATE TABLE, ALTER TABLE and CREATE UNIQUE INDEX.
-
-use std::sync::Arc;
+//! CREATE TABLE.
 
 use sqlparser::tokenizer::Token;
 
 use super::Path;
-use super::column::{Declared, key_columns};
 use super::ddl::Script;
-use super::draft::{Constraint, Draft, ignored};
+use super::draft::{Constraint, Draft, DraftId};
+use super::label::Label;
 use super::reader::Reader;
-use crate::plan::Attribute;
-use crate::sql::names::{invalid, unknown, unsupported};
+use super::view::AMBIGUOUS;
+use crate::sql::names::invalid;
 use crate::sql::{Dialect, bind};
-use crate::tree::Origin;
 use crate::{Error, Result};
 
 impl Script {
@@ -24,11 +21,16 @@ impl Script {
         is_view: bool,
     ) -> Result<()> {
         let keep_old = reader.eat("IF NOT EXISTS");
-        let (at, name) = (reader.here(), reader.path()?);
+        let (at, name) = (reader.here(), self.search_path.place(reader.path()?));
         let old = self.drafts.same(&name, reader.dialect);
+        let may_be_free = |old: &Draft| old.may_be_dropped || old.ignored.is_some();
         match old {
-            Some(_) if keep_old => return Ok(()),
-            Some(_) if !replace => {
+            Some(old) if keep_old && self.drafts[old].may_be_dropped => {
+                self.ignore_table(old, "CASCADE may have dropped its first definition", at);
+                return Ok(());
+            }
+            _ if keep_old && self.has_relation(&name) => return Ok(()),
+            Some(old) if !replace && !may_be_free(&self.drafts[old]) => {
                 return Err(Error::Name(
                     format!("table `{}` is defined twice", name.join(".")),
                     at,
@@ -36,9 +38,14 @@ impl Script {
             }
             _ => {}
         }
-        let (mut draft, mut declared, mut names) = (Draft::default(), Vec::new(), Vec::new());
-        if reader.eat_any(&["PARTITION OF", "LIKE"]) {
-            draft.columns = self.columns_of(reader)?.1;
+        let mut draft = Draft { is_view, ..self.new_draft(&name) };
+        let (mut declared, mut names, mut parents) = (Vec::new(), Vec::new(), Vec::new());
+        let mut failure = None;
+        let is_partition = reader.eat("PARTITION OF");
+        if is_partition || reader.eat("LIKE") {
+            let source = self.copy_columns(reader, &mut draft)?;
+            self.drafts[source].is_partitioned |= is_partition;
+            parents.extend(is_partition.then_some(source));
             reader.skip_past("FOR VALUES");
         } else if is_view && *reader.token(0) == Token::LParen {
             names = reader.list(Reader::name)?;
@@ -47,7 +54,7 @@ impl Script {
                 if !reader.eat("LIKE") {
                     return self.item(reader, &mut draft, &mut declared);
                 }
-                draft.columns.extend(self.columns_of(reader)?.1);
+                self.copy_columns(reader, &mut draft)?;
                 reader.skip_item();
                 Ok(())
             })?;
@@ -56,7 +63,7 @@ impl Script {
         }
         while !reader.at_end() {
             if reader.eat("INHERITS") {
-                self.inherit(reader, &mut draft)?;
+                parents = self.inherit(reader, &mut draft)?;
             } else if reader.eat("PARTITIONED BY") {
                 // Hive's tables define their partition columns here.
                 reader.list(|reader| match (reader.token(0), reader.token(1)) {
@@ -77,7 +84,10 @@ impl Script {
                     column.ty = crate::sql::types::collated(column.ty, &collation);
                 }
             } else if draft.columns.is_empty() && !reader.eat("STORED AS") && reader.eat("AS") {
-                match bind::bind_view(reader.query(), &names, &self.snapshot(), reader.dialect) {
+                let query = reader.query();
+                let is_unsure = self.leaves_default(&query) && self.is_ambiguous(&query);
+                match bind::bind_view(query, &names, &self.snapshot(), reader.dialect) {
+                    Ok(_) if is_unsure => failure = Some(AMBIGUOUS.to_owned()),
                     Ok(plan) => {
                         draft.columns = plan
                             .output()
@@ -85,284 +95,100 @@ impl Script {
                             .map(|column| column.new_instance().with_nullable(true))
                             .collect()
                     }
-                    Err(error) => {
-                        self.schema
-                            .warnings
-                            .push(invalid(format!("this table is ignored: {error}"), at));
-                        return Ok(());
-                    }
+                    Err(error) => failure = Some(error.to_string()),
                 }
             } else {
                 reader.skip();
             }
         }
         self.constrain(&mut draft, declared)?;
-        if let Some(old) = old {
-            self.drop_table(old);
-        }
         // `pg_dump` may first define a stand-in view of the same name.
         if let Some(old) = self.schema.views.same(&name, reader.dialect) {
             self.schema.views.remove(old);
         }
+        let parents: Vec<_> = parents.iter().map(|parent| self.drafts[*parent].id).collect();
+        if let Some(old) = old {
+            self.drop_table(old, at);
+        }
+        let position = self.drafts.entries.len();
         self.drafts.push(name, draft);
+        for parent in parents {
+            let found = self.drafts.entries.iter().position(|(_, draft)| draft.id == parent);
+            found.into_iter().for_each(|parent| self.adopt(parent, position, at));
+        }
+        failure.into_iter().for_each(|cause| self.ignore_table(position, &cause, at));
         Ok(())
     }
 
-    fn find(&self, name: &Path, at: Origin) -> Result<usize> {
-        let known =
-            self.drafts.entries.iter().filter_map(|(name, _)| name.last()).map(|name| &**name);
-        let found = self.drafts.find(name, self.schema.dialect).map(|(_, position)| position);
-        found.ok_or_else(|| unknown("table", &name.join("."), known, at))
-    }
-
-    /// Reads a table's name, and gives its position and a copy of its columns.
-    fn columns_of(&self, reader: &mut Reader) -> Result<(usize, Vec<Attribute>)> {
-        let (at, name) = (reader.here(), reader.path()?);
-        let position = self.find(&name, at)?;
-        // Whether a copy keeps NOT NULL depends on the engine and on options.
-        let copy = |column: &Attribute| {
-            column
-                .new_instance()
-                .with_nullable(column.nullable || reader.dialect != Dialect::Postgres)
-        };
-        Ok((position, self.drafts.entries[position].1.columns.iter().map(copy).collect()))
-    }
-
-    fn inherit(&mut self, reader: &mut Reader, draft: &mut Draft) -> Result<()> {
-        let mut columns: Vec<Attribute> = Vec::new();
-        for (parent, inherited) in reader.list(|reader| self.columns_of(reader))? {
-            self.drafts.entries[parent].1.has_children = true;
-            columns.extend(inherited);
+    /// Takes the name of the table that SELECT INTO makes.
+    pub(super) fn select_into(&mut self, reader: &mut Reader) -> Result<()> {
+        while reader.eat_any(&["TEMP", "TEMPORARY", "UNLOGGED", "TABLE"]) {}
+        let (at, name) = (reader.here(), self.search_path.place(reader.path()?));
+        if !self.has_relation(&name) {
+            let draft = self.new_draft(&name);
+            self.drafts.push(name, draft);
+            self.ignore_table(self.drafts.entries.len() - 1, "SELECT INTO is not read", at);
         }
-        for column in columns.into_iter().chain(std::mem::take(&mut draft.columns)) {
-            if draft.columns.iter().all(|known| known.name != column.name) {
+        Ok(())
+    }
+
+    fn new_draft(&mut self, name: &Path) -> Draft {
+        self.tables_made += 1;
+        Draft { id: DraftId(self.tables_made), path: name.clone(), ..Draft::default() }
+    }
+
+    /// Reads a table's name, copies its columns, and gives its position.
+    fn copy_columns(&self, reader: &mut Reader, draft: &mut Draft) -> Result<usize> {
+        let (at, name) = (reader.here(), self.relation(reader)?);
+        let position = self.find(&name, at)?;
+        let source = &self.drafts[position];
+        if let Some(warning) = &source.ignored {
+            return Err(invalid(warning.to_string(), at));
+        }
+        for column in &source.columns {
+            // Whether a copy keeps NOT NULL depends on the engine and on options.
+            let nullable = column.nullable || reader.dialect != Dialect::Postgres;
+            let copy = column.new_instance().with_nullable(nullable);
+            draft.needs.extend(source.needs.get(&column.id).map(|needs| (copy.id, needs.clone())));
+            // A copy of a NOT NULL has the same name.
+            let is_its =
+                |it: &Constraint| matches!(it, Constraint::NotNull(id) if *id == column.id);
+            for (label, _) in source.constraints.iter().filter(|(_, it)| is_its(it)) {
+                draft.constraints.push((label.clone(), Constraint::NotNull(copy.id)));
+            }
+            draft.columns.push(copy);
+        }
+        // Indexes may be copied too, under generated names.
+        for suffix in [Label::INDEX, "_key", "_pkey"] {
+            draft.constraints.push((Label::new(None, draft.name(), suffix), Constraint::Unused));
+        }
+        Ok(position)
+    }
+
+    /// Puts the parents' columns first, and gives the parents' positions.
+    fn inherit(&self, reader: &mut Reader, draft: &mut Draft) -> Result<Vec<usize>> {
+        let own = std::mem::take(&mut draft.columns);
+        let parents = reader.list(|reader| self.copy_columns(reader, draft))?;
+        for column in std::mem::take(&mut draft.columns).into_iter().chain(own) {
+            if draft
+                .columns
+                .iter()
+                .all(|known| !reader.dialect.same_name(&known.name, &column.name))
+            {
                 draft.columns.push(column);
             }
         }
-        Ok(())
+        Ok(parents)
     }
 
-    /// Removes a table, and the foreign keys to it.
-    pub(super) fn drop_table(&mut self, position: usize) {
-        self.edit_references(position, |_, _| false);
-        self.drafts.remove(position);
-    }
-
-    /// Shows `edit` the name and columns in each foreign key to a table, and keeps those that it approves.
-    fn edit_references(
-        &mut self,
-        position: usize,
-        edit: impl Fn(&mut Path, &mut Vec<Arc<str>>) -> bool,
-    ) {
-        for child in 0..self.drafts.entries.len() {
-            let mut constraints = std::mem::take(&mut self.drafts.entries[child].1.constraints);
-            constraints.retain_mut(|(_, constraint)| match constraint {
-                Constraint::Foreign { table, referenced, .. }
-                    if self
-                        .drafts
-                        .find(table, self.schema.dialect)
-                        .is_some_and(|(_, found)| found == position) =>
-                {
-                    edit(table, referenced)
-                }
-                _ => true,
-            });
-            self.drafts.entries[child].1.constraints = constraints;
-        }
-    }
-
-    pub(super) fn create_unique_index(&mut self, reader: &mut Reader) -> Result<()> {
-        reader.eat("CONCURRENTLY");
-        reader.eat("IF NOT EXISTS");
-        let name = if reader.sees("ON") { None } else { reader.path()?.pop() };
-        if !reader.skip_past("ON") {
-            return Err(reader.expected("ON"));
-        }
-        reader.eat("ONLY");
-        let (at, table) = (reader.here(), reader.path()?);
-        if reader.eat("USING") {
-            reader.skip();
-        }
-        let Some(columns) = key_columns(reader)?.filter(|_| !reader.skip_past("WHERE")) else {
-            return Ok(());
-        };
-        match self.find(&table, at) {
-            Ok(position) => self.edit(position, |script, draft| {
-                script.constrain(draft, vec![Declared::unique(name, columns, at)])
-            }),
-            Err(error) => {
-                self.schema.warnings.push(ignored("index", error));
-                Ok(())
-            }
-        }
-    }
-
-    fn edit(
+    pub(super) fn edit(
         &mut self,
         position: usize,
         change: impl FnOnce(&mut Self, &mut Draft) -> Result<()>,
     ) -> Result<()> {
-        let mut draft = std::mem::take(&mut self.drafts.entries[position].1);
+        let mut draft = std::mem::take(&mut self.drafts[position]);
         let outcome = change(self, &mut draft);
-        self.drafts.entries[position].1 = draft;
+        self.drafts[position] = draft;
         outcome
-    }
-
-    pub(super) fn alter_table(&mut self, reader: &mut Reader) -> Result<()> {
-        let may_lack = reader.eat("IF EXISTS");
-        reader.eat("ONLY");
-        let (at, name) = (reader.here(), reader.path()?);
-        let position = match self.find(&name, at) {
-            Ok(position) => position,
-            Err(error) if reader.sees("ADD") && !may_lack => {
-                self.schema.warnings.push(ignored("statement", error));
-                return Ok(());
-            }
-            // `pg_dump` also alters sequences and views so, and with `--clean`, tables yet to be made.
-            Err(_)
-                if self.schema.views.same(&name, reader.dialect).is_none()
-                    || !reader.sees("RENAME") =>
-            {
-                return Ok(());
-            }
-            Err(_) => return Err(unsupported("renaming a view", at)),
-        };
-        if reader.eat("RENAME TO") || reader.sees("SET SCHEMA") {
-            let mut new = self.drafts.entries[position].0.clone();
-            let last = new.pop();
-            if reader.eat("SET SCHEMA") {
-                new = [reader.name()?].into_iter().chain(last).collect();
-            } else {
-                new.extend(reader.path()?.pop());
-            }
-            self.edit_references(position, |table, _| {
-                table.clone_from(&new);
-                true
-            });
-            let (_, draft) = self.drafts.remove(position);
-            self.drafts.push(new, draft);
-            self.forget_views(&name);
-            return Ok(());
-        }
-        loop {
-            self.alter(reader, position)?;
-            reader.skip_item();
-            if !reader.eat_token(&Token::Comma) {
-                return Ok(());
-            }
-        }
-    }
-
-    /// One action of ALTER TABLE.
-    fn alter(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
-        let (dialect, at) = (reader.dialect, reader.here());
-        let draft = &mut self.drafts.entries[position].1;
-        if reader.eat_any(&[
-            "ADD PARTITION",
-            "ADD IF NOT EXISTS PARTITION",
-            "DROP PARTITION",
-            "DROP IF EXISTS PARTITION",
-            "ALTER CONSTRAINT",
-        ]) {
-            return Ok(());
-        } else if reader.eat("ADD") {
-            return self.edit(position, |script, draft| script.add(reader, draft));
-        } else if reader.eat("ENABLE ROW LEVEL SECURITY") {
-            draft.has_row_security = true;
-        } else if reader.eat("INHERIT") {
-            let (parent, _) = self.columns_of(reader)?;
-            self.drafts.entries[parent].1.has_children = true;
-        } else if reader.eat_any(&[
-            "DROP CONSTRAINT",
-            "RENAME CONSTRAINT",
-            "DROP INDEX",
-            "DROP KEY",
-            "DROP FOREIGN KEY",
-            "DROP CHECK",
-        ]) {
-            reader.eat("IF EXISTS");
-            let name = reader.name()?;
-            let new = reader.eat("TO").then(|| reader.name()).transpose()?;
-            let is_it = |own: &Option<Arc<str>>| {
-                own.as_ref().is_some_and(|own| dialect.same_name(own, &name))
-            };
-            match (draft.constraints.iter().position(|(own, _)| is_it(own)), new) {
-                (Some(found), Some(new)) => draft.constraints[found].0 = Some(new),
-                (Some(found), None) => drop(draft.constraints.remove(found)),
-                (None, Some(_)) => {}
-                // It may be any of those to which the engine gave a name.
-                (None, None) => draft.constraints.retain(|(own, _)| own.is_some()),
-            }
-        } else if reader.eat("DROP PRIMARY KEY") {
-            draft.constraints.retain(|(_, constraint)| {
-                !matches!(constraint, Constraint::Unique { primary: true, .. })
-            });
-        } else if reader.sees("DROP") || reader.sees("RENAME") || reader.sees("ALTER") {
-            return self.alter_column(reader, position);
-        } else if ["MODIFY", "CHANGE", "REPLACE COLUMNS", "NOCHECK"]
-            .iter()
-            .any(|words| reader.sees(words))
-        {
-            return Err(unsupported("this change to a table", at));
-        }
-        Ok(())
-    }
-
-    fn add(&mut self, reader: &mut Reader, draft: &mut Draft) -> Result<()> {
-        reader.eat_any(&["COLUMNS", "COLUMN"]);
-        let is_known = |name: &str| draft.position(name, reader.dialect, Origin::UNKNOWN).is_ok();
-        if reader.sees("IF NOT EXISTS")
-            && matches!(reader.token(3), Token::Word(word) if is_known(&word.value))
-        {
-            return Ok(());
-        }
-        reader.eat("IF NOT EXISTS");
-        let mut declared = Vec::new();
-        if *reader.token(0) == Token::LParen {
-            reader.list(|reader| self.item(reader, draft, &mut declared))?;
-        } else {
-            self.item(reader, draft, &mut declared)?;
-        }
-        self.constrain(draft, declared)
-    }
-
-    fn alter_column(&mut self, reader: &mut Reader, table: usize) -> Result<()> {
-        let (drops, renames, dialect) =
-            (reader.sees("DROP"), reader.sees("RENAME"), reader.dialect);
-        reader.skip();
-        reader.eat("COLUMN");
-        let may_lack = reader.eat("IF EXISTS");
-        let (at, name) = (reader.here(), reader.name()?);
-        let position = match self.drafts.entries[table].1.position(&name, dialect, at) {
-            Err(_) if may_lack => return Ok(()),
-            position => position?,
-        };
-        let mut column = self.drafts.entries[table].1.columns[position].clone();
-        let retypes = reader.eat_any(&["TYPE", "SET DATA TYPE"]);
-        if retypes {
-            column.ty = self.column_type(reader)?;
-        } else if renames && reader.eat("TO") {
-            column.name = reader.name()?;
-            self.forget_views(&self.drafts.entries[table].0.clone());
-        } else if reader.sees("SET NOT NULL") || reader.sees("DROP NOT NULL") {
-            column.nullable = reader.sees("DROP");
-        }
-        if drops || renames {
-            self.edit_references(table, |_, referenced| {
-                let found = referenced.iter_mut().find(|other| dialect.same_name(other, &name));
-                found.map(|other| *other = column.name.clone()).is_none() || renames
-            });
-        }
-        let draft = &mut self.drafts.entries[table].1;
-        draft.constraints.retain(|(_, constraint)| {
-            !constraint.reads(column.id)
-                || !(drops || (retypes && matches!(constraint, Constraint::Check(_))))
-        });
-        if drops {
-            draft.columns.remove(position);
-        } else {
-            draft.columns[position] = column;
-        }
-        Ok(())
     }
 }

@@ -1,0 +1,271 @@
+//! ALTER. An action that is not known to be harmless is either followed or refused.
+
+use sqlparser::tokenizer::Token;
+
+use super::Path;
+use super::column::DEFERRING;
+use super::ddl::Script;
+use super::draft::{Constraint, Draft, ignored};
+use super::index::Fate;
+use super::reader::Reader;
+use crate::Result;
+use crate::sql::names::unsupported;
+use crate::tree::Origin;
+
+/// The starts of the actions on a table that change no query's result.
+const SKIPPED: &[&str] = &[
+    "CHECK CONSTRAINT",
+    "CLUSTER",
+    "COMMENT",
+    "DISABLE KEYS",
+    "DISABLE ROW LEVEL",
+    "DISABLE RULE",
+    "DISABLE TRIGGER",
+    "ENABLE",
+    "FORCE",
+    "NO FORCE",
+    "NOT OF",
+    "OF",
+    "OPTIONS",
+    "OWNER",
+    "REPLICA",
+    "RESET",
+    "SET",
+    "UNSET",
+    "VALIDATE",
+    "WITH CHECK",
+];
+
+/// The starts of the actions on Hive's partitions, which may hold commas.
+const ON_PARTITIONS: &[&str] = &[
+    "ADD IF NOT EXISTS PARTITION",
+    "ADD PARTITION",
+    "DROP IF EXISTS PARTITION",
+    "DROP PARTITION",
+    "PARTITION",
+    "RECOVER PARTITIONS",
+];
+
+impl Script {
+    pub(super) fn alter(&mut self, reader: &mut Reader) -> Result<()> {
+        let at = reader.here();
+        if reader.eat_any(&["TABLE", "FOREIGN TABLE", "MATERIALIZED VIEW"]) {
+            return self.alter_table(reader);
+        } else if reader.eat_any(&["TYPE", "DOMAIN"]) {
+            return self.alter_type(reader);
+        } else if reader.eat("INDEX") {
+            reader.eat("IF EXISTS");
+            let name = reader.path()?;
+            return self.rename_index(reader, &name, at);
+        }
+        let objects = ["VIEW", "FUNCTION", "ROUTINE", "AGGREGATE", "SCHEMA"];
+        let changes = ["RENAME", "AS", "VOLATILE", "STABLE", "SET SCHEMA"];
+        if reader.eat_any(&objects) && changes.iter().any(|words| reader.has(words)) {
+            return Err(unsupported("this change; state the object's final definition", at));
+        }
+        Ok(())
+    }
+
+    fn rename_index(&mut self, reader: &mut Reader, name: &Path, at: Origin) -> Result<()> {
+        if reader.eat("RENAME TO") {
+            // PostgreSQL also renames a table so.
+            if self.has_relation(&self.search_path.place(name.clone())) {
+                return Err(unsupported("renaming a table or view as an index", at));
+            }
+            self.change_index(name, &Fate::Renamed(reader.name()?), at);
+        }
+        Ok(())
+    }
+
+    fn alter_table(&mut self, reader: &mut Reader) -> Result<()> {
+        let may_lack = reader.eat("IF EXISTS");
+        let only = reader.eat("ONLY");
+        let (at, name) = (reader.here(), self.relation(reader)?);
+        reader.eat_token(&Token::Mul);
+        let moves = reader.sees("RENAME") || reader.sees("SET SCHEMA");
+        // `pg_dump` also alters views and sequences so, and with `--clean`, tables yet to be made.
+        if self.schema.views.same(&name, reader.dialect).is_some() {
+            return if moves { Err(unsupported("renaming a view", at)) } else { Ok(()) };
+        }
+        let position = match self.find(&name, at) {
+            Ok(position) => position,
+            Err(error) => {
+                self.check_unknown(&name, at)?;
+                if reader.sees("ADD") && !may_lack {
+                    self.schema.warnings.push(ignored("statement", error));
+                }
+                return self.rename_index(reader, &name[name.len() - 1..].to_vec(), at);
+            }
+        };
+        if reader.sees("RENAME TO") || reader.sees("SET SCHEMA") {
+            return self.rename_table(reader, position);
+        }
+        while !ON_PARTITIONS.iter().any(|words| reader.sees(words)) {
+            self.action(reader, position, only)?;
+            reader.skip_item();
+            if !reader.eat_token(&Token::Comma) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn rename_table(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
+        let (at, old) = (reader.here(), self.drafts.entries[position].0.clone());
+        let mut new = old.clone();
+        let last = new.pop();
+        if reader.eat("SET SCHEMA") {
+            new = [reader.name()?].into_iter().chain(last).collect();
+        } else if reader.eat("RENAME TO") {
+            new.extend(reader.path()?.pop());
+        }
+        self.edit_references(position, |table, _| {
+            table.clone_from(&new);
+            true
+        });
+        let (_, mut draft) = self.drafts.remove(position);
+        draft.path.clone_from(&new);
+        self.drafts.push(new, draft);
+        self.forget_views(&old, at, |_| true);
+        Ok(())
+    }
+
+    /// One action of ALTER TABLE.
+    fn action(&mut self, reader: &mut Reader, position: usize, only: bool) -> Result<()> {
+        let at = reader.here();
+        if self.regroup(reader, position)? || self.drafts[position].ignored.is_some() {
+            return Ok(());
+        }
+        if reader.eat("ADD") {
+            let is_key = reader.item_has("PRIMARY KEY") || reader.item_has("UNIQUE");
+            self.drafts[position].has_lone_index |= only && is_key;
+            self.add(reader, position)?;
+        } else if reader.eat("ENABLE ROW LEVEL SECURITY") {
+            self.drafts[position].has_row_security = true;
+        } else if reader.eat("DISABLE TRIGGER ALL") {
+            // Triggers enforce foreign keys, and enabling them again checks no row.
+            let is_foreign = |_: &_, it: &Constraint| matches!(it, Constraint::Foreign { .. });
+            let relatives = [self.drafts.family(position), self.drafts.lineage(position)];
+            for member in relatives.concat() {
+                if self.drafts[member].forget(is_foreign) > 0 {
+                    self.warn_of_loss("foreign keys", member, at);
+                }
+                self.forget_references(member, at);
+            }
+        } else if reader.eat("RENAME CONSTRAINT") {
+            let name = reader.name()?;
+            reader.eat("TO");
+            self.change_constraint(position, &name, &Fate::Renamed(reader.name()?), at);
+        } else if reader.eat("ALTER CONSTRAINT") {
+            let name = reader.name()?;
+            if reader.item_has("NOT ENFORCED") {
+                self.change_constraint(position, &name, &Fate::Dropped { cascade: false }, at);
+            }
+        } else if reader.eat_any(&[
+            "DROP CONSTRAINT",
+            "DROP INDEX",
+            "DROP KEY",
+            "DROP FOREIGN KEY",
+            "DROP CHECK",
+        ]) {
+            reader.eat("IF EXISTS");
+            let (name, cascade) = (reader.name()?, reader.eat("CASCADE"));
+            self.change_constraint(position, &name, &Fate::Dropped { cascade }, at);
+        } else if reader.eat("DROP PRIMARY KEY") {
+            self.drafts[position]
+                .forget(|_, it| matches!(it, Constraint::Unique { primary: true, .. }));
+            self.forget_references(position, at);
+        } else if reader.sees("DROP") || reader.sees("RENAME") || reader.sees("ALTER") {
+            self.alter_column(reader, position, only)?;
+        } else if !SKIPPED.iter().any(|words| reader.sees(words)) {
+            return Err(unsupported("this change to a table", at));
+        }
+        Ok(())
+    }
+
+    /// Reads an action that joins or parts a parent and a child, if this is one.
+    fn regroup(&mut self, reader: &mut Reader, position: usize) -> Result<bool> {
+        let actions = ["INHERIT", "NO INHERIT", "ATTACH PARTITION", "DETACH PARTITION"];
+        let Some(action) = actions.into_iter().find(|words| reader.eat(words)) else {
+            return Ok(false);
+        };
+        let (at, name) = (reader.here(), self.relation(reader)?);
+        let other = match self.find(&name, at) {
+            Err(_) if action != "INHERIT" => return self.check_unknown(&name, at).map(|()| true),
+            other => other?,
+        };
+        match action {
+            "INHERIT" => self.adopt(other, position, at),
+            "NO INHERIT" => self.disown(other, position),
+            "ATTACH PARTITION" => {
+                self.drafts[position].is_partitioned = true;
+                self.adopt(position, other, at);
+            }
+            _ => self.disown(position, other),
+        }
+        Ok(true)
+    }
+
+    fn add(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
+        let (at, dialect) = (reader.here(), reader.dialect);
+        let words = |ahead: usize| {
+            reader.sees_at(ahead, "UNIQUE USING INDEX")
+                || reader.sees_at(ahead, "PRIMARY KEY USING INDEX")
+        };
+        if words(0) || (reader.sees("CONSTRAINT") && words(2)) {
+            return self.promote_index(reader, position);
+        }
+        let width = self.drafts[position].columns.len();
+        self.edit(position, |script, draft| script.add_items(reader, draft))?;
+        let added = self.drafts[position].columns[width..].to_vec();
+        for member in self.drafts.family(position) {
+            for column in &added {
+                if self.drafts[member].position(&column.name, dialect, at).is_err() {
+                    self.drafts[member].columns.push(column.clone());
+                }
+                let table = self.drafts.entries[member].0.clone();
+                self.forget_views(&table, at, |view| view.may_see(&column.name));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_items(&mut self, reader: &mut Reader, draft: &mut Draft) -> Result<()> {
+        reader.eat_any(&["COLUMNS", "COLUMN"]);
+        if reader.eat("IF NOT EXISTS") {
+            if draft.position(&reader.name()?, reader.dialect, Origin::UNKNOWN).is_ok() {
+                return Ok(());
+            }
+            reader.parser.prev_token();
+        }
+        let mut declared = Vec::new();
+        if *reader.token(0) == Token::LParen {
+            reader.list(|reader| self.item(reader, draft, &mut declared))?;
+        } else {
+            self.item(reader, draft, &mut declared)?;
+        }
+        self.constrain(draft, declared)
+    }
+
+    /// USING INDEX makes an index a constraint, under the constraint's name.
+    fn promote_index(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
+        let new = reader.eat("CONSTRAINT").then(|| reader.name()).transpose()?;
+        reader.skip_past("USING INDEX");
+        let (at, old, dialect) = (reader.here(), reader.name()?, reader.dialect);
+        let (draft, defers) =
+            (&mut self.drafts[position], DEFERRING.iter().any(|words| reader.item_has(words)));
+        if defers
+            && !reader.item_has("NOT DEFERRABLE")
+            && draft.forget(|label, _| label.may_be(&old, dialect)) > 0
+        {
+            self.warn_of_loss("deferrable keys", position, at);
+        }
+        for (label, _) in &mut self.drafts[position].constraints {
+            if label.may_be(&old, dialect) {
+                label.is_index = false;
+                label.rename(new.as_ref().unwrap_or(&old), label.is(&old, dialect));
+            }
+        }
+        Ok(())
+    }
+}
