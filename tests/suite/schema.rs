@@ -344,6 +344,15 @@ fn what_depends_on_a_dropped_or_replaced_thing_is_forgotten() {
 }
 
 #[test]
+fn a_duckdb_key_does_not_hold_under_a_collation() {
+    let ddl = "CREATE TABLE t (a text COLLATE nocase PRIMARY KEY, b text UNIQUE)";
+    assert_eq!(
+        describe(ddl, Dialect::DuckDb),
+        "t(a VARCHAR COLLATE nocase!, b VARCHAR) unique[1]\n"
+    );
+}
+
+#[test]
 fn a_long_name_is_cut() {
     let name = "k".repeat(63);
     let start = format!("CREATE TABLE t (a int CONSTRAINT {name}_more UNIQUE)");

@@ -11,6 +11,7 @@ use super::{Names, Path, Schema};
 use crate::plan::{Attribute, Column, ExprId, ForeignKey, Rex, Table};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
+use crate::sql::types::is_collated;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -181,7 +182,13 @@ pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
             match constraint {
                 Constraint::Unique { columns, .. } => {
                     let key = draft.positions(columns);
-                    if !table.unique.contains(&key) && drafts.partitions_uphold(position, columns) {
+                    // DuckDB's keys compare bytes, so they admit strings that a collation equates.
+                    let ignores_collation = schema.dialect == Dialect::DuckDb
+                        && key.iter().any(|at| is_collated(draft.columns[*at].ty));
+                    if !ignores_collation
+                        && !table.unique.contains(&key)
+                        && drafts.partitions_uphold(position, columns)
+                    {
                         table.unique.push(key);
                     }
                 }
