@@ -32,6 +32,11 @@ pub(super) fn of(dialect: Dialect) -> &'static Grammar {
 
 /// The precedence of a sign: above `^`, below `::` and AT TIME ZONE.
 const SIGN: u8 = 105;
+/// That of DuckDB's operators on bits: above `||`, below `+`.
+const BITWISE: u8 = 72;
+
+/// DuckDB's GLOB as an operator.
+pub(super) const GLOB: &str = "~~~";
 
 macro_rules! features {
     ($($dialects:pat => $($feature:ident)*;)*) => {
@@ -138,20 +143,21 @@ impl dialect::Dialect for Grammar {
             Token::ShiftLeft | Token::ShiftRight if self.dialect == Spark => Some(Ok(76)),
             Token::Spaceship if matches!(self.dialect, Generic | Spark) => of(Precedence::Eq),
             Token::Colon | Token::Assignment => Some(Ok(0)),
+            Token::Pipe | Token::Ampersand | Token::ShiftLeft | Token::ShiftRight
+                if self.dialect == DuckDb =>
+            {
+                Some(Ok(BITWISE))
+            }
+            token if matches_pattern(token) => {
+                of(if self.dialect == DuckDb { Precedence::Like } else { Precedence::PgOther })
+            }
+            Token::Word(word) if word.keyword == Keyword::OPERATOR => of(Precedence::PgOther),
             Token::StringConcat
             | Token::Spaceship
             | Token::ShiftLeft
             | Token::ShiftRight
             | Token::Sharp
-            | Token::CaretAt
-            | Token::Tilde
-            | Token::TildeAsterisk
-            | Token::DoubleTilde
-            | Token::DoubleTildeAsterisk
-            | Token::ExclamationMarkTilde
-            | Token::ExclamationMarkTildeAsterisk
-            | Token::ExclamationMarkDoubleTilde
-            | Token::ExclamationMarkDoubleTildeAsterisk => of(Precedence::PgOther),
+            | Token::CaretAt => of(Precedence::PgOther),
             _ => None,
         }
     }
@@ -186,8 +192,17 @@ impl dialect::Dialect for Grammar {
             (Token::LParen, _) if starts_set_operation(parser) => {
                 Some(parser.parse_query().map(Expr::Subquery))
             }
+            (Token::Arrow, _)
+                if self.dialect == DuckDb && parser.get_current_token().token == Token::Arrow =>
+            {
+                parser.advance_token();
+                Some(after_arrow(parser, self.prec_value(Precedence::PgOther)))
+            }
             (token, _) => {
-                let loose = self.prec_value(Precedence::PgOther);
+                let loose = match self.dialect {
+                    DuckDb => BITWISE,
+                    _ => self.prec_value(Precedence::PgOther),
+                };
                 let (op, precedence) = match (token, self.dialect) {
                     (Token::Minus, _) => (UnaryOperator::Minus, SIGN),
                     (Token::Plus, _) => (UnaryOperator::Plus, SIGN),
@@ -207,6 +222,33 @@ impl dialect::Dialect for Grammar {
             }
         }
     }
+}
+
+fn matches_pattern(token: &Token) -> bool {
+    match token {
+        Token::Tilde
+        | Token::TildeAsterisk
+        | Token::DoubleTilde
+        | Token::DoubleTildeAsterisk
+        | Token::ExclamationMarkTilde
+        | Token::ExclamationMarkTildeAsterisk
+        | Token::ExclamationMarkDoubleTilde
+        | Token::ExclamationMarkDoubleTildeAsterisk => true,
+        Token::CustomBinaryOperator(name) => name == GLOB,
+        _ => false,
+    }
+}
+
+/// The right operand of DuckDB's `->`. Unless another arrow follows at once, it is the whole rest
+/// of the expression, as the body of a lambda would be.
+fn after_arrow(parser: &mut Parser, precedence: u8) -> Result<Expr, ParserError> {
+    let mut operand = parser.parse_subexpr(precedence)?;
+    if !matches!(parser.peek_token_ref().token, Token::Arrow | Token::LongArrow) {
+        while let next @ 1.. = parser.get_next_precedence()? {
+            operand = parser.parse_infix(operand, next)?;
+        }
+    }
+    Ok(operand)
 }
 
 /// Whether the next parenthesis holds only the first part of a subquery, as in

@@ -66,6 +66,19 @@ fn keyword(token: &Token) -> Keyword {
     }
 }
 
+/// The operator of DuckDB's that the tokenizer splits into these two.
+fn joined(first: &Token, second: &Token) -> Option<Token> {
+    match (first, second) {
+        (Token::Mul, Token::Mul) => Some(Token::Caret),
+        (Token::DoubleTilde, Token::Tilde) => Some(operator(grammar::GLOB)),
+        _ => None,
+    }
+}
+
+fn operator(name: &str) -> Token {
+    Token::CustomBinaryOperator(name.into())
+}
+
 struct Cleaner {
     dialect: Dialect,
     done: Vec<TokenWithSpan>,
@@ -93,6 +106,13 @@ impl Cleaner {
                 // The binder knows which suffixes a number may have.
                 token.token = Token::Number(format!("{}{}", token.token, word.token), false);
                 token.span.end = word.span.end;
+            }
+            if self.dialect == Dialect::DuckDb
+                && let Some(next) = raw.peek().filter(|next| next.span.start == token.span.end)
+                && let Some(whole) = joined(&token.token, &next.token)
+            {
+                (token.token, token.span.end) = (whole, next.span.end);
+                raw.next();
             }
             self.push(token, raw.peek().map_or(&Token::EOF, |next| &next.token))?;
         }
@@ -150,6 +170,14 @@ impl Cleaner {
                 if !spark =>
             {
                 Token::SingleQuotedString(text)
+            }
+            Token::CaretAt | Token::Overlap if self.dialect == Dialect::DuckDb => {
+                operator(&token.to_string())
+            }
+            // The grammar can take over only where an operand starts; a second arrow tells it to.
+            Token::Arrow if self.dialect == Dialect::DuckDb => {
+                self.done.push(TokenWithSpan::new(Token::Arrow, span));
+                token
             }
             Token::DollarQuotedString(text) => Token::SingleQuotedString(text.value),
             // PostgreSQL's operator `?` tests for a key.
@@ -257,6 +285,12 @@ impl Cleaner {
             USER => self.dialect != Dialect::Postgres,
             MINUS => matches!(self.dialect, Dialect::Postgres | Dialect::DuckDb),
             SEMI | ANTI => self.dialect == Dialect::Postgres,
+            GLOB if self.dialect == Dialect::DuckDb
+                && *next != Token::LParen
+                && keyword(previous) != AS =>
+            {
+                return Ok(operator(grammar::GLOB));
+            }
             DIV => {
                 let follows_operand = match previous {
                     Token::Word(word) => {
