@@ -169,3 +169,21 @@ SELECT id FROM t WHERE n IN (SELECT CAST(2.6 AS decimal(38, 1)))
 SELECT id FROM t WHERE n >= ANY (SELECT CAST(2.6 AS decimal(38, 1)))
 SELECT n FROM t UNION ALL SELECT sum(a) FROM u
 SELECT nullif(n, CAST(2.6 AS decimal(38, 1))), n BETWEEN CAST(2.6 AS decimal(38, 1)) AND 3 FROM t
+SELECT a * 2 AS a, count(*) FROM t GROUP BY 1 HAVING a * 2 > 20
+SELECT -id AS id FROM t GROUP BY -id HAVING id < -2
+SELECT -id AS id FROM t GROUP BY id HAVING id > 2
+SELECT id, CAST(-id AS varchar) AS s FROM t ORDER BY s COLLATE "C" DESC
+SELECT id, CAST(-id AS varchar) FROM t ORDER BY 2 COLLATE "C" DESC
+SELECT CASE WHEN id = 1 THEN 9 ELSE id END FROM t ORDER BY id
+SELECT a, "case", int4 FROM (SELECT CASE WHEN p THEN 0 ELSE a END, CASE WHEN p THEN 1 END, CAST(id + 1 AS int) FROM t) AS x
+SELECT * FROM (SELECT id FROM t ORDER BY id DESC) AS x WHERE id <> 3 LIMIT 2
+SELECT (WITH x AS (SELECT id FROM t ORDER BY id DESC) SELECT id FROM x LIMIT 1)
+SELECT * FROM (WITH x AS (SELECT id FROM t ORDER BY -id), y AS (SELECT id FROM x WHERE id < 4) SELECT id, (SELECT count(*) FROM x) FROM y) AS z LIMIT 2
+SELECT id, row_number() OVER (), lag(id) OVER (), last_value(id) OVER (), sum(id) OVER () FROM (SELECT id FROM t ORDER BY -id) AS x
+SELECT DISTINCT ON (a) id FROM (SELECT * FROM t ORDER BY a, id DESC) AS x
+SELECT s ~~ 'a' || '%', s !~~ 'a' || '%' FROM t
+SELECT 2 ** 3 ** 2, -2 ** 2, 2 * 3 ** 2
+SELECT * EXCLUDE (t.a) FROM t FULL JOIN u USING (a)
+SELECT * EXCLUDE (u.a) FROM t RIGHT JOIN u USING (a)
+SELECT a, a_1 FROM (SELECT * FROM t JOIN u ON id = c) AS x
+SELECT (WITH x (b) AS (SELECT 1 AS a, 2 AS a, 3 AS b) SELECT b_1 FROM x)

@@ -93,3 +93,14 @@ spark: SELECT first(a) IGNORE NULLS, min(ts) + INTERVAL 1 day 2 hours 3 minutes,
 postgres: SELECT s < ANY (SELECT title FROM note), s >= ALL (SELECT 'B'), least(s, $1) FROM t
 duckdb: SELECT coalesce(sum(CAST(a AS decimal(9, 0))), 0.25) FROM t
 duckdb: SELECT coalesce(floor(sum(CAST(a AS decimal(9, 2)))), 0.25) FROM t
+postgres: SELECT 1::int, position('a' IN s), trim(LEADING FROM s), (a + 1)::text, (SELECT 1)::text, a + 1, a ^ 2 FROM t
+postgres: SELECT tags[1], seen AT TIME ZONE 'utc', NULL::double precision[], DATE '2020-01-01' FROM odd
+postgres: SELECT 2 OPERATOR(pg_catalog.+) 3 || 'a'
+duckdb: SELECT s ~ 'o' || 'p', s GLOB 'o' || '*', s ^@ 'o', 'x' || a | 2, ~a & 3 FROM t
+duckdb: SELECT body -> '$.' || title, body -> 'a' -> 0 ->> 'b' = 'x' FROM note
+duckdb: SELECT a, s AS k FROM t ORDER BY k COLLATE nocase, 2 COLLATE noaccent
+duckdb: SELECT * FROM (SELECT 1 AS a, 2 AS a, 3 AS a_1, 4 AS A)
+duckdb: SELECT struct_pack(k, x.S, n := 1) FROM (SELECT a AS k, s FROM t) AS x
+duckdb: SELECT *, range, r.range FROM range(3) AS r
+duckdb: SELECT unnest({'a': id, 'b': a}) FROM t
+postgres: SELECT xmlforest(a) FROM t

@@ -188,7 +188,9 @@ impl<'a> Binder<'a> {
             }
             _ => None,
         };
-        let has_names = args.iter().any(|arg| matches!(arg, FunctionArg::Named { .. }));
+        // Its fields are named after columns, which the plan may rename.
+        let packs = name.text == "struct_pack" && self.dialect == Dialect::DuckDb;
+        let has_names = packs || args.iter().any(|arg| matches!(arg, FunctionArg::Named { .. }));
         let is_deterministic =
             matches!(known::function(&name.text), Some(Known::Text | Known::Truth | Known::Value));
         if name.declared.is_some() || !(unit.is_some() || (has_names && is_deterministic)) {
@@ -204,6 +206,12 @@ impl<'a> Binder<'a> {
                 (FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator }, _) => {
                     call.quoted(&format_args!("{name} {operator} "), self.here)?
                         .operand(self.expr(value)?)
+                }
+                (FunctionArg::Unnamed(FunctionArgExpr::Expr(field)), _) if packs => {
+                    let value = self.expr(field)?;
+                    let name = ast::Ident::with_quote('"', &*self.implied_name(field, &value));
+                    self.refuse([(name.value.is_empty(), "a field without a name")])?;
+                    call.quoted(&name, self.here)?.text(" := ").operand(value)
                 }
                 _ => call.list(self.arguments(std::slice::from_ref(arg))?),
             };
@@ -239,6 +247,10 @@ impl<'a> Binder<'a> {
             return Ok(Rex::call(Op::User(name.foreign()), args, ty));
         }
         let kind = match (self.dialect, &*name.text) {
+            (Dialect::DuckDb, "alias") | (Dialect::Postgres, "xmlforest") => {
+                let what = format!("`{}`, whose value depends on the names of columns", name.text);
+                return Err(unsupported(what, self.here));
+            }
             (Dialect::DuckDb, "regexp_matches") => Some(Known::Truth),
             (Dialect::DuckDb, "generate_series") => Some(Known::Value),
             (_, name) => known::function(name),

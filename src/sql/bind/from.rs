@@ -180,6 +180,7 @@ impl<'a> Binder<'a> {
             plan = self.rename(plan, alias)?;
             name = vec![self.dialect.fold(&alias.name).into()];
         }
+        plan = self.number_repeats(plan)?;
         if let Some(label) = name.last() {
             if !matches!(plan.kind(), RelKind::Project(_)) {
                 plan = project(plan.clone(), plan.output().iter().map(Named::column).collect());

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
 
-use super::scope::{Scope, find};
+use super::scope::Scope;
 use super::select::Output;
 use super::{Binder, computed};
 use crate::plan::{AggCall, AggFunc, Attribute, DataType, ExprId, Named, Rel, Rex, RexKind};
@@ -181,8 +181,7 @@ impl<'a> Binder<'a> {
         let position = match super::expr::unnested(key) {
             Expr::Identifier(name) => {
                 let at = self.reach(name.span);
-                let input =
-                    find(self.level().scope.visible.iter(), &dialect.fold(name), dialect, at);
+                let input = self.level().scope.column(&dialect.fold(name), dialect, at);
                 if matches!(input, Ok(Some(_))) { None } else { self.output_named(name, outputs)? }
             }
             // In the generic dialect, a number that is no position is a constant.

@@ -86,12 +86,14 @@ fn spark() {
 
 #[test]
 fn generic_means_what_postgres_does() {
-    // It does not pad CHAR(n), and gives numbers that it merges one scale.
+    // It does not pad CHAR(n), gives numbers that it merges one scale, and names no CASE.
     let is_shared = |line: &&str| {
         !line.contains(" char(")
             && !line.contains("n AS varchar")
             && !line.contains("concat(d, n)")
             && !line.contains("n * 1.0 AS")
+            && !line.contains("ELSE id END FROM t ORDER BY id")
+            && !line.contains("int4 FROM")
     };
     let recorded = include_str!("../../../tests/binder/postgres.jsonl").lines().filter(is_shared);
     check(Dialect::Generic, &recorded.collect::<Vec<_>>().join("\n"));

@@ -8,15 +8,18 @@ mod arithmetic;
 mod call;
 mod cast;
 mod convert;
+mod cte;
 mod expr;
 mod from;
 mod function;
 mod group;
+mod inner_order;
 mod join;
 mod known;
 mod literal;
 #[cfg(test)]
 mod meanings;
+mod naming;
 mod opaque;
 mod order;
 mod predicate;
@@ -26,6 +29,7 @@ mod select;
 mod set_op;
 mod table_function;
 mod temporal;
+mod wildcard;
 mod window;
 
 use std::sync::Arc;
@@ -33,8 +37,10 @@ use std::sync::Arc;
 use sqlparser::ast;
 use sqlparser::tokenizer::{Span, TokenWithSpan};
 
+use self::cte::Cte;
 use self::expr::Place;
-use self::query::{Cte, renamed};
+pub(super) use self::naming::UNNAMED;
+use self::query::renamed;
 use self::scope::{Level, Scope};
 use super::names::{amend, invalid, unsupported};
 use super::{Dialect, limits, parse};

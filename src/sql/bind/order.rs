@@ -3,15 +3,18 @@
 use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, OrderBySort};
 
 use super::expr::{as_integer, unnested};
+use super::inner_order::is_sorted;
+use super::opaque::Template;
 use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
 use super::{Binder, filter, project};
 use crate::plan::{
-    Attribute, DataType, Named, Op, Project, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value,
-    Window, WindowCall, WindowFunc,
+    Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, WindowCall,
+    WindowFunc,
 };
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unsupported};
+use crate::sql::types::collated;
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -159,11 +162,33 @@ impl<'a> Binder<'a> {
 
     /// A select item by name or position, or else an expression.
     pub(super) fn sort_target(&mut self, expr: &'a Expr, outputs: &[Output]) -> Result<Target> {
-        let position = match unnested(expr) {
+        let (key, collation) = match unnested(expr) {
+            Expr::Collate { expr, collation } if self.dialect == Dialect::DuckDb => {
+                (unnested(expr), Some(collation))
+            }
+            key => (key, None),
+        };
+        let position = match key {
             Expr::Identifier(name) => self.output_named(name, outputs)?,
             other => self.ordinal(other, outputs.len())?,
         };
-        position.map_or_else(|| self.expr(expr).map(Target::Expr), |at| Ok(Target::Output(at)))
+        match (position, collation) {
+            (None, _) => self.expr(expr).map(Target::Expr),
+            (Some(at), None) => Ok(Target::Output(at)),
+            (Some(at), Some(collation)) => {
+                let value = self.reuse(&outputs[at].1)?;
+                self.collate(value, collation).map(Target::Expr)
+            }
+        }
+    }
+
+    fn collate(&self, value: Rex, collation: &ast::ObjectName) -> Result<Rex> {
+        let ty = collated(value.ty(), collation);
+        if ty == value.ty() && ty.is_string() {
+            return Ok(value);
+        }
+        let ty = if ty == value.ty() { DataType::Unknown } else { ty };
+        Template::of(value).text(" COLLATE ").quoted(collation, self.here)?.finish(self, ty)
     }
 
     pub(super) fn output_named(
@@ -221,7 +246,7 @@ impl<'a> Binder<'a> {
     pub(super) fn sort(
         &mut self,
         mut plan: Rel,
-        keys: Vec<SortKey>,
+        mut keys: Vec<SortKey>,
         tail: &Tail<'a>,
         width: usize,
     ) -> Result<Rel> {
@@ -244,7 +269,14 @@ impl<'a> Binder<'a> {
                 order: order.collect::<Result<_>>()?,
                 ..WindowCall::new(WindowFunc::Rank, Vec::new())
             };
-            plan = keep_up_to(plan, rank, count);
+            plan = self.keep_up_to(plan, rank, count);
+        }
+        if keys.is_empty()
+            && (offset.is_some() || fetch.is_some())
+            && !is_sorted(&plan)
+            && let Some(ordered) = self.inner_order(&plan)
+        {
+            (plan, keys) = ordered;
         }
         if !keys.is_empty() || offset.is_some() || fetch.is_some() {
             plan = Rel::new(RelKind::Sort(Sort { input: plan, keys, offset, fetch }))
@@ -255,6 +287,32 @@ impl<'a> Binder<'a> {
                 project(plan.clone(), plan.output()[..width].iter().map(Named::column).collect());
         }
         Ok(plan)
+    }
+
+    /// DISTINCT ON: of the rows that agree on the keys, the first in the given order.
+    pub(super) fn first_of_each(
+        &mut self,
+        plan: Rel,
+        keys: Vec<SortKey>,
+        order: &[SortKey],
+    ) -> Rel {
+        if keys.is_empty() {
+            return plan;
+        }
+        let partition: Vec<_> = keys.into_iter().map(|key| key.expr).collect();
+        let order = order.iter().filter(|key| !partition.contains(&key.expr)).cloned().collect();
+        let number =
+            WindowCall { partition, order, ..WindowCall::new(WindowFunc::RowNumber, Vec::new()) };
+        self.keep_up_to(plan, number, Rex::literal(Value::integer(1), DataType::Integer))
+    }
+
+    fn keep_up_to(&mut self, input: Rel, call: WindowCall, most: Rex) -> Rel {
+        let origin = input.origin();
+        let attribute = Attribute::new("", DataType::BigInt).with_nullable(false);
+        let op = if call.func == WindowFunc::RowNumber { Op::Eq } else { Op::LtEq };
+        let condition = Rex::call(op, vec![Rex::column(&attribute), most], DataType::Boolean);
+        let window = self.window(input, vec![Named { attribute, value: call }]);
+        filter(window.with_origin(origin), Some(condition.with_origin(origin)))
     }
 
     fn row_count(&mut self, count: Option<&'a Expr>) -> Result<Option<Rex>> {
@@ -328,40 +386,6 @@ pub(super) fn promised(plan: Rel, mut query: &ast::Query) -> Rel {
     while let (None, ast::SetExpr::Query(inner)) = (&query.order_by, &*query.body) {
         query = inner;
     }
-    let mut top = &plan;
-    while query.order_by.is_none() {
-        top = match top.kind() {
-            RelKind::Sort(sort) if !sort.keys.is_empty() => {
-                return filter(plan, Some(Rex::boolean(true)));
-            }
-            RelKind::Sort(Sort { input, .. }) | RelKind::Project(Project { input, .. }) => input,
-            RelKind::With(with) => &with.body,
-            _ => break,
-        };
-    }
-    plan
-}
-
-/// DISTINCT ON: of the rows that agree on the keys, the first in the given order.
-pub(super) fn first_of_each(plan: Rel, keys: Vec<SortKey>, order: &[SortKey]) -> Rel {
-    if keys.is_empty() {
-        return plan;
-    }
-    let partition: Vec<_> = keys.into_iter().map(|key| key.expr).collect();
-    let order = order.iter().filter(|key| !partition.contains(&key.expr)).cloned().collect();
-    let number =
-        WindowCall { partition, order, ..WindowCall::new(WindowFunc::RowNumber, Vec::new()) };
-    keep_up_to(plan, number, Rex::literal(Value::integer(1), DataType::Integer))
-}
-
-fn keep_up_to(input: Rel, call: WindowCall, most: Rex) -> Rel {
-    let origin = input.origin();
-    let attribute = Attribute::new("", DataType::BigInt).with_nullable(false);
-    let op = if call.func == WindowFunc::RowNumber { Op::Eq } else { Op::LtEq };
-    let condition = Rex::call(op, vec![Rex::column(&attribute), most], DataType::Boolean);
-    let window = Window { input, calls: vec![Named { attribute, value: call }] };
-    filter(
-        Rel::new(RelKind::Window(window)).with_origin(origin),
-        Some(condition.with_origin(origin)),
-    )
+    let shows_order = query.order_by.is_none() && is_sorted(&plan);
+    filter(plan, shows_order.then(|| Rex::boolean(true)))
 }

@@ -28,11 +28,13 @@ pub(super) struct Range {
     pub(super) columns: Vec<Attribute>,
     /// Sets of positions that determine a row of it.
     pub(super) keys: Vec<Vec<usize>>,
+    /// A second name of its only column, which `*` does not show.
+    pub(super) synonym: Option<Arc<str>>,
 }
 
 impl Scope {
     pub(super) fn of(name: Vec<Arc<str>>, columns: &[Attribute]) -> Self {
-        let range = Range { name, columns: columns.to_vec(), keys: Vec::new() };
+        let range = Range { name, columns: columns.to_vec(), keys: Vec::new(), synonym: None };
         Self { ranges: vec![range], visible: columns.to_vec() }
     }
 
@@ -55,6 +57,17 @@ impl Scope {
         ranges.any(|range| {
             range.keys.iter().any(|key| key.iter().all(|at| is_grouped(&range.columns[*at])))
         })
+    }
+
+    /// The column that an unqualified name stands for.
+    pub(super) fn column(
+        &self,
+        name: &str,
+        dialect: Dialect,
+        at: Origin,
+    ) -> Result<Option<&Attribute>> {
+        let found = find(self.visible.iter(), name, dialect, at)?;
+        Ok(found.or_else(|| by_synonym(self.ranges.iter(), name, dialect)))
     }
 
     /// Marks all columns as nullable, for the padded side of an outer join.
@@ -135,11 +148,16 @@ impl Level<'_> {
         }
     }
 
-    /// Whether an alias wins over the input column of the same name.
-    fn prefers_alias(&self, column: &Attribute, dialect: Dialect) -> bool {
+    /// Whether an alias wins over the input column of the same name, here or in a subquery.
+    fn prefers_alias(&self, column: &Attribute, dialect: Dialect, in_subquery: bool) -> bool {
+        // DuckDB's HAVING does not look for a key's parts, even where the key is spelled out.
+        let is_whole = dialect == Dialect::DuckDb && self.clause == Clause::Having && !in_subquery;
+        let holds = |key: &Rex, column: &Attribute| match is_whole {
+            true => key.as_column().is_some_and(|key| key.id == column.id),
+            false => key.references().contains(column.id),
+        };
         let ungrouped = |keys: &Vec<Rex>| {
-            let is_key =
-                |column: &Attribute| keys.iter().any(|key| key.references().contains(column.id));
+            let is_key = |column: &Attribute| keys.iter().any(|key| holds(key, column));
             self.aliases.iter().any(|(alias, _)| dialect.same_name(alias, &column.name))
                 && !is_key(column)
                 && !(dialect == Dialect::Generic && self.scope.determines(column, is_key))
@@ -230,16 +248,17 @@ impl<'a> Binder<'a> {
             let ranges =
                 ranges.filter(|range| qualifier.is_empty() || range.is_named(qualifier, dialect));
             let column = if qualifier.is_empty() {
-                find(level.scope.visible.iter(), &name, dialect, at)
+                level.scope.column(&name, dialect, at)
             } else {
                 find(ranges.clone().flat_map(|range| &range.columns), &name, dialect, at)
+                    .map(|found| found.or_else(|| by_synonym(ranges.clone(), &name, dialect)))
             };
             // In the generic dialect, a select alias does not hide an outer column from WHERE.
             let yields = dialect == Dialect::Generic
                 && matches!(level.clause, Clause::Rows | Clause::Select);
             let tries_alias = qualifier.is_empty()
                 && match &column {
-                    Ok(Some(column)) => level.prefers_alias(column, dialect),
+                    Ok(Some(column)) => level.prefers_alias(column, dialect, depth < innermost),
                     Ok(None) => !yields,
                     Err(_) => {
                         matches!(level.clause, Clause::Having | Clause::OrderBy)
@@ -301,6 +320,16 @@ impl<'a> Binder<'a> {
         let columns = named().flat_map(|range| &range.columns).map(|column| &*column.name);
         unknown("column", &dotted(parts), columns, at)
     }
+}
+
+fn by_synonym<'r>(
+    ranges: impl Iterator<Item = &'r Range>,
+    name: &str,
+    dialect: Dialect,
+) -> Option<&'r Attribute> {
+    let mut named = ranges
+        .filter(|range| range.synonym.as_ref().is_some_and(|own| dialect.same_name(own, name)));
+    named.next().filter(|_| named.next().is_none())?.columns.first()
 }
 
 /// Calcite calls the n-th column `EXPR$n` if it has no name.

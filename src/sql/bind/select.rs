@@ -13,9 +13,9 @@ use super::{Binder, computed, filter, project};
 use crate::Result;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Join, JoinKind, Named, Op, Rel,
-    RelKind, Rex, SortKey, Window,
+    RelKind, Rex, SortKey,
 };
-use crate::sql::names::{cover, invalid, unknown, unsupported};
+use crate::sql::names::{cover, invalid, unsupported};
 use crate::sql::{Dialect, limits};
 
 /// An item of the select list, and its name.
@@ -98,8 +98,7 @@ impl<'a> Binder<'a> {
             plan = filter(plan, clauses.having.take());
         }
         if !level.windows.is_empty() {
-            let window = Window { input: plan, calls: level.windows };
-            plan = Rel::new(RelKind::Window(window)).with_origin(origin);
+            plan = self.window(plan, level.windows).with_origin(origin);
         }
         plan = filter(plan, clauses.qualify.take());
         if let Some(function) = level.generator {
@@ -113,7 +112,7 @@ impl<'a> Binder<'a> {
         let (plan, mut keys) =
             output(plan, clauses.outputs, clauses.keys, is_distinct, self.dialect)?;
         let order = keys.split_off(clauses.distinct_on);
-        let plan = super::order::first_of_each(plan.with_origin(origin), keys, &order);
+        let plan = self.first_of_each(plan.with_origin(origin), keys, &order);
         self.sort(plan, order, tail, width)
     }
 
@@ -174,22 +173,11 @@ impl<'a> Binder<'a> {
                 self.level().aliases.push(output.clone());
                 outputs.push(output);
             }
-            SelectItem::Wildcard(options) => {
-                let at = self.reach(options.wildcard_token.0.span);
-                let scope = &self.level().scope;
-                if scope.ranges.is_empty() {
-                    return Err(invalid("`*` needs a FROM clause", at));
-                }
-                let columns = scope.visible.clone();
-                self.wildcard(columns, options, outputs)?;
-            }
+            SelectItem::Wildcard(options) => self.wildcard(None, options, outputs)?,
             SelectItem::QualifiedWildcard(
                 SelectItemQualifiedWildcardKind::ObjectName(name),
                 options,
-            ) => {
-                let columns = self.columns_of(name)?;
-                self.wildcard(columns, options, outputs)?;
-            }
+            ) => self.wildcard(Some(name), options, outputs)?,
             SelectItem::QualifiedWildcard(..) | SelectItem::ExprWithAliases { .. } => {
                 return Err(unsupported(
                     "a select item that expands into several columns",
@@ -198,156 +186,6 @@ impl<'a> Binder<'a> {
             }
         }
         Ok(())
-    }
-
-    /// The columns of the table that `name.*` stands for.
-    fn columns_of(&mut self, name: &ast::ObjectName) -> Result<Vec<Attribute>> {
-        let (dialect, (_, at)) = (self.dialect, self.dialect.fold_all(name)?);
-        let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
-        for level in self.levels.iter_mut().rev() {
-            let named = level.scope.ranges.iter().filter(|range| range.is_named(&parts, dialect));
-            match named.collect::<Vec<_>>()[..] {
-                [] => {}
-                [only] => {
-                    level.used = true;
-                    return Ok(only.columns.clone());
-                }
-                _ => return Err(crate::Error::Name(format!("ambiguous table `{name}`"), at)),
-            }
-        }
-        let known = self.level().scope.ranges.iter().filter_map(|range| range.name.last());
-        Err(unknown("table or alias", &name.to_string(), known.map(|name| &**name), at))
-    }
-
-    fn wildcard(
-        &mut self,
-        mut columns: Vec<Attribute>,
-        options: &'a ast::WildcardAdditionalOptions,
-        outputs: &mut Vec<Output>,
-    ) -> Result<()> {
-        let ast::WildcardAdditionalOptions {
-            wildcard_token,
-            opt_ilike,
-            opt_exclude,
-            opt_except,
-            opt_replace,
-            opt_rename,
-            opt_alias,
-        } = options;
-        let at = self.reach(wildcard_token.0.span);
-        self.refuse([(opt_ilike.is_some() || opt_alias.is_some(), "this option of `*`")])?;
-        let mut left_out: Vec<Vec<ast::Ident>> = Vec::new();
-        let excluded = match opt_exclude {
-            Some(ast::ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
-            Some(ast::ExcludeSelectItem::Multiple(names)) => names,
-            None => &[],
-        };
-        left_out.extend(
-            excluded
-                .iter()
-                .map(|name| name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()),
-        );
-        if let Some(ast::ExceptSelectItem { first_element, additional_elements }) = opt_except {
-            left_out.extend(
-                [first_element]
-                    .into_iter()
-                    .chain(additional_elements)
-                    .map(|name| vec![name.clone()]),
-            );
-        }
-        let dialect = self.dialect;
-        let is_named = |column: &Attribute, name: &ast::Ident| {
-            dialect.same_name(&column.name, &dialect.fold(name))
-        };
-        let missing = |name: &ast::Ident, columns: &[Attribute]| {
-            let known = columns.iter().map(|column| &*column.name);
-            unknown("column", &name.value, known, crate::sql::parse::origin(name.span))
-        };
-        for name in &left_out {
-            let before = columns.len();
-            if let [only] = &name[..] {
-                columns.retain(|column| !is_named(column, only));
-            } else if let Some(found) = self.name(name)?.as_column() {
-                columns.retain(|column| column.id != found.id);
-            }
-            if let Some(last) = name.last().filter(|_| columns.len() == before) {
-                return Err(missing(last, &columns));
-            }
-        }
-        let start = outputs.len();
-        outputs.extend(
-            columns.iter().map(|column| (column.name.clone(), Rex::column(column).with_origin(at))),
-        );
-        let place = |name: &ast::Ident| {
-            let found = super::scope::find(columns.iter(), &dialect.fold(name), dialect, at)?;
-            let position = columns.iter().position(|column| Some(column) == found);
-            position.map(|position| start + position).ok_or_else(|| missing(name, &columns))
-        };
-        for item in opt_replace.iter().flat_map(|replace| &replace.items) {
-            outputs[place(&item.column_name)?].1 = self.expr(&item.expr)?;
-        }
-        let renamed = match opt_rename {
-            Some(ast::RenameSelectItem::Single(one)) => std::slice::from_ref(one),
-            Some(ast::RenameSelectItem::Multiple(all)) => all,
-            None => &[],
-        };
-        for ast::IdentWithAlias { ident, alias } in renamed {
-            outputs[place(ident)?].0 = dialect.fold(alias).into();
-        }
-        Ok(())
-    }
-
-    /// The name of a select item without an alias; empty if the dialect's is no simple name.
-    fn implied_name(&self, mut expr: &Expr, value: &Rex) -> Arc<str> {
-        let postgres = self.dialect == Dialect::Postgres;
-        loop {
-            let ident = match expr {
-                Expr::Nested(inner) => {
-                    expr = inner;
-                    continue;
-                }
-                Expr::Cast { expr: inner, .. } | Expr::Collate { expr: inner, .. }
-                    if postgres || self.dialect == Dialect::Spark =>
-                {
-                    expr = inner;
-                    continue;
-                }
-                // In the generic dialect, a quoted word may have turned out to be a string.
-                Expr::Identifier(ident) => {
-                    Some(ident).filter(|_| super::expr::as_string(value) != Some(&ident.value))
-                }
-                Expr::CompoundIdentifier(parts) => parts.last(),
-                Expr::Function(function) if postgres => {
-                    function.name.0.last().and_then(|part| part.as_ident())
-                }
-                Expr::Function(_) if self.dialect == Dialect::Spark => {
-                    return value.as_column().map(|column| column.name.clone()).unwrap_or_default();
-                }
-                Expr::Subquery(_) if postgres => {
-                    let first = value.subquery().and_then(|plan| plan.output().first());
-                    return first.map(|column| column.name.clone()).unwrap_or_default();
-                }
-                Expr::Extract { .. } if postgres => return "extract".into(),
-                Expr::Exists { negated: false, .. } if postgres => return "exists".into(),
-                Expr::Substring { shorthand, .. } if postgres => {
-                    return if *shorthand { "substr" } else { "substring" }.into();
-                }
-                _ => None,
-            };
-            let Some(name) = ident.map(|ident| self.dialect.fold(ident)) else {
-                return Arc::default();
-            };
-            // All but Spark spell the name as the table does.
-            return match value.as_column() {
-                Some(column)
-                    if self.dialect != Dialect::Spark
-                        && self.dialect.same_name(&column.name, &name) =>
-                {
-                    column.name.clone()
-                }
-                _ => name.into(),
-            };
-        }
     }
 }
 

@@ -7,8 +7,8 @@ use super::from::Item;
 use super::scope::{Clause, Level, Scope, StandIn};
 use crate::Result;
 use crate::plan::{
-    Attribute, DataType, FunctionKind, JoinKind, Rel, RelKind, Rex, TableFunction, UserFunction,
-    Volatility,
+    Attribute, DataType, Func, FunctionKind, JoinKind, Op, Rel, RelKind, Rex, RexKind,
+    TableFunction, UserFunction, Volatility,
 };
 use crate::sql::Dialect;
 use crate::sql::names::unsupported;
@@ -65,21 +65,27 @@ impl<'a> Binder<'a> {
             );
             return Err(unsupported(what, self.here));
         }
-        // In PostgreSQL, the alias of a function that gives plain values also names its column.
+        // The alias of a function that gives plain values also names its column.
+        let mut synonym = None;
         if let (Some(alias), [only]) = (alias, &mut columns[..])
-            && self.dialect.is_like_postgres()
+            && self.dialect != Dialect::Spark
             && *only.name == *name.text
         {
-            only.name = self.dialect.fold(&alias.name).into();
+            let own = std::mem::replace(&mut only.name, self.dialect.fold(&alias.name).into());
+            synonym = Some(own).filter(|_| self.dialect == Dialect::DuckDb && listed.is_empty());
         }
         let function =
             TableFunction { function: UserFunction::new(&name.text, volatility), args, columns };
         let plan = Rel::new(RelKind::TableFunction(function)).with_origin(self.here);
-        self.derived(plan, alias, vec![name.text.as_str().into()])
+        let (plan, mut scope) = self.derived(plan, alias, vec![name.text.as_str().into()])?;
+        scope.ranges[0].synonym = synonym;
+        Ok((plan, scope))
     }
 
     /// A function in the select list that gives rows: its value repeats the block's row for each.
     pub(super) fn generator(&mut self, name: &str, args: Vec<Rex>) -> Result<Rex> {
+        let spreads = self.dialect == Dialect::DuckDb && args.iter().any(is_struct);
+        self.refuse([(spreads, "`unnest` of a struct, which gives a column for each field")])?;
         let columns = self.known_columns(name, &args).unwrap_or_default();
         let at = self.here;
         let level = self.level();
@@ -160,5 +166,18 @@ impl<'a> Binder<'a> {
         self.join(left, kind, &JoinConstraint::None, self.levels.len(), |binder| {
             binder.table_function(Source::Call(&function.name, parts.args), Some(&alias))
         })
+    }
+}
+
+fn is_struct(value: &Rex) -> bool {
+    let ty = value.ty().to_string();
+    match value.kind() {
+        RexKind::Call(Op::Func(Func::Row), _) => true,
+        RexKind::Call(Op::User(function), _)
+            if function.name.as_str().starts_with("struct_pack") =>
+        {
+            true
+        }
+        _ => ty.starts_with("STRUCT") && !ty.ends_with(']'),
     }
 }

@@ -12,6 +12,8 @@ use super::text::{
     CLOSE_SCOPE, DEDENT, INDENT, INDEXED_MARK_LEN, LINE, SourceId, WIDTH, push_block,
 };
 use crate::plan::ExprId;
+use crate::sql::Dialect;
+use crate::sql::bind::UNNAMED;
 use crate::tree::grow;
 
 /// How each column that is still needed is written.
@@ -160,7 +162,9 @@ impl Writer {
 
     fn push_item(&self, out: &mut String, (name, value): &Item) {
         out.push_str(&value.text);
-        if !name.is_empty() {
+        let is_implied =
+            **name == *UNNAMED && (self.dialect != Dialect::Postgres || !suggests_name(value));
+        if !name.is_empty() && !is_implied {
             let end = out.len();
             out.push_str(" AS ");
             push_identifier(out, name, self.dialect);
@@ -173,7 +177,7 @@ impl Writer {
     fn push_order(&self, out: &mut String, select: &Select, items: &[Item], at: &[Option<usize>]) {
         if !select.order.is_empty() {
             // An engine names an unnamed column as it likes, perhaps as another is named.
-            let all_named = items.iter().all(|item| !item.0.is_empty());
+            let all_named = items.iter().all(|item| !is_unnamed(&item.0));
             let is_unique =
                 |name: &str| items.iter().filter(|item| same_name(&item.0, name)).count() == 1;
             let keys: Vec<_> = select.order.iter().zip(at).collect();
@@ -206,6 +210,24 @@ impl Writer {
     }
 }
 
+pub(super) fn is_unnamed(name: &str) -> bool {
+    name.is_empty() || name == UNNAMED
+}
+
+/// Whether PostgreSQL may name a select item after this value. It names no literal or operator.
+fn suggests_name(value: &Expr) -> bool {
+    let text = &*value.text;
+    match value.binding {
+        Binding::Atom => {
+            !text.starts_with(|first: char| first.is_ascii_digit() || "'$".contains(first))
+                && !["NULL", "TRUE", "FALSE"].contains(&text)
+        }
+        _ => [" AT TIME ZONE ", " COLLATE ", " OVERLAPS ", "[", ")."]
+            .iter()
+            .any(|it| text.contains(it)),
+    }
+}
+
 fn push_ctes(out: &mut String, select: &Select) {
     for (index, cte) in select.ctes.iter().enumerate() {
         let keyword = if select.recursive { "WITH RECURSIVE " } else { "WITH " };
@@ -224,7 +246,7 @@ fn may_go_bare(select: &Select, items: &[Item], sorts_by_items: bool) -> bool {
         && !correlated
         && items.len() * fields.len() <= MAX_COMPARISONS
         && items.iter().all(|(name, value)| {
-            if name.is_empty() {
+            if is_unnamed(name) {
                 return sorts_by_items;
             }
             let is_itself = value.has(Traits::FIELD)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Writer;
 use super::expression::{Binding, Expr, Traits};
 use super::identifier::{column_names, push_identifier};
-use super::select::{Compound, From, Item, OrderKey, Select, Stage};
+use super::select::{Compound, From, Item, OrderKey, Select, Stage, is_unnamed};
 use super::text::{
     DEDENT, INDENT, INDEXED_MARK_LEN, LINE, OwnName, SourceId, after_qualifier, push_block,
 };
@@ -154,7 +154,7 @@ impl Writer {
         for column in rel.output().iter().filter(|column| self.usage.is_needed(column.id)) {
             if let Some(value) = inner.columns.remove(&column.id) {
                 ids.push(column.id);
-                let name = if column.name.is_empty() {
+                let name = if is_unnamed(&column.name) {
                     suggested_name(&value)
                 } else {
                     column.name.clone()
@@ -356,7 +356,12 @@ pub(super) fn placeholder() -> Item {
 fn names_of(columns: &[Attribute]) -> Vec<Arc<str>> {
     match columns {
         [] => vec![placeholder().0],
-        _ => column_names(columns.iter().map(|column| &column.name)),
+        _ => {
+            let none = Arc::default();
+            column_names(
+                columns.iter().map(|it| if is_unnamed(&it.name) { &none } else { &it.name }),
+            )
+        }
     }
 }
 

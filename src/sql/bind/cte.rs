@@ -1,0 +1,214 @@
+//! Common table expressions: their definitions, plain or recursive, and reads of them.
+
+use std::sync::Arc;
+
+use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
+
+use super::inner_order::{Ordered, pass_on};
+use super::{Binder, project};
+use crate::plan::{
+    Attribute, CteId, CteRef, DataType, Named, Recursive, Rel, RelKind, Rex, SetKind, With,
+};
+use crate::sql::Dialect;
+use crate::sql::names::{invalid, unsupported};
+use crate::{Error, Result};
+
+/// A common table expression in scope.
+pub(super) struct Cte {
+    name: Arc<str>,
+    id: CteId,
+    columns: Vec<Attribute>,
+    /// None while it is being bound. After `columns` it may have keys that a reader sorts by.
+    definition: Option<Rel>,
+    used: bool,
+}
+
+impl<'a> Binder<'a> {
+    /// Brings a query's common table expressions into scope.
+    pub(super) fn define_all(&mut self, query: &'a ast::Query) -> Result<()> {
+        let Some(ast::With { with_token: _, recursive, cte_tables }) = &query.with else {
+            return Ok(());
+        };
+        let outer = self.ctes.len();
+        for (position, cte) in cte_tables.iter().enumerate() {
+            // Whether it is materialized changes no result.
+            let ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } = cte;
+            let at = self.reach(alias.name.span);
+            self.refuse([(from.is_some(), "FROM after a common table expression")])?;
+            self.descend()?;
+            let name: Arc<str> = self.dialect.fold(&alias.name).into();
+            if self.ctes[outer..].iter().any(|cte| self.dialect.same_name(&cte.name, &name)) {
+                return Err(Error::Name(format!("`{name}` is defined twice in one WITH"), at));
+            }
+            // Under RECURSIVE, these names already hide tables, but cannot be read yet.
+            let pending = if *recursive { &cte_tables[position..] } else { &[] };
+            self.count(pending.len())?;
+            let known = self.ctes.len();
+            self.ctes.extend(
+                pending.iter().map(|cte| Cte::new(self.dialect.fold(&cte.alias.name).into(), &[])),
+            );
+            let definition = if *recursive {
+                self.recursive(&name, alias, query)?
+            } else {
+                let plan = self.query(query)?;
+                self.rename(plan, alias)?
+            };
+            self.ctes.truncate(known);
+            self.ctes.push(Cte::defined(name, self.number_repeats(definition)?));
+        }
+        Ok(())
+    }
+
+    fn recursive(
+        &mut self,
+        name: &Arc<str>,
+        alias: &ast::TableAlias,
+        mut query: &'a ast::Query,
+    ) -> Result<Rel> {
+        let at = self.here;
+        let is_bare = |query: &ast::Query| {
+            query.with.is_none() && self.tail(query).is_ok_and(|tail| tail.is_empty())
+        };
+        while let SetExpr::Query(inner) = &*query.body
+            && is_bare(query)
+        {
+            query = inner;
+        }
+        let (left, right, all) = match &*query.body {
+            SetExpr::SetOperation {
+                left,
+                op: SetOperator::Union,
+                set_quantifier:
+                    quantifier @ (SetQuantifier::All | SetQuantifier::Distinct | SetQuantifier::None),
+                right,
+            } if is_bare(query) => (left, right, *quantifier == SetQuantifier::All),
+            _ => {
+                let plan = self.query(query)?;
+                return self.rename(plan, alias);
+            }
+        };
+        let anchor = self.body(left)?;
+        let anchor = self.rename(anchor, alias)?;
+        // Later rounds may hold NULLs, longer strings and, in PostgreSQL, more digits.
+        let columns = anchor.output().iter().map(|column| {
+            let ty = match column.ty {
+                DataType::Varchar(_) => DataType::TEXT,
+                DataType::Decimal(..) if self.dialect.is_like_postgres() => DataType::Numeric,
+                ty => ty,
+            };
+            Attribute::new(column.name.clone(), ty)
+        });
+        let columns: Vec<_> = columns.collect();
+        self.ctes.push(Cte::new(name.clone(), &columns));
+        let step = self.body(right)?;
+        let Some(Cte { id, used: true, .. }) = self.ctes.pop() else {
+            return self.combine(SetKind::Union, all, vec![anchor, step]);
+        };
+        if step.output().len() != columns.len() {
+            return Err(invalid(format!("the parts of `{name}` differ in their columns"), at));
+        }
+        let mut values = Vec::with_capacity(columns.len());
+        for (found, wanted) in step.output().iter().zip(&columns) {
+            let fits = found.ty.widens_to(wanted.ty)
+                || (found.ty.is_integer() && wanted.ty.is_integer())
+                || found.ty.is_opaque()
+                || wanted.ty.is_opaque();
+            if !fits && (self.dialect != Dialect::DuckDb || wanted.ty == DataType::Null) {
+                let message = format!(
+                    "column `{}` of `{name}` starts as {} but continues as {}; cast its first value",
+                    wanted.name, wanted.ty, found.ty
+                );
+                return Err(Error::Type(message, at));
+            }
+            let value = Rex::column(found);
+            let keeps = fits && found.ty != DataType::Null;
+            values.push(if keeps { value } else { value.cast_to(wanted.ty) });
+        }
+        let step = self.with_values(step, values);
+        let recursive = Recursive { id, name: name.clone(), anchor, step, all, columns };
+        Ok(Rel::new(RelKind::Recursive(recursive)).with_origin(at))
+    }
+
+    /// A read of the common table expression with this name, if one is in scope.
+    pub(super) fn cte(&mut self, name: &str, alias: Arc<str>) -> Result<Option<Rel>> {
+        let dialect = self.dialect;
+        let Some(cte) = self.ctes.iter_mut().rfind(|cte| dialect.same_name(&cte.name, name)) else {
+            return Ok(None);
+        };
+        if cte.columns.is_empty() {
+            let what =
+                format!("this use of `{name}`: recursion must be in the last branch of its UNION");
+            return Err(unsupported(what, self.here));
+        }
+        cte.used = true;
+        let columns = cte.columns.iter().map(Attribute::new_instance).collect();
+        Ok(Some(Rel::new(RelKind::CteRef(CteRef { id: cte.id, alias, columns }))))
+    }
+
+    pub(super) fn cte_names(&self) -> impl Iterator<Item = &str> {
+        self.ctes.iter().map(|cte| &*cte.name)
+    }
+
+    /// A read of a sorted common table expression that shows its keys.
+    pub(super) fn ordered_read(&mut self, plan: &Rel, reference: &CteRef) -> Option<Ordered> {
+        let at = self.ctes.iter().rposition(|cte| cte.id == reference.id)?;
+        let definition = self.ctes[at].definition.clone()?;
+        let (mut definition, mut keys) = self.inner_order(&definition)?;
+        let mut columns: Vec<_> = definition.output().iter().map(Named::column).collect();
+        let places: Vec<_> = keys.iter().map(|key| pass_on(&mut columns, &key.expr)).collect();
+        if columns.len() > definition.output().len() {
+            definition = project(definition, columns);
+        }
+        let read = widened(plan, reference, &definition);
+        for (key, place) in keys.iter_mut().zip(places) {
+            key.expr = Rex::column(&read.output()[place]);
+        }
+        self.ctes[at].definition = Some(definition);
+        Some((read, keys))
+    }
+
+    /// The order of the body of a WITH that is already bound.
+    pub(super) fn ordered_with(&mut self, with: &With) -> Option<Ordered> {
+        let cte = Cte::defined(with.name.clone(), with.definition.clone());
+        self.ctes.push(Cte { id: with.id, used: true, ..cte });
+        let ordered = self.inner_order(&with.body);
+        let cte = self.ctes.pop()?;
+        ordered.map(|(body, keys)| (cte.around(body), keys))
+    }
+}
+
+impl Cte {
+    fn new(name: Arc<str>, columns: &[Attribute]) -> Self {
+        Self { name, id: CteId::fresh(), columns: columns.to_vec(), definition: None, used: false }
+    }
+
+    fn defined(name: Arc<str>, definition: Rel) -> Self {
+        Self { definition: Some(definition.clone()), ..Self::new(name, definition.output()) }
+    }
+
+    /// `body` with this definition, if it needs it.
+    pub(super) fn around(self, mut body: Rel) -> Rel {
+        let Some(definition) = self.definition.filter(|_| self.used) else { return body };
+        let width = definition.output().len();
+        if width > self.columns.len() {
+            body = body.transform_up_with_subqueries(|plan| match plan.kind() {
+                RelKind::CteRef(read) if read.id == self.id && read.columns.len() < width => {
+                    let columns = read.columns.iter().map(Named::column).collect();
+                    Some(project(widened(plan, read, &definition), columns))
+                }
+                _ => None,
+            });
+        }
+        let origin = definition.origin();
+        let with = With { id: self.id, name: self.name, definition, body };
+        Rel::new(RelKind::With(with)).with_origin(origin)
+    }
+}
+
+/// A read with all the columns that its definition has by now.
+fn widened(plan: &Rel, read: &CteRef, definition: &Rel) -> Rel {
+    let mut read = read.clone();
+    let added = &definition.output()[read.columns.len()..];
+    read.columns.extend(added.iter().map(Attribute::new_instance));
+    plan.with_kind(RelKind::CteRef(read))
+}

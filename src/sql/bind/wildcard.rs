@@ -1,0 +1,161 @@
+//! `*` and `table.*`, with EXCLUDE, EXCEPT, REPLACE and RENAME.
+
+use sqlparser::ast;
+
+use super::Binder;
+use super::scope::{Scope, find};
+use super::select::Output;
+use crate::Result;
+use crate::plan::{Attribute, ExprId, Rex};
+use crate::sql::Dialect;
+use crate::sql::names::{invalid, unknown};
+use crate::tree::Origin;
+
+impl<'a> Binder<'a> {
+    /// The columns of the table that `name.*` stands for.
+    fn columns_of(&mut self, name: &ast::ObjectName) -> Result<Vec<Attribute>> {
+        let (dialect, (_, at)) = (self.dialect, self.dialect.fold_all(name)?);
+        let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+        for level in self.levels.iter_mut().rev() {
+            let named = level.scope.ranges.iter().filter(|range| range.is_named(&parts, dialect));
+            match named.collect::<Vec<_>>()[..] {
+                [] => {}
+                [only] => {
+                    level.used = true;
+                    return Ok(only.columns.clone());
+                }
+                _ => return Err(crate::Error::Name(format!("ambiguous table `{name}`"), at)),
+            }
+        }
+        let known = self.level().scope.ranges.iter().filter_map(|range| range.name.last());
+        Err(unknown("table or alias", &name.to_string(), known.map(|name| &**name), at))
+    }
+
+    pub(super) fn wildcard(
+        &mut self,
+        table: Option<&ast::ObjectName>,
+        options: &'a ast::WildcardAdditionalOptions,
+        outputs: &mut Vec<Output>,
+    ) -> Result<()> {
+        let ast::WildcardAdditionalOptions {
+            wildcard_token,
+            opt_ilike,
+            opt_exclude,
+            opt_except,
+            opt_replace,
+            opt_rename,
+            opt_alias,
+        } = options;
+        let at = self.reach(wildcard_token.0.span);
+        let mut columns = match table {
+            Some(name) => self.columns_of(name)?,
+            None if self.level().scope.ranges.is_empty() => {
+                return Err(invalid("`*` needs a FROM clause", at));
+            }
+            None => self.level().scope.visible.clone(),
+        };
+        self.refuse([(opt_ilike.is_some() || opt_alias.is_some(), "this option of `*`")])?;
+        let mut left_out: Vec<Vec<ast::Ident>> = Vec::new();
+        let excluded = match opt_exclude {
+            Some(ast::ExcludeSelectItem::Single(name)) => std::slice::from_ref(name),
+            Some(ast::ExcludeSelectItem::Multiple(names)) => names,
+            None => &[],
+        };
+        left_out.extend(
+            excluded
+                .iter()
+                .map(|name| name.0.iter().filter_map(|part| part.as_ident().cloned()).collect()),
+        );
+        if let Some(ast::ExceptSelectItem { first_element, additional_elements }) = opt_except {
+            left_out.extend(
+                [first_element]
+                    .into_iter()
+                    .chain(additional_elements)
+                    .map(|name| vec![name.clone()]),
+            );
+        }
+        let dialect = self.dialect;
+        let is_named = |column: &Attribute, name: &ast::Ident| {
+            dialect.same_name(&column.name, &dialect.fold(name))
+        };
+        let missing = |name: &ast::Ident, columns: &[Attribute]| {
+            let known = columns.iter().map(|column| &*column.name);
+            unknown("column", &name.value, known, crate::sql::parse::origin(name.span))
+        };
+        if table.is_none() && dialect == Dialect::DuckDb {
+            let mut sides = Vec::new();
+            for name in std::mem::take(&mut left_out) {
+                let found =
+                    if name.len() > 1 { self.name(&name)?.as_column().cloned() } else { None };
+                match found.filter(|found| is_merged(&self.level().scope, found, dialect)) {
+                    Some(side) => sides.push(side.id),
+                    None => left_out.push(name),
+                }
+            }
+            if !sides.is_empty() {
+                columns = without(&self.level().scope, &sides, dialect, at)?;
+            }
+        }
+        for name in &left_out {
+            let before = columns.len();
+            if let [only] = &name[..] {
+                columns.retain(|column| !is_named(column, only));
+            } else if let Some(found) = self.name(name)?.as_column() {
+                columns.retain(|column| column.id != found.id);
+            }
+            if let Some(last) = name.last().filter(|_| columns.len() == before) {
+                return Err(missing(last, &columns));
+            }
+        }
+        let start = outputs.len();
+        outputs.extend(
+            columns.iter().map(|column| (column.name.clone(), Rex::column(column).with_origin(at))),
+        );
+        let place = |name: &ast::Ident| {
+            let found = find(columns.iter(), &dialect.fold(name), dialect, at)?;
+            let position = columns.iter().position(|column| Some(column) == found);
+            position.map(|position| start + position).ok_or_else(|| missing(name, &columns))
+        };
+        for item in opt_replace.iter().flat_map(|replace| &replace.items) {
+            outputs[place(&item.column_name)?].1 = self.expr(&item.expr)?;
+        }
+        let renamed = match opt_rename {
+            Some(ast::RenameSelectItem::Single(one)) => std::slice::from_ref(one),
+            Some(ast::RenameSelectItem::Multiple(all)) => all,
+            None => &[],
+        };
+        for ast::IdentWithAlias { ident, alias } in renamed {
+            outputs[place(ident)?].0 = dialect.fold(alias).into();
+        }
+        Ok(())
+    }
+}
+
+/// Whether USING has merged this column of a table, or another of its name.
+fn is_merged(scope: &Scope, column: &Attribute, dialect: Dialect) -> bool {
+    let mut all = scope.ranges.iter().flat_map(|range| &range.columns);
+    all.any(|own| {
+        dialect.same_name(&own.name, &column.name)
+            && scope.visible.iter().all(|shown| shown.id != own.id)
+    })
+}
+
+/// What `*` shows without these columns of tables. A column that USING merges stays while one of
+/// its sides does, and stands where the first of those would.
+fn without(
+    scope: &Scope,
+    left_out: &[ExprId],
+    dialect: Dialect,
+    at: Origin,
+) -> Result<Vec<Attribute>> {
+    let mut columns: Vec<Attribute> = Vec::new();
+    let all = scope.ranges.iter().flat_map(|range| &range.columns);
+    for own in all.filter(|own| !left_out.contains(&own.id)) {
+        let shown = match scope.visible.iter().find(|shown| shown.id == own.id) {
+            None => find(scope.visible.iter(), &own.name, dialect, at)?,
+            itself => itself,
+        };
+        columns.extend(shown.filter(|shown| !columns.contains(shown)).cloned());
+    }
+    Ok(columns)
+}
