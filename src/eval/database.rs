@@ -8,7 +8,7 @@ use super::machine::{Machine, Scope};
 use super::operators::order;
 use super::program::Expr;
 use super::{Doubts, Eval, Row};
-use crate::plan::{Catalog, Table, Value};
+use crate::plan::{Catalog, Cautions, Table, Value};
 
 /// The work allowed for one row's CHECKs.
 const CHECK_WORK: u64 = 100_000;
@@ -16,6 +16,8 @@ const CHECK_WORK: u64 = 100_000;
 /// Some tables and all that they refer to, parents first.
 pub(crate) struct Layout {
     pub(super) tables: Vec<TableLayout>,
+    /// Whether only the empty database is sure to satisfy the schema.
+    is_barren: bool,
 }
 
 pub(super) struct TableLayout {
@@ -82,7 +84,12 @@ impl Layout {
                 checks: checks.collect(),
             }
         };
-        Arc::new(Self { tables: sorted.iter().enumerate().map(layout).collect() })
+        let tables: Vec<TableLayout> = sorted.iter().enumerate().map(layout).collect();
+        let is_barren = tables.iter().any(|TableLayout { table, read, .. }| {
+            let Cautions { restricted, opaque, .. } = &table.cautions;
+            *opaque || restricted.iter().any(|at| read.get(*at) == Some(&true))
+        });
+        Arc::new(Self { tables, is_barren })
     }
 
     pub(super) fn position(&self, table: &Table) -> Option<usize> {
@@ -154,10 +161,16 @@ impl Database {
             value.is_ok_and(|value| value != Value::Boolean(false))
                 && machine.doubts == Doubts::default()
         };
-        table.columns.iter().zip(row).all(|(column, value)| column.nullable || !value.is_null())
-            && table.unique.iter().all(|key| {
-                has_null(key) || !self.rows[index].iter().any(|other| matches(key, other, key))
-            })
+        let repeats =
+            |key: &Vec<usize>| self.rows[index].iter().any(|other| matches(key, other, key));
+        !self.layout.is_barren
+            && !table.cautions.apart.iter().any(repeats)
+            && table
+                .columns
+                .iter()
+                .zip(row)
+                .all(|(column, value)| column.nullable || !value.is_null())
+            && table.unique.iter().all(|key| has_null(key) || !repeats(key))
             && table.foreign_keys.iter().zip(parents).all(|(key, parent)| {
                 // DuckDB lets no row refer to itself, so only one that has no choice does.
                 let required = key.columns.iter().all(|at| !table.columns[*at].nullable);

@@ -44,6 +44,18 @@ pub struct Table {
     pub statistics: TableStatistics,
     /// Where its rows come from.
     pub source: TableSource,
+    pub(crate) cautions: Cautions,
+}
+
+/// What a made-up database must avoid, lest it break a declaration that no proof can use.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Cautions {
+    /// Sets of columns on which rows must differ, with NULL as a value. An empty set allows one row.
+    pub apart: Vec<Vec<usize>>,
+    /// Columns whose values cannot be made up, so that no query may read them.
+    pub restricted: Vec<usize>,
+    /// Whether it is not known which rows the table may have.
+    pub opaque: bool,
 }
 
 /// The attributes of a CHECK count only by position, so a table equals itself read a second time.
@@ -56,10 +68,12 @@ impl PartialEq for Table {
             };
             a == b || *a == b.transform_up(translate)
         };
-        let Self { name, columns, unique, foreign_keys, checks, statistics, source } = self;
+        let Self { name, columns, unique, foreign_keys, checks, statistics, source, cautions } =
+            self;
         std::ptr::eq(self, other)
             || (name, columns, unique) == (&other.name, &other.columns, &other.unique)
-                && (foreign_keys, source) == (&other.foreign_keys, &other.source)
+                && (foreign_keys, source, cautions)
+                    == (&other.foreign_keys, &other.source, &other.cautions)
                 && (checks.len(), statistics) == (other.checks.len(), &other.statistics)
                 && checks.iter().zip(&other.checks).all(|(own, theirs)| same_check(own, theirs))
     }
@@ -119,7 +133,13 @@ impl Table {
             checks: Vec::new(),
             statistics: TableStatistics::default(),
             source: TableSource::default(),
+            cautions: Cautions::default(),
         }
+    }
+
+    /// The sets of columns on which made-up rows should differ.
+    pub(crate) fn distinct_columns(&self) -> impl Iterator<Item = &Vec<usize>> {
+        self.unique.iter().chain(&self.cautions.apart)
     }
 
     /// Its name with dots between the parts.

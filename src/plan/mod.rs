@@ -41,6 +41,7 @@ pub use attribute::{Attribute, ExprId, Named};
 pub use attribute_set::AttributeSet;
 pub use builder::{Builder, Expr, Measure, Order, col};
 pub use canonical::Digest;
+pub(crate) use catalog::Cautions;
 pub use catalog::{Abilities, Catalog, Column, ForeignKey, Lifetime, Table, TableSource};
 pub use cluster::{Cluster, Metadata};
 pub(crate) use coerce::{meet, unify};

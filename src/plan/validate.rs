@@ -149,7 +149,7 @@ fn check_scan(scan: &Scan) -> Check {
 
 fn check_table(table: &Table) -> Check {
     require(!table.name.is_empty(), "a table has no name")?;
-    let keys = table.unique.iter().chain(table.foreign_keys.iter().map(|key| &key.columns));
+    let keys = table.distinct_columns().chain(table.foreign_keys.iter().map(|key| &key.columns));
     require(keys.flatten().all(|at| *at < table.columns.len()), "a key names no such column")?;
     let paired = table.foreign_keys.iter().all(|key| key.columns.len() == key.referenced.len());
     require(paired, "a foreign key and its parent key differ in length")?;

@@ -17,7 +17,7 @@ impl Dialect {
     pub(super) fn column_type(self, ty: &ast::DataType) -> DataType {
         use ast::DataType as T;
         match (self, ty) {
-            (_, T::Collate(base, collation)) => collated(self.column_type(base), collation),
+            (_, T::Collate(base, collation)) => self.collated(self.column_type(base), collation),
             (Self::Postgres, T::Char(_) | T::Character(_)) => other(PADDED),
             (Self::Spark, T::Char(_) | T::Character(_)) => other(&ty.to_string()),
             (Self::Spark, T::Varchar(_)) => Self::Generic.cast_type(ty),
@@ -84,7 +84,7 @@ impl Dialect {
             }
             T::Timestamp(..) | T::Datetime(_) | T::TimestampNtz(_) => DataType::Timestamp,
             T::Interval { .. } => DataType::Interval,
-            T::Collate(base, collation) => collated(self.cast_type(base), collation),
+            T::Collate(base, collation) => self.collated(self.cast_type(base), collation),
             T::Custom(name, modifiers) if modifiers.is_empty() => {
                 let name = name.to_string().to_ascii_lowercase();
                 match name.strip_prefix("pg_catalog.").unwrap_or(&name) {
@@ -101,6 +101,18 @@ impl Dialect {
             }
             _ => return None,
         })
+    }
+
+    /// A string type under a collation. PostgreSQL's default need not order by bytes.
+    pub(super) fn collated(self, ty: DataType, collation: &ObjectName) -> DataType {
+        let defaults: &[&str] = match self {
+            Self::Postgres => &["default"],
+            _ => &["c", "posix", "default", "ucs_basic", "binary", "utf8_binary"],
+        };
+        let last = collation.0.last().and_then(|part| part.as_ident());
+        let is_default =
+            last.is_some_and(|last| defaults.iter().any(|it| last.value.eq_ignore_ascii_case(it)));
+        if is_default { ty } else { other(&format!("{ty}{COLLATE}{collation}")) }
     }
 
     /// Whether a value of this type may be a row, which a test for NULL looks into.
@@ -186,15 +198,6 @@ pub(super) fn in_one_unit(
 
 pub(super) fn other(name: &str) -> DataType {
     DataType::Other(Symbol::new(name))
-}
-
-/// A string type under a collation.
-pub(super) fn collated(ty: DataType, collation: &ObjectName) -> DataType {
-    let last = collation.0.last().and_then(|part| part.as_ident());
-    let by_bytes = ["c", "posix", "default", "ucs_basic", "binary", "utf8_binary"]
-        .iter()
-        .any(|name| last.is_some_and(|last| last.value.eq_ignore_ascii_case(name)));
-    if by_bytes { ty } else { other(&format!("{ty}{COLLATE}{collation}")) }
 }
 
 /// Whether this is a string type whose collation carries over to the results of functions.

@@ -11,7 +11,10 @@ const DDL: &str = "CREATE TABLE t (id INT PRIMARY KEY, a INT, tiny SMALLINT, s T
 
 fn schema(dialect: Dialect) -> Schema {
     let ddl = if dialect == Dialect::Spark { &DDL.replace("TEXT[]", "ARRAY<STRING>") } else { DDL };
-    Schema::from_ddl(ddl, dialect).unwrap()
+    // Few groups make it pay to split an aggregate.
+    let statistics = r#"{"tables": {"t": {"rows": 1000000,
+        "columns": {"a": {"distinct": 3}, "s": {"distinct": 3}}}}}"#;
+    Schema::from_ddl(ddl, dialect).unwrap().with_statistics(statistics).unwrap()
 }
 
 fn assert_written(dialect: Dialect, cases: &[(&str, &str)]) {
@@ -40,6 +43,8 @@ fn no_conversion_to_an_unknown_type_is_dropped() {
             ("SELECT doc -> 'a' FROM t WHERE 1 = 0", "doc -> 'a'"),
             ("SELECT x FROM (VALUES (1, 1), (sin(1), 2)) v (x, k) WHERE k = 1", "sin(1)"),
             (&mixed, "UNION ALL"),
+            ("SELECT a / 2 FROM t JOIN (SELECT log(id) AS a FROM t) u USING (a)", "COALESCE("),
+            ("SELECT 'ab'::text UNION ALL SELECT c FROM t", "CAST('ab' AS TEXT)"),
             (&alike, "SELECT log(id) / 2 FROM t"),
         ],
     );
@@ -113,8 +118,9 @@ fn spark_decimals_and_intervals_keep_their_digits_and_units() {
             ("SELECT m / (1 + 2) FROM t", "m / CAST(3 AS INTEGER)"),
             ("SELECT 1 - m FROM t", "SELECT 1 - m"),
             ("SELECT try_divide(m, 1 + 2) FROM t", "CAST(3 AS INTEGER)"),
-            ("SELECT sum(m) FROM t GROUP BY ROLLUP (a, s)", "AS DECIMAL(19, 2))"),
-            ("SELECT avg(wide) FROM t GROUP BY ROLLUP (a, s)", "AVG(wide)"),
+            ("SELECT sum(m) FROM t GROUP BY a, ROLLUP (s)", "AS DECIMAL(19, 2))"),
+            ("SELECT avg(m) FROM t GROUP BY a, ROLLUP (s)", "SUM(m)"),
+            ("SELECT avg(wide) FROM t GROUP BY a, ROLLUP (s)", "AVG(wide)"),
             ("SELECT day - 7 * INTERVAL 1 DAY FROM t", "7 *"),
             ("SELECT CAST(INTERVAL 120 SECOND AS BIGINT)", "120 SECOND"),
             ("SELECT nullif(s, 3) FROM t", "ELSE s END"),
@@ -127,6 +133,7 @@ fn queries_that_an_engine_types_apart_are_not_proved() {
     let cut = "coalesce(CAST(c AS CHAR(2)), 'abc')";
     for (dialect, left, right) in [
         (Dialect::Postgres, &*format!("CAST({cut} AS CHAR(2))"), cut),
+        (Dialect::Postgres, r#"s COLLATE "C" < 'B'"#, "s < 'B'"),
         (Dialect::Postgres, "tags || '{z}'", "tags || '{z}'::text"),
         (Dialect::Postgres, "nullif(day, t.at)::text", "nullif(day::timestamp, t.at)::text"),
         (Dialect::Postgres, "lag(ascii(s), 1, 0.0) OVER () / 2", "lag(ascii(s), 1, 0) OVER () / 2"),

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use isoplan::Error;
 use isoplan::plan::{Catalog, DataType, Value};
 use isoplan::sql::{self, Dialect, Schema};
+use isoplan::verify::{self, Verdict};
 
 fn describe(ddl: &str, dialect: Dialect) -> String {
     let schema = Schema::from_ddl(ddl, dialect).unwrap();
@@ -507,4 +508,49 @@ fn statistics() {
             "{to}"
         );
     }
+}
+
+/// PostgreSQL refuses the database that would separate each pair.
+#[test]
+fn no_witness_breaks_a_declaration_that_proofs_ignore() {
+    let distinct = ["SELECT DISTINCT a FROM t WHERE b > 0", "SELECT a FROM t WHERE b > 0"];
+    let table = |items: &str| format!("CREATE TABLE t (b INT, {items});");
+    let index = |on: &str| table("a INT NOT NULL") + "CREATE UNIQUE INDEX i ON t " + on;
+    let differs = |ddl: &str, queries: [&str; 2]| {
+        let schema = Schema::from_ddl(ddl, Dialect::Postgres).unwrap();
+        let [left, right] = queries.map(|it| sql::bind(it, &schema, Dialect::Postgres).unwrap());
+        let verdict = verify::same(&left, &right, &schema, &Default::default()).unwrap().verdict;
+        matches!(verdict, Verdict::Different { .. })
+    };
+    for (ddl, queries) in [
+        (table("a INT UNIQUE NULLS NOT DISTINCT"), distinct),
+        (table("a INT NOT NULL UNIQUE DEFERRABLE"), distinct),
+        (table("a INT NOT NULL, EXCLUDE (a WITH =)"), distinct),
+        (table("a INT") + "CREATE UNIQUE INDEX ON t (a) NULLS NOT DISTINCT", distinct),
+        (index("(a) WHERE b > 0"), distinct),
+        (index("(abs(a))"), distinct),
+        (table("a INT GENERATED ALWAYS AS (b) STORED"), ["SELECT a FROM t", "SELECT b FROM t"]),
+        (
+            "CREATE DOMAIN d AS INT NOT NULL CHECK (VALUE > 0);".to_owned() + &table("a d"),
+            ["SELECT a FROM t", "SELECT a FROM t WHERE a > 0"],
+        ),
+        (
+            table("a INT CHECK (a BETWEEN SYMMETRIC 5 AND 3)"),
+            ["SELECT a FROM t WHERE a = 1", "SELECT a FROM t WHERE false"],
+        ),
+        (
+            table("a INT, UNIQUE (a, b), FOREIGN KEY (a, b) REFERENCES t (a, b) MATCH FULL"),
+            ["SELECT 1 FROM t WHERE a IS NULL", "SELECT 1 FROM t WHERE b IS NULL"],
+        ),
+        (
+            "CREATE TABLE p (a INT) PARTITION BY LIST (a); CREATE TABLE t PARTITION OF p DEFAULT"
+                .to_owned(),
+            ["SELECT a FROM p", "SELECT a FROM t"],
+        ),
+    ] {
+        assert!(!differs(&ddl, queries), "{ddl}");
+    }
+    assert!(differs(&index("(a) WHERE b > 0"), ["SELECT DISTINCT b FROM t", "SELECT b FROM t"]));
+    let unread = table("a INT GENERATED ALWAYS AS (b) STORED");
+    assert!(differs(&unread, ["SELECT b FROM t", "SELECT b + 1 FROM t"]));
 }

@@ -143,8 +143,11 @@ impl<'p> Generator<'p> {
                     };
                     for serial in 1..count.min(if rows.len() > 12 { 25 } else { count }) {
                         let copy = copy_row(&mut world, table, first);
-                        for at in
-                            layout.table.unique.iter().filter_map(unread).chain(varied.copied())
+                        for at in layout
+                            .table
+                            .distinct_columns()
+                            .filter_map(unread)
+                            .chain(varied.copied())
                         {
                             let cell = &mut world.cells[copy + at];
                             cell.value = sample::after(&cell.value, cell.ty, serial as i64);

@@ -199,8 +199,10 @@ impl<'a> World<'a> {
         for (at, column) in layout.table.columns.iter().enumerate() {
             if layout.read[at] && !(column.nullable && self.chance(self.null_rate)) {
                 self.reroll(first + at, self.spread);
-            } else if !column.nullable {
-                let is_key = layout.table.unique.iter().any(|key| key.last() == Some(&at));
+            } else if !column.nullable
+                || (!layout.read[at] && layout.table.cautions.apart.concat().contains(&at))
+            {
+                let is_key = layout.table.distinct_columns().any(|key| key.last() == Some(&at));
                 self.cells[first + at].value =
                     sample::plain(column.ty, if is_key { serial } else { 1 });
             }
@@ -241,7 +243,7 @@ impl<'a> World<'a> {
     pub fn separate_keys(&mut self) -> bool {
         let mut changed = false;
         for (table, layout) in self.layout.tables.iter().enumerate() {
-            for key in &layout.table.unique {
+            for key in layout.table.distinct_columns() {
                 for later in (1..self.rows[table].len()).rev() {
                     self.work += later;
                     let row = self.rows[table][later];

@@ -115,7 +115,9 @@ impl Reader {
             referenced,
         };
         let stored::Abilities { filter, projection, limit } = table.abilities;
+        let stored::Cautions { apart, restricted, opaque } = table.cautions;
         Ok(Table {
+            cautions: crate::plan::Cautions { apart, restricted, opaque },
             name: table.name,
             columns: table.columns.into_iter().map(column).collect(),
             unique: table.unique,

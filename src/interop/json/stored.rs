@@ -51,8 +51,15 @@ records! {
         unique: Vec<Vec<usize>> = "Vec::is_empty",
         foreign_keys: Vec<ForeignKey> = "Vec::is_empty",
         checks: Vec<Check> = "Vec::is_empty",
+        cautions: Cautions = "is_default",
         rows: Option<f64> = "Option::is_none",
         statistics: Vec<Statistics> = "Vec::is_empty"
+    }
+    #[derive(Default, PartialEq)]
+    Cautions {
+        ; apart: Vec<Vec<usize>> = "Vec::is_empty",
+        restricted: Vec<usize> = "Vec::is_empty",
+        opaque: bool = "is_default"
     }
     #[derive(Default, PartialEq)]
     Abilities {

@@ -192,8 +192,16 @@ impl Writer {
         if let Some(position) = self.tables.iter().position(same) {
             return position;
         }
-        let Table { name, columns, unique, foreign_keys, checks, statistics: stats, source } =
-            &**table;
+        let Table {
+            name,
+            columns,
+            unique,
+            foreign_keys,
+            checks,
+            statistics: stats,
+            source,
+            cautions,
+        } = &**table;
         let columns = columns.iter().map(|column| stored::TableColumn {
             name: column.name.clone(),
             r#type: Word(column.ty),
@@ -209,7 +217,9 @@ impl Writer {
             condition: self.expression(condition),
         });
         let crate::plan::Abilities { filter, projection, limit } = source.abilities;
+        let crate::plan::Cautions { apart, restricted, opaque } = cautions.clone();
         let stored = stored::Table {
+            cautions: stored::Cautions { apart, restricted, opaque },
             name: name.clone(),
             columns: columns.collect(),
             lifetime: Word(source.lifetime),

@@ -90,7 +90,10 @@ impl Binder<'_> {
         match self.dialect {
             Spark if whole => Ok(typed(self.call(Op::IntDivide, args)?, DataType::BigInt)),
             Spark => Ok(self.opaque("{} DIV {}", args, DataType::BigInt)),
-            DuckDb if self.has_wide_decimals && has(&args, |ty| ty == HUGEINT) => {
+            DuckDb
+                if (self.has_wide_decimals || self.has_wide_columns)
+                    && has(&args, |ty| ty == HUGEINT) =>
+            {
                 let what = "`//` on what may be a HUGEINT or a whole decimal of 38 digits";
                 Err(unsupported(what, extent(&args)))
             }

@@ -8,7 +8,6 @@ use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, Value};
 use crate::sql::Dialect;
 use crate::sql::names::{cover, invalid, unsupported};
-use crate::sql::types::collated;
 
 /// The expression within any parentheses.
 pub(super) fn unnested(mut expr: &Expr) -> &Expr {
@@ -147,12 +146,7 @@ impl<'a> Binder<'a> {
             }
             Expr::Collate { expr, collation } => {
                 let value = self.expr(expr)?;
-                let ty = collated(value.ty(), collation);
-                if ty == value.ty() && ty.is_string() {
-                    return Ok(value);
-                }
-                let ty = if ty == value.ty() { DataType::Unknown } else { ty };
-                Template::of(value).text(" COLLATE ").quoted(collation, self.here)?.finish(self, ty)
+                self.collate(value, collation)
             }
             Expr::Tuple(fields) => {
                 let fields = self.exprs(fields)?;
@@ -188,6 +182,15 @@ impl<'a> Binder<'a> {
             }
             _ => Err(unsupported("the kind of expression that comes after this", self.here)),
         }
+    }
+
+    pub(super) fn collate(&self, value: Rex, collation: &ast::ObjectName) -> Result<Rex> {
+        let ty = self.dialect.collated(value.ty(), collation);
+        if ty == value.ty() && ty.is_string() {
+            return Ok(value);
+        }
+        let ty = if ty == value.ty() { DataType::Unknown } else { ty };
+        Template::of(value).text(" COLLATE ").quoted(collation, self.here)?.finish(self, ty)
     }
 
     pub(super) fn expr_or(

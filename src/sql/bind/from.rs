@@ -11,6 +11,7 @@ use crate::Result;
 use crate::plan::{Named, Rel, RelKind, Scan};
 use crate::sql::Dialect;
 use crate::sql::names::{amend, unknown, unsupported};
+use crate::sql::types::HUGEINT;
 
 /// A part of a FROM clause, and the names that it brings.
 pub(super) type Item = (Rel, Scope);
@@ -131,6 +132,7 @@ impl<'a> Binder<'a> {
             };
             let keys = table.unique.iter().filter(is_key).cloned().collect();
             let name = table.name.clone();
+            self.has_wide_columns |= table.columns.iter().any(|column| column.ty == HUGEINT);
             (Rel::new(RelKind::Scan(Scan::new(table, label.clone()))), name, keys)
         } else if let Some(view) = self.look_up(&parts, |name| self.catalog.view(name)) {
             let view = view.map_err(|error| {

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 use super::from::Item;
 use super::scope::{Level, Scope, find};
 use super::{Binder, computed, project};
-use crate::plan::{Attribute, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Values};
+use crate::plan::{Attribute, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Values};
 use crate::sql::names::{cover, unknown, unsupported};
 use crate::sql::{Dialect, limits};
 use crate::{Error, Result};
@@ -211,8 +211,13 @@ impl<'a> Binder<'a> {
                 self.call(Op::Coalesce, sides)?
             } else if self.dialect.is_like_postgres() && !left.ty.is_string() {
                 let ty = self.merge(&mut sides, "USING")?;
-                let value = sides.swap_remove(kept);
-                if ty.is_opaque() { value } else { value.cast_to(ty) }
+                sides.swap(0, kept);
+                match ty {
+                    // No cast can name the type at which they meet. Where the first is NULL, both are.
+                    DataType::Unknown => self.call(Op::Coalesce, sides)?,
+                    DataType::Other(_) => sides.swap_remove(0),
+                    _ => sides.swap_remove(0).cast_to(ty),
+                }
             } else {
                 sides.swap_remove(kept)
             };

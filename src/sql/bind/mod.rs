@@ -146,6 +146,8 @@ struct Binder<'a> {
     here: Origin,
     /// Whether a sum or a rounding has given a DECIMAL(38, 0) that is no HUGEINT to DuckDB.
     has_wide_decimals: bool,
+    /// Whether a table so far has a column of that type.
+    has_wide_columns: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -161,6 +163,7 @@ impl<'a> Binder<'a> {
             copies: 0,
             here: Origin::UNKNOWN,
             has_wide_decimals: false,
+            has_wide_columns: false,
         }
     }
 

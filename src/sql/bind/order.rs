@@ -4,7 +4,6 @@ use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, Order
 
 use super::expr::{as_integer, unnested};
 use super::inner_order::is_sorted;
-use super::opaque::Template;
 use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
 use super::{Binder, filter, project};
@@ -14,7 +13,6 @@ use crate::plan::{
 };
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unsupported};
-use crate::sql::types::collated;
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -180,15 +178,6 @@ impl<'a> Binder<'a> {
                 self.collate(value, collation).map(Target::Expr)
             }
         }
-    }
-
-    fn collate(&self, value: Rex, collation: &ast::ObjectName) -> Result<Rex> {
-        let ty = collated(value.ty(), collation);
-        if ty == value.ty() && ty.is_string() {
-            return Ok(value);
-        }
-        let ty = if ty == value.ty() { DataType::Unknown } else { ty };
-        Template::of(value).text(" COLLATE ").quoted(collation, self.here)?.finish(self, ty)
     }
 
     pub(super) fn output_named(

@@ -8,12 +8,11 @@ use sqlparser::tokenizer::Token;
 
 use super::Path;
 use super::ddl::Script;
-use super::draft::{Constraint, Draft, ignored};
+use super::draft::{Caution, Constraint, Draft, ignored};
 use super::label::Label;
 use super::reader::Reader;
 use crate::plan::{Attribute, DataType};
 use crate::sql::names::invalid;
-use crate::sql::types::collated;
 use crate::sql::{Dialect, bind, parse};
 use crate::tree::Origin;
 use crate::{Error, Result};
@@ -27,6 +26,8 @@ pub(super) struct Declared {
     suffix: &'static str,
     included: Vec<Arc<str>>,
     is_deferrable: bool,
+    /// Columns on which rows that differ are sure to satisfy it, if it is stricter than `kind` says.
+    pub(super) apart: Option<Vec<Arc<str>>>,
     at: Origin,
 }
 
@@ -37,6 +38,8 @@ enum Kind {
     Check(Box<ast::Expr>),
     NotNull,
     Unused,
+    /// It cannot be read.
+    Unknown,
 }
 
 impl Declared {
@@ -47,7 +50,16 @@ impl Declared {
             Kind::Check(_) => "_check",
             _ => "_key",
         };
-        Self { name, columns, kind, suffix, included: Vec::new(), is_deferrable: false, at }
+        Self {
+            name,
+            columns,
+            kind,
+            suffix,
+            included: Vec::new(),
+            is_deferrable: false,
+            apart: None,
+            at,
+        }
     }
 
     /// An index, which may make some columns a key.
@@ -135,8 +147,11 @@ impl Script {
             reader.skip_item();
             return Ok(());
         }
+        let (first, item) = (declared.len(), reader.parser.index());
         if is_constraint {
-            return self.options(reader, None, declared);
+            self.options(reader, None, declared)?;
+            note_stricter(reader, item, draft, &mut declared[first..]);
+            return Ok(());
         }
         let (at, name) = (reader.here(), reader.name()?);
         let is_serial = ["serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"]
@@ -152,6 +167,11 @@ impl Script {
         self.options(reader, Some(&mut column), declared)?;
         let options = reader.words_since(start).into_iter();
         needs.extend(options.skip_while(|word| !word.eq_ignore_ascii_case("AS")));
+        note_stricter(reader, start, draft, &mut declared[first..]);
+        let is_generated = reader.has_read(start, "AS") && !reader.has_read(start, "AS IDENTITY");
+        if is_generated || self.is_constrained_domain(&needs) {
+            draft.cautions.push(Caution::Restricted(column.id));
+        }
         draft.needs.insert(column.id, needs);
         let is_same = |other: &Attribute| match reader.dialect {
             Dialect::Generic => other.name == column.name,
@@ -180,7 +200,7 @@ impl Script {
                 declared.push(Declared::new(name, columns, kind, at));
             } else if reader.here() != at || reader.at_item_end() {
                 // It was a constraint that cannot be used.
-                declared.push(Declared::new(name, Vec::new(), Kind::Unused, at));
+                declared.push(Declared::new(name, Vec::new(), Kind::Unknown, at));
             } else if let Some(last) = declared[first..].last_mut()
                 && (reader.sees("INCLUDE") || DEFERRING.iter().any(|words| reader.sees(words)))
             {
@@ -214,7 +234,7 @@ impl Script {
                     }
                 } else {
                     reader.skip();
-                    column.ty = collated(
+                    column.ty = reader.dialect.collated(
                         column.ty,
                         &parse::attempt(reader.parser, |parser| parser.parse_object_name(false))?,
                     );
@@ -301,7 +321,8 @@ impl Script {
     pub(super) fn constrain(&mut self, draft: &mut Draft, declared: Vec<Declared>) -> Result<()> {
         let dialect = self.schema.dialect;
         let first = draft.constraints.len();
-        for Declared { name, columns, kind, suffix, included, is_deferrable, at } in declared {
+        for Declared { name, columns, kind, suffix, included, is_deferrable, apart, at } in declared
+        {
             let label = Label::new(name, draft.name(), suffix);
             let ids = |names: &[Arc<str>]| -> Result<Vec<_>> {
                 names
@@ -310,6 +331,8 @@ impl Script {
                     .collect()
             };
             let (columns, included) = (ids(&columns)?, ids(&included)?);
+            let apart = apart.as_deref().map(ids).transpose()?;
+            draft.cautions.extend(apart.map(Caution::Apart));
             let primary = matches!(kind, Kind::Primary);
             for column in draft.columns.iter_mut().filter(|it| primary && columns.contains(&it.id))
             {
@@ -321,17 +344,23 @@ impl Script {
                         Ok(condition) => Constraint::Check(condition),
                         Err(error) => {
                             self.schema.warnings.push(ignored("CHECK", error));
+                            draft.cautions.push(Caution::Opaque);
                             Constraint::Unused
                         }
                     }
                 }
                 Kind::Unused => Constraint::Unused,
+                Kind::Unknown => {
+                    draft.cautions.push(Caution::Opaque);
+                    Constraint::Unused
+                }
                 _ if columns.is_empty() => return Err(invalid("a key needs a column", at)),
                 Kind::NotNull => Constraint::NotNull(columns[0]),
                 Kind::Primary | Kind::Unique if is_deferrable => {
                     let cause =
                         invalid("it is deferrable, so a transaction may see duplicates", at);
                     self.schema.warnings.push(ignored("key", cause));
+                    draft.cautions.push(Caution::Apart(columns));
                     Constraint::Unused
                 }
                 Kind::Primary | Kind::Unique => Constraint::Unique { columns, primary, included },
@@ -354,6 +383,24 @@ impl Script {
             }
         }
         Ok(())
+    }
+}
+
+/// Notes the options, read since `start`, that forbid more rows than a plain key or foreign key does.
+fn note_stricter(reader: &Reader, start: usize, draft: &mut Draft, declared: &mut [Declared]) {
+    for it in declared {
+        match it.kind {
+            Kind::Unique if reader.has_read(start, "NULLS NOT DISTINCT") => {
+                it.apart = Some(it.columns.clone());
+            }
+            Kind::Foreign(..) if it.columns.len() > 1 && reader.has_read(start, "MATCH FULL") => {
+                draft.cautions.push(Caution::Opaque);
+            }
+            _ => {}
+        }
+    }
+    if reader.has_read(start, "EXCLUDE") && reader.has_read(start, "WITH") {
+        draft.cautions.push(Caution::Apart(Vec::new()));
     }
 }
 

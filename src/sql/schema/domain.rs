@@ -8,12 +8,13 @@ use super::reader::Reader;
 use crate::Result;
 use crate::plan::DataType;
 use crate::sql::parse;
-use crate::sql::types::collated;
 
 pub(super) struct Domain {
     base: DataType,
     /// The words in its base type.
     needs: Vec<String>,
+    /// Whether it has a NOT NULL or a CHECK.
+    is_constrained: bool,
 }
 
 impl Script {
@@ -21,8 +22,18 @@ impl Script {
         let name = self.search_path.place(reader.path()?);
         reader.eat("AS");
         let (base, needs) = self.type_and_needs(reader)?;
-        self.domains.push(name, Domain { base, needs });
+        let start = reader.parser.index();
+        let is_constrained = reader.skip_past("CHECK") || reader.has_read(start, "NOT NULL");
+        self.domains.push(name, Domain { base, needs, is_constrained });
         Ok(())
+    }
+
+    /// Whether one of a type's words names a domain that has constraints.
+    pub(super) fn is_constrained_domain(&self, needs: &[String]) -> bool {
+        let mut constrained = self.domains.entries.iter().filter(|(_, it)| it.is_constrained);
+        constrained.any(|(path, _)| {
+            path.last().is_some_and(|name| needs.iter().any(|word| word.eq_ignore_ascii_case(name)))
+        })
     }
 
     /// Reads a type, and gives it with the words that may name what it depends on.
@@ -37,7 +48,9 @@ impl Script {
         };
         let mut ty = domain.map_or_else(|| reader.dialect.column_type(&written), |it| it.base);
         if reader.eat("COLLATE") {
-            ty = collated(ty, &parse::attempt(reader.parser, |it| it.parse_object_name(false))?);
+            ty = reader
+                .dialect
+                .collated(ty, &parse::attempt(reader.parser, |it| it.parse_object_name(false))?);
         }
         let mut needs = reader.words_since(start);
         needs.extend(domain.iter().flat_map(|domain| domain.needs.iter().cloned()));

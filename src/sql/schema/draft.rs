@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::label::Label;
 use super::view::View;
 use super::{Names, Path, Schema};
-use crate::plan::{Attribute, Column, ExprId, ForeignKey, Rex, Table};
+use crate::plan::{Attribute, Cautions, Column, ExprId, ForeignKey, Rex, Table};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
 use crate::sql::types::is_collated;
@@ -16,7 +16,7 @@ use crate::tree::Origin;
 use crate::{Error, Result};
 
 /// Identifies a table, whose name and position may change.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) struct DraftId(pub(super) usize);
 
 #[derive(Debug, Clone, Default)]
@@ -40,6 +40,16 @@ pub(super) struct Draft {
     pub(super) ignored: Option<Error>,
     /// A scan may not see every row, so a foreign key to it promises no match.
     pub(super) has_row_security: bool,
+    /// They stay even if what they are about is dropped, which only costs witnesses.
+    pub(super) cautions: Vec<Caution>,
+}
+
+/// A declaration that no proof uses, but that a witness must not break. See [`Cautions`].
+#[derive(Debug, Clone)]
+pub(super) enum Caution {
+    Apart(Vec<ExprId>),
+    Restricted(ExprId),
+    Opaque,
 }
 
 #[derive(Debug, Clone)]
@@ -150,6 +160,18 @@ impl Draft {
             .collect()
     }
 
+    fn cautions(&self) -> Cautions {
+        let mut cautions = Cautions::default();
+        for caution in &self.cautions {
+            match caution {
+                Caution::Apart(ids) => cautions.apart.push(self.positions(ids)),
+                Caution::Restricted(id) => cautions.restricted.extend(self.positions(&[*id])),
+                Caution::Opaque => cautions.opaque = true,
+            }
+        }
+        cautions
+    }
+
     pub(super) fn primary_key(&self) -> Option<Vec<usize>> {
         self.constraints.iter().find_map(|(_, constraint)| match constraint {
             Constraint::Unique { columns, primary: true, .. } => Some(self.positions(columns)),
@@ -162,6 +184,8 @@ impl Draft {
 pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
     let mut tables = Vec::with_capacity(drafts.entries.len());
     let mut parents = vec![Vec::new(); drafts.entries.len()];
+    let children: FxHashSet<DraftId> =
+        drafts.entries.iter().flat_map(|(_, draft)| draft.children.iter().copied()).collect();
     for (position, ((name, draft), parents)) in drafts.entries.iter().zip(&mut parents).enumerate()
     {
         if let Some(warning) = &draft.ignored {
@@ -178,6 +202,9 @@ pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
             Column::new(column.name.clone(), column.ty, nullable)
         });
         let mut table = Table::new(name.iter().cloned(), columns.collect());
+        table.cautions = draft.cautions();
+        // Its rows are also another table's, or another's are also its own.
+        table.cautions.opaque |= !heirs.is_empty() || children.contains(&draft.id);
         for (_, constraint) in draft.constraints.iter().filter(|_| heirs.is_empty()) {
             match constraint {
                 Constraint::Unique { columns, .. } => {
@@ -185,10 +212,9 @@ pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
                     // DuckDB's keys compare bytes, so they admit strings that a collation equates.
                     let ignores_collation = schema.dialect == Dialect::DuckDb
                         && key.iter().any(|at| is_collated(draft.columns[*at].ty));
-                    if !ignores_collation
-                        && !table.unique.contains(&key)
-                        && drafts.partitions_uphold(position, columns)
-                    {
+                    if ignores_collation || !drafts.partitions_uphold(position, columns) {
+                        table.cautions.apart.push(key);
+                    } else if !table.unique.contains(&key) {
                         table.unique.push(key);
                     }
                 }

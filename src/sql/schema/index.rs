@@ -44,6 +44,7 @@ impl Script {
         }
         let is_key = is_unique && self.drafts[position].ignored.is_none();
         let mut columns = if is_key { key_columns(reader)? } else { None };
+        let (start, parts) = (reader.parser.index(), columns.clone());
         let included = included_columns(reader)?;
         columns.take_if(|_| reader.skip_past("WHERE"));
         if let Some(name) = name.as_ref().filter(|_| keep_old) {
@@ -57,7 +58,9 @@ impl Script {
             }
         }
         self.drafts[position].has_lone_index |= only && columns.is_some();
-        let index = Declared::index(name, columns, included, at);
+        let is_stricter = columns.is_none() || reader.has_read(start, "NULLS NOT DISTINCT");
+        let mut index = Declared::index(name, columns, included, at);
+        index.apart = (is_key && is_stricter).then(|| parts.unwrap_or_default());
         self.edit(position, |script, draft| script.constrain(draft, vec![index]))
     }
 

@@ -26,7 +26,7 @@ use rustc_hash::FxHashMap;
 use self::view::View;
 use super::Dialect;
 use super::names::is_default_schema;
-use crate::plan::{Catalog, Declaration, Rel, Table};
+use crate::plan::{Catalog, Cautions, Declaration, Rel, Table};
 use crate::{Error, Result};
 
 /// The parts of a qualified name.
@@ -82,6 +82,8 @@ impl Schema {
             table.unique.clear();
             table.foreign_keys.clear();
             table.checks.clear();
+            table.cautions =
+                Cautions { restricted: table.cautions.restricted.clone(), ..Cautions::default() };
         }
         schema
     }

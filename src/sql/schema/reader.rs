@@ -63,6 +63,14 @@ impl Reader<'_> {
         (start..self.parser.index()).filter_map(word).collect()
     }
 
+    /// Whether these words are among those read since `start`, one after the other.
+    pub(super) fn has_read(&self, start: usize, words: &str) -> bool {
+        let wanted: Vec<&str> = words.split(' ').collect();
+        let is_run =
+            |run: &[String]| run.iter().zip(&wanted).all(|(a, b)| a.eq_ignore_ascii_case(b));
+        self.words_since(start).windows(wanted.len()).any(is_run)
+    }
+
     /// Passes over these words if they come next.
     pub(super) fn eat(&mut self, words: &str) -> bool {
         let found = self.sees(words);

@@ -81,7 +81,7 @@ impl Script {
                     parser.parse_object_name(false)
                 })?;
                 for column in draft.columns.iter_mut().filter(|column| column.ty.is_string()) {
-                    column.ty = crate::sql::types::collated(column.ty, &collation);
+                    column.ty = reader.dialect.collated(column.ty, &collation);
                 }
             } else if draft.columns.is_empty() && !reader.eat("STORED AS") && reader.eat("AS") {
                 let query = reader.query();

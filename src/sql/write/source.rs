@@ -202,6 +202,17 @@ impl Writer {
         Ok((select, values))
     }
 
+    /// A branch whose strings do not take a pass-through type from the other branches.
+    fn typed_branch(&mut self, rel: &Rel, columns: &[Attribute]) -> Result<(Select, Vec<Expr>)> {
+        let (select, mut values) = self.branch(rel)?;
+        for ((value, own), column) in values.iter_mut().zip(rel.output()).zip(columns) {
+            if own.ty.is_string() && column.ty.is_opaque() {
+                *value = self.as_typed(value.clone(), own.ty, own.ty);
+            }
+        }
+        Ok((select, values))
+    }
+
     pub(super) fn set_operation(&mut self, set: &SetOp, rel: &Rel) -> Result<Select> {
         let operator = match set.kind {
             SetKind::Union => "UNION",
@@ -211,14 +222,14 @@ impl Writer {
         let Some((first, others)) = set.inputs.split_first() else {
             return Err(Error::Invalid("a set operation has no inputs".into(), rel.origin()));
         };
-        let (first, first_values) = self.branch(first)?;
+        let (first, first_values) = self.typed_branch(first, &set.columns)?;
         let names = names_of(&set.columns);
         // Spark fails on such a branch if two of its columns have one name.
         let named = self.dialect == Dialect::Spark && set.all && set.kind != SetKind::Union;
         let mut rest = String::new();
         for input in others {
             rest.extend([LINE, operator, if set.all { " ALL" } else { "" }, LINE]);
-            let (select, values) = self.branch(input)?;
+            let (select, values) = self.typed_branch(input, &set.columns)?;
             let items = match named {
                 true => names.iter().cloned().zip(values).collect(),
                 false => unnamed(values),
@@ -299,7 +310,7 @@ impl Writer {
         let (anchor, values) = self.branch(&recursive.anchor)?;
         let firsts =
             values.into_iter().zip(recursive.anchor.output().iter().zip(&recursive.columns));
-        let values = firsts.map(|(value, (own, column))| self.as_first(value, own.ty, column.ty));
+        let values = firsts.map(|(value, (own, column))| self.as_typed(value, own.ty, column.ty));
         let items: Vec<Item> = names.iter().cloned().zip(values).collect();
         self.ctes.insert(recursive.id, (name, names));
         let (step, values) = self.branch(&recursive.step)?;
@@ -314,8 +325,9 @@ impl Writer {
         Ok(text)
     }
 
-    /// A recursive column's first value, which in PostgreSQL must have the type of all later ones.
-    fn as_first(&self, value: Expr, own: DataType, column: DataType) -> Expr {
+    /// A value of type `own` that PostgreSQL must take for one of type `column`, as the first of a
+    /// recursive column.
+    fn as_typed(&self, value: Expr, own: DataType, column: DataType) -> Expr {
         let name = match column {
             _ if !self.dialect.is_like_postgres() => return value,
             DataType::Numeric if own != column => "NUMERIC",
