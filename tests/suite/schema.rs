@@ -551,6 +551,8 @@ fn no_witness_breaks_a_declaration_that_proofs_ignore() {
         assert!(!differs(&ddl, queries), "{ddl}");
     }
     assert!(differs(&index("(a) WHERE b > 0"), ["SELECT DISTINCT b FROM t", "SELECT b FROM t"]));
+    let defaulted = table("a INT DEFAULT CAST(1 AS INT)");
+    assert!(differs(&defaulted, ["SELECT a FROM t", "SELECT b FROM t"]));
     let unread = table("a INT GENERATED ALWAYS AS (b) STORED");
     assert!(differs(&unread, ["SELECT b FROM t", "SELECT b + 1 FROM t"]));
 }

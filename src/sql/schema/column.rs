@@ -163,12 +163,13 @@ impl Script {
             self.type_and_needs(reader)?
         };
         let mut column = Attribute::new(name, ty).with_nullable(!is_serial);
-        let start = reader.parser.index();
+        let (start, has_formula) = (reader.parser.index(), reader.sees("AS"));
         self.options(reader, Some(&mut column), declared)?;
         let options = reader.words_since(start).into_iter();
         needs.extend(options.skip_while(|word| !word.eq_ignore_ascii_case("AS")));
         note_stricter(reader, start, draft, &mut declared[first..]);
-        let is_generated = reader.has_read(start, "AS") && !reader.has_read(start, "AS IDENTITY");
+        let is_generated = has_formula
+            || (reader.has_read(start, "ALWAYS AS") && !reader.has_read(start, "AS IDENTITY"));
         if is_generated || self.is_constrained_domain(&needs) {
             draft.cautions.push(Caution::Restricted(column.id));
         }
