@@ -121,6 +121,22 @@ impl Graph {
         })
     }
 
+    /// Learns that a row with a match has no NULL in a column that the ON needs.
+    fn see_matches(&mut self, body: &Body) -> bool {
+        body.inputs.iter().all(|input| {
+            let mut needed = Vec::new();
+            input.on.iter().for_each(|&term| self.strict_variables(term, &mut needed));
+            needed.retain(|&column| !self.terms.mentions(column, input.label));
+            needed.into_iter().all(|column| {
+                let flag = self.terms.flag(input.label);
+                let cases = [(Op::Not, flag), (Op::IsNotNull, column)]
+                    .map(|(op, term)| self.terms.test(op, [term]));
+                let either = self.terms.test(Op::Or, cases);
+                !self.can_be_null(column) || self.assume(either)
+            })
+        })
+    }
+
     /// The position in `b` of each output of `a`, if the two have the same rows.
     fn same_rows(&mut self, a: &Operator, b: &Operator) -> Option<Vec<usize>> {
         let pairs = || a.body.inputs.iter().zip(&b.body.inputs);
@@ -146,7 +162,10 @@ impl Graph {
         let same_ons = pairs().all(|(x, y)| x.on == y.on);
         let same_filter = self.supposing(|graph| {
             // Without their ONs, all inputs of one class would seem to match together.
-            let seen = if same_ons { graph.see_inputs(&a.body) } else { graph.see_columns(&plain) };
+            let seen = match same_ons {
+                true => graph.see_inputs(&a.body) && graph.see_matches(&a.body),
+                false => graph.see_columns(&plain),
+            };
             seen && graph.same_condition(&a.body.filter, &b.body.filter)
         });
         if !same_filter

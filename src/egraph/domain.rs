@@ -8,7 +8,7 @@ use super::graph::Graph;
 use super::term::{Kind, Term};
 use super::typing::scale;
 use super::value_set::ValueSet;
-use crate::plan::{AggFunc, DataType, NullBehavior, Op, SubqueryKind, Value, WindowFunc};
+use crate::plan::{AggFunc, DataType, Func, NullBehavior, Op, SubqueryKind, Value, WindowFunc};
 
 /// A set of truth values: FALSE, TRUE and NULL, from the lowest bit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -366,6 +366,9 @@ impl Graph {
             Kind::Call(Op::Coalesce) => {
                 let domains: Vec<Domain> = all().collect();
                 Domain::either(&domains).or_null(domains.iter().all(|domain| domain.null))
+            }
+            Kind::Call(Op::Func(Func::Length | Func::Position)) => {
+                Domain::at_least(0).or_null(any_null())
             }
             Kind::Call(op) => match op.null_behavior() {
                 NullBehavior::Never => Domain::NOT_NULL,

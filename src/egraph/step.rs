@@ -89,7 +89,7 @@ steps! {
         "A subquery need not read a table again if the outer row can stand for whichever of its rows match."
         "SELECT id FROM t AS l WHERE EXISTS (SELECT 1 FROM t AS r, u WHERE r.a = l.a AND x > r.a)";
     OwnGroups "own-groups"
-        "A row's own group exists, and the row lies between that group's least and greatest values."
+        "A row's own group exists, the row lies between that group's least and greatest values, and some row has each."
         "SELECT id FROM t AS l WHERE c >= (SELECT max(c) FROM t AS r WHERE r.a = l.a)";
     CountedValues "counted-values"
         "A sum is NULL just when the count of its values is zero."

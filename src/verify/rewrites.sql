@@ -375,3 +375,102 @@ SELECT x FROM u JOIN (SELECT DISTINCT coalesce(a, b, c) AS n FROM t) s ON n = x;
 
 SELECT CASE WHEN a IS NULL THEN b ELSE a END FROM t UNION SELECT coalesce(a, b) FROM t;
 SELECT DISTINCT coalesce(a, b) FROM t;
+
+SELECT id FROM t WHERE c > ANY (SELECT x FROM u);
+SELECT id FROM t WHERE c > (SELECT min(x) FROM u);
+
+SELECT a FROM t WHERE id = (SELECT max(id) FROM t);
+SELECT a FROM (SELECT a FROM t ORDER BY id DESC LIMIT 1) g;
+
+SELECT count(*) > 0 FROM t WHERE a > 1;
+SELECT EXISTS (SELECT 1 FROM t WHERE a > 1);
+
+SELECT z FROM u GROUP BY z HAVING min(id) > 1;
+SELECT z FROM u EXCEPT SELECT z FROM u WHERE id <= 1;
+
+SELECT c FROM t GROUP BY c HAVING min(id) >= 1 AND max(id) <= 3;
+SELECT DISTINCT c FROM t WHERE c NOT IN (SELECT c FROM t WHERE id NOT BETWEEN 1 AND 3);
+
+SELECT c FROM t GROUP BY c HAVING count(*) FILTER (WHERE a = 1) > 0 AND count(*) FILTER (WHERE a = 2) = 0;
+SELECT DISTINCT c FROM t WHERE a = 1 AND c NOT IN (SELECT c FROM t WHERE a = 2);
+
+SELECT c FROM t GROUP BY c HAVING max(CASE WHEN f THEN 1 ELSE 0 END) = 1;
+SELECT DISTINCT c FROM t WHERE f;
+
+SELECT max(2 * a + 1), min(-b) FROM t;
+SELECT 2 * max(a) + 1, -max(b) FROM t;
+
+SELECT id FROM t WHERE a IN (SELECT x FROM u) OR a IN (SELECT p FROM v);
+SELECT id FROM t WHERE a IN (SELECT x FROM u UNION SELECT p FROM v);
+
+SELECT id FROM t WHERE a IN (SELECT x FROM u) AND a IN (SELECT p FROM v);
+SELECT id FROM t WHERE a IN (SELECT x FROM u INTERSECT SELECT p FROM v);
+
+SELECT id FROM t WHERE a IN (SELECT x FROM u WHERE y = 1) OR a IN (SELECT x FROM u WHERE z = 2);
+SELECT id FROM t WHERE a IN (SELECT x FROM u WHERE y = 1 OR z = 2);
+
+SELECT id, a FROM t WHERE f UNION SELECT t.id, a FROM t JOIN u ON x = t.id;
+SELECT id, a FROM t WHERE f OR id IN (SELECT x FROM u);
+
+SELECT coalesce(t.id, u.id) FROM t FULL JOIN u ON t.id = u.id;
+SELECT id FROM t UNION SELECT id FROM u;
+
+SELECT DISTINCT c, b FROM t WHERE (c, b) IN (SELECT c, max(b) FROM t GROUP BY c);
+SELECT c, max(b) FROM t GROUP BY c HAVING max(b) IS NOT NULL;
+
+SELECT c, id FROM t WHERE NOT EXISTS (SELECT 1 FROM t o WHERE o.c = t.c AND o.id < t.id);
+SELECT c, min(id) FROM t GROUP BY c;
+
+SELECT id FROM t WHERE c NOT IN (SELECT c FROM t GROUP BY c HAVING count(*) > 1);
+SELECT id FROM t WHERE c IN (SELECT c FROM t GROUP BY c HAVING count(*) = 1);
+
+SELECT id FROM t WHERE EXISTS (SELECT 1 FROM t o WHERE o.c = t.c AND o.id <> t.id);
+SELECT id FROM t WHERE c IN (SELECT c FROM t GROUP BY c HAVING count(*) > 1);
+
+SELECT c, count(*), count(*) FILTER (WHERE f) FROM t GROUP BY c;
+SELECT c, n, coalesce(k, 0) FROM (SELECT c, count(*) n FROM t GROUP BY c) g LEFT JOIN (SELECT c, count(*) k FROM t WHERE f GROUP BY c) h USING (c);
+
+SELECT id, (SELECT sum(z) FROM u WHERE x = a AND y = 1), (SELECT sum(z) FROM u WHERE x = a AND y = 2) FROM t;
+SELECT t.id, sum(CASE WHEN y = 1 THEN z END), sum(CASE WHEN y = 2 THEN z END) FROM t LEFT JOIN u ON x = a GROUP BY t.id;
+
+SELECT t.id, count(DISTINCT y), count(DISTINCT q) FROM t LEFT JOIN u ON x = a LEFT JOIN v ON p = b GROUP BY t.id;
+SELECT id, (SELECT count(DISTINCT y) FROM u WHERE x = a), (SELECT count(DISTINCT q) FROM v WHERE p = b) FROM t;
+
+SELECT id, a FROM t JOIN (SELECT id FROM t ORDER BY b, id LIMIT 2 OFFSET 1) g USING (id);
+SELECT * FROM (SELECT id, a FROM t ORDER BY b, id LIMIT 2 OFFSET 1) g;
+
+SELECT id, n FROM (SELECT id, row_number() OVER (ORDER BY id) n FROM t) g WHERE n BETWEEN 2 AND 3;
+SELECT id, row_number() OVER (ORDER BY id) + 1 FROM (SELECT id FROM t ORDER BY id LIMIT 2 OFFSET 1) g;
+
+SELECT a, c FROM (SELECT a, c, row_number() OVER (PARTITION BY a ORDER BY c) n FROM t) g WHERE n = 1;
+SELECT a, min(c) FROM t GROUP BY a;
+
+SELECT a, y FROM t, LATERAL (SELECT y FROM u WHERE x = a ORDER BY id LIMIT 2) g;
+SELECT a, y FROM t JOIN (SELECT x, y, row_number() OVER (PARTITION BY x ORDER BY id) n FROM u) g ON x = a AND n <= 2;
+
+SELECT id, rank() OVER (ORDER BY c DESC) FROM t;
+SELECT id, 1 + (SELECT count(*) FROM t o WHERE o.c > t.c) FROM t;
+
+SELECT id, dense_rank() OVER (ORDER BY c) FROM t;
+SELECT id, 1 + (SELECT count(DISTINCT c) FROM t o WHERE o.c < t.c) FROM t;
+
+SELECT id, sum(a) OVER (ORDER BY c) FROM t;
+SELECT id, (SELECT sum(a) FROM t o WHERE o.c <= t.c) FROM t;
+
+SELECT id, first_value(b) OVER (PARTITION BY a ORDER BY b) FROM t;
+SELECT id, min(b) OVER (PARTITION BY a) FROM t;
+
+SELECT abs(a), sign(b) FROM t;
+SELECT CASE WHEN a >= 0 THEN a ELSE -a END, CASE WHEN b > 0 THEN 1 WHEN b = 0 THEN 0 WHEN b < 0 THEN -1 END FROM t;
+
+SELECT greatest(a, b) FROM t;
+SELECT CASE WHEN a >= b OR b IS NULL THEN a ELSE b END FROM t;
+
+SELECT s LIKE 'ab%', s LIKE '%ab', s LIKE '%ab%' FROM t;
+SELECT starts_with(s, 'ab'), right(s, 2) = 'ab', position('ab' IN s) > 0 FROM t;
+
+SELECT t.id, count(DISTINCT y), sum(z) FROM t LEFT JOIN u ON x = a AND y > 0 GROUP BY t.id;
+SELECT id, (SELECT count(DISTINCT y) FROM u WHERE x = a AND y > 0), (SELECT sum(z) FROM u WHERE x = a AND y > 0) FROM t;
+
+SELECT t.id, count(DISTINCT y) FROM t LEFT JOIN u ON x = a GROUP BY t.id;
+SELECT id, (SELECT count(DISTINCT y) FROM u WHERE x = a) FROM t;

@@ -35,6 +35,31 @@ fn common_rewrites_are_proved_and_hold_on_data() {
 #[test]
 fn near_misses_are_not_proved() {
     for (left, right) in [
+        (
+            "SELECT z FROM u GROUP BY z HAVING min(x) > 1",
+            "SELECT z FROM u EXCEPT SELECT z FROM u WHERE x <= 1",
+        ),
+        (
+            "SELECT c, b FROM t WHERE (c, b) IN (SELECT c, max(b) FROM t GROUP BY c)",
+            "SELECT c, max(b) FROM t GROUP BY c HAVING max(b) IS NOT NULL",
+        ),
+        (
+            "SELECT DISTINCT a, b FROM t WHERE (a, b) IN (SELECT a, max(b) FROM t GROUP BY a)",
+            "SELECT a, max(b) FROM t GROUP BY a HAVING max(b) IS NOT NULL",
+        ),
+        (
+            "SELECT id FROM t WHERE EXISTS (SELECT 1 FROM t o WHERE o.c = t.c AND o.a <> t.a)",
+            "SELECT id FROM t WHERE c IN (SELECT c FROM t GROUP BY c HAVING count(*) > 1)",
+        ),
+        (
+            "SELECT a FROM t WHERE f UNION ALL SELECT a FROM t JOIN u ON x = t.id",
+            "SELECT a FROM t WHERE f OR id IN (SELECT x FROM u)",
+        ),
+        (
+            "SELECT id, rank() OVER (ORDER BY b) FROM t",
+            "SELECT id, 1 + (SELECT count(*) FROM t o WHERE o.b < t.b) FROM t",
+        ),
+        ("SELECT first_value(b) OVER (ORDER BY b DESC) FROM t", "SELECT max(b) OVER () FROM t"),
         // The full join equals one of its own inputs, so its class contains itself.
         (
             "SELECT r.k FROM (SELECT 1 AS o FROM u WHERE id = -1 AND x = -1 AND EXISTS (SELECT 1 FROM v)) l FULL JOIN (SELECT DATE '2020-02-29' AS k WHERE EXISTS (SELECT 1 FROM v)) r ON true",

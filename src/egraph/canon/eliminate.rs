@@ -11,7 +11,7 @@ use crate::plan::{Op, Table};
 
 impl Graph {
     /// Whether the terms are known to be equal and not NULL, and one may replace the other.
-    fn are_equal(&self, a: Term, b: Term) -> bool {
+    pub(super) fn are_equal(&self, a: Term, b: Term) -> bool {
         self.can_equate(a, b)
             && !self.can_be_null(a)
             && !self.can_be_null(b)

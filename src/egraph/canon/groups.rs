@@ -1,5 +1,5 @@
-//! A row that is joined with the aggregate of its own group: the group exists, and the row lies between
-//! its least and greatest values.
+//! A table that is joined with its own groups: each row's group exists, the row lies between that
+//! group's least and greatest values, and some row has each of those.
 
 use super::super::domain::{Order, Truths};
 use super::super::graph::Graph;
@@ -9,7 +9,7 @@ use super::super::term::{Kind, Term};
 use crate::plan::{AggFunc, Op};
 
 impl Graph {
-    pub(super) fn use_own_groups(&mut self, operator: &mut Operator, _: bool) -> bool {
+    pub(super) fn use_own_groups(&mut self, operator: &mut Operator, as_set: bool) -> bool {
         for index in (0..operator.body.inputs.len()).filter(|_| self.proving()).collect::<Vec<_>>()
         {
             let input = operator.body.inputs[index].clone();
@@ -17,21 +17,27 @@ impl Graph {
                 matches!(other.head, Head::Aggregate { grouping: Grouping::Keyed, .. })
                     && matches!(&other.body.inputs[..], [only] if only.role == Role::Inner && only.args.is_empty())
             };
-            let Some(groups) = self
-                .operator_where(input.class, reads_one)
-                .filter(|_| input.role != Role::Mark && input.args.is_empty())
+            let Some(groups) =
+                self.operator_where(input.class, reads_one).filter(|_| input.args.is_empty())
             else {
                 continue;
             };
             let class = self.find(groups.body.inputs[0].class);
-            for row in operator
-                .body
-                .inputs
-                .clone()
-                .iter()
-                .filter(|row| row.role == Role::Inner && row.class == class)
-            {
-                if self.use_own_group(operator, index, &groups, row) {
+            for (position, row) in operator.body.inputs.clone().iter().enumerate() {
+                let changed = row.class == class
+                    && match (input.role, row.role) {
+                        (Role::Left | Role::Mark, Role::Inner) => {
+                            self.find_own_group(operator, index, &groups, row)
+                        }
+                        (Role::Inner, Role::Inner | Role::Mark) => {
+                            (row.role == Role::Inner
+                                && self.compare_with_own_group(operator, &input, &groups, row))
+                                || self
+                                    .drop_extreme_row(operator, position, &input, &groups, as_set)
+                        }
+                        _ => false,
+                    };
+                if changed {
                     return true;
                 }
             }
@@ -39,7 +45,20 @@ impl Graph {
         false
     }
 
-    fn use_own_group(
+    /// What the groups' filter and outputs are for one row of their table.
+    fn for_row(&mut self, groups: &Operator, row: &Input) -> [Vec<Term>; 2] {
+        let (label, own) = (groups.body.inputs[0].label, self.columns(row));
+        [&groups.body.filter, &groups.outputs].map(|terms| {
+            terms.iter().map(|&term| self.terms.substitute(term, label, &own, None)).collect()
+        })
+    }
+
+    fn all_true(&mut self, terms: &[Term]) -> bool {
+        terms.iter().all(|&term| self.simplify(term, Reading::Truth) == Term::TRUE)
+    }
+
+    /// A left join or mark that finds the row's own group is an inner join.
+    fn find_own_group(
         &mut self,
         operator: &mut Operator,
         index: usize,
@@ -48,37 +67,126 @@ impl Graph {
     ) -> bool {
         let input = operator.body.inputs[index].clone();
         let Head::Aggregate { keys, .. } = groups.head else { return false };
-        let (own, columns) = (self.columns(row), self.columns(&input));
-        let for_row = |graph: &mut Self, terms: &[Term]| {
-            terms
-                .iter()
-                .map(|&term| graph.terms.substitute(term, groups.body.inputs[0].label, &own, None))
-                .collect::<Vec<_>>()
-        };
-        let (filter, values) = (for_row(self, &groups.body.filter), for_row(self, &groups.outputs));
-        let all_true = |graph: &mut Self, terms: &[Term]| {
-            terms.iter().all(|&term| graph.simplify(term, Reading::Truth) == Term::TRUE)
-        };
-        if input.role == Role::Left {
-            let on: Vec<Term> = input
-                .on
-                .iter()
-                .map(|&term| self.terms.substitute(term, input.label, &values[..keys], None))
-                .collect();
-            let plain_keys =
-                values[..keys].iter().all(|&key| self.terms.typing.identity(self.terms.ty(key)));
-            let certain = plain_keys
-                && !on.iter().any(|&term| self.terms.mentions(term, input.label))
-                && self.afresh(|graph| {
-                    graph.enter_base(&operator.body)
-                        && all_true(graph, &filter)
-                        && all_true(graph, &on)
-                });
-            if certain {
-                self.make_inner(operator, index);
+        let [filter, values] = self.for_row(groups, row);
+        let (mut finding, mut own, mut tests) = (Vec::new(), Vec::new(), Vec::new());
+        for &term in &input.on {
+            let for_row = self.terms.substitute(term, input.label, &values[..keys], None);
+            if self.terms.mentions(for_row, input.label) {
+                tests.push(term);
+            } else {
+                finding.push(term);
+                own.push(for_row);
             }
-            return certain;
         }
+        let suits_role = match input.role {
+            Role::Mark => {
+                !tests.is_empty() && self.matches_once(&Input { on: finding.clone(), ..input })
+            }
+            _ => tests.is_empty(),
+        };
+        let certain = suits_role
+            && values[..keys].iter().all(|&key| self.terms.typing.identity(self.terms.ty(key)))
+            && self.afresh(|graph| {
+                graph.enter_base(&operator.body) && graph.all_true(&filter) && graph.all_true(&own)
+            });
+        if certain {
+            let passes = self.terms.test(Op::And, tests);
+            let flag = self.terms.test(Op::IsTrue, [passes]);
+            operator.body.inputs[index].on = finding;
+            self.replace_input_terms(operator, input.label, &[], Some(flag));
+            self.make_inner(operator, index);
+        }
+        certain
+    }
+
+    /// Drops a read of the table that only asks for a row with a group's least or greatest value.
+    fn drop_extreme_row(
+        &mut self,
+        operator: &mut Operator,
+        position: usize,
+        input: &Input,
+        groups: &Operator,
+        as_set: bool,
+    ) -> bool {
+        let Head::Aggregate { keys, .. } = groups.head else { return false };
+        let is_extreme = |graph: &Self, call: Term| {
+            matches!(graph.terms.kind(call), Kind::Aggregate(AggFunc::Min | AggFunc::Max, _))
+                && graph.terms.typing.identity(graph.terms.ty(call))
+        };
+        if !groups.outputs.iter().any(|&call| is_extreme(self, call)) {
+            return false;
+        }
+        let Some((mut rest, row)) = self.taken_out(operator, position, input, as_set) else {
+            return false;
+        };
+        let ([filter, values], columns) = (self.for_row(groups, &row), self.columns(input));
+        let mut needed = Vec::new();
+        row.on.iter().for_each(|&term| self.strict_variables(term, &mut needed));
+        let found = (keys..values.len()).find(|&call| {
+            if !is_extreme(self, values[call]) || !needed.contains(&columns[call]) {
+                return false;
+            }
+            let mut witness = filter.clone();
+            witness
+                .push(self.terms.test(Op::Eq, [self.terms.args(values[call])[0], columns[call]]));
+            for key in 0..keys {
+                witness.push(self.terms.test(Op::IsNotDistinctFrom, [columns[key], values[key]]));
+            }
+            self.afresh(|graph| {
+                graph.enter_base(&rest.body)
+                    && graph.see(&row)
+                    && witness.iter().all(|&term| {
+                        let simplified = graph.simplify(term, Reading::Truth);
+                        graph.assume(simplified)
+                    })
+                    && graph.all_true(&row.on)
+            })
+        });
+        let Some(call) = found else { return false };
+        let flag = self.terms.test(Op::IsNotNull, [columns[call]]);
+        self.replace_input_terms(&mut rest, row.label, &[], Some(flag));
+        *operator = rest;
+        true
+    }
+
+    /// A block without one of its inputs, and that input as a mark whose flag the block reads. An
+    /// inner input must be read only where it equals `other`.
+    fn taken_out(
+        &mut self,
+        operator: &Operator,
+        position: usize,
+        other: &Input,
+        as_set: bool,
+    ) -> Option<(Operator, Input)> {
+        let mut rest = operator.clone();
+        let mut row = rest.body.inputs.remove(position);
+        if row.role == Role::Mark {
+            return Some((rest, row));
+        }
+        let (mut columns, theirs) = (self.columns(&row), self.columns(other));
+        for column in &mut columns {
+            if let Some(&equal) = theirs.iter().find(|&&it| self.are_equal(it, *column)) {
+                row.on.push(self.terms.test(Op::Eq, [*column, equal]));
+                *column = equal;
+            }
+        }
+        self.replace_input_terms(&mut rest, row.label, &columns, None);
+        row.on
+            .extend(rest.body.filter.extract_if(.., |term| self.terms.mentions(*term, row.label)));
+        let is_unread = !rest.terms().any(|term| self.terms.mentions(term, row.label));
+        rest.body.filter.push(self.terms.flag(row.label));
+        (is_unread && (as_set || self.matches_once(&row))).then_some((rest, row))
+    }
+
+    fn compare_with_own_group(
+        &mut self,
+        operator: &mut Operator,
+        input: &Input,
+        groups: &Operator,
+        row: &Input,
+    ) -> bool {
+        let Head::Aggregate { keys, .. } = groups.head else { return false };
+        let ([filter, values], columns) = (self.for_row(groups, row), self.columns(input));
         // Only the comparisons are rewritten, so membership must follow from the other conjuncts.
         for position in 0..operator.body.filter.len() {
             let comparison = operator.body.filter[position];
@@ -109,9 +217,9 @@ impl Graph {
                     graph.enter(&rest)
                         && graph.simplify(value, Reading::Value)
                             == graph.simplify(other, Reading::Value)
-                        && all_true(graph, &filter)
+                        && graph.all_true(&filter)
                         && same_keys.iter().all(|&same| {
-                            graph.domain(same).truths() == Truths::TRUE || all_true(graph, &[same])
+                            graph.domain(same).truths() == Truths::TRUE || graph.all_true(&[same])
                         })
                 });
             let (asked, bound) = (Order::of(op), if other == a { bound } else { bound.flipped() });

@@ -299,6 +299,29 @@ impl Graph {
         false
     }
 
+    /// Where a column equals one of the outer row, the other conditions read that one instead, so that
+    /// the equality no longer ties inputs together.
+    fn read_from_outer_row(&mut self, body: &mut Body) {
+        for index in 0..body.filter.len() {
+            let equality = body.filter[index];
+            let (Kind::Call(Op::Eq | Op::IsNotDistinctFrom), &[a, b]) =
+                (self.terms.kind(equality), self.terms.args(equality))
+            else {
+                continue;
+            };
+            let role = |term: Term| Some(body.input(self.terms.label(term)?)?.role);
+            let (own, outer) = match (role(a), role(b)) {
+                (Some(Role::Inner), None) => (a, b),
+                (None, Some(Role::Inner)) => (b, a),
+                _ => continue,
+            };
+            if self.can_equate(own, outer) {
+                body.terms_mut().for_each(|term| *term = self.rename(*term, &[own], &[outer]));
+                body.filter[index] = equality;
+            }
+        }
+    }
+
     /// A product has a match if each of its unconnected parts has.
     fn split_product(&mut self, operator: &mut Operator, index: usize) -> bool {
         let input = operator.body.inputs[index].clone();
@@ -307,6 +330,17 @@ impl Graph {
         body.filter.extend(
             input.on.iter().map(|&term| self.terms.substitute(term, input.label, &columns, None)),
         );
+        // With only marks it has at most one row, so they can be the outer block's.
+        if !body.inputs.is_empty() && body.inputs.iter().all(|inner| inner.role == Role::Mark) {
+            let passes = self.terms.test(Op::And, body.filter);
+            let flag = self.terms.test(Op::IsTrue, [passes]);
+            operator.body.inputs.splice(index..=index, body.inputs);
+            self.replace_input_terms(operator, input.label, &[], Some(flag));
+            return true;
+        }
+        if body.inputs.len() > 1 {
+            self.read_from_outer_row(&mut body);
+        }
         let Some(first) = body.inputs.first() else { return false };
         let mut part = vec![first.label];
         let reads = |term: Term, labels: &[Label]| {

@@ -44,6 +44,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "aggregate-calls"
     "aggregate"
     "case"
+    "conditional"
     "decorrelate"
     "facts"
     "full-join"
@@ -54,6 +55,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "quantified"
     "set"
     "tradeoffs"
+    "window"
 };
 
 /// The schema of the examples in a file that names none.

@@ -1,6 +1,7 @@
 //! Branches of a union that read the same inputs are one select with an OR.
 
 use super::super::value::{Val, View};
+use crate::egraph::canon::Seal;
 use crate::egraph::graph::Graph;
 use crate::egraph::language::{Body, Head, Input, Operator, Relation, Role};
 use crate::egraph::simplify::Reading;
@@ -40,6 +41,61 @@ impl Graph {
         self.join_selects(a, b, may_overlap)
             .or_else(|| self.as_left_join(a, b))
             .or_else(|| self.as_left_join(b, a))
+            .or_else(|| {
+                let [a, b] = may_overlap.then(|| self.over_common_inputs(a, b))??;
+                self.join_selects(&a, &b, true)
+            })
+    }
+
+    /// Two selects with the same inputs, and the same rows but for duplicates: what only one of them
+    /// read becomes a mark.
+    fn over_common_inputs(&mut self, a: &Operator, b: &Operator) -> Option<[Operator; 2]> {
+        let is_plain = |input: &&Input| input.role == Role::Inner && input.args.is_empty();
+        let mut unpaired: Vec<&Input> = a.body.inputs.iter().filter(is_plain).collect();
+        let mut common = Vec::new();
+        let label = |input: &Input| {
+            let partner = unpaired.iter().position(|other| other.class == input.class);
+            let Some(partner) = partner.filter(|_| is_plain(&input)) else { return input.label };
+            common.push(unpaired.remove(partner).clone());
+            common[common.len() - 1].label
+        };
+        let labels: Vec<_> = b.body.inputs.iter().map(label).collect();
+        (!common.is_empty()).then_some(())?;
+        let mut both = [a.clone(), b.clone()];
+        self.relabel(&mut both[1], &labels);
+        let mut inputs = common.clone();
+        for select in &mut both {
+            inputs.extend(self.rest_as_mark(select, &common)?);
+        }
+        both.iter_mut().for_each(|select| select.body.inputs = inputs.clone());
+        Some(both)
+    }
+
+    /// Takes all but the `kept` inputs out of a select, and returns the mark, if any, that its filter
+    /// now tests for them. It fails if the outputs need them.
+    fn rest_as_mark(&mut self, select: &mut Operator, kept: &[Input]) -> Option<Option<Input>> {
+        let own: Vec<Term> = kept.iter().flat_map(|input| self.columns(input)).collect();
+        let read = self.variables_of(&select.body, select.outputs.iter().copied());
+        let stand_ins = self.afresh(|graph| {
+            graph.enter(&select.body).then_some(())?;
+            let stand_in = |&column: &Term| {
+                own.iter().copied().find(|&it| graph.known.rep(it) == graph.known.rep(column))
+            };
+            read.iter().map(stand_in).collect::<Option<Vec<Term>>>()
+        })?;
+        select.outputs.iter_mut().for_each(|term| *term = self.rename(*term, &read, &stand_ins));
+        let Body { inputs, filter } = &mut select.body;
+        let is_other = |input: &mut Input| kept.iter().all(|it| it.label != input.label);
+        let inputs: Vec<Input> = inputs.extract_if(.., is_other).collect();
+        if inputs.is_empty() {
+            return Some(None);
+        }
+        let reads_other =
+            |term: &mut Term| inputs.iter().any(|input| self.terms.mentions(*term, input.label));
+        let body = Body { filter: filter.extract_if(.., reads_other).collect(), inputs };
+        let (mark, _) = self.seal(Relation { body, columns: Vec::new() }, Seal::Set);
+        filter.push(self.terms.flag(mark.label));
+        Some(Some(Input { role: Role::Mark, ..mark }))
     }
 
     /// The left join whose matched rows are `matched`, and whose padded rows are the anti join `padded`.

@@ -3,6 +3,8 @@
 mod alternatives;
 mod branches;
 mod factor;
+mod marks;
+mod ordered;
 mod relational;
 mod scalar;
 mod ungroup;
@@ -47,6 +49,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
     [
         scalar::HELPERS,
         relational::HELPERS,
+        ordered::HELPERS,
+        marks::HELPERS,
         ungroup::HELPERS,
         factor::HELPERS,
         branches::HELPERS,

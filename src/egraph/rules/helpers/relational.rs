@@ -5,7 +5,7 @@ use crate::egraph::Bits;
 use crate::egraph::graph::Graph;
 use crate::egraph::language::{Head, Input, Operator, Role};
 use crate::egraph::term::{Kind, Term};
-use crate::plan::{AggFunc, DataType, Frame, Op, SetKind, WindowFunc};
+use crate::plan::{AggFunc, DataType, Op, SetKind};
 
 super::helpers! {
     "none" (List) -> Scalar "Whether a list is empty."
@@ -56,10 +56,6 @@ super::helpers! {
         few_branches;
     "rejects-nulls" (List List) -> Scalar "Whether the conditions are never all true if these columns are NULL."
         rejects_nulls;
-    "window-partitions" (List) -> List "The plain columns that every window call among them partitions by."
-        window_partitions;
-    "window-calls" (List) -> List "The window calls among columns."
-        |graph, args| Some(args[0].items().iter().filter(|item| item.term().is_some_and(|term| matches!(graph.terms.kind(term), Kind::Window(_)))).cloned().collect());
     "in-every-set" (List List) -> List "The keys that every grouping set has."
         |_, args| Some(args[0].items().iter().filter(|key| args[1].items().iter().all(|set| set.items().iter().any(|other| other.named() == key.named()))).cloned().collect());
     "over-no-rows" (Scalar) -> Scalar "An aggregate call's value over no rows."
@@ -86,26 +82,12 @@ super::helpers! {
         |graph, args| Some(graph.terms.integer(args[0].items().len() as i64).into());
     "counted-when" (Scalar Relation) -> Scalar "The condition under which an aggregate call does not skip a row of the relation."
         counted_when;
-    "ranked-by" (Scalar) -> List "For a rank or row number on one key that is its window's only order: the key, whether it descends, and the partition's keys."
-        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank, WindowFunc::RowNumber]).and_then(|(partition, order)| ranked_by(graph, partition, &order));
-    "is-rank" (Scalar) -> Scalar "Whether a window call is `rank` or `dense_rank`."
-        |graph, args| Some(window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank]).is_some().into());
-    "nulls-last" (Scalar) -> List "For a sort key that puts NULLs last: its value, and whether it descends."
-        |graph, args| args[0].term().and_then(|key| match graph.terms.kind(key) { Kind::SortKey(descending, false) => Some([graph.terms.args(key)[0], Term::boolean(descending)].into_iter().collect()), _ => None });
-    "numbered-by" (Scalar) -> List "The sort keys of a `row_number` without partitions."
-        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::RowNumber]).filter(|parts| parts.0.is_empty()).map(|parts| parts.1.into_iter().collect());
     "never-null-in" (Scalar Relation) -> Scalar "Whether the term is never NULL in the relation's rows."
         |graph, args| args[0].term().zip(args[1].view()).map(|(term, view)| graph.afresh(|graph| graph.enter(&view.body) && !graph.can_be_null(term)).into());
     "is-distinct" (Scalar) -> Scalar "Whether an aggregate call has DISTINCT."
         |graph, args| Some(matches!(graph.terms.kind(args[0].term()?), Kind::Aggregate(_, true)).into());
     "keeps-rows" (Relation Relation) -> Scalar "Whether joining the second relation loses no row of the first."
         keeps_rows;
-    "same-order" (List List Relation) -> Scalar "Whether two lists of sort keys order a relation's rows alike."
-        same_order;
-    "leading" (Scalar Scalar) -> Scalar "Whether the rows that meet a condition come first under a sort key."
-        leading;
-    "whole-partition" (Scalar) -> List "For a window call that aggregates its whole partition: that aggregate call, then the partition's keys."
-        whole_partition;
 }
 
 fn fresh(graph: &mut Graph, args: &[Val]) -> Option<Val> {
@@ -246,21 +228,6 @@ fn rejects_nulls(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     )
 }
 
-fn window_partitions(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let terms = &graph.terms;
-    let partition = |call: Term| match terms.kind(call) {
-        Kind::Window(spec) => Some(
-            &terms.args(call)[terms.window(spec).arguments + 1..][..terms.window(spec).partition],
-        ),
-        _ => None,
-    };
-    let partitions: Vec<&[Term]> = args[0].terms()?.into_iter().filter_map(partition).collect();
-    let is_common = |item: &&Val| {
-        item.term().is_some_and(|term| partitions.iter().all(|keys| keys.contains(&term)))
-    };
-    Some(args[0].items().iter().filter(is_common).cloned().collect())
-}
-
 fn correlations(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let (terms, body) = (&graph.terms, &args[1].view()?.body);
     let is_inner =
@@ -284,53 +251,6 @@ fn correlations(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         Some([equality, inner, outer].into_iter().collect::<Val>())
     };
     Some(args[0].terms()?.into_iter().filter_map(link).collect())
-}
-
-fn same_order(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let (orders, body) = ([args[0].terms()?, args[1].terms()?], &args[2].view()?.body);
-    let [a, b] = graph.afresh(|graph| {
-        graph.enter(body);
-        orders.map(|order| graph.essential_keys(body, &order))
-    });
-    Some((a == b).into())
-}
-
-fn leading(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let ((value, set), key) = (graph.terms.as_within(args[0].term()?)?, args[1].term()?);
-    let Kind::SortKey(descending, false) = graph.terms.kind(key) else { return None };
-    Some((graph.terms.args(key) == [value] && set.is_ray(descending)).into())
-}
-
-fn whole_partition(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let window = args[0].term()?;
-    let (Kind::Window(spec), operands) = (graph.terms.kind(window), graph.terms.operands(window))
-    else {
-        return None;
-    };
-    let spec = graph.terms.window(spec).clone();
-    let WindowFunc::Aggregate(func) = spec.func else { return None };
-    let (arguments, [filter, partition @ ..]) = operands.split_at(spec.arguments) else {
-        return None;
-    };
-    let is_plain =
-        |&key: &Term| !matches!(graph.terms.ty(key), DataType::Unknown | DataType::Other(_));
-    if partition.len() != spec.partition
-        || spec.frame != Frame::DEFAULT
-        || matches!(func, AggFunc::User(_))
-        || !partition.iter().all(is_plain)
-    {
-        return None;
-    }
-    let ty = graph.terms.ty(window);
-    let call =
-        graph.terms.make(Kind::Aggregate(func, spec.distinct), ty, arguments.iter().copied());
-    Some(
-        [graph.terms.make(Kind::Filtered, ty, [call, *filter])]
-            .iter()
-            .chain(partition)
-            .copied()
-            .collect(),
-    )
 }
 
 fn keeps_rows(graph: &mut Graph, args: &[Val]) -> Option<Val> {
@@ -372,24 +292,4 @@ fn counted_when(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 
 fn skips_nulls(graph: &Graph, call: Term) -> bool {
     matches!(graph.terms.kind(call), Kind::Aggregate(func, _) if !matches!(func, AggFunc::User(_) | AggFunc::SingleValue | AggFunc::Grouping))
-}
-
-/// The partition and the sort keys of a call of one of these window functions.
-fn window_order(graph: &Graph, call: Term, funcs: &[WindowFunc]) -> Option<(Vec<Term>, Vec<Term>)> {
-    let Kind::Window(spec) = graph.terms.kind(call) else { return None };
-    let spec = Some(graph.terms.window(spec)).filter(|spec| funcs.contains(&spec.func))?;
-    let (partition, order) = graph.terms.args(call)[spec.arguments + 1..].split_at(spec.partition);
-    Some((partition.to_vec(), order.to_vec()))
-}
-
-fn ranked_by(graph: &Graph, partition: Vec<Term>, order: &[Term]) -> Option<Val> {
-    let &[key] = order else { return None };
-    let (Kind::SortKey(descending, _), value) = (graph.terms.kind(key), graph.terms.args(key)[0])
-    else {
-        return None;
-    };
-    let is_plain = |&term: &Term| graph.terms.typing.identity(graph.terms.ty(term));
-    partition.iter().chain([&value]).all(is_plain).then(|| {
-        [value, Term::boolean(descending)].into_iter().chain(partition.iter().copied()).collect()
-    })
 }

@@ -1,5 +1,7 @@
 //! Helpers about row expressions and sets of values.
 
+use std::ops::Bound;
+
 use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedMul};
 
@@ -62,9 +64,9 @@ super::helpers! {
     "invertible" (Scalar) -> Scalar "Whether casting a cast's result back gives the operand."
         |graph, args| cast_types(graph, args).map(|(from, to)| is_invertible(from, to).into());
     "upper-bound" (Scalar) -> Scalar "The greatest member of a set of whole numbers."
-        upper_bound;
-    "set-before-abs" (Scalar) -> Scalar "The exact numbers whose absolute value is in a set."
-        set_before_abs;
+        |graph, args| whole_bound(graph, args, |set| Some(set.ranges().last()?.1));
+    "lower-bound" (Scalar) -> Scalar "The least member of a set of whole numbers."
+        |graph, args| whole_bound(graph, args, |set| Some(set.ranges().next()?.0));
     "set-before-year" (Scalar Scalar) -> Scalar "The values of a date or timestamp whose year is in a set of years from 1 to 9999."
         set_before_year;
     "folded" (Scalar) -> Scalar "The value of a call on constants."
@@ -85,8 +87,8 @@ super::helpers! {
         set_before_truncation;
     "pattern-set" (Scalar Scalar) -> Scalar "The strings that a LIKE pattern and escape match, if it has no wildcard or only `%`."
         pattern_set;
-    "pattern-prefix" (Scalar Scalar) -> List "For a LIKE pattern and escape whose only wildcard is a final `%`: the length of the text before it, and that text."
-        pattern_prefix;
+    "pattern-text" (Scalar Scalar) -> List "For a LIKE pattern and escape without wildcards but a `%` at its ends: whether one comes first, the text, and whether one comes last."
+        pattern_text;
     "plain-pattern" (Scalar Scalar) -> Scalar "A LIKE pattern and escape, spelled with the backslash as escape."
         |graph, args| pattern_of(graph, args).map(|parts| text(graph, spell(&parts)));
 }
@@ -297,33 +299,25 @@ fn pattern_set(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     Some(graph.terms.set_term(set).into())
 }
 
-fn pattern_prefix(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let mut parts = pattern_of(graph, args)?;
-    if parts.pop()? != ('%', true) || parts.is_empty() || parts.iter().any(|part| part.1) {
+fn pattern_text(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+    let (parts, any) = (pattern_of(graph, args)?, [('%', true)]);
+    let rest = parts.strip_prefix(&any).unwrap_or(&parts);
+    let plain = rest.strip_suffix(&any).unwrap_or(rest);
+    if plain.is_empty() || plain.iter().any(|part| part.1) {
         return None;
     }
-    let prefix = text(graph, parts.iter().map(|part| part.0).collect()).term()?;
-    Some([graph.terms.integer(parts.len() as i64), prefix].into_iter().collect())
+    let [before, after] = [rest.len() < parts.len(), plain.len() < rest.len()].map(Term::boolean);
+    let middle = text(graph, plain.iter().map(|part| part.0).collect()).term()?;
+    Some([before, middle, after].into_iter().collect())
 }
 
-fn upper_bound(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let std::ops::Bound::Included(most) = graph.terms.set(args[0].term()?)?.ranges().last()?.1
-    else {
-        return None;
-    };
-    Some(graph.terms.integer(most.as_integer()?).into())
-}
-
-fn set_before_abs(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let positive = graph
-        .terms
-        .set(args[0].term()?)?
-        .intersect(&ValueSet::comparing(Op::GtEq, Value::integer(0)));
-    let negative = positive.map(false, |value| match value {
-        Value::Exact(Decimal(number)) => Some(Value::Exact(Decimal(-number))),
-        _ => None,
-    })?;
-    Some(graph.terms.set_term(positive.union(&negative)).into())
+fn whole_bound(
+    graph: &mut Graph,
+    args: &[Val],
+    end: fn(&ValueSet) -> Option<Bound<&Value>>,
+) -> Option<Val> {
+    let Bound::Included(value) = end(graph.terms.set(args[0].term()?)?)? else { return None };
+    Some(graph.terms.integer(value.as_integer()?).into())
 }
 
 fn set_before_year(graph: &mut Graph, args: &[Val]) -> Option<Val> {

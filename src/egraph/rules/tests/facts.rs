@@ -109,7 +109,8 @@ fn a_new_fact_lapses_the_mark_of_a_rule_far_above() {
 fn built_in_facts_prove_what_nothing_else_does() {
     let mut without = Search::default();
     without.rules.disable("facts").unwrap();
-    let greatest = "SELECT m FROM (SELECT max(a) AS m FROM t GROUP BY b) AS g WHERE m";
+    let greatest =
+        "SELECT m FROM (SELECT max(a) AS m FROM t, u WHERE x = c GROUP BY b) AS g WHERE m";
     let first = "SELECT a FROM (SELECT a FROM t ORDER BY id LIMIT 3) AS s WHERE";
     for (left, right) in [
         (format!("{greatest} IN (SELECT a FROM t)"), format!("{greatest} IS NOT NULL")),
@@ -141,6 +142,6 @@ fn names_from_rust_must_be_new_words() {
         assert!(rules.add_helper(name, 0, |_| None).is_err(), "{name}");
         assert!(rules.add_fact(name, 0, |_, _| true).is_err(), "{name}");
     }
-    let search = with_text(rules, "(rule r (sign _) ~> (mine))");
-    assert!(proves(&search, "SELECT sign(a) FROM t", "SELECT 1099511627776 FROM t"));
+    let search = with_text(rules, "(rule r (length _) ~> (mine))");
+    assert!(proves(&search, "SELECT length(s) FROM t", "SELECT 1099511627776 FROM t"));
 }
