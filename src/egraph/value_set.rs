@@ -27,6 +27,22 @@ impl ValueSet {
             || matches!(ty, DataType::Date | DataType::Time | DataType::Timestamp)
     }
 
+    /// Whether a value of this type can be compared with the set's bounds.
+    pub fn suits(&self, ty: DataType) -> bool {
+        let mut bounds = self.ranges().flat_map(|(low, high)| [low, high]);
+        let bound = bounds.find(|bound| *bound != Bound::Unbounded);
+        let Some(Bound::Included(value) | Bound::Excluded(value)) = bound else { return true };
+        match value {
+            _ if ty == DataType::Null => true,
+            Value::Exact(_) => ty.is_exact(),
+            Value::String(_) => ty.is_string(),
+            Value::Date(_) => ty == DataType::Date,
+            Value::Time(_) => ty == DataType::Time,
+            Value::Timestamp(_) => ty == DataType::Timestamp,
+            _ => false,
+        }
+    }
+
     /// The values `x` for which `x op value` holds.
     pub fn comparing(op: Op, value: Value) -> Self {
         let cuts = match op {

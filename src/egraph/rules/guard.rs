@@ -70,7 +70,9 @@ impl Terms {
         let are_values = |args: &[Term]| args.iter().all(|&arg| self.is_value(arg));
         match (kind, args) {
             (Kind::Call(op), _) => takes(op, args.len()) && are_values(args),
-            (Kind::Within, &[value, set]) => self.is_value(value) && self.set(set).is_some(),
+            (Kind::Within, &[value, set]) => {
+                self.is_value(value) && self.set(set).is_some_and(|set| set.suits(self.ty(value)))
+            }
             (Kind::Filtered, &[call, condition]) => {
                 matches!(self.kind(call), Kind::Aggregate(..))
                     && self.is_condition(condition)
