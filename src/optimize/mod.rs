@@ -94,6 +94,9 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
     let cost_before = run.walker.visit(&logical).cost;
     let mut best = hints::restore(&logical, run.cheapest(&logical)?);
     let cost_after = run.walker.visit(&best).cost;
+    let (mut unused, kept) = (logical.parameters(), best.parameters());
+    unused.retain(|name, _| !kept.contains_key(name));
+    best = best.with_unused_parameters(unused.into_values());
     if options.physical {
         best = physical::implement(&best, plan, &mut run.walker, &*options.cost_model, partitions);
     }
@@ -160,15 +163,16 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        let loses_type = extracted.has_untyped_null
+        let is_unwritable = extracted.has_untyped_null
+            || spelling::has_distant_date(&extracted.plan)
             || (spelling::makes_numeric(&extracted.plan) && spelling::prints_numeric(self.whole));
-        if loses_type || !extracted.exact || graph.progress.declined {
+        if is_unwritable || !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
         }
         if graph.saw_failing_constant {
             extracted.plan = constants::defer_failures(&extracted.plan, plan);
         }
-        if loses_type || self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
+        if is_unwritable || self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
             self.rules.truncate(known);
             return Ok(plan.clone());
         }
@@ -179,7 +183,13 @@ impl Run<'_> {
 
     /// An operator that the e-graph keeps as it is, with the plans below it optimized.
     fn inside(&mut self, opaque: &Rel) -> Result<Rel> {
-        if matches!(opaque.kind(), RelKind::Recursive(_)) {
+        // An engine runs a subquery only once if the outer columns that it reads go or become constant.
+        let is_rerun = |plan: &Rel| plan.is_volatile() && !plan.free_attributes().is_empty();
+        let reruns = match opaque.kind() {
+            RelKind::Correlate(join) if is_rerun(&join.right) => true,
+            _ => opaque.inner_children().any(is_rerun),
+        };
+        if reruns || matches!(opaque.kind(), RelKind::Recursive(_)) {
             return Ok(opaque.clone());
         }
         let inputs = opaque.children().map(|input| self.cheapest(input)).collect::<Result<_>>()?;

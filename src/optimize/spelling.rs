@@ -1,6 +1,6 @@
 //! Plans that are right, but that no SQL text would keep so.
 
-use crate::plan::{DataType, Op, Rel, Rex, RexKind};
+use crate::plan::{DataType, Op, Rel, Rex, RexKind, Value};
 use crate::tree::TreeNode;
 
 fn any_expression(plan: &Rel, test: impl Fn(&Rex) -> bool) -> bool {
@@ -24,4 +24,9 @@ pub(super) fn makes_numeric(plan: &Rel) -> bool {
             && (rex.as_literal().is_some_and(|value| !value.is_null())
                 || rex.as_call(Op::Cast).is_some())
     })
+}
+
+/// Whether a plan has a constant outside the years that all engines can read.
+pub(super) fn has_distant_date(plan: &Rel) -> bool {
+    any_expression(plan, |rex| rex.as_literal().is_some_and(Value::is_distant_date))
 }

@@ -80,12 +80,7 @@ impl Rex {
                 }
                 RexKind::Literal(Value::String(_)) if !ty.is_opaque() => {}
                 kind => {
-                    // A parameter may be longer or finer than the column that it is compared to.
-                    let ty = match (kind, ty) {
-                        (RexKind::Param(_), DataType::Varchar(_)) => DataType::TEXT,
-                        (RexKind::Param(_), DataType::Decimal(..)) => DataType::Numeric,
-                        _ => ty,
-                    };
+                    let ty = if matches!(kind, RexKind::Param(_)) { ty.of_parameter() } else { ty };
                     return Rex::new(kind.clone(), ty).with_origin(self.origin());
                 }
             }

@@ -19,6 +19,7 @@ mod function;
 mod hint;
 mod op;
 mod operators;
+mod parameters;
 mod parse;
 mod parts;
 pub mod pattern;

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use chrono::{DateTime, Datelike, NaiveDate};
 use num_rational::Ratio;
 
 /// A SQL value. Its type is held beside it.
@@ -31,6 +32,16 @@ pub enum Value {
 }
 
 impl Value {
+    /// Whether this is a date or timestamp outside the years 1 to 9999.
+    pub(crate) fn is_distant_date(&self) -> bool {
+        let year = match self {
+            Self::Date(days) => NaiveDate::from_epoch_days(*days).map(|day| day.year()),
+            Self::Timestamp(micros) => DateTime::from_timestamp_micros(*micros).map(|at| at.year()),
+            _ => return false,
+        };
+        !year.is_some_and(|year| (1..=9999).contains(&year))
+    }
+
     /// An integer value.
     pub fn integer(value: i64) -> Self {
         Self::Exact(Decimal(Ratio::from_integer(value.into())))

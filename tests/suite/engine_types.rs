@@ -129,6 +129,95 @@ fn spark_decimals_and_intervals_keep_their_digits_and_units() {
 }
 
 #[test]
+fn a_parameter_stays_and_keeps_its_type() {
+    let dropped = "SELECT t.id FROM t LEFT JOIN t u ON u.id = t.a AND u.a = $1 WHERE t.a = $2";
+    assert_written(
+        Dialect::Postgres,
+        &[
+            (dropped, "unused_parameters AS ( SELECT CAST($1 AS INTEGER)"),
+            ("WITH w AS (SELECT $1) SELECT id FROM t WHERE a = $2", "( SELECT $1"),
+            ("SELECT id FROM (SELECT id, 1.0 AS k FROM t) u WHERE k < $1", "CAST($1 AS NUMERIC)"),
+            ("SELECT a FROM t WHERE false UNION ALL SELECT $1", "CAST($1 AS INTEGER)"),
+            ("SELECT id FROM t WHERE a = $1 OR $1 IS NULL", "CAST($1 AS INTEGER) IS NULL"),
+            ("SELECT id FROM t WHERE v IN ($1, $2) LIMIT $3", "v IN ($1, $2) LIMIT $3"),
+        ],
+    );
+    let schema = schema(Dialect::DuckDb);
+    let pruned = "SELECT id FROM (SELECT id, a + $1 AS k FROM t) u WHERE id = $2";
+    let plan = sql::bind(pruned, &schema, Dialect::DuckDb).unwrap();
+    assert!(sql::write(&plan, Dialect::DuckDb).unwrap().contains("$1"));
+}
+
+#[test]
+fn between_and_in_convert_as_the_engine_does() {
+    assert_written(
+        Dialect::DuckDb,
+        &[
+            ("SELECT day BETWEEN '2020-01-31 12:00' AND now() FROM t", "'2020-01-31 12:00' AND"),
+            ("SELECT day BETWEEN '2020-01-31 12:00' AND t.at FROM t", ">= DATE '2020-02-01'"),
+        ],
+    );
+    assert_written(
+        Dialect::Postgres,
+        &[("SELECT day IN ('2020-01-31 12:00', t.at) FROM t", "day = DATE '2020-01-31'")],
+    );
+}
+
+#[test]
+fn the_last_day_needs_no_later_bound() {
+    assert_written(
+        Dialect::Postgres,
+        &[
+            ("SELECT id FROM t WHERE t.at::date <= '9999-12-31'", "9999-12-31"),
+            ("SELECT id FROM t WHERE day < TIMESTAMP '9999-12-31 23:59:59'", "9999-12-31"),
+            ("SELECT k + 1 FROM (SELECT DATE '9999-12-31' AS k) u", "9999-12-31"),
+        ],
+    );
+}
+
+#[test]
+fn a_volatile_subquery_goes_on_reading_the_outer_row() {
+    let pick = "(SELECT u.id FROM t u WHERE u.a = t.a ORDER BY random() LIMIT 1)";
+    let constant = "(SELECT u.id + random() FROM t u ORDER BY k, u.a LIMIT 1)";
+    assert_written(
+        Dialect::Postgres,
+        &[
+            (&format!("SELECT {pick} FROM t WHERE a = 1"), "u.a = t.a"),
+            ("SELECT k FROM t, LATERAL (SELECT random() AS k, t.id AS own) u", "t.id AS own"),
+            (&format!("SELECT {constant} FROM (SELECT 1 AS k FROM t) o"), "ORDER BY u.a"),
+        ],
+    );
+}
+
+#[test]
+fn what_depends_on_the_engines_order_of_work_is_refused() {
+    for (query, cause) in [
+        ("SELECT id FROM t WHERE t.at >= $1 AND day < $1", "both as TIMESTAMP and as DATE"),
+        ("SELECT DISTINCT ON (a) a, generate_series(1, 2) FROM t ORDER BY a", "DISTINCT ON"),
+        ("SELECT id, generate_series(1, (random() * 5)::int) FROM t", "volatile arguments"),
+    ] {
+        let error = sql::bind(query, &schema(Dialect::Postgres), Dialect::Postgres).unwrap_err();
+        assert!(error.to_string().contains(cause), "{query}\n{error}");
+    }
+}
+
+#[test]
+fn what_another_engine_computes_otherwise_is_not_translated() {
+    for query in [
+        "WITH RECURSIVE r (p) AS (SELECT 1.5 UNION ALL SELECT p * 1.5 FROM r WHERE p < 4) TABLE r",
+        "SELECT lag(a, 1, 2.5) OVER (ORDER BY id) FROM t",
+        "SELECT CAST(s AS CHAR(2)) FROM t",
+        "SELECT extract(epoch FROM t.at - t.at + INTERVAL '1 year') FROM t",
+        "SELECT CAST(CAST(a AS REAL) AS DECIMAL(12, 0)) FROM t",
+    ] {
+        let plan = sql::bind(query, &schema(Dialect::Postgres), Dialect::Postgres).unwrap();
+        assert!(sql::translate(&plan, Dialect::Postgres, Dialect::Postgres).is_ok(), "{query}");
+        let error = sql::translate(&plan, Dialect::Postgres, Dialect::DuckDb).unwrap_err();
+        assert!(error.to_string().contains("something else in duckdb"), "{query}\n{error}");
+    }
+}
+
+#[test]
 fn queries_that_an_engine_types_apart_are_not_proved() {
     let cut = "coalesce(CAST(c AS CHAR(2)), 'abc')";
     for (dialect, left, right) in [
@@ -146,6 +235,12 @@ fn queries_that_an_engine_types_apart_are_not_proved() {
         (Dialect::Spark, "m / 3", "m / (+3)"),
         (Dialect::Spark, "try_divide(m, 3)", "try_divide(m, CAST(3 AS INT))"),
         (Dialect::Spark, "'2024-01-01' + INTERVAL 1 DAY = '2024-01-02'", "true"),
+        (Dialect::DuckDb, "a BETWEEN '1.4' AND 2.5", "a >= '1.4' AND a <= 2.5"),
+        (
+            Dialect::DuckDb,
+            "(day, a) IN (('2020-01-31 12:00', 1), (t.at, 2))",
+            "(day, a) IN (('2020-01-31', 1), (t.at, 2))",
+        ),
         (Dialect::DuckDb, "m + '1.555'", "m + 1.56"),
         (Dialect::DuckDb, "CAST(t.at AS DATETIME(0))", "t.at"),
     ] {

@@ -34,8 +34,9 @@ mod window;
 
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use sqlparser::ast;
-use sqlparser::tokenizer::{Span, TokenWithSpan};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use self::cte::Cte;
 use self::expr::Place;
@@ -46,7 +47,8 @@ use super::names::{amend, invalid, unsupported};
 use super::{Dialect, limits, parse};
 use crate::Result;
 use crate::plan::{
-    Attribute, Catalog, Filter, Named, Project, Rel, RelKind, Rex, RexKind, Volatility, pattern,
+    Attribute, Catalog, DataType, Filter, Named, Project, Rel, RelKind, Rex, RexKind, Volatility,
+    pattern,
 };
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -90,13 +92,32 @@ fn statements(sql: &str, dialect: Dialect) -> Result<Vec<Vec<TokenWithSpan>>> {
 }
 
 fn bind_tokens(tokens: Vec<TokenWithSpan>, catalog: &dyn Catalog, dialect: Dialect) -> Result<Rel> {
+    let mut unused = numbered_parameters(&tokens);
     parse::with_parser(tokens, dialect, |parser| {
         let mut binder = Binder::new(catalog, dialect);
         binder.here = parse::position(parser);
         let query = parse::query(parser, dialect)?;
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
-        Ok(order::promised(plan, &query))
+        if dialect.is_like_postgres() {
+            plan.require_one_type_per_parameter()?;
+        }
+        let plan = order::promised(plan, &query);
+        let used = plan.parameters();
+        unused.retain(|name| !used.contains_key(name));
+        let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);
+        Ok(plan.with_unused_parameters(unused.into_iter().map(untyped)))
     })
+}
+
+/// The parameters that a caller supplies by position, also in parts of the text that the plan leaves out.
+fn numbered_parameters(tokens: &[TokenWithSpan]) -> IndexSet<Arc<str>> {
+    let name = |token: &TokenWithSpan| match &token.token {
+        Token::Placeholder(name) if name.strip_prefix(['$', '?'])?.parse::<u16>().is_ok() => {
+            Some(name.as_str().into())
+        }
+        _ => None,
+    };
+    tokens.iter().filter_map(name).collect()
 }
 
 /// The plan of a view, whose first columns get these names.

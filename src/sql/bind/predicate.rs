@@ -12,6 +12,7 @@ use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, unify};
 use crate::sql::Dialect;
 use crate::sql::names::{cover, invalid, unsupported};
 use crate::sql::types::other;
+use crate::tree::TreeNode;
 
 fn negate_if(negated: bool, condition: Rex) -> Rex {
     if negated { not(condition) } else { condition }
@@ -189,9 +190,9 @@ impl<'a> Binder<'a> {
     }
 
     fn between(&mut self, value: &'a Expr, low: &'a Expr, high: &'a Expr) -> Result<Rex> {
-        let (value, low, high) = (self.row(value)?, self.row(low)?, self.row(high)?);
-        if let ([value], [low], [high]) = (&value[..], &low[..], &high[..])
-            && value.is_volatile()
+        let (mut value, mut low, mut high) = (self.row(value)?, self.row(low)?, self.row(high)?);
+        if let ([value], [low], [high]) = (&mut value[..], &mut low[..], &mut high[..])
+            && (value.is_volatile() || !self.share_type(vec![value, low, high])?)
         {
             let args = vec![value.clone(), low.clone(), high.clone()];
             return Ok(self.opaque("{} BETWEEN {} AND {}", args, DataType::Boolean));
@@ -204,6 +205,23 @@ impl<'a> Binder<'a> {
         Ok(logic(Op::And, bounds))
     }
 
+    /// DuckDB gives a value and all that BETWEEN or IN compares it with one type. False if only the
+    /// engine knows that type, and comparing in pairs might convert otherwise.
+    fn share_type(&self, mut values: Vec<&mut Rex>) -> Result<bool> {
+        let own = values[0].ty();
+        if self.dialect != Dialect::DuckDb || own.is_opaque() {
+            return Ok(true);
+        }
+        let is_foreign = |value: &&mut Rex| value.ty().is_opaque() && !value.is_untyped();
+        if values.iter().any(is_foreign) {
+            let is_safe = |value: &&mut Rex| value.ty() == own || value.ty().is_opaque();
+            return Ok(values.iter().all(is_safe));
+        }
+        self.align(values.iter_mut().map(|value| &mut **value).collect(), Meeting::Listed)?;
+        unify(values);
+        Ok(true)
+    }
+
     fn reuse_all(&mut self, values: &[Rex]) -> Result<Vec<Rex>> {
         values.iter().map(|value| self.reuse(value)).collect()
     }
@@ -214,13 +232,44 @@ impl<'a> Binder<'a> {
             if let Some(odd) = row.iter().find(|item| item.as_call(Op::Func(Func::Row)).is_some()) {
                 return Err(invalid("a single value meets a row", odd.origin()));
             }
-            return self.call(Op::In, row);
+            return self.in_values(row);
+        }
+        let mut items = list.iter().map(|item| self.row(item)).collect::<Result<Vec<_>>>()?;
+        for (at, field) in row.iter_mut().enumerate() {
+            let others = items.iter_mut().filter_map(|item| item.get_mut(at));
+            let is_known = self.share_type([field].into_iter().chain(others).collect())?;
+            self.refuse([(!is_known, "a list of rows whose fields differ in an unknown type")])?;
         }
         let equal = |item| {
-            let (left, right) = (self.reuse_all(&row)?, self.row(item)?);
-            self.compare_rows(Op::Eq, left, right)
+            let left = self.reuse_all(&row)?;
+            self.compare_rows(Op::Eq, left, item)
         };
-        Ok(logic(Op::Or, list.iter().map(equal).collect::<Result<_>>()?))
+        Ok(logic(Op::Or, items.into_iter().map(equal).collect::<Result<_>>()?))
+    }
+
+    /// Whether the first value is among the others. PostgreSQL finds a common type only for the items
+    /// that read no column, and compares the others one by one.
+    fn in_values(&mut self, mut values: Vec<Rex>) -> Result<Rex> {
+        let own = values[0].ty();
+        let reads_column = |item: &Rex| item.exists(|part| part.as_column().is_some());
+        let converts = |item: &Rex| {
+            let alike = |test: fn(DataType) -> bool| test(own) && test(item.ty());
+            item.ty() != own && !alike(DataType::is_exact) && !alike(DataType::is_string)
+        };
+        let splits = self.dialect.is_like_postgres()
+            && values.len() > 2
+            && values[1..].iter().any(reads_column)
+            && values[1..].iter().any(converts);
+        let apart: Vec<Rex> = values.extract_if(1.., |item| splits && reads_column(item)).collect();
+        let mut tests = Vec::new();
+        for item in apart {
+            let value = self.reuse(&values[0])?;
+            tests.push(self.call(Op::Eq, vec![value, item])?);
+        }
+        if values.len() > 1 || tests.is_empty() {
+            tests.insert(0, self.call(Op::In, values)?);
+        }
+        Ok(logic(Op::Or, tests))
     }
 
     pub(super) fn scalar_subquery(&mut self, query: &'a ast::Query) -> Result<Rex> {

@@ -137,7 +137,13 @@ impl<'a> Binder<'a> {
         let having = self.clause(Clause::Having, &select.having)?;
         let qualify = self.clause(Clause::Qualify, &select.qualify)?;
         let generates = self.level().generator.is_some();
-        self.refuse([(generates && qualify.is_some(), "QUALIFY with a function that gives rows")])?;
+        // PostgreSQL may call the function before or after it picks the rows.
+        let picks =
+            self.dialect.is_like_postgres() && matches!(select.distinct, Some(Distinct::On(_)));
+        self.refuse([
+            (generates && qualify.is_some(), "QUALIFY with a function that gives rows"),
+            (generates && picks, "DISTINCT ON with a function that gives rows"),
+        ])?;
         let mut keys = Vec::new();
         if let Some(Distinct::On(exprs)) = &select.distinct {
             for expr in exprs {

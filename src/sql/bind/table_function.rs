@@ -8,10 +8,11 @@ use super::scope::{Clause, Level, Scope, StandIn};
 use crate::Result;
 use crate::plan::{
     Attribute, DataType, Func, FunctionKind, JoinKind, Op, Rel, RelKind, Rex, RexKind,
-    TableFunction, UserFunction, Volatility,
+    TableFunction, UserFunction, Volatility, pattern,
 };
 use crate::sql::Dialect;
 use crate::sql::names::unsupported;
+use crate::tree::TreeNode;
 
 pub(super) enum Source<'a> {
     Call(&'a ast::ObjectName, &'a [ast::FunctionArg]),
@@ -85,7 +86,14 @@ impl<'a> Binder<'a> {
     /// A function in the select list that gives rows: its value repeats the block's row for each.
     pub(super) fn generator(&mut self, name: &str, args: Vec<Rex>) -> Result<Rex> {
         let spreads = self.dialect == Dialect::DuckDb && args.iter().any(is_struct);
-        self.refuse([(spreads, "`unnest` of a struct, which gives a column for each field")])?;
+        // As a join that reads nothing of the row, it would be called once for all rows.
+        let varies = !self.level().scope.ranges.is_empty()
+            && args.iter().any(|arg| arg.tree_pattern_bits().contains(pattern::VOLATILE))
+            && !args.iter().any(|arg| arg.exists(|part| part.as_column().is_some()));
+        self.refuse([
+            (spreads, "`unnest` of a struct, which gives a column for each field"),
+            (varies, "a function that gives rows from volatile arguments that read no column"),
+        ])?;
         let columns = self.known_columns(name, &args).unwrap_or_default();
         let at = self.here;
         let level = self.level();

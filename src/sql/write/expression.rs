@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::Writer;
 use super::source::unnamed;
-use super::text::{push_block, push_parameter};
+use super::text::push_block;
 use super::usage::{own_traits, too_large};
 use crate::plan::{DataType, ExprId, Op, Rel, Rex, RexKind, SubqueryKind};
 use crate::sql::Dialect;
@@ -199,7 +199,8 @@ impl Writer {
     pub(super) fn outer_column(&mut self, id: ExprId) -> Option<Expr> {
         let column = self.scopes.iter().rev().find_map(|scope| scope.get(&id))?;
         self.names.correlate(&column.text);
-        let traits = column.traits.only(Traits::FAILS | Traits::PARAMETER) | Traits::OUTER;
+        let varies = Traits::OUTER.when(!column.is_constant());
+        let traits = column.traits.only(Traits::FAILS | Traits::PARAMETER) | varies;
         Some(Expr { traits, ..column.clone() })
     }
 
@@ -320,26 +321,6 @@ impl Writer {
                 grow(|| self.push_subquery(out, *kind, operands, plan, false))
             }
         }
-    }
-
-    fn push_param(&mut self, out: &mut Draft, name: &str, rex: &Rex) -> Result<Binding> {
-        out.traits = out.traits | Traits::PARAMETER;
-        let (sigil, key) = name.split_at_checked(1).unwrap_or_default();
-        if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_') {
-            return Err(Error::Invalid(format!("`{name}` is no parameter name"), rex.origin()));
-        }
-        match (sigil, key.parse::<u16>().ok(), self.dialect) {
-            ("?", Some(_), Dialect::Postgres) | (":" | "$", None, Dialect::DuckDb) => {
-                out.text.extend(["$", key]);
-            }
-            ("?", Some(number), _) | ("$", Some(number), Dialect::Spark) => {
-                push_parameter(&mut out.text, number);
-            }
-            ("$", None, Dialect::Spark) => out.text.extend([":", key]),
-            ("$" | ":" | "@", ..) => out.push(name),
-            _ => return Err(self.unsupported(format_args!("the parameter {name}"), rex.origin())),
-        }
-        Ok(Binding::Atom)
     }
 
     /// Appends a subquery, or its negation if it is a condition and `negated`.

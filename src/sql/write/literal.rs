@@ -2,8 +2,6 @@
 
 use std::fmt::Write;
 
-use chrono::{DateTime, Datelike, NaiveDate};
-
 use super::Writer;
 use super::cast::cast_to_decimal;
 use super::expression::{Binding, Draft};
@@ -63,14 +61,7 @@ impl Writer {
         rex: &Rex,
     ) -> Result<(Binding, DataType)> {
         let start = out.text.len();
-        let year = match value {
-            Value::Date(days) => NaiveDate::from_epoch_days(*days).map(|day| day.year()),
-            Value::Timestamp(micros) => {
-                DateTime::from_timestamp_micros(*micros).map(|at| at.year())
-            }
-            _ => Some(1),
-        };
-        if !year.is_some_and(|year| (1..=9999).contains(&year)) {
+        if value.is_distant_date() {
             return Err(self.unsupported("a date outside the years 1 to 9999", rex.origin()));
         }
         let mut natural = rex.ty();

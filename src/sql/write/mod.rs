@@ -13,6 +13,7 @@ mod identifier;
 mod join;
 mod literal;
 mod operator;
+mod parameter;
 mod relation;
 mod select;
 mod source;
@@ -45,7 +46,22 @@ use crate::{Error, Result};
 ///
 /// [`Error::Unsupported`] if the dialect cannot express a part of the plan exactly.
 pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
-    let plan = &plan.to_logical();
+    let plan = plan.to_logical();
+    let (text, written) = statement(&plan, dialect)?;
+    let mut unused = plan.parameters();
+    unused.retain(|name, _| !written.contains(name));
+    if unused.is_empty() {
+        return Ok(text);
+    }
+    Ok(statement(&plan.with_unused_parameters(unused.into_values()), dialect)?.0)
+}
+
+/// The text, and the names of the parameters in it.
+fn statement(plan: &Rel, dialect: Dialect) -> Result<(String, FxHashSet<Arc<str>>)> {
+    let plan = &match dialect {
+        Dialect::Postgres => parameter::with_types_stated(plan),
+        _ => plan.clone(),
+    };
     let mut writer = Writer {
         dialect,
         names: Names::default(),
@@ -54,6 +70,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         ctes: FxHashMap::default(),
         tested: FxHashSet::default(),
         has_wide_column: false,
+        parameters: FxHashSet::default(),
     };
     if plan.output().is_empty() && matches!(dialect, Dialect::DuckDb | Dialect::Spark) {
         return Err(writer.unsupported("a result without columns", plan.origin()));
@@ -63,7 +80,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
     let items: Vec<Item> = names.zip(values).collect();
     let mut text = String::new();
     writer.finish(&mut text, select, &items);
-    writer.names.render(&text, dialect)
+    Ok((writer.names.render(&text, dialect)?, writer.parameters))
 }
 
 struct Writer {
@@ -78,6 +95,8 @@ struct Writer {
     tested: FxHashSet<usize>,
     /// Whether a DECIMAL(38, 0) column is read, so that a constant of this type is taken for no HUGEINT.
     has_wide_column: bool,
+    /// The names of the parameters that were written.
+    parameters: FxHashSet<Arc<str>>,
 }
 
 impl Writer {

@@ -1,7 +1,10 @@
 //! Writing in another dialect than the one that was read.
 
 use super::write;
-use crate::plan::{AggFunc, Op, Rel, RelKind, RexKind, UserFunction, Volatility, WindowFunc};
+use crate::plan::{
+    AggFunc, Attribute, DataType, Func, Named, Op, Rel, RelKind, RexKind, UserFunction, Value,
+    Volatility, WindowCall, WindowFunc,
+};
 use crate::sql::Dialect;
 use crate::tree::{Origin, TreeNode};
 use crate::{Error, Result};
@@ -46,8 +49,48 @@ pub fn translate(plan: &Rel, from: Dialect, to: Dialect) -> Result<String> {
                 return Err(Error::Unsupported(message, origin));
             }
         }
+        if let Some((what, origin)) = plan.preorder_with_subqueries().find_map(unportable) {
+            let message = format!("{what} means something else in {to} than in {from}");
+            return Err(Error::Unsupported(message, origin));
+        }
+        if to.is_like_postgres() {
+            plan.require_one_type_per_parameter()?;
+        }
     }
     write(plan, to)
+}
+
+/// Something in one operator that engines spell alike and compute differently.
+fn unportable(rel: &Rel) -> Option<(&'static str, Origin)> {
+    let widens = |call: &Named<WindowCall>| {
+        matches!(call.value.func, WindowFunc::Lag | WindowFunc::Lead)
+            && matches!(&call.value.args[..], [value, _, _]
+                if value.ty() != call.attribute.ty && !value.ty().is_string())
+    };
+    let has_fraction = |column: &Attribute| column.ty == DataType::Numeric;
+    match rel.kind() {
+        RelKind::Recursive(recursive) if recursive.columns.iter().any(has_fraction) => {
+            return Some(("a recursive column of decimals", rel.origin()));
+        }
+        RelKind::Window(window) if window.calls.iter().any(widens) => {
+            return Some(("a default of another type in LAG or LEAD", rel.origin()));
+        }
+        _ => {}
+    }
+    rel.expressions().flat_map(TreeNode::preorder).find_map(|rex| {
+        let RexKind::Call(op, args) = rex.kind() else { return None };
+        let is_epoch =
+            || matches!(args[0].as_literal(), Some(Value::String(it)) if &**it == "epoch");
+        let what = match (op, args.last()?.ty(), rex.ty()) {
+            (Op::Cast, _, DataType::Other(name)) if name.as_str().starts_with("CHAR(") => {
+                "a cast to CHAR"
+            }
+            (Op::Cast, DataType::Real, DataType::Decimal(..)) => "a cast of REAL to DECIMAL",
+            (Op::Func(Func::Extract), DataType::Interval, _) if is_epoch() => "an interval's epoch",
+            _ => return None,
+        };
+        Some((what, rex.origin()))
+    })
 }
 
 /// The functions that one operator knows only by name.

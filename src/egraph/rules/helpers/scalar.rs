@@ -175,7 +175,17 @@ fn set_before_cast(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         }
         _ => return None,
     };
-    Some(graph.terms.set_term(before).into())
+    writable(graph, before)
+}
+
+/// A set as a term, unless it is to be written as SQL and has a bound that cannot be.
+fn writable(graph: &mut Graph, set: ValueSet) -> Option<Val> {
+    let is_distant = |bound| match bound {
+        Bound::Included(value) | Bound::Excluded(value) => Value::is_distant_date(value),
+        Bound::Unbounded => false,
+    };
+    let fits = graph.proving() || !set.ranges().any(|(a, b)| is_distant(a) || is_distant(b));
+    fits.then(|| graph.terms.set_term(set).into())
 }
 
 fn set_before_division(graph: &mut Graph, args: &[Val]) -> Option<Val> {
@@ -259,7 +269,7 @@ fn set_before_truncation(graph: &mut Graph, args: &[Val]) -> Option<Val> {
             eval::apply(Op::Add, &[start, step.clone()], &[time, DataType::Interval], time).ok()
         }
     })?;
-    Some(graph.terms.set_term(before).into())
+    writable(graph, before)
 }
 
 /// The characters of a LIKE pattern, each with whether it is a wildcard.

@@ -1,0 +1,87 @@
+//! A statement's parameters, which its caller supplies whether or not the result depends on them.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{
+    Attribute, CteId, DataType, Named, Op, Project, Rel, RelKind, Rex, RexKind, Values, With,
+    pattern,
+};
+use crate::tree::TreeNode;
+use crate::{Error, Result};
+
+impl Rel {
+    /// Each use of a parameter, with the type that its place or a cast around it gives it.
+    fn parameter_uses(&self) -> Vec<(Arc<str>, Rex)> {
+        if !self.tree_pattern_bits().contains(pattern::PARAM) {
+            return Vec::new();
+        }
+        let expressions = self.preorder_with_subqueries().flat_map(Rel::expressions);
+        let typed = |rex: &Rex| {
+            let inner = match rex.as_call(Op::Cast) {
+                Some([inner]) if inner.is_untyped() => inner,
+                _ => rex,
+            };
+            let RexKind::Param(name) = inner.kind() else { return None };
+            let param = Rex::new(inner.kind().clone(), rex.ty().of_parameter());
+            Some((name.clone(), param.with_origin(inner.origin())))
+        };
+        expressions.flat_map(Rex::preorder).filter_map(typed).collect()
+    }
+
+    /// The plan's parameters by name, each with the type of its first use that has one.
+    pub(crate) fn parameters(&self) -> IndexMap<Arc<str>, Rex> {
+        let mut found = IndexMap::<Arc<str>, Rex>::new();
+        for (name, param) in self.parameter_uses() {
+            if found.get(&name).is_none_or(Rex::is_untyped) {
+                found.insert(name, param);
+            }
+        }
+        found
+    }
+
+    /// PostgreSQL gives `$1` the type of its first use, so with two types the order of the
+    /// clauses and conjuncts would matter.
+    pub(crate) fn require_one_type_per_parameter(&self) -> Result<()> {
+        let first = self.parameters();
+        for (name, param) in self.parameter_uses().into_iter().filter(|it| it.0.starts_with('$')) {
+            let (a, b) = (first[&name].ty(), param.ty());
+            if a != b && !param.is_untyped() && !(a.is_integer() && b.is_integer()) {
+                let message = format!(
+                    "`{name}` is used both as {a} and as {b}; cast it to one of them in each place"
+                );
+                return Err(Error::Unsupported(message, param.origin()));
+            }
+        }
+        Ok(())
+    }
+
+    /// The plan under a WITH that nothing reads, which holds these parameters.
+    pub(crate) fn with_unused_parameters(self, unused: impl IntoIterator<Item = Rex>) -> Rel {
+        let named = |value: Rex| Named { attribute: Attribute::new("", value.ty()), value };
+        let columns: Vec<_> = unused.into_iter().map(named).collect();
+        if columns.is_empty() {
+            return self;
+        }
+        let row = Values { columns: Vec::new(), rows: vec![Vec::new()] };
+        let project = Project { input: Rel::new(RelKind::Values(row)), columns, alias: None };
+        Rel::new(RelKind::With(With {
+            id: CteId::fresh(),
+            name: "unused_parameters".into(),
+            definition: Rel::new(RelKind::Project(project)),
+            body: self,
+        }))
+    }
+}
+
+impl DataType {
+    /// The type of a parameter that meets this one: it may be longer or finer than a column.
+    pub(crate) fn of_parameter(self) -> Self {
+        match self {
+            Self::Varchar(_) => Self::TEXT,
+            Self::Decimal(..) => Self::Numeric,
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Parameters as text.
+
+use super::Writer;
+use super::expression::{Binding, Draft, Traits};
+use super::text::push_parameter;
+use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind, pattern};
+use crate::sql::Dialect;
+use crate::tree::TreeNode;
+use crate::{Error, Result};
+
+impl Writer {
+    pub(super) fn push_param(&mut self, out: &mut Draft, name: &str, rex: &Rex) -> Result<Binding> {
+        out.traits = out.traits | Traits::PARAMETER;
+        self.parameters.insert(name.into());
+        let (sigil, key) = name.split_at_checked(1).unwrap_or_default();
+        if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_') {
+            return Err(Error::Invalid(format!("`{name}` is no parameter name"), rex.origin()));
+        }
+        match (sigil, key.parse::<u16>().ok(), self.dialect) {
+            ("?", Some(_), Dialect::Postgres) | (":" | "$", None, Dialect::DuckDb) => {
+                out.text.extend(["$", key]);
+            }
+            ("?", Some(number), _) | ("$", Some(number), Dialect::Spark) => {
+                push_parameter(&mut out.text, number);
+            }
+            ("$", None, Dialect::Spark) => out.text.extend([":", key]),
+            ("$" | ":" | "@", ..) => out.push(name),
+            _ => return Err(self.unsupported(format_args!("the parameter {name}"), rex.origin())),
+        }
+        Ok(Binding::Atom)
+    }
+}
+
+/// The plan with a cast around each parameter whose type PostgreSQL would not find from a neighbour.
+pub(super) fn with_types_stated(plan: &Rel) -> Rel {
+    let typed = plan.parameters();
+    if typed.is_empty() {
+        return plan.clone();
+    }
+    let stated = |rex: &Rex, is_tested: bool| match rex.kind() {
+        RexKind::Param(name) => {
+            let ty = if is_tested && rex.is_untyped() { typed[name].ty() } else { rex.ty() };
+            let bare = Rex::new(rex.kind().clone(), DataType::Unknown);
+            if ty == DataType::Unknown { bare } else { Rex::call(Op::Cast, vec![bare], ty) }
+        }
+        _ => rex.clone(),
+    };
+    let in_operands = |parent: &Rex| {
+        let op = if let RexKind::Call(op, _) = parent.kind() { Some(*op) } else { None };
+        let is_tested = matches!(op, Some(Op::IsNull | Op::IsNotNull));
+        let operand = |operand: &Rex| match operand.tree_pattern_bits().contains(pattern::PARAM) {
+            true if !takes_neighbours_type(op, operand, parent.operands()) => {
+                stated(operand, is_tested)
+            }
+            _ => operand.clone(),
+        };
+        Some(parent.map_children(operand))
+    };
+    plan.transform_up_with_subqueries(|rel| {
+        let is_count = matches!(rel.kind(), RelKind::Sort(_));
+        Some(rel.map_expressions(|root| {
+            let root = root.transform_up(in_operands);
+            if is_count { root } else { stated(&root, false) }
+        }))
+    })
+}
+
+fn takes_neighbours_type(op: Option<Op>, param: &Rex, operands: &[Rex]) -> bool {
+    use Op::*;
+    let gives_type = |other: &Rex| {
+        !matches!(other.kind(), RexKind::Param(_) | RexKind::Literal(_))
+            && other.ty().of_parameter() == param.ty()
+    };
+    let meets = |op: Op| {
+        op.is_comparison()
+            || matches!(op, In | IsNotDistinctFrom | Like | Coalesce | Add | Subtract | Multiply)
+    };
+    op.is_some_and(meets) && operands.iter().any(gives_type)
+}
