@@ -175,7 +175,10 @@ impl Graph {
     /// Merges into a block each select that one of its inputs equals besides its other forms.
     pub fn merge_alternatives(&mut self, member: MemberId) {
         let operator = self.member(member).operator.clone();
-        if !operator.is_block() || self.member(member).bits.meets(Bits::GROUPING_SETS) {
+        if !operator.is_block()
+            || self.member(member).bits.meets(Bits::GROUPING_SETS)
+            || (self.proving() && self.live(self.class_of(member)).nth(MOST_FORMS).is_some())
+        {
             return;
         }
         for (index, input) in operator.body.inputs.iter().enumerate() {
@@ -256,6 +259,9 @@ impl Graph {
             .collect()
     }
 }
+
+/// The forms of a block multiply with those of its inputs, so a class with this many gets no more that way.
+const MOST_FORMS: usize = 48;
 
 /// The budget of undirected scalar rules.
 const MOST_EQUAL_ROWS: usize = 500;
