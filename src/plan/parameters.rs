@@ -30,11 +30,15 @@ impl Rel {
         expressions.flat_map(Rex::preorder).filter_map(typed).collect()
     }
 
-    /// The plan's parameters by name, each with the type of its first use that has one.
+    /// The plan's parameters by name, each with the type of its first use that has one, or of its
+    /// widest use as an integer.
     pub(crate) fn parameters(&self) -> IndexMap<Arc<str>, Rex> {
         let mut found = IndexMap::<Arc<str>, Rex>::new();
         for (name, param) in self.parameter_uses() {
-            if found.get(&name).is_none_or(Rex::is_untyped) {
+            let gives_way = |old: &Rex| {
+                old.is_untyped() || (param.ty().is_integer() && old.ty().widens_to(param.ty()))
+            };
+            if found.get(&name).is_none_or(gives_way) {
                 found.insert(name, param);
             }
         }

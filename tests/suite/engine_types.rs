@@ -139,6 +139,7 @@ fn a_parameter_stays_and_keeps_its_type() {
             ("SELECT id FROM (SELECT id, 1.0 AS k FROM t) u WHERE k < $1", "CAST($1 AS NUMERIC)"),
             ("SELECT a FROM t WHERE false UNION ALL SELECT $1", "CAST($1 AS INTEGER)"),
             ("SELECT id FROM t WHERE a = $1 OR $1 IS NULL", "CAST($1 AS INTEGER) IS NULL"),
+            ("SELECT id FROM t WHERE a = $1 OR tiny = $1", "tiny = CAST($1 AS INTEGER)"),
             ("SELECT id FROM t WHERE v IN ($1, $2) LIMIT $3", "v IN ($1, $2) LIMIT $3"),
         ],
     );
@@ -184,7 +185,8 @@ fn a_volatile_subquery_goes_on_reading_the_outer_row() {
         &[
             (&format!("SELECT {pick} FROM t WHERE a = 1"), "u.a = t.a"),
             ("SELECT k FROM t, LATERAL (SELECT random() AS k, t.id AS own) u", "t.id AS own"),
-            (&format!("SELECT {constant} FROM (SELECT 1 AS k FROM t) o"), "ORDER BY u.a"),
+            (&format!("SELECT {constant} FROM (SELECT 1 AS k FROM t) o"), "o.k AS k"),
+            ("SELECT (SELECT k FROM (SELECT random() AS k, t.id AS own) u) FROM t", "t.id AS own"),
         ],
     );
 }
@@ -195,6 +197,7 @@ fn what_depends_on_the_engines_order_of_work_is_refused() {
         ("SELECT id FROM t WHERE t.at >= $1 AND day < $1", "both as TIMESTAMP and as DATE"),
         ("SELECT DISTINCT ON (a) a, generate_series(1, 2) FROM t ORDER BY a", "DISTINCT ON"),
         ("SELECT id, generate_series(1, (random() * 5)::int) FROM t", "volatile arguments"),
+        ("SELECT day IN ('2020-01-31 12:00', max(t.at)) FROM t GROUP BY day", "mixed types"),
     ] {
         let error = sql::bind(query, &schema(Dialect::Postgres), Dialect::Postgres).unwrap_err();
         assert!(error.to_string().contains(cause), "{query}\n{error}");
@@ -223,6 +226,12 @@ fn queries_that_an_engine_types_apart_are_not_proved() {
     for (dialect, left, right) in [
         (Dialect::Postgres, &*format!("CAST({cut} AS CHAR(2))"), cut),
         (Dialect::Postgres, r#"s COLLATE "C" < 'B'"#, "s < 'B'"),
+        (
+            Dialect::Postgres,
+            "(SELECT min(k) FROM (SELECT s, rank() OVER (ORDER BY s) AS k
+                FROM (VALUES ('a'), ('B')) v (s)) w WHERE s = 'a')",
+            "2",
+        ),
         (Dialect::Postgres, "tags || '{z}'", "tags || '{z}'::text"),
         (Dialect::Postgres, "nullif(day, t.at)::text", "nullif(day::timestamp, t.at)::text"),
         (Dialect::Postgres, "lag(ascii(s), 1, 0.0) OVER () / 2", "lag(ascii(s), 1, 0) OVER () / 2"),

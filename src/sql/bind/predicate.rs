@@ -248,18 +248,26 @@ impl<'a> Binder<'a> {
     }
 
     /// Whether the first value is among the others. PostgreSQL finds a common type only for the items
-    /// that read no column, and compares the others one by one.
+    /// that read no column of their own query, and compares the others one by one.
     fn in_values(&mut self, mut values: Vec<Rex>) -> Result<Rex> {
         let own = values[0].ty();
         let reads_column = |item: &Rex| item.exists(|part| part.as_column().is_some());
         let converts = |item: &Rex| {
             let alike = |test: fn(DataType) -> bool| test(own) && test(item.ty());
-            item.ty() != own && !alike(DataType::is_exact) && !alike(DataType::is_string)
+            let is_like_value = alike(DataType::is_exact) || alike(DataType::is_string);
+            item.ty() != own && !item.is_untyped() && !is_like_value
         };
-        let splits = self.dialect.is_like_postgres()
-            && values.len() > 2
-            && values[1..].iter().any(reads_column)
-            && values[1..].iter().any(converts);
+        let splits =
+            self.dialect.is_like_postgres() && values.len() > 2 && values[1..].iter().any(converts);
+        let scope = &self.level().scope;
+        let is_unclear = |part: &Rex| {
+            part.has_subquery() || part.as_column().is_some_and(|column| !scope.owns(column.id))
+        };
+        let unclear = splits && values[1..].iter().any(|item| item.exists(is_unclear));
+        self.refuse([(
+            unclear,
+            "an IN list of mixed types with a subquery, an aggregate or an outer column; add casts",
+        )])?;
         let apart: Vec<Rex> = values.extract_if(1.., |item| splits && reads_column(item)).collect();
         let mut tests = Vec::new();
         for item in apart {

@@ -339,7 +339,13 @@ impl Writer {
         let binding = match kind {
             SubqueryKind::Scalar => Binding::Atom,
             SubqueryKind::Exists => {
-                let select = self.select(plan)?;
+                let select = self.subplan(plan, |writer| {
+                    let mut select = writer.select(plan)?;
+                    if writer.keeps_outer_column(&select) {
+                        writer.nest(&mut select, plan);
+                    }
+                    Ok(select)
+                })?;
                 out.push(if negated { "NOT " } else { "" });
                 self.push_exists(&mut out.text, select);
                 return Ok(if negated { Binding::Not } else { Binding::Comparison });
@@ -382,7 +388,7 @@ impl Writer {
                 Binding::Comparison
             }
         };
-        let (select, values) = self.query(plan)?;
+        let (select, values) = self.subplan(plan, |writer| writer.query(plan))?;
         push_block(&mut out.text, |text| self.finish(text, select, &unnamed(values)));
         Ok(binding)
     }

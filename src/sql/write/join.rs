@@ -51,12 +51,11 @@ impl Writer {
         self.fit_input(&mut left, &join.left, &reads, left_side);
         let mut right;
         if lateral {
-            // If its only column that reads the outer row went, a volatile input would run just once.
-            let kept = if join.right.is_volatile() { join.right.output() } else { &[] };
-            let kept = self.usage.enter_columns(kept);
-            right = self.within(&mut left.columns, |writer| writer.select(&join.right))?;
-            self.nest(&mut right, &join.right);
-            self.usage.leave(kept);
+            right = self.subplan(&join.right, |writer| {
+                let mut right = writer.within(&mut left.columns, |w| w.select(&join.right))?;
+                writer.nest(&mut right, &join.right);
+                Ok(right)
+            })?;
         } else {
             right = self.select(&join.right)?;
             self.fit_input(&mut right, &join.right, &reads, right_side);

@@ -3,7 +3,7 @@
 use super::Writer;
 use super::expression::{Binding, Draft, Traits};
 use super::text::push_parameter;
-use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind, pattern};
+use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind};
 use crate::sql::Dialect;
 use crate::tree::TreeNode;
 use crate::{Error, Result};
@@ -37,9 +37,14 @@ pub(super) fn with_types_stated(plan: &Rel) -> Rel {
     if typed.is_empty() {
         return plan.clone();
     }
+    let is_narrowed = |rex: &Rex| match rex.kind() {
+        RexKind::Param(name) => rex.ty() != typed[name].ty() && rex.ty().is_integer(),
+        _ => false,
+    };
     let stated = |rex: &Rex, is_tested: bool| match rex.kind() {
         RexKind::Param(name) => {
-            let ty = if is_tested && rex.is_untyped() { typed[name].ty() } else { rex.ty() };
+            let is_shared = (is_tested && rex.is_untyped()) || is_narrowed(rex);
+            let ty = if is_shared { typed[name].ty() } else { rex.ty() };
             let bare = Rex::new(rex.kind().clone(), DataType::Unknown);
             if ty == DataType::Unknown { bare } else { Rex::call(Op::Cast, vec![bare], ty) }
         }
@@ -48,11 +53,10 @@ pub(super) fn with_types_stated(plan: &Rel) -> Rel {
     let in_operands = |parent: &Rex| {
         let op = if let RexKind::Call(op, _) = parent.kind() { Some(*op) } else { None };
         let is_tested = matches!(op, Some(Op::IsNull | Op::IsNotNull));
-        let operand = |operand: &Rex| match operand.tree_pattern_bits().contains(pattern::PARAM) {
-            true if !takes_neighbours_type(op, operand, parent.operands()) => {
-                stated(operand, is_tested)
-            }
-            _ => operand.clone(),
+        let operand = |operand: &Rex| {
+            let is_clear = !matches!(operand.kind(), RexKind::Param(_))
+                || (!is_narrowed(operand) && takes_neighbours_type(op, operand, parent.operands()));
+            if is_clear { operand.clone() } else { stated(operand, is_tested) }
         };
         Some(parent.map_children(operand))
     };

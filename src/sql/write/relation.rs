@@ -52,6 +52,25 @@ impl Writer {
         })
     }
 
+    /// Runs `body`, which writes a subquery or lateral input. A volatile one keeps its unread columns: if
+    /// the only one that reads the outer row went, an engine would run it just once.
+    pub(super) fn subplan<T>(
+        &mut self,
+        plan: &Rel,
+        body: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let outer = self.usage.keeps_all;
+        self.usage.keeps_all |= plan.is_volatile() && !plan.free_attributes().is_empty();
+        let result = body(self);
+        self.usage.keeps_all = outer;
+        result
+    }
+
+    /// Whether `select` has a column that such a subplan must not lose.
+    pub(super) fn keeps_outer_column(&self, select: &Select) -> bool {
+        self.usage.keeps_all && self.offers(select, Traits::OUTER)
+    }
+
     /// Runs `body` with `columns` as the innermost scope.
     pub(super) fn within<T>(
         &mut self,
@@ -85,6 +104,9 @@ impl Writer {
             let Some(column) = select.columns.get(&id) else { return true };
             match place {
                 Place::SortKey => true,
+                Place::Subquery if column.is_constant() && reads.traits.has(Traits::VOLATILE) => {
+                    false
+                }
                 // In a subquery, an aggregate or window call would belong to that subquery.
                 Place::Subquery => {
                     select.group.is_none() && !column.has(Traits::WINDOW) && column.is_cheap()
@@ -147,6 +169,7 @@ impl Writer {
         if (select.stage == Stage::Limited && reads.traits.has(ORDERED))
             || !self.can_inline(&select, &reads, false)
             || self.lacks_outer_columns(&select, &reads)
+            || self.keeps_outer_column(&select)
         {
             self.nest_in_order(&mut select, &project.input);
         }

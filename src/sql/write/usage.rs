@@ -46,12 +46,14 @@ pub(super) struct Usage {
     plans: FxHashMap<usize, (Rel, Traits)>,
     expressions: usize,
     operators: usize,
+    /// Whether columns count as needed even if nothing reads them.
+    pub keeps_all: bool,
 }
 
 impl Usage {
     /// Whether an operator above reads this column.
     pub(super) fn is_needed(&self, id: ExprId) -> bool {
-        self.counts.get(&id).is_some_and(|&count| count > 0)
+        self.keeps_all || self.counts.get(&id).is_some_and(|&count| count > 0)
     }
 
     /// Those of an operator's computations that an operator above reads.

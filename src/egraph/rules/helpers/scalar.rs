@@ -33,6 +33,8 @@ super::helpers! {
         |graph, args| has_type(graph, args, |ty| ty.is_exact() && scale(ty) == Some(0));
     "integer" (Scalar) -> Scalar "Whether the term has an integer type."
         |graph, args| has_type(graph, args, DataType::is_integer);
+    "string" (Scalar) -> Scalar "Whether the term is a string. Sorts, MIN and MAX may then follow a collation, while `<` compares bytes."
+        |graph, args| has_type(graph, args, DataType::is_string);
     "backslash" () -> Scalar "A string of one backslash."
         |graph, _| Some(text(graph, "\\".into()));
     "unrounded" (Scalar) -> Scalar "Whether the term is an exact number of no fixed scale."
