@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::graph::{Graph, MemberId};
 use super::language::{Class, Node, Operator};
 use super::profile::RuleId;
-use super::term::Term;
+use super::term::{Kind, Term};
 
 /// One step of a proof: its rule, and the piece of plan before and after.
 pub(crate) type Shown = (RuleId, String, String);
@@ -62,7 +62,12 @@ impl Graph {
         // Terms from scopes that were only explored have columns that this block cannot name.
         let is_own = |term: Term| {
             self.terms.all_variables(term, |variable| {
-                self.terms.label(variable).is_none_or(|label| before.body.input(label).is_some())
+                let Some(label) = self.terms.label(variable) else { return true };
+                // Other blocks have inputs with the same labels.
+                before.body.input(label).is_some_and(|input| match self.terms.kind(variable) {
+                    Kind::Column(_, at) => (at as usize) < self.facts(input.class).types.len(),
+                    _ => true,
+                })
             })
         };
         let terms = terms.into_iter().filter(|step| {

@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use crate::corpus::Corpus;
 
 const READ: usize = 443;
-const PROVED: usize = 385;
+const PROVED: usize = 388;
 
 #[test]
 fn calcite_plans_are_read_and_proved() {
     let Some(corpus) = Corpus::find() else { return };
     let mut options = SameOptions::default();
-    (options.ignore_order, options.refute) = (true, false);
+    (options.ignore_order, options.refute, options.explain) = (true, false, true);
     let is_proved = |case: &serde_json::Value| {
         let text = |field: &str| case[field].as_str().unwrap();
         let schema = Schema::from_ddl(text("ddl"), Dialect::Generic).unwrap();

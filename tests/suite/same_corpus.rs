@@ -80,7 +80,7 @@ fn tpcds() {
 
 #[test]
 fn traps() {
-    check("traps", 114, 112);
+    check("traps", 115, 112);
 }
 
 #[test]
