@@ -78,7 +78,7 @@ impl Attempt {
             || graph.saw_many_rows
             || a.arithmetic != b.arithmetic
             || graph.assumed_errors;
-        let errors = may_fail && left.canonicalized() != right.canonicalized();
+        let errors = may_fail && !is_same_tree(left, right);
         let ties = graph.saw_ties;
         let functions =
             a.undeclared.union(&b.undeclared).map(|name| Assumption::Function(name.to_string()));
@@ -104,6 +104,15 @@ impl Attempt {
         let [left, right] = self.graph.smallest_difference(self.roots);
         format!("{budget}; these parts did not match: {left} | {right}")
     }
+}
+
+fn is_same_tree(left: &Rel, right: &Rel) -> bool {
+    // Counting is much quicker than canonicalizing, and tells most pairs apart.
+    let size = |plan: &Rel| {
+        let counts = |rel: &&Rel| !matches!(rel.kind(), RelKind::Project(_));
+        plan.to_logical().preorder_with_subqueries().filter(counts).count()
+    };
+    size(left) == size(right) && left.canonicalized() == right.canonicalized()
 }
 
 /// A proof, or the reason why there is none.
