@@ -95,6 +95,22 @@ def measure_witnesses() -> None:
                 print(f"{name}: {agreeing} of {len(labelled)} {label}, slowest {slowest:.0f} ms")
 
 
+def measure_round_trips() -> None:
+    """Each workload query against its own optimized SQL."""
+    for workload in map(Workload, ["tpch", "tpcds", "job"]):
+        queries = workload.queries()
+        cases = [{"id": id, "schema": workload.schema, "query": sql} for id, sql in queries.items()]
+        optimized = binary.batch("optimize", cases, "--stats", workload.statistics)
+        both = [
+            {**case, "left": case["query"], "right": answer["sql"]}
+            for case, answer in zip(cases, optimized, strict=True)
+        ]
+        answers = binary.batch("same", both, "--no-counterexample")
+        missed = [answer["id"] for answer in answers if answer["verdict"] != "equivalent"]
+        proved = f"{len(cases) - len(missed)} of {len(cases)} proved equal to their optimized SQL"
+        print(f"{workload.name}: {proved}", *missed)
+
+
 def measure_dedup() -> None:
     """Each query of the log has one equivalent, spelled differently."""
     schema = environment.ROOT / "rules" / "examples.sql"
@@ -113,7 +129,12 @@ def measure_dedup() -> None:
 
 
 def main() -> int:
-    parts = {"proofs": measure_proofs, "witnesses": measure_witnesses, "dedup": measure_dedup}
+    parts = {
+        "proofs": measure_proofs,
+        "witnesses": measure_witnesses,
+        "round-trips": measure_round_trips,
+        "dedup": measure_dedup,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     chosen = parser.parse_args().only
