@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from bench.common import optimize
 from harness import binary, environment
 from harness.workloads import Workload
 
@@ -99,13 +100,13 @@ def measure_round_trips() -> None:
     """Each workload query against its own optimized SQL."""
     for workload in map(Workload, ["tpch", "tpcds", "job"]):
         queries = workload.queries()
-        cases = [{"id": id, "schema": workload.schema, "query": sql} for id, sql in queries.items()]
-        optimized = binary.batch("optimize", cases, "--stats", workload.statistics)
-        both = [
-            {**case, "left": case["query"], "right": answer["sql"]}
-            for case, answer in zip(cases, optimized, strict=True)
+        cases = [
+            {"id": name, "schema": workload.schema, "left": sql, "right": answer["sql"]}
+            for (name, sql), answer in zip(
+                queries.items(), optimize(workload, queries), strict=True
+            )
         ]
-        answers = binary.batch("same", both, "--no-counterexample")
+        answers = binary.batch("same", cases, "--no-counterexample")
         missed = [answer["id"] for answer in answers if answer["verdict"] != "equivalent"]
         proved = f"{len(cases) - len(missed)} of {len(cases)} proved equal to their optimized SQL"
         print(f"{workload.name}: {proved}", *missed)
