@@ -107,7 +107,8 @@ impl Attempt {
 }
 
 fn is_same_tree(left: &Rel, right: &Rel) -> bool {
-    // Counting is much quicker than canonicalizing, and tells most pairs apart.
+    // Counting is much quicker than canonicalizing, and tells most pairs apart. Projections are
+    // not counted, since canonicalizing drops some.
     let size = |plan: &Rel| {
         let counts = |rel: &&Rel| !matches!(rel.kind(), RelKind::Project(_));
         plan.to_logical().preorder_with_subqueries().filter(counts).count()
