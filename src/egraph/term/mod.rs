@@ -1,7 +1,10 @@
 //! Row expressions while they are worked on: interned, typed, and cheap to compare.
 //!
 //! Only the terms of a finished operator enter the e-graph, where each class caches its best term.
-//! A term's hash depends on its content alone, and commutative operands are sorted by it.
+//! A term's hash depends on its content alone. Calls are built in `make`, and traversed in `walk`.
+
+mod make;
+mod walk;
 
 use std::hash::{BuildHasher, Hash};
 use std::rc::Rc;
@@ -15,8 +18,8 @@ use super::bits::Bits;
 use super::language::{Class, Label};
 use super::typing::Typing;
 use super::value_set::ValueSet;
-use crate::plan::{AggFunc, DataType, Frame, Func, Op, SubqueryKind, Value, WindowFunc};
-use crate::tree::{Origin, grow};
+use crate::plan::{AggFunc, DataType, Frame, Op, SubqueryKind, Value, WindowFunc};
+use crate::tree::Origin;
 
 /// A row expression in a [`Terms`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -308,18 +311,6 @@ impl Terms {
         self.intern(Kind::Literal(index), ty, Args::new())
     }
 
-    /// Whether some part of one of the terms passes the test.
-    pub fn occurs(&self, terms: impl Iterator<Item = Term>, test: impl Fn(Term) -> bool) -> bool {
-        let mut found = false;
-        for term in terms {
-            self.walk(term, &mut |part| {
-                found |= test(part);
-                !found
-            });
-        }
-        found
-    }
-
     pub fn null(&mut self, ty: DataType) -> Term {
         let null = self.literal(Value::Null, ty);
         if ty == DataType::Unknown {
@@ -374,235 +365,5 @@ impl Terms {
     /// Tells the arena what it must know of a class before a subquery over it is made.
     pub fn declare_subquery(&mut self, kind: SubqueryKind, class: Class, key: u64, bits: Bits) {
         self.subqueries.entry((kind, class)).or_insert((key, bits));
-    }
-
-    /// A call that yields a truth value.
-    pub fn test(&mut self, op: Op, args: impl IntoIterator<Item = Term>) -> Term {
-        self.make(Kind::Call(op), DataType::Boolean, args)
-    }
-
-    /// `CASE WHEN condition THEN value END`.
-    pub fn guarded(&mut self, condition: Term, value: Term) -> Term {
-        let ty = self.ty(value);
-        let null = self.null(ty);
-        self.make(Kind::Call(Op::Case), ty, [condition, value, null])
-    }
-
-    /// A term with operands. It is put in order, but not simplified.
-    pub fn make(&mut self, kind: Kind, ty: DataType, args: impl IntoIterator<Item = Term>) -> Term {
-        let mut args: Args = args.into_iter().collect();
-        let kind = match kind {
-            Kind::Call(op @ (Op::And | Op::Or)) => return self.connect(op, &args),
-            Kind::Call(op @ (Op::Gt | Op::GtEq)) => {
-                args.reverse();
-                Kind::Call(if op == Op::Gt { Op::Lt } else { Op::LtEq })
-            }
-            Kind::Call(Op::Case) => {
-                if let Some(rest) = args.last().filter(|&&rest| self.is(rest, Op::Case)).copied() {
-                    args.pop();
-                    args.extend_from_slice(self.args(rest));
-                }
-                kind
-            }
-            kind => kind,
-        };
-        let unordered = self.unordered(kind, &args);
-        args[unordered].sort_by_key(|&arg| self.rank(arg));
-        let ty = self.typing.of_call(self, kind, ty, &args);
-        self.intern(kind, ty, args)
-    }
-
-    /// The positions of the operands whose order means nothing.
-    pub fn unordered(&self, kind: Kind, args: &[Term]) -> std::ops::Range<usize> {
-        let loose = self.typing.reorders();
-        let all = |test: fn(DataType) -> bool| args.iter().all(|&arg| test(self.ty(arg)));
-        match kind {
-            Kind::Call(Op::And | Op::Or | Op::Eq | Op::NotEq | Op::IsNotDistinctFrom) => {
-                0..args.len()
-            }
-            Kind::Call(Op::Add | Op::Multiply)
-                if loose && all(|ty| ty.is_exact() || ty.is_float()) =>
-            {
-                0..args.len()
-            }
-            Kind::Call(Op::Func(Func::Greatest | Func::Least))
-                if loose
-                    && all(DataType::equality_is_identity)
-                    && (self.typing.by_value
-                        || args.iter().all(|&arg| self.ty(arg) == self.ty(args[0]))) =>
-            {
-                0..args.len()
-            }
-            Kind::Call(Op::In) if loose => 1..args.len(),
-            Kind::Aggregate(AggFunc::Count, _) => 0..args.len(),
-            Kind::Window(index) => {
-                let spec = self.window(index);
-                spec.arguments + 1..spec.arguments + 1 + spec.partition
-            }
-            _ => 0..0,
-        }
-    }
-
-    /// The order of commutative operands: variables by position, then calls, then constants. Where
-    /// guards matter, what can fail comes last and keeps its order.
-    pub fn rank(&self, term: Term) -> (u8, u64) {
-        match self.kind(term) {
-            _ if !self.typing.reorders() && self.has(term, Bits::FALLIBLE) => (4, 0),
-            Kind::Column(label, index) => (0, u64::from(label.0) << 32 | u64::from(index)),
-            Kind::Param(index) => (1, index.into()),
-            Kind::Literal(_) => (3, self.hash(term)),
-            _ => (2, self.hash(term)),
-        }
-    }
-
-    fn connect(&mut self, op: Op, operands: &[Term]) -> Term {
-        let unit = Term::boolean(op == Op::And);
-        let mut args = Args::new();
-        for &operand in operands {
-            if self.is(operand, op) {
-                args.extend_from_slice(self.args(operand));
-            } else if operand == Term::boolean(op == Op::Or) {
-                return operand;
-            } else if operand != unit {
-                args.push(operand);
-            }
-        }
-        args.sort_by_key(|&arg| self.rank(arg));
-        args.dedup();
-        match args[..] {
-            [] => unit,
-            [only] => only,
-            _ => self.intern(Kind::Call(op), DataType::Boolean, args),
-        }
-    }
-
-    /// The operands of an AND or OR; any other term is its own only operand.
-    pub fn split(&self, op: Op, term: Term) -> Args {
-        if self.is(term, op) {
-            self.operands(term)
-        } else if term == Term::boolean(op == Op::And) {
-            Args::new()
-        } else {
-            Args::from_slice(&[term])
-        }
-    }
-
-    /// The same kind of term over other operands.
-    pub fn with_args(&mut self, term: Term, args: Args) -> Term {
-        if *args == *self.args(term) {
-            return term;
-        }
-        let new = self.make(self.kind(term), self.ty(term), args);
-        self.inherit(term, new)
-    }
-
-    /// Replaces the outermost subterms for which `f` has an answer.
-    pub fn replace(
-        &mut self,
-        term: Term,
-        f: &mut impl FnMut(&mut Self, Term) -> Option<Term>,
-    ) -> Term {
-        self.replace_with(term, f, &mut FxHashMap::default())
-    }
-
-    fn replace_with(
-        &mut self,
-        term: Term,
-        f: &mut impl FnMut(&mut Self, Term) -> Option<Term>,
-        memo: &mut FxHashMap<Term, Term>,
-    ) -> Term {
-        if let Some(new) = f(self, term) {
-            return new;
-        }
-        let size = self.size(term);
-        if size == 1 {
-            return term;
-        }
-        let mut args = self.operands(term);
-        if size < 64 {
-            args.iter_mut().for_each(|arg| *arg = self.replace_with(*arg, f, memo));
-            return self.with_args(term, args);
-        }
-        // A large term may be a graph whose tree is exponential.
-        if let Some(&new) = memo.get(&term) {
-            return new;
-        }
-        grow(|| args.iter_mut().for_each(|arg| *arg = self.replace_with(*arg, f, memo)));
-        let new = self.with_args(term, args);
-        memo.insert(term, new);
-        new
-    }
-
-    /// Replaces every column, flag and parameter at once.
-    pub fn map_variables(
-        &mut self,
-        term: Term,
-        f: &mut impl FnMut(&mut Self, Term) -> Term,
-    ) -> Term {
-        self.replace(term, &mut |terms, term| {
-            if terms.is_variable(term) {
-                Some(f(terms, term))
-            } else {
-                (!terms.has(term, Bits::VARIABLE)).then_some(term)
-            }
-        })
-    }
-
-    /// Replaces the columns of one input by the terms at their positions, and its flag by `flag`.
-    pub fn substitute(
-        &mut self,
-        term: Term,
-        label: Label,
-        columns: &[Term],
-        flag: Option<Term>,
-    ) -> Term {
-        self.replace(term, &mut |terms, term| match terms.kind(term) {
-            Kind::Column(of, index) if of == label => columns.get(index as usize).copied(),
-            Kind::Flag(of) if of == label => flag,
-            _ => (!terms.may_mention(term, label)).then_some(term),
-        })
-    }
-
-    /// Visits subterms from the top, entering those for which `f` is true. A large shared subterm
-    /// is entered once.
-    pub fn walk(&self, term: Term, f: &mut impl FnMut(Term) -> bool) {
-        let mut stack: SmallVec<[Term; 16]> = SmallVec::from_slice(&[term]);
-        let mut entered = rustc_hash::FxHashSet::default();
-        while let Some(term) = stack.pop() {
-            if f(term) && (self.size(term) < 64 || entered.insert(term)) {
-                stack.extend(self.args(term).iter().rev().copied());
-            }
-        }
-    }
-
-    /// Whether `test` holds of every column, flag and parameter in the term.
-    pub fn all_variables(&self, term: Term, mut test: impl FnMut(Term) -> bool) -> bool {
-        let mut holds = true;
-        self.walk(term, &mut |term| {
-            holds = holds && (!self.is_variable(term) || test(term));
-            holds
-        });
-        holds
-    }
-
-    /// Appends the term's columns, flags and parameters that `found` lacks.
-    pub fn variables(&self, term: Term, found: &mut Vec<Term>) {
-        self.all_variables(term, |variable| {
-            if !found.contains(&variable) {
-                found.push(variable);
-            }
-            true
-        });
-    }
-
-    /// False only if the term reads nothing of this input.
-    pub fn may_mention(&self, term: Term, label: Label) -> bool {
-        self.entry(term).1.labels & label.bit() != 0
-    }
-
-    /// Whether the term reads a column or the flag of this input.
-    pub fn mentions(&self, term: Term, label: Label) -> bool {
-        self.may_mention(term, label)
-            && !self.all_variables(term, |variable| self.label(variable) != Some(label))
     }
 }
