@@ -14,7 +14,6 @@ use crate::plan::{
 };
 use crate::tree::TreeNode;
 
-const HIDDEN: &str = "untyped ";
 /// Identity functions around an operand of a pass-through call. The second allows any string type.
 const KEEPS_TYPE: &str = "typed operand";
 const KEEPS_STRING: &str = "string operand";
@@ -26,7 +25,7 @@ const CONSTANT: u64 = 0;
 const MOST_STEPS: usize = 500;
 
 fn hidden(name: &str) -> UserFunction {
-    UserFunction::new(&format!("{HIDDEN}{name}"), Volatility::Immutable)
+    UserFunction { internal: true, ..UserFunction::new(name, Volatility::Immutable) }
 }
 
 /// A string constant that the engine reads at the type of what it is merged with.
@@ -63,7 +62,7 @@ pub(super) fn keeper(operand: &Rex) -> Option<Op> {
         DataType::Varchar(_) => KEEPS_STRING,
         _ => return None,
     };
-    Some(Op::User(UserFunction::new(name, Volatility::Immutable)))
+    Some(Op::User(hidden(name)))
 }
 
 /// The types of a pass-through call's operands, which a proof would forget. An engine may read a
@@ -110,18 +109,25 @@ impl Graph {
 
 /// The call that an operator of the graph stands for.
 pub(super) fn reveal(op: Op, mut operands: Vec<Rex>, ty: DataType) -> Rex {
-    let Op::User(function) = op else { return Rex::call(op, operands, ty) };
-    let name = function.name.as_str();
+    let Op::User(UserFunction { name, internal: true, .. }) = op else {
+        return Rex::call(op, operands, ty);
+    };
+    let name = name.as_str();
     if let (KEEPS_TYPE | KEEPS_STRING, [operand]) = (name, &operands[..]) {
         let changed = operand.as_literal().is_some() || (name == KEEPS_TYPE && operand.ty() != ty);
         return if changed { Rex::call(Op::Cast, operands, ty) } else { operands.swap_remove(0) };
     }
-    Rex::call(name.strip_prefix(HIDDEN).and_then(Op::from_name).unwrap_or(op), operands, ty)
+    Rex::call(Op::from_name(name).unwrap_or(op), operands, ty)
 }
 
 /// The aggregate that a function of the graph stands for.
 pub(super) fn reveal_aggregate(func: AggFunc) -> AggFunc {
-    func.name().strip_prefix(HIDDEN).and_then(AggFunc::from_name).unwrap_or(func)
+    match func {
+        AggFunc::User(UserFunction { internal: true, .. }) => {
+            AggFunc::from_name(func.name()).unwrap_or(func)
+        }
+        _ => func,
+    }
 }
 
 /// The columns in which a set operation or VALUES may convert some values to the others' type. Each

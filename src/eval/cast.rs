@@ -44,7 +44,7 @@ pub(super) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
 }
 
 fn round_to(value: number::Exact, to: DataType) -> Eval<Value> {
-    let rounded = match to {
+    let rounded = match to.finite() {
         DataType::Decimal(_, scale) => number::at_scale(value, scale.into(), Ratio::round)?,
         _ if to.is_integer() => number::at_scale(value, 0, Ratio::round)?,
         // Beyond 53 bits, the quotient of two floats would be rounded twice.
@@ -61,7 +61,7 @@ fn round_to(value: number::Exact, to: DataType) -> Eval<Value> {
 
 /// The text that a cast to a string gives.
 pub(super) fn to_text(value: &Value, from: DataType) -> Eval<String> {
-    Ok(match (value, from) {
+    Ok(match (value, from.finite()) {
         (Value::String(text), _) => text.to_string(),
         (Value::Boolean(truth), _) => truth.to_string(),
         (Value::Exact(exact), DataType::Decimal(_, scale)) => {

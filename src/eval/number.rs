@@ -13,7 +13,7 @@ const TOO_LONG: EvalError = EvalError::Unsupported("a number of more than 38 dig
 /// `value` at type `ty`; an overflow if it is out of the type's range.
 pub(super) fn exact(value: Exact, ty: DataType) -> Eval<Value> {
     let whole = if value.is_integer() { *value.numer() } else { value.to_integer() };
-    let fits = match ty {
+    let fits = match ty.finite() {
         DataType::TinyInt => i8::try_from(whole).is_ok(),
         DataType::SmallInt => i16::try_from(whole).is_ok(),
         DataType::Integer => i32::try_from(whole).is_ok(),
@@ -21,7 +21,7 @@ pub(super) fn exact(value: Exact, ty: DataType) -> Eval<Value> {
         DataType::Decimal(precision, scale) => 10u128
             .checked_pow(precision.saturating_sub(scale).into())
             .is_none_or(|limit| whole.unsigned_abs() < limit),
-        DataType::Numeric | DataType::Unknown => true,
+        DataType::HugeInt | DataType::Numeric | DataType::Unknown => true,
         DataType::Real | DataType::Double => {
             return float(to_float(&Value::Exact(Decimal(value)))?, ty);
         }

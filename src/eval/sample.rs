@@ -5,7 +5,7 @@ use num_rational::Ratio;
 
 use super::temporal::DAY;
 use super::{cast, number};
-use crate::plan::{DataType, Decimal, Float, Interval, Op, Value};
+use crate::plan::{DataType, Decimal, Description, Float, Interval, Op, Shape, Value};
 
 /// 2000-01-01.
 const FIRST_DAY: i64 = 10_957;
@@ -28,7 +28,7 @@ pub(super) fn after(value: &Value, ty: DataType, steps: i64) -> Value {
 
 /// The `n`-th plain value of a type. Small `n` give distinct values, as far as the type has them.
 fn nth(ty: DataType, n: i64) -> Value {
-    match ty {
+    match ty.finite() {
         DataType::Null => Value::Null,
         DataType::Boolean => Value::Boolean(n % 2 != 0),
         DataType::Decimal(precision, scale) if precision <= scale => {
@@ -45,18 +45,18 @@ fn nth(ty: DataType, n: i64) -> Value {
         DataType::Time => Value::Time((n * (DAY / 24 + 1_000_000)).rem_euclid(DAY)),
         DataType::Timestamp => Value::Timestamp((FIRST_DAY + n) * DAY),
         DataType::Interval => Value::Interval(Interval { months: 0, days: n as i32, micros: 0 }),
-        DataType::Other(name) => {
-            let (name, n) = (name.as_str().to_ascii_lowercase(), n.abs());
-            Value::String(
-                match name.as_str() {
-                    "uuid" => format!("00000000-0000-0000-0000-{n:012}"),
-                    "inet" | "cidr" => format!("10.0.0.{}", n % 256),
-                    _ if name.ends_with(']') || name.starts_with("array") => "{}".to_owned(),
-                    _ if name.starts_with("timestamp") => format!("{}-01-01 00:00:00", 2000 + n),
-                    _ => n.to_string(),
+        DataType::Other(Description { shape, .. }) => {
+            let n = n.abs();
+            Value::String(match shape {
+                Shape::Uuid => format!("00000000-0000-0000-0000-{n:012}").into(),
+                Shape::Instant => format!("{}-01-01 00:00:00", 2000 + n).into(),
+                Shape::Array(_) => "{}".into(),
+                Shape::Address => format!("10.0.0.{}", n % 256).into(),
+                Shape::Enum(labels) if !labels.is_empty() => {
+                    labels[n as usize % labels.len()].as_str().into()
                 }
-                .into(),
-            )
+                _ => n.to_string().into(),
+            })
         }
         _ => Value::integer(n),
     }
@@ -98,7 +98,7 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
     Some(match value {
         Value::Boolean(_) => Value::Boolean(up),
         Value::Exact(exact) if !ty.is_float() => {
-            let finest = match ty {
+            let finest = match ty.finite() {
                 DataType::Decimal(_, scale) => scale.min(6),
                 _ if ty.is_integer() => 0,
                 _ => 2,
@@ -146,7 +146,7 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
 
 /// `value`, or one near it, that a column of type `ty` can hold.
 pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
-    match (value, ty) {
+    match (value, ty.finite()) {
         (Value::Null, _) => Some(Value::Null),
         // Only plain values are known to be valid for such a type.
         (_, DataType::Other(_) | DataType::Unknown) => None,

@@ -27,7 +27,7 @@ pub(crate) fn apply(
         _ if matches!(op, Op::Func(Func::Power | Func::Sqrt)) => {
             number::is_small_whole(&value) && args.iter().all(number::is_small_whole)
         }
-        Value::Exact(exact) => exact.digits().is_some_and(|(_, scale)| match result {
+        Value::Exact(exact) => exact.digits().is_some_and(|(_, scale)| match result.finite() {
             DataType::Decimal(_, limit) => scale <= limit.into(),
             // PostgreSQL keeps at least 16 significant digits of a quotient.
             DataType::Numeric => {

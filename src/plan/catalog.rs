@@ -20,6 +20,11 @@ pub trait Catalog: Send + Sync {
         None
     }
 
+    /// The user's type with this name: an enum, a composite type or a domain.
+    fn data_type(&self, _name: &[&str]) -> Option<DataType> {
+        None
+    }
+
     /// The names of the tables and views, from which an error suggests the nearest.
     fn names(&self) -> Vec<String> {
         Vec::new()

@@ -20,7 +20,7 @@ impl Rex {
             .and_then(|()| op.result_type(&args.iter().map(Rex::ty).collect::<SmallVec<[_; 4]>>()));
         match ty {
             Some(ty) => {
-                let ty = refine(op, &args).unwrap_or(ty);
+                let ty = refine(op, &args).map_or(ty, |finer| finer.extended_if(ty.is_extended()));
                 Ok(Rex::call(op, args, ty))
             }
             None => {
@@ -222,7 +222,7 @@ fn convert_arithmetic(op: Op, args: &mut [Rex]) -> Option<()> {
 /// Converts an operand for a function's parameter, if it does not fit as it is and can be made to.
 fn pass(arg: &mut Rex, param: Param) {
     let ty = arg.ty();
-    if param == Param::Int && matches!(ty, DataType::Decimal(_, 0)) {
+    if param == Param::Int && matches!(ty.finite(), DataType::Decimal(_, 0)) {
         *arg = arg.clone().cast_to(DataType::Integer);
     }
     let untyped = arg.is_untyped() || ty == DataType::Null;
@@ -247,7 +247,7 @@ fn refine(op: Op, args: &[Rex]) -> Option<DataType> {
             let RexKind::Literal(digits) = digits.kind() else { return None };
             let scale =
                 u8::try_from(digits.as_integer()?.max(0)).ok().filter(|scale| *scale < 19)?;
-            let whole = match number.ty() {
+            let whole = match number.ty().finite() {
                 DataType::Numeric => 38,
                 ty => ty.digits()?.0 + 1,
             };

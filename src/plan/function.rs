@@ -43,6 +43,12 @@ pub struct UserFunction {
     pub name: Symbol,
     /// What its declaration says.
     pub volatility: Volatility,
+    /// Whether it gives NULL if an operand is NULL.
+    pub strict: bool,
+    /// Whether it is an aggregate whose result may depend on the order of its rows.
+    pub ordered: bool,
+    /// Whether the e-graph made it up, so that no function of a user's can be taken for it.
+    pub(crate) internal: bool,
 }
 
 impl UserFunction {
@@ -51,7 +57,7 @@ impl UserFunction {
 
     /// A function with this name and volatility.
     pub fn new(name: &str, volatility: Volatility) -> Self {
-        Self { name: Symbol::new(name), volatility }
+        Self { name: Symbol::new(name), volatility, strict: false, ordered: false, internal: false }
     }
 
     /// The SQL text of a construct that passes through and is no plain call, such as `{} ->> {}`,

@@ -13,6 +13,7 @@ mod cluster;
 mod coerce;
 mod columns;
 mod constraints;
+mod description;
 mod explain;
 mod expressions;
 mod function;
@@ -47,6 +48,7 @@ pub use catalog::{Abilities, Catalog, Column, ForeignKey, Lifetime, Table, Table
 pub use cluster::{Cluster, Metadata};
 pub(crate) use coerce::{meet, unify};
 pub use constraints::JoinInfo;
+pub use description::{Description, Equality, Shape};
 pub use explain::Format;
 pub use function::{Declaration, Func, FunctionKind, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;

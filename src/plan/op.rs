@@ -166,6 +166,7 @@ impl Op {
             Self::And | Self::Or | Self::In | Self::Case | Self::Coalesce => {
                 NullBehavior::OnlyIfAny
             }
+            Self::User(function) if function.strict => NullBehavior::IfAny,
             Self::NullIf | Self::User(_) => NullBehavior::Unknown,
             Self::Func(func) => func.null_behavior(),
             _ => NullBehavior::ExactlyIfAny,

@@ -85,6 +85,7 @@ impl DataType {
         match self {
             Self::Varchar(_) => Self::TEXT,
             Self::Decimal(..) => Self::Numeric,
+            Self::ExtendedDecimal(..) => Self::ExtendedNumeric,
             _ => self,
         }
     }

@@ -67,11 +67,12 @@ impl Value {
         let within = |bits: u32| {
             self.as_integer().is_some_and(|value| matches!(value >> (bits - 1), 0 | -1))
         };
-        match (self, ty) {
+        match (self, ty.finite()) {
             (_, DataType::TinyInt) => within(8),
             (_, DataType::SmallInt) => within(16),
             (_, DataType::Integer) => within(32),
             (_, DataType::BigInt) => within(64),
+            (Self::Exact(exact), DataType::HugeInt) => exact.0.is_integer(),
             (Self::Exact(_), DataType::Numeric) => true,
             (Self::Exact(exact), _) => {
                 exact.digits().zip(ty.digits()).is_some_and(|((mantissa, used), (whole, scale))| {

@@ -14,6 +14,9 @@ impl DataType {
             _ if a == b => a,
             (Null, other) | (other, Null) => other,
             (Unknown, _) | (_, Unknown) => Unknown,
+            _ if a.is_extended() || b.is_extended() => {
+                Self::common(a.finite(), b.finite())?.extended_if(true)
+            }
             (Varchar(a), Varchar(b)) => Varchar(a.zip(b).map(|(a, b)| a.max(b))),
             (Date, Timestamp) | (Timestamp, Date) => Timestamp,
             (Date | Timestamp, zoned) | (zoned, Date | Timestamp)
@@ -38,16 +41,20 @@ impl DataType {
         use DataType::*;
         match (self, to) {
             _ if self == to => true,
+            _ if to.is_extended() => self.finite().widens_to(to.finite()),
+            _ if self.is_extended() => false,
+            (Varchar(_), Self::VARCHAR) => true,
             (Null, _) | (Varchar(_), Varchar(None)) | (Real, Double) | (Date, Timestamp) => true,
             (Varchar(Some(from)), Varchar(Some(to))) => from <= to,
             (TinyInt | SmallInt, Real) | (TinyInt | SmallInt | Integer, Double) => true,
             (Decimal(precision, 0), Double) => precision <= 15,
             (_, Numeric) => self.is_exact(),
             _ if self.is_integer() && to.is_integer() => self < to,
+            (HugeInt, _) => false,
             _ => match (self.digits(), to.digits()) {
                 // An integer type holds every number of one digit less than its longest.
                 (Some((w1, s1)), Some((w2, s2))) => {
-                    w1 + u8::from(to.is_integer()) <= w2 && s1 <= s2
+                    w1 + u8::from(to.is_integer() && to != HugeInt) <= w2 && s1 <= s2
                 }
                 _ => false,
             },
@@ -56,11 +63,13 @@ impl DataType {
 
     /// How many digits an integer or decimal type has before and after the point.
     pub(crate) fn digits(self) -> Option<(u8, u8)> {
-        Some(match self {
+        Some(match self.finite() {
             Self::TinyInt => (3, 0),
             Self::SmallInt => (5, 0),
             Self::Integer => (10, 0),
             Self::BigInt => (19, 0),
+            // No decimal type holds its 39th.
+            Self::HugeInt => (MAX_PRECISION, 0),
             Self::Decimal(precision, scale) => {
                 (precision.min(MAX_PRECISION).saturating_sub(scale), scale.min(MAX_PRECISION))
             }
@@ -98,6 +107,9 @@ impl Op {
     /// The type of a call with operands of these types, or `None` if it does not apply to them.
     /// A cast has no such type: it is given one.
     pub fn result_type(self, args: &[DataType]) -> Option<DataType> {
+        if args.iter().any(|ty| ty.is_extended()) {
+            return Some(self.result_type(&finite(args))?.extended_if(true));
+        }
         let all = |param: Param| args.iter().all(|ty| param.accepts(*ty));
         let boolean = |fits: bool| fits.then_some(DataType::Boolean);
         match (self, args) {
@@ -131,6 +143,10 @@ impl Op {
             _ => None,
         }
     }
+}
+
+fn finite(types: &[DataType]) -> Vec<DataType> {
+    types.iter().map(|ty| ty.finite()).collect()
 }
 
 fn common_of(types: &[DataType]) -> Option<DataType> {
@@ -222,6 +238,9 @@ impl AggFunc {
     pub fn result_type(self, args: &[DataType]) -> Option<DataType> {
         use DataType::*;
         Some(match (self, args) {
+            _ if args.iter().any(|ty| ty.is_extended()) => {
+                self.result_type(&finite(args))?.extended_if(true)
+            }
             (Self::Count, _) => BigInt,
             (Self::Grouping, [_, ..]) => Integer,
             (Self::User(_), _) => Unknown,
@@ -230,7 +249,7 @@ impl AggFunc {
             (Self::BoolAnd | Self::BoolOr | Self::Grouping, _) => return None,
             (_, [Unknown]) => Unknown,
             (Self::Sum | Self::Avg, [Interval]) => Interval,
-            (Self::Sum, [ty]) if ty.is_integer() || *ty == Null => BigInt,
+            (Self::Sum, [ty]) if ty.is_integer() || *ty == Null => BigInt.max(*ty),
             (Self::Sum, [Decimal(_, scale)]) => Decimal(MAX_PRECISION, *scale),
             (Self::Sum, [ty]) if ty.is_number() => *ty,
             (_, [Real | Double]) => Double,

@@ -4,7 +4,7 @@
 use sqlparser::ast::{self, CharacterLength, ExactNumberInfo, ObjectName, TimezoneInfo};
 
 use super::Dialect;
-use crate::plan::{DataType, Interval, Op, Rex, Symbol, Value};
+use crate::plan::{DataType, Interval, Op, Rex, Value};
 
 const COLLATE: &str = " COLLATE ";
 /// PostgreSQL's CHAR(n) of any length. Its comparisons ignore trailing spaces, and LIKE does not.
@@ -117,7 +117,7 @@ impl Dialect {
 
     /// Whether a value of this type may be a row, which a test for NULL looks into.
     pub(super) fn may_be_row(self, ty: DataType) -> bool {
-        let DataType::Other(name) = ty else {
+        let DataType::Other(crate::plan::Description { name, .. }) = ty else {
             return self == Self::Postgres && ty == DataType::Unknown;
         };
         let is_scalar = ["TIMESTAMPTZ", "UUID", "JSON", "JSONB", "BYTEA", PADDED]
@@ -197,12 +197,12 @@ pub(super) fn in_one_unit(
 }
 
 pub(super) fn other(name: &str) -> DataType {
-    DataType::Other(Symbol::new(name))
+    DataType::named(name)
 }
 
 /// Whether this is a string type whose collation carries over to the results of functions.
 pub(super) fn is_collated(ty: DataType) -> bool {
-    let DataType::Other(name) = ty else { return false };
+    let DataType::Other(crate::plan::Description { name, .. }) = ty else { return false };
     // The elements of an array or a struct may have a collation too.
     name.as_str()
         .split_once(COLLATE)
@@ -211,12 +211,12 @@ pub(super) fn is_collated(ty: DataType) -> bool {
 
 /// Whether this is a blank-padded string type, which string functions take as plain text.
 pub(super) fn is_padded(ty: DataType) -> bool {
-    let DataType::Other(name) = ty else { return false };
+    let DataType::Other(crate::plan::Description { name, .. }) = ty else { return false };
     let name = name.as_str();
     !is_collated(ty) && !name.ends_with(']') && (name == PADDED || name.starts_with("CHAR"))
 }
 
 /// Whether PostgreSQL keeps values of this type as their text, and cannot group by them.
 pub(super) fn is_text_without_equality(ty: DataType) -> bool {
-    matches!(ty, DataType::Other(name) if ["json", "xml"].iter().any(|text| text.eq_ignore_ascii_case(name.as_str())))
+    matches!(ty, DataType::Other(crate::plan::Description { name, .. }) if ["json", "xml"].iter().any(|text| text.eq_ignore_ascii_case(name.as_str())))
 }

@@ -1,7 +1,7 @@
 //! Calcite's types and constants.
 
 use super::cursor::{Cursor, ROUND};
-use crate::plan::{DataType, Float, Interval, Rex, Symbol, Value};
+use crate::plan::{DataType, Float, Interval, Rex, Value};
 use crate::{Error, Result};
 
 /// A type as Calcite names it.
@@ -63,7 +63,7 @@ pub(super) fn read_type(text: &mut Cursor) -> Result<Type> {
         ("TIMESTAMP", [digits]) => Some(Type::Seconds(DataType::Timestamp, *digits)),
         ("INTERVAL", []) => Some(interval_type(text)?),
         ("ANY" | "UNKNOWN", []) => Some(Type::Plain(DataType::Unknown)),
-        _ => Some(Type::Plain(DataType::Other(Symbol::new(text.since(start).rest())))),
+        _ => Some(Type::Plain(DataType::named(text.since(start).rest()))),
     };
     if text.eat("CHARACTER SET") {
         text.expect("\"")?;
@@ -136,7 +136,7 @@ fn untyped(text: &mut Cursor) -> Result<Option<(Value, DataType)>> {
     if SHAPES.iter().any(|open| text.eat(open)) {
         text.enclosed()?;
         let shape = Value::String(text.since(start).rest().into());
-        return Ok(Some((shape, DataType::Other(Symbol::new("GEOMETRY")))));
+        return Ok(Some((shape, DataType::named("GEOMETRY"))));
     }
     let rest = text.rest();
     if !rest.strip_prefix('-').unwrap_or(rest).starts_with(|c: char| c.is_ascii_digit()) {

@@ -3,6 +3,7 @@
 
 mod read;
 mod stored;
+mod types;
 mod words;
 mod write;
 

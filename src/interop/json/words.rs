@@ -6,8 +6,8 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::plan::{
-    AggFunc, Algorithm, Convention, DataType, Decimal, Direction, Float, FrameUnits, JoinKind,
-    Lifetime, NullDirection, Op, SetKind, SubqueryKind, Symbol, UserFunction, Volatility,
+    AggFunc, Algorithm, Convention, DataType, Decimal, Direction, Equality, Float, FrameUnits,
+    JoinKind, Lifetime, NullDirection, Op, SetKind, SubqueryKind, Symbol, UserFunction, Volatility,
     WindowFunc,
 };
 
@@ -63,6 +63,9 @@ words! {
     Volatility "volatility" {
         Immutable "immutable" Stable "stable" Undeclared "undeclared" Volatile "volatile"
     }
+    Equality "equality" {
+        Absent "absent" Unknown "unknown" Equivalence "equivalence" Identity "identity"
+    }
     Direction "direction" {
         Ascending "asc" StrictlyAscending "strictly_asc"
         Descending "desc" StrictlyDescending "strictly_desc" Clustered "clustered"
@@ -93,10 +96,16 @@ macro_rules! spelled {
 
 spelled!(
     UserFunction "function",
-    |function| format!("{}:{}", function.volatility.spell(), function.name),
+    |function| {
+        let flags = [(function.strict, "strict "), (function.ordered, "ordered ")];
+        let flags: String = flags.iter().filter_map(|(holds, word)| holds.then_some(*word)).collect();
+        format!("{flags}{}:{}", function.volatility.spell(), function.name)
+    },
     |word| {
-        let (volatility, name) = word.split_once(':')?;
-        Some(UserFunction::new(name, Volatility::read(volatility)?))
+        let (words, name) = word.split_once(':')?;
+        let (flags, volatility) = words.rsplit_once(' ').unwrap_or(("", words));
+        let (strict, ordered) = (flags.contains("strict"), flags.contains("ordered"));
+        Some(UserFunction { strict, ordered, ..UserFunction::new(name, Volatility::read(volatility)?) })
     }
 );
 
@@ -150,11 +159,7 @@ spelled!(Float "float", |float| format!("{:e}", float.0), |word| word.parse().ok
 
 spelled!(Decimal "exact number", |number| number.to_string(), |word| read_exact(word));
 
-spelled!(
-    DataType "type",
-    |ty| if let DataType::Other(name) = ty { format!("other:{name}") } else { ty.to_string() },
-    |word| read_type(word)
-);
+spelled!(DataType "type", |ty| super::types::spell(ty), |word| super::types::read(word));
 
 fn read_exact(word: &str) -> Option<Decimal> {
     if let Some((numerator, denominator)) = word.split_once('/') {
@@ -163,23 +168,4 @@ fn read_exact(word: &str) -> Option<Decimal> {
     }
     let (whole, fraction) = word.split_once('.').unwrap_or((word, ""));
     Decimal::new(format!("{whole}{fraction}").parse().ok()?, fraction.len().try_into().ok()?)
-}
-
-fn read_type(word: &str) -> Option<DataType> {
-    use DataType::*;
-    if let Some(name) = word.strip_prefix("other:") {
-        return Some(Other(Symbol::new(name)));
-    }
-    match word.strip_suffix(')').and_then(|word| word.split_once('(')) {
-        Some(("VARCHAR", length)) => Some(Varchar(Some(length.parse().ok()?))),
-        Some(("DECIMAL", digits)) => {
-            let (precision, scale) = digits.split_once(',')?;
-            let (precision, scale) = (precision.parse().ok()?, scale.trim().parse().ok()?);
-            (precision <= 38 && scale <= 38).then_some(Decimal(precision, scale))
-        }
-        _ => [Null, Boolean, TinyInt, SmallInt, Integer, BigInt, Numeric, Real, Double]
-            .into_iter()
-            .chain([Varchar(None), Date, Time, Timestamp, Interval, Unknown])
-            .find(|ty| ty.to_string() == word),
-    }
 }

@@ -75,7 +75,7 @@ pub(super) fn write_type(ty: DataType) -> Result<Type> {
             })
         };
     }
-    let kind = match ty {
+    let kind = match ty.finite() {
         DataType::Boolean => kind!(Bool Boolean),
         DataType::TinyInt => kind!(I8 I8),
         DataType::SmallInt => kind!(I16 I16),
@@ -93,14 +93,15 @@ pub(super) fn write_type(ty: DataType) -> Result<Type> {
         DataType::Timestamp => kind!(PrecisionTimestamp PrecisionTimestamp, precision: MICROS),
         DataType::Interval => kind!(IntervalCompound IntervalCompound, precision: MICROS),
         DataType::Unknown => return Err(unsupported("a value of unknown type in Substrait")),
-        DataType::Other(name) => return Err(unsupported(format!("the type {name} in Substrait"))),
+        DataType::HugeInt => return write_type(DataType::Decimal(38, 0)),
+        _ => return Err(unsupported(format!("the type {ty} in Substrait"))),
     };
     Ok(Type { kind: Some(kind) })
 }
 
 /// How a signature spells `ty`.
 pub(super) fn short_name(ty: DataType) -> &'static str {
-    match ty {
+    match ty.finite() {
         DataType::Boolean => "bool",
         DataType::TinyInt => "i8",
         DataType::SmallInt => "i16",
@@ -108,13 +109,13 @@ pub(super) fn short_name(ty: DataType) -> &'static str {
         DataType::BigInt => "i64",
         DataType::Real => "fp32",
         DataType::Double => "fp64",
-        DataType::Decimal(..) | DataType::Numeric => "dec",
+        DataType::HugeInt | DataType::Decimal(..) | DataType::Numeric => "dec",
         DataType::Varchar(_) => "str",
         DataType::Date => "date",
         DataType::Time => "pt",
         DataType::Timestamp => "pts",
         DataType::Interval => "icompound",
-        DataType::Unknown | DataType::Other(_) => "any",
+        _ => "any",
     }
 }
 

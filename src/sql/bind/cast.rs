@@ -32,7 +32,8 @@ impl Binder<'_> {
             && to == HUGEINT
             && (from.is_integer() || from == to || value.as_literal().is_some());
         // A constant that was merged with such a value has not yet been cut to its length.
-        let cuts = from == to && matches!(to, DataType::Other(name) if name.as_str().contains('('));
+        let cuts =
+            from == to && matches!(to, DataType::Other(it) if it.name.as_str().contains('('));
         let rounds = matches!(
             written,
             T::Timestamp(Some(..6), _)

@@ -82,7 +82,7 @@ fn unportable(rel: &Rel) -> Option<(&'static str, Origin)> {
         let is_epoch =
             || matches!(args[0].as_literal(), Some(Value::String(it)) if &**it == "epoch");
         let what = match (op, args.last()?.ty(), rex.ty()) {
-            (Op::Cast, _, DataType::Other(name)) if name.as_str().starts_with("CHAR(") => {
+            (Op::Cast, _, DataType::Other(it)) if it.name.as_str().starts_with("CHAR(") => {
                 "a cast to CHAR"
             }
             (Op::Cast, DataType::Real, DataType::Decimal(..)) => "a cast of REAL to DECIMAL",
