@@ -53,9 +53,9 @@ def main() -> int:
     databases = {it: connect(it) for it in (dense.inserts(random) for _ in range(DATABASES))}
     pairs = [dense.pair(f"{args.seed}-{number}") for number in range(args.count)]
     cases = [{"id": n, "ddl": dense.DDL, "left": a, "right": b} for n, (a, b) in enumerate(pairs)]
-    proofs = binary.batch("same", cases, "--no-counterexample")
+    proofs = binary.batch("same", cases, "--dialect", "generic", "--no-counterexample")
     queries = [{"id": n, "ddl": dense.DDL, "query": left} for n, (left, _) in enumerate(pairs)]
-    plans = binary.batch("optimize", queries)
+    plans = binary.batch("optimize", queries, "--dialect", "generic")
 
     tally: Counter[str] = Counter()
     for (left, right), proof, plan in zip(pairs, proofs, plans, strict=True):

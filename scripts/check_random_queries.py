@@ -49,7 +49,8 @@ def check(engine: Engine, case: fuzz.Case, tolerance: float) -> tuple[str, str |
 
     def agrees_plainly(side: str) -> bool:
         try:
-            return allows(case, engine.run_plainly(case[side]), tolerance)
+            with engine.plainly():
+                return allows(case, engine.run(case[side]), tolerance)
         except Failed:
             return False
 
@@ -93,7 +94,7 @@ def main() -> int:
             if tally.is_settled(setting, case):
                 continue
             if setting is not loaded:
-                engine.load(setting["ddl"], setting["inserts"])
+                engine.fill(setting["ddl"], setting["inserts"])
                 loaded = setting
             outcome, details = check(engine, case, TOLERANCE.get(args.engine, rows.TOLERANCE))
             if details is None:

@@ -23,14 +23,17 @@ def replay(engine: Engine, tally: fuzz.Tally, ddl: str, case: fuzz.Case, ordered
     """Counts one witness. Raises `Failed` if the engine cannot run a query."""
     about = (case.get("id", ddl), case["left"], case["right"], case["witness"])
     try:
-        engine.load(ddl, case["witness"])
+        engine.fill(ddl, case["witness"])
     except Failed as error:
         tally.fail("the witness does not load", *about, error)
         return
     results = [engine.run(case[side]) for side in ("left", "right")]
     if separates(results[0], results[1], ordered):
         tally.counts["witness confirmed"] += 1
-    elif separates(engine.run_plainly(case["left"]), engine.run_plainly(case["right"]), ordered):
+        return
+    with engine.plainly():
+        plain = [engine.run(case[side]) for side in ("left", "right")]
+    if separates(plain[0], plain[1], ordered):
         tally.counts["witness confirmed with the engine's optimizer off"] += 1
     else:
         tally.fail("the results are the same", *about, results[0])
@@ -42,7 +45,7 @@ def translate(ddl: str, sql: str, dialect: str) -> str:
         schema.write(ddl)
         schema.flush()
         options = ["--schema", schema.name, "--format", "sql", "--to-dialect", dialect]
-        return binary.run("explain", *options, "-", stdin=sql)
+        return binary.run("explain", "--dialect", "generic", *options, "-", stdin=sql)
 
 
 def check_corpus(engine: Engine, tally: fuzz.Tally, dialect: str) -> None:
@@ -52,7 +55,8 @@ def check_corpus(engine: Engine, tally: fuzz.Tally, dialect: str) -> None:
         for case in cases:
             case["ddl"] = case.get("ddl") or (path.parent / case.pop("schema")).read_text()
         ordered = path.stem == "traps"
-        answers = binary.batch("same", cases, *([] if ordered else ["--ignore-order"]))
+        options = ["--dialect", "generic", *([] if ordered else ["--ignore-order"])]
+        answers = binary.batch("same", cases, *options)
         for case, answer in zip(cases, answers, strict=True):
             if "witness" not in answer:
                 tally.counts[f"no witness for a pair labelled {case['expect']}"] += 1

@@ -15,6 +15,7 @@ from harness import binary, environment
 from harness.workloads import Workload
 
 SETS = ["calcite", "spark", "tpcc", "tpch", "job", "tpcds"]
+GENERIC = ("--dialect", "generic")
 LOG_SIZES = [12_500, 25_000, 50_000, 100_000]
 Pair = dict[str, Any]
 
@@ -31,7 +32,7 @@ def pairs(name: str) -> list[Pair]:
 
 def ours(cases: list[Pair], *options: str) -> list[Pair]:
     """The answers on one thread, from a second pass in the same process."""
-    return binary.batch("same", cases * 2, "--jobs", "1", *options)[len(cases) :]
+    return binary.batch("same", cases * 2, *GENERIC, "--jobs", "1", *options)[len(cases) :]
 
 
 def sparks(session: Any, cases: list[Pair]) -> list[tuple[float, bool]]:
@@ -85,7 +86,7 @@ def measure_proofs() -> None:
 def measure_witnesses() -> None:
     for name, options in [("traps", []), ("mutants", ["--ignore-order"])]:
         cases = pairs(name)
-        answers = binary.batch("same", cases, "--jobs", "1", *options)
+        answers = binary.batch("same", cases, *GENERIC, "--jobs", "1", *options)
         for label in ("equivalent", "different"):
             labelled = [
                 a for a, case in zip(answers, cases, strict=True) if case["expect"] == label
@@ -103,10 +104,10 @@ def measure_round_trips() -> None:
         cases = [
             {"id": name, "schema": workload.schema, "left": sql, "right": answer["sql"]}
             for (name, sql), answer in zip(
-                queries.items(), optimize(workload, queries), strict=True
+                queries.items(), optimize(workload, queries, *GENERIC), strict=True
             )
         ]
-        answers = binary.batch("same", cases, "--no-counterexample")
+        answers = binary.batch("same", cases, *GENERIC, "--no-counterexample")
         missed = [answer["id"] for answer in answers if answer["verdict"] != "equivalent"]
         proved = f"{len(cases) - len(missed)} of {len(cases)} proved equal to their optimized SQL"
         print(f"{workload.name}: {proved}", *missed)
@@ -124,7 +125,7 @@ def measure_dedup() -> None:
             log = Path(folder) / "log.sql"
             log.write_text("\n".join(spellings[n % 2].format(n=n // 2) for n in range(size)))
             start = time.perf_counter()
-            binary.run("dedup", "--schema", schema, "--jobs", "1", log)
+            binary.run("dedup", *GENERIC, "--schema", schema, "--jobs", "1", log)
             seconds = time.perf_counter() - start
         print(f"dedup: {size} queries in {seconds:.1f} s, {1e6 * seconds / size:.0f} µs each")
 

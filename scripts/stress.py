@@ -101,7 +101,7 @@ def main() -> int:
                 continue
             query = folder / f"{name}.sql"
             query.write_text(sql)
-            used = measure([program, *command, "--schema", schema, query])
+            used = measure([program, *command, "--dialect", "generic", "--schema", schema, query])
             if used.status != (2 if name.startswith("parentheses") else 0):
                 verdict = f"exit status {used.status}"
             elif used.cpu_seconds > MAX_SECONDS or used.megabytes > MAX_MEGABYTES:

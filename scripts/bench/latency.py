@@ -68,7 +68,7 @@ def _peer(plan: Plan, queries: Mapping[str, str]) -> list[float]:
 
 def _ours(workload: Workload, queries: Mapping[str, str], verbose: bool) -> list[float]:
     times: dict[str, list[float]] = {}
-    for answer in optimize(workload, queries, rounds=WARM_UP + ROUNDS):
+    for answer in optimize(workload, queries, "--dialect", "generic", rounds=WARM_UP + ROUNDS):
         if "error" not in answer:
             times.setdefault(answer["id"], []).append(answer["ms"])
     medians = {name: statistics.median(each[WARM_UP:]) for name, each in times.items()}
@@ -84,7 +84,7 @@ def _p95(times: list[float]) -> float:
 def _whole_command() -> str:
     """The slowest and the largest run of the command on one TPC-H query."""
     workload = Workload("tpch")
-    files = ["--schema", workload.schema, "--stats", workload.statistics]
+    files = ["--dialect", "generic", "--schema", workload.schema, "--stats", workload.statistics]
     # A child of this process would report this process's peak as its own, so a small one forks.
     meter = shutil.which("time")
     slowest = largest = 0.0

@@ -34,6 +34,21 @@ def _programs() -> Path:
     return _find_programs() or sys.exit("PostgreSQL is not installed: initdb is not on PATH")
 
 
+def connect(folder: str, user: str = "isoplan", database: str = "postgres") -> Connection:
+    """An autocommit connection to the server whose socket is in this folder."""
+    return psycopg.connect(
+        host=folder, port=5432, user=user, dbname=database, autocommit=True, prepare_threshold=None
+    )
+
+
+def psql(connection: Connection, script: str) -> subprocess.CompletedProcess[str]:
+    """Has psql run a script in the connection's database, up to its first error."""
+    info = connection.info
+    command = [str(_programs() / "psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-h", info.host]
+    command += ["-p", str(info.port), info.dbname, info.user]
+    return subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+
+
 @contextmanager
 def server() -> Iterator[Connection]:
     """An autocommit connection to an empty database in the C locale, which is removed afterward."""
@@ -54,10 +69,7 @@ def server() -> Iterator[Connection]:
         settings = f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off -c jit=off"
         run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"{settings} -c timezone=UTC", "start")
         try:
-            with psycopg.connect(
-                host=folder, port=5432, user="isoplan", dbname="postgres", autocommit=True
-            ) as connection:
-                connection.prepare_threshold = None
+            with connect(folder) as connection:
                 yield connection
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")

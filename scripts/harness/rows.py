@@ -9,6 +9,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any
 
+from .results import is_ordered
+
 Row = tuple[Any, ...]
 Rows = Sequence[Row]
 
@@ -39,7 +41,8 @@ def same_value(left: Any, right: Any, tolerance: float = TOLERANCE) -> bool:
     if left == right:
         return True
     return (
-        isinstance(left, NUMBERS)
+        tolerance > 0
+        and isinstance(left, NUMBERS)
         and isinstance(right, NUMBERS)
         and (_is_rounded(left) or _is_rounded(right))
         and math.isclose(left, right, rel_tol=tolerance, abs_tol=tolerance)
@@ -112,10 +115,7 @@ def difference(sql: str, actual: Rows, run: Callable[[str], Rows]) -> str | None
     if same_list(actual, expected):
         return None
     unlimited = re.sub(r"\s+LIMIT\s+\d+\s*$", "", sql, flags=re.IGNORECASE)
-    outermost, nested = unlimited, 1
-    while nested:
-        outermost, nested = re.subn(r"\([^()]*\)", " ", outermost)
-    if re.search(r"\bORDER\s+BY\b", outermost, re.IGNORECASE):
+    if is_ordered(unlimited):
         positions = range(1, len(expected[0]) + 1)
         ascending, descending = (
             run(unlimited + "".join(f", {position} {way}" for position in positions))

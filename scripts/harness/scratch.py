@@ -1,113 +1,247 @@
-"""Engines behind one interface, for small databases that are given as DDL and INSERT statements."""
+"""Engines behind one interface, for small databases that are given as SQL statements."""
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
+from .results import Result, TextRow
 from .rows import Row
+
+if TYPE_CHECKING:
+    from psycopg.pq.abc import PGresult
+    from pyspark.sql import SparkSession
+
+    from .postgres import Connection
 
 
 class Failed(Exception):
     """The engine refused a statement or failed to run it."""
 
 
-@dataclass
-class Engine:
-    # Replaces the database, given its DDL and its INSERT statements.
-    load: Callable[[str, str], None]
-    run: Callable[[str], list[Row]]
-    # Runs a query without the engine's own optimizer, to tell its bugs from ours.
-    run_plainly: Callable[[str], list[Row]]
-
-
 @contextmanager
-def _failing(kind: type[Exception]) -> Iterator[None]:
+def _failing(*kinds: type[Exception]) -> Iterator[None]:
     try:
         yield
-    except kind as error:
+    except kinds as error:
         raise Failed(str(error).strip().split("\n")[0]) from None
+
+
+class Engine(ABC):
+    @abstractmethod
+    def load(self, schema: str, setup: str) -> None:
+        """Replaces the database and the session with what these statements make."""
+
+    def fill(self, tables: str, inserts: str) -> None:
+        """As `load`, and perhaps quicker, for nothing but tables and their rows."""
+        self.load(tables, inserts)
+
+    @abstractmethod
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        """The rows as Python's values, which can be compared with another engine's."""
+
+    @abstractmethod
+    def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        """The result in the engine's own words."""
+
+    def sequences(self) -> list[TextRow]:
+        """Where each sequence stands."""
+        return []
+
+    @contextmanager
+    def plainly(self) -> Iterator[None]:
+        """Turns the engine's own optimizer off, if it can be, to tell its bugs from ours."""
+        yield
+
+
+class DuckDB(Engine):
+    def __init__(self, settings: str = "") -> None:
+        self.settings = settings
+        self.load("", "")
+
+    def load(self, schema: str, setup: str) -> None:
+        import duckdb
+
+        # Nothing is downloaded, and no file is read or written.
+        config: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False}
+        self.connection = duckdb.connect(config=config | {"enable_external_access": False})
+        self.loaded = ("", "")
+        with _failing(duckdb.Error):
+            self.connection.execute(f"{self.settings} {schema}\n; {setup}\n; SELECT 1").fetchall()
+        self.loaded = (schema, setup)
+
+    def fill(self, tables: str, inserts: str) -> None:
+        if tables != self.loaded[0]:
+            return self.load(tables, inserts)
+        filled = dict.fromkeys(re.findall(r"INSERT INTO (\S+)", self.loaded[1]))
+        deletes = "".join(f"DELETE FROM {table};" for table in reversed(filled))
+        self.loaded = ("", "")
+        self.run(f"{deletes} {inserts} SELECT 1")
+        self.loaded = (tables, inserts)
+
+    @contextmanager
+    def _recovering(self) -> Iterator[None]:
+        import duckdb
+
+        with _failing(duckdb.Error):
+            try:
+                yield
+            except (duckdb.InternalException, duckdb.FatalException):
+                # These leave the database unusable.
+                self.load(*self.loaded)
+                raise
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        with self._recovering():
+            return self.connection.execute(sql, parameters).fetchall()
+
+    def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        with self._recovering():
+            relation = self.connection.sql(sql, params=parameters or None)
+            rows = relation.project("COLUMNS(*)::VARCHAR").fetchall()
+            return Result(relation.columns, list(map(str, relation.types)), rows)
+
+    def sequences(self) -> list[TextRow]:
+        return self.run("SELECT sequence_name, last_value::TEXT FROM duckdb_sequences() ORDER BY 1")
+
+    @contextmanager
+    def plainly(self) -> Iterator[None]:
+        self.run("PRAGMA disable_optimizer")
+        try:
+            yield
+        finally:
+            self.run("PRAGMA enable_optimizer")
+
+
+class Postgres(Engine):
+    def __init__(self, connection: "Connection") -> None:
+        self.connection = connection
+        self.type_names: dict[tuple[int, int], str] = {}
+
+    def _reset(self) -> None:
+        self.run("ROLLBACK")
+        self.run("DISCARD ALL")
+        self.run("DROP OWNED BY CURRENT_USER CASCADE")
+        for (role,) in self.run("SELECT oid::regrole FROM pg_roles WHERE oid > to_regrole(user)"):
+            self.run(f"DROP OWNED BY {role} CASCADE; DROP ROLE {role}")
+
+    def load(self, schema: str, setup: str) -> None:
+        from . import postgres
+
+        self._reset()
+        done = postgres.psql(self.connection, schema)
+        if done.returncode:
+            raise Failed(done.stderr.strip())
+        self.run(setup)
+
+    def fill(self, tables: str, inserts: str) -> None:
+        self._reset()
+        self.run(f"{tables}; {inserts}")
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        import psycopg
+
+        with _failing(psycopg.Error):
+            texts = [str(value) for value in parameters]
+            cursor = psycopg.RawCursor(self.connection).execute(sql.encode(), texts or None)
+            return cursor.fetchall() if cursor.description is not None else []
+
+    def _type_name(self, oid: int, modifier: int) -> str:
+        if (oid, modifier) not in self.type_names:
+            ((name,),) = self.run(f"SELECT pg_catalog.format_type({oid}, {modifier})")
+            self.type_names[oid, modifier] = name
+        return self.type_names[oid, modifier]
+
+    def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        def checked(result: "PGresult") -> "PGresult":
+            if result.error_message:
+                raise Failed(result.error_message.decode(errors="replace").split("\n")[0])
+            return result
+
+        def text(value: bytes | None) -> str | None:
+            return None if value is None else value.decode(errors="backslashreplace")
+
+        client = self.connection.pgconn
+        checked(client.prepare(b"", sql.encode()))
+        shape = checked(client.describe_prepared(b""))
+        values = [str(value).encode() for value in parameters]
+        result = checked(client.exec_prepared(b"", values))
+        columns = range(result.nfields)
+        return Result(
+            [text(result.fname(at)) or "" for at in columns],
+            [self._type_name(result.ftype(at), result.fmod(at)) for at in columns],
+            [
+                tuple(text(result.get_value(row, at)) for at in columns)
+                for row in range(result.ntuples)
+            ],
+            [self._type_name(shape.param_type(at), -1) for at in range(shape.nparams)],
+        )
+
+    def sequences(self) -> list[TextRow]:
+        return self.run("SELECT sequencename, last_value::text FROM pg_sequences ORDER BY 1")
+
+
+class Spark(Engine):
+    def __init__(self, session: "SparkSession") -> None:
+        from py4j.protocol import Py4JError
+        from pyspark.errors import PySparkException
+
+        self.session, self.errors = session, (PySparkException, Py4JError)
+
+    def load(self, schema: str, setup: str) -> None:
+        self.session = self.session.newSession()
+        reset = "DROP DATABASE IF EXISTS trial CASCADE;\nCREATE DATABASE trial;\nUSE trial;\n"
+        for statement in re.split(r";\s*\n", f"{reset}{schema}\n{setup}\n"):
+            if statement.strip():
+                self.run(statement)
+
+    def fill(self, tables: str, inserts: str) -> None:
+        """Makes each table a view of constants. It reads only the random schemas' DDL."""
+        contents = dict(re.findall(r"INSERT INTO (\w+) VALUES (.*);", inserts))
+        for table, body in re.findall(r"CREATE TABLE (\w+) \((.*)\);", tables):
+            columns = re.findall(r"(?:^|, )([a-z]+) ([A-Z]+(?:\(.*?\))?)", body.split(", CHECK")[0])
+            casts = ", ".join(
+                f"CAST(col{at} AS {'STRING' if 'CHAR' in kind else kind}) AS {name}"
+                for at, (name, kind) in enumerate(columns, 1)
+            )
+            nothing = f"({', '.join('NULL' for _ in columns)}) WHERE FALSE"
+            rows = contents.get(table, nothing).replace("FLOAT8", "DOUBLE")
+            self.run(f"CREATE OR REPLACE TEMP VIEW {table} AS SELECT {casts} FROM VALUES {rows}")
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        with _failing(*self.errors):
+            return [tuple(row) for row in self.session.sql(sql, list(parameters)).collect()]
+
+    def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        with _failing(*self.errors):
+            frame = self.session.sql(sql, list(parameters))
+            names = [f"c{at}" for at in range(len(frame.columns))]
+            texts = frame.toDF(*names).selectExpr(*(f"CAST({name} AS STRING)" for name in names))
+            types = [kind for _, kind in frame.dtypes]
+            return Result(frame.columns, types, [tuple(row) for row in texts.collect()])
 
 
 @contextmanager
 def duckdb_engine(settings: str = "") -> Iterator[Engine]:
-    """DuckDB with constraints enforced."""
-    import duckdb
-
-    def connect() -> duckdb.DuckDBPyConnection:
-        fresh = duckdb.connect(config={"threads": 1})
-        fresh.execute(settings + "SELECT 1")
-        return fresh
-
-    connection, loaded = connect(), ("", "")
-
-    def load(ddl: str, inserts: str) -> None:
-        nonlocal loaded
-        tables = re.findall(r"CREATE\s+TABLE\s+(\S+?)\s*\(", ddl, re.IGNORECASE)
-        with _failing(duckdb.Error):
-            if ddl == loaded[0]:
-                filled = [
-                    table for table in tables if f"into {table.lower()} " in loaded[1].lower()
-                ]
-                setup = "".join(f"DELETE FROM {table};" for table in reversed(filled))
-            else:
-                setup = (
-                    f"DROP SCHEMA IF EXISTS trial CASCADE; CREATE SCHEMA trial; USE trial; {ddl};"
-                )
-                setup = f"USE memory.main; {setup}"
-            loaded = ("", "")
-            connection.execute(setup + inserts + "SELECT 1")
-            loaded = (ddl, inserts)
-
-    def run(sql: str) -> list[Row]:
-        nonlocal connection, loaded
-        with _failing(duckdb.Error):
-            try:
-                return connection.execute(sql).fetchall()
-            except (duckdb.InternalException, duckdb.FatalException):
-                # These leave the database unusable.
-                connection, state, loaded = connect(), loaded, ("", "")
-                load(*state)
-                raise
-
-    def run_plainly(sql: str) -> list[Row]:
-        connection.execute("PRAGMA disable_optimizer")
-        try:
-            return run(sql)
-        finally:
-            connection.execute("PRAGMA enable_optimizer")
-
-    yield Engine(load, run, run_plainly)
+    yield DuckDB(settings)
 
 
 @contextmanager
 def postgres_engine() -> Iterator[Engine]:
-    """PostgreSQL with constraints enforced."""
-    import psycopg
-
     from . import postgres
 
-    with postgres.server() as connection:
-
-        def load(ddl: str, inserts: str) -> None:
-            reset = "DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
-            with _failing(psycopg.Error):
-                connection.execute(f"{reset} {ddl}; {inserts}".encode())
-
-        def run(sql: str) -> list[Row]:
-            with _failing(psycopg.Error):
-                return connection.execute(sql.encode()).fetchall()
-
-        yield Engine(load, run, run)
+    with postgres.server() as first:
+        # All that a role owns can be dropped, unless it is the server's first.
+        first.execute("CREATE ROLE trial SUPERUSER LOGIN")
+        first.execute("ALTER ROLE trial SET statement_timeout = '5s'")
+        with postgres.connect(first.info.host, user="trial") as connection:
+            yield Postgres(connection)
 
 
 @contextmanager
 def spark_engine() -> Iterator[Engine]:
-    """Spark, with each table as a view of constants. It reads only the random schemas' DDL."""
-    from py4j.protocol import Py4JError
-    from pyspark.errors import PySparkException
-
     from . import spark
 
     # Each refused query would be logged with its plan and a stack trace.
@@ -115,31 +249,10 @@ def spark_engine() -> Iterator[Engine]:
     with spark.session() as session:
         for slow in ("adaptive.enabled", "codegen.wholeStage"):
             session.conf.set(f"spark.sql.{slow}", "false")
-
-        def load(ddl: str, inserts: str) -> None:
-            contents = dict(re.findall(r"INSERT INTO (\w+) VALUES (.*);", inserts))
-            for table, body in re.findall(r"CREATE TABLE (\w+) \((.*)\);", ddl):
-                columns = re.findall(
-                    r"(?:^|, )([a-z]+) ([A-Z]+(?:\(.*?\))?)", body.split(", CHECK")[0]
-                )
-                casts = ", ".join(
-                    f"CAST(col{at} AS {'STRING' if 'CHAR' in kind else kind}) AS {name}"
-                    for at, (name, kind) in enumerate(columns, 1)
-                )
-                nothing = f"({', '.join('NULL' for _ in columns)}) WHERE FALSE"
-                rows = contents.get(table, nothing).replace("FLOAT8", "DOUBLE")
-                session.sql(
-                    f"CREATE OR REPLACE TEMP VIEW {table} AS SELECT {casts} FROM VALUES {rows}"
-                )
-
-        def run(sql: str) -> list[Row]:
-            with _failing(PySparkException), _failing(Py4JError):
-                return [tuple(row) for row in session.sql(sql).collect()]
-
-        yield Engine(load, run, run)
+        yield Spark(session)
 
 
-# Each engine by its dialect, with the packages that it needs.
+# Each engine by its dialect, with the package that it needs.
 ENGINES: dict[str, tuple[Callable[[], AbstractContextManager[Engine]], str]] = {
     "duckdb": (duckdb_engine, "duckdb"),
     "postgres": (postgres_engine, "psycopg"),

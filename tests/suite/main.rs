@@ -1,6 +1,7 @@
 //! The integration tests. They are one program, so that they link once.
 mod binder;
 mod calcite_plans;
+mod cases;
 mod cli;
 mod corpus;
 mod engine_types;
