@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -34,6 +35,30 @@ def run(*args: str | Path, stdin: str = "") -> str:
     if done.returncode not in (0, 1, 3):
         raise RuntimeError(f"isoplan ended with status {done.returncode}: {done.stderr}")
     return done.stdout
+
+
+class Stream:
+    """A batch that is answered line by line, so that each case can depend on the last."""
+
+    def __init__(self, command: str, *options: str) -> None:
+        self.command = [str(path()), command, "--batch", "-", "--jobs", "1", *options]
+        self.process = self._start()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        return subprocess.Popen(self.command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+
+    def ask(self, case: Mapping[str, Any]) -> dict[str, Any]:
+        """The answer. A crash, or a minute without an answer, is an internal error."""
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write(json.dumps(case).encode() + b"\n")
+        self.process.stdin.flush()
+        if not select.select([self.process.stdout], [], [], 60)[0]:
+            self.process.kill()
+        if line := self.process.stdout.readline():
+            return dict(json.loads(line))
+        status, self.process = self.process.wait(), self._start()
+        return {"error": f"internal error: isoplan ended with status {status}"}
 
 
 def batch(

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psycopg
 
+from . import debian
 from .rows import Row
 from .workloads import Workload
 
@@ -28,9 +29,7 @@ def _find_programs() -> Path | None:
 def _programs() -> Path:
     """The folder of the server's programs. As root on Debian, installs them if need be."""
     if not _find_programs() and os.geteuid() == 0 and shutil.which("apt-get"):
-        quiet = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
-        for step in (["update"], ["install", "-y", "postgresql"]):
-            subprocess.run(["apt-get", "-qq", *step], check=True, env=quiet, stdout=sys.stderr)
+        debian.install("postgresql")
     return _find_programs() or sys.exit("PostgreSQL is not installed: initdb is not on PATH")
 
 

@@ -25,6 +25,10 @@ class Difference:
     expected: object
     actual: object
 
+    @property
+    def is_in_rows(self) -> bool:
+        return self.kind in ("rows", "row counts", "orders")
+
     def __str__(self) -> str:
         return f"expected {str(self.expected)[:600]}\n     got {str(self.actual)[:600]}"
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from .postgres import Connection
+
+# The seconds that a statement may take.
+TIMEOUT = 5
 
 
 class Failed(Exception):
@@ -51,6 +55,11 @@ class Engine(ABC):
         return []
 
     @contextmanager
+    def attempt(self, keep: bool) -> Iterator[None]:
+        """Runs queries whose failure ends no transaction. What they write is kept or undone."""
+        yield
+
+    @contextmanager
     def plainly(self) -> Iterator[None]:
         """Turns the engine's own optimizer off, if it can be, to tell its bugs from ours."""
         yield
@@ -85,13 +94,18 @@ class DuckDB(Engine):
     def _recovering(self) -> Iterator[None]:
         import duckdb
 
-        with _failing(duckdb.Error):
+        timeout = threading.Timer(TIMEOUT, self.connection.interrupt)
+        timeout.start()
+        # Some values have no form in Python.
+        with _failing(duckdb.Error, ValueError, OverflowError):
             try:
                 yield
             except (duckdb.InternalException, duckdb.FatalException):
                 # These leave the database unusable.
                 self.load(*self.loaded)
                 raise
+            finally:
+                timeout.cancel()
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._recovering():
@@ -147,6 +161,15 @@ class Postgres(Engine):
             texts = [str(value) for value in parameters]
             cursor = psycopg.RawCursor(self.connection).execute(sql.encode(), texts or None)
             return cursor.fetchall() if cursor.description is not None else []
+
+    @contextmanager
+    def attempt(self, keep: bool) -> Iterator[None]:
+        import psycopg
+
+        if self.connection.info.transaction_status == psycopg.pq.TransactionStatus.INERROR:
+            raise Failed("the transaction has failed")
+        with _failing(psycopg.Error), self.connection.transaction(force_rollback=not keep):
+            yield
 
     def _type_name(self, oid: int, modifier: int) -> str:
         if (oid, modifier) not in self.type_names:
@@ -235,7 +258,7 @@ def postgres_engine() -> Iterator[Engine]:
     with postgres.server() as first:
         # All that a role owns can be dropped, unless it is the server's first.
         first.execute("CREATE ROLE trial SUPERUSER LOGIN")
-        first.execute("ALTER ROLE trial SET statement_timeout = '5s'")
+        first.execute(f"ALTER ROLE trial SET statement_timeout = '{TIMEOUT}s'")
         with postgres.connect(first.info.host, user="trial") as connection:
             yield Postgres(connection)
 

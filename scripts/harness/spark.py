@@ -1,7 +1,8 @@
-"""Spark in local mode. It needs a Java runtime."""
+"""Spark in local mode. It installs a Java runtime if there is none."""
 
 import logging
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,12 +11,15 @@ from contextlib import contextmanager
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+from . import debian
 from .workloads import Workload
 
 
 @contextmanager
 def session(workers: int = 1) -> Iterator[SparkSession]:
     """A quiet session in ANSI mode and UTC, which listens on the loopback interface only."""
+    if not shutil.which("java"):
+        debian.install("default-jre-headless")
     os.environ["PYSPARK_PYTHON"] = sys.executable
     os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
     with tempfile.TemporaryDirectory(prefix="isoplan-") as folder:
