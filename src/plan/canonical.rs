@@ -1,15 +1,17 @@
 //! Copies of a plan under other column ids: fresh ones, or ordinals that make plans comparable.
 //!
-//! Every copy means what the plan means. Columns that the plan reads from outside keep their ids.
+//! Every copy means what the plan means. Columns and CTEs that it reads from outside keep their ids.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::mem::discriminant;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::{Attribute, CteId, Distribution, ExprId, Op, Rel, RelKind, Rex, RexKind};
+use super::{
+    Attribute, CteId, CteRef, Distribution, ExprId, Op, Rel, RelKind, Rex, RexKind, pattern,
+};
 use crate::tree::{Origin, TreeNode, grow};
 
 /// A key under which two plans are equal if they differ in nothing but names and column ids.
@@ -63,6 +65,21 @@ impl Rel {
     pub fn semantic_hash(&self) -> u64 {
         Hashes::default().plan(self.canonicalized())
     }
+
+    /// The references to CTEs that the plan does not define: none for a complete query.
+    pub(crate) fn free_ctes(&self) -> Vec<(&Self, &CteRef)> {
+        let (mut defined, mut references) = (FxHashSet::default(), Vec::new());
+        let has_any = self.tree_pattern_bits().contains(pattern::CTE);
+        for node in self.preorder_with_subqueries().take_while(|_| has_any) {
+            match node.kind() {
+                RelKind::With(with) => _ = defined.insert(with.id),
+                RelKind::Recursive(recursive) => _ = defined.insert(recursive.id),
+                RelKind::CteRef(it) if !defined.contains(&it.id) => references.push((node, it)),
+                _ => {}
+            }
+        }
+        references
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +107,9 @@ struct Copier {
 impl Copier {
     fn new(mode: Mode, plan: &Rel) -> Self {
         // A part of a canonical plan may read ordinals from outside, which must not be captured.
-        let taken = plan.free_attributes().iter().filter_map(|column| column.id.as_ordinal());
+        let ctes = plan.free_ctes().into_iter().map(|(_, reference)| reference.id.0);
+        let free = plan.free_attributes().iter().map(|column| column.id).chain(ctes);
+        let taken = free.filter_map(ExprId::as_ordinal);
         Self {
             mode,
             next: taken.max().map_or(0, |last| last + 1),

@@ -12,6 +12,19 @@ use crate::tree::TreeNode;
 use crate::{Error, Result};
 
 impl Rel {
+    /// The plan with these values in place of the parameters of these names, such as `$1`.
+    ///
+    /// # Errors
+    /// If a value does not suit its parameter's type or place.
+    pub fn with_parameter_values(&self, values: &[(&str, super::Value)]) -> Result<Self> {
+        let plan = self.transform_all_expressions_with_subqueries(|rex| {
+            let RexKind::Param(name) = rex.kind() else { return None };
+            let (_, value) = values.iter().find(|(given, _)| **given == **name)?;
+            Some(Rex::literal(value.clone(), rex.ty()))
+        });
+        plan.validate().map(|()| plan)
+    }
+
     /// Each use of a parameter, with the type that its place or a cast around it gives it.
     fn parameter_uses(&self) -> Vec<(Arc<str>, Rex)> {
         if !self.tree_pattern_bits().contains(pattern::PARAM) {

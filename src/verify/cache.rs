@@ -3,18 +3,58 @@
 use indexmap::IndexMap;
 use rayon::prelude::*;
 
-use super::{Fingerprint, fingerprint};
-use crate::Result;
+use super::{Fingerprint, fingerprint, tables};
 use crate::egraph::Search;
-use crate::plan::{DataType, Rel, RelKind};
+use crate::plan::{AggFunc, DataType, Rel, RelKind, Rex, RexKind, Volatility, WindowFunc};
+use crate::tree::TreeNode;
+use crate::{Error, Result};
+
+/// A fingerprint, and the tables that its names stand for. It holds for as long as the plan lives.
+type Identity = (Fingerprint, Vec<usize>);
+
+fn identity(plan: &Rel, search: &Search) -> Result<Identity> {
+    Ok((fingerprint::by_names(plan, search)?, tables::unlisted(&[plan])?))
+}
+
+/// Why an operator may give other rows in the next statement, though no table was changed.
+fn varies(node: &Rel) -> Option<String> {
+    let unsteady = |name: &str, volatility| {
+        (volatility != Volatility::Immutable).then(|| format!("`{name}` is not immutable"))
+    };
+    let aggregate = |func| match func {
+        AggFunc::User(function) => unsteady(function.name.as_str(), function.volatility),
+        _ => None,
+    };
+    let own = match node.kind() {
+        RelKind::Scan(scan) if scan.table.source.streaming => {
+            Some(format!("`{}` is a stream", scan.table.qualified_name()))
+        }
+        RelKind::TableFunction(call) => {
+            unsteady(call.function.name.as_str(), call.function.volatility)
+        }
+        RelKind::Aggregate(it) => it.calls.iter().find_map(|call| aggregate(call.value.func)),
+        RelKind::Window(it) => it.calls.iter().find_map(|call| match call.value.func {
+            WindowFunc::Aggregate(func) => aggregate(func),
+            _ => None,
+        }),
+        _ => None,
+    };
+    own.or_else(|| {
+        node.expressions().flat_map(Rex::preorder).find_map(|rex| match rex.kind() {
+            RexKind::Param(name) => Some(format!("the parameter `{name}` has no value")),
+            RexKind::Call(op, _) => unsteady(op.name(), op.volatility()),
+            _ => None,
+        })
+    })
+}
 
 /// Groups plans over one schema that give the same result, as positions in `plans`. The groups are
 /// in the order of their first members. It runs on rayon's current thread pool.
 ///
-/// It assumes what [`fingerprint`] does. A plan that has no fingerprint, such as one that calls a
+/// It assumes what [`fingerprint`](super::fingerprint) does. A plan that has no fingerprint, such as one that calls a
 /// volatile or an undeclared function, is a group of its own.
 pub fn dedup(plans: &[Rel], search: &Search) -> Vec<Vec<usize>> {
-    let key = |(at, plan): (usize, &Rel)| fingerprint(plan, search).map_err(|_| at);
+    let key = |(at, plan): (usize, &Rel)| identity(plan, search).map_err(|_| at);
     let keys: Vec<_> = plans.par_iter().enumerate().map(key).collect();
     let mut groups: IndexMap<_, Vec<usize>> = IndexMap::new();
     keys.into_iter().enumerate().for_each(|(at, key)| groups.entry(key).or_default().push(at));
@@ -23,9 +63,10 @@ pub fn dedup(plans: &[Rel], search: &Search) -> Vec<Vec<usize>> {
 
 /// Values, such as stored results, found by any plan that gives the same rows of the same types.
 ///
-/// It assumes what [`fingerprint`] does, and that all plans are over one schema. What a plan does
-/// not show is no part of the key: the tables' contents, the values of parameters and the current
-/// time. When a table changes, call [`invalidate`](Self::invalidate).
+/// It assumes what [`fingerprint`](super::fingerprint) does. A permanent table is known by its name
+/// and columns, and a temporary or anonymous one by its `Arc`. Their contents are no part of the key:
+/// when a table changes, call [`invalidate`](Self::invalidate). A plan whose result can change in any
+/// other way is neither stored nor found, so fill in parameters by [`Rel::with_parameter_values`].
 ///
 /// ```
 /// use isoplan::sql::{Dialect, Schema, bind};
@@ -45,7 +86,7 @@ pub struct PlanCache<V> {
     entries: IndexMap<Key, (Rel, V)>,
 }
 
-type Key = (Fingerprint, Vec<DataType>);
+type Key = (Identity, Vec<DataType>);
 
 impl<V> Default for PlanCache<V> {
     fn default() -> Self {
@@ -60,13 +101,19 @@ impl<V> PlanCache<V> {
     }
 
     fn key(&self, plan: &Rel) -> Result<Key> {
-        Ok((fingerprint(plan, &self.search)?, plan.row_type()))
+        match plan.preorder_with_subqueries().find_map(|node| Some((varies(node)?, node))) {
+            Some((why, node)) => {
+                Err(Error::Unsupported(format!("the result cannot be kept: {why}"), node.origin()))
+            }
+            None => Ok((identity(plan, &self.search)?, plan.row_type())),
+        }
     }
 
     /// Stores a value, and returns the one that it replaces.
     ///
     /// # Errors
-    /// If the plan has no [`fingerprint`], as when it calls a volatile or an undeclared function.
+    /// If the plan has a parameter, reads a stream, calls a function that is not immutable, such as
+    /// `now()`, or reads a column or a CTE of a larger plan; also if nothing can be proved of it.
     pub fn insert(&mut self, plan: &Rel, value: V) -> Result<Option<V>> {
         Ok(self.entries.insert(self.key(plan)?, (plan.clone(), value)).map(|(_, old)| old))
     }
@@ -89,8 +136,7 @@ impl<V> PlanCache<V> {
     /// Removes the entries whose plans read the table with this
     /// [qualified name](crate::plan::Table::qualified_name).
     pub fn invalidate(&mut self, table: &str) {
-        let reads = |node: &Rel| matches!(node.kind(), RelKind::Scan(scan) if scan.table.qualified_name() == table);
-        self.retain(|plan, _| !plan.preorder_with_subqueries().any(reads));
+        self.retain(|plan, _| tables::scans(plan).all(|(_, it)| it.qualified_name() != table));
     }
 
     /// The number of entries.

@@ -6,15 +6,17 @@ use rustc_hash::FxHashMap;
 use sha2::{Digest, Sha256};
 
 use super::assumptions::Survey;
+use super::tables::scans;
+use crate::egraph::graph::Opaque;
 use crate::egraph::language::{Class, Head, Operator};
 use crate::egraph::term::{Kind, Term};
 use crate::egraph::{Goal, Graph, Search, Typing};
-use crate::plan::Rel;
+use crate::plan::{Join, JoinKind, Lifetime, Rel, RelKind, Rex, Values};
 use crate::tree::grow;
 use crate::{Error, Result};
 
 /// Raised whenever canonical forms change, so that old and new fingerprints do not meet.
-const NORMAL_FORM: u64 = 1;
+const NORMAL_FORM: u64 = 2;
 
 /// The identity of a query's normal form: equal fingerprints mean equivalent queries, under one schema.
 ///
@@ -39,9 +41,25 @@ impl fmt::Display for Fingerprint {
 /// window picks the same of tied rows in both. Their output names, and the types of their numbers, may
 /// differ. Equivalent queries may have different fingerprints: [`same`](super::same) proves more.
 ///
-/// A plan of which nothing can be proved, or that calls an undeclared function, has no fingerprint: that
-/// is an [`Error::Unsupported`].
+/// A plan of which nothing can be proved, that calls an undeclared function or that reads an anonymous
+/// table has no fingerprint: that is an [`Error::Unsupported`]. A part of a plan that reads a column or
+/// a CTE from around it is an [`Error::Invalid`].
 pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
+    match scans(rel).find(|(_, table)| table.source.lifetime == Lifetime::Anonymous) {
+        Some((scan, table)) => Err(Error::Unsupported(
+            format!("the query has no fingerprint: `{}` is anonymous", table.qualified_name()),
+            scan.origin(),
+        )),
+        None => by_names(rel, search),
+    }
+}
+
+/// The fingerprint, with every table known by its name.
+pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
+    if let Some((node, reference)) = rel.free_ctes().first() {
+        let message = format!("the plan does not define the CTE `{}`", reference.alias);
+        return Err(Error::Invalid(message, node.origin()));
+    }
     let survey = Survey::of(rel);
     let undeclared = survey
         .undeclared
@@ -90,6 +108,14 @@ fn digest(text: &str, parts: &[Hash]) -> Hash {
     })
 }
 
+/// The plan beside an input that defines its parameters, which are then known by their positions.
+fn closed(opaque: &Opaque) -> Rel {
+    let left =
+        Rel::new(RelKind::Values(Values { columns: opaque.params.clone(), rows: Vec::new() }));
+    let (right, condition) = (opaque.rel.clone(), Rex::boolean(true));
+    Rel::new(RelKind::Correlate(Join { left, right, kind: JoinKind::Inner, condition }))
+}
+
 impl Hasher<'_> {
     fn class(&mut self, class: Class) -> Option<(u64, Hash)> {
         let (graph, class) = (self.graph, self.graph.find(class));
@@ -110,9 +136,12 @@ impl Hasher<'_> {
     fn operator(&mut self, operator: &Operator) -> Option<(u64, Hash)> {
         let (mut size, mut parts) = (1u64, Vec::new());
         let mut text = match &operator.head {
-            Head::Scan(table) => format!("scan {:?}", self.graph.tables[*table as usize].name),
+            Head::Scan(table) => {
+                let table = &self.graph.tables[*table as usize];
+                format!("scan {:?} {:?} {:?}", table.name, table.source.lifetime, table.columns)
+            }
             Head::Opaque(index) => crate::interop::json::to_json(
-                self.graph.opaques[*index as usize].rel.canonicalized(),
+                closed(&self.graph.opaques[*index as usize]).canonicalized(),
             ),
             Head::Limit { offset, fetch } => {
                 parts.extend(

@@ -9,6 +9,7 @@ pub(crate) mod counterexample;
 mod fingerprint;
 pub(crate) mod prove;
 mod same_result;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod verdict;
@@ -54,7 +55,7 @@ impl Default for SameOptions {
     }
 }
 
-/// Compares two plans over the tables of `catalog`.
+/// Compares two plans over the tables of `catalog`. It is an error if they define a table differently.
 ///
 /// ```
 /// use isoplan::sql::{Dialect, Schema, bind};
@@ -73,6 +74,7 @@ pub fn same(
     catalog: &dyn Catalog,
     options: &SameOptions,
 ) -> Result<Comparison> {
+    tables::require_agreement(left, right)?;
     let notes = output_differences(left, right);
     let verdict = if options.strict && !notes.is_empty() {
         Verdict::Different { witness: None, reason: notes.join("; ") }

@@ -10,7 +10,7 @@ use crate::plan::Rel;
 /// It takes for granted what [`same`](super::same) would report: that neither plan fails, and that
 /// a LIMIT or window picks the same of tied rows in both. A final ORDER BY counts; output names and
 /// the types of equal numbers do not. A plan that calls a volatile or an undeclared function is the
-/// same as no plan, not even itself.
+/// same as no plan, not even itself. A temporary or anonymous table is the same only as the same `Arc`.
 ///
 /// ```
 /// use isoplan::sql::{Dialect, Schema, bind};
@@ -36,6 +36,9 @@ impl SameResult for Rel {
     fn same_result_with(&self, other: &Self, search: &Search) -> bool {
         if self.is_volatile() || other.is_volatile() || self.output().len() != other.output().len()
         {
+            return false;
+        }
+        if super::tables::unlisted(&[self, other]).is_err() {
             return false;
         }
         self.canonicalized() == other.canonicalized() || {
