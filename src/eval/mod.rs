@@ -31,7 +31,7 @@ use std::sync::Arc;
 
 pub(crate) use check::{Claim, disagreement};
 pub(crate) use database::Database;
-pub(crate) use generate::random_database;
+pub(crate) use generate::{random_database, suggested};
 pub(crate) use hunt::{Effort, Finding, hunt};
 pub(crate) use print::inserts;
 pub(crate) use rows::{Doubts, Rows, alike};

@@ -159,6 +159,7 @@ pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
         (Value::Interval(_), DataType::Interval) | (Value::Time(_), DataType::Time) => {
             Some(value.clone())
         }
+        (_, DataType::Numeric) if ty.is_extended() => fit(value, DataType::Decimal(38, 14)),
         // DuckDB's NUMERIC has three decimals.
         (_, DataType::Numeric) => fit(value, DataType::Decimal(18, 3)),
         (Value::Float(float), _) if ty.is_exact() && float.0.abs() < 1e15 => {

@@ -37,7 +37,7 @@ fn planted_unsound_rules_are_refuted() {
     let (worst, report) = lab.check(&["planted".into()]).unwrap();
     let summary = &parsed(&report)["summary"];
     assert_eq!(worst, Soundness::Unsound);
-    assert!(summary["unsound"].as_u64().unwrap() >= 27, "{report}");
+    assert!(summary["unsound"].as_u64().unwrap() >= 37, "{report}");
 }
 
 #[test]

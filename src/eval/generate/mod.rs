@@ -3,12 +3,15 @@
 
 mod plant;
 mod solve;
+mod suggest;
 mod world;
 
 use std::sync::Arc;
 
 use fastrand::Rng;
 use indexmap::IndexSet;
+
+pub(crate) use self::suggest::suggested;
 
 use self::plant::Planter;
 use self::world::World;
@@ -51,8 +54,7 @@ impl<'p> Generator<'p> {
         // A limit on the nodes visited keeps shared subtrees from making this exponential.
         let operators = plans.iter().flat_map(|plan| plan.preorder_with_subqueries().take(10_000));
         let nodes = operators.flat_map(Rel::expressions).flat_map(Rex::preorder).take(100_000);
-        constants
-            .extend(nodes.filter_map(Rex::as_literal).filter(|value| !value.is_null()).cloned());
+        constants.extend(nodes.filter_map(suggest::constant_of));
         let counts =
             constants.iter().filter_map(Value::as_integer).filter(|n| (2..MAX_COPIES).contains(n));
         let counts = counts.map(|n| n as usize).collect();
@@ -111,7 +113,19 @@ impl<'p> Generator<'p> {
             planter.row(plan);
             *atoms = planter.atoms.max(1);
         }
-        let (database, work) = planter.world.finish();
+        let mut world = planter.world;
+        if world.chance(0.2) {
+            for (table, layout) in self.layout.tables.iter().enumerate() {
+                for first in world.rows[table].clone() {
+                    for at in (0..layout.read.len()).filter(|at| layout.read[*at]) {
+                        if world.rng.bool() {
+                            set_near_constant(&mut world, first + at, &self.constants);
+                        }
+                    }
+                }
+            }
+        }
+        let (database, work) = world.finish();
         self.work += work;
         database
     }
@@ -162,7 +176,7 @@ impl<'p> Generator<'p> {
                 0 => world.set(cell, &Value::Null),
                 1 | 2 => world.nudge(cell),
                 3 => world.reroll(cell, 8),
-                4 => set_near_constant(&mut world, cell, &self.constants),
+                4 | 6 => set_near_constant(&mut world, cell, &self.constants),
                 5 => {
                     let other = world.cells[world.rng.usize(..world.cells.len())].value.clone();
                     world.set(cell, &other);
@@ -190,7 +204,11 @@ fn set_near_constant(world: &mut World, cell: usize, constants: &[Value]) {
         Value::Exact(_) | Value::Float(_) => ty.is_number(),
         _ => !ty.is_string() && !ty.is_number(),
     };
-    if let Some(value) = (0..4).find_map(|_| world.rng.choice(constants).filter(of_kind)) {
+    if world.chance(0.4)
+        && let Some(value) = suggested(constants, ty, world.rng)
+    {
+        world.set(cell, &value);
+    } else if let Some(value) = (0..4).find_map(|_| world.rng.choice(constants).filter(of_kind)) {
         world.set(cell, value);
         if world.chance(0.4) {
             world.nudge(cell);

@@ -2,6 +2,7 @@
 //!
 //! It is a heuristic and may fail: every database is judged by running the queries on it.
 
+use super::suggest::{LONGEST, filler};
 use super::world::{Goal, Term, TermCall, World};
 use crate::eval::aggregate::unbounded;
 use crate::eval::scalar::from_truth;
@@ -251,12 +252,16 @@ impl World<'_> {
                 (inner, text(wanted.to_uppercase()))
             }
             (Op::Func(Func::Length), [inner], _) => {
-                (inner, text("a".repeat(value.as_integer()?.clamp(0, 300) as usize)))
+                (inner, text(filler(value.as_integer()?.clamp(0, LONGEST))))
             }
             (Op::Func(Func::Substring), [inner, start, ..], Value::String(wanted)) => {
-                let before =
-                    "a".repeat(self.known(start)?.as_integer()?.clamp(1, 300) as usize - 1);
+                let before = filler(self.known(start)?.as_integer()?.clamp(1, LONGEST) - 1);
                 (inner, text(format!("{before}{wanted}{}", ["", "", "z"][self.rng.usize(..3)])))
+            }
+            (Op::Func(Func::Position), [inner, sought], _) if value.as_integer() > Some(0) => {
+                let Value::String(sought) = self.known(sought)? else { return None };
+                let before = "~".repeat(value.as_integer()?.min(LONGEST) as usize - 1);
+                (inner, text(format!("{before}{sought}")))
             }
             (Op::Func(Func::Concat), args, Value::String(wanted)) => {
                 let (target, mut rest) = (self.pick(args)?, wanted.to_string());

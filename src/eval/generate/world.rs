@@ -110,6 +110,9 @@ impl<'a> World<'a> {
         if let Some(value) =
             sample::fit(value, cell.ty).filter(|value| cell.nullable || !value.is_null())
         {
+            if let Value::String(text) = &value {
+                self.work += text.len() / 4;
+            }
             (cell.value, cell.pinned) = (value, true);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
-use super::hints::Hints;
+use super::hints::{self, Hints};
 use super::sample::{self, AGGREGATES, COMPARISONS, pick};
 use super::scalar::{call, is_aggregate};
 use crate::egraph::rules::Library;
@@ -14,7 +14,8 @@ use crate::egraph::rules::ast::{Expr, Form, Rule, Shape, Slot};
 use crate::plan::DataType::{BigInt, Boolean, Integer};
 use crate::plan::{
     Aggregate, Attribute, Builder, Filter, Join, JoinKind, Named, Op, Project, Rel, RelKind, Rex,
-    RexKind, Scan, SetKind, Sort, SortKey, SubqueryKind, Table, Window, WindowCall, WindowFunc,
+    RexKind, Scan, SetKind, Sort, SortKey, SubqueryKind, Table, Value, Window, WindowCall,
+    WindowFunc,
 };
 
 pub(super) static ANY: Expr = Expr::Any;
@@ -52,6 +53,7 @@ pub(super) struct Generator<'r> {
     tables: &'r [Arc<Table>],
     library: &'r Library,
     hints: Hints<'r>,
+    pub constants: Vec<Value>,
     /// What the scalar variables stand for so far.
     pub bound: FxHashMap<Slot, Rex>,
     /// How many made-up expressions and operators enclose the one that is being made.
@@ -67,7 +69,9 @@ impl<'r> Generator<'r> {
         rng: Rng,
     ) -> Option<Rel> {
         let hints = rule.map(|rule| Hints::of(&rule.clause, library)).unwrap_or_default();
-        let mut this = Self { rng, tables, library, hints, bound: FxHashMap::default(), depth: 0 };
+        let constants = rule.map(|rule| hints::constants(&rule.clause)).unwrap_or_default();
+        let mut this =
+            Self { rng, tables, library, hints, constants, bound: FxHashMap::default(), depth: 0 };
         let plan = match rule {
             Some(rule) if rule.scalar_head().is_some() => this.around(rule.pattern())?,
             Some(rule) => this.relation(rule.pattern(), &[]).and_then(|plan| this.finish(plan))?,
@@ -175,6 +179,8 @@ impl<'r> Generator<'r> {
         let mut input = match self.rng.u8(..8) {
             0 => self.nested(|this| this.operator(Shape::Left, &[], &[]))?,
             1 => self.nested(|this| this.operator(Shape::Filter, &[], &[]))?,
+            // The last table has the types with the most room.
+            2..=4 => Rel::new(RelKind::Scan(Scan::new(self.tables.last()?.clone(), None))),
             _ => self.scan(&[])?,
         };
         let columns = input.output().to_vec();

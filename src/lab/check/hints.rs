@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::egraph::rules::Library;
 use crate::egraph::rules::ast::{Clause, Expr, Form, Premise, Slot};
+use crate::plan::Value;
 
 /// A pattern that a variable's value, or an item of it, is matched against.
 #[derive(Clone, Copy)]
@@ -15,6 +16,30 @@ pub(super) struct Hint<'r> {
 
 #[derive(Default)]
 pub(super) struct Hints<'r>(FxHashMap<Slot, Vec<Hint<'r>>>);
+
+/// The constants in a rule. Its premises may hold only of others near them.
+pub(super) fn constants(clause: &Clause) -> Vec<Value> {
+    let mut pending: Vec<&Expr> = clause.patterns.iter().chain([&clause.result]).collect();
+    for premise in &clause.premises {
+        match premise {
+            Premise::If(test) | Premise::Unless(test) => pending.push(test),
+            Premise::Let(pattern, value) | Premise::Choose(pattern, value) => {
+                pending.extend([pattern, value])
+            }
+        }
+    }
+    let mut found = Vec::new();
+    while let Some(expression) = pending.pop() {
+        match expression {
+            Expr::Constant(value @ (Value::Exact(_) | Value::String(_))) => {
+                found.push(value.clone())
+            }
+            Expr::Form(_, args) => pending.extend(args),
+            _ => {}
+        }
+    }
+    found
+}
 
 impl<'r> Hints<'r> {
     pub fn of(clause: &'r Clause, library: &'r Library) -> Self {

@@ -38,11 +38,11 @@ const ATTEMPTS_PER_PLAN: usize = 40;
 /// The databases that each pair of plans runs on; examples get four times as many.
 const DATABASES: usize = 40;
 
-/// The examples' schema, and a table with what it lacks: floats, and nullable keys.
+/// The examples' schema, and a table with what it lacks: floats, nullable keys, and room for long values.
 static SCHEMA: LazyLock<Arc<Schema>> = LazyLock::new(|| {
     let more =
         "CREATE TABLE w (k INTEGER UNIQUE, u_id INTEGER REFERENCES u (id), r DOUBLE PRECISION,
-        g TEXT NOT NULL, h BOOLEAN NOT NULL, n DECIMAL(5, 1) NOT NULL);";
+        g TEXT NOT NULL, h BOOLEAN NOT NULL, n DECIMAL(5, 1) NOT NULL, l BIGINT, fine DECIMAL(24, 12));";
     let schema = Schema::from_ddl(&format!("{EXAMPLE_SCHEMA}{more}"), Dialect::Generic);
     Arc::new(schema.expect("the built-in schema is valid"))
 });
@@ -290,11 +290,17 @@ impl Checker<'_> {
     fn explore(&mut self, settings: &[Setting], wanted: usize) {
         let rules = &self.search.rules;
         let (mut seen, enough) = (rustc_hash::FxHashSet::default(), self.tested.len() + wanted);
+        // The variations of one row expression share its operands, so some must be new.
+        let is_scalar = rules.rule(self.id).is_some_and(|rule| rule.scalar_head().is_some());
+        let mut new_wanted = if is_scalar { wanted / 4 } else { 0 };
         for _ in 0..wanted.saturating_mul(ATTEMPTS_PER_PLAN) {
-            if self.tested.len() >= enough || self.counterexample.is_some() || self.panicked {
+            let has_enough = self.tested.len() >= enough;
+            if (has_enough && new_wanted == 0) || self.counterexample.is_some() || self.panicked {
                 break;
             }
-            let subject = match self.rng.choice(&self.tested).filter(|_| self.rng.bool()) {
+            let old = self.rng.choice(&self.tested).filter(|_| !has_enough && self.rng.bool());
+            let is_new = old.is_none();
+            let subject = match old {
                 Some((plan, schema)) => {
                     let change = |plan: Rel, _| vary::mutated(&plan, &mut self.rng).unwrap_or(plan);
                     Some(((0..3).fold(plan.clone(), change), schema.clone()))
@@ -308,7 +314,8 @@ impl Checker<'_> {
             if let (Some(subject), Some(setting)) = (subject, settings.get(at))
                 && seen.insert((subject.0.semantic_hash(), at))
             {
-                self.attempt(&subject, setting, DATABASES);
+                let fired = self.attempt(&subject, setting, DATABASES);
+                new_wanted = new_wanted.saturating_sub(usize::from(fired && is_new));
             }
         }
     }

@@ -6,7 +6,7 @@ use crate::plan::DataType::{self, *};
 use crate::plan::{AggFunc, Attribute, Op, Rex, Value};
 
 /// Integers come up most, since most tables and rules are about them.
-const TYPES: [DataType; 14] = [
+const TYPES: [DataType; 16] = [
     Integer,
     Integer,
     Integer,
@@ -17,7 +17,9 @@ const TYPES: [DataType; 14] = [
     Boolean,
     DataType::TEXT,
     DataType::TEXT,
+    BigInt,
     Decimal(9, 2),
+    Decimal(24, 12),
     Double,
     Date,
     Timestamp,

@@ -4,6 +4,7 @@ use super::generate::{ANY, Generator};
 use super::sample::{self, AGGREGATES, COMPARISONS, any_type, is_like, pick};
 use crate::egraph::rules::ast::{Expr, Form};
 use crate::egraph::term::Kind;
+use crate::eval::suggested;
 use crate::plan::DataType::{
     self, BigInt, Boolean, Date, Decimal, Double, Integer, Interval, Timestamp,
 };
@@ -17,7 +18,14 @@ fn own_type(value: &Value) -> Option<DataType> {
     match value {
         Value::Boolean(_) => Some(Boolean),
         Value::String(_) => Some(DataType::TEXT),
-        Value::Exact(_) => Some(if value.as_integer().is_some() { Integer } else { Decimal(9, 2) }),
+        Value::Exact(exact) => Some(match (value.as_integer(), exact.digits()?) {
+            (Some(whole), _) if i32::try_from(whole).is_ok() => Integer,
+            (Some(_), _) => BigInt,
+            (None, (digits, scale)) => {
+                let scale = scale.max(2) as u8;
+                Decimal((digits.unsigned_abs().ilog10() as u8 + 2).clamp(9, 38).max(scale), scale)
+            }
+        }),
         _ => None,
     }
 }
@@ -159,7 +167,7 @@ impl<'r> Generator<'r> {
 
     /// A comparison of `tested` with constants.
     fn membership(&mut self, tested: Rex) -> Option<Rex> {
-        let [a, b] = [(); 2].map(|()| sample::constant(&mut self.rng, tested.ty()));
+        let [a, b] = [(); 2].map(|()| self.constant(tested.ty()));
         match self.rng.u8(..8) {
             0 => call(Op::In, [tested, a, b]),
             1 => {
@@ -201,9 +209,16 @@ impl<'r> Generator<'r> {
                 .nested(|this| this.call_of(op, &vec![&ANY; arity], Some(ty), columns))
                 .or(column);
         }
-        column
-            .filter(|_| self.rng.u8(..10) < 7)
-            .or_else(|| Some(sample::constant(&mut self.rng, ty)))
+        column.filter(|_| self.rng.u8(..10) < 7).or_else(|| Some(self.constant(ty)))
+    }
+
+    /// A small constant, or one that the rule's own suggest.
+    fn constant(&mut self, ty: DataType) -> Rex {
+        let suggested = self.chance(0.3).then(|| suggested(&self.constants, ty, &mut self.rng));
+        match suggested.flatten() {
+            Some(value) => Rex::literal(value, ty),
+            None => sample::constant(&mut self.rng, ty),
+        }
     }
 
     /// Any condition on `columns`.

@@ -1,9 +1,10 @@
 //! Fires one rule on one plan, and runs on data what the e-graph then holds to be equal.
 
 use crate::egraph::graph::MemberId;
-use crate::egraph::language::Head;
+use crate::egraph::language::{Head, Operator};
 use crate::egraph::profile::RuleId;
 use crate::egraph::step::Step;
+use crate::egraph::term::Term;
 use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
 use crate::eval::{self, Claim, Effort, Finding};
 use crate::plan::{Catalog, Rel};
@@ -42,6 +43,8 @@ pub(super) struct Trial<'p> {
     plan: &'p Rel,
     graph: Graph,
     root: Root,
+    /// Members, each with one row expression replaced by another of its class.
+    variants: Vec<(MemberId, Operator)>,
 }
 
 impl Setting {
@@ -86,8 +89,34 @@ impl Setting {
         let mut graph = Graph::with_typing(self.typing, &self.search);
         let root = graph.encode(plan, true).ok()?;
         graph.saturate(&[root.class]);
-        Some(Trial { plan, graph, root })
+        let variants = variants(&mut graph);
+        Some(Trial { plan, graph, root, variants })
     }
+}
+
+/// An operator is built from the smallest of equal row expressions, so the others stand in no member.
+fn variants(graph: &mut Graph) -> Vec<(MemberId, Operator)> {
+    let mut variants = Vec::new();
+    for new in graph.equal_rows.clone() {
+        let uses = (0..graph.members.len() as u32).map(MemberId).find_map(|member| {
+            let mut old: Option<Term> = None;
+            for term in graph.member(member).operator.terms() {
+                graph.terms.walk(term, &mut |part| {
+                    let is_equal = part != new && graph.best_term(part) == graph.best_term(new);
+                    old = old.or(is_equal.then_some(part));
+                    old.is_none()
+                });
+            }
+            Some((member, old?))
+        });
+        let Some((member, old)) = uses else { continue };
+        let mut operator = Operator::clone(&graph.member(member).operator);
+        for term in operator.terms_mut() {
+            *term = graph.terms.replace(*term, &mut |_, part| (part == old).then_some(new));
+        }
+        variants.push((member, operator));
+    }
+    variants
 }
 
 impl Trial<'_> {
@@ -96,7 +125,8 @@ impl Trial<'_> {
     }
 
     /// Pairs of plans that should be equal, each with whether order counts: the user's plan and what
-    /// it was encoded as, and each e-node with the oldest of its class, the rule's own first.
+    /// it was encoded as, each variant with its member, and each e-node with the oldest of its class,
+    /// the rule's own first.
     fn claims(&self, id: RuleId) -> impl Iterator<Item = (Rel, Rel, bool)> {
         let graph = &self.graph;
         let oldest = move |member| graph.class(graph.class_of(member)).members[0];
@@ -114,7 +144,11 @@ impl Trial<'_> {
             Some((plan_of(oldest(member))?, plan_of(member)?, ordered))
         });
         let encoded = encoded.map(|encoded| (self.plan.clone(), encoded, true));
-        encoded.into_iter().chain(united).take(MAX_PAIRS)
+        let varied = self.variants.iter().filter_map(move |(member, operator)| {
+            let variant = extract::plan_of(graph, graph.class_of(*member), operator).ok()?;
+            Some((plan_of(*member)?, variant, operator.head == Head::Sort))
+        });
+        encoded.into_iter().chain(varied.take(MAX_PAIRS / 2)).chain(united).take(MAX_PAIRS)
     }
 
     /// A refutation if one is found, and an error if nothing could be run.

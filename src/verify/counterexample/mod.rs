@@ -48,7 +48,8 @@ mod tests {
 
     fn witness(left: &str, right: &str) -> Option<Witness> {
         let ddl = r#"CREATE TABLE "order" (id INT PRIMARY KEY, day DATE NOT NULL);
-            CREATE TABLE t (a INT, s TEXT, x DOUBLE PRECISION, o INT NOT NULL REFERENCES "order" (id));"#;
+            CREATE TABLE t (a INT, s TEXT, x DOUBLE PRECISION, o INT NOT NULL REFERENCES "order" (id));
+            CREATE TABLE long (a INT, s TEXT, m DECIMAL(20, 10));"#;
         let schema = Schema::from_ddl(ddl, Dialect::Generic).unwrap();
         let [left, right] =
             [left, right].map(|query| sql::bind(query, &schema, Dialect::Generic).unwrap());
@@ -78,6 +79,27 @@ mod tests {
           ----  ------- |   -  -
         * 1000  'it''s' |
         "#);
+    }
+
+    #[test]
+    fn values_are_as_large_as_the_constants_call_for() {
+        for (left, right) in [
+            ("left(s, 5)", "s"),
+            ("right(s, 4000)", "s"),
+            ("substring(s, 100, 200)", "substring(s, 100, 201)"),
+            ("CAST(s AS VARCHAR(255))", "s"),
+            ("strpos(s, 'x') > 500", "s <> s"),
+            ("length(s) > 1000", "length(s) > 1001"),
+            ("replace(s, 'abc', '')", "CASE WHEN s = 'abc' THEN '' ELSE s END"),
+            ("a / 1000 / 1000", "a - a"),
+            ("a % 1000000", "a"),
+            ("round(a, -6)", "a - a"),
+            ("length(CAST(a AS TEXT)) > 7", "a <> a"),
+            ("round(m, 7)", "m"),
+        ] {
+            let [left, right] = [left, right].map(|value| format!("SELECT {value} FROM long"));
+            assert!(witness(&left, &right).is_some(), "{left} against {right}");
+        }
     }
 
     #[test]

@@ -1,0 +1,71 @@
+//! Values of the sizes that a plan's constants call for. `left(s, 500)` and `s` part only on a long
+//! string, and `round(x, 7)` and `x` only on a number with many digits.
+
+use fastrand::Rng;
+
+use crate::eval::aggregate::unbounded;
+use crate::eval::sample;
+use crate::plan::{DataType, Decimal, Func, Op, Rex, RexKind, Value};
+
+/// The most characters in a string that is made up.
+pub(super) const LONGEST: i64 = 70_000;
+
+/// The constant that an expression is, or the length or digits to which it cuts its operand.
+pub(super) fn constant_of(rex: &Rex) -> Option<Value> {
+    match (rex.kind(), rex.ty().finite()) {
+        (RexKind::Literal(value), _) => (!value.is_null()).then(|| value.clone()),
+        (RexKind::Call(Op::Cast | Op::Func(Func::TryCast), _), ty) => match ty {
+            DataType::Varchar(length) => Some(Value::integer(length?.into())),
+            DataType::Decimal(_, scale) => Some(Value::integer(scale.into())),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Letters whose period is long, so that parts from different places mostly differ.
+pub(super) fn filler(length: i64) -> String {
+    (0..length).map(|at| char::from(b'a' + ((at + at / 26) % 26) as u8)).collect()
+}
+
+/// A value of type `ty` that is made from a few of the constants, if one comes of the choices made.
+pub(crate) fn suggested(constants: &[Value], ty: DataType, rng: &mut Rng) -> Option<Value> {
+    let mut number = any(constants, rng, |it| matches!(it, Value::Exact(_) | Value::Float(_)));
+    while let (Some(first), true) = (&number, rng.u8(..3) == 0) {
+        let second = any(constants, rng, |it| matches!(it, Value::Exact(_)))?;
+        let op = if rng.bool() { Op::Add } else { Op::Multiply };
+        number = Some(unbounded(op, first, &second).ok()?);
+    }
+    let size = number
+        .as_ref()
+        .and_then(Value::as_integer)
+        .and_then(|it| it.checked_abs()?.checked_add([-1, 0, 1, 1, 1, 2, 5][rng.usize(..7)]));
+    let value = if ty.is_string() {
+        let length = size.filter(|size| (0..=LONGEST).contains(size));
+        let mut text = filler(length.unwrap_or_else(|| rng.i64(0..2)));
+        for _ in 0..rng.u8(..3) {
+            if let Some(Value::String(part)) =
+                any(constants, rng, |it| matches!(it, Value::String(_)))
+            {
+                text.insert_str(if rng.u8(..3) == 0 { 0 } else { text.len() }, &part);
+            }
+        }
+        Value::String(text.into())
+    } else if !ty.is_number() {
+        return None;
+    } else {
+        let digits = size.and_then(|size| u32::try_from(size).ok()).filter(|digits| *digits < 37);
+        let (leading, sign) = ([1, 5, 7, 15][rng.usize(..4)], [1, 1, -1][rng.usize(..3)]);
+        let plain = match (rng.u8(..4), digits) {
+            (0, Some(digits)) => Value::Exact(Decimal::new(leading * 10i128.pow(digits), 0)?),
+            (1, Some(digits)) if !ty.is_integer() => Value::Exact(Decimal::new(leading, digits)?),
+            _ => unbounded(Op::Add, &number?, &Value::integer(rng.i64(-1..=1))).ok()?,
+        };
+        unbounded(Op::Multiply, &plain, &Value::integer(sign)).ok()?
+    };
+    sample::fit(&value, ty)
+}
+
+fn any(constants: &[Value], rng: &mut Rng, test: fn(&Value) -> bool) -> Option<Value> {
+    (0..6).find_map(|_| rng.choice(constants).filter(|value| test(value))).cloned()
+}
