@@ -11,6 +11,7 @@ mod lab;
 mod optimizer;
 mod plan;
 mod pruning;
+mod released;
 mod same_corpus;
 mod same_result;
 mod schema;

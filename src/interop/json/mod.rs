@@ -53,7 +53,7 @@ pub fn from_json(text: &str) -> Result<Rel> {
         }
         _ => return Err(invalid(format!("expected \"format\": \"{FORMAT}\" and a \"version\""))),
     }
-    let plan = read::plan(parse(text)?).map_err(invalid)?;
+    let plan = read::plan(parse(text)?, text.len()).map_err(invalid)?;
     plan.validate().map_err(|error| invalid(error.to_string()))?;
     Ok(plan)
 }

@@ -1,5 +1,5 @@
-//! From the stored form to a plan with fresh ids. A node may be used once, so a plan is never
-//! larger than its text.
+//! From the stored form to a plan with fresh ids. A node may be used once. A column is written once
+//! however often it is used or passed on, so the bytes that it then takes are counted.
 
 use std::sync::Arc;
 
@@ -15,11 +15,16 @@ use crate::plan::{
 };
 use crate::tree::{Origin, grow};
 
+/// The most bytes that the uses of columns may take, beyond so many for each byte of the text.
+const SPARE_BYTES: usize = 64 << 20;
+const GROWTH: usize = 16;
+
 /// A value, or what is wrong.
 type Read<T> = Result<T, String>;
 
-pub(super) fn plan(document: stored::Document) -> Read<Rel> {
-    let mut reader = Reader::default();
+pub(super) fn plan(document: stored::Document, bytes: usize) -> Read<Rel> {
+    let room = bytes.saturating_mul(GROWTH).saturating_add(SPARE_BYTES);
+    let mut reader = Reader { room, ..Reader::default() };
     for column in document.columns {
         let (id, ty) = (reader.id(column.id), column.r#type.0);
         reader.columns.push(Attribute { id, name: column.name, ty, nullable: column.nullable });
@@ -30,6 +35,7 @@ pub(super) fn plan(document: stored::Document) -> Read<Rel> {
     }
     for (at, node) in document.nodes.into_iter().enumerate() {
         let node = reader.node(node).map_err(|problem| format!("node {at}: {problem}"))?;
+        node.output().iter().try_for_each(|column| reader.charge(column))?;
         reader.unused.push(Some(node));
     }
     let root = reader.unused.pop().flatten().ok_or("there is no node")?;
@@ -45,6 +51,8 @@ struct Reader {
     columns: Vec<Attribute>,
     tables: Vec<Arc<Table>>,
     unused: Vec<Option<Rel>>,
+    /// The bytes that are left.
+    room: usize,
 }
 
 fn origin([line, column, end_line, end_column]: stored::Span) -> Origin {
@@ -98,7 +106,15 @@ impl Reader {
     }
 
     fn column(&mut self, at: usize) -> Read<Attribute> {
-        self.columns.get(at).cloned().ok_or_else(|| format!("there is no column {at}"))
+        let column =
+            self.columns.get(at).cloned().ok_or_else(|| format!("there is no column {at}"))?;
+        self.charge(&column).map(|()| column)
+    }
+
+    fn charge(&mut self, column: &Attribute) -> Read<()> {
+        let room = self.room.checked_sub(size_of::<Attribute>() + column.name.len());
+        self.room = room.ok_or("its columns are used so often that it would not fit in memory")?;
+        Ok(())
     }
 
     fn input(&mut self, at: usize) -> Read<Rel> {

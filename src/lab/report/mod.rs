@@ -136,15 +136,21 @@ impl Report {
         format!("{:#}\n", self.tables.first().map_or(json!([]), Table::objects))
     }
 
-    /// The main table as CSV, under a line of column names.
+    /// The main table as CSV, under a line of column names. Text that a spreadsheet would take for
+    /// a formula gets a leading `'`.
     pub fn to_csv(&self) -> String {
         let field = |text: String| match text.contains([',', '"', '\n', '\r']) {
             true => format!("\"{}\"", text.replace('"', "\"\"")),
             false => text,
         };
+        let inert = |value: &Value| {
+            let text = plain(value);
+            let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
+            if is_formula && !value.is_number() { format!("'{text}") } else { text }
+        };
         let Some(table) = self.tables.first() else { return String::new() };
         let line =
-            |row: &Vec<Value>| row.iter().map(plain).map(field).collect::<Vec<_>>().join(",");
+            |row: &Vec<Value>| row.iter().map(inert).map(field).collect::<Vec<_>>().join(",");
         let lines = std::iter::once(table.columns.join(",")).chain(table.rows.iter().map(line));
         lines.map(|line| line + "\n").collect()
     }
@@ -153,6 +159,14 @@ impl Report {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn csv_holds_no_formula() {
+        let rows = [row!["=1+1", -1.5], row!["\t@a,b", ["-c", "d"]], row!["a=b", "+1"]];
+        let report =
+            Report::new("x", json!({}), json!({}), vec![Table::new("t", &["a", "b"], rows)]);
+        assert_eq!(report.to_csv(), "a,b\n'=1+1,-1.5\n\"'\t@a,b\",\"'-c, d\"\na=b,'+1\n");
+    }
 
     #[test]
     fn a_rules_name_stays_text_in_every_form() {
