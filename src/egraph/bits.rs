@@ -4,7 +4,8 @@ use std::ops::{BitAnd, BitOr, BitOrAssign};
 
 use super::language::{Grouping, Head, Operator, Role};
 use super::term::{Kind, Term, Terms, hash_of};
-use crate::plan::{AggFunc, DataType, Op, SetKind, Value, WindowFunc};
+use crate::plan::effects::Operand;
+use crate::plan::{DataType, SetKind};
 
 /// A set of things that occur. Scalar operators share the upper half, so a bit may be a false alarm.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -17,7 +18,7 @@ macro_rules! bits {
 }
 
 bits! {
-    /// Something that can raise an error other than an overflow.
+    /// Something that can raise an error. A proof takes arithmetic for unbounded.
     FALLIBLE 0
     /// An opaque plan that must run as often as it did.
     VOLATILE 1
@@ -112,72 +113,15 @@ impl Bits {
 
 /// Whether a node itself can fail, whatever its operands do.
 pub(super) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
-    let constant = |index: usize| args.get(index).and_then(|&arg| terms.value(arg));
     match kind {
         Kind::Call(op) => {
-            op_can_fail(op, args.first().map(|&arg| terms.ty(arg)), ty, args.len(), constant)
+            let operand = |&arg: &Term| Operand::new(terms.ty(arg), terms.value(arg));
+            op.effects(ty, |index| args.get(index).map(operand)).fails
         }
-        Kind::Aggregate(func, _) => aggregate_can_fail(func),
-        Kind::Window(spec) => window_can_fail(terms.window(spec).func, constant),
-        _ => false,
-    }
-}
-
-pub(crate) fn aggregate_can_fail(func: AggFunc) -> bool {
-    matches!(func, AggFunc::SingleValue | AggFunc::User(_))
-}
-
-/// `constant` gives the arguments that are literals.
-pub(crate) fn window_can_fail<'a>(
-    func: WindowFunc,
-    constant: impl Fn(usize) -> Option<&'a Value>,
-) -> bool {
-    let may_not_count =
-        |index: usize| constant(index).and_then(Value::as_integer).is_none_or(|count| count < 1);
-    match func {
-        WindowFunc::Aggregate(func) => aggregate_can_fail(func),
-        WindowFunc::Ntile => may_not_count(0),
-        WindowFunc::NthValue => may_not_count(1),
-        _ => false,
-    }
-}
-
-/// Whether a call can raise an error other than an overflow of arithmetic. `constant` gives the
-/// operands that are literals.
-pub(crate) fn op_can_fail<'a>(
-    op: Op,
-    first: Option<DataType>,
-    result: DataType,
-    arity: usize,
-    constant: impl Fn(usize) -> Option<&'a Value>,
-) -> bool {
-    match op {
-        Op::Divide | Op::IntDivide | Op::Modulo => match constant(1) {
-            Some(Value::Float(divisor)) => divisor.0 == 0.0,
-            Some(divisor) => divisor.as_integer() == Some(0),
-            None => true,
-        },
-        Op::Cast => first.is_some_and(|from| {
-            let safe = from.widens_to(result)
-                || result.is_string()
-                || (from.is_exact() && result == DataType::Double)
-                || (from, result) == (DataType::Timestamp, DataType::Date)
-                || (from == DataType::Boolean && result.is_integer());
-            !safe
-        }),
-        // A pattern that ends in its escape character is an error.
-        Op::Like | Op::Func(crate::plan::Func::ILike) => match (constant(1), constant(2)) {
-            (_, Some(Value::String(escape))) if escape.is_empty() => false,
-            (Some(Value::String(pattern)), Some(Value::String(escape))) => {
-                pattern.ends_with(&**escape)
-            }
-            _ => true,
-        },
-        Op::Func(crate::plan::Func::Substring) => {
-            arity > 2 && constant(2).and_then(Value::as_integer).is_none_or(|length| length < 0)
+        Kind::Aggregate(func, _) => func.effects(ty, false).can_fail(),
+        Kind::Window(spec) => {
+            terms.window(spec).func.can_fail(ty, |index| terms.value(*args.get(index)?))
         }
-        Op::Func(func) => func.can_fail(),
-        Op::User(_) => true,
         _ => false,
     }
 }

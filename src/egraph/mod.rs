@@ -31,7 +31,7 @@ mod typing;
 mod untyped;
 mod value_set;
 
-pub(crate) use bits::{Bits, aggregate_can_fail, op_can_fail, window_can_fail};
+pub(crate) use bits::Bits;
 pub(crate) use encode::Root;
 pub(crate) use graph::Graph;
 pub use rules::{Operand, Rules};

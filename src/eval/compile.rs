@@ -99,8 +99,7 @@ impl Compiler {
                 RexKind::Param(name) => Expr::Param(name.clone(), rex.ty()),
                 RexKind::Call(op, operands) => {
                     let args = self.exprs(operands)?;
-                    let fallible =
-                        can_fail(*op, operands, rex.ty()) || args.iter().any(Expr::fallible);
+                    let fallible = can_fail(rex) || args.iter().any(Expr::fallible);
                     let types = operands.iter().map(Rex::ty).collect();
                     self.fallible += usize::from(fallible);
                     Expr::Call(Box::new(Call { op: *op, args, types, ty: rex.ty(), fallible }))
@@ -385,27 +384,15 @@ fn references(rel: &Rel, wanted: &[usize]) -> Vec<Rex> {
     wanted.iter().map(|at| Rex::column(&rel.output()[*at])).collect()
 }
 
-fn can_fail(op: Op, args: &[Rex], ty: DataType) -> bool {
-    match (op, args) {
-        (Op::Divide | Op::IntDivide | Op::Modulo, [_, divisor]) => {
-            !matches!(divisor.kind(), RexKind::Literal(value) if value.as_integer().is_some_and(|n| n != 0))
-        }
-        (Op::Cast, [from]) => {
-            !matches!(from.kind(), RexKind::Literal(_))
-                && !ty.is_string()
-                && !from.ty().widens_to(ty)
-        }
-        (Op::Func(func), _) => func.can_fail(),
-        _ => false,
-    }
+/// A function known only by name gets a stand-in value, and so never fails here.
+fn can_fail(call: &Rex) -> bool {
+    !matches!(call.kind(), RexKind::Call(Op::User(_), _)) && call.effects().fails
 }
 
 /// Whether the expression holds nothing that can fail, and no subquery.
 fn is_plain(rex: &Rex) -> bool {
     match rex.kind() {
-        RexKind::Call(op, args) => {
-            !can_fail(*op, args, rex.ty()) && grow(|| args.iter().all(is_plain))
-        }
+        RexKind::Call(_, args) => !can_fail(rex) && grow(|| args.iter().all(is_plain)),
         RexKind::Subquery(..) => false,
         _ => true,
     }

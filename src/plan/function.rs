@@ -141,7 +141,7 @@ const MANY: usize = usize::MAX;
 
 macro_rules! functions {
     ($($variant:ident $name:literal ($arity:expr; $($param:ident)*) $result:ident
-        $nulls:ident $volatility:ident $fails:literal $doc:literal;)*) => {
+        $nulls:ident $volatility:ident  $doc:literal;)*) => {
         /// A built-in scalar function.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
@@ -166,10 +166,7 @@ macro_rules! functions {
                 match self { $(Self::$variant => Volatility::$volatility,)* }
             }
 
-            /// Whether some operands raise an error, overflow aside.
-            pub fn can_fail(self) -> bool {
-                match self { $(Self::$variant => $fails,)* }
-            }
+
 
             pub(crate) fn signature(self) -> Signature {
                 match self {
@@ -185,80 +182,80 @@ macro_rules! functions {
 }
 
 functions! {
-    Concat "||" (1..=MANY; Text) Text ExactlyIfAny Immutable false
+    Concat "||" (1..=MANY; Text) Text ExactlyIfAny Immutable
         "Joins any number of strings; NULL if one is.";
-    Upper "upper" (1..=1; Text) Text ExactlyIfAny Immutable false
+    Upper "upper" (1..=1; Text) Text ExactlyIfAny Immutable
         "Upper case, of ASCII letters only.";
-    Lower "lower" (1..=1; Text) Text ExactlyIfAny Immutable false
+    Lower "lower" (1..=1; Text) Text ExactlyIfAny Immutable
         "Lower case, of ASCII letters only.";
-    UnicodeUpper "unicode_upper" (1..=1; Text) Text ExactlyIfAny Immutable false
+    UnicodeUpper "unicode_upper" (1..=1; Text) Text ExactlyIfAny Immutable
         "Upper case, by the engine's rules for all scripts.";
-    UnicodeLower "unicode_lower" (1..=1; Text) Text ExactlyIfAny Immutable false
+    UnicodeLower "unicode_lower" (1..=1; Text) Text ExactlyIfAny Immutable
         "Lower case, by the engine's rules for all scripts.";
-    Precedes "precedes" (2..=2; Text) Bool ExactlyIfAny Immutable false
+    Precedes "precedes" (2..=2; Text) Bool ExactlyIfAny Immutable
         "`<` on strings under the database's default collation, which is not known.";
-    Length "length" (1..=1; Text) Int ExactlyIfAny Immutable false
+    Length "length" (1..=1; Text) Int ExactlyIfAny Immutable
         "The number of characters.";
-    Substring "substring" (2..=3; Text Int) Text ExactlyIfAny Immutable true
+    Substring "substring" (2..=3; Text Int) Text ExactlyIfAny Immutable
         "Text, start from 1 and an optional length, which must not be negative.";
-    Trim "trim" (1..=2; Text) Text ExactlyIfAny Immutable false
+    Trim "trim" (1..=2; Text) Text ExactlyIfAny Immutable
         "Text, and the characters to strip from both ends.";
-    LTrim "ltrim" (1..=2; Text) Text ExactlyIfAny Immutable false
+    LTrim "ltrim" (1..=2; Text) Text ExactlyIfAny Immutable
         "Text, and the characters to strip from its start.";
-    RTrim "rtrim" (1..=2; Text) Text ExactlyIfAny Immutable false
+    RTrim "rtrim" (1..=2; Text) Text ExactlyIfAny Immutable
         "Text, and the characters to strip from its end.";
-    Replace "replace" (3..=3; Text) Text ExactlyIfAny Immutable false
+    Replace "replace" (3..=3; Text) Text ExactlyIfAny Immutable
         "Text, what to find and what to put in its place.";
-    Position "strpos" (2..=2; Text) Int ExactlyIfAny Immutable false
+    Position "strpos" (2..=2; Text) Int ExactlyIfAny Immutable
         "Text and what to find: its position from 1, or 0.";
-    ILike "ilike" (3..=3; Text) Bool ExactlyIfAny Immutable false
+    ILike "ilike" (3..=3; Text) Bool ExactlyIfAny Immutable
         "Text, pattern and escape character: LIKE on the lower case of text and pattern.";
-    StartsWith "starts_with" (2..=2; Text) Bool ExactlyIfAny Immutable false
+    StartsWith "starts_with" (2..=2; Text) Bool ExactlyIfAny Immutable
         "Whether a text begins with another.";
-    Left "left" (2..=2; Text Int) Text ExactlyIfAny Immutable false
+    Left "left" (2..=2; Text Int) Text ExactlyIfAny Immutable
         "The first n characters; for a negative n, all but the last -n.";
-    Right "right" (2..=2; Text Int) Text ExactlyIfAny Immutable false
+    Right "right" (2..=2; Text Int) Text ExactlyIfAny Immutable
         "The last n characters; for a negative n, all but the first -n.";
-    Repeat "repeat" (2..=2; Text Int) Text ExactlyIfAny Immutable false
+    Repeat "repeat" (2..=2; Text Int) Text ExactlyIfAny Immutable
         "A text n times over; empty unless n is positive.";
-    FloatDivide "fdiv" (2..=2; Number) Number ExactlyIfAny Immutable false
+    FloatDivide "fdiv" (2..=2; Number) Number ExactlyIfAny Immutable
         "Divides two floats of one type by IEEE 754: a zero divisor gives an infinity or NaN.";
-    TryCast "try_cast" (1..=1; Any) Any IfAny Immutable false
+    TryCast "try_cast" (1..=1; Any) Any IfAny Immutable
         "Conversion to the call's type, with NULL where a cast would fail.";
-    Abs "abs" (1..=1; Number) Number ExactlyIfAny Immutable false
+    Abs "abs" (1..=1; Number) Number ExactlyIfAny Immutable
         "The absolute value.";
-    Sign "sign" (1..=1; Number) Number ExactlyIfAny Immutable false
+    Sign "sign" (1..=1; Number) Number ExactlyIfAny Immutable
         "-1, 0 or 1.";
-    Floor "floor" (1..=1; Number) Number ExactlyIfAny Immutable false
+    Floor "floor" (1..=1; Number) Number ExactlyIfAny Immutable
         "Rounds down.";
-    Ceil "ceil" (1..=1; Number) Number ExactlyIfAny Immutable false
+    Ceil "ceil" (1..=1; Number) Number ExactlyIfAny Immutable
         "Rounds up.";
-    Round "round" (1..=2; Number Int) Number ExactlyIfAny Immutable false
+    Round "round" (1..=2; Number Int) Number ExactlyIfAny Immutable
         "A number and optional digits; halves go away from zero.";
-    Trunc "trunc" (1..=2; Number Int) Number ExactlyIfAny Immutable false
+    Trunc "trunc" (1..=2; Number Int) Number ExactlyIfAny Immutable
         "A number and optional digits; rounds toward zero.";
-    Power "power" (2..=2; Double) Double ExactlyIfAny Immutable true
+    Power "power" (2..=2; Double) Double ExactlyIfAny Immutable
         "Base and exponent.";
-    Sqrt "sqrt" (1..=1; Double) Double ExactlyIfAny Immutable true
+    Sqrt "sqrt" (1..=1; Double) Double ExactlyIfAny Immutable
         "The square root.";
-    Exp "exp" (1..=1; Double) Double ExactlyIfAny Immutable false
+    Exp "exp" (1..=1; Double) Double ExactlyIfAny Immutable
         "The exponential.";
-    Ln "ln" (1..=1; Double) Double ExactlyIfAny Immutable true
+    Ln "ln" (1..=1; Double) Double ExactlyIfAny Immutable
         "The natural logarithm.";
-    Greatest "greatest" (1..=MANY; Any) Any OnlyIfAny Immutable false
+    Greatest "greatest" (1..=MANY; Any) Any OnlyIfAny Immutable
         "The greatest operand that is not NULL.";
-    Least "least" (1..=MANY; Any) Any OnlyIfAny Immutable false
+    Least "least" (1..=MANY; Any) Any OnlyIfAny Immutable
         "The least operand that is not NULL.";
-    Extract "extract" (2..=2; Text Any) Any ExactlyIfAny Immutable false
+    Extract "extract" (2..=2; Text Any) Any ExactlyIfAny Immutable
         "A field's lower-case name, as a literal, and a date or time.";
-    DateTrunc "date_trunc" (2..=2; Text Timestamp) Timestamp ExactlyIfAny Immutable false
+    DateTrunc "date_trunc" (2..=2; Text Timestamp) Timestamp ExactlyIfAny Immutable
         "A unit's lower-case name, as a literal, and a timestamp.";
-    CurrentDate "current_date" (0..=0;) Date Never Stable false
+    CurrentDate "current_date" (0..=0;) Date Never Stable
         "Today.";
-    CurrentTimestamp "current_timestamp" (0..=0;) Timestamp Never Stable false
+    CurrentTimestamp "current_timestamp" (0..=0;) Timestamp Never Stable
         "The statement's time.";
-    Row "row" (1..=MANY; Any) Any Unknown Immutable false
+    Row "row" (1..=MANY; Any) Any Unknown Immutable
         "A row value.";
-    Random "random" (0..=0;) Double Never Volatile false
+    Random "random" (0..=0;) Double Never Volatile
         "A float from 0 up to 1.";
 }

@@ -243,6 +243,8 @@ pub struct With {
     pub definition: Rel,
     /// The plan that uses it.
     pub body: Rel,
+    /// Whether the user asked that it be computed on its own, so that nothing moves in or out.
+    pub materialized: bool,
 }
 
 /// See [`RelKind::CteRef`].

@@ -88,6 +88,7 @@ impl Rel {
             name: "unused_parameters".into(),
             definition: Rel::new(RelKind::Project(project)),
             body: self,
+            materialized: false,
         }))
     }
 }

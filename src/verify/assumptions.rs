@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::egraph::term::{hash_of, mix};
-use crate::egraph::{aggregate_can_fail, op_can_fail, window_can_fail};
+
 use crate::plan::{
     AggFunc, Attribute, Builder, CteId, DataType, ExprId, Func, Named, Op, Rel, RelKind, Rex,
     RexKind, UserFunction, Volatility, WindowCall, WindowFunc,
@@ -70,7 +70,7 @@ impl Survey {
             self.sees_types |= args.iter().any(|arg| arg.ty().is_exact());
         }
         self.makes_scale |= func == AggFunc::Avg;
-        self.can_fail |= aggregate_can_fail(func);
+        self.can_fail |= func.effects(DataType::Unknown, false).fails;
     }
 
     fn plan(&mut self, rel: &Rel) {
@@ -96,8 +96,7 @@ impl Survey {
             }
             RelKind::Window(window) => {
                 let source = |Named { attribute, value: call }: &Named<WindowCall>| {
-                    self.can_fail |=
-                        window_can_fail(call.func, |at| call.args.get(at)?.as_literal());
+                    self.can_fail |= call.effects(attribute.ty).fails;
                     // LAG and LEAD convert their default.
                     self.sees_types |= attribute.ty.is_opaque() && call.args.len() > 2;
                     if let WindowFunc::Aggregate(func) = call.func {
@@ -178,6 +177,7 @@ impl Survey {
         let hash = (!is_constant)
             .then(|| mix(hash_of(&(op, rex.ty())), operands.fold(0, u64::wrapping_add)));
         if let Some(hash) = hash {
+            self.can_fail |= rex.effects().fails;
             self.call(op, args, rex.ty(), hash);
             // The same arithmetic under another guard overflows on other rows.
             if matches!(op, Op::Case | Op::Coalesce) && self.overflowing > before {
@@ -193,10 +193,6 @@ impl Survey {
     }
 
     fn call(&mut self, op: Op, args: &[Rex], ty: DataType, hash: u64) {
-        let values: Vec<_> = args.iter().take(3).map(Rex::as_literal).collect();
-        self.can_fail |= op_can_fail(op, args.first().map(Rex::ty), ty, args.len(), |index| {
-            *values.get(index)?
-        });
         self.makes_scale |= op == Op::Divide;
         match op {
             Op::User(function) => self.function(function),

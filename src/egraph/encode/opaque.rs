@@ -28,18 +28,20 @@ impl Encoder<'_> {
         let optimizing = !self.graph.proving();
         match rel.kind() {
             RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
-            RelKind::SetOp(_) if !optimizing => untyped::conversions(rel).iter().any(|(_, types)| types.is_none()),
+            RelKind::SetOp(_) if !optimizing => {
+                untyped::conversions(rel).iter().any(|(_, types)| types.is_none())
+            }
             RelKind::SetOp(_) | RelKind::Values(_) if !untyped::conversions(rel).is_empty() => true,
             RelKind::CteRef(reference) => !self.ctes.iter().any(|cte| cte.with.id == reference.id),
-            RelKind::With(with) if optimizing => rel.is_volatile() || (self.reads_of(with) > 1 && may_pick_ties(&with.definition)),
+            RelKind::With(with) if optimizing => {
+                rel.is_volatile() || (self.reads_of(with) > 1 && may_pick_ties(&with.definition))
+            }
             _ if !optimizing || !rel.is_volatile() => false,
-            RelKind::Correlate(join) if join.right.is_volatile() => true,
+
             // The order of an opaque input cannot be told, so what relies on it stays with it.
             RelKind::Project(project) if is_ordered(&project.input) => true,
             RelKind::Sort(sort) if sort.keys.is_empty() && is_ordered(&sort.input) => true,
-            RelKind::Aggregate(aggregate) if aggregate.calls.iter().any(|call| is_volatile_call(call.value.func)) => true,
-            RelKind::Window(window) if window.calls.iter().any(|call| matches!(call.value.func, WindowFunc::Aggregate(func) if is_volatile_call(func))) => true,
-            _ => rel.expressions().any(Rex::is_volatile),
+            _ => rel.makes_volatile_call(),
         }
     }
 
@@ -76,10 +78,6 @@ impl Encoder<'_> {
             .add(Operator::new(Head::Opaque(index as u32), Body::default(), Vec::new()), &types);
         Ok(Some(self.graph.read(self.graph.class_of(member), args)))
     }
-}
-
-fn is_volatile_call(func: AggFunc) -> bool {
-    matches!(func, AggFunc::User(function) if function.volatility > crate::plan::Volatility::Stable)
 }
 
 fn is_ordered(mut rel: &Rel) -> bool {

@@ -75,7 +75,13 @@ impl Extractor<'_> {
         for group in choice.used().rev() {
             if let Some(Definition { id, name, rel }) = builder.definitions[group].take() {
                 let name = name.unwrap_or_else(|| "shared".into());
-                plan = Rel::new(RelKind::With(With { id, name, definition: rel, body: plan }));
+                plan = Rel::new(RelKind::With(With {
+                    id,
+                    name,
+                    definition: rel,
+                    body: plan,
+                    materialized: false,
+                }));
             }
         }
         Ok(plan)

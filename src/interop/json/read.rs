@@ -221,7 +221,8 @@ impl Reader {
                 inputs: self.each(inputs, Self::input)?,
                 columns: self.each(columns, Self::column)?,
             }),
-            Operator::With { id, name, definition, body } => RelKind::With(With {
+            Operator::With { id, name, definition, body, materialized } => RelKind::With(With {
+                materialized,
                 id: CteId(self.id(id)),
                 name,
                 definition: self.input(definition)?,

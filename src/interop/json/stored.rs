@@ -118,20 +118,73 @@ records! {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(super) enum Operator {
     Scan(Scan),
-    Values { columns: Vec<usize>, rows: Vec<Vec<Expression>> },
-    Filter { input: usize, condition: Expression },
-    Project { input: usize, columns: Vec<Named>, alias: Option<Name> },
+    Values {
+        columns: Vec<usize>,
+        rows: Vec<Vec<Expression>>,
+    },
+    Filter {
+        input: usize,
+        condition: Expression,
+    },
+    Project {
+        input: usize,
+        columns: Vec<Named>,
+        alias: Option<Name>,
+    },
     Join(Join),
     Correlate(Join),
-    Aggregate { input: usize, keys: Vec<Named>, sets: Option<Vec<Vec<usize>>>, calls: Vec<AggCall> },
-    Window { input: usize, calls: Vec<WindowCall> },
-    Sort { input: usize, keys: Vec<SortKey>, offset: Option<Expression>, fetch: Option<Expression> },
-    SetOp { kind: Word<SetKind>, all: bool, inputs: Vec<usize>, columns: Vec<usize> },
-    With { id: usize, name: Name, definition: usize, body: usize },
-    CteRef { id: usize, alias: Name, columns: Vec<usize> },
-    Recursive { id: usize, name: Name, anchor: usize, step: usize, all: bool, columns: Vec<usize> },
-    TableFunction { function: Word<UserFunction>, args: Vec<Expression>, columns: Vec<usize> },
-    Exchange { input: usize, distribution: Distribution },
+    Aggregate {
+        input: usize,
+        keys: Vec<Named>,
+        sets: Option<Vec<Vec<usize>>>,
+        calls: Vec<AggCall>,
+    },
+    Window {
+        input: usize,
+        calls: Vec<WindowCall>,
+    },
+    Sort {
+        input: usize,
+        keys: Vec<SortKey>,
+        offset: Option<Expression>,
+        fetch: Option<Expression>,
+    },
+    SetOp {
+        kind: Word<SetKind>,
+        all: bool,
+        inputs: Vec<usize>,
+        columns: Vec<usize>,
+    },
+    With {
+        id: usize,
+        name: Name,
+        definition: usize,
+        body: usize,
+        #[serde(default, skip_serializing_if = "is_default")]
+        materialized: bool,
+    },
+    CteRef {
+        id: usize,
+        alias: Name,
+        columns: Vec<usize>,
+    },
+    Recursive {
+        id: usize,
+        name: Name,
+        anchor: usize,
+        step: usize,
+        all: bool,
+        columns: Vec<usize>,
+    },
+    TableFunction {
+        function: Word<UserFunction>,
+        args: Vec<Expression>,
+        columns: Vec<usize>,
+    },
+    Exchange {
+        input: usize,
+        distribution: Distribution,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -161,6 +161,7 @@ impl Writer {
                 name: with.name.clone(),
                 definition: self.node(&with.definition),
                 body: self.node(&with.body),
+                materialized: with.materialized,
             },
             RelKind::CteRef(reference) => Operator::CteRef {
                 id: self.id(reference.id.0),

@@ -68,6 +68,9 @@ impl Names {
             RelKind::SetOp(set) => {
                 vec![format!("{:?}{}", set.kind, if set.all { " all" } else { "" }), output()]
             }
+            RelKind::With(with) if with.materialized => {
+                vec![format!("With {} materialized", with.name)]
+            }
             RelKind::With(with) => vec![format!("With {}", with.name)],
             RelKind::CteRef(cte) => vec![format!("CteRef {}", cte.alias), output()],
             RelKind::Recursive(it) => {

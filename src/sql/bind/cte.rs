@@ -21,6 +21,7 @@ pub(super) struct Cte {
     /// None while it is being bound. After `columns` it may have keys that a reader sorts by.
     definition: Option<Rel>,
     used: bool,
+    materialized: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -31,8 +32,7 @@ impl<'a> Binder<'a> {
         };
         let outer = self.ctes.len();
         for (position, cte) in cte_tables.iter().enumerate() {
-            // Whether it is materialized changes no result.
-            let ast::Cte { alias, query, from, materialized: _, closing_paren_token: _ } = cte;
+            let ast::Cte { alias, query, from, materialized, closing_paren_token: _ } = cte;
             let at = self.reach(alias.name.span);
             self.refuse([(from.is_some(), "FROM after a common table expression")])?;
             self.descend()?;
@@ -54,7 +54,9 @@ impl<'a> Binder<'a> {
                 self.rename(plan, alias)?
             };
             self.ctes.truncate(known);
-            self.ctes.push(Cte::defined(name, self.number_repeats(definition)?));
+            let materialized = *materialized == Some(ast::CteAsMaterialized::Materialized);
+            self.ctes
+                .push(Cte { materialized, ..Cte::defined(name, self.number_repeats(definition)?) });
         }
         Ok(())
     }
@@ -170,7 +172,7 @@ impl<'a> Binder<'a> {
     /// The order of the body of a WITH that is already bound.
     pub(super) fn ordered_with(&mut self, with: &With) -> Option<Ordered> {
         let cte = Cte::defined(with.name.clone(), with.definition.clone());
-        self.ctes.push(Cte { id: with.id, used: true, ..cte });
+        self.ctes.push(Cte { id: with.id, used: true, materialized: with.materialized, ..cte });
         let ordered = self.inner_order(&with.body);
         let cte = self.ctes.pop()?;
         ordered.map(|(body, keys)| (cte.around(body), keys))
@@ -179,7 +181,14 @@ impl<'a> Binder<'a> {
 
 impl Cte {
     fn new(name: Arc<str>, columns: &[Attribute]) -> Self {
-        Self { name, id: CteId::fresh(), columns: columns.to_vec(), definition: None, used: false }
+        Self {
+            name,
+            id: CteId::fresh(),
+            columns: columns.to_vec(),
+            definition: None,
+            used: false,
+            materialized: false,
+        }
     }
 
     fn defined(name: Arc<str>, definition: Rel) -> Self {
@@ -200,7 +209,13 @@ impl Cte {
             });
         }
         let origin = definition.origin();
-        let with = With { id: self.id, name: self.name, definition, body };
+        let with = With {
+            id: self.id,
+            name: self.name,
+            definition,
+            body,
+            materialized: self.materialized,
+        };
         Rel::new(RelKind::With(with)).with_origin(origin)
     }
 }

@@ -33,6 +33,7 @@ impl Writer {
     /// A SELECT for `rel`, with the columns that the operators above it read.
     pub(super) fn select(&mut self, rel: &Rel) -> Result<Select> {
         self.usage.count_operator(rel)?;
+        self.usage.volatile.extend(rel.volatile_columns());
         grow(|| match rel.kind() {
             RelKind::Scan(scan) => Ok(self.scan(scan)),
             RelKind::Values(values) => self.values(values),
@@ -165,6 +166,18 @@ impl Writer {
         let live = self.usage.needed(&project.columns);
         let reads = self.usage.enter(live.iter().map(|column| &column.value), Place::Column)?;
         let mut select = self.select(&project.input)?;
+        // A call that may be an aggregate, or sees the order of rows, keeps the input that it had.
+        let regroups = select.group.is_some() && project.input.grouping().is_none();
+        let is_lost = |(&id, column): (&_, &Expr)| {
+            column.has(Traits::VOLATILE)
+                && self.usage.references(&reads).all(|(read, _)| read != id)
+                && !select.order.iter().any(|key| key.value.is_same(column))
+        };
+        if reads.traits.has(Traits::VOLATILE) && (regroups || select.stage >= Stage::Sorted) {
+            self.nest(&mut select, &project.input);
+        } else if select.columns.iter().any(is_lost) {
+            self.nest_in_order(&mut select, &project.input);
+        }
         // A select list is computed before its LIMIT, on rows that the plan has dropped by now.
         if (select.stage == Stage::Limited && reads.traits.has(ORDERED))
             || !self.can_inline(&select, &reads, false)

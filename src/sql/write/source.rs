@@ -252,7 +252,8 @@ impl Writer {
             _ => {
                 let (select, values) = self.branch(&with.definition)?;
                 let items: Vec<Item> = names.iter().cloned().zip(values).collect();
-                let once = self.usage.traits_of(&with.definition)?.has(Traits::VOLATILE);
+                let once = with.materialized
+                    || self.usage.traits_of(&with.definition)?.has(Traits::VOLATILE);
                 let mut text = String::new();
                 name.push_name(&mut text);
                 text.push_str(if once { self.as_materialized() } else { " AS " });

@@ -169,7 +169,13 @@ pub(super) fn split_empty_sets(aggregate: &Aggregate) -> Option<Rel> {
     inputs.extend(empty.iter().map(|_| grand_total(over(Vec::new()))));
     let columns = inputs[0].output().to_vec();
     let body = Rel::new(RelKind::SetOp(SetOp { kind: SetKind::Union, all: true, inputs, columns }));
-    Some(Rel::new(RelKind::With(With { id, name: "input".into(), definition, body })))
+    Some(Rel::new(RelKind::With(With {
+        id,
+        name: "input".into(),
+        definition,
+        body,
+        materialized: false,
+    })))
 }
 
 /// The row of an aggregate's empty grouping set.

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expression::Traits;
 use super::text::MAX_INDEXES;
 use crate::plan::{
-    AggFunc, Attribute, ExprId, Func, Named, Op, Rel, RelKind, Rex, RexKind, SubqueryKind, Value,
+    AggFunc, Attribute, ExprId, Named, Rel, RelKind, Rex, RexKind, SubqueryKind, Value,
 };
 use crate::tree::{Origin, TreeNode, grow};
 use crate::{Error, Result};
@@ -48,12 +48,16 @@ pub(super) struct Usage {
     operators: usize,
     /// Whether columns count as needed even if nothing reads them.
     pub keeps_all: bool,
+    /// The columns that hold volatile calls, which count as needed in any case.
+    pub volatile: FxHashSet<ExprId>,
 }
 
 impl Usage {
     /// Whether an operator above reads this column.
     pub(super) fn is_needed(&self, id: ExprId) -> bool {
-        self.keeps_all || self.counts.get(&id).is_some_and(|&count| count > 0)
+        self.keeps_all
+            || self.volatile.contains(&id)
+            || self.counts.get(&id).is_some_and(|&count| count > 0)
     }
 
     /// Those of an operator's computations that an operator above reads.
@@ -173,21 +177,9 @@ pub(super) fn too_large(origin: Origin) -> Error {
 /// The traits of a call or subquery, apart from those of what it holds.
 pub(super) fn own_traits(rex: &Rex) -> Traits {
     match rex.kind() {
-        RexKind::Call(op, args) => {
-            let fails = match (op, &args[..]) {
-                (Op::Divide | Op::IntDivide | Op::Modulo, [_, divisor]) => !is_nonzero(divisor),
-                (Op::Cast, [operand]) => {
-                    let (from, to) = (operand.ty(), rex.ty());
-                    !(from.widens_to(to) || to.is_string() || (from.is_exact() && to.is_float()))
-                }
-                (Op::Func(Func::Substring), [_, _, length]) => natural_number(length).is_none(),
-                (Op::Func(Func::Substring), _) => false,
-                (Op::Func(func), _) => func.can_fail(),
-                (Op::User(_), _) => true,
-                _ => false,
-            };
-            let volatile = op.volatility() >= crate::plan::Volatility::Undeclared;
-            Traits::FAILS.when(fails) | Traits::VOLATILE.when(volatile)
+        RexKind::Call(..) => {
+            let effects = rex.effects();
+            Traits::FAILS.when(effects.can_fail()) | Traits::VOLATILE.when(effects.volatile)
         }
         RexKind::Subquery(kind, _, plan) => {
             let fails = *kind == SubqueryKind::Scalar && !has_one_row_at_most(plan);
