@@ -41,7 +41,7 @@ impl Layout {
         let mut pending: Vec<Arc<Table>> = Vec::new();
         for (table, _) in scans.clone() {
             if find(&pending, &table.name).is_none() {
-                pending.push(table.clone());
+                pending.push(table.as_declared());
             }
         }
         let mut next = 0;
@@ -50,7 +50,8 @@ impl Layout {
             for key in &table.foreign_keys {
                 if find(&pending, &key.table).is_none() {
                     let name: Vec<&str> = key.table.iter().map(|part| &**part).collect();
-                    pending.extend(catalog.table(&name).filter(|parent| parent.name == key.table));
+                    let parent = catalog.table(&name).filter(|parent| parent.name == key.table);
+                    pending.extend(parent.as_ref().map(Table::as_declared));
                 }
             }
         }

@@ -61,6 +61,8 @@ pub(crate) struct Cautions {
     pub restricted: Vec<usize>,
     /// Whether it is not known which rows the table may have.
     pub opaque: bool,
+    /// The table with all its declared constraints, if some of them are not trusted.
+    pub declared: Option<Arc<Table>>,
 }
 
 /// The attributes of a CHECK count only by position, so a table equals itself read a second time.
@@ -140,6 +142,11 @@ impl Table {
             source: TableSource::default(),
             cautions: Cautions::default(),
         }
+    }
+
+    /// The table as made-up rows must satisfy it.
+    pub(crate) fn as_declared(self: &Arc<Self>) -> Arc<Self> {
+        self.cautions.declared.as_ref().unwrap_or(self).clone()
     }
 
     /// The sets of columns on which made-up rows should differ.

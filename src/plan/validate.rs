@@ -149,6 +149,11 @@ fn check_scan(scan: &Scan) -> Check {
 
 fn check_table(table: &Table) -> Check {
     require(!table.name.is_empty(), "a table has no name")?;
+    if let Some(declared) = &table.cautions.declared {
+        let types = |table: &Table| table.columns.iter().map(|it| it.ty).collect::<Vec<_>>();
+        let is_same = declared.name == table.name && types(declared) == types(table);
+        require(is_same, "a table is declared as another").and(check_table(declared))?;
+    }
     let keys = table.distinct_columns().chain(table.foreign_keys.iter().map(|key| &key.columns));
     require(keys.flatten().all(|at| *at < table.columns.len()), "a key names no such column")?;
     let paired = table.foreign_keys.iter().all(|key| key.columns.len() == key.referenced.len());

@@ -44,7 +44,7 @@ pub(super) fn require_agreement(left: &Rel, right: &Rel) -> Result<()> {
             return disagree(table, what);
         }
     }
-    for key in tables.values().flat_map(|table| &table.foreign_keys) {
+    for key in tables.values().flat_map(|table| table.as_declared().foreign_keys.clone()) {
         if let Some(parent) = tables.get(&key.table)
             && key.referenced.iter().any(|at| *at >= parent.columns.len())
         {

@@ -59,7 +59,8 @@ records! {
     Cautions {
         ; apart: Vec<Vec<usize>> = "Vec::is_empty",
         restricted: Vec<usize> = "Vec::is_empty",
-        opaque: bool = "is_default"
+        opaque: bool = "is_default",
+        declared: Option<usize> = "Option::is_none"
     }
     #[derive(Default, PartialEq)]
     Abilities {

@@ -203,6 +203,7 @@ impl Writer {
             source,
             cautions,
         } = &**table;
+        let declared = cautions.declared.as_ref().map(|declared| self.table(declared));
         let columns = columns.iter().map(|column| stored::TableColumn {
             name: column.name.clone(),
             r#type: Word(column.ty),
@@ -218,9 +219,9 @@ impl Writer {
             condition: self.expression(condition),
         });
         let crate::plan::Abilities { filter, projection, limit } = source.abilities;
-        let crate::plan::Cautions { apart, restricted, opaque } = cautions.clone();
+        let crate::plan::Cautions { apart, restricted, opaque, .. } = cautions.clone();
         let stored = stored::Table {
-            cautions: stored::Cautions { apart, restricted, opaque },
+            cautions: stored::Cautions { apart, restricted, opaque, declared },
             name: name.clone(),
             columns: columns.collect(),
             lifetime: Word(source.lifetime),
