@@ -1,21 +1,35 @@
 #!/usr/bin/env python3
-"""Runs random queries on a real engine: the original against the optimized text against the
-interpreter. isoplan itself first checks each optimized plan on databases made for that query."""
+"""Runs random queries on a real engine, and compares each with its optimized form: rows, the text
+of values, names and types. Known queries are compared with the interpreter too, and isoplan first
+checks their optimized plans on databases made for them."""
 
 import argparse
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from decimal import Decimal
 from fractions import Fraction
+from functools import partial
 from itertools import groupby
 from typing import Any
 
-from harness import environment, fuzz, rows
-from harness.scratch import ENGINES, Engine, Failed
+from harness import binary, environment, fuzz, results, rows, trial
+from harness.scratch import ENGINES, Failed
 
 # Spark rounds a quotient of decimals to as few as six places.
 TOLERANCE = {"spark": 1e-4}
+# The errors that depend on the rows.
+RUN_TIME = r"(?i)by.zero|out of range|overflow|one row|conver|cast|infinit|violates|invalid input"
+# How to read the text of a value, by the name of its type.
+READERS: dict[str, Callable[[str], Any]] = {
+    "bool": lambda text: text.startswith("t"),
+    "double|real|float": float,
+    "int(?!erval)|numeric|decimal": Decimal,
+    "date|timestamp": datetime.fromisoformat,
+    "": str,
+}
 
 
 def decode(value: Any) -> Any:
@@ -30,8 +44,16 @@ def decode(value: Any) -> Any:
     return readers[kind](text)
 
 
-def allows(case: fuzz.Case, actual: list[rows.Row], tolerance: float) -> bool:
-    """Whether the interpreter's result allows these rows."""
+def allows(case: fuzz.Case, result: results.Result, tolerance: float) -> bool:
+    """Whether the interpreter's result allows the engine's."""
+    readers = [
+        next(read for pattern, read in READERS.items() if re.search(pattern, name.lower()))
+        for name in result.types
+    ]
+    actual = [
+        tuple(text if text is None else read(text) for read, text in zip(readers, row, strict=True))
+        for row in result.rows
+    ]
     if len(actual) != case["count"] or "rows" not in case:
         return bool(len(actual) == case["count"])
     expected = [tuple(map(decode, row)) for row in case["rows"]]
@@ -44,73 +66,72 @@ def allows(case: fuzz.Case, actual: list[rows.Row], tolerance: float) -> bool:
     return True
 
 
-def check(engine: Engine, case: fuzz.Case, tolerance: float) -> tuple[str, str | None]:
-    """How the case ended, and the details if that is a failure."""
-
-    def agrees_plainly(side: str) -> bool:
-        try:
-            with engine.plainly():
-                return allows(case, engine.run(case[side]), tolerance)
-        except Failed:
-            return False
-
+def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outcome:
+    engine, tolerance = database.engine, TOLERANCE.get(dialect, rows.TOLERANCE)
+    sql, is_known = case.get("query") or case["right"], "query" in case
+    observe = partial(engine.observe, parameters=trial.parameters(sql, case))
     try:
-        original = engine.run(case["query"])
+        original = observe(sql)
     except Failed as error:
-        return "the engine fails on the original: " + re.split(r'[("\d]', str(error))[0][:70], None
+        return f"the engine fails on the original: {trial.reason(error)}", None
+    if "count" in case and not allows(case, original, tolerance):
+        with suppress(Failed), engine.plainly():
+            if allows(case, observe(sql), tolerance):
+                return "the engine agrees only with its own optimizer off", None
+        expected = case.get("rows", case["count"])
+        return "the interpreter differs", f"{sql}\nengine: {original.rows}\nours: {expected}"
+
+    answer = binary.stream("optimize", "--dialect", dialect).ask(
+        {"ddl": database.ddl, "query": sql}
+    )
+    if error_text := answer.get("error"):
+        # The query is valid, so only "unsupported" is a fair refusal.
+        is_fair = "unsupported" in error_text
+        return f"refused: {trial.reason(error_text)}", None if is_fair else f"{sql}\n{error_text}"
+    output = answer["sql"]
+    both = f"{sql}\n-- became\n{output.strip()}\n"
     try:
-        optimized = engine.run(case["optimized"])
+        actual = observe(output)
     except Failed as error:
-        if "count" not in case or case["may_fail"] or "INTERNAL" in str(error):
+        may_fail = case.get("may_fail", True) if is_known else "/* may fail */" in sql
+        if "INTERNAL" in str(error) or (may_fail and re.search(RUN_TIME, str(error))):
             return "an error that the engine's order of evaluation decides", None
-        if agrees_plainly("optimized"):
-            return "the engine runs the optimized query only with its own optimizer off", None
-        return "the optimized query fails", str(error)
-    if "count" not in case:
-        return f"both ran, not compared: {case['undecided']}", None
-    for side, actual in (("query", original), ("optimized", optimized)):
-        if allows(case, actual, tolerance):
-            continue
-        if agrees_plainly(side):
-            return "the engine agrees only with its own optimizer off", None
-        kind = "the interpreter differs" if side == "query" else "the optimized query differs"
-        return kind, f"engine: {actual}\ninterpreter: {case.get('rows', case['count'])}"
-    return "all three agree" + ("" if original else ", on no rows"), None
+        with suppress(Failed), engine.plainly():
+            if "count" in case and allows(case, observe(output), tolerance):
+                return "the engine runs the output only with its own optimizer off", None
+        return "the output fails", f"{both}{error}"
+
+    ordered = trial.is_ordered(sql)
+    if not (found := results.difference(original, actual, ordered)):
+        return "the same result" + ("" if original.rows else ", of no rows"), None
+    if found.is_in_rows:
+        if is_known and "count" not in case:
+            return f"not compared: {case['undecided']}", None
+        is_allowed = not is_known or allows(case, actual, tolerance)
+        has_ties = is_known and ("rows" not in case or found.kind == "orders")
+        if is_allowed and (has_ties or database.varies(sql, case)):
+            return "the original's own rows rest on ties or rounding", None
+        with suppress(Failed), engine.plainly():
+            if not results.difference(observe(sql), observe(output), ordered):
+                return "the engine agrees only with its own optimizer off", None
+    return f"the {found.kind} differ", f"{both}{found}"
+
+
+def check(dialect: str, shrunk: int, wide: bool, seed: int, count: int) -> fuzz.Tally:
+    cases = fuzz.cases("texts" if wide else "queries", dialect, seed, count)
+    with ENGINES[dialect][0]() as engine:
+        return trial.run(engine, dialect, cases, partial(judge, dialect), shrunk)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", choices=ENGINES)
-    parser.add_argument("--count", type=int, default=2000, help="how many queries")
-    parser.add_argument("--seed", type=int, default=0, help="the first round's seed")
-    parser.add_argument("--show", type=int, default=3, help="failures to print of each kind")
+    fuzz.add_arguments(parser)
     args = parser.parse_args()
-    start, package = ENGINES[args.engine]
-    environment.enter(package)
-
-    tally, loaded = fuzz.Tally(), None
-    with start() as engine:
-        for setting, case in fuzz.cases("queries", args.engine, args.seed, args.count):
-            if tally.is_settled(setting, case):
-                continue
-            if setting is not loaded:
-                engine.fill(setting["ddl"], setting["inserts"])
-                loaded = setting
-            outcome, details = check(engine, case, TOLERANCE.get(args.engine, rows.TOLERANCE))
-            if details is None:
-                tally.counts[outcome] += 1
-                continue
-            used = set(re.findall(r"\bt\d\b", case["query"]))
-            setup = (setting["ddl"] + setting["inserts"]).split("\n")
-            setup = [line for line in setup if line.split()[2:3] and line.split()[2] in used]
-            tally.fail(
-                outcome,
-                f"-- seed {setting['seed']}",
-                *setup,
-                case["query"],
-                case["optimized"],
-                details,
-            )
+    environment.enter(ENGINES[args.engine][1])
+    if args.engine == "spark":
+        args.only, args.jobs = "known", 1
+    tally = fuzz.run(args, partial(check, args.engine, args.show))
     return 0 if tally.report(args.engine, args.show) else 1
 
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Replays witnesses on a real engine, with constraints enforced: those of the corpus, or those of
-random pairs. For random pairs, isoplan itself runs each proof on databases made for that pair."""
+random pairs. isoplan itself runs the proof of a known pair on databases made for that pair, and the
+engine runs that of a wide one."""
 
 import argparse
 import json
@@ -8,7 +9,7 @@ import sys
 import tempfile
 from functools import partial
 
-from harness import binary, environment, fuzz, rows
+from harness import binary, environment, fuzz, rows, trial
 from harness.scratch import ENGINES, Engine, Failed, duckdb_engine
 
 # What makes DuckDB mean what the generic dialect means.
@@ -78,7 +79,8 @@ def check_corpus(engine: Engine, tally: fuzz.Tally, dialect: str) -> None:
                     tally.fail("the queries do not run", case["id"], case["witness"], error)
 
 
-def check_random(engine: Engine, tally: fuzz.Tally, dialect: str, seed: int, count: int) -> None:
+def check_known(engine: Engine, dialect: str, seed: int, count: int) -> fuzz.Tally:
+    tally = fuzz.Tally()
     for setting, case in fuzz.cases("pairs", dialect, seed, count):
         if tally.is_settled(setting, case):
             continue
@@ -93,27 +95,74 @@ def check_random(engine: Engine, tally: fuzz.Tally, dialect: str, seed: int, cou
             replay(engine, tally, setting["ddl"], case, case["order_only"])
         except Failed as error:
             tally.counts[f"the engine fails on a query: {str(error)[:40]}"] += 1
+    return tally
+
+
+def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outcome:
+    """Tries a proof on the round's database, and a witness on its own."""
+    engine, sides = database.engine, (case["left"], case["right"])
+
+    def differ() -> str | None:
+        left, right = (database.observe(sql, case).rows for sql in sides)
+        if left == right:
+            return None
+        # Equal values may print differently, so the engine compares them.
+        rank = "ROW_NUMBER() OVER (), " if all(map(trial.is_ordered, sides)) else ""
+        a, b = (f"SELECT {rank}* FROM ({sql}) AS side" for sql in sides)
+        unmatched = f"({a} EXCEPT ALL {b}) UNION ALL ({b} EXCEPT ALL {a})"
+        return f"{left}\n{right}" if database.observe(unmatched, case).rows else None
+
+    pair = {"ddl": database.ddl, "left": sides[0], "right": sides[1]}
+    answer = binary.stream("same", "--dialect", dialect).ask(pair)
+    about = "\n".join([*sides, json.dumps(answer), ""])
+    try:
+        if answer["verdict"] == "equivalent":
+            if not (found := differ()):
+                return "proved, and run on the engine", None
+            if any(database.varies(sql, case) for sql in sides):
+                return "proved, with rows that rest on ties or rounding", None
+            return "a false proof", about + found
+        if "witness" not in answer or "$1" in "".join(sides):
+            return answer["verdict"], about if "internal error" in answer.get("error", "") else None
+        differ()
+    except Failed as error:
+        return f"the engine fails on a query: {trial.reason(error)}", None
+    try:
+        database.load({})
+        engine.run(answer["witness"] or "SELECT 1")
+        is_confirmed = differ()
+        if not is_confirmed:
+            with engine.plainly():
+                is_confirmed = differ()
+        return ("witness confirmed", None) if is_confirmed else ("a false witness", about)
+    except Failed as error:
+        return "the engine fails on the witness", f"{about}{error}"
+    finally:
+        database.load(database.rows)
+
+
+def check_random(dialect: str, shrunk: int, wide: bool, seed: int, count: int) -> fuzz.Tally:
+    with ENGINES[dialect][0]() as engine:
+        if not wide:
+            return check_known(engine, dialect, seed, count)
+        cases = fuzz.cases("texts", dialect, seed, count)
+        return trial.run(engine, dialect, cases, partial(judge_wide, dialect), shrunk)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", choices=["corpus", "random"])
     parser.add_argument("--engine", choices=["duckdb", "postgres"], default="duckdb")
-    parser.add_argument("--count", type=int, default=2000, help="how many random pairs")
-    parser.add_argument("--seed", type=int, default=0, help="the first round's seed")
-    parser.add_argument("--show", type=int, default=3, help="failures to print of each kind")
+    fuzz.add_arguments(parser)
     args = parser.parse_args()
     start, package = ENGINES[args.engine]
     environment.enter(package)
-    if (args.source, args.engine) == ("corpus", "duckdb"):
-        start = partial(duckdb_engine, GENERIC)
-
-    tally = fuzz.Tally()
-    with start() as engine:
-        if args.source == "corpus":
+    if args.source == "random":
+        tally = fuzz.run(args, partial(check_random, args.engine, args.show))
+    else:
+        tally = fuzz.Tally()
+        with duckdb_engine(GENERIC) if args.engine == "duckdb" else start() as engine:
             check_corpus(engine, tally, args.engine)
-        else:
-            check_random(engine, tally, args.engine, args.seed, args.count)
     return 0 if tally.report(f"{args.source} pairs on {args.engine}", args.show) else 1
 
 

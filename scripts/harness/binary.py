@@ -37,7 +37,7 @@ def run(*args: str | Path, stdin: str = "") -> str:
     return done.stdout
 
 
-class Stream:
+class _Stream:
     """A batch that is answered line by line, so that each case can depend on the last."""
 
     def __init__(self, command: str, *options: str) -> None:
@@ -59,6 +59,10 @@ class Stream:
             return dict(json.loads(line))
         status, self.process = self.process.wait(), self._start()
         return {"error": f"internal error: isoplan ended with status {status}"}
+
+
+# One process for each command line.
+stream = cache(_Stream)
 
 
 def batch(

@@ -1,22 +1,40 @@
-"""Reads the cases that `isoplan fuzz` writes, and reports what went wrong with them."""
+"""Reads the cases that `isoplan fuzz` writes, and reports what went wrong with them.
 
+A case is *known* if the interpreter has run it, and *wide* if it is beyond the interpreter.
+"""
+
+import argparse
 import json
+import os
 import subprocess
+import tomllib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import binary
+from . import binary, environment
 
 Case = dict[str, Any]
+# How many cases share a seed.
+ROUND = 100
+
+
+def _start(subject: str, dialect: str, seed: int, count: int) -> subprocess.Popen[str]:
+    command = [str(binary.path()), "fuzz", subject, "--dialect", dialect]
+    command += ["--seed", str(seed), "--count", str(count)]
+    wide = ["wide", f"{dialect}-wide"] if subject in ("texts", "shrink") else []
+    for name in ["core", "standard", dialect, *wide]:
+        layer = (environment.ROOT / "tests" / "grammars" / f"{name}.toml").read_text()
+        command += ["--grammar", json.dumps(tomllib.loads(layer))]
+    pipe = subprocess.PIPE
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8")
 
 
 def cases(subject: str, dialect: str, seed: int, count: int) -> Iterator[tuple[Case, Case]]:
     """Each case, after the round that holds its schema and database."""
-    options = ["--dialect", dialect, "--seed", str(seed), "--count", str(count)]
-    command = [str(binary.path()), "fuzz", subject, *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+    with _start(subject, dialect, seed, count) as process:
         current: Case = {}
         for case in map(json.loads, process.stdout or ()):
             if "ddl" in case:
@@ -25,6 +43,16 @@ def cases(subject: str, dialect: str, seed: int, count: int) -> Iterator[tuple[C
                 yield current, case
     if process.returncode:
         raise RuntimeError(f"isoplan ended with status {process.returncode} in round {current}")
+
+
+def shrink(dialect: str, seed: int, case: Case, fails: Callable[[Case], bool]) -> Case:
+    """The shortest form found of a wide case that still fails."""
+    with _start("shrink", dialect, seed, case["number"] + 1) as process:
+        for candidate in map(json.loads, process.stdout or ()):
+            failed = fails(candidate)
+            case = candidate if failed else case
+            print(json.dumps(failed), file=process.stdin, flush=True)
+    return case
 
 
 @dataclass
@@ -63,3 +91,33 @@ class Tally:
         for outcome, count in self.counts.most_common():
             print(f"{count:>8}  {outcome}")
         return not self.failures
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--count", type=int, default=2000, help="how many random cases")
+    parser.add_argument("--seed", type=int, default=0, help="the first round's seed")
+    parser.add_argument("--only", choices=["known", "wide"], help="one kind of round")
+    parser.add_argument(
+        "--show", type=int, default=3, help="failures to shrink and print of a kind"
+    )
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="how many engines at once")
+
+
+def run(args: argparse.Namespace, check: Callable[[bool, int, int], Tally]) -> Tally:
+    """Shares the rounds out to `check(wide, seed, count)`. Two in three are wide."""
+    rounds = -(-args.count // ROUND)
+    known = {"known": rounds, "wide": 0, None: rounds // 3}[args.only]
+    parts = []
+    for wide, first, end in ((True, known, rounds), (False, 0, known)):
+        step = -(-(end - first) // args.jobs) or 1
+        for start in range(first, end, step):
+            count = min(min(start + step, end) * ROUND, args.count) - start * ROUND
+            parts.append((wide, args.seed + start, count))
+    binary.path()
+    total = Tally()
+    with ProcessPoolExecutor(args.jobs) as pool:
+        for tally in pool.map(check, *zip(*parts, strict=True)):
+            total.counts += tally.counts
+            for kind, texts in tally.failures.items():
+                total.failures.setdefault(kind, []).extend(texts)
+    return total

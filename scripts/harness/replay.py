@@ -38,11 +38,6 @@ class Outcome:
 
 
 @cache
-def _optimizer(dialect: str) -> binary.Stream:
-    return binary.Stream("optimize", "--dialect", dialect)
-
-
-@cache
 def _subject(definition: str) -> str:
     """The name of what a statement defines, or else its text."""
     kinds = "TABLE|VIEW|FUNCTION|AGGREGATE|MACRO|TYPE|DOMAIN|INTO"
@@ -109,9 +104,10 @@ class Replay:
 
     def _optimize(self, sql: str) -> tuple[list[str], dict[str, Any]]:
         """The answer, and its schema. That lacks each object of which a statement is refused."""
+        optimizer = binary.stream("optimize", "--dialect", self.dialect)
         while True:
             schema = [text for text in self.schema if _subject(text) not in self.unread]
-            answer = _optimizer(self.dialect).ask({"ddl": "\n".join(schema), "query": sql})
+            answer = optimizer.ask({"ddl": "\n".join(schema), "query": sql})
             if not (place := re.match(r"ddl:(\d+):", answer.get("error", ""))):
                 return schema, answer
             ends = accumulate(text.count("\n") + 1 for text in schema)

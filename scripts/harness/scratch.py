@@ -64,6 +64,10 @@ class Engine(ABC):
         """Turns the engine's own optimizer off, if it can be, to tell its bugs from ours."""
         yield
 
+    def replanned(self) -> AbstractContextManager[None]:
+        """Has the engine choose other plans."""
+        return self.plainly()
+
 
 class DuckDB(Engine):
     def __init__(self, settings: str = "") -> None:
@@ -170,6 +174,14 @@ class Postgres(Engine):
             raise Failed("the transaction has failed")
         with _failing(psycopg.Error), self.connection.transaction(force_rollback=not keep):
             yield
+
+    @contextmanager
+    def replanned(self) -> Iterator[None]:
+        self.run("SET enable_hashagg = off; SET enable_hashjoin = off; SET enable_indexscan = off")
+        try:
+            yield
+        finally:
+            self.run("RESET enable_hashagg; RESET enable_hashjoin; RESET enable_indexscan")
 
     def _type_name(self, oid: int, modifier: int) -> str:
         if (oid, modifier) not in self.type_names:

@@ -2,10 +2,11 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::{Pair, Round};
-use crate::eval::{self, Claim, Effort, EvalError};
+use super::Pair;
+use crate::eval::{self, Claim, Database, Effort, EvalError};
 use crate::optimize::{self, OptimizeOptions};
 use crate::plan::Rel;
+use crate::sql::{Dialect, Schema};
 use crate::verify::assumptions::has_fallible_join_condition;
 use crate::verify::{self, Assumption, SameOptions, Verdict};
 use crate::{Error, sql};
@@ -57,7 +58,22 @@ fn guarded<T>(check: impl FnOnce() -> Result<T, Stop>) -> Outcome<T> {
     }
 }
 
-impl Round {
+/// A round's schema, as isoplan reads it.
+pub(super) struct Judge {
+    pub dialect: Dialect,
+    pub catalog: Schema,
+}
+
+impl Judge {
+    pub(super) fn new(ddl: &str, dialect: Dialect) -> crate::Result<Self> {
+        Ok(Self { dialect, catalog: Schema::from_ddl(ddl, dialect)? })
+    }
+
+    /// A database with NULLs, duplicates and, at times, an empty table.
+    pub(super) fn database(&self, seed: u64) -> Database {
+        eval::random_database(self.catalog.tables(), &self.catalog, 7, seed)
+    }
+
     fn bind(&self, sql: &str) -> Result<Rel, Stop> {
         at("does not bind", sql::bind(sql, &self.catalog, self.dialect))
     }
@@ -87,12 +103,8 @@ impl Round {
     }
 
     /// Optimizes a query and checks the plan, its text and, given `partitions`, its physical form.
-    /// Returns the bound query and the optimized text.
-    pub(super) fn check_query(
-        &self,
-        query: &str,
-        partitions: Option<usize>,
-    ) -> Outcome<(Rel, String)> {
+    /// Returns the bound query.
+    pub(super) fn check_query(&self, query: &str, partitions: Option<usize>) -> Outcome<Rel> {
         guarded(|| {
             let plan = self.bind(query)?;
             let options = OptimizeOptions {
@@ -125,7 +137,7 @@ impl Round {
             let reread =
                 reread.map_err(|error| fault("text does not bind", format!("{text}\n{error}")))?;
             self.agree("wrong text", [&plan, &reread], Claim::default(), REWRITE_DATABASES / 2)?;
-            Ok((plan, text))
+            Ok(plan)
         })
     }
 

@@ -1,9 +1,9 @@
 //! Random row expressions, aggregate calls and window calls, as SQL text.
 
-use super::Grammar;
 use super::choices::Edit::{Keep, Risk};
+use super::grammar::Feature::{FullWindows, Quantifiers, RowEquality, RowIn, Standard};
+use super::grammar::{BOOL, DECIMAL, INEXACT, INT, TEXT, Type};
 use super::query::{Column, Writer};
-use super::schema::Type::{self, Bool, Date, Decimal, Inexact, Int, Text};
 
 const COMPARISONS: [&str; 6] = ["=", "<", "<=", "<>", ">=", ">"];
 /// For each comparison, the one that holds of the swapped operands.
@@ -11,46 +11,28 @@ const MIRRORED: [usize; 6] = [0, 5, 4, 3, 2, 1];
 
 impl Writer<'_> {
     pub(super) fn any_type(&mut self) -> Type {
-        let types = [Int, Int, Int, Int, Int, Text, Text, Bool, Decimal, Decimal, Date, Inexact];
-        types[self.pick(if self.grammar == Grammar::Sqlite { 8 } else { 12 })]
+        self.schema.types[self.pick(self.schema.types.len())]
     }
 
     /// The type of one of the columns.
     pub(super) fn type_in(&mut self, columns: &[Column]) -> Type {
-        columns.get(self.pick(columns.len().max(1))).map_or(Int, |column| column.ty)
+        columns.get(self.pick(columns.len().max(1))).map_or(INT, |column| column.ty)
     }
 
     /// One of the options; an edit picks another.
-    fn mutable<'t>(&mut self, options: &[&'t str]) -> &'t str {
+    fn mutable<T: Copy>(&mut self, options: &[T]) -> T {
         options[(self.pick(options.len()) + self.edit(Risk, options.len() - 1)) % options.len()]
     }
 
     pub(super) fn literal(&mut self, ty: Type) -> String {
-        if self.chance(3) {
-            return format!("CAST(NULL AS {})", ty.sql(self.grammar));
-        }
-        match ty {
-            Int => self.mutable(&["1", "2", "0", "3", "1", "(-1)", "2", "0", "10"]).to_owned(),
-            Text => {
-                self.mutable(&["'a'", "'b'", "''", "'ab'", "'A'", "'1'", "'z'", "'a '"]).to_owned()
-            }
-            Bool => self.mutable(&["TRUE", "FALSE"]).to_owned(),
-            Decimal => self.mutable(&["1.5", "1.0", "0.25", "2.00", "(-0.5)", "1.01"]).to_owned(),
-            Date => format!(
-                "DATE '{}'",
-                self.mutable(&[
-                    "2000-01-02",
-                    "2000-01-01",
-                    "2000-01-03",
-                    "1999-12-31",
-                    "2000-02-29"
-                ])
-            ),
-            Inexact => format!(
-                "CAST({} AS {})",
-                self.mutable(&["1", "0.5", "2", "0"]),
-                ty.sql(self.grammar)
-            ),
+        let vocabulary = self.grammar.of(ty);
+        let cast = |value: &str| format!("CAST({value} AS {})", vocabulary.name);
+        let has_parameter = self.parameter.is_some_and(|(own, _)| own == ty);
+        match self.pick(100) {
+            97.. => cast("NULL"),
+            50..70 if has_parameter => "$1".to_owned(),
+            70.. if has_parameter => cast("$1"),
+            _ => self.mutable(&Vec::from_iter(&vocabulary.literals)).clone(),
         }
     }
 
@@ -67,7 +49,7 @@ impl Writer<'_> {
         self.part(|w| match w.pick(if depth == 0 { 10 } else { 20 }) {
             0..=7 => w.column(ty, columns),
             8 | 9 => w.literal(ty),
-            _ if ty == Bool && !w.chance(20) => w.condition(columns, depth - 1),
+            _ if ty == BOOL && !w.chance(20) => w.condition(columns, depth - 1),
             10..=13 => w.conditional(ty, columns, depth - 1),
             14 if w.may_nest() => w.scalar_subquery(ty, columns),
             _ => w.function(ty, columns, depth - 1),
@@ -84,12 +66,12 @@ impl Writer<'_> {
             (3, 1, _) => format!("CASE WHEN {a} = {b} THEN NULL ELSE {a} END"),
             (3, _, 1) => format!("CASE WHEN {a} <> {b} THEN {a} END"),
             (3, ..) => format!("NULLIF({a}, {b})"),
-            (4, keep, _) if self.grammar != Grammar::Sqlite => {
+            (4, keep, _) if self.grammar.has(Standard) => {
                 let name = self.mutable(&["GREATEST", "LEAST"]);
                 if keep == 1 { format!("{name}({b}, {a})") } else { format!("{name}({a}, {b})") }
             }
             (5, ..) => {
-                let [subject, first, second] = [(); 3].map(|()| self.expression(Int, columns, 0));
+                let [subject, first, second] = [(); 3].map(|()| self.expression(INT, columns, 0));
                 format!("CASE {subject} WHEN {first} THEN {a} WHEN {second} THEN {b} END")
             }
             (_, keep, risk) => match (self.condition(columns, depth), keep, risk) {
@@ -101,132 +83,21 @@ impl Writer<'_> {
         }
     }
 
-    /// An operator or function, from a template in which `{i}`, `{t}` and so on stand for operands.
+    /// An operator or function.
     fn function(&mut self, ty: Type, columns: &[Column], depth: usize) -> String {
-        let (everywhere, beyond_sqlite): (&[&str], &[&str]) = match ty {
-            Int => (
-                &[
-                    "({i} + {i})",
-                    "({i} - {i})",
-                    "({i} * {i})",
-                    "({i} + 1)",
-                    "({i} * 2)",
-                    "(- {i})",
-                    "ABS({i})",
-                    "({i} % 2)",
-                    "({i} % NULLIF({i}, 0))",
-                    "({i} div 2)",
-                    "({i} div NULLIF({i}, 0))",
-                    "LENGTH({t})",
-                    "CAST({b} AS INTEGER)",
-                    "CAST({i} AS BIGINT)",
-                    "({i} * 0)",
-                    "({i} + 0)",
-                ],
-                &[
-                    "({i} div {i})",
-                    "CAST({n} AS INTEGER)",
-                    "CAST(EXTRACT(YEAR FROM {d}) - 2000 AS INTEGER)",
-                    "CAST(EXTRACT(DAY FROM {d}) AS INTEGER)",
-                    "POSITION({t} IN {t})",
-                    "CAST(SIGN({i}) AS INTEGER)",
-                ],
-            ),
-            Text => (
-                &[
-                    "({t} || {t})",
-                    "UPPER({t})",
-                    "LOWER({t})",
-                    "SUBSTRING({t}, 1, 1)",
-                    "SUBSTRING({t}, 2)",
-                    "TRIM({t})",
-                    "REPLACE({t}, 'a', {t})",
-                    "CAST({i} AS text)",
-                    "RTRIM({t})",
-                ],
-                &[
-                    "CONCAT({t}, {t})",
-                    "LEFT({t}, 1)",
-                    "RIGHT({t}, 2)",
-                    "CAST({d} AS text)",
-                    "REPEAT({t}, 2)",
-                ],
-            ),
-            Decimal => (
-                &[],
-                &[
-                    "({n} + {n})",
-                    "({n} - {i})",
-                    "({n} * {i})",
-                    "({n} * 0.5)",
-                    "CAST({i} AS DECIMAL(12, 2))",
-                    "CAST({n} AS DECIMAL(10, 1))",
-                    "ROUND({n}, 1)",
-                    "FLOOR({n})",
-                    "CEIL({n})",
-                    "ABS({n})",
-                    "(- {n})",
-                ],
-            ),
-            Date => (
-                &[],
-                &[
-                    "({d} + 1)",
-                    "({d} - 2)",
-                    "CAST({d} + INTERVAL '1' MONTH AS DATE)",
-                    "CAST({d} - INTERVAL '1' DAY AS DATE)",
-                    "CAST(DATE_TRUNC('month', {d}) AS DATE)",
-                ],
-            ),
-            Inexact => (
-                &[],
-                &[
-                    "({x} + {x})",
-                    "({x} * {i})",
-                    "(- {x})",
-                    "({x} / 2)",
-                    "({n} / 4)",
-                    "CAST({i} AS double)",
-                    "ABS({x})",
-                    "({x} - {x})",
-                    "POWER({i}, 2)",
-                ],
-            ),
-            Bool => (&["(NOT {b})", "({b} AND {b})"], &[]),
-        };
-        let extra = if self.grammar == Grammar::Sqlite { &[] } else { beyond_sqlite };
-        let Some(template) =
-            everywhere.iter().chain(extra).nth(self.pick((everywhere.len() + extra.len()).max(1)))
-        else {
-            return self.literal(ty);
-        };
-        let divide = match self.grammar {
-            Grammar::DuckDb => "//",
-            Grammar::Spark => "div",
-            _ => "/",
-        };
-        let mut template = template
-            .replace("div", divide)
-            .replace("text", Text.sql(self.grammar))
-            .replace("double", Inexact.sql(self.grammar));
-        if ty == Int && template.contains(" + ") && self.edit(Risk, 1) == 1 {
-            template = template.replace(" + ", " - ");
+        match self.template(&self.grammar.of(ty).functions) {
+            Some(template) if ty == INT && template.contains(" + ") && self.edit(Risk, 1) == 1 => {
+                self.fill(&template.replace(" + ", " - "), columns, depth)
+            }
+            Some(template) => self.fill(template, columns, depth),
+            None => self.literal(ty),
         }
-        let mut pieces = template.split('{');
-        let mut sql = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let ty =
-                [Int, Text, Bool, Decimal, Date, Inexact]["itbndx".find(&piece[..1]).unwrap_or(0)];
-            sql += &self.expression(ty, columns, depth);
-            sql += &piece[2..];
-        }
-        sql
     }
 
     /// A condition, in parentheses.
     pub(super) fn condition(&mut self, columns: &[Column], depth: usize) -> String {
         self.part(|w| {
-            let sql = match w.pick(if depth == 0 { 14 } else { 24 }) {
+            let sql = match w.pick(if depth == 0 { 14 } else { 28 }) {
                 0..=7 => w.comparison(columns, depth),
                 8..=13 => w.test(columns, depth),
                 14..=19 => w.connective(columns, depth - 1),
@@ -245,7 +116,8 @@ impl Writer<'_> {
                         test => format!("{inner} {test}"),
                     }
                 }
-                _ if w.may_nest() => w.subquery_test(columns, false),
+                21..=23 if w.may_nest() => w.subquery_test(columns, false),
+                24.. => w.function(BOOL, columns, depth - 1),
                 _ => w.comparison(columns, depth),
             };
             format!("({sql})")
@@ -259,12 +131,12 @@ impl Writer<'_> {
         } else {
             self.column(ty, columns)
         };
-        let other =
-            if matches!(ty, Int | Decimal) && self.grammar != Grammar::Sqlite && self.chance(10) {
-                [Int, Decimal][usize::from(ty == Int)]
-            } else {
-                ty
-            };
+        let other = if matches!(ty, INT | DECIMAL) && self.grammar.has(Standard) && self.chance(10)
+        {
+            [INT, DECIMAL][usize::from(ty == INT)]
+        } else {
+            ty
+        };
         let right = if self.chance(55) {
             self.expression(other, columns, depth)
         } else {
@@ -298,14 +170,13 @@ impl Writer<'_> {
                 format!("{not}COALESCE({value} <> {a}, ({value} IS NULL) <> ({a} IS NULL))")
             }
             (3, ..) => format!("{value} IS {not}DISTINCT FROM {a}"),
-            (4 | 5, ..) if ty == Text => format!(
+            (4 | 5, ..) if ty == TEXT => format!(
                 "{value} {not}LIKE '{}'",
                 self.mutable(&["a%", "%", "_", "%b", "a", "%a%", "a_", "", "_%"])
             ),
-            (4, keep, _) if self.grammar != Grammar::Spark => {
-                let [c, d] = [(); 2].map(|()| self.expression(Int, columns, 0));
-                // DuckDB compares rows as values, in which NULL is greatest.
-                if keep == 1 || self.grammar == Grammar::DuckDb {
+            (4, keep, _) if self.grammar.has(RowEquality) => {
+                let [c, d] = [(); 2].map(|()| self.expression(INT, columns, 0));
+                if keep == 1 {
                     format!("{not}({value} = {a} AND {c} = {d})")
                 } else {
                     format!("{not}(({value}, {c}) = ({a}, {d}))")
@@ -345,16 +216,11 @@ impl Writer<'_> {
     pub(super) fn subquery_test(&mut self, columns: &[Column], filter: bool) -> String {
         let ty = self.type_in(columns);
         let value = self.part(|w| w.expression(ty, columns, 0));
-        let kind =
-            self.pick(if self.grammar == Grammar::Sqlite || self.grammar == Grammar::Spark {
-                6
-            } else {
-                8
-            });
+        let kind = self.pick(if self.grammar.has(Quantifiers) { 8 } else { 6 });
         let not = self.mutable(&["", "NOT "]);
-        if kind == 5 && self.grammar != Grammar::DuckDb {
-            let second = self.column(Int, columns);
-            return format!("({value}, {second}) {not}IN ({})", self.subquery(&[ty, Int], columns));
+        if kind == 5 && self.grammar.has(RowIn) {
+            let second = self.column(INT, columns);
+            return format!("({value}, {second}) {not}IN ({})", self.subquery(&[ty, INT], columns));
         }
         let (query, alias) = (self.subquery(&[ty], columns), self.alias());
         let exists =
@@ -375,7 +241,7 @@ impl Writer<'_> {
                 let extreme = if (op < 3) == all { "MIN" } else { "MAX" };
                 let [same, opposite] = if all { ["ALL", "ANY"] } else { ["ANY", "ALL"] };
                 match (keep, risk) {
-                    (_, 1) if ty != Bool => format!(
+                    (_, 1) if ty != BOOL => format!(
                         "{value} {} (SELECT {extreme}(c0) FROM ({query}) AS {alias})",
                         COMPARISONS[op]
                     ),
@@ -391,12 +257,21 @@ impl Writer<'_> {
     /// The function and arguments of an aggregate call, and its FILTER clause.
     pub(super) fn aggregate(&mut self, ty: Type, columns: &[Column], in_window: bool) -> String {
         self.part(|w| {
+            let nesting = std::mem::take(&mut w.nesting);
+            if let Some(template) = w.template(&w.grammar.of(ty).aggregates)
+                && !(in_window && template.contains("ORDER BY"))
+                && w.chance(if w.grammar.outputs.contains(&ty) { 30 } else { 100 })
+            {
+                let call = w.fill(template, columns, 0);
+                w.nesting = nesting;
+                return call;
+            }
             let (name, over) = match ty {
-                Int => (w.mutable(&["COUNT", "SUM", "MIN", "COUNT", "SUM", "MAX"]), Int),
-                Decimal => (w.mutable(&["SUM", "MIN", "MAX"]), Decimal),
-                Bool if w.grammar != Grammar::Sqlite => (w.mutable(&["BOOL_AND", "BOOL_OR"]), Bool),
-                Inexact if w.chance(20) => (w.mutable(&["SUM", "MAX"]), Inexact),
-                Inexact => (
+                INT => (w.mutable(&["COUNT", "SUM", "MIN", "COUNT", "SUM", "MAX"]), INT),
+                DECIMAL => (w.mutable(&["SUM", "MIN", "MAX"]), DECIMAL),
+                BOOL if w.grammar.has(Standard) => (w.mutable(&["BOOL_AND", "BOOL_OR"]), BOOL),
+                INEXACT if w.chance(20) => (w.mutable(&["SUM", "MAX"]), INEXACT),
+                INEXACT => (
                     w.mutable(&[
                         "AVG",
                         "AVG",
@@ -408,11 +283,10 @@ impl Writer<'_> {
                         "AVG",
                         "STDDEV_POP",
                     ]),
-                    Int,
+                    INT,
                 ),
                 _ => (w.mutable(&["MIN", "MAX"]), ty),
             };
-            let nesting = std::mem::take(&mut w.nesting);
             let depth = w.pick(3) / 2;
             let mut argument = w.expression(over, columns, depth);
             let (star, distinct, filtered) = (!w.chance(55), w.chance(15), w.chance(15));
@@ -426,7 +300,7 @@ impl Writer<'_> {
             let distinct = if distinct { "DISTINCT " } else { "" };
             match (filtered && risk != 3, keep) {
                 (true, 1) => format!("{name}({distinct}CASE WHEN {filter} THEN {argument} END)"),
-                (true, _) if !(in_window && w.grammar == Grammar::Spark) => {
+                (true, _) if !in_window || w.grammar.has(FullWindows) => {
                     format!("{name}({distinct}{argument}) FILTER (WHERE {filter})")
                 }
                 _ => format!("{name}({distinct}{argument})"),
@@ -434,10 +308,10 @@ impl Writer<'_> {
         })
     }
 
-    /// A direction and a place for NULLs. SQLite's default place is not PostgreSQL's.
+    /// A direction and a place for NULLs.
     pub(super) fn direction(&mut self) -> &'static str {
         let explicit = [" NULLS LAST", " DESC NULLS LAST", " NULLS FIRST", " DESC NULLS FIRST"];
-        if self.grammar == Grammar::Sqlite || self.chance(40) {
+        if !self.grammar.has(Standard) || self.chance(40) {
             self.mutable(&explicit)
         } else {
             self.mutable(&["", " DESC"])
@@ -448,7 +322,7 @@ impl Writer<'_> {
         self.part(|w| {
             let partition_type = w.type_in(columns);
             let [partition, key, tiebreak] =
-                [partition_type, Int, Int].map(|ty| w.column(ty, columns));
+                [partition_type, INT, INT].map(|ty| w.column(ty, columns));
             let partition = if w.chance(65) == (w.edit(Risk, 1) == 0) {
                 format!("PARTITION BY {partition} ")
             } else {
@@ -460,7 +334,7 @@ impl Writer<'_> {
             let value = if value.starts_with('q') {
                 value
             } else {
-                format!("CAST({value} AS {})", ty.sql(w.grammar))
+                format!("CAST({value} AS {})", w.grammar.of(ty).name)
             };
             let total = format!("{order}, {tiebreak}{}, {value}{}", w.direction(), w.direction());
             let bounds = w.mutable(&[
@@ -475,7 +349,7 @@ impl Writer<'_> {
             let (call, clause) = match w.pick(10) {
                 0..=2 => (w.aggregate(ty, columns, true), String::new()),
                 3 => (w.aggregate(ty, columns, true), order),
-                4 if w.grammar == Grammar::Spark => {
+                4 if !w.grammar.has(FullWindows) => {
                     (w.aggregate(ty, columns, true), format!("{order} RANGE BETWEEN {bounds}"))
                 }
                 4 => (
@@ -483,12 +357,12 @@ impl Writer<'_> {
                     format!("{order} {} BETWEEN {bounds}", w.mutable(&["RANGE", "GROUPS"])),
                 ),
                 5 => (w.aggregate(ty, columns, true), format!("{total} ROWS BETWEEN {bounds}")),
-                6 | 7 if ty == Int => (w.mutable(&["RANK()", "DENSE_RANK()"]).to_owned(), order),
-                8 if ty == Int => (
+                6 | 7 if ty == INT => (w.mutable(&["RANK()", "DENSE_RANK()"]).to_owned(), order),
+                8 if ty == INT => (
                     w.mutable(&["ROW_NUMBER()", "NTILE(2)", "ROW_NUMBER()", "NTILE(3)"]).to_owned(),
                     total,
                 ),
-                6 | 7 if ty == Inexact => {
+                6 | 7 if ty == INEXACT => {
                     (w.mutable(&["PERCENT_RANK()", "CUME_DIST()"]).to_owned(), order)
                 }
                 _ if w.chance(50) => (

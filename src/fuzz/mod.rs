@@ -6,37 +6,31 @@
 mod check;
 mod choices;
 mod expression;
+mod grammar;
 #[cfg(test)]
 mod plan_tests;
 mod query;
 mod report;
 mod schema;
+mod template;
 #[cfg(test)]
 mod tests;
+mod texts;
 
 use fastrand::Rng;
 
+pub use grammar::Grammar;
 pub use report::{Subject, report};
+pub use texts::{shrink, texts};
 
 use self::choices::{Choices, Edit, Reader};
 use self::query::Writer;
 use self::schema::RandomSchema;
-use crate::Result;
-use crate::eval::{self, Database};
-use crate::sql::{Dialect, Schema};
 
+/// How many cases share a schema.
+const ROUND: u64 = 100;
 /// The most candidates that shrinking one case tries.
 const SHRINK_ATTEMPTS: usize = 1500;
-
-/// The SQL that queries are confined to.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Grammar {
-    /// What SQLite and the generic dialect agree on.
-    Sqlite,
-    Postgres,
-    DuckDb,
-    Spark,
-}
 
 /// A query, and the same query after some edits.
 #[derive(Debug, Clone)]
@@ -45,33 +39,32 @@ struct Pair {
     right: String,
     /// Whether every edit is known to keep the meaning.
     equivalent: bool,
+    /// The value of `$1`.
+    parameter: Option<serde_json::Value>,
+}
+
+/// The seed and the size of each round. A round's seed is all that it depends on.
+fn rounds(seed: u64, count: u64) -> impl Iterator<Item = (u64, u64)> {
+    (seed..).zip((0..count).step_by(ROUND as usize).map(move |first| ROUND.min(count - first)))
 }
 
 /// One schema, and a source of queries over it.
-struct Round {
-    grammar: Grammar,
-    dialect: Dialect,
-    schema: RandomSchema,
-    catalog: Schema,
+struct Round<'g> {
+    grammar: &'g Grammar,
+    schema: RandomSchema<'g>,
     rng: Rng,
 }
 
-impl Round {
-    fn new(grammar: Grammar, dialect: Dialect, seed: u64) -> Result<Self> {
+impl<'g> Round<'g> {
+    fn new(grammar: &'g Grammar, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let schema = RandomSchema::new(grammar, &mut rng);
-        Ok(Self { grammar, dialect, catalog: Schema::from_ddl(&schema.ddl, dialect)?, schema, rng })
-    }
-
-    /// A database with NULLs, duplicates and, at times, an empty table.
-    fn database(&mut self) -> Database {
-        eval::random_database(self.catalog.tables(), &self.catalog, 7, self.rng.u64(..))
+        Self { grammar, schema: RandomSchema::new(grammar, &mut rng), rng }
     }
 
     /// The choices for a new query and up to three edits.
     fn draw(&mut self) -> Choices {
         let reader = Reader::new(Choices::default(), Some(self.rng.fork()), false);
-        let mut choices = self.write(reader).1.finish();
+        let mut choices = self.write(reader).1.reader.finish();
         let (keeps, risks) =
             [(1, 0), (3, 0), (0, 1), (0, 1), (0, 1), (1, 1), (2, 1), (0, 2)][self.rng.usize(..8)];
         for (edit, count) in [(Edit::Keep, keeps), (Edit::Risk, risks)] {
@@ -88,23 +81,24 @@ impl Round {
         choices
     }
 
-    fn write(&self, reader: Reader) -> (String, Reader) {
+    fn write(&self, reader: Reader) -> (String, Writer<'_>) {
         let mut writer = Writer::new(reader, self.grammar, &self.schema);
-        (writer.statement(), writer.reader)
+        (writer.statement(), writer)
     }
 
-    fn right(&self, choices: &Choices) -> (String, Reader) {
+    fn right(&self, choices: &Choices) -> (String, Writer<'_>) {
         self.write(Reader::new(choices.clone(), None, true))
     }
 
     fn pair(&self, choices: &Choices) -> Pair {
-        let (right, reader) = self.right(choices);
+        let (right, writer) = self.right(choices);
         let left = self.write(Reader::new(choices.clone(), None, false)).0;
-        Pair { left, right, equivalent: !reader.risked }
+        let parameter = writer.parameter.map(|(_, value)| value.clone());
+        Pair { left, right, equivalent: !writer.reader.risked, parameter }
     }
 
     /// The shortest pair found that still `fails`.
-    fn shrink(&self, mut choices: Choices, fails: impl Fn(&Pair) -> bool) -> Pair {
+    fn shrink(&self, mut choices: Choices, mut fails: impl FnMut(&Pair) -> bool) -> Pair {
         let (mut best, mut attempts) = (self.pair(&choices), 0);
         let size = |pair: &Pair| pair.left.len() + pair.right.len();
         while choices.clone().simplify(&mut |simpler| {

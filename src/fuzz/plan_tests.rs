@@ -1,21 +1,23 @@
 //! What the plan library says of random queries, checked by running them.
 
 use super::*;
-use crate::eval::{Claim, Effort};
+use crate::eval::{self, Claim, Effort};
 use crate::interop::{calcite, json};
 use crate::plan::{Abilities, AggFunc, Builder, Format, Measure, Op, Rel, RelKind, Rex, col};
-use crate::sql;
+use crate::sql::{self, Dialect, Schema};
 
 /// Calls `check` on random plans, each with an edited copy and its schema.
 fn for_pairs(rounds: u64, mut check: impl FnMut(&Rel, &Rel, &Schema)) {
+    let grammar = tests::grammar(&["standard", "postgres"]);
     for seed in 0..rounds {
-        let mut round = Round::new(Grammar::Postgres, Dialect::Generic, seed).unwrap();
+        let mut round = Round::new(&grammar, seed);
+        let schema = Schema::from_ddl(&round.schema.ddl, Dialect::Generic).unwrap();
         for _ in 0..10 {
             let choices = round.draw();
             let Pair { left, right, .. } = round.pair(&choices);
-            let bind = |query| sql::bind(query, &round.catalog, round.dialect);
+            let bind = |query| sql::bind(query, &schema, Dialect::Generic);
             if let (Ok(left), Ok(right)) = (bind(&left), bind(&right)) {
-                check(&left, &right, &round.catalog);
+                check(&left, &right, &schema);
             }
         }
     }

@@ -1,9 +1,12 @@
 //! Random queries as SQL text. A query's columns are named `c0`, `c1` and so on.
 
-use super::Grammar;
 use super::choices::Edit::{self, Keep, Risk};
 use super::choices::Reader;
-use super::schema::{RandomSchema, Type};
+use super::grammar::Feature::{
+    DistinctOn, Fetch, FullJoins, Qualify, Recursion, Standard, TotalOrders,
+};
+use super::grammar::{Grammar, INT, Type};
+use super::schema::{Field, RandomSchema};
 
 /// Something that an expression can read.
 #[derive(Debug, Clone)]
@@ -13,9 +16,9 @@ pub(super) struct Column {
 }
 
 /// Part of a FROM clause.
-struct Source {
-    sql: String,
-    columns: Vec<Column>,
+pub(super) struct Source {
+    pub sql: String,
+    pub columns: Vec<Column>,
     /// Conditions that an edit moved from an ON to the WHERE clause.
     moved: Vec<String>,
     /// Whether it is a join outside parentheses.
@@ -24,8 +27,10 @@ struct Source {
 
 pub(super) struct Writer<'a> {
     pub reader: Reader,
-    pub grammar: Grammar,
-    schema: &'a RandomSchema,
+    pub grammar: &'a Grammar,
+    pub schema: &'a RandomSchema<'a>,
+    /// The type and the value of `$1`.
+    pub parameter: Option<(Type, &'a serde_json::Value)>,
     /// How many more levels of queries may be nested here.
     pub nesting: usize,
     /// How many more queries and joins the statement may have.
@@ -36,8 +41,18 @@ pub(super) struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(reader: Reader, grammar: Grammar, schema: &'a RandomSchema) -> Self {
-        Self { reader, grammar, schema, nesting: 3, size: 0, aliases: 0, definitions: Vec::new() }
+    pub fn new(reader: Reader, grammar: &'a Grammar, schema: &'a RandomSchema<'a>) -> Self {
+        let definitions = Vec::new();
+        Self {
+            reader,
+            grammar,
+            schema,
+            parameter: None,
+            nesting: 3,
+            size: 0,
+            aliases: 0,
+            definitions,
+        }
     }
 
     pub fn pick(&mut self, bound: usize) -> usize {
@@ -76,12 +91,19 @@ impl<'a> Writer<'a> {
 
     pub fn statement(&mut self) -> String {
         self.size = [8, 1, 2, 2, 3, 3, 4, 5][self.pick(8)];
+        let (ty, grammar) = (self.any_type(), self.grammar);
+        let values = &grammar.of(ty).parameters;
+        let value = values.get(self.pick(values.len().max(1))).filter(|_| self.chance(30));
+        self.parameter = value.map(|value| (ty, value));
+        if let Some(template) = self.template(&grammar.statements).filter(|_| self.chance(30)) {
+            return self.fill_query(template);
+        }
         let types = self.types(3);
         let mut with = String::new();
         if self.chance(12) {
-            let (name, columns) = ("shared".to_owned(), [vec![Type::Int], self.types(2)].concat());
-            with = if self.chance(15) && self.grammar != Grammar::Spark {
-                self.definitions.push((name, vec![Type::Int]));
+            let (name, columns) = ("shared".to_owned(), [vec![INT], self.types(2)].concat());
+            with = if self.chance(15) && grammar.has(Recursion) {
+                self.definitions.push((name, vec![INT]));
                 let all = self.part(|w| ["ALL ", ""][w.pick(2)]);
                 format!(
                     "WITH RECURSIVE shared (c0) AS (SELECT a FROM t0 UNION {all}SELECT c0 + 1 FROM shared WHERE c0 BETWEEN 0 AND 2) "
@@ -115,8 +137,7 @@ impl<'a> Writer<'a> {
     pub fn scalar_subquery(&mut self, ty: Type, outer: &[Column]) -> String {
         let sql = self.nested(|w| match w.pick(8) {
             0..=5 => w.part(|w| w.select(&[ty], outer, true)),
-            // SQLite takes the first of several rows.
-            6 if w.grammar != Grammar::Sqlite => w.query(&[ty], outer),
+            6 if w.grammar.has(Standard) => w.query(&[ty], outer) + " /* may fail */",
             _ => {
                 let (query, alias) = (w.query(&[ty], outer), w.alias());
                 format!("SELECT * FROM ({query}) AS {alias} ORDER BY 1{} LIMIT 1", w.direction())
@@ -149,13 +170,13 @@ impl<'a> Writer<'a> {
     /// The query with an ORDER BY, and perhaps a limit.
     fn ordered(&mut self, query: &str, width: usize, limited: bool) -> String {
         self.part(|w| {
-            let count = if w.chance(25) { 1 } else { width };
+            let count = if w.chance(25) && !w.grammar.has(TotalOrders) { 1 } else { width };
             let keys: Vec<String> = (0..count).map(|at| if w.chance(50) { format!("c{at}") } else { format!("{}", at + 1) } + w.direction()).collect();
             let (fetch, skip) = ([2, 1, 3, 1, 2, 0][w.pick(6)] + w.edit(Risk, 1), w.pick(4).saturating_sub(1));
             let limit = match skip {
                 _ if !limited && !w.chance(50) => String::new(),
                 0 => format!(" LIMIT {fetch}"),
-                1 if w.grammar == Grammar::Postgres => format!(" OFFSET 1 ROWS FETCH FIRST {fetch} ROWS ONLY"),
+                1 if w.grammar.has(Fetch) => format!(" OFFSET 1 ROWS FETCH FIRST {fetch} ROWS ONLY"),
                 _ => format!(" LIMIT {fetch} OFFSET {skip}"),
             };
             let alias = w.alias();
@@ -174,7 +195,7 @@ impl<'a> Writer<'a> {
             "INTERSECT ALL",
             "EXCEPT ALL",
         ];
-        let known = if self.grammar == Grammar::Sqlite { 5 } else { 7 };
+        let known = if self.grammar.has(Standard) { 7 } else { 5 };
         let operator = operators[(self.pick(known) + self.edit(Risk, known - 1)) % known];
         let [left, right] = [(); 2].map(|()| self.subquery(types, outer));
         let [l, r] = [(); 2].map(|()| self.alias());
@@ -247,11 +268,11 @@ impl<'a> Writer<'a> {
                 let distinct = w.chance(15) != (w.edit(Risk, 1) == 1);
                 let (alias, names) = (w.alias(), (0..types.len()).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", "));
                 match (distinct, w.edit(Keep, 1), w.pick(30)) {
-                    (_, _, 28) if matches!(w.grammar, Grammar::Postgres | Grammar::DuckDb) => {
+                    (_, _, 28) if w.grammar.has(DistinctOn) => {
                         format!("SELECT * FROM (SELECT DISTINCT ON (c0) {outputs} {source} ORDER BY {names}) AS {alias}")
                     }
-                    (_, _, 29) if w.grammar == Grammar::DuckDb => {
-                        format!("SELECT {outputs} {source} QUALIFY {} <= 2", w.window(Type::Int, &own))
+                    (_, _, 29) if w.grammar.has(Qualify) => {
+                        format!("SELECT {outputs} {source} QUALIFY {} <= 2", w.window(INT, &own))
                     }
                     (true, 1, _) => format!("SELECT {names} FROM (SELECT {outputs} {source}) AS {alias} GROUP BY {names}"),
                     (true, ..) => format!("SELECT DISTINCT {outputs} {source}"),
@@ -273,7 +294,7 @@ impl<'a> Writer<'a> {
         let mut keys: Vec<Column> = Vec::new();
         for _ in 0..if single { 0 } else { [1, 0, 1, 2, 2][self.pick(5)] } {
             let key = own[self.pick(own.len())].clone();
-            let sql = if key.ty == Type::Int && self.chance(12) {
+            let sql = if key.ty == INT && self.chance(12) {
                 format!("({} % 2)", key.sql)
             } else {
                 key.sql
@@ -284,11 +305,11 @@ impl<'a> Writer<'a> {
         }
         let mut calls: Vec<Column> = types
             .iter()
-            .chain(&[Type::Int])
+            .chain(&[INT])
             .map(|ty| Column { sql: self.aggregate(*ty, own, false), ty: *ty })
             .collect();
         let mut names: Vec<&str> = keys.iter().map(|key| key.sql.as_str()).collect();
-        let sets = if self.grammar == Grammar::Sqlite { 0 } else { self.pick(16) };
+        let sets = if self.grammar.has(Standard) { self.pick(16) } else { 0 };
         let (keep, risk, extra) =
             (self.edit(Keep, 1), self.edit(Risk, 2), &own[self.pick(own.len())].sql);
         let group = match (&names[..], sets + risk) {
@@ -305,7 +326,7 @@ impl<'a> Writer<'a> {
             }
         };
         if let (13..=15, Some(key)) = (sets, keys.last()) {
-            calls.push(Column { sql: format!("GROUPING({})", key.sql), ty: Type::Int });
+            calls.push(Column { sql: format!("GROUPING({})", key.sql), ty: INT });
         }
         // A subquery could not tell its own aggregates from these.
         let nesting = std::mem::take(&mut self.nesting);
@@ -330,10 +351,10 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// A comparison of a column from each side, mostly an equality. PostgreSQL needs one for a FULL JOIN.
+    /// A comparison of a column from each side, mostly an equality.
     fn link(&mut self, left: &[Column], right: &[Column], equality: bool) -> String {
         self.part(|w| {
-            let ty = if w.chance(15) && !equality { w.type_in(left) } else { Type::Int };
+            let ty = if w.chance(25) && !equality { w.type_in(left) } else { INT };
             let (a, b) = (w.column(ty, left), w.column(ty, right));
             let operators = ["=", "=", "=", "=", "=", "=", "=", "IS NOT DISTINCT FROM", "<", "<>"];
             match (operators[w.pick(10)], w.edit(Risk, 2)) {
@@ -346,7 +367,7 @@ impl<'a> Writer<'a> {
         })
     }
 
-    fn from(&mut self, outer: &[Column]) -> Source {
+    pub fn from(&mut self, outer: &[Column]) -> Source {
         self.part(|w| {
             let mut source = w.source(outer);
             for _ in 0..[0, 0, 0, 1, 1, 1, 2, 3][w.pick(8)].min(w.size) {
@@ -359,7 +380,7 @@ impl<'a> Writer<'a> {
 
     fn join(&mut self, left: Source, outer: &[Column]) -> Source {
         let shape = self.pick(20);
-        let lateral = shape >= 18 && self.grammar != Grammar::Sqlite && self.may_nest();
+        let lateral = shape >= 18 && self.grammar.has(Standard) && self.may_nest();
         let right = match shape {
             _ if lateral => self.derived(&left.columns, "LATERAL "),
             17 if self.size > 0 => {
@@ -388,7 +409,7 @@ impl<'a> Writer<'a> {
             self.link(
                 &left.columns,
                 &right.columns,
-                kind == "FULL JOIN" && self.grammar == Grammar::Postgres,
+                kind == "FULL JOIN" && !self.grammar.has(FullJoins),
             )
         };
         let columns = [left.columns, right.columns].concat();
@@ -417,9 +438,17 @@ impl<'a> Writer<'a> {
     }
 
     fn derived(&mut self, outer: &[Column], prefix: &str) -> Source {
-        let types = [vec![Type::Int], self.types(2)].concat();
+        let types = [vec![INT], self.types(2)].concat();
         let query = self.subquery(&types, outer);
         self.numbered(&format!("{prefix}({query})"), &types)
+    }
+
+    /// A derived table that is ordered by all of its columns.
+    pub fn ordered_source(&mut self) -> Source {
+        let types = [vec![INT], self.types(3)].concat();
+        let query = self.subquery(&types, &[]);
+        let query = self.ordered(&query, types.len(), false);
+        self.numbered(&format!("({query})"), &types)
     }
 
     /// A source whose columns are `c0`, `c1` and so on.
@@ -441,8 +470,8 @@ impl<'a> Writer<'a> {
                 let correlated = w.chance(15);
                 w.derived(if correlated { outer } else { &[] }, "")
             }
-            (38, _) if w.grammar != Grammar::Sqlite => {
-                let types = [Type::Int, w.any_type()];
+            (38, _) if w.grammar.has(Standard) => {
+                let types = [INT, w.any_type()];
                 let rows: Vec<String> = (0..=w.pick(3))
                     .map(|_| format!("({}, {})", w.literal(types[0]), w.literal(types[1])))
                     .collect();
@@ -460,8 +489,16 @@ impl<'a> Writer<'a> {
                 };
                 w.numbered(
                     &format!("(SELECT a AS c0, l.id AS c1, z AS c2 FROM t{l} AS l {join})"),
-                    &[Type::Int; 3],
+                    &[INT; 3],
                 )
+            }
+            (5..=9, _) if w.may_nest() => {
+                let ty = w.any_type();
+                let Some(template) = w.template(&w.grammar.of(ty).sources) else {
+                    return w.table();
+                };
+                let query = w.nested(|w| w.fill_query(template));
+                w.numbered(&format!("({query})"), &[INT, ty])
             }
             _ => w.table(),
         })
@@ -494,7 +531,8 @@ impl<'a> Writer<'a> {
             ),
             _ => name,
         };
-        let column = |(name, ty): &(&str, Type)| Column { sql: format!("{alias}.{name}"), ty: *ty };
+        let column =
+            |field: &Field| Column { sql: format!("{alias}.{}", field.name), ty: field.ty };
         Source {
             sql: format!("{sql} AS {alias}"),
             columns: self.schema.tables[index].iter().map(column).collect(),

@@ -7,17 +7,15 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 
-use super::check::{Fault, Outcome};
-use super::{Grammar, Pair, Round};
+use super::check::{Fault, Judge, Outcome};
+use super::{Grammar, Pair, Round, rounds};
 use crate::eval::{self, Database};
 use crate::plan::Value;
 use crate::sql::Dialect;
 use crate::verify::Verdict;
 use crate::verify::assumptions::has_fallible_condition;
 
-/// How many cases share a schema.
-const ROUND: u64 = 100;
-/// How many databases they choose from.
+/// How many databases the cases of a round choose from.
 const DATABASES: usize = 4;
 /// How many faults of one kind are shrunk.
 const SHRUNK: usize = 12;
@@ -31,32 +29,30 @@ pub enum Subject {
     Pairs,
 }
 
-/// Writes `count` cases. Each round's seed is one more than the last's, and is all that it depends on.
+/// Writes `count` cases. Each round's seed is one more than the last's.
 pub fn report(
     subject: Subject,
+    grammar: &Grammar,
     dialect: Dialect,
     seed: u64,
     count: u64,
     out: &mut dyn Write,
 ) -> io::Result<()> {
-    let grammar = match dialect {
-        Dialect::DuckDb => Grammar::DuckDb,
-        Dialect::Spark => Grammar::Spark,
-        _ => Grammar::Postgres,
-    };
     let mut faults = FxHashMap::default();
-    for (first, seed) in (0..count).step_by(ROUND as usize).zip(seed..) {
-        let mut round = Round::new(grammar, dialect, seed).map_err(io::Error::other)?;
-        let databases = [(); DATABASES].map(|()| round.database());
+    for (seed, size) in rounds(seed, count) {
+        let mut round = Round::new(grammar, seed);
+        let judge = Judge::new(&round.schema.ddl, dialect).map_err(io::Error::other)?;
+        let databases: [_; DATABASES] =
+            std::array::from_fn(|at| judge.database(seed << 8 | at as u64));
         let mut lines = [const { Vec::new() }; DATABASES];
-        for number in 0..ROUND.min(count - first) {
+        for number in 0..size {
             let choices = round.draw();
             let check = |pair: &Pair| {
                 // The last case logged is the one that hangs or aborts.
                 log::debug!("{}\n{}\n{}", round.schema.ddl, pair.left, pair.right);
                 match subject {
-                    Subject::Queries => query_line(&round, &pair.right, number, &databases),
-                    Subject::Pairs => pair_line(&round, pair),
+                    Subject::Queries => query_line(&judge, &pair.right, number, &databases),
+                    Subject::Pairs => pair_line(&judge, pair),
                 }
             };
             let mut pair = round.pair(&choices);
@@ -92,9 +88,9 @@ pub fn report(
     Ok(())
 }
 
-fn query_line(round: &Round, query: &str, number: u64, databases: &[Database]) -> Outcome<Json> {
+fn query_line(judge: &Judge, query: &str, number: u64, databases: &[Database]) -> Outcome<Json> {
     let partitions = (number % 10 == 9).then_some(1 + number as usize / 10 % 3);
-    Ok(round.check_query(query, partitions)?.map(|(plan, optimized)| {
+    Ok(judge.check_query(query, partitions)?.map(|plan| {
         // An empty result shows little, so most queries look for a database that gives rows.
         let first = number as usize % DATABASES;
         let gives_rows = |at: &usize| {
@@ -103,7 +99,7 @@ fn query_line(round: &Round, query: &str, number: u64, databases: &[Database]) -
         let mut candidates = (first..first + DATABASES).map(|at| at % DATABASES);
         let database =
             candidates.find(gives_rows).filter(|_| !number.is_multiple_of(7)).unwrap_or(first);
-        let mut line = json!({"query": query, "optimized": optimized, "database": database});
+        let mut line = json!({"query": query, "database": database});
         match eval::run(&plan, &databases[database]) {
             Ok(result) if result.doubts.are_settled() && !result.doubts.opaque => {
                 line["count"] = result.rows.len().into();
@@ -126,8 +122,8 @@ fn query_line(round: &Round, query: &str, number: u64, databases: &[Database]) -
     }))
 }
 
-fn pair_line(round: &Round, pair: &Pair) -> Outcome<Json> {
-    Ok(round.check_pair(pair)?.map(|verdict| {
+fn pair_line(judge: &Judge, pair: &Pair) -> Outcome<Json> {
+    Ok(judge.check_pair(pair)?.map(|verdict| {
         let (verdict, witness) = match &verdict {
             Verdict::Equivalent(_) => ("equivalent", None),
             Verdict::Different { witness, .. } => ("different", witness.as_ref()),

@@ -2,103 +2,96 @@
 
 use fastrand::Rng;
 
-use super::Grammar;
+use super::grammar::{Grammar, INT, Type};
 
-/// The types that generated expressions have.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Type {
-    Int,
-    Text,
-    Bool,
-    Decimal,
-    Date,
-    /// A float, or a quotient that engines round. It is never rounded further or made into text.
-    Inexact,
-}
+const KEYS: [&str; 7] = [
+    "PRIMARY KEY (id)",
+    "PRIMARY KEY (id)",
+    "UNIQUE (id)",
+    "PRIMARY KEY (id, a)",
+    "UNIQUE (a, r)",
+    "",
+    "",
+];
+const CHECKS: [&str; 8] =
+    ["CHECK (a > 0)", "CHECK (a <= r)", "CHECK (a IN (0, 1, 2) OR r IS NULL)", "", "", "", "", ""];
 
-impl Type {
-    pub fn sql(self, grammar: Grammar) -> &'static str {
-        match (self, grammar) {
-            (Self::Int, _) => "INTEGER",
-            (Self::Text, Grammar::Spark) => "STRING",
-            (Self::Text, _) => "TEXT",
-            (Self::Bool, _) => "BOOLEAN",
-            (Self::Decimal, _) => "DECIMAL(12, 2)",
-            (Self::Date, _) => "DATE",
-            (Self::Inexact, Grammar::Spark) => "DOUBLE",
-            (Self::Inexact, _) => "DOUBLE PRECISION",
-        }
-    }
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Field<'g> {
+    pub name: &'g str,
+    pub ty: Type,
+    declared: &'g str,
+    not_null: bool,
 }
 
 /// Tables `t0`, `t1`, and so on. Each starts with `id`, `a` and `r`, which may refer to the `id` of
 /// the table before it.
 #[derive(Debug, Clone)]
-pub(super) struct RandomSchema {
+pub(super) struct RandomSchema<'g> {
     pub ddl: String,
-    pub tables: Vec<Vec<(&'static str, Type)>>,
+    pub tables: Vec<Vec<Field<'g>>>,
+    /// The types that outputs are drawn from.
+    pub types: Vec<Type>,
 }
 
-impl RandomSchema {
-    pub fn new(grammar: Grammar, rng: &mut Rng) -> Self {
-        let mut schema = Self { ddl: String::new(), tables: Vec::new() };
-        let mut parent_has_key = false;
+impl<'g> RandomSchema<'g> {
+    pub fn new(grammar: &'g Grammar, rng: &mut Rng) -> Self {
+        let field = |name, ty, declared| Field { name, ty, declared, not_null: false };
+        let (mut optional, mut keys) = (Vec::new(), Vec::new());
+        for column in &grammar.columns {
+            let declared = rng.choice(&column.declared).unwrap_or(&grammar.of(column.ty).name);
+            if rng.u8(..100) < column.percent {
+                optional.push(field(&column.name, column.ty, declared));
+                keys.extend((!column.keyless).then_some(column.name.as_str()));
+            }
+        }
+        let mut schema = Self {
+            ddl: grammar.schema.iter().map(|statement| format!("{statement};\n")).collect(),
+            tables: Vec::new(),
+            types: grammar.outputs.iter().copied().chain(optional.iter().map(|f| f.ty)).collect(),
+        };
+        // A column of any type that is a key, a foreign key, or both.
+        let linked = rng.choice(keys);
+        let mut parent_keys = Vec::new();
         for table in 0..3 {
-            let mut columns = vec![("id", Type::Int), ("a", Type::Int), ("r", Type::Int)];
-            let more = [
-                ("b", Type::Int),
-                ("s", Type::Text),
-                ("f", Type::Bool),
-                ("d", Type::Decimal),
-                ("w", Type::Date),
-                ("x", Type::Inexact),
-            ];
-            let more = &more[..if grammar == Grammar::Sqlite { 3 } else { 6 }];
-            columns.extend(
-                more.iter().filter(|(name, _)| rng.u8(..10) < if *name == "x" { 2 } else { 5 }),
-            );
-            let mut parts: Vec<String> = Vec::new();
-            for (name, ty) in &columns {
-                let ty = match *name {
-                    "b" => ["INTEGER", "SMALLINT", "BIGINT"][rng.usize(..3)],
-                    "d" => ["DECIMAL(6, 2)", "DECIMAL(5, 1)"][rng.usize(..2)],
-                    "s" if rng.bool() => "VARCHAR(4)",
-                    _ => ty.sql(grammar),
-                };
-                parts.push(format!(
-                    "{name} {ty}{}",
-                    if rng.u8(..10) < 4 { " NOT NULL" } else { "" }
-                ));
+            let mut fields = ["id", "a", "r"].map(|name| field(name, INT, "INTEGER")).to_vec();
+            fields.extend(optional.iter().filter(|_| rng.u8(..10) < 8));
+            let mut parts = Vec::new();
+            for field in &mut fields {
+                field.not_null = rng.u8(..10) < 4;
+                let not_null = if field.not_null { " NOT NULL" } else { "" };
+                parts.push(format!("{} {}{not_null}", field.name, field.declared));
             }
-            let key = [
-                "PRIMARY KEY (id)",
-                "PRIMARY KEY (id)",
-                "UNIQUE (id)",
-                "PRIMARY KEY (id, a)",
-                "UNIQUE (a, r)",
-                "",
-                "",
-            ][rng.usize(..7)];
-            let check = [
-                "CHECK (a > 0)",
-                "CHECK (a <= r)",
-                "CHECK (a IN (0, 1, 2) OR r IS NULL)",
-                "",
-                "",
-                "",
-                "",
-                "",
-            ][rng.usize(..8)];
-            parts.extend(
-                [key, check].into_iter().filter(|part| !part.is_empty()).map(str::to_owned),
-            );
-            if parent_has_key && rng.u8(..4) > 0 {
-                parts.push(format!("FOREIGN KEY (r) REFERENCES t{} (id)", table - 1));
+            let (key, check) = (KEYS[rng.usize(..KEYS.len())], CHECKS[rng.usize(..CHECKS.len())]);
+            parts.extend([key, check].into_iter().filter(|part| !part.is_empty()).map(Into::into));
+            let linked = linked.filter(|name| fields.iter().any(|field| field.name == *name));
+            for (own, parent) in [("r", "id")].into_iter().chain(linked.zip(linked)) {
+                if parent_keys.contains(&parent) && rng.u8(..4) > 0 {
+                    parts.push(format!("FOREIGN KEY ({own}) REFERENCES t{} ({parent})", table - 1));
+                }
             }
-            parent_has_key = key.ends_with("(id)");
+            parent_keys = Vec::from_iter(linked.filter(|_| rng.u8(..4) == 0));
+            parts.extend(parent_keys.iter().map(|name| format!("UNIQUE ({name})")));
+            parent_keys.extend(key.ends_with("(id)").then_some("id"));
             schema.ddl += &format!("CREATE TABLE t{table} ({});\n", parts.join(", "));
-            schema.tables.push(columns);
+            schema.tables.push(fields);
         }
         schema
+    }
+
+    /// For each table, rows of the grammar's own values. Some of them break its constraints.
+    pub fn rows(&self, grammar: &Grammar, rng: &mut Rng) -> Vec<Vec<String>> {
+        let mut value = |field: &Field| {
+            let vocabulary = grammar.of(field.ty);
+            let values: Vec<_> = vocabulary.literals.iter().chain(&vocabulary.values).collect();
+            match field.name {
+                _ if !field.not_null && rng.u8(..6) == 0 => "NULL".to_owned(),
+                "id" => rng.u8(..7).to_string(),
+                _ => values[rng.usize(..values.len())].clone(),
+            }
+        };
+        let mut row =
+            |fields: &[Field]| fields.iter().map(&mut value).collect::<Vec<_>>().join(", ");
+        self.tables.iter().map(|fields| (0..12).map(|_| row(fields)).collect()).collect()
     }
 }

@@ -1,13 +1,19 @@
 use rusqlite::Connection;
 use rusqlite::types::Value as Sqlite;
 
+use super::check::Judge;
 use super::*;
-use crate::eval::Rows;
+use crate::eval::{self, Rows};
 use crate::plan::Value;
-use crate::sql;
+use crate::sql::{self, Dialect};
 
-fn rounds(grammar: Grammar, dialect: Dialect, count: u64) -> impl Iterator<Item = Round> {
-    (0..count).map(move |seed| Round::new(grammar, dialect, seed).unwrap())
+/// The grammar of these files of `tests/grammars`.
+pub(super) fn grammar(layers: &[&str]) -> Grammar {
+    let read = |name| {
+        let path = format!("{}/tests/grammars/{name}.toml", env!("CARGO_MANIFEST_DIR"));
+        toml::from_str(&std::fs::read_to_string(path).unwrap()).unwrap()
+    };
+    Grammar::from_layers(["core"].iter().chain(layers).map(read)).unwrap()
 }
 
 fn run_on_sqlite(connection: &Connection, query: &str) -> rusqlite::Result<Rows> {
@@ -31,16 +37,19 @@ fn run_on_sqlite(connection: &Connection, query: &str) -> rusqlite::Result<Rows>
 #[test]
 fn the_interpreter_agrees_with_sqlite() {
     let (mut compared, mut with_rows) = (0, 0);
-    for mut round in rounds(Grammar::Sqlite, Dialect::Generic, 20) {
-        let (database, connection) = (round.database(), Connection::open_in_memory().unwrap());
+    let grammar = grammar(&["sqlite"]);
+    for seed in 0..20 {
+        let mut round = Round::new(&grammar, seed);
+        let judge = Judge::new(&round.schema.ddl, Dialect::Generic).unwrap();
+        let (database, connection) = (judge.database(seed), Connection::open_in_memory().unwrap());
         let inserts = eval::inserts(&database, str::to_owned);
         let setup = format!(
             "PRAGMA foreign_keys = ON; PRAGMA case_sensitive_like = ON;\n{}{inserts}",
             round.schema.ddl
         );
         connection.execute_batch(&setup).unwrap();
-        let results = |round: &Round, query: &str| {
-            let ours = eval::run(&sql::bind(query, &round.catalog, round.dialect).ok()?, &database)
+        let results = |query: &str| {
+            let ours = eval::run(&sql::bind(query, &judge.catalog, judge.dialect).ok()?, &database)
                 .ok()?;
             Some((ours, run_on_sqlite(&connection, query).ok()?))
                 .filter(|(ours, _)| ours.doubts.are_settled())
@@ -50,14 +59,12 @@ fn the_interpreter_agrees_with_sqlite() {
         };
         for _ in 0..50 {
             let choices = round.draw();
-            let Some(both) = results(&round, &round.pair(&choices).right) else { continue };
+            let Some(both) = results(&round.pair(&choices).right) else { continue };
             if differ(&both) {
                 let query = round
-                    .shrink(choices, |pair| {
-                        results(&round, &pair.right).is_some_and(|both| differ(&both))
-                    })
+                    .shrink(choices, |pair| results(&pair.right).is_some_and(|both| differ(&both)))
                     .right;
-                panic!("{setup}\n{query}\n{:?}", results(&round, &query));
+                panic!("{setup}\n{query}\n{:?}", results(&query));
             }
             compared += 1;
             with_rows += usize::from(!both.0.rows.is_empty());
@@ -69,7 +76,7 @@ fn the_interpreter_agrees_with_sqlite() {
 /// The reported lines of some cases, none of which may be a fault.
 fn faultless(subject: Subject, dialect: Dialect, count: u64) -> Vec<serde_json::Value> {
     let mut out = Vec::new();
-    report(subject, dialect, 1, count, &mut out).unwrap();
+    report(subject, &grammar(&["standard", dialect.name()]), dialect, 1, count, &mut out).unwrap();
     let lines = serde_json::Deserializer::from_slice(&out).into_iter().map(Result::unwrap);
     let lines: Vec<serde_json::Value> = lines.collect();
     assert_eq!(lines.iter().find(|line| line.get("fault").is_some()), None);
@@ -80,7 +87,7 @@ fn faultless(subject: Subject, dialect: Dialect, count: u64) -> Vec<serde_json::
 fn optimized_queries_give_the_same_rows() {
     for dialect in [Dialect::Postgres, Dialect::DuckDb, Dialect::Spark] {
         let lines = faultless(Subject::Queries, dialect, 100);
-        let optimized = lines.iter().filter(|line| line.get("optimized").is_some()).count();
+        let optimized = lines.iter().filter(|line| line.get("database").is_some()).count();
         assert!(optimized >= 90, "only {optimized} queries are supported in {dialect}");
     }
 }
@@ -95,7 +102,8 @@ fn proofs_hold_on_data_and_sound_edits_have_no_witness() {
 
 #[test]
 fn shrinking_keeps_only_what_fails() {
-    let mut round = Round::new(Grammar::Postgres, Dialect::Generic, 1).unwrap();
+    let grammar = grammar(&["standard", "postgres"]);
+    let mut round = Round::new(&grammar, 1);
     let fails = |pair: &Pair| pair.right.contains("LEFT JOIN");
     let choices = loop {
         let choices = round.draw();
