@@ -2,7 +2,6 @@
 
 import logging
 import re
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -82,7 +81,8 @@ class DuckDB(Engine):
         self.connection = duckdb.connect(config=config | {"enable_external_access": False})
         self.loaded = ("", "")
         with _failing(duckdb.Error):
-            self.connection.execute(f"{self.settings} {schema}\n; {setup}\n; SELECT 1").fetchall()
+            settings = f"SET max_execution_time = {1000 * TIMEOUT}; {self.settings}"
+            self.connection.execute(f"{settings} {schema}\n; {setup}\n; SELECT 1").fetchall()
         self.loaded = (schema, setup)
 
     def fill(self, tables: str, inserts: str) -> None:
@@ -98,8 +98,6 @@ class DuckDB(Engine):
     def _recovering(self) -> Iterator[None]:
         import duckdb
 
-        timeout = threading.Timer(TIMEOUT, self.connection.interrupt)
-        timeout.start()
         # Some values have no form in Python.
         with _failing(duckdb.Error, ValueError, OverflowError):
             try:
@@ -108,8 +106,6 @@ class DuckDB(Engine):
                 # These leave the database unusable.
                 self.load(*self.loaded)
                 raise
-            finally:
-                timeout.cancel()
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         with self._recovering():
@@ -118,7 +114,8 @@ class DuckDB(Engine):
     def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
         with self._recovering():
             relation = self.connection.sql(sql, params=parameters or None)
-            rows = relation.project("COLUMNS(*)::VARCHAR").fetchall()
+            texts = f"SELECT COLUMNS(*)::VARCHAR FROM ({sql}\n)"
+            rows = self.connection.execute(texts, parameters).fetchall()
             return Result(relation.columns, list(map(str, relation.types)), rows)
 
     def sequences(self) -> list[TextRow]:
