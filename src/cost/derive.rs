@@ -59,7 +59,11 @@ pub(super) fn across_class(scope: &mut Scope, class: &EqualityClass, vertices: &
         tests.extend(own.map(|filter| (&member.rex, filter.rex.clone())));
     }
     for (operand, test) in &tests {
-        let alike = |ty: DataType| ty == operand.ty() || ty.is_exact() && operand.ty().is_exact();
+        let alike = |ty: DataType| {
+            ty == operand.ty()
+                || ty.is_exact() && operand.ty().is_exact()
+                || ty.is_string() && operand.ty().is_string()
+        };
         for member in class.members.iter().filter(|member| alike(member.rex.ty())) {
             let filters = &mut vertices[member.input].filters;
             if let Some(copy) = with_operand(test, operand, &member.rex)

@@ -9,7 +9,7 @@ use super::derive;
 use super::estimate::{MAX_ROWS, Spread, combinations, groups};
 use super::scope::{Scope, mixed};
 use super::selectivity::{common_domain, join_values};
-use crate::plan::{DataType, Op, Rex, RexKind};
+use crate::plan::{Op, Rex, RexKind};
 
 /// A set of a block's inputs, one bit each.
 pub(crate) type InputSet = u128;
@@ -217,7 +217,8 @@ impl JoinGraph {
         if let (Some((a, b)), RexKind::Call(Op::Eq, args)) = (pair, conjunct.rex.kind())
             && conjunct.care == Care::Free
             && inputs & self.attached == 0
-            && args.iter().all(|arg| !matches!(arg.ty(), DataType::Unknown | DataType::Other(_)))
+            && (args.iter().all(|arg| !arg.ty().is_opaque())
+                || (args[0].ty() == args[1].ty() && args[0].ty().has_equality()))
         {
             return self.equate([(a, &args[0]), (b, &args[1])]);
         }

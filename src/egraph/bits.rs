@@ -2,10 +2,15 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign};
 
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
 use super::language::{Grouping, Head, Operator, Role};
 use super::term::{Kind, Term, Terms, hash_of};
+use super::typing::Goal;
 use crate::plan::effects::Operand;
-use crate::plan::{DataType, SetKind};
+use crate::plan::range::Ranges;
+use crate::plan::{DataType, Op, Rel, Rex, RexKind, SetKind};
 
 /// A set of things that occur. Scalar operators share the upper half, so a bit may be a false alarm.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -116,7 +121,12 @@ pub(super) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -
     match kind {
         Kind::Call(op) => {
             let operand = |&arg: &Term| Operand::new(terms.ty(arg), terms.value(arg));
-            op.effects(ty, |index| args.get(index).map(operand)).fails
+            let effects = op.effects(ty, |index| args.get(index).map(operand));
+            let shape = || shape(op, ty, args.iter().map(|&arg| terms.ty(arg)));
+            match terms.typing.goal {
+                Goal::Prove => effects.fails,
+                Goal::Optimize => effects.can_fail() && !terms.harmless.contains(&shape()),
+            }
         }
         Kind::Aggregate(func, _) => func.effects(ty, false).can_fail(),
         Kind::Window(spec) => {
@@ -124,6 +134,32 @@ pub(super) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -
         }
         _ => false,
     }
+}
+
+/// An operator with the types of its result and its operands.
+pub(super) type Shape = (Op, SmallVec<[DataType; 3]>);
+
+fn shape(op: Op, ty: DataType, operands: impl Iterator<Item = DataType>) -> Shape {
+    (op, operands.chain([ty]).collect())
+}
+
+/// The shapes of which a plan has only calls that its ranges show to be safe. A term is the same in
+/// every block, so it cannot look at where its columns come from.
+pub(super) fn harmless_calls(plan: &Rel) -> FxHashSet<Shape> {
+    let (ranges, mut seen) = (Ranges::within(plan), FxHashSet::default());
+    let mut safe = FxHashMap::<Shape, bool>::default();
+    let mut pending = Vec::from_iter(plan.preorder_with_subqueries().flat_map(Rel::expressions));
+    while let Some(rex) = pending.pop() {
+        if rex.operands().is_empty() || !seen.insert(rex.address()) {
+            continue;
+        }
+        pending.extend(rex.operands());
+        if let (RexKind::Call(op, args), true) = (rex.kind(), rex.ty().is_number()) {
+            *safe.entry(shape(*op, rex.ty(), args.iter().map(Rex::ty))).or_insert(true) &=
+                !rex.effects_within(&ranges).can_fail();
+        }
+    }
+    safe.into_iter().filter_map(|(shape, safe)| safe.then_some(shape)).collect()
 }
 
 impl BitOr for Bits {

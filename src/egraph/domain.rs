@@ -220,11 +220,26 @@ impl Graph {
         })
     }
 
-    /// Whether `op` compares the operands under a total order.
+    /// Whether `op` compares the operands under a total order. For `=` and `<>`, any will do.
     pub fn is_ordered(&self, op: Op, args: &[Term]) -> bool {
-        let known =
-            |&arg: &Term| !matches!(self.terms.ty(arg), DataType::Unknown | DataType::Other(_));
-        op.is_comparison() && args.iter().all(known)
+        let (true, &[a, b]) = (op.is_comparison(), args) else { return false };
+        match (self.terms.ty(a), self.terms.ty(b)) {
+            (a, b) if !a.is_opaque() && !b.is_opaque() => true,
+            (a, b) if matches!(op, Op::Eq | Op::NotEq) => a == b && a.has_equality(),
+            (a, b) => a == b && a.is_ordered(),
+        }
+    }
+
+    /// Whether an EXTRACT gives a value for an infinite date. Only a field that rises with the date
+    /// does, and only at a type that holds infinities.
+    pub fn extracts_infinities(&self, call: Term) -> bool {
+        let &[field, from] = self.terms.args(call) else { return false };
+        let rises = |field: &str| {
+            matches!(field, "year" | "isoyear" | "decade" | "century" | "millennium" | "epoch")
+        };
+        matches!(self.terms.ty(from), DataType::Time | DataType::Interval)
+            || (self.terms.ty(call).is_extended()
+                && matches!(self.terms.value(field), Some(Value::String(field)) if rises(field)))
     }
 
     /// How `a` can compare to `b` where neither is NULL.
@@ -369,6 +384,9 @@ impl Graph {
             }
             Kind::Call(Op::Func(Func::Length | Func::Position)) => {
                 Domain::at_least(0).or_null(any_null())
+            }
+            Kind::Call(Op::Func(Func::Extract)) if self.extracts_infinities(term) => {
+                Domain::ANYTHING.or_null(any_null())
             }
             Kind::Call(op) => match op.null_behavior() {
                 NullBehavior::Never => Domain::NOT_NULL,

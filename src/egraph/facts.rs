@@ -338,7 +338,7 @@ impl Graph {
                 } else {
                     call
                 };
-                matches!(self.terms.kind(call), Kind::Aggregate(AggFunc::User(_), _))
+                matches!(self.terms.kind(call), Kind::Aggregate(func, _) if func.may_see_order())
             }),
             _ => false,
         };
@@ -362,7 +362,7 @@ impl Graph {
             | WindowFunc::DenseRank
             | WindowFunc::PercentRank
             | WindowFunc::CumeDist => true,
-            WindowFunc::Aggregate(AggFunc::User(_)) => false,
+            WindowFunc::Aggregate(func) if func.may_see_order() => false,
             WindowFunc::Aggregate(_) => {
                 let whole = [&spec.frame.start, &spec.frame.end]
                     .iter()

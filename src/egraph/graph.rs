@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::bits::Bits;
+use super::encode::Sites;
 use super::facts::Facts;
 use super::known::Known;
 use super::language::{Body, Class, Head, Input, Label, Node, Operator, Relation, Role, Shape};
@@ -118,6 +119,8 @@ impl Analysis<Node> for Layer {
 #[derive(Debug)]
 pub(crate) struct Opaque {
     pub rel: Rel,
+    /// The same with blanks for its parameters, by which leaves are compared.
+    pub closed: Rel,
     /// The enclosing plan's columns that it reads: its class's parameters.
     pub params: Vec<Attribute>,
     pub volatile: bool,
@@ -128,6 +131,7 @@ pub(crate) struct Graph {
     pub terms: Terms,
     pub tables: Vec<Arc<Table>>,
     pub opaques: Vec<Opaque>,
+    pub sites: Sites,
     pub members: Vec<Member>,
     pub search: Search,
     pub rules: Rules,
@@ -180,6 +184,7 @@ impl Graph {
             terms: Terms::new(typing),
             tables: Vec::new(),
             opaques: Vec::new(),
+            sites: Sites::default(),
             members: Vec::new(),
             search: search.clone(),
             rules: search.rules.clone(),

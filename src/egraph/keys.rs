@@ -8,7 +8,7 @@ use super::bits::Bits;
 use super::graph::Graph;
 use super::language::{Body, Class, Grouping, Head, Input, Label, Operator, Role};
 use super::term::{Kind, Term};
-use crate::plan::{DataType, Op, SetKind, WindowFunc};
+use crate::plan::{Op, SetKind, WindowFunc};
 
 /// How many operators deep a key is looked for; it also ends the search in a cyclic class.
 const DEPTH: u32 = 6;
@@ -59,9 +59,11 @@ impl Agreement<'_> {
         for &conjunct in conjuncts {
             match (terms.kind(conjunct), terms.args(conjunct)) {
                 (Kind::Call(op @ (Op::Eq | Op::IsNotDistinctFrom)), &[a, b]) => {
-                    let (s, t) =
-                        (terms.typing.stored(terms.ty(a)), terms.typing.stored(terms.ty(b)));
-                    if (s == t && s != DataType::Unknown) || (s.is_exact() && t.is_exact()) {
+                    let (s, t) = (terms.ty(a), terms.ty(b));
+                    if (s == t && s.has_equality())
+                        || (s.is_string() && t.is_string())
+                        || (s.is_exact() && t.is_exact())
+                    {
                         let sides =
                             [(a, b), (b, a)].into_iter().filter(|&(_, other)| is_fixed(other));
                         found.extend(sides.map(|(side, _)| (side, op == Op::Eq)));

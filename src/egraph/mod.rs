@@ -36,4 +36,4 @@ pub(crate) use encode::Root;
 pub(crate) use graph::Graph;
 pub use rules::{Operand, Rules};
 pub use search::{Budget, Scheduler, Search, Stop};
-pub(crate) use typing::{Goal, Typing};
+pub(crate) use typing::{Goal, Typing, held_scale};

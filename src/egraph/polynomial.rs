@@ -5,13 +5,14 @@ use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, One, Signed, Zero};
 
 use super::graph::Graph;
 use super::term::{Args, Kind, Term};
+use super::typing::regroups;
 use super::value_set::ValueSet;
 use crate::plan::{DataType, Decimal, Op, Value};
 
 type Number = Ratio<i128>;
 
 /// Products of terms in rank order, each with its coefficient. A product whose coefficient is zero
-/// stays, since it makes the sum NULL if a factor is.
+/// stays, since it makes the sum NULL or NaN if a factor is.
 type Polynomial = Vec<(Args, Number)>;
 
 const MOST_PRODUCTS: usize = 32;
@@ -20,7 +21,9 @@ impl Graph {
     /// The normal form of a sum, a product, or a comparison of them, if the term is not in it.
     pub fn as_polynomial(&mut self, term: Term) -> Option<Term> {
         let args = self.terms.operands(term);
-        let exact = |arg: &Term| self.terms.ty(*arg).is_exact();
+        // NaN is above every number, and so is its difference from one.
+        let exact =
+            |arg: &Term| self.terms.ty(*arg).is_exact() && !self.terms.ty(*arg).is_extended();
         if !self.terms.typing.by_value || self.terms.size(term) > 200 {
             return None;
         }
@@ -58,7 +61,7 @@ impl Graph {
         let terms = &self.terms;
         matches!(terms.kind(term), Kind::Call(Op::Add | Op::Subtract | Op::Multiply | Op::Negate))
             && terms.ty(term).is_exact()
-            && terms.args(term).iter().all(|&arg| terms.ty(arg).is_exact())
+            && terms.args(term).iter().all(|&arg| regroups(terms.ty(arg)))
     }
 
     fn expand(&self, term: Term) -> Option<Polynomial> {
@@ -93,12 +96,12 @@ impl Graph {
         Some(result)
     }
 
-    /// Keeps of the cancelled products only the factors whose being NULL still matters.
+    /// Keeps of the cancelled products only the factors whose being NULL or NaN still matters.
     fn tidy(&self, polynomial: Polynomial) -> Polynomial {
         let (cancelled, mut kept): (Polynomial, Polynomial) =
             polynomial.into_iter().partition(|(_, n)| n.is_zero());
         for factor in cancelled.into_iter().flat_map(|(factors, _)| factors) {
-            if self.can_be_null(factor)
+            if (self.can_be_null(factor) || self.terms.ty(factor).is_extended())
                 && !kept.iter().any(|(factors, _)| factors.contains(&factor))
             {
                 kept.push((Args::from_slice(&[factor]), Number::zero()));
@@ -133,6 +136,11 @@ impl Graph {
         let constant = constant.map_or(Number::zero(), |index| polynomial.remove(index).1);
         let leading =
             polynomial.first().map(|(_, n)| *n).filter(|n| !n.is_zero()).unwrap_or(Number::one());
+        let mut factors = polynomial.iter().flat_map(|(factors, _)| factors);
+        let has_nan = factors.any(|&factor| self.terms.ty(factor).is_extended());
+        if has_nan && leading.is_negative() {
+            return None;
+        }
         let set = set.map(leading.is_positive(), |value| match value {
             Value::Exact(Decimal(n)) => Some(Value::Exact(Decimal(
                 n.checked_add(&constant.checked_mul(&-Number::one())?)?.checked_div(&leading)?,
@@ -145,6 +153,7 @@ impl Graph {
         if let [(a, _), (b, n)] = &polynomial[..]
             && let ([a], [b]) = (&a[..], &b[..])
             && *n == -Number::one()
+            && !has_nan
         {
             let whole = self.is_discrete(*a) && self.is_discrete(*b);
             let fit = |set: ValueSet| if whole { set.tightened() } else { Some(set) };

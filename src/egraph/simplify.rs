@@ -9,7 +9,7 @@ use super::graph::Graph;
 use super::known::is_strict;
 use super::step::Step;
 use super::term::{Args, Kind, Term};
-use super::typing::scale;
+use super::typing::{is_unscaled, scale};
 use super::value_set::ValueSet;
 use crate::eval;
 use crate::plan::{DataType, Op, Value, Volatility};
@@ -71,7 +71,9 @@ impl Graph {
 
     fn simplify_call(&mut self, term: Term, reading: Reading) -> Term {
         if self.is_pinned(term) {
-            return self.simplify_pinned(term);
+            let new = self.simplify_pinned(term);
+            let is_free = !self.is_pinned(new);
+            return is_free.then(|| self.simplify_next(new, reading)).flatten().unwrap_or(new);
         }
         if !self.equal_rows.is_empty() && self.best_term(term) != term {
             return self.simplify(self.best_term(term), reading);
@@ -145,21 +147,33 @@ impl Graph {
         Some(simplified)
     }
 
-    /// A term that can fail keeps its shape, and so its guards; only what cannot fail is folded.
+    /// A term that can fail keeps its shape, and so its guards, unless it has a form that cannot.
     fn simplify_pinned(&mut self, term: Term) -> Term {
         let args = self.terms.operands(term);
         let spent = self.known.spent;
-        let (args, spent) = self.afresh(|graph| {
+        let (term, spent) = self.afresh(|graph| {
             graph.known.spent = spent;
             let simplified = args.iter().map(|&arg| match graph.terms.kind(arg) {
                 Kind::Aggregate(..) => arg,
                 _ => graph.simplify(arg, Reading::Value),
             });
-            (simplified.collect(), graph.known.spent)
+            let args = simplified.collect();
+            let term = graph.terms.with_args(term, args);
+            (
+                graph.fold(term).or_else(|| graph.without_cast(term)).unwrap_or(term),
+                graph.known.spent,
+            )
         });
         self.known.spent = spent;
-        let term = self.terms.with_args(term, args);
-        self.fold(term).unwrap_or(term)
+        term
+    }
+
+    /// A cast, or a test of one, in a form that cannot fail.
+    fn without_cast(&mut self, term: Term) -> Option<Term> {
+        let is_cast = |term: &Term| self.terms.is(*term, Op::Cast);
+        self.terms.args(term).iter().any(is_cast).then_some(())?;
+        let test = self.as_value_set(term).unwrap_or(term);
+        self.apply_scalar_rules(test, Reading::Value).filter(|&new| !self.is_pinned(new))
     }
 
     /// One step on a term whose operands are simplified.
@@ -170,28 +184,56 @@ impl Graph {
             .or_else(|| self.term_step(Step::Polynomials, term, Self::as_polynomial))
     }
 
-    /// The value of a call on constants.
+    /// A call on constants as a literal.
     pub fn fold(&mut self, term: Term) -> Option<Term> {
-        let (terms, ty) = (&self.terms, self.terms.ty(term));
-        if terms.has(term, Bits::VARIABLE) {
+        let (Kind::Call(op), ty) = (self.terms.kind(term), self.terms.ty(term)) else {
+            return None;
+        };
+        let value = self.value_of(term)?;
+        // A literal of no fixed scale prints without trailing zeros.
+        if let (Value::Exact(number), false) = (&value, self.terms.typing.by_value)
+            && is_unscaled(ty)
+        {
+            let from = self.terms.ty(*self.terms.args(term).first()?);
+            (op == Op::Cast && u32::from(scale(from)?) == number.digits()?.1).then_some(())?;
+        }
+        Some(self.terms.literal(value, ty))
+    }
+
+    /// The value of a literal, or of a call on those and on numbers that were left unfolded.
+    fn value_of(&mut self, term: Term) -> Option<Value> {
+        let Kind::Call(op) = self.terms.kind(term) else { return self.terms.value(term).cloned() };
+        let args = self.terms.operands(term);
+        let is_known = |&arg: &Term| {
+            self.terms.value(arg).is_some()
+                || (is_unscaled(self.terms.ty(arg)) && self.terms.size(arg) < 64)
+        };
+        if self.terms.has(term, Bits::VARIABLE)
+            || op.volatility() != Volatility::Immutable
+            || !args.iter().all(is_known)
+        {
             return None;
         }
-        let (Kind::Call(op), args) = (terms.kind(term), terms.args(term)) else { return None };
-        if op.volatility() != Volatility::Immutable {
-            return None;
-        }
-        let values =
-            args.iter().map(|&arg| terms.value(arg).cloned()).collect::<Option<Vec<_>>>()?;
-        let types: Vec<DataType> = args.iter().map(|&arg| terms.ty(arg)).collect();
-        let value = eval::apply(op, &values, &types, ty);
+        let values = args.iter().map(|&arg| self.value_of(arg)).collect::<Option<Vec<_>>>()?;
+        let types: Vec<DataType> = args.iter().map(|&arg| self.terms.ty(arg)).collect();
+        let value = eval::apply(op, &values, &types, self.terms.ty(term));
         self.saw_failing_constant |= matches!(value, Err(eval::EvalError::Failed(_)));
-        Some(self.terms.literal(value.ok()?, ty))
+        value.ok()
     }
 
     /// Turns comparisons with constants into sets, and joins the sets of one value.
     fn as_value_set(&mut self, term: Term) -> Option<Term> {
+        let mut args = self.terms.operands(term);
+        // A comparison does not see trailing zeros.
+        for arg in &mut args {
+            let ty = self.terms.ty(*arg);
+            if let Some(value) = is_unscaled(ty).then(|| self.value_of(*arg)).flatten()
+                && matches!(self.terms.kind(term), Kind::Call(op) if op.is_comparison() || op == Op::In)
+            {
+                *arg = self.terms.literal(value, ty);
+            }
+        }
         let terms = &self.terms;
-        let args = terms.operands(term);
         let constant_for = |value: Term, constant: Term| {
             let (a, b) = (terms.ty(value), terms.ty(constant));
             let alike =
@@ -295,6 +337,10 @@ impl Graph {
                     && eval::apply(Op::Cast, std::slice::from_ref(value), &[DataType::Numeric], ty)
                         .is_ok()
             }
+            Value::String(text) => match ty {
+                DataType::Varchar(Some(length)) => text.chars().count() <= length as usize,
+                _ => true,
+            },
             _ => true,
         };
         fits && self.terms.typing.identity(ty)

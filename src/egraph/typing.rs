@@ -5,7 +5,7 @@
 //! only while nothing can see a number's type, so a query that prints a decimal keeps its types too.
 
 use super::term::{Kind, Term, Terms};
-use crate::plan::{AggFunc, DataType, Func, Op, Value};
+use crate::plan::{AggFunc, DataType, Func, Op, Rex, Value};
 
 /// What the e-graph is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,18 +26,37 @@ pub(crate) struct Typing {
 
 /// The most digits after the point that a value of an exact type has, if they are bounded.
 pub(crate) fn scale(ty: DataType) -> Option<u8> {
-    match ty {
+    match ty.finite() {
         DataType::Decimal(_, scale) => Some(scale),
         DataType::Null => Some(0),
         _ => ty.is_integer().then_some(0),
     }
 }
 
-fn with_scale(scale: Option<u8>) -> DataType {
+/// Whether this is an exact type whose values each have a scale of their own.
+pub(crate) fn is_unscaled(ty: DataType) -> bool {
+    ty.finite() == DataType::Numeric
+}
+
+/// Whether sums and products of this type regroup. NaN absorbs them, which does no harm, but an
+/// infinity does not distribute.
+pub(crate) fn regroups(ty: DataType) -> bool {
+    ty.is_exact() && ty != DataType::ExtendedNumeric
+}
+
+/// The digits after the point that an engine holds of every value of an expression, if they are known.
+pub(crate) fn held_scale(mut rex: &Rex) -> Option<u8> {
+    while let (true, Some([operand])) = (is_unscaled(rex.ty()), rex.as_call(Op::Cast)) {
+        rex = operand;
+    }
+    scale(rex.ty())
+}
+
+fn with_scale(scale: Option<u8>, extended: bool) -> DataType {
     match scale {
-        Some(0) => DataType::BigInt,
-        Some(scale @ ..=38) => DataType::Decimal(38, scale),
-        _ => DataType::Numeric,
+        Some(0) if !extended => DataType::BigInt,
+        Some(scale @ ..=38) => DataType::Decimal(38, scale).extended_if(extended),
+        _ => DataType::Numeric.extended_if(extended),
     }
 }
 
@@ -50,8 +69,8 @@ impl Typing {
     /// The type that a column or parameter of type `ty` is kept at.
     pub fn stored(self, ty: DataType) -> DataType {
         match ty {
-            DataType::Varchar(_) => DataType::TEXT,
-            _ if self.by_value && ty.is_exact() => with_scale(scale(ty)),
+            DataType::Varchar(_) if self.goal == Goal::Prove => DataType::TEXT,
+            _ if self.by_value && ty.is_exact() => with_scale(scale(ty), ty.is_extended()),
             _ => ty,
         }
     }
@@ -60,7 +79,7 @@ impl Typing {
         match value {
             Value::Null if self.by_value => DataType::Null,
             Value::Exact(number) if self.by_value => {
-                with_scale(number.digits().map(|(_, scale)| scale as u8))
+                with_scale(number.digits().map(|(_, scale)| scale as u8), false)
             }
             Value::Boolean(_) => DataType::Boolean,
             _ => self.stored(ty),
@@ -72,9 +91,10 @@ impl Typing {
         match (a, b) {
             _ if a == b => a,
             (DataType::Null, other) | (other, DataType::Null) => other,
-            _ if self.by_value && a.is_exact() && b.is_exact() => {
-                with_scale(scale(a).zip(scale(b)).map(|(a, b)| a.max(b)))
-            }
+            _ if self.by_value && a.is_exact() && b.is_exact() => with_scale(
+                scale(a).zip(scale(b)).map(|(a, b)| a.max(b)),
+                a.is_extended() || b.is_extended(),
+            ),
             _ => self.stored(DataType::common(a, b).unwrap_or(a)),
         }
     }
@@ -104,8 +124,10 @@ impl Typing {
         match kind {
             // These round or truncate to their own type.
             Kind::Call(Op::Cast | Op::Func(Func::TryCast)) | Kind::Aggregate(AggFunc::Avg, _) => {
-                match declared {
-                    DataType::Decimal(_, scale) if self.by_value => DataType::Decimal(38, scale),
+                match declared.finite() {
+                    DataType::Decimal(_, scale) if self.by_value => {
+                        DataType::Decimal(38, scale).extended_if(declared.is_extended())
+                    }
                     DataType::Varchar(_) => declared,
                     _ => self.stored(declared),
                 }
@@ -124,10 +146,11 @@ impl Typing {
             _ if declared.is_float() || !exact() => self.stored(declared),
             Kind::Call(Op::Add | Op::Subtract | Op::Negate | Op::Modulo | Op::Func(Func::Abs))
             | Kind::Aggregate(AggFunc::Sum, _) => joined(&mut types()),
-            Kind::Call(Op::Multiply) => {
-                with_scale(types().try_fold(0u8, |sum, ty| sum.checked_add(scale(ty)?)))
-            }
-            Kind::Call(Op::Divide) => DataType::Numeric,
+            Kind::Call(Op::Multiply) => with_scale(
+                types().try_fold(0u8, |sum, ty| sum.checked_add(scale(ty)?)),
+                types().any(DataType::is_extended),
+            ),
+            Kind::Call(Op::Divide) => DataType::Numeric.extended_if(declared.is_extended()),
             _ => self.stored(declared),
         }
     }

@@ -14,9 +14,8 @@ use crate::plan::{
 };
 use crate::tree::TreeNode;
 
-/// Identity functions around an operand of a pass-through call. The second allows any string type.
+/// The identity function around an operand of a pass-through call.
 const KEEPS_TYPE: &str = "typed operand";
-const KEEPS_STRING: &str = "string operand";
 const SEPARATOR: &str = ";";
 
 /// The source of a constant that has no type of its own.
@@ -24,7 +23,8 @@ const CONSTANT: u64 = 0;
 /// How many nodes are followed to find where a column's type comes from.
 const MOST_STEPS: usize = 500;
 
-fn hidden(name: &str) -> UserFunction {
+/// A function that no query can call.
+pub(super) fn hidden(name: &str) -> UserFunction {
     UserFunction { internal: true, ..UserFunction::new(name, Volatility::Immutable) }
 }
 
@@ -55,14 +55,11 @@ pub(super) fn hide_aggregate(func: AggFunc, ty: DataType) -> AggFunc {
 /// The function that keeps an operand of a pass-through call at its type, if an engine would give a
 /// constant in its place another.
 pub(super) fn keeper(operand: &Rex) -> Option<Op> {
-    let name = match operand.ty() {
-        _ if operand.is_untyped() => return None,
-        DataType::TEXT => KEEPS_TYPE,
-        DataType::Integer if operand.as_literal().is_none() => KEEPS_TYPE,
-        DataType::Varchar(_) => KEEPS_STRING,
-        _ => return None,
+    let changes = match operand.ty() {
+        DataType::Integer => operand.as_literal().is_none(),
+        ty => ty.is_string(),
     };
-    Some(Op::User(hidden(name)))
+    (changes && !operand.is_untyped()).then(|| Op::User(hidden(KEEPS_TYPE)))
 }
 
 /// The types of a pass-through call's operands, which a proof would forget. An engine may read a
@@ -79,7 +76,7 @@ pub(super) fn signature(operands: &[Rex]) -> String {
         }
         DataType::Unknown if operand.as_literal().is_some() => "untyped".to_owned(),
         _ if is_foreign && operand.is_untyped() => "untyped".to_owned(),
-        DataType::Varchar(_) => DataType::TEXT.to_string(),
+
         ty => ty.to_string(),
     };
     operands.iter().map(name).collect::<Vec<_>>().join(SEPARATOR)
@@ -107,14 +104,34 @@ impl Graph {
     }
 }
 
+impl Graph {
+    /// For a proof by value, a quotient that the engine rounds to digits that it chooses from the values
+    /// of its operands and from these, their scales.
+    pub(super) fn rounded_quotient(
+        &mut self,
+        operands: [Term; 2],
+        scales: [Option<u8>; 2],
+    ) -> Term {
+        let function = UserFunction { strict: true, ..hidden("quotient") };
+        let scales =
+            self.terms.literal(Value::String(format!("{scales:?}").into()), DataType::TEXT);
+        let [dividend, divisor] = operands;
+        self.terms.make(
+            Kind::Call(Op::User(function)),
+            DataType::ExtendedNumeric,
+            [dividend, divisor, scales],
+        )
+    }
+}
+
 /// The call that an operator of the graph stands for.
 pub(super) fn reveal(op: Op, mut operands: Vec<Rex>, ty: DataType) -> Rex {
     let Op::User(UserFunction { name, internal: true, .. }) = op else {
         return Rex::call(op, operands, ty);
     };
     let name = name.as_str();
-    if let (KEEPS_TYPE | KEEPS_STRING, [operand]) = (name, &operands[..]) {
-        let changed = operand.as_literal().is_some() || (name == KEEPS_TYPE && operand.ty() != ty);
+    if let (KEEPS_TYPE, [operand]) = (name, &operands[..]) {
+        let changed = operand.as_literal().is_some() || operand.ty() != ty;
         return if changed { Rex::call(Op::Cast, operands, ty) } else { operands.swap_remove(0) };
     }
     Rex::call(Op::from_name(name).unwrap_or(op), operands, ty)

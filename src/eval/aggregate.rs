@@ -67,7 +67,7 @@ impl Machine<'_> {
             AggFunc::SingleValue => values[0].clone(),
             AggFunc::Min | AggFunc::BoolAnd => extreme(values.into_iter(), Ordering::Less)?,
             AggFunc::Max | AggFunc::BoolOr => extreme(values.into_iter(), Ordering::Greater)?,
-            AggFunc::Sum => at_type(self.sum(&values)?, call.ty)?,
+            AggFunc::Sum => at_type(self.sum(&values)?, call.ty.finite())?,
             AggFunc::Avg => at_type(unbounded(Op::Divide, &self.sum(&values)?, &count)?, call.ty)?,
             AggFunc::VarSamp | AggFunc::StddevSamp if values.len() == 1 => Value::Null,
             AggFunc::VarPop | AggFunc::VarSamp | AggFunc::StddevPop | AggFunc::StddevSamp => {
@@ -115,7 +115,7 @@ pub(super) fn unbounded(op: Op, left: &Value, right: &Value) -> Eval<Value> {
 fn at_type(value: Value, ty: DataType) -> Eval<Value> {
     match value {
         Value::Exact(exact) if ty.is_integer() => number::exact(exact.0.trunc(), ty),
-        Value::Exact(exact) => number::exact(exact.0, ty),
+        Value::Exact(exact) => number::quotient(exact.0, ty),
         Value::Float(float) if ty.is_integer() => number::float(float.0.trunc(), ty),
         Value::Float(float) => number::float(float.0, ty),
         other => Ok(other),

@@ -17,6 +17,7 @@ pub(super) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
             let length = length.map_or(usize::MAX, |length| length as usize);
             Ok(Value::String(text.chars().take(length).collect::<String>().into()))
         }
+        (Value::String(text), DataType::Boolean) if text.trim_ascii() != &**text => Err(UNCERTAIN),
         (Value::String(text), _) => from_text(text.trim_ascii(), to),
         (Value::Exact(exact), DataType::Boolean) if from.is_integer() => {
             Ok(Value::Boolean(!exact.0.is_zero()))
@@ -64,6 +65,10 @@ pub(super) fn to_text(value: &Value, from: DataType) -> Eval<String> {
     Ok(match (value, from.finite()) {
         (Value::String(text), _) => text.to_string(),
         (Value::Boolean(truth), _) => truth.to_string(),
+        // DuckDB leaves out the zero before the point.
+        (Value::Exact(_), DataType::Decimal(precision, scale)) if precision <= scale => {
+            return Err(UNCERTAIN);
+        }
         (Value::Exact(exact), DataType::Decimal(_, scale)) => {
             number::format(*exact, scale.into()).ok_or(UNCERTAIN)?
         }

@@ -22,13 +22,11 @@ pub(crate) struct Claim {
 impl Claim {
     /// Whether these results refute the claim.
     pub fn is_refuted_by(self, results: &[Eval<Rows>; 2]) -> bool {
-        // Moving arithmetic may expose an overflow, as in every engine.
         let only_one_fails = |ran: &Rows, error: &EvalError| {
             ran.doubts.are_settled()
                 && !ran.doubts.skipped_error
                 && !ran.doubts.choice
                 && matches!(error, EvalError::Failed(_))
-                && *error != super::OVERFLOW
         };
         match results {
             [Ok(left), Ok(right)] if left.doubts.are_settled() && right.doubts.are_settled() => {

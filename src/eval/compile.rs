@@ -386,7 +386,7 @@ fn references(rel: &Rel, wanted: &[usize]) -> Vec<Rex> {
 
 /// A function known only by name gets a stand-in value, and so never fails here.
 fn can_fail(call: &Rex) -> bool {
-    !matches!(call.kind(), RexKind::Call(Op::User(_), _)) && call.effects().fails
+    !matches!(call.kind(), RexKind::Call(Op::User(_), _)) && call.effects().can_fail()
 }
 
 /// Whether the expression holds nothing that can fail, and no subquery.

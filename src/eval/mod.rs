@@ -95,7 +95,7 @@ struct Run {
 impl Program {
     pub fn new(plan: &Rel) -> Eval<Self> {
         let mut compiler = compile::Compiler::default();
-        let root = compiler.all_columns(&plan.to_logical())?;
+        let root = compiler.all_columns(&plan.to_logical().with_explicit_orders(false))?;
         Ok(Self {
             root,
             physical: None,

@@ -30,6 +30,19 @@ pub(super) fn exact(value: Exact, ty: DataType) -> Eval<Value> {
     if fits { Ok(Value::Exact(Decimal(value))) } else { Err(OVERFLOW) }
 }
 
+/// Whether a quotient ends within the 16 significant digits that PostgreSQL keeps at least.
+pub(super) fn is_short(value: Exact) -> bool {
+    Decimal(value).digits().is_some_and(|(digits, _)| digits.unsigned_abs() < 10u128.pow(15))
+}
+
+/// A quotient at type `ty`, unless an engine would round it to digits of its own choosing.
+pub(super) fn quotient(value: Exact, ty: DataType) -> Eval<Value> {
+    if ty == DataType::ExtendedNumeric && !is_short(value) {
+        return Err(EvalError::Unsupported("the digits of a quotient"));
+    }
+    exact(value, ty)
+}
+
 /// `value` at type `ty`.
 pub(super) fn float(value: f64, ty: DataType) -> Eval<Value> {
     let rounded = match ty {
@@ -92,7 +105,8 @@ pub(super) fn close(left: &Value, right: &Value) -> bool {
 
 pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> Eval<Value> {
     if let (Value::Exact(left), Value::Exact(right), false) = (left, right, ty.is_float()) {
-        return exact(combine(op, left.0, right.0)?, ty);
+        let value = combine(op, left.0, right.0)?;
+        return if op == Op::Divide { quotient(value, ty) } else { exact(value, ty) };
     }
     let (left, right) = (to_float(left)?, to_float(right)?);
     let value = match op {

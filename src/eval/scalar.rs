@@ -29,13 +29,7 @@ pub(crate) fn apply(
         }
         Value::Exact(exact) => exact.digits().is_some_and(|(_, scale)| match result.finite() {
             DataType::Decimal(_, limit) => scale <= limit.into(),
-            // PostgreSQL keeps at least 16 significant digits of a quotient.
-            DataType::Numeric => {
-                op != Op::Divide
-                    || exact
-                        .digits()
-                        .is_some_and(|(digits, _)| digits.unsigned_abs() < 10u128.pow(15))
-            }
+            DataType::Numeric => op != Op::Divide || number::is_short(exact.0),
             _ => scale == 0,
         }),
         _ => true,

@@ -2,6 +2,7 @@
 //!
 //! The result has the input's rows, order, output names and types, and never costs more.
 
+mod audit;
 mod constants;
 mod explain;
 mod hints;
@@ -18,12 +19,15 @@ use rustc_hash::FxHashMap;
 use crate::cost::{CostModel, DefaultCostModel, Walker};
 use crate::egraph::extract::{self, Context};
 use crate::egraph::{Goal, Graph, Search, Stop};
-use crate::plan::{CteId, Rel, RelKind};
+use crate::plan::{CteId, Named, Project, Rel, RelKind, Rex};
 use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
 
 /// The steps that exact join enumeration may take for one query.
 const JOIN_BUDGET: usize = 120_000;
+
+/// How many operators may be set aside to optimize the plans below them.
+const RETRIES: usize = 12;
 
 /// How to optimize.
 #[derive(Debug, Clone)]
@@ -87,7 +91,8 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         walker: Walker::new(options.cost_model.clone(), partitions),
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
-        whole: &logical,
+        retries: RETRIES,
+
         stop: Stop::Saturated,
         rules: IndexSet::new(),
     };
@@ -98,7 +103,13 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
     unused.retain(|name, _| !kept.contains_key(name));
     best = best.with_unused_parameters(unused.into_values());
     if options.physical {
-        best = physical::implement(&best, plan, &mut run.walker, &*options.cost_model, partitions);
+        best = physical::implement(
+            &best.with_explicit_orders(true),
+            plan,
+            &mut run.walker,
+            &*options.cost_model,
+            partitions,
+        );
     }
     Ok(Optimized {
         plan: best.push_into_scans(),
@@ -109,6 +120,15 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         model: options.cost_model.clone(),
         partitions,
     })
+}
+
+/// The plan as a derived table, if it ends in a GROUP BY.
+fn without_grouping(input: Rel) -> Rel {
+    if input.grouping().is_none() {
+        return input;
+    }
+    let columns = input.output().iter().map(Named::column).collect();
+    Rel::new(RelKind::Project(Project { input, columns, alias: None }))
 }
 
 fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
@@ -122,10 +142,11 @@ fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
 /// One call of [`optimize`]. A plan with volatile operators takes an e-graph for each part between them.
 struct Run<'a> {
     options: &'a OptimizeOptions,
-    whole: &'a Rel,
+
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
+    retries: usize,
     stop: Stop,
     rules: IndexSet<String>,
 }
@@ -164,13 +185,18 @@ impl Run<'_> {
                 extracted => extracted?,
             };
         let is_unwritable = extracted.has_untyped_null
-            || spelling::has_distant_date(&extracted.plan)
-            || (spelling::makes_numeric(&extracted.plan) && spelling::prints_numeric(self.whole));
+            || audit::exposes_failure(plan, &extracted.plan)
+            || spelling::has_distant_date(&extracted.plan);
         if is_unwritable || !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
         }
         if graph.saw_failing_constant {
             extracted.plan = constants::defer_failures(&extracted.plan, plan);
+        }
+        if !audit::keeps_calls(plan, &extracted.plan) {
+            self.stopped(Stop::Heuristic);
+            self.rules.truncate(known);
+            return self.piecewise(plan);
         }
         if is_unwritable || self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
             self.rules.truncate(known);
@@ -181,8 +207,22 @@ impl Run<'_> {
         Ok(extracted.plan.with_origin(plan.origin()))
     }
 
+    /// The plan with its top operator as it is, and the plans below that optimized.
+    fn piecewise(&mut self, plan: &Rel) -> Result<Rel> {
+        let Some(retries) = self.retries.checked_sub(1) else { return Ok(plan.clone()) };
+        self.retries = retries;
+        let new = grow(|| self.inside(&plan.with_kept_orders(true)))?;
+        let pays = self.walker.visit(&new).cost <= self.walker.visit(plan).cost;
+        Ok(if pays && !audit::exposes_failure(plan, &new) { new } else { plan.clone() })
+    }
+
     /// An operator that the e-graph keeps as it is, with the plans below it optimized.
     fn inside(&mut self, opaque: &Rel) -> Result<Rel> {
+        self.below(opaque, false)
+    }
+
+    /// `in_select` says that the operator is part of the grouped SELECT of an undeclared call.
+    fn below(&mut self, opaque: &Rel, in_select: bool) -> Result<Rel> {
         // An engine runs a subquery only once if the outer columns that it reads go or become constant.
         let is_rerun = |plan: &Rel| plan.is_volatile() && !plan.free_attributes().is_empty();
         let reruns = match opaque.kind() {
@@ -192,7 +232,15 @@ impl Run<'_> {
         if reruns || matches!(opaque.kind(), RelKind::Recursive(_)) {
             return Ok(opaque.clone());
         }
-        let inputs = opaque.children().map(|input| self.cheapest(input)).collect::<Result<_>>()?;
+        // An undeclared call may be an aggregate, so it keeps the GROUP BY that it had, and gets none.
+        let holds_groups = in_select || opaque.expressions().any(Rex::is_volatile);
+        let input =
+            |input: &Rel| match holds_groups && !matches!(opaque.kind(), RelKind::Aggregate(_)) {
+                true if input.grouping().is_some() => grow(|| self.below(input, true)),
+                true => self.cheapest(input).map(without_grouping),
+                false => self.cheapest(input),
+            };
+        let inputs = opaque.children().map(input).collect::<Result<_>>()?;
         let mut failure = None;
         let plan = opaque.with_new_children(inputs).map_subqueries(|subquery| {
             self.cheapest(subquery).unwrap_or_else(|error| {

@@ -121,7 +121,7 @@ fn through(input: &Rel, named: &[Named<Rex>]) -> Vec<Rex> {
         input.constraints().iter().map(|it| it.transform_down(holder)).collect();
     for Named { attribute, value } in named {
         match value.as_literal() {
-            Some(constant) if !value.ty().is_opaque() => {
+            Some(constant) if value.ty().has_equality() => {
                 let column = Rex::column(attribute);
                 known.extend(implied_by(&match constant.is_null() {
                     true => Rex::call(Op::IsNull, vec![column], DataType::Boolean),
@@ -241,7 +241,7 @@ fn join_keys(join: &Join, lateral: bool) -> Vec<AttributeSet> {
     let (left, right, info) = (join.left.unique_keys(), join.right.unique_keys(), join.join_info());
     let matches_once = |side: &Rel, keys: &[AttributeSet], joined: &[usize]| {
         let joined = joined.iter().map(|at| &side.output()[*at]);
-        let joined: AttributeSet = joined.filter(|column| !column.ty.is_opaque()).collect();
+        let joined: AttributeSet = joined.filter(|column| column.ty.has_equality()).collect();
         keys.iter().any(|key| key.is_subset(&joined))
     };
     let mut keys: Vec<_> = left.iter().flat_map(|a| right.iter().map(|b| a.union(b))).collect();

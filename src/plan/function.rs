@@ -246,8 +246,8 @@ functions! {
         "The greatest operand that is not NULL.";
     Least "least" (1..=MANY; Any) Any OnlyIfAny Immutable
         "The least operand that is not NULL.";
-    Extract "extract" (2..=2; Text Any) Any ExactlyIfAny Immutable
-        "A field's lower-case name, as a literal, and a date or time.";
+    Extract "extract" (2..=2; Text Any) Any IfAny Immutable
+        "A field's lower-case name, as a literal, and a date or time. Of an infinite date it is NULL, unless the field rises with the date and the type of the call holds infinities.";
     DateTrunc "date_trunc" (2..=2; Text Timestamp) Timestamp ExactlyIfAny Immutable
         "A unit's lower-case name, as a literal, and a timestamp.";
     CurrentDate "current_date" (0..=0;) Date Never Stable

@@ -21,6 +21,7 @@ mod function;
 mod hint;
 mod op;
 mod operators;
+pub(crate) mod order;
 mod parameters;
 mod parse;
 mod parts;

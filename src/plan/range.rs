@@ -69,7 +69,7 @@ impl Range {
             Op::Multiply => fold(|a, b| a.corners(b, Number::checked_mul)),
             Op::Negate => Some(of(0)?.negated()),
             Op::Func(Func::Abs) => Some(Self(Number::zero(), of(0)?.mirrored().1)),
-            Op::Divide | Op::IntDivide => {
+            Op::Divide | Op::IntDivide | Op::Func(Func::FloatDivide) => {
                 let divisor = of(1).filter(|it| it.0.is_positive() || it.1.is_negative())?;
                 Some(of(0)?.corners(divisor, Number::checked_div)?.with(Self::whole(0, 0)))
             }

@@ -27,7 +27,7 @@ pub enum DataType {
     Decimal(u8, u8),
     /// An exact number of no fixed scale, such as an average. Equal values may print differently.
     Numeric,
-    /// A [`Decimal`](Self::Decimal), NaN or an infinity. NaN equals itself and sorts above all.
+    /// A [`Decimal`](Self::Decimal) or NaN. NaN equals itself and sorts above all.
     ExtendedDecimal(u8, u8),
     /// A [`Numeric`](Self::Numeric), NaN or an infinity. A quotient, average or variance of this type
     /// is rounded to digits that the engine chooses from those of its operands.
@@ -77,7 +77,7 @@ impl DataType {
         if let Self::Other(description) = self { Some(&description.shape) } else { None }
     }
 
-    /// Whether this is a decimal type that also holds NaN and the infinities.
+    /// Whether this is a decimal type that also holds NaN.
     pub fn is_extended(self) -> bool {
         matches!(self, Self::ExtendedDecimal(..) | Self::ExtendedNumeric)
     }
@@ -143,6 +143,11 @@ impl DataType {
             Self::Other(description) => description.equality,
             _ => Equality::Identity,
         }
+    }
+
+    /// Whether `=` is the equivalence by which rows are grouped.
+    pub fn has_equality(self) -> bool {
+        self.equality() >= Equality::Equivalence
     }
 
     /// Whether no function can tell two equal values of this type apart.

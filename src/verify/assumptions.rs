@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use crate::egraph::held_scale;
 use crate::egraph::term::{hash_of, mix};
+use crate::plan::effects::Effects;
+use crate::plan::range::Ranges;
 
 use crate::plan::{
     AggFunc, Attribute, Builder, CteId, DataType, ExprId, Func, Named, Op, Rel, RelKind, Rex,
-    RexKind, UserFunction, Volatility, WindowCall, WindowFunc,
+    RexKind, SetKind, SubqueryKind, UserFunction, Volatility, WindowCall, WindowFunc,
 };
 use crate::tree::{TreeNode, grow};
 
@@ -19,29 +22,46 @@ pub(crate) struct Survey {
     pub undeclared: BTreeSet<&'static str>,
     /// Whether some call can raise an error other than an overflow.
     pub can_fail: bool,
-    /// The arithmetic that can overflow, each by a hash of its operator, type and source columns. Plans
-    /// with the same arithmetic are taken to overflow alike.
-    pub arithmetic: BTreeSet<u64>,
+    /// The calls that can fail or overflow, each by a hash of what it computes from which columns, under
+    /// which guards and on which rows. Equal plans with the same ones fail alike.
+    failures: BTreeSet<u64>,
+    /// The scalar subqueries, likewise.
+    subqueries: BTreeSet<u64>,
     /// Whether something can tell equal numbers of different types apart.
     pub sees_types: bool,
     /// Whether something can see the scale of a NUMERIC, and whether a decimal, a constant or a
     /// quotient may give it one.
     sees_scale: bool,
     makes_scale: bool,
-    /// How many calls that can overflow were seen.
-    overflowing: usize,
+    /// The failures after which no row has been discarded yet, each with a hash of the conditions before
+    /// it. Those that stay open run on just the rows of the result, however these were found.
+    open: Vec<(u64, u64)>,
+    /// A hash of the conditions below the operator at hand.
+    conditions: u64,
+    ranges: Ranges,
     /// What each column is computed from.
     sources: FxHashMap<ExprId, u64>,
     definitions: FxHashMap<CteId, Rel>,
-    calls: FxHashMap<usize, Option<u64>>,
-    seen: FxHashSet<usize>,
+    /// For each call, its hash and whether something in it can fail.
+    calls: FxHashMap<usize, (Option<u64>, bool)>,
+    /// For each plan, a hash of its conditions, and the failures that are open at its top.
+    seen: FxHashMap<usize, (u64, Vec<(u64, u64)>)>,
 }
 
 impl Survey {
     pub fn of(rel: &Rel) -> Self {
-        let mut survey = Self::default();
+        let mut survey = Self { ranges: Ranges::within(rel), ..Self::default() };
         survey.plan(rel);
+        survey.failures.extend(survey.open.drain(..).map(|(call, _)| call));
         survey
+    }
+
+    /// A hash of what can fail. `many_rows` says that a scalar subquery may have several rows.
+    pub fn failures(&self, many_rows: bool) -> u64 {
+        hash_of(&(
+            &self.failures,
+            many_rows.then_some(&self.subqueries).filter(|it| !it.is_empty()),
+        ))
     }
 
     /// Why nothing can be proved of the plan, if that is so.
@@ -64,45 +84,100 @@ impl Survey {
         }
     }
 
-    fn aggregate(&mut self, func: AggFunc, args: &[Rex]) {
+    fn aggregate(&mut self, func: AggFunc, args: &[Rex], ty: DataType) {
         if let AggFunc::User(function) = func {
             self.function(function);
             self.sees_types |= args.iter().any(|arg| arg.ty().is_exact());
         }
         self.makes_scale |= func == AggFunc::Avg;
-        self.can_fail |= func.effects(DataType::Unknown, false).fails;
+        // Only an average of a known scale is spelled out as a rounded quotient.
+        let is_spelled = func == AggFunc::Avg && args.iter().all(|arg| held_scale(arg).is_some());
+        let divides =
+            !matches!(func, AggFunc::Sum | AggFunc::Min | AggFunc::Max | AggFunc::SingleValue);
+        self.sees_types |= ty == DataType::ExtendedNumeric && divides && !is_spelled;
     }
 
-    fn plan(&mut self, rel: &Rel) {
-        if !self.seen.insert(rel.address()) {
-            return;
+    /// Notes a call that can fail on the rows of the operator at hand.
+    fn failure(&mut self, call: u64, effects: Effects) {
+        self.can_fail |= effects.fails;
+        self.open.extend(effects.can_fail().then_some((call, self.conditions)));
+    }
+
+    /// Surveys a plan, and returns a hash of its conditions.
+    fn plan(&mut self, rel: &Rel) -> u64 {
+        if let Some((conditions, open)) = self.seen.get(&rel.address()) {
+            self.open.extend(open);
+            return *conditions;
         }
-        if let RelKind::With(with) = rel.kind() {
-            self.definitions.insert(with.id, with.definition.clone());
-        }
-        grow(|| rel.children().for_each(|child| self.plan(child)));
+        let start = self.open.len();
+        let mut conditions = grow(|| match rel.kind() {
+            RelKind::With(with) => {
+                self.definitions.insert(with.id, with.definition.clone());
+                self.plan(&with.definition);
+                self.open.truncate(start);
+                self.plan(&with.body)
+            }
+            RelKind::CteRef(read) => {
+                self.definitions.get(&read.id).cloned().map_or(0, |it| self.plan(&it))
+            }
+            _ => rel.children().map(|child| self.plan(child)).fold(0, u64::wrapping_add),
+        });
+        let outer = std::mem::replace(&mut self.conditions, conditions);
         for rex in rel.expressions() {
             self.expression(rex);
         }
+        self.columns(rel);
+        match rel.kind() {
+            RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_) => {
+                let conjuncts = rel.expressions().flat_map(Rex::conjuncts);
+                let hashes: Vec<u64> = conjuncts.map(|it| self.operand(it)).collect();
+                conditions = hashes.into_iter().fold(conditions, u64::wrapping_add);
+                self.close(start);
+            }
+            RelKind::SetOp(set) if set.kind != SetKind::Union => self.close(start),
+            RelKind::Sort(sort) if sort.fetch.is_some() || sort.offset.is_some() => {
+                self.open[start..].iter_mut().for_each(|(call, _)| *call = mix(*call, 1));
+                conditions = mix(conditions, 1);
+            }
+            _ => {}
+        }
+        self.conditions = outer;
+        let open = BTreeSet::from_iter(self.open.drain(start..));
+        self.open.extend(&open);
+        self.seen.insert(rel.address(), (conditions, open.into_iter().collect()));
+        conditions
+    }
+
+    /// Notes that rows are discarded after the open failures from this position on.
+    fn close(&mut self, start: usize) {
+        self.failures.extend(self.open.drain(start..).map(|(call, before)| mix(call, before)));
+    }
+
+    /// Works out what each column of an operator is computed from.
+    fn columns(&mut self, rel: &Rel) {
         let sources: Vec<(ExprId, u64)> = match rel.kind() {
             RelKind::Project(project) => self.computed(&project.columns),
             RelKind::Aggregate(aggregate) => {
                 let mut sources = self.computed(&aggregate.keys);
                 for Named { attribute, value: call } in &aggregate.calls {
-                    self.aggregate(call.func, &call.args);
-                    sources.push((attribute.id, self.folded(hash_of(&call.func), &call.args)));
+                    self.aggregate(call.func, &call.args, attribute.ty);
+                    let source = self.folded(hash_of(&call.func), &call.args, call.filter.as_ref());
+                    self.failure(source, call.effects(attribute.ty));
+                    sources.push((attribute.id, source));
                 }
                 sources
             }
             RelKind::Window(window) => {
                 let source = |Named { attribute, value: call }: &Named<WindowCall>| {
-                    self.can_fail |= call.effects(attribute.ty).fails;
                     // LAG and LEAD convert their default.
                     self.sees_types |= attribute.ty.is_opaque() && call.args.len() > 2;
                     if let WindowFunc::Aggregate(func) = call.func {
-                        self.aggregate(func, &call.args);
+                        self.aggregate(func, &call.args, attribute.ty);
+                        self.sees_types |= func == AggFunc::Avg && attribute.ty.is_extended();
                     }
-                    (attribute.id, self.folded(hash_of(&call.func), &call.args))
+                    let source = self.folded(hash_of(&call.func), &call.args, call.filter.as_ref());
+                    self.failure(source, call.effects(attribute.ty));
+                    (attribute.id, source)
                 };
                 window.calls.iter().map(source).collect()
             }
@@ -138,89 +213,96 @@ impl Survey {
     }
 
     /// The source of an aggregate or window call.
-    fn folded(&mut self, function: u64, args: &[Rex]) -> u64 {
-        args.iter().fold(function, |hash, arg| mix(hash, self.expression(arg).unwrap_or(0)))
+    fn folded(&mut self, function: u64, args: &[Rex], filter: Option<&Rex>) -> u64 {
+        let source =
+            args.iter().chain(filter).fold(function, |hash, arg| mix(hash, self.operand(arg)));
+        if filter.is_some() && args.iter().any(|arg| self.holds_failure(arg)) {
+            self.open.push((source, self.conditions));
+        }
+        source
+    }
+
+    fn operand(&mut self, rex: &Rex) -> u64 {
+        self.expression(rex).unwrap_or_else(|| hash_of(&value_of(rex)))
+    }
+
+    /// Whether something in an expression that was surveyed can fail.
+    fn holds_failure(&self, rex: &Rex) -> bool {
+        rex.has_subquery() || self.calls.get(&rex.address()).is_some_and(|call| call.1)
     }
 
     /// A hash of what the expression computes from which columns, or `None` for a constant.
     fn expression(&mut self, rex: &Rex) -> Option<u64> {
-        self.makes_scale |= matches!(rex.ty(), DataType::Decimal(_, 1..));
+        self.makes_scale |= matches!(rex.ty().finite(), DataType::Decimal(_, 1..));
         let (op, args) = match rex.kind() {
             RexKind::Column(column) => return Some(self.source(column)),
             RexKind::Call(op, args) => (*op, args),
-            RexKind::Subquery(_, args, plan) => {
-                for arg in args {
-                    self.expression(arg);
-                }
-                self.plan(plan);
-                return Some(2);
+            RexKind::Subquery(kind, args, plan) => {
+                let operands =
+                    args.iter().fold(hash_of(kind), |hash, arg| mix(hash, self.operand(arg)));
+                let start = self.open.len();
+                let conditions = self.plan(plan);
+                self.close(start);
+                let sources = plan.output().iter().map(|column| self.source(column));
+                let hash = sources.fold(mix(operands, conditions), mix);
+                self.subqueries
+                    .extend((*kind == SubqueryKind::Scalar).then(|| mix(hash, self.conditions)));
+                return Some(hash);
             }
             RexKind::Param(name) => return Some(hash_of(name)),
             RexKind::Literal(_) => {
-                self.makes_scale |= rex.ty() == DataType::Numeric;
+                self.makes_scale |= rex.ty().finite() == DataType::Numeric;
                 return None;
             }
         };
-        if let Some(&hash) = self.calls.get(&rex.address()) {
+        if let Some(&(hash, _)) = self.calls.get(&rex.address()) {
             return hash;
         }
-        let before = self.overflowing;
         let hashes: Vec<Option<u64>> =
             grow(|| args.iter().map(|arg| self.expression(arg)).collect());
         let is_constant = hashes.iter().all(Option::is_none) && value_of(rex).is_some();
         let operands = hashes.iter().zip(args).enumerate().map(|(index, (hash, arg))| {
-            mix(
-                if matches!(op, Op::Add | Op::Multiply) { 0 } else { index as u64 },
-                hash.unwrap_or_else(|| hash_of(&value_of(arg))),
-            )
+            let place = match op {
+                Op::Add | Op::Multiply | Op::Eq | Op::NotEq | Op::And | Op::Or => 0,
+                Op::Gt | Op::GtEq => 1 - index as u64,
+                _ => index as u64,
+            };
+            mix(place, hash.unwrap_or_else(|| hash_of(&value_of(arg))))
         });
+        let name = match op {
+            Op::Gt => Op::Lt,
+            Op::GtEq => Op::LtEq,
+            _ => op,
+        };
         let hash = (!is_constant)
-            .then(|| mix(hash_of(&(op, rex.ty())), operands.fold(0, u64::wrapping_add)));
+            .then(|| mix(hash_of(&(name, rex.ty())), operands.fold(0, u64::wrapping_add)));
+        let mut can_fail = args.iter().any(|arg| self.holds_failure(arg));
         if let Some(hash) = hash {
-            self.can_fail |= rex.effects().fails;
-            self.call(op, args, rex.ty(), hash);
-            // The same arithmetic under another guard overflows on other rows.
-            if matches!(op, Op::Case | Op::Coalesce) && self.overflowing > before {
-                self.arithmetic.insert(hash);
+            // The same call under another guard fails on other rows.
+            if matches!(op, Op::Case | Op::Coalesce)
+                && args[1..].iter().any(|it| self.holds_failure(it))
+            {
+                self.open.push((hash, self.conditions));
+            }
+            let effects = rex.effects_within(&self.ranges);
+            can_fail |= effects.can_fail();
+            self.failure(hash, effects);
+            self.makes_scale |= op == Op::Divide;
+            match op {
+                Op::User(function) => self.function(function),
+                _ if effects.volatile => self.volatile = Some(op.name()),
+                _ => {}
             }
         }
         if sees_type(op, args, rex.ty()) {
             self.sees_types = true;
-            self.sees_scale |= args.iter().any(|arg| arg.ty() == DataType::Numeric);
+            self.sees_scale |= args.iter().any(|arg| arg.ty().finite() == DataType::Numeric);
         }
-        self.calls.insert(rex.address(), hash);
+        // The digits of a rounded quotient depend on the scales of its operands.
+        self.sees_types |= (op, rex.ty()) == (Op::Divide, DataType::ExtendedNumeric)
+            && args.iter().any(|arg| held_scale(arg).is_none());
+        self.calls.insert(rex.address(), (hash, can_fail));
         hash
-    }
-
-    fn call(&mut self, op: Op, args: &[Rex], ty: DataType, hash: u64) {
-        self.makes_scale |= op == Op::Divide;
-        match op {
-            Op::User(function) => self.function(function),
-            Op::Func(func) if func.volatility() == Volatility::Volatile => {
-                self.volatile = Some(func.name())
-            }
-            Op::IntDivide
-                if args[1].as_literal().and_then(crate::plan::Value::as_integer) != Some(-1) => {}
-            // A DATE has no time of day in PostgreSQL.
-            Op::Func(Func::Extract) if args[1].ty() == DataType::Date => {
-                let field = args[0].as_literal().map(ToString::to_string).unwrap_or_default();
-                self.can_fail |= ["hour", "minute", "second"].iter().any(|it| field.contains(it));
-            }
-            Op::Divide if !ty.is_float() => {}
-            Op::Cast if !ty.is_float() || args[0].ty() != DataType::Numeric => {}
-            Op::Add
-            | Op::Divide
-            | Op::Cast
-            | Op::Subtract
-            | Op::Multiply
-            | Op::Negate
-            | Op::IntDivide
-            | Op::Func(Func::Abs | Func::Exp) => {
-                self.overflowing += 1;
-                self.arithmetic.insert(hash);
-            }
-            _ => {}
-        }
     }
 }
 
@@ -246,7 +328,7 @@ fn value_of(rex: &Rex) -> Option<crate::plan::Value> {
 /// function known by name is told apart by its operands' types, so only a hidden scale matters there.
 fn sees_type(op: Op, args: &[Rex], result: DataType) -> bool {
     let prints = result.is_string() || result.is_opaque();
-    args.iter().map(Rex::ty).any(|ty| match op {
+    args.iter().map(|arg| arg.ty().finite()).any(|ty| match op {
         Op::User(_) => ty == DataType::Numeric,
         _ if result == DataType::Unknown => ty == DataType::Numeric,
         Op::Func(Func::Row) => ty.is_exact(),
@@ -282,5 +364,8 @@ pub(crate) fn has_fallible_condition(node: &Rel) -> bool {
         Builder::values(&["condition"], [vec![condition.clone().into()]]).partial()
     };
     matches!(node.kind(), RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_))
-        && node.expressions().flat_map(alone).any(|it| Survey::of(&it).can_fail)
+        && node.expressions().flat_map(alone).any(|it| {
+            let survey = Survey::of(&it);
+            survey.can_fail || !survey.failures.is_empty()
+        })
 }

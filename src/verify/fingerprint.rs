@@ -37,9 +37,10 @@ impl fmt::Display for Fingerprint {
 
 /// The fingerprint of a plan, its final ORDER BY included.
 ///
-/// Queries with one fingerprint give the same rows wherever neither fails, provided that a LIMIT or
-/// window picks the same of tied rows in both. Their output names, and the types of their numbers, may
-/// differ. Equivalent queries may have different fingerprints: [`same`](super::same) proves more.
+/// Queries with one fingerprint have the same calls that can fail, under the same guards. They give the
+/// same rows, provided that a LIMIT or window picks the same of tied rows in both. Their output names,
+/// and the types of their numbers, may differ.
+/// Equivalent queries may have different fingerprints: [`same`](super::same) proves more.
 ///
 /// A plan of which nothing can be proved, that calls an undeclared function or that reads an anonymous
 /// table has no fingerprint: that is an [`Error::Unsupported`]. A part of a plan that reads a column or
@@ -88,7 +89,7 @@ pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
     })?;
     Ok(Fingerprint {
         version: crate::egraph::term::mix(NORMAL_FORM, search.rules.version()) as u32,
-        hash: hash.1,
+        hash: digest(&survey.failures(graph.saw_many_rows).to_string(), &[hash.1]),
     })
 }
 

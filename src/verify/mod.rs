@@ -83,8 +83,8 @@ pub fn same(
             Ok(proof) => Verdict::Equivalent(proof),
             Err(reason) if !options.refute => Verdict::Unknown { reason },
             Err(reason) => match counterexample::search(
-                left,
-                right,
+                &left.with_explicit_orders(true),
+                &right.with_explicit_orders(true),
                 catalog,
                 options.ignore_order,
                 options.effort,

@@ -54,8 +54,23 @@ impl Attempt {
                 || self.roots.iter().all(|&root| self.graph.facts(root).at_most(0)))
     }
 
+    /// Whether the plans have the same calls that can fail, under the same guards.
+    pub fn fails_alike(&self) -> bool {
+        let [left, right] = self.surveys.each_ref().map(|it| it.failures(self.graph.saw_many_rows));
+        left == right
+    }
+
     fn obstacle(&self) -> Option<String> {
-        self.surveys.iter().find_map(Survey::obstacle).or_else(|| self.graph.lost_type())
+        let other_calls = || {
+            let names: Vec<_> =
+                self.surveys[0].undeclared.union(&self.surveys[1].undeclared).collect();
+            let name = names.first().filter(|_| !self.graph.sites.agree())?;
+            Some(format!(
+                "`{name}` is undeclared, and the queries do not make the same calls of it"
+            ))
+        };
+        let obstacle = self.surveys.iter().find_map(Survey::obstacle);
+        obstacle.or_else(other_calls).or_else(|| self.graph.lost_type())
     }
 
     /// The steps of the proof, each with the side that it works on. The graph must have been traced.
@@ -76,7 +91,7 @@ impl Attempt {
         let may_fail = a.can_fail
             || b.can_fail
             || graph.saw_many_rows
-            || a.arithmetic != b.arithmetic
+            || !self.fails_alike()
             || graph.assumed_errors;
         let errors = may_fail && !is_same_tree(left, right);
         let ties = graph.saw_ties;

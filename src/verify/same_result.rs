@@ -7,7 +7,7 @@ use crate::plan::Rel;
 
 /// Asks whether one plan can stand in for another. `false` means only that no proof was found.
 ///
-/// It takes for granted what [`same`](super::same) would report: that neither plan fails, and that
+/// The plans must have the same calls that can fail, under the same guards. It takes for granted that
 /// a LIMIT or window picks the same of tied rows in both. A final ORDER BY counts; output names and
 /// the types of equal numbers do not. A plan that calls a volatile or an undeclared function is the
 /// same as no plan, not even itself. A temporary or anonymous table is the same only as the same `Arc`.
@@ -43,7 +43,8 @@ impl SameResult for Rel {
         }
         self.canonicalized() == other.canonicalized() || {
             let options = SameOptions { search: search.clone(), ..SameOptions::default() };
-            Attempt::new(self, other, &options, |_| {}).is_ok_and(|attempt| attempt.is_proved())
+            Attempt::new(self, other, &options, |_| {})
+                .is_ok_and(|attempt| attempt.is_proved() && attempt.fails_alike())
         }
     }
 }

@@ -184,7 +184,12 @@ fn proofs_list_what_they_assume() {
             "SELECT b + 1 FROM (SELECT a, b FROM t UNION ALL SELECT x, y FROM u) s WHERE a > 4",
             "errors",
         ),
-        ("SELECT extract(hour FROM d) IS NULL FROM t", "SELECT d IS NULL FROM t", "errors"),
+        ("SELECT id FROM (SELECT id, extract(hour FROM d) FROM t) s", "SELECT id FROM t", "errors"),
+        (
+            "SELECT n FROM (SELECT a + 1 AS n, b FROM t) s WHERE b > 1",
+            "SELECT a + 1 FROM t WHERE b > 1",
+            "errors",
+        ),
         ("SELECT CAST(n AS DOUBLE PRECISION) IS NULL FROM w", "SELECT n IS NULL FROM w", "errors"),
         ("SELECT id FROM (SELECT id, (SELECT x FROM u) FROM t) s", "SELECT id FROM t", "errors"),
         (

@@ -53,7 +53,7 @@ pub enum Assumption {
     Errors,
     /// A LIMIT or window that can cut through tied rows picks the same rows on both sides.
     Ties,
-    /// This undeclared function is a deterministic scalar function.
+    /// This undeclared function answers alike where both sides call it on the same rows.
     Function(String),
 }
 

@@ -143,7 +143,7 @@ fn a_large_repeated_expression_is_computed_once() {
 
 #[test]
 fn a_hundred_tables_are_ordered_by_the_heuristic() {
-    let join = |n| format!(" JOIN shop s{n} ON s{n}.size = s{}.id + {n}", n / 9);
+    let join = |n| format!(" JOIN shop s{n} ON s{n}.size = s{}.id % {n}", n / 9);
     let joins: String = (1..100).map(join).collect();
     let (optimized, _) = logical(&format!("SELECT count(*) FROM shop s0{joins}"));
     assert_eq!(optimized.stop, Stop::Heuristic);

@@ -109,12 +109,15 @@ impl Graph {
                 | AggFunc::BoolOr
                 | AggFunc::Grouping => false,
                 _ if distinct => false,
+                AggFunc::Sum if self.terms.ty(call).is_float() => return None,
                 AggFunc::Sum | AggFunc::Count => true,
                 AggFunc::Avg if self.terms.ty(args[0]).is_exact() => {
                     match (self.terms.ty(call), self.terms.ty(args[0])) {
                         // Spark's quotient of such sums keeps fewer digits than its average.
                         (DataType::Numeric, DataType::Decimal(15.., 3..)) => return None,
-                        (DataType::Numeric | DataType::Double, _) => true,
+                        (DataType::Numeric | DataType::ExtendedNumeric | DataType::Double, _) => {
+                            true
+                        }
                         _ => return None,
                     }
                 }
@@ -336,12 +339,9 @@ impl Graph {
             let parts =
                 [both(self, AggFunc::Sum, sum), both(self, AggFunc::Count, DataType::BigInt)];
             // Where the count is zero the sum is NULL, and so is the quotient.
-            let mean = self.terms.make(Kind::Call(Op::Divide), DataType::Numeric, parts);
-            if ty == DataType::Numeric {
-                mean
-            } else {
-                self.terms.make(Kind::Call(Op::Cast), ty, [mean])
-            }
+            let exact = DataType::Numeric.extended_if(ty.is_extended());
+            let mean = self.terms.make(Kind::Call(Op::Divide), exact, parts);
+            if ty == exact { mean } else { self.terms.make(Kind::Call(Op::Cast), ty, [mean]) }
         } else {
             both(self, call.func, ty)
         };

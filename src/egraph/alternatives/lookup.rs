@@ -78,7 +78,7 @@ impl Graph {
         self.pull_lookups(&mut rest.body, &mut body, &plain).then_some(())?;
         let lookups = Body { inputs: body.inputs[own..].to_vec(), filter: Vec::new() };
         let carried = self.variables_of(&lookups, rest.terms());
-        carried.iter().all(|it| !self.terms.ty(*it).is_opaque()).then_some(())?;
+        carried.iter().all(|it| self.terms.ty(*it).has_equality()).then_some(())?;
         let grouped = self.grouped(body, &[&carried, &outputs[..keys]].concat(), &outputs[keys..]);
         self.read_instead(&mut rest, &[], &[carried, columns].concat(), grouped);
         Some(rest)

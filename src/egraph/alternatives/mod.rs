@@ -22,11 +22,12 @@ impl Graph {
 
     /// The two columns that a conjunct equates.
     fn equated_columns(&self, conjunct: Term) -> Option<[Term; 2]> {
-        let is_column = |term| {
-            matches!(self.terms.kind(term), Kind::Column(..)) && !self.terms.ty(term).is_opaque()
-        };
+        let is_column = |term| matches!(self.terms.kind(term), Kind::Column(..));
         let sides: [Term; 2] = self.terms.args(conjunct).try_into().ok()?;
-        (self.terms.is(conjunct, Op::Eq) && sides.into_iter().all(is_column)).then_some(sides)
+        (self.terms.is(conjunct, Op::Eq)
+            && self.is_ordered(Op::Eq, &sides)
+            && sides.into_iter().all(is_column))
+        .then_some(sides)
     }
 
     /// The columns that `conjuncts` make equal to `column`, itself first.

@@ -211,7 +211,7 @@ impl Graph {
                 keys.push(identity[at]);
             }
         }
-        keys.iter().all(|key| !self.terms.ty(*key).is_opaque()).then_some(())?;
+        keys.iter().all(|key| self.terms.ty(*key).has_equality()).then_some(())?;
         let grouped = self.grouped(body, &keys, &[]);
         let mut offer = Operator { body: Body::default(), ..block.clone() };
         self.read_instead(&mut offer, &[], &keys, grouped);

@@ -208,8 +208,13 @@ impl Graph {
         operator.body.filter = filter;
         self.known.grouped =
             matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
+        let keeps_columns = !self.proving() && operator.head == Head::Select;
         for term in operator.outputs.iter_mut().chain(&mut operator.order) {
             let new = self.simplify(*term, Reading::Value);
+            // An engine would push a reader's condition to the other column, and it may fail there.
+            if keeps_columns && self.terms.is_variable(*term) && self.terms.is_variable(new) {
+                continue;
+            }
             // A call must not turn into something that reads a single row of its group.
             if !self.terms.has(*term, Bits::AGGREGATE_CALL) || self.reads_only_calls(new) {
                 *term = new;

@@ -24,15 +24,11 @@ impl Graph {
         {
             return None;
         }
-        self.live(class).find(|&id| {
-            !self
-                .member(id)
-                .operator
-                .body
-                .inputs
-                .iter()
-                .any(|input| self.find(input.class) == class)
-        })
+        let inputs = |id: &MemberId| &self.member(*id).operator.body.inputs;
+        let finite =
+            self.live(class).filter(|id| inputs(id).iter().all(|it| self.find(it.class) != class));
+        // One that only reorders the columns of another class leads to all the forms of that one.
+        finite.min_by_key(|id| inputs(id).len() != 1 || self.member(*id).operator.body.discards())
     }
 
     /// A select member of an input's class, ready to take the input's place.

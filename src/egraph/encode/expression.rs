@@ -4,8 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::super::graph::Graph;
 use super::super::language::{Label, Operator};
+use super::super::simplify::Reading;
 use super::super::term::{Args, Kind, Term, WindowSpec};
-use super::super::typing::scale;
+use super::super::typing::{held_scale, scale};
 use super::super::untyped;
 use super::Encoder;
 use crate::plan::{
@@ -28,9 +29,7 @@ impl Graph {
             .enumerate()
             .map(|(index, column)| (column.id, self.terms.column(Label::SELF, index, column.ty)));
         let scope = scope.collect();
-        Encoder { graph: self, scope, ctes: Vec::new(), reads: FxHashMap::default() }
-            .term(check)
-            .ok()
+        Encoder::new(self, scope).term(check).ok()
     }
 }
 
@@ -40,7 +39,16 @@ impl Encoder<'_> {
     }
 
     pub(super) fn conjuncts(&mut self, condition: &Rex) -> Result<Vec<Term>> {
-        condition.conjuncts().into_iter().map(|conjunct| self.term(conjunct)).collect()
+        let mut terms = Vec::new();
+        for conjunct in condition.conjuncts() {
+            let term = self.term(conjunct)?;
+            // With its constants computed, it may be safe to move after all.
+            terms.push(match self.graph.is_pinned(term) {
+                true => self.graph.afresh(|graph| graph.simplify(term, Reading::Value)),
+                false => term,
+            });
+        }
+        Ok(terms)
     }
 
     pub(super) fn named(&mut self, columns: &[Named<Rex>]) -> Result<Vec<Term>> {
@@ -112,14 +120,18 @@ impl Encoder<'_> {
                 args.extend(arguments);
                 self.graph.subquery(*kind, class, args.to_vec())
             }
-            // The length of a string is not kept, so this is the last place to see that the cast is none.
+            // A proof does not keep the length of a string, so this is the last place to see that the cast is none.
             RexKind::Call(Op::Cast, _)
-                if ty.is_string()
+                if self.graph.proving()
+                    && ty.is_string()
                     && operands[0].ty().is_string()
                     && operands[0].ty().widens_to(ty) =>
             {
                 args[0]
             }
+            RexKind::Call(Op::Divide, _) if self.is_rounded(ty) => self
+                .graph
+                .rounded_quotient([args[0], args[1]], [0, 1].map(|at| held_scale(&operands[at]))),
             RexKind::Call(op, _) => {
                 let op = untyped::hide(*op, operands, ty);
                 if matches!(op, Op::User(_)) {
@@ -141,6 +153,11 @@ impl Encoder<'_> {
             memo.insert(rex.address(), term);
         }
         Ok(term)
+    }
+
+    /// Whether a quotient of this type has digits that the values of its operands do not settle.
+    fn is_rounded(&self, ty: DataType) -> bool {
+        ty == DataType::ExtendedNumeric && self.graph.terms.typing.by_value
     }
 
     /// Marks the operands of a pass-through call that SQL would type anew as constants.
@@ -184,6 +201,15 @@ impl Encoder<'_> {
         &mut self,
         Named { attribute, value: call }: &Named<AggCall>,
     ) -> Result<Term> {
+        if call.func == AggFunc::Avg && self.is_rounded(attribute.ty) {
+            let mut part = |func, ty| {
+                let value = AggCall { func, ..call.clone() };
+                self.aggregate_call(&Named { attribute: Attribute::new("", ty), value })
+            };
+            let parts =
+                [part(AggFunc::Sum, attribute.ty)?, part(AggFunc::Count, DataType::BigInt)?];
+            return Ok(self.graph.rounded_quotient(parts, [held_scale(&call.args[0]), Some(0)]));
+        }
         let func = untyped::hide_aggregate(call.func, attribute.ty);
         let mut args = self.terms(&call.args)?;
         let mut order = self.sort_keys(&call.order)?;

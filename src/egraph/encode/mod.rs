@@ -1,21 +1,23 @@
 //! From plans to the e-graph. Filters, projections and joins collect in one draft, which is only
 //! canonicalized when another kind of operator reads it.
 
+mod calls;
 mod expression;
 mod opaque;
 
+pub(super) use calls::Sites;
 pub(super) use opaque::may_pick_ties;
 use rustc_hash::FxHashMap;
 
-use super::bits::Bits;
+use super::bits::{Bits, harmless_calls};
 use super::canon::{Seal, Sealed};
 use super::graph::Graph;
 use super::language::{Body, Class, Grouping, Head, Input, Operator, Relation, Role};
 use super::term::{Kind, Term};
 use super::untyped;
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, CteId, ExprId, Join, JoinKind, Rel, RelKind, Rex, Scan, SetKind,
-    SetOp, Sort, With,
+    AggFunc, Aggregate, Attribute, CteId, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex, Scan,
+    SetKind, SetOp, Sort, With,
 };
 use crate::tree::grow;
 use crate::{Error, Result};
@@ -48,6 +50,8 @@ struct Encoder<'a> {
     ctes: Vec<Cte>,
     /// How often each CTE is read.
     reads: FxHashMap<CteId, usize>,
+    /// The volatile leaves of this plan, of which no two are the same.
+    leaves: Vec<usize>,
 }
 
 /// A relation whose last columns are the sort keys that order it.
@@ -57,9 +61,15 @@ struct Ordered {
 }
 
 impl Graph {
-    /// Adds a plan. If `ordered`, its final ORDER BY is part of its meaning.
+    /// Adds a plan. If `ordered`, the order of its result is part of its meaning.
     pub fn encode(&mut self, rel: &Rel, ordered: bool) -> Result<Root> {
-        let rel = rel.to_logical();
+        let rel = match self.proving() {
+            true => self.sites.isolate(&rel.to_logical().with_explicit_orders(ordered)),
+            false => rel.to_logical().with_kept_orders(ordered),
+        };
+        if !self.proving() {
+            self.terms.harmless = harmless_calls(&rel);
+        }
         let outer: Vec<Attribute> = rel.free_attributes().to_vec();
         let label = self.fresh_label();
         let scope = outer
@@ -67,12 +77,7 @@ impl Graph {
             .enumerate()
             .map(|(index, column)| (column.id, self.terms.column(label, index, column.ty)));
         let scope: Vec<(ExprId, Term)> = scope.collect();
-        let mut encoder = Encoder {
-            graph: self,
-            scope: scope.clone(),
-            ctes: Vec::new(),
-            reads: FxHashMap::default(),
-        };
+        let mut encoder = Encoder::new(self, scope.clone());
         let result = encoder.ordered(&rel)?;
         let mut operator = encoder.with_order(result, Head::Sort);
         if !ordered || operator.order.is_empty() {
@@ -90,7 +95,11 @@ impl Graph {
     }
 }
 
-impl Encoder<'_> {
+impl<'a> Encoder<'a> {
+    fn new(graph: &'a mut Graph, scope: Vec<(ExprId, Term)>) -> Self {
+        Self { graph, scope, ctes: Vec::new(), reads: FxHashMap::default(), leaves: Vec::new() }
+    }
+
     fn relation(&mut self, rel: &Rel) -> Result<Relation> {
         let Ordered { mut relation, .. } = self.ordered(rel)?;
         relation.columns.truncate(rel.output().len());
@@ -311,6 +320,15 @@ impl Encoder<'_> {
             conjuncts.iter().partition(|&&term| guards && self.graph.is_pinned(term));
         input.body.filter.extend(free);
         if !pinned.is_empty() {
+            // They still reject the rows that an outer join pads.
+            let mut strict = Vec::new();
+            pinned.iter().for_each(|&term| self.graph.strict_variables(term, &mut strict));
+            for column in self.graph.variables_of(&input.body, strict) {
+                let of = self.graph.terms.label(column).and_then(|label| input.body.input(label));
+                if of.is_some_and(|it| it.role == Role::Left) {
+                    input.body.filter.push(self.graph.terms.test(Op::IsNotNull, [column]));
+                }
+            }
             input = self.seal_for(input, pinned.iter_mut().collect());
         }
         input.body.filter.extend(pinned);
@@ -365,7 +383,7 @@ impl Encoder<'_> {
                 body.filter.push(if join.kind == JoinKind::Semi {
                     flag
                 } else {
-                    self.graph.terms.test(crate::plan::Op::Not, [flag])
+                    self.graph.terms.test(Op::Not, [flag])
                 });
                 right.columns.clear();
             }

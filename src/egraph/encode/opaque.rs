@@ -1,5 +1,5 @@
 //! The parts of a plan that the e-graph keeps as they are: whatever must run exactly as often as it
-//! is written, and operators that it has no rules for.
+//! is written, fences, what an inner order passes through, and operators that it has no rules for.
 
 use super::super::graph::Opaque;
 use super::super::language::{Body, Head, Operator, Relation};
@@ -8,7 +8,7 @@ use super::super::untyped;
 use super::Encoder;
 use crate::Result;
 use crate::plan::{
-    AggFunc, Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, WindowFunc, With,
+    AggFunc, Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, RexKind, WindowFunc, With,
 };
 
 impl Encoder<'_> {
@@ -27,6 +27,7 @@ impl Encoder<'_> {
     fn must_stay(&mut self, rel: &Rel) -> bool {
         let optimizing = !self.graph.proving();
         match rel.kind() {
+            _ if rel.is_kept() || (optimizing && rel.is_fence()) => true,
             RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
             RelKind::SetOp(_) if !optimizing => {
                 untyped::conversions(rel).iter().any(|(_, types)| types.is_none())
@@ -36,11 +37,7 @@ impl Encoder<'_> {
             RelKind::With(with) if optimizing => {
                 rel.is_volatile() || (self.reads_of(with) > 1 && may_pick_ties(&with.definition))
             }
-            _ if !optimizing || !rel.is_volatile() => false,
 
-            // The order of an opaque input cannot be told, so what relies on it stays with it.
-            RelKind::Project(project) if is_ordered(&project.input) => true,
-            RelKind::Sort(sort) if sort.keys.is_empty() && is_ordered(&sort.input) => true,
             _ => rel.makes_volatile_call(),
         }
     }
@@ -62,16 +59,18 @@ impl Encoder<'_> {
             .map(|column| self.term(&Rex::column(column)))
             .collect::<Result<Vec<Term>>>()?;
         let volatile = !self.graph.proving() && rel.is_volatile();
-        let is_same = |other: &Opaque| {
+        let closed = closed(&rel);
+        let is_same = |&index: &usize| {
             !volatile
-                && params.is_empty()
-                && other.params.is_empty()
-                && other.rel.canonicalized() == rel.canonicalized()
+                && !self.leaves.contains(&index)
+                && self.graph.opaques[index].closed.canonicalized() == closed.canonicalized()
         };
-        let index = self.graph.opaques.iter().position(is_same).unwrap_or(self.graph.opaques.len());
+        let count = self.graph.opaques.len();
+        let index = (0..count).find(is_same).unwrap_or(count);
+        self.leaves.extend(rel.is_volatile().then_some(index));
         let types: Vec<DataType> = args.iter().map(|&arg| self.graph.terms.ty(arg)).collect();
-        if index == self.graph.opaques.len() {
-            self.graph.opaques.push(Opaque { rel, params, volatile });
+        if index == count {
+            self.graph.opaques.push(Opaque { rel, closed, params, volatile });
         }
         let member = self
             .graph
@@ -80,16 +79,17 @@ impl Encoder<'_> {
     }
 }
 
-fn is_ordered(mut rel: &Rel) -> bool {
-    loop {
-        rel = match rel.kind() {
-            RelKind::Sort(sort) if !sort.keys.is_empty() => return true,
-            RelKind::Sort(sort) => &sort.input,
-            RelKind::Project(project) => &project.input,
-            RelKind::With(with) => &with.body,
-            _ => return false,
-        }
+/// A plan with a query parameter for each column that it reads from outside.
+fn closed(rel: &Rel) -> Rel {
+    let outer = rel.free_attributes();
+    if outer.is_empty() {
+        return rel.clone();
     }
+    rel.transform_all_expressions_with_subqueries(|rex| {
+        let id = rex.as_column()?.id;
+        let at = outer.iter().position(|column| column.id == id)?;
+        Some(Rex::new(RexKind::Param(format!("@{at}").into()), rex.ty()))
+    })
 }
 
 fn cte_reads(rel: &Rel) -> impl Iterator<Item = CteId> {
@@ -117,12 +117,13 @@ pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
 }
 
 /// A filter with its volatile conjuncts above the others, which can then still be optimized.
-fn split_filter(rel: &Rel) -> Option<Rel> {
+pub(super) fn split_filter(rel: &Rel) -> Option<Rel> {
     let RelKind::Filter(filter) = rel.kind() else { return None };
     let (volatile, others): (Vec<Rex>, Vec<Rex>) =
         filter.condition.conjuncts().into_iter().cloned().partition(Rex::is_volatile);
     let filtered = |input: Rel, conjuncts| {
         rel.with_kind(RelKind::Filter(Filter { input, condition: Rex::and(conjuncts) }))
     };
-    (!others.is_empty()).then(|| filtered(filtered(filter.input.clone(), others), volatile))
+    (!others.is_empty() && !volatile.is_empty() && !rel.is_kept())
+        .then(|| filtered(filtered(filter.input.clone(), others), volatile))
 }

@@ -12,6 +12,7 @@ use crate::Result;
 use crate::egraph::language::{Grouping, Head, Operator};
 use crate::egraph::term::{Kind, Term};
 use crate::egraph::untyped::reveal_aggregate;
+use crate::plan::order::pass_on;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Join, JoinKind, Named, Op,
     Rel, RelKind, Rex, Scan, SetKind, SetOp, Sort, SortKey, SubqueryKind, Value, Values, Window,
@@ -221,6 +222,11 @@ impl Builder<'_, '_> {
                         self.aggregate(group, &operator, *keys, grouping, body, &env)
                     }
                     Head::Window => self.window(group, &operator, body, &env),
+                    Head::Limit { .. }
+                        if operator.outputs.iter().any(|it| graph.is_pinned(*it)) =>
+                    {
+                        self.limit_of_columns(group, &operator, body, &env)
+                    }
                     _ => {
                         let sorted = self.sort(&operator, body, &env);
                         self.select(group, &operator, sorted, &env)
@@ -304,6 +310,30 @@ impl Builder<'_, '_> {
             _ => [None, None],
         };
         Rel::new(RelKind::Sort(Sort { input, keys, offset, fetch }))
+    }
+
+    /// A limit with its outputs computed below it, as in one SELECT. That is where those that can
+    /// fail were written.
+    fn limit_of_columns(
+        &mut self,
+        group: usize,
+        operator: &Operator,
+        input: Rel,
+        env: &Env,
+    ) -> Built {
+        let limit = self.sort(operator, input.clone(), env);
+        let RelKind::Sort(mut sort) = limit.kind().clone() else {
+            unreachable!("a limit is a sort")
+        };
+        let read = operator.outputs.iter().zip(self.needed[group].clone()).filter(|it| it.1);
+        let named = |(&term, _)| {
+            let value = self.term(term, env);
+            Named { attribute: self.attribute(term, Some(&value)), value }
+        };
+        let mut columns: Vec<Named<Rex>> = read.map(named).collect();
+        sort.keys.iter_mut().for_each(|key| key.expr = pass_on(&mut columns, &key.expr));
+        sort.input = project(input, columns, None);
+        self.spread_out(group, Rel::new(RelKind::Sort(sort)))
     }
 
     fn aggregate(

@@ -1,14 +1,15 @@
 //! Computes an expression that an operator's outputs repeat once, in a projection below it.
 //!
-//! Only what cannot fail is moved, since the projection runs outside any CASE or FILTER.
+//! What can fail is moved only if it runs on every row anyway, since the projection runs outside any CASE or FILTER.
 
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::block::Env;
 use super::build::Builder;
 use super::reshape::project;
 use crate::egraph::bits::Bits;
+use crate::egraph::known::is_strict;
 use crate::egraph::term::{Kind, Term};
 use crate::plan::{Named, Rel, Rex};
 
@@ -29,10 +30,19 @@ impl Builder<'_, '_> {
                 }
             });
         }
+        let mut unguarded = FxHashSet::default();
+        for output in outputs.iter().filter(|_| !uses.is_empty()) {
+            terms.walk(*output, &mut |term| {
+                let kind = terms.kind(term);
+                unguarded.insert(term) && (is_strict(kind) || matches!(kind, Kind::Aggregate(..)))
+            });
+        }
         uses.retain(|term, count| {
             let scalar = matches!(terms.kind(*term), Kind::Call(_) | Kind::Within);
             let saved = terms.size(*term).saturating_mul(*count - 1);
-            scalar && saved >= WORTH && !terms.has(*term, Bits::FALLIBLE)
+            scalar
+                && saved >= WORTH
+                && (!terms.has(*term, Bits::FALLIBLE) || unguarded.contains(term))
         });
         if uses.is_empty() {
             return input;

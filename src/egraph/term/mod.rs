@@ -11,10 +11,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::bits::Bits;
+use super::bits::{Bits, Shape};
 use super::language::{Class, Label};
 use super::typing::Typing;
 use super::value_set::ValueSet;
@@ -103,6 +103,8 @@ pub(crate) struct Terms {
     pub typing: Typing,
     /// The NULL of type UNKNOWN, once it has been made.
     pub untyped_null: Option<Term>,
+    /// The kinds of call that cannot fail in this plan, though they could in another.
+    pub(super) harmless: FxHashSet<Shape>,
     nodes: IndexMap<(Kind, DataType, Args), Info, FxBuildHasher>,
     values: IndexSet<Value, FxBuildHasher>,
     sets: IndexSet<Rc<ValueSet>, FxBuildHasher>,
@@ -128,6 +130,7 @@ impl Terms {
     pub fn new(typing: Typing) -> Self {
         let mut terms = Self {
             untyped_null: None,
+            harmless: FxHashSet::default(),
             typing,
             nodes: IndexMap::with_capacity_and_hasher(256, FxBuildHasher),
             values: IndexSet::default(),

@@ -33,7 +33,7 @@ impl Split {
                 AggFunc::Count | AggFunc::Sum => {
                     split.add(call.clone(), AggFunc::Sum, attribute.clone())
                 }
-                AggFunc::Avg if attribute.ty == DataType::Numeric => {
+                AggFunc::Avg if attribute.ty.finite() == DataType::Numeric => {
                     let sum = AggFunc::Sum.result_type(&[call.args.first()?.ty()])?;
                     let parts = [(AggFunc::Sum, sum), (AggFunc::Count, DataType::BigInt)].map(
                         |(func, ty)| {
@@ -121,7 +121,7 @@ impl Planner<'_> {
         let columns: Vec<&Attribute> =
             aggregate.keys.iter().filter_map(|key| key.value.as_column()).collect();
         let plain = aggregate.grouping_sets.is_none() && keys.len() == aggregate.keys.len();
-        if !plain || columns.iter().any(|column| column.ty.is_opaque()) {
+        if !plain || columns.iter().any(|column| !column.ty.is_ordered()) {
             return vec![way(input, false)];
         }
         // Equal keys are adjacent if the order starts with the keys, in any arrangement.

@@ -135,7 +135,7 @@ impl Planner<'_> {
             if !condition.hashes || hint == Some(JoinHint::NestedLoop) {
                 offer(Algorithm::NestedLoopJoin, [&left, &right], None);
             }
-            let ordered = |key: &Key| key.sides.iter().all(|side| !side.ty.is_opaque());
+            let ordered = |key: &Key| key.sides.iter().all(|side| side.ty.is_ordered());
             if pads_left
                 || broadcast
                 || condition.keys.is_empty()

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
-use super::inner_order::{Ordered, pass_on};
-use super::{Binder, project};
+use super::Binder;
 use crate::plan::{
-    Attribute, CteId, CteRef, DataType, Named, Recursive, Rel, RelKind, Rex, SetKind, With,
+    Attribute, CteId, CteRef, DataType, Recursive, Rel, RelKind, Rex, SetKind, With,
 };
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unsupported};
@@ -18,7 +17,7 @@ pub(super) struct Cte {
     name: Arc<str>,
     id: CteId,
     columns: Vec<Attribute>,
-    /// None while it is being bound. After `columns` it may have keys that a reader sorts by.
+    /// None while it is being bound.
     definition: Option<Rel>,
     used: bool,
     materialized: bool,
@@ -150,33 +149,6 @@ impl<'a> Binder<'a> {
     pub(super) fn cte_names(&self) -> impl Iterator<Item = &str> {
         self.ctes.iter().map(|cte| &*cte.name)
     }
-
-    /// A read of a sorted common table expression that shows its keys.
-    pub(super) fn ordered_read(&mut self, plan: &Rel, reference: &CteRef) -> Option<Ordered> {
-        let at = self.ctes.iter().rposition(|cte| cte.id == reference.id)?;
-        let definition = self.ctes[at].definition.clone()?;
-        let (mut definition, mut keys) = self.inner_order(&definition)?;
-        let mut columns: Vec<_> = definition.output().iter().map(Named::column).collect();
-        let places: Vec<_> = keys.iter().map(|key| pass_on(&mut columns, &key.expr)).collect();
-        if columns.len() > definition.output().len() {
-            definition = project(definition, columns);
-        }
-        let read = widened(plan, reference, &definition);
-        for (key, place) in keys.iter_mut().zip(places) {
-            key.expr = Rex::column(&read.output()[place]);
-        }
-        self.ctes[at].definition = Some(definition);
-        Some((read, keys))
-    }
-
-    /// The order of the body of a WITH that is already bound.
-    pub(super) fn ordered_with(&mut self, with: &With) -> Option<Ordered> {
-        let cte = Cte::defined(with.name.clone(), with.definition.clone());
-        self.ctes.push(Cte { id: with.id, used: true, materialized: with.materialized, ..cte });
-        let ordered = self.inner_order(&with.body);
-        let cte = self.ctes.pop()?;
-        ordered.map(|(body, keys)| (cte.around(body), keys))
-    }
 }
 
 impl Cte {
@@ -196,18 +168,8 @@ impl Cte {
     }
 
     /// `body` with this definition, if it needs it.
-    pub(super) fn around(self, mut body: Rel) -> Rel {
+    pub(super) fn around(self, body: Rel) -> Rel {
         let Some(definition) = self.definition.filter(|_| self.used) else { return body };
-        let width = definition.output().len();
-        if width > self.columns.len() {
-            body = body.transform_up_with_subqueries(|plan| match plan.kind() {
-                RelKind::CteRef(read) if read.id == self.id && read.columns.len() < width => {
-                    let columns = read.columns.iter().map(Named::column).collect();
-                    Some(project(widened(plan, read, &definition), columns))
-                }
-                _ => None,
-            });
-        }
         let origin = definition.origin();
         let with = With {
             id: self.id,
@@ -218,12 +180,4 @@ impl Cte {
         };
         Rel::new(RelKind::With(with)).with_origin(origin)
     }
-}
-
-/// A read with all the columns that its definition has by now.
-fn widened(plan: &Rel, read: &CteRef, definition: &Rel) -> Rel {
-    let mut read = read.clone();
-    let added = &definition.output()[read.columns.len()..];
-    read.columns.extend(added.iter().map(Attribute::new_instance));
-    plan.with_kind(RelKind::CteRef(read))
 }

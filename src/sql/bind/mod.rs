@@ -13,7 +13,7 @@ mod expr;
 mod from;
 mod function;
 mod group;
-mod inner_order;
+
 mod join;
 mod known;
 mod literal;
@@ -101,7 +101,7 @@ fn bind_tokens(tokens: Vec<TokenWithSpan>, catalog: &dyn Catalog, dialect: Diale
         if dialect.is_like_postgres() {
             plan.require_one_type_per_parameter()?;
         }
-        let plan = order::promised(plan, &query);
+
         let used = plan.parameters();
         unused.retain(|name| !used.contains_key(name));
         let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);

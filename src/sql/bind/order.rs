@@ -3,13 +3,13 @@
 use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, OrderBySort};
 
 use super::expr::{as_integer, unnested};
-use super::inner_order::is_sorted;
+
 use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
 use super::{Binder, filter, project};
 use crate::plan::{
-    Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, WindowCall,
-    WindowFunc,
+    Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, Window,
+    WindowCall, WindowFunc,
 };
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unsupported};
@@ -235,7 +235,7 @@ impl<'a> Binder<'a> {
     pub(super) fn sort(
         &mut self,
         mut plan: Rel,
-        mut keys: Vec<SortKey>,
+        keys: Vec<SortKey>,
         tail: &Tail<'a>,
         width: usize,
     ) -> Result<Rel> {
@@ -260,13 +260,7 @@ impl<'a> Binder<'a> {
             };
             plan = self.keep_up_to(plan, rank, count);
         }
-        if keys.is_empty()
-            && (offset.is_some() || fetch.is_some())
-            && !is_sorted(&plan)
-            && let Some(ordered) = self.inner_order(&plan)
-        {
-            (plan, keys) = ordered;
-        }
+
         if !keys.is_empty() || offset.is_some() || fetch.is_some() {
             plan = Rel::new(RelKind::Sort(Sort { input: plan, keys, offset, fetch }))
                 .with_origin(origin);
@@ -300,7 +294,10 @@ impl<'a> Binder<'a> {
         let attribute = Attribute::new("", DataType::BigInt).with_nullable(false);
         let op = if call.func == WindowFunc::RowNumber { Op::Eq } else { Op::LtEq };
         let condition = Rex::call(op, vec![Rex::column(&attribute), most], DataType::Boolean);
-        let window = self.window(input, vec![Named { attribute, value: call }]);
+        let window = Rel::new(RelKind::Window(Window {
+            input,
+            calls: vec![Named { attribute, value: call }],
+        }));
         filter(window.with_origin(origin), Some(condition.with_origin(origin)))
     }
 
@@ -367,14 +364,4 @@ fn spelled_alike(mut body: &ast::SetExpr, key: &Expr) -> Option<usize> {
             _ => return None,
         };
     }
-}
-
-/// Only a statement's own ORDER BY orders its result. Where the plan would show that of a derived
-/// table, a filter that keeps every row hides it.
-pub(super) fn promised(plan: Rel, mut query: &ast::Query) -> Rel {
-    while let (None, ast::SetExpr::Query(inner)) = (&query.order_by, &*query.body) {
-        query = inner;
-    }
-    let shows_order = query.order_by.is_none() && is_sorted(&plan);
-    filter(plan, shows_order.then(|| Rex::boolean(true)))
 }

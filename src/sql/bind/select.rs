@@ -13,7 +13,7 @@ use super::{Binder, computed, filter, project};
 use crate::Result;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Join, JoinKind, Named, Op, Rel,
-    RelKind, Rex, SortKey,
+    RelKind, Rex, SortKey, Window,
 };
 use crate::sql::names::{cover, invalid, unsupported};
 use crate::sql::{Dialect, limits};
@@ -98,7 +98,8 @@ impl<'a> Binder<'a> {
             plan = filter(plan, clauses.having.take());
         }
         if !level.windows.is_empty() {
-            plan = self.window(plan, level.windows).with_origin(origin);
+            plan = Rel::new(RelKind::Window(Window { input: plan, calls: level.windows }))
+                .with_origin(origin);
         }
         plan = filter(plan, clauses.qualify.take());
         if let Some(function) = level.generator {

@@ -99,6 +99,7 @@ impl Writer {
             }
         }
         if select.stage > Stage::Rows
+            || self.offers(select, Traits::VOLATILE)
             || !outer.is_empty()
             || self.traits_over(select, reads).has(Traits::OUTER)
             || !self.can_inline(select, reads, false)

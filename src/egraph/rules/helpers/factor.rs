@@ -79,7 +79,7 @@ impl Graph {
         let (body, (keys, calls)) = (&operator.body, operator.outputs.split_at(keys));
         let scales = |call: Term| {
             self.terms.kind(call) == Kind::Aggregate(AggFunc::Sum, false)
-                && self.terms.ty(call).is_exact()
+                && crate::egraph::typing::regroups(self.terms.ty(call))
         };
         let scaled: Vec<bool> = calls.iter().map(|&call| scales(call)).collect();
         let stays = |call: Term| {

@@ -80,8 +80,7 @@ fn as_aggregate(graph: &mut Graph, window: Term) -> Option<(Term, Vec<Term>, Vec
     let spec = graph.terms.window(spec).clone();
     let (arguments, [filter, keys @ ..]) = operands.split_at(spec.arguments) else { return None };
     let (partition, order) = keys.split_at(spec.partition);
-    let is_plain =
-        |&key: &Term| !matches!(graph.terms.ty(key), DataType::Unknown | DataType::Other(_));
+    let is_plain = |&key: &Term| graph.terms.ty(key).has_equality();
     if spec.frame != Frame::DEFAULT || !partition.iter().all(is_plain) {
         return None;
     }
@@ -143,7 +142,12 @@ fn ranked_by(graph: &Graph, partition: Vec<Term>, order: &[Term]) -> Option<Val>
         return None;
     };
     let is_plain = |&term: &Term| graph.terms.typing.identity(graph.terms.ty(term));
-    partition.iter().chain([&value]).all(is_plain).then(|| {
-        [value, Term::boolean(descending)].into_iter().chain(partition.iter().copied()).collect()
-    })
+    (graph.terms.ty(value).is_ordered() && partition.iter().chain([&value]).all(is_plain)).then(
+        || {
+            [value, Term::boolean(descending)]
+                .into_iter()
+                .chain(partition.iter().copied())
+                .collect()
+        },
+    )
 }

@@ -9,7 +9,7 @@ use super::super::value::Val;
 use crate::egraph::graph::Graph;
 use crate::egraph::known::is_strict;
 use crate::egraph::term::{Args, Kind, Term};
-use crate::egraph::typing::scale;
+use crate::egraph::typing::{is_unscaled, regroups, scale};
 use crate::egraph::value_set::ValueSet;
 use crate::eval;
 use crate::plan::{DataType, Decimal, Op, Value};
@@ -27,10 +27,14 @@ super::helpers! {
         |graph, args| Some((graph.terms.size(args[0].term()?) <= 60).into());
     "boolean" (Scalar) -> Scalar "Whether the term is a truth value."
         |graph, args| has_type(graph, args, |ty| ty == DataType::Boolean);
-    "exact" (Scalar) -> Scalar "Whether the term is an integer or a decimal."
-        |graph, args| has_type(graph, args, DataType::is_exact);
-    "whole" (Scalar) -> Scalar "Whether the term is an exact number without a fraction."
-        |graph, args| has_type(graph, args, |ty| ty.is_exact() && scale(ty) == Some(0));
+    "exact" (Scalar) -> Scalar "Whether the term is an integer or a decimal that is never infinite."
+        |graph, args| has_type(graph, args, regroups);
+    "finite" (Scalar) -> Scalar "Whether the term is an integer or a decimal that is never NaN either."
+        |graph, args| has_type(graph, args, |ty| ty.is_exact() && !ty.is_extended());
+    "ordered" (Scalar) -> Scalar "Whether the comparisons and sorting of the term's type share one total order."
+        |graph, args| has_type(graph, args, DataType::is_ordered);
+    "whole" (Scalar) -> Scalar "Whether the term is a finite exact number without a fraction."
+        |graph, args| has_type(graph, args, |ty| ty.is_exact() && !ty.is_extended() && scale(ty) == Some(0));
     "integer" (Scalar) -> Scalar "Whether the term has an integer type."
         |graph, args| has_type(graph, args, DataType::is_integer);
     "string" (Scalar) -> Scalar "Whether the term is a string. Sorts, MIN and MAX may then follow a collation, while `<` compares bytes."
@@ -39,6 +43,10 @@ super::helpers! {
         |graph, _| Some(text(graph, "\\".into()));
     "unrounded" (Scalar) -> Scalar "Whether the term is an exact number of no fixed scale."
         |graph, args| has_type(graph, args, |ty| ty == DataType::Numeric);
+    "shows-scale" (Scalar) -> Scalar "Whether the term is a number whose trailing zeros must stay as they are."
+        |graph, args| Some((!graph.terms.typing.by_value && is_unscaled(graph.terms.ty(args[0].term()?))).into());
+    "extracts-infinities" (Scalar) -> Scalar "Whether an `extract` of an infinite date is infinite, and not NULL."
+        |graph, args| Some(graph.extracts_infinities(args[0].term()?).into());
     "by-value" () -> Scalar "Whether numbers count by their value alone, as in most proofs."
         |graph, _| Some(graph.terms.typing.by_value.into());
     "identity" (Scalar) -> Scalar "Whether equal values of the term's type are identical."
@@ -77,6 +85,8 @@ super::helpers! {
         |graph, args| Some(graph.terms.set(args[0].term()?)?.is_ray(true).into());
     "open-below" (Scalar) -> Scalar "Whether a set is all values up to some bound."
         |graph, args| Some(graph.terms.set(args[0].term()?)?.is_ray(false).into());
+    "bounded" (Scalar) -> Scalar "Whether a set has a lower and an upper bound."
+        |graph, args| Some(graph.terms.set(args[0].term()?)?.ranges().all(|(low, high)| ![low, high].contains(&Bound::Unbounded)).into());
     "only-from" (Scalar Scalar) -> Scalar "Whether a set has no value below a constant."
         |graph, args| Some(graph.terms.set(args[0].term()?)?.is_subset(&ValueSet::comparing(Op::GtEq, graph.terms.value(args[1].term()?)?.clone())).into());
     "set-before-cast" (Scalar Scalar) -> Scalar "The operands that a cast takes into a set."
@@ -106,15 +116,12 @@ fn text(graph: &mut Graph, text: String) -> Val {
 fn strict_operands(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let (term, terms) = (args[0].term()?, &graph.terms);
     let exact = match terms.kind(term) {
+        Kind::Call(Op::Func(crate::plan::Func::Extract)) => graph.extracts_infinities(term),
         Kind::Call(op) => op.null_behavior() == crate::plan::NullBehavior::ExactlyIfAny,
         kind => is_strict(kind),
     };
     // A row value or the like may be "null" in ways of its own.
-    let plain = terms
-        .args(term)
-        .iter()
-        .chain([&term])
-        .all(|&part| !matches!(terms.ty(part), DataType::Unknown | DataType::Other(_)));
+    let plain = terms.args(term).iter().chain([&term]).all(|&part| terms.ty(part).has_equality());
     (exact && plain)
         .then(|| terms.args(term).iter().copied().filter(|&arg| terms.set(arg).is_none()).collect())
 }
@@ -160,6 +167,7 @@ fn set_before_cast(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         {
             (**set).clone()
         }
+        _ if from.is_string() && to.is_string() && from.widens_to(to) => (**set).clone(),
         (_, DataType::Varchar(None)) if from.is_integer() => {
             let number = |value: &Value| match value {
                 Value::String(text) => text

@@ -196,7 +196,11 @@ impl Graph {
                 let is_count = matches!(self.terms.kind(args[0]), Kind::Column(label, index) if label == groups.input.label && groups.counts[index as usize]);
                 return is_count.then_some(args[1]);
             }
-            Kind::Call(Op::Multiply) if sums && self.terms.typing.by_value => {
+            Kind::Call(Op::Multiply)
+                if sums
+                    && self.terms.typing.by_value
+                    && crate::egraph::typing::regroups(self.terms.ty(term)) =>
+            {
                 let factors: Vec<Option<Term>> =
                     args.iter().map(|&arg| self.per_key(arg, groups)).collect();
                 let is_linear = factors.iter().filter(|factor| factor.is_none()).count() == 1;

@@ -1,0 +1,193 @@
+//! What an engine shows of a plan besides its rows. Equal plans may differ in it, so it is compared
+//! once a plan is extracted.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::egraph::term::hash_of;
+use crate::plan::range::Ranges;
+use crate::plan::{
+    Attribute, CteId, ExprId, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind, pattern,
+};
+use crate::tree::{TreeNode, grow};
+
+/// Whether `new` makes the volatile calls that `old` makes, and reads the same fences.
+pub(super) fn keeps_calls(old: &Rel, new: &Rel) -> bool {
+    volatile_calls(old, false) == volatile_calls(new, false) && outer_ctes(old) == outer_ctes(new)
+}
+
+/// Whether an engine could run something of `new` that can fail on rows that `old` keeps from it.
+pub(super) fn exposes_failure(old: &Rel, new: &Rel) -> bool {
+    let exposed = Exposure::of(new);
+    !exposed.is_empty() && {
+        let known = Exposure::of(old);
+        exposed.into_iter().any(|it| !known.contains(&it) && !known.contains(&(it.0, false)))
+    }
+}
+
+/// How many operators with volatile calls run once, and how many as often as an engine sees fit.
+fn volatile_calls(rel: &Rel, on_demand: bool) -> [usize; 2] {
+    let mut counts = [0; 2];
+    if !rel.is_volatile() {
+        return counts;
+    }
+    counts[usize::from(on_demand)] += usize::from(rel.makes_volatile_call());
+    let probes = match rel.kind() {
+        RelKind::Join(join) => matches!(join.kind, JoinKind::Semi | JoinKind::Anti),
+        kind => matches!(kind, RelKind::Correlate(_)),
+    };
+    let inputs = rel.children().enumerate().map(|(at, it)| (it, on_demand || probes && at == 1));
+    for (input, on_demand) in inputs.chain(rel.inner_children().map(|plan| (plan, true))) {
+        let below = grow(|| volatile_calls(input, on_demand));
+        counts = [0, 1].map(|at| counts[at] + below[at]);
+    }
+    counts
+}
+
+/// The CTEs that a plan reads but does not define. They are fences, or make volatile calls.
+fn outer_ctes(plan: &Rel) -> FxHashSet<CteId> {
+    let (mut defined, mut read) = (Vec::new(), FxHashSet::default());
+    let has_any = plan.tree_pattern_bits().contains(pattern::CTE);
+    for rel in plan.preorder_with_subqueries().take_while(|_| has_any) {
+        match rel.kind() {
+            RelKind::With(with) => defined.push(with.id),
+            RelKind::Recursive(recursive) => defined.push(recursive.id),
+            RelKind::CteRef(cte) if !defined.contains(&cte.id) => drop(read.insert(cte.id)),
+            _ => {}
+        }
+    }
+    read
+}
+
+/// A hash of a table and one of its columns, and whether the column is read through a grouping key.
+type Stored = (u64, bool);
+/// A call that can fail, and a stored column that it reads.
+type Risk = (Op, Stored);
+
+/// A value as an engine sees it once it has put definitions in for columns.
+#[derive(Clone, Default)]
+struct Source {
+    columns: FxHashSet<Stored>,
+    risks: FxHashSet<Risk>,
+    /// The scans and aggregates that it reads, by their addresses.
+    inputs: FxHashSet<usize>,
+    /// Whether it also reads something that no condition is pushed below.
+    waits: bool,
+}
+
+impl Source {
+    fn absorb(mut self, other: Self) -> Self {
+        self.columns.extend(other.columns);
+        self.risks.extend(other.risks);
+        self.inputs.extend(other.inputs);
+        self.waits |= other.waits;
+        self
+    }
+
+    /// The value as a key of this aggregate.
+    fn grouped(self, aggregate: &Rel) -> Self {
+        Self {
+            columns: self.columns.into_iter().map(|(column, _)| (column, true)).collect(),
+            risks: self.risks.into_iter().map(|(op, (column, _))| (op, (column, true))).collect(),
+            inputs: FxHashSet::from_iter([aggregate.address()]),
+            waits: self.waits,
+        }
+    }
+}
+
+/// An engine pushes a condition down to the tables that it reads, past every join and filter. Only an
+/// aggregate call, a window, a limit or a stored CTE stops it, and a rewrite may have removed that.
+struct Exposure {
+    ranges: Ranges,
+    sources: FxHashMap<ExprId, Source>,
+    reads: FxHashMap<CteId, usize>,
+    inlined: FxHashMap<CteId, Rel>,
+    found: FxHashSet<(Risk, bool)>,
+}
+
+impl Exposure {
+    /// What can fail in conditions that reach stored columns, and whether the condition waits.
+    fn of(plan: &Rel) -> FxHashSet<(Risk, bool)> {
+        let (sources, reads, inlined, found) = Default::default();
+        let mut this = Self { ranges: Ranges::within(plan), sources, reads, inlined, found };
+        for rel in plan.preorder_with_subqueries() {
+            if let RelKind::CteRef(cte) = rel.kind() {
+                *this.reads.entry(cte.id).or_default() += 1;
+            }
+        }
+        this.visit(plan);
+        this.found
+    }
+
+    fn visit(&mut self, rel: &Rel) {
+        if let RelKind::With(with) = rel.kind()
+            && !with.materialized
+            && self.reads.get(&with.id) == Some(&1)
+        {
+            self.inlined.insert(with.id, with.definition.clone());
+        }
+        grow(|| rel.children().chain(rel.inner_children()).for_each(|input| self.visit(input)));
+        let computed = |it: &Named<Rex>| self.source(&it.value);
+        let merged = |inputs: &[Rel]| {
+            let column = |at| {
+                let sources = inputs.iter().map(|input| self.column(&input.output()[at]));
+                let merged = sources.reduce(Source::absorb)?;
+                Some(Source { inputs: FxHashSet::from_iter([rel.address()]), ..merged })
+            };
+            (0..rel.output().len()).map_while(column).collect()
+        };
+        let sources: Vec<Source> = match rel.kind() {
+            RelKind::Scan(scan) => Vec::from_iter((0..rel.output().len()).map(|at| Source {
+                columns: FxHashSet::from_iter([(hash_of(&(&scan.table.name, at)), false)]),
+                inputs: FxHashSet::from_iter([rel.address()]),
+                ..Source::default()
+            })),
+            RelKind::Project(project) => project.columns.iter().map(computed).collect(),
+            RelKind::Aggregate(it) => {
+                it.keys.iter().map(|key| computed(key).grouped(rel)).collect()
+            }
+            RelKind::SetOp(set) => merged(&set.inputs),
+            RelKind::CteRef(cte) => {
+                let columns = self.inlined.get(&cte.id).map_or(&[][..], Rel::output);
+                columns.iter().map(|column| self.column(column)).collect()
+            }
+            RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_) => {
+                for conjunct in rel.expressions().flat_map(Rex::conjuncts) {
+                    let Source { risks, inputs, waits, .. } = self.source(conjunct);
+                    // A join's condition is not pushed into an aggregate.
+                    let pushed = risks.into_iter().filter(|(_, it)| !it.1 || inputs.len() == 1);
+                    self.found
+                        .extend(pushed.map(|(op, (column, _))| ((op, (column, false)), waits)));
+                }
+                return;
+            }
+            RelKind::Sort(sort) if sort.offset.is_none() && sort.fetch.is_none() => return,
+            RelKind::With(_) => return,
+            _ => Vec::new(),
+        };
+        let sources = sources.into_iter().map(Some).chain(std::iter::repeat(None));
+        for (column, source) in rel.output().iter().zip(sources) {
+            match source {
+                Some(source) => self.sources.insert(column.id, source),
+                None => self.sources.remove(&column.id),
+            };
+        }
+    }
+
+    fn column(&self, column: &Attribute) -> Source {
+        let known = self.sources.get(&column.id).cloned();
+        known.unwrap_or(Source { waits: true, ..Source::default() })
+    }
+
+    fn source(&self, rex: &Rex) -> Source {
+        let operands = rex.operands().iter().map(|operand| grow(|| self.source(operand)));
+        let mut source = operands.reduce(Source::absorb).unwrap_or_default();
+        match rex.kind() {
+            RexKind::Column(column) => return self.column(column),
+            RexKind::Call(op, _) if rex.effects_within(&self.ranges).can_fail() => {
+                source.risks.extend(source.columns.iter().map(|column| (*op, *column)));
+            }
+            _ => {}
+        }
+        source
+    }
+}
