@@ -1,43 +1,62 @@
 #!/usr/bin/env python3
 """Has DataFusion plan each TPC-H and TPC-DS query as Substrait, optimizes that, has DataFusion run
-the result, and compares the rows. Then does the same from SQL for what those queries lack."""
+the result, and compares the rows. Then does the same for the cases whose engine is DataFusion.
+Every function that is written under one of the standard's URNs must be in the standard."""
 
 import argparse
+import json
+import os
+import re
+import subprocess
 import sys
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
 
-from harness import environment, package, rows
+from harness import binary, cases, environment, rows
+from harness.cases import Case
 from harness.workloads import Workload
 
 if TYPE_CHECKING:
     from datafusion import SessionContext
 
-DDL = "CREATE TABLE l (a INT, b BIGINT, s VARCHAR, d DATE); CREATE TABLE r (x INT, y DECIMAL(5, 2))"
-DATA = r"""
-INSERT INTO l VALUES
-    (1, 7, 'a\b', '2020-01-31'), (2, -7, '5%', '2021-03-01'), (2, NULL, NULL, NULL),
-    (NULL, 2, '', '1999-12-31');
-INSERT INTO r VALUES (1, 2.5), (NULL, -2.5), (3, NULL)
-"""
-# DuckDB, which gives the expected rows, reads these as isoplan does.
-QUERIES = [
-    "SELECT a FROM l WHERE a NOT IN (SELECT x FROM r)",
-    "SELECT a FROM l WHERE a NOT IN (SELECT x FROM r WHERE x > 0)",
-    "SELECT a FROM l WHERE a NOT IN (SELECT x FROM r WHERE x > 9)",
-    "SELECT a FROM l WHERE b > 0 OR EXISTS (SELECT 1 FROM r WHERE x > a + 1)",
-    "SELECT a, (SELECT count(*) FROM r WHERE x = a) FROM l",
-    "SELECT s || 'x', concat(s, 'x'), length(s) FROM l",
-    r"SELECT s LIKE '_\b', s LIKE '5\%' ESCAPE '\' FROM l",
-    "SELECT CAST(y AS INT), x + y, x / 2 FROM r",
-    "SELECT d + 1, d + INTERVAL 1 MONTH, extract(year FROM d) FROM l",
-    "SELECT a, b, grouping(a, b), count(*) FROM l GROUP BY ROLLUP (a, b)",
-    "SELECT avg(a), sum(b) FILTER (WHERE b > 0), count(DISTINCT a) FROM l",
-    "SELECT a, rank() OVER (ORDER BY a), lag(b, 1, 0) OVER (ORDER BY a, b) FROM l",
-    "SELECT a, x FROM l FULL JOIN r ON a = x",
-    "SELECT a FROM l INTERSECT SELECT x FROM r UNION ALL SELECT b FROM l",
-    "WITH w AS (SELECT a FROM l) SELECT p.a, q.a AS other FROM w p, w q WHERE p.a < q.a",
-    "SELECT b FROM l ORDER BY b DESC NULLS LAST LIMIT 2 OFFSET 1",
-]
+SHORT_NAMES = {
+    "boolean": "bool",
+    "decimal": "dec",
+    "string": "str",
+    "interval_day": "iday",
+    "interval_year": "iyear",
+    "precision_time": "pt",
+    "precision_timestamp": "pts",
+}
+
+
+@cache
+def standard_functions() -> set[tuple[str, str]]:
+    """The URN and compound name of each function in the standard's extension files."""
+    import yaml
+
+    def short_name(argument: dict[str, Any]) -> str:
+        name = re.split(r"[<?]|(?<=any)\d", argument.get("value", "req").lower())[0]
+        return SHORT_NAMES.get(name, name)
+
+    found = set()
+    for path in (files("substrait_extensions") / "extensions").iterdir():
+        if path.name.startswith("functions_"):
+            extension = yaml.safe_load(path.read_text())
+            for kind in ("scalar_functions", "aggregate_functions", "window_functions"):
+                for function in extension.get(kind, []):
+                    for variant in function["impls"]:
+                        signature = "_".join(map(short_name, variant.get("args", [])))
+                        found.add((extension["urn"], f"{function['name']}:{signature}"))
+    return found
+
+
+def planned(context: "SessionContext", sql: str) -> str:
+    from datafusion.substrait import Serde
+
+    return str(Serde.serialize_to_plan(sql, context).to_json())
 
 
 def run_sql(context: "SessionContext", sql: str) -> rows.Rows:
@@ -53,10 +72,17 @@ def run_plan(context: "SessionContext", plan: object) -> rows.Rows:
     return [row for batch in columns for row in zip(*batch, strict=True)]
 
 
-def run_substrait(context: "SessionContext", plan: bytes) -> rows.Rows:
-    from datafusion.substrait import Consumer, Serde
+def run_substrait(context: "SessionContext", text: str) -> rows.Rows:
+    from datafusion.substrait import Consumer, Plan
 
-    return run_plan(context, Consumer.from_substrait_plan(context, Serde.deserialize_bytes(plan)))
+    plan = json.loads(text)
+    urns = {urn["extensionUrnAnchor"]: urn["urn"] for urn in plan.get("extensionUrns", [])}
+    for declaration in plan.get("extensions", []):
+        function = declaration["extensionFunction"]
+        urn = urns[function["extensionUrnReference"]]
+        if "io.substrait" in urn and (urn, function["name"]) not in standard_functions():
+            raise ValueError(f"{urn} has no {function['name']}")
+    return run_plan(context, Consumer.from_substrait_plan(context, Plan.from_json(text)))
 
 
 def new_context() -> "SessionContext":
@@ -68,27 +94,23 @@ def new_context() -> "SessionContext":
 
 def check_workload(workload: Workload, args: argparse.Namespace) -> int:
     """Prints each failure and a summary, and returns the number of failures."""
-    import isoplan
-    from datafusion.substrait import Serde
-
     context = new_context()
     for file in sorted(workload.parquet(args.scale).glob("*.parquet")):
         context.register_parquet(file.stem, file)
-    schema = isoplan.Schema(workload.schema.read_text(), statistics=workload.statistics.read_text())
+    command = ["explain"] if args.unoptimized else ["optimize", f"--stats={workload.statistics}"]
+    command += [f"--schema={workload.schema}", "--dialect=generic", "--from=substrait"]
     queries = {
         name: sql for name, sql in workload.queries().items() if not args.only or name in args.only
     }
     failures = empty = 0
     for name, sql in queries.items():
         try:
-            plan = isoplan.read_plan(Serde.serialize_bytes(sql, context), schema, "substrait")
-            if not args.unoptimized:
-                plan = isoplan.optimize(plan, schema).plan
-            actual = run_substrait(context, plan.substrait())
+            plan = binary.run(*command, "--format=substrait-json", "-", stdin=planned(context, sql))
+            actual = run_substrait(context, plan)
             problem = rows.difference(sql, actual, lambda sql: run_sql(context, sql))
             empty += not actual
         except Exception as error:  # DataFusion raises plain exceptions.
-            culprit = "isoplan" if isinstance(error, isoplan.Error) else "DataFusion"
+            culprit = "isoplan" if isinstance(error, binary.Refused) else "DataFusion"
             problem = f"{culprit}: {str(error)[:400]}"
         if problem:
             failures += 1
@@ -100,29 +122,57 @@ def check_workload(workload: Workload, args: argparse.Namespace) -> int:
     return failures
 
 
-def check_edges() -> int:
-    """Writes `QUERIES` as Substrait, both as bound and optimized, and counts the wrong results."""
+def check_case(case: Case) -> str | None:
+    """What is wrong with a case. DuckDB runs the SQL that DataFusion does not plan itself."""
     import duckdb
-    import isoplan
 
     context, database = new_context(), duckdb.connect()
-    database.execute(f"{DDL}; {DATA}")
-    for table in ("l", "r"):
-        context.from_arrow(database.table(table).to_arrow_table(), table)
-    schema = isoplan.Schema(DDL, dialect="duckdb")
+    for statement in re.split(r";\s*$", f"{case.schema}\n{case.setup}", flags=re.MULTILINE):
+        if statement.strip():
+            context.sql(statement).collect()
+            if case.to_dialect or not case.planner:
+                database.execute(statement)
+    same = rows.same_list if case.ordered else rows.same_bag
+    if case.planner:
+        expected = [run_sql(context, sql) for sql in case.texts]
+        query, left, right = (sql and planned(context, sql) for sql in (case.query, case.left, case.right))
+        case = replace(case, query=query, left=left, right=right)
+    else:
+        expected = [database.execute(sql).fetchall() for sql in case.texts]
+
+    if not case.query:
+        verdict = json.loads(case.ask("same", "--json"))["verdict"]
+        differs = case.verdict in ("not-equivalent", "different")
+        if same(expected[0], expected[1], 0) == differs:
+            return f"the engine does not bear the label out: {expected}"
+        allowed = ["different", "unknown"] if case.verdict == "not-equivalent" else [case.verdict]
+        return None if verdict in allowed else f"the verdict is {verdict}"
+    for command in ("explain", "optimize"):
+        if case.to_dialect:
+            output = case.ask(command, "--format=sql", "--to-dialect", case.to_dialect)
+            actual = database.execute(output).fetchall()
+        else:
+            actual = run_substrait(context, case.ask(command, "--format=substrait-json"))
+        if not same(actual, expected[0]):
+            return f"after {command}, {actual} for {expected[0]}"
+    return None
+
+
+def check_cases() -> int:
+    """Prints each failure and a summary, and returns the number of failures."""
+    chosen = [case for case in cases.read() if case.engine == "datafusion"]
     failures = 0
-    for sql in QUERIES:
-        for plan in (isoplan.bind(sql, schema), isoplan.optimize(sql, schema).plan):
-            try:
-                actual = run_substrait(context, plan.substrait())
-                expected = database.execute(sql).fetchall()
-                problem = None if rows.same_bag(actual, expected) else f"{actual} for {expected}"
-            except Exception as error:
-                problem = str(error)[:400]
-            if problem:
-                failures += 1
-                print(f"{plan.sql('duckdb')}: {problem}")
-    print(f"edge cases: {2 * len(QUERIES) - failures} of {2 * len(QUERIES)} match")
+    for case in chosen:
+        try:
+            problem = check_case(case)
+        except binary.Refused as refusal:
+            problem = None if case.may_refuse else f"refused: {str(refusal)[:400]}"
+        except Exception as error:
+            problem = str(error)[:400]
+        if problem:
+            failures += 1
+            print(f"{case.id}: {problem}", flush=True)
+    print(f"{len(chosen) - failures} of {len(chosen)} cases hold")
     return failures
 
 
@@ -132,11 +182,15 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=0.01)
     parser.add_argument("--only", nargs="+", metavar="QUERY", help="such as q01")
     parser.add_argument("--unoptimized", action="store_true", help="only read and write")
+    parser.add_argument("--cases", action="store_true", help="run only the cases")
     args = parser.parse_args()
-    environment.enter("datafusion", "duckdb", "maturin", "pyarrow")
-    sys.path.insert(0, str(package.install()))
-    workloads = map(Workload, args.workload or ["tpch", "tpcds"])
-    return min(1, sum(check_workload(workload, args) for workload in workloads) + check_edges())
+    environment.enter("datafusion", "duckdb", "pyarrow", "pyyaml", "substrait-extensions")
+    if "ISOPLAN_BIN" not in os.environ:
+        build = ["cargo", "build", "--quiet", "--locked", "--features=substrait", "--bin=isoplan"]
+        subprocess.run(build, cwd=environment.ROOT, check=True)
+        os.environ["ISOPLAN_BIN"] = str(environment.TARGET / "debug" / "isoplan")
+    workloads = [] if args.cases else map(Workload, args.workload or ["tpch", "tpcds"])
+    return min(1, check_cases() + sum(check_workload(workload, args) for workload in workloads))
 
 
 if __name__ == "__main__":

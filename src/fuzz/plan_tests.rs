@@ -51,10 +51,8 @@ fn canonical_forms_keep_the_meaning_and_json_keeps_everything() {
 fn calcite_text_and_pushdown_keep_the_meaning() {
     let mut read_back = 0;
     for_pairs(12, |plan, _, schema| {
-        // The reader keeps a function by name only if Calcite's may mean something else.
-        if let Ok(read) = plan.explain(Format::Calcite).and_then(|it| calcite::read(&it, schema))
-            && !read.to_string().contains("calcite_")
-        {
+        if let Ok(text) = plan.explain(Format::Calcite) {
+            let read = calcite::read(&text, schema).unwrap_or_else(|it| panic!("{text}{it}"));
             read_back += 1;
             assert_agree(plan, &read, schema);
         }

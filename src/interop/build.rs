@@ -53,11 +53,6 @@ pub(super) fn call(op: Op, args: impl IntoIterator<Item = Rex>) -> Result<Rex> {
     Rex::checked_call(op, args.into_iter().collect())
 }
 
-/// A call of a function of which nothing is known.
-pub(super) fn unknown_call(name: &str, args: Vec<Rex>) -> Result<Rex> {
-    Ok(Rex::call(Op::User(user_function(name, Volatility::Undeclared)?), args, DataType::Unknown))
-}
-
 /// `rex` with the volatility and type that `catalog` declares, if it calls an undeclared function.
 pub(super) fn declared(rex: Rex, catalog: &dyn Catalog) -> Rex {
     if let RexKind::Call(Op::User(function), args) = rex.kind()
@@ -69,14 +64,6 @@ pub(super) fn declared(rex: Rex, catalog: &dyn Catalog) -> Rex {
         return Rex::call(Op::User(function), args.clone(), ty);
     }
     rex
-}
-
-/// A function known only by name. The name may end up in SQL, so it must be a plain one.
-pub(super) fn user_function(name: &str, volatility: Volatility) -> Result<UserFunction> {
-    if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || "_$.".contains(c)) {
-        return Err(unsupported(format!("the operator `{name}`")));
-    }
-    Ok(UserFunction::new(&name.to_lowercase(), volatility))
 }
 
 pub(super) fn not(condition: Rex) -> Rex {
@@ -142,16 +129,15 @@ pub(super) fn aggregate_type(func: AggFunc, args: &[Rex]) -> Result<DataType> {
     })
 }
 
-/// The window function with this name, with its operands and type, unless it is an aggregate.
+/// A window function with its operands and type, unless it is an aggregate.
 pub(super) fn window_function(
-    name: &str,
+    func: WindowFunc,
     args: &[Rex],
 ) -> Result<Option<(WindowFunc, Vec<Rex>, DataType)>> {
     use WindowFunc::*;
-    let func = match WindowFunc::from_name(name) {
-        None | Some(Aggregate(_)) => return Ok(None),
-        Some(func) => func,
-    };
+    if matches!(func, Aggregate(_)) {
+        return Ok(None);
+    }
     let mut args = args.to_vec();
     if matches!(func, Lag | Lead) && matches!(args.len(), 1 | 2) {
         let defaults = [integer(1), Rex::literal(Value::Null, args[0].ty())];
@@ -168,7 +154,8 @@ pub(super) fn window_function(
         }
         _ => None,
     };
-    let ty = ty.ok_or_else(|| mistyped(format!("`{name}` does not apply to these operands")))?;
+    let ty =
+        ty.ok_or_else(|| mistyped(format!("`{}` does not apply to these operands", func.name())))?;
     Ok(Some((func, args, ty)))
 }
 

@@ -4,14 +4,16 @@ use crate::eval::{Claim, Effort, disagreement};
 use crate::plan::Rel;
 use crate::sql::{self, Dialect, Schema};
 
+const DIALECT: Dialect = Dialect::Generic;
+
 pub(super) fn schema() -> Schema {
     let ddl = "CREATE TABLE t (a INT, b INT, s VARCHAR, p DECIMAL(5, 2), d DATE);
                CREATE TABLE u (a INT, c BIGINT)";
-    Schema::from_ddl(ddl, Dialect::Generic).unwrap()
+    Schema::from_ddl(ddl, DIALECT).unwrap()
 }
 
 pub(super) fn bind(query: &str) -> Rel {
-    sql::bind(query, &schema(), Dialect::Generic).unwrap_or_else(|error| panic!("{query}: {error}"))
+    sql::bind(query, &schema(), DIALECT).unwrap_or_else(|error| panic!("{query}: {error}"))
 }
 
 /// Runs `plan` and `query` on random databases, and fails if their results ever differ.
@@ -25,14 +27,14 @@ pub(super) fn assert_means(plan: &Rel, query: &str) {
 /// Queries that every format must carry there and back.
 pub(super) const ROUND_TRIPS: &[&str] = &[
     "SELECT a / b, a % b, p / 4, -a, CAST(p AS INT), CAST(a AS DECIMAL(12, 2)) FROM t",
-    "SELECT s || 'it''s', upper(s), substring(s, 2, 1), CAST(s AS VARCHAR(2)), length(s) FROM t",
+    "SELECT s || 'it''s', upper(s), ltrim(s), substring(s, 2, 1), CAST(s AS VARCHAR(2)), length(s) FROM t",
     r"SELECT s LIKE 'a%', s LIKE 'a\%', s LIKE '\_' ESCAPE '', s LIKE 'a!_' ESCAPE '!' FROM t",
     "SELECT CASE WHEN a IN (1, 2) THEN p WHEN a IS NULL THEN 1 END, coalesce(a, p) FROM t",
     "SELECT d + INTERVAL '1' MONTH, extract(year FROM d) FROM t WHERE d > DATE '2000-01-02'",
     "SELECT a, avg(b), sum(p), count(DISTINCT s), min(d) FILTER (WHERE b > 0) FROM t GROUP BY a",
     "SELECT a, b, grouping(b, a), count(*) FROM t GROUP BY ROLLUP (a, b)",
     "SELECT a, rank() OVER (PARTITION BY b ORDER BY a DESC NULLS LAST),
-            sum(b) OVER (ORDER BY a RANGE BETWEEN 1 PRECEDING AND CURRENT ROW) FROM t",
+            sum(b) OVER (ORDER BY a, b ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) FROM t",
     "SELECT a FROM t WHERE a NOT IN (SELECT c FROM u)",
     "SELECT a > ALL (SELECT c FROM u), (SELECT max(c) FROM u WHERE u.a = t.a) FROM t",
     "SELECT c FROM t JOIN u ON t.a = c WHERE EXISTS (SELECT 1 FROM t x WHERE x.b = u.a
@@ -42,5 +44,8 @@ pub(super) const ROUND_TRIPS: &[&str] = &[
     "WITH w AS (SELECT a FROM t WHERE b > 0) SELECT x.a, y.a FROM w x, w y WHERE x.a < y.a",
     "SELECT a FROM t ORDER BY a DESC NULLS LAST LIMIT 2 OFFSET 1",
     "SELECT * FROM (VALUES (1, 'x'), (2.5, NULL)) v",
+    "SELECT sum(c) / 2, avg(a) / 2, var_samp(a) FROM u",
+    "SELECT sign(a), round(p), round(p, 1), trunc(p), floor(p), left(s, a), replace(s, s, 'x') FROM t",
+    "SELECT d + INTERVAL '25 hours', d - d, CAST(p AS DECIMAL(5, 1)) FROM t",
     "SELECT 1",
 ];

@@ -79,7 +79,7 @@ impl Survey {
     fn function(&mut self, function: UserFunction) {
         match function.volatility {
             Volatility::Volatile => self.volatile = Some(function.name.as_str()),
-            Volatility::Undeclared => drop(self.undeclared.insert(function.name.as_str())),
+            Volatility::Undeclared => drop(self.undeclared.insert(function.label())),
             _ => {}
         }
     }

@@ -1,21 +1,23 @@
 //! Aggregate operators and their calls. Some of Calcite's functions are several of the plan's.
 
+use super::call::{Callee, stated};
 use super::cursor::{CURLY, Cursor, ROUND, SQUARE};
-use super::literal::Type;
 use super::outline::Operator;
-use super::rex::{Scope, operator_name};
+use super::rex::Scope;
 use super::window::sort_direction;
-use super::{Input, Reader, call};
+use super::{Input, Reader};
 use crate::Result;
 use crate::interop::build::{self, at, call, integer, named, unsupported};
 use crate::plan::{
-    AggCall, AggFunc, Aggregate, Attribute, DataType, Decimal, Func, Named, Op, Rel, RelKind, Rex,
-    SortKey, Value, Volatility, WindowCall, WindowFunc,
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Named, Op, Rel, RelKind, Rex, SortKey,
+    WindowCall, WindowFunc, calcite,
 };
 
 /// Adds the plain call with this function, operands and type to an aggregate or a window, and
 /// gives its column.
 pub(super) type Emit<'e> = &'e mut dyn FnMut(AggFunc, Vec<Rex>, DataType) -> Rex;
+
+type Head = (Callee, Option<DataType>);
 
 impl Reader<'_> {
     pub(super) fn aggregate(&mut self, operator: &Operator, input: Input) -> Result<Input> {
@@ -27,7 +29,7 @@ impl Reader<'_> {
             position.ok_or_else(|| build::invalid("this column is not in `group`"))
         };
         let mut grouping_sets: Option<Vec<Vec<usize>>> = None;
-        if let Some(text) = operator.get("groups") {
+        if let Some(text) = operator.list("groups") {
             let sets = text.whole(|text| text.list(SQUARE, set))?;
             let sets = sets.iter().map(|set| set.iter().map(position).collect::<Result<_>>());
             let sets: Vec<_> = sets.collect::<Result<_>>().map_err(|e| at(e, text.origin()))?;
@@ -42,10 +44,10 @@ impl Reader<'_> {
             key_columns.iter().map(|key| Named::column(&key.attribute)).collect();
         let (mut calls, mut row_numbers) = (Vec::<Named<AggCall>>::new(), Vec::new());
         for (name, value) in &operator.attributes {
-            if matches!(*name, "group" | "groups" | "hints") {
+            if matches!(*name, "group" | "groups") && value.rest().starts_with(['{', '[']) {
                 continue;
             }
-            let (function, mut template, within) =
+            let ((callee, ty), mut template, within) =
                 value.whole(|text| self.call_text(text, &mut scope))?;
             if !within.is_empty() {
                 if grouping_sets.is_some() {
@@ -56,22 +58,17 @@ impl Reader<'_> {
                 }
                 row_numbers.extend(first_of_each(&mut template, &keys, within)?);
             }
-            if function == "GROUPING" {
+            if callee.name().starts_with("GROUPING") {
                 let known = template.args.iter().try_for_each(|key| position(key).map(drop));
                 known.map_err(|error| at(error, value.origin()))?;
             }
-            let result = lower(
-                &function,
-                template.args.clone(),
-                template.distinct,
-                &mut |func, args, ty| {
-                    let value = AggCall { func, args, ..template.clone() };
-                    let attribute = Attribute::new(*name, ty);
-                    let column = Rex::column(&attribute);
-                    calls.push(Named { attribute, value });
-                    column
-                },
-            );
+            let result = lower(&callee, ty, template.args.clone(), &mut |func, args, ty| {
+                let value = AggCall { func, args, ..template.clone() };
+                let attribute = Attribute::new(*name, ty);
+                let column = Rex::column(&attribute);
+                calls.push(Named { attribute, value });
+                column
+            });
             outputs.push(named(name, result.map_err(|error| at(error, value.origin()))?));
         }
         let mut key_columns = key_columns;
@@ -83,21 +80,22 @@ impl Reader<'_> {
         Ok(Input::new(build::project_if_needed(Rel::new(RelKind::Aggregate(aggregate)), outputs)))
     }
 
-    /// A call's name, its operands and options, and the columns of WITHIN DISTINCT.
+    /// What a call calls and the type that it states, its operands and options, and the columns of WITHIN DISTINCT.
     fn call_text(
         &mut self,
         text: &mut Cursor,
         scope: &mut Scope,
-    ) -> Result<(String, AggCall, Vec<Rex>)> {
-        let mut function = operator_name(text)?;
+    ) -> Result<(Head, AggCall, Vec<Rex>)> {
+        let mut callee = Callee::read(text)?;
         let mut call = AggCall::new(AggFunc::Count, Vec::new());
         call.args = text.list(ROUND, |text| {
             if text.eat("APPROXIMATE") {
-                function = format!("APPROX_{function}");
+                callee = Callee::Calcite(format!("APPROX_{}", callee.name()));
             }
             call.distinct |= text.eat("DISTINCT");
             self.rex(text, scope)
         })?;
+        let ty = self.suffix(text)?.map(|it| it.ty);
         let mut within = Vec::new();
         if text.eat("WITHIN DISTINCT") {
             within = self.arguments(text, scope)?.0;
@@ -114,7 +112,7 @@ impl Reader<'_> {
             let filter = build::condition(self.rex(text, scope)?);
             call.filter = Some(filter.map_err(|error| at(error, text.since(start).origin()))?);
         }
-        Ok((function, call, within))
+        Ok(((callee, ty), call, within))
     }
 }
 
@@ -144,76 +142,34 @@ fn first_of_each(
     Ok(calls)
 }
 
-/// The value of Calcite's aggregate function `name`, over the plain calls that it emits.
-pub(super) fn lower(name: &str, args: Vec<Rex>, distinct: bool, emit: Emit) -> Result<Rex> {
-    let func = match (name, args.as_slice()) {
+/// The value of an aggregate function, over the plain calls that it emits.
+pub(super) fn lower(
+    callee: &Callee,
+    ty: Option<DataType>,
+    args: Vec<Rex>,
+    emit: Emit,
+) -> Result<Rex> {
+    let (func, ty) = match (callee.name(), args.as_slice()) {
+        ("", _) => match callee.own_window()? {
+            WindowFunc::Aggregate(func) => {
+                build::aggregate_type(func, &args)?;
+                (func, Some(stated(ty)?))
+            }
+            _ => return Err(build::invalid("this function needs a window")),
+        },
         ("LITERAL_AGG", [literal]) if literal.as_literal().is_some() => return Ok(literal.clone()),
         ("$SUM0", _) => {
-            let sum = lower("SUM", args, distinct, emit)?;
+            let sum = lower(&Callee::Calcite("SUM".into()), None, args, emit)?;
             return call(Op::Coalesce, [sum, integer(0)]);
         }
-        ("SUM", [value]) if value.ty().is_integer() => {
-            return Ok(emit(AggFunc::Sum, args.clone(), value.ty()));
-        }
-        (
-            "AVG" | "VAR_POP" | "VAR_SAMP" | "VARIANCE" | "STDDEV_POP" | "STDDEV_SAMP" | "STDDEV",
-            [value],
-        ) if value.ty().is_integer() => {
-            if distinct && name != "AVG" {
-                return Err(unsupported(format!("{name} of distinct integers")));
-            }
-            return integer_statistic(name, value, emit);
-        }
-        ("COUNT", _) => AggFunc::Count,
-        ("SUM", _) => AggFunc::Sum,
-        ("MIN", _) => AggFunc::Min,
-        ("MAX", _) => AggFunc::Max,
-        ("AVG", _) => AggFunc::Avg,
-        ("VAR_POP", _) => AggFunc::VarPop,
-        ("VAR_SAMP" | "VARIANCE", _) => AggFunc::VarSamp,
-        ("STDDEV_POP", _) => AggFunc::StddevPop,
-        ("STDDEV_SAMP" | "STDDEV", _) => AggFunc::StddevSamp,
-        ("BOOL_AND" | "EVERY" | "LOGICAL_AND", _) => AggFunc::BoolAnd,
-        ("BOOL_OR" | "SOME" | "LOGICAL_OR", _) => AggFunc::BoolOr,
-        ("SINGLE_VALUE", _) => AggFunc::SingleValue,
-        ("GROUPING" | "GROUPING_ID", _) => AggFunc::Grouping,
         ("GROUP_ID", _) => return Err(unsupported("GROUP_ID")),
-        ("BIT_AND" | "BIT_OR" | "BIT_XOR", [value]) => {
-            let function = build::user_function(name, Volatility::Immutable)?;
-            return Ok(emit(AggFunc::User(function), args.clone(), value.ty()));
+        ("AVG", [value]) if value.ty().is_integer() => {
+            let sum = emit(AggFunc::Sum, args.clone(), value.ty());
+            let count = emit(AggFunc::Count, args.clone(), DataType::BigInt);
+            return Ok(call(Op::IntDivide, [sum, count])?.cast_to(value.ty()));
         }
-        _ => {
-            let function = build::user_function(name, Volatility::Undeclared)?;
-            return Ok(emit(AggFunc::User(function), args, DataType::Unknown));
-        }
+        (name, _) => calcite::aggregate(name, &args),
     };
-    let ty = build::aggregate_type(func, &args)?;
+    let ty = ty.map_or_else(|| build::aggregate_type(func, &args), Ok)?;
     Ok(emit(func, args, ty))
-}
-
-/// Calcite computes these from sums, in the operand's type: each division truncates.
-fn integer_statistic(name: &str, value: &Rex, emit: Emit) -> Result<Rex> {
-    let ty = value.ty();
-    let sum = emit(AggFunc::Sum, vec![value.clone()], ty);
-    let count = emit(AggFunc::Count, vec![value.clone()], DataType::BigInt);
-    if name == "AVG" {
-        return call::cast(call(Op::IntDivide, [sum, count])?, Type::Plain(ty));
-    }
-    let square = |value: &Rex| call(Op::Multiply, [value.clone(), value.clone()]);
-    let squares = emit(AggFunc::Sum, vec![square(value)?], ty);
-    let spread =
-        call(Op::Subtract, [squares, call(Op::IntDivide, [square(&sum)?, count.clone()])?])?;
-    let divisor = if name.ends_with("POP") {
-        count
-    } else {
-        let single = call(Op::Eq, [count.clone(), integer(1)])?;
-        let null = Rex::literal(Value::Null, DataType::BigInt);
-        call(Op::Case, [single, null, call(Op::Subtract, [count, integer(1)])?])?
-    };
-    let mut result = call(Op::IntDivide, [spread, divisor])?;
-    if name.starts_with("STDDEV") {
-        let half = Rex::literal(Value::Exact(Decimal((1, 2).into())), DataType::Decimal(2, 1));
-        result = call(Op::Func(Func::Power), [result, half])?;
-    }
-    call::cast(result, Type::Plain(ty))
 }

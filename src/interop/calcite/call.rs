@@ -1,115 +1,93 @@
-//! Calcite's scalar operators in terms of the plan's, with Calcite's typing.
+//! The heads of calls: their names, and the operators that isoplan prints under its own.
 
-use super::literal::Type;
+use super::cursor::{Cursor, is_word};
 use crate::Result;
-use crate::interop::build::{self, call, integer, not, string, unsupported};
-use crate::plan::{DataType, Func, Op, Rex, RexKind, Value};
+use crate::interop::build::{invalid, unknown_name};
+use crate::plan::calcite::OWN;
+use crate::plan::{AggFunc, DataType, Func, Op, Rex, UserFunction, Volatility, WindowFunc};
 
-/// The call of the operator that Calcite prints as `name`.
-pub(super) fn scalar(name: &str, mut args: Vec<Rex>) -> Result<Rex> {
-    let op = match (name, args.as_slice()) {
-        ("+", [only]) => return Ok(only.clone()),
-        ("-", [_]) => Op::Negate,
-        ("/" | "/INT", [left, right]) if !is_fractional(left) && !is_fractional(right) => {
-            Op::IntDivide
+/// What a call calls.
+pub(super) enum Callee {
+    /// A function's name, or an operator such as `<=`, `IS NOT NULL` or `> SOME`, in upper case.
+    Calcite(String),
+    /// An operator of the plan, by its own name.
+    Own(String),
+    /// A function that the plan knew only by name.
+    Named(UserFunction),
+}
+
+impl Callee {
+    pub fn read(text: &mut Cursor) -> Result<Self> {
+        use Volatility::*;
+        if text.eat(OWN) {
+            let mut volatilities = [Immutable, Stable, Undeclared, Volatile].into_iter();
+            return Ok(match volatilities.find(|it| text.eat(&format!("{it:?} '"))) {
+                Some(volatility) => Self::Named(UserFunction::new(&text.quoted()?, volatility)),
+                None => Self::Own(text.take_while(is_of_name).to_lowercase()),
+            });
         }
-        ("MOD", _) => Op::Modulo,
-        ("!=", _) => Op::NotEq,
-        ("DATETIME_PLUS", _) => Op::Add,
-        ("IS NULL" | "IS UNKNOWN", _) => Op::IsNull,
-        ("IS NOT NULL" | "IS NOT UNKNOWN", _) => Op::IsNotNull,
-        ("IS TRUE", _) => Op::IsTrue,
-        ("IS NOT DISTINCT FROM", _) => Op::IsNotDistinctFrom,
-        ("IS FALSE", _) => return call(Op::IsTrue, [call(Op::Not, args)?]),
-        ("IS NOT TRUE", _) => return Ok(not(scalar("IS TRUE", args)?)),
-        ("IS NOT FALSE", _) => return Ok(not(scalar("IS FALSE", args)?)),
-        ("IS DISTINCT FROM", _) => return Ok(not(call(Op::IsNotDistinctFrom, args)?)),
-        ("NOT LIKE", _) => return Ok(not(scalar("LIKE", args)?)),
-        ("LIKE" | "ILIKE", [_, _]) => {
-            args.push(string(""));
-            return scalar(name, args);
+        text.skip_space();
+        let start = *text;
+        let name = text.take_while(is_of_name);
+        if !text.rest().starts_with('(') {
+            *text = start;
+            text.word();
         }
-        ("CHAR_LENGTH" | "CHARACTER_LENGTH", _) => Op::Func(Func::Length),
-        ("CEILING", _) => Op::Func(Func::Ceil),
-        ("TRUNCATE", _) => Op::Func(Func::Trunc),
-        ("RAND", []) => Op::Func(Func::Random),
-        ("POSITION", [_, _]) => {
-            args.reverse();
-            Op::Func(Func::Position)
+        match text.since(start).rest() {
+            "" => Err(start.expected("an expression")),
+            word if word.len() < name.len() => Ok(Self::Calcite(word.to_uppercase())),
+            _ => Ok(Self::Calcite(name.trim_end().to_uppercase())),
         }
-        ("TRIM", [side, characters, text]) => {
-            let func = match flag(side) {
-                Some("both") => Func::Trim,
-                Some("leading") => Func::LTrim,
-                Some("trailing") => Func::RTrim,
-                _ => return Err(unsupported("TRIM without a side")),
-            };
-            return call(Op::Func(func), [text.clone(), characters.clone()]);
-        }
-        ("EXTRACT", [field, _])
-            if matches!(
-                flag(field),
-                Some("year" | "quarter" | "month" | "day" | "hour" | "minute")
-            ) =>
-        {
-            Op::Func(Func::Extract)
-        }
-        ("FLOOR", [moment, unit]) if flag(unit).is_some_and(|unit| unit != "week") => {
-            let floor = call(Op::Func(Func::DateTrunc), [unit.clone(), moment.clone()])?;
-            return Ok(floor.cast_to(moment.ty()));
-        }
-        // These share a name with a function of the plan, but not its meaning.
-        ("EXTRACT" | "GREATEST" | "LEAST", _) | ("FLOOR" | "CEIL", [_, _]) => {
-            return build::unknown_call(&format!("calcite_{name}"), args);
-        }
-        _ => match Op::from_name(&name.to_lowercase()) {
-            Some(op) if !matches!(op, Op::Cast | Op::Func(Func::TryCast)) => op,
-            _ => return build::unknown_call(name, args),
-        },
-    };
-    let has_date = args.iter().any(|arg| arg.ty() == DataType::Date);
-    let result = call(op, args)?;
-    // A date plus an interval stays a date.
-    if matches!(op, Op::Add | Op::Subtract) && has_date && result.ty() == DataType::Timestamp {
-        return Ok(result.cast_to(DataType::Date));
     }
-    Ok(result)
-}
 
-/// Whether `/` keeps a fraction for this operand.
-fn is_fractional(operand: &Rex) -> bool {
-    !operand.ty().is_integer() && operand.ty() != DataType::Null
-}
+    /// Calcite's name for it; empty if it is not Calcite's.
+    pub fn name(&self) -> &str {
+        if let Self::Calcite(name) = self { name } else { "" }
+    }
 
-/// The lower-case name in `FLAG(NAME)`, which is read as a string.
-fn flag(operand: &Rex) -> Option<&str> {
-    match operand.kind() {
-        RexKind::Literal(Value::String(name)) => Some(name),
-        _ => None,
+    /// The call of an operator that is not Calcite's.
+    pub fn own_scalar(&self, args: Vec<Rex>, ty: Option<DataType>) -> Result<Rex> {
+        let op = match self {
+            Self::Named(function) => Op::User(*function),
+            Self::Own(name) | Self::Calcite(name) => {
+                Op::from_name(name).ok_or_else(|| unknown(name))?
+            }
+        };
+        let ty = stated(ty)?;
+        let applies = match op {
+            Op::Cast | Op::Func(Func::TryCast) => args.len() == 1,
+            _ => (op.result_type(&args.iter().map(Rex::ty).collect::<Vec<_>>()))
+                .is_some_and(|result| DataType::common(result, ty).is_some()),
+        };
+        if !applies {
+            return Err(invalid(format!("`{}` gives no {ty} for these operands", op.name())));
+        }
+        Ok(Rex::call(op, args, ty))
+    }
+
+    /// The aggregate or window function that is not Calcite's.
+    pub fn own_window(&self) -> Result<WindowFunc> {
+        match self {
+            Self::Named(function) => Ok(WindowFunc::Aggregate(AggFunc::User(UserFunction {
+                ordered: true,
+                ..*function
+            }))),
+            Self::Own(name) | Self::Calcite(name) => {
+                WindowFunc::from_name(name).ok_or_else(|| unknown(name))
+            }
+        }
     }
 }
 
-/// Calcite's CAST, which cuts off the digits that the plan's would round.
-pub(super) fn cast(operand: Rex, to: Type) -> Result<Rex> {
-    let (from, target) = (operand.ty(), to.data_type());
-    let scale = |ty| match ty {
-        DataType::Decimal(_, scale) => Some(scale),
-        _ if ty.is_integer() => Some(0),
-        _ => None,
-    };
-    let operand = match (to, scale(target)) {
-        _ if from == DataType::Null => operand,
-        (Type::Char(_), _) => return Err(unsupported("a cast to CHAR, which pads")),
-        (Type::Seconds(DataType::Timestamp, digits), _) if digits < 6 && from.is_string() => {
-            return Err(unsupported("a cast of a string to a timestamp that drops digits"));
-        }
-        (_, Some(kept))
-            if (from.is_exact() || from.is_float()) && scale(from).is_none_or(|own| own > kept) =>
-        {
-            let digits = (kept > 0).then(|| integer(kept.into()));
-            call(Op::Func(Func::Trunc), std::iter::once(operand).chain(digits))?
-        }
-        _ => operand,
-    };
-    Ok(operand.cast_to(target))
+fn is_of_name(c: char) -> bool {
+    is_word(c) || " +-*/%<>=!|.".contains(c)
+}
+
+fn unknown(name: &str) -> crate::Error {
+    unknown_name(format!("isoplan has no such operator as `{name}` here"))
+}
+
+/// The type of a call that is not Calcite's.
+pub(super) fn stated(ty: Option<DataType>) -> Result<DataType> {
+    ty.ok_or_else(|| invalid("this call needs a `:TYPE`"))
 }

@@ -151,18 +151,23 @@ impl<'a> Cursor<'a> {
 
     /// The text of a string, whose opening quote was read.
     pub fn quoted(&mut self) -> Result<String> {
+        self.until_quote('\'')
+    }
+
+    /// The text up to a `quote` that is not doubled, which is read too.
+    pub fn until_quote(&mut self, quote: char) -> Result<String> {
         let start = *self;
         let mut text = String::new();
         loop {
-            text.push_str(self.take_while(|c| c != '\''));
+            text.push_str(self.take_while(|c| c != quote));
             if self.rest().is_empty() {
                 return Err(Error::Syntax("a string is not closed".into(), start.origin()));
             }
             self.at += 1;
-            if !self.rest().starts_with('\'') {
+            if !self.rest().starts_with(quote) {
                 return Ok(text);
             }
-            text.push('\'');
+            text.push(quote);
             self.at += 1;
         }
     }

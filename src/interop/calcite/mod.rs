@@ -1,7 +1,7 @@
 //! Reads the plans that Apache Calcite and Flink print for `EXPLAIN`.
 //!
-//! The result means what Calcite means: integer division and the average of integers truncate, and
-//! so does a cast to fewer digits. Whatever the text leaves open is refused, never guessed.
+//! A call has a meaning only where both engines give it the same, which `plan::calcite` says.
+//! Whatever else the text leaves open is refused, never guessed.
 
 mod aggregate;
 mod call;
@@ -18,8 +18,12 @@ mod window;
 
 use std::sync::Arc;
 
-use crate::plan::{Attribute, Catalog, Rel, Rex, RexKind};
+use crate::plan::{Attribute, Catalog, CteRef, DataType, Rel, Rex, RexKind};
+use crate::tree::Origin;
 use crate::{Error, Result};
+
+/// Each use of a shared expression copies it, so a short text can stand for a huge plan.
+const MAX_COPIED: usize = 8 << 20;
 
 /// Reads a plan from Calcite's explain text, looking its tables up in `catalog`.
 ///
@@ -28,9 +32,9 @@ use crate::{Error, Result};
 ///
 /// ```
 /// use isoplan::interop::calcite;
-/// use isoplan::sql::{Dialect, Schema};
+/// use isoplan::sql::Schema;
 ///
-/// let schema = Schema::from_ddl("CREATE TABLE emp (id INT, sal INT)", Dialect::Generic)?;
+/// let schema = Schema::from_ddl("CREATE TABLE emp (id INT, sal INT)", Default::default())?;
 /// let text = "LogicalFilter(condition=[SEARCH($1, Sarg[[10..20)])])
 ///               LogicalTableScan(table=[[hr, EMP]])";
 /// assert_eq!(calcite::read(text, &schema)?.output().len(), 2);
@@ -39,7 +43,15 @@ use crate::{Error, Result};
 pub fn read(text: &str, catalog: &dyn Catalog) -> Result<Rel> {
     let source = cursor::Source::new(text);
     let root = outline::parse(source.cursor())?;
-    let plan = Reader { catalog, outer: Vec::new(), depth: 0 }.relation(&root, 0)?;
+    let plan = Reader {
+        catalog,
+        outer: Vec::new(),
+        recursions: Vec::new(),
+        types: Vec::new(),
+        depth: 0,
+        copied: 0,
+    }
+    .relation(&root, 0)?;
     match plan.row.width {
         Width::Unknown => Err(unknown_width(&root)),
         _ => Ok(plan.rel),
@@ -49,7 +61,25 @@ pub fn read(text: &str, catalog: &dyn Catalog) -> Result<Rel> {
 struct Reader<'c> {
     catalog: &'c dyn Catalog,
     outer: Vec<Variable>,
+    /// What the steps of the enclosing recursive queries scan, innermost last.
+    recursions: Vec<CteRef>,
+    /// The described types of the tables read so far, which the text knows only by name.
+    types: Vec<DataType>,
     depth: usize,
+    /// The bytes of text that the plan holds more than once.
+    copied: usize,
+}
+
+impl Reader<'_> {
+    /// Counts a copy of an expression whose text, with its own copies, has so many bytes.
+    fn copy(&mut self, bytes: usize) -> Result<()> {
+        self.copied = self.copied.saturating_add(bytes);
+        if self.copied > MAX_COPIED {
+            let message = "the plan's shared expressions unfold too far";
+            return Err(Error::Limit(message.into(), Origin::UNKNOWN));
+        }
+        Ok(())
+    }
 }
 
 /// The row of an enclosing operator, as a correlated plan reads it.

@@ -22,6 +22,12 @@ impl<'a> Operator<'a> {
         self.attributes.iter().find(|(name, _)| *name == key).map(|(_, value)| *value)
     }
 
+    /// The attribute `key` whose value is a list, and so is no column of that name.
+    pub fn list(&self, key: &str) -> Option<Cursor<'a>> {
+        let is_it = |(name, value): &&(&str, Cursor)| *name == key && value.rest().starts_with('[');
+        self.attributes.iter().find(is_it).map(|(_, value)| *value)
+    }
+
     pub fn require(&self, key: &str) -> Result<Cursor<'a>> {
         let missing = || Error::Invalid(format!("{} needs `{key}`", self.name), self.origin);
         self.get(key).ok_or_else(missing)
@@ -29,7 +35,7 @@ impl<'a> Operator<'a> {
 
     /// Fails on an attribute that `known` rejects: to skip one could change the plan's meaning.
     pub fn only(&self, known: impl Fn(&str) -> bool) -> Result<()> {
-        match self.attributes.iter().find(|(key, _)| !known(key) && *key != "hints") {
+        match self.attributes.iter().find(|(key, _)| !known(key)) {
             Some((key, value)) => Err(Error::Unsupported(
                 format!("the attribute `{key}` of {}", self.name),
                 value.origin(),
@@ -94,6 +100,8 @@ fn line<'a>(text: &mut Cursor<'a>) -> Result<Operator<'a>> {
     if text.rest().starts_with('(') {
         attributes = text.list(["(", ")"], attribute)?;
     }
+    // A column may have any attribute's name, but its value is never a list.
+    attributes.retain(|(key, value)| *key != "hints" || !value.rest().starts_with('['));
     // A colon opens the costs and ids that higher levels of detail add.
     let mut trailer = text.take(text.rest().find('\n').unwrap_or(text.rest().len()));
     if !trailer.eat(":") && !trailer.eat(", id =") {

@@ -1,6 +1,6 @@
 //! Projections, and Calc: a projection and a filter over numbered expressions.
 
-use super::cursor::{Cursor, SQUARE};
+use super::cursor::SQUARE;
 use super::outline::Operator;
 use super::rex::Scope;
 use super::{Input, Reader};
@@ -8,18 +8,13 @@ use crate::Result;
 use crate::interop::build::{self, at, named};
 use crate::plan::{Named, Rex};
 
-/// The most nodes that a Calc's shared expressions may unfold to.
-const MAX_UNFOLDED: usize = 1_000_000;
-
 impl Reader<'_> {
     pub(super) fn project(&mut self, operator: &Operator, input: Input) -> Result<Input> {
         let mut scope = Scope { windows: Some(Vec::new()), ..Scope::new(&input.row) };
         let is_calc = operator.name == "Calc";
         let (mut columns, mut condition) = (Vec::new(), None);
-        let mut sizes = Vec::new();
         if is_calc {
-            scope.locals = input.row.columns.iter().map(Rex::column).collect();
-            sizes.resize(scope.locals.len(), 1);
+            scope.locals = input.row.columns.iter().map(|it| (Rex::column(it), 0)).collect();
         }
         let leading = |range: &str| {
             let last = range.rsplit("..").next().and_then(|last| last.parse::<usize>().ok());
@@ -35,10 +30,14 @@ impl Reader<'_> {
         for (key, text) in &operator.attributes {
             let value = text.rest();
             match *key {
-                "variablesSet" | "hints" if value.starts_with('[') => {}
+                "variablesSet" if value.starts_with('[') => {}
+                "inputs" if value == "0" && operator.attributes.len() == 1 => {
+                    let what = "`inputs=[0]` alone, which is the first column or a constant";
+                    return Err(at(build::unsupported(what), text.origin()));
+                }
                 "inputs"
                     if value.starts_with("0..")
-                        || value == "0" && operator.get("exprs").is_some() =>
+                        || value == "0" && operator.list("exprs").is_some() =>
                 {
                     columns.extend(leading(value).map_err(|error| at(error, text.origin()))?);
                 }
@@ -59,13 +58,15 @@ impl Reader<'_> {
                             text.origin(),
                         ));
                     }
-                    sizes.push(unfolded_size(*text, &sizes)?);
+                    let before = self.copied;
                     let local = text.whole(|text| self.rex(text, &mut scope))?;
                     if local.is_volatile() {
                         let error = build::unsupported("a Calc that may share a volatile call");
                         return Err(at(error, text.origin()));
                     }
-                    scope.locals.push(local);
+                    // Its copies count where it is used.
+                    let copied = std::mem::replace(&mut self.copied, before) - before;
+                    scope.locals.push((local, value.len() + copied));
                 }
                 "$condition" if is_calc => {
                     let windows = scope.windows.take();
@@ -85,14 +86,4 @@ impl Reader<'_> {
         }
         Ok(Input::new(build::project(build::window(rel, windows), columns)))
     }
-}
-
-/// A bound on an expression's nodes once each `$tN` is replaced, which can double them every time.
-fn unfolded_size(text: Cursor, sizes: &[usize]) -> Result<usize> {
-    let uses = super::relation::numbers_after(text.rest(), "$t");
-    let size = uses.filter_map(|local| sizes.get(local)).sum::<usize>() + 1;
-    if size > MAX_UNFOLDED {
-        return Err(crate::Error::Limit("this expression unfolds too far".into(), text.origin()));
-    }
-    Ok(size)
 }

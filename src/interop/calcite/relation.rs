@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::cursor::{CURLY, Cursor, SQUARE};
-use super::literal::read_type;
 use super::outline::{MAX_DEPTH, Operator, too_deep};
 use super::rex::Scope;
 use super::window::sort_direction;
@@ -13,7 +12,8 @@ use super::{Input, Reader, Row, Variable, Width, unknown_width};
 use crate::Result;
 use crate::interop::build::{self, at, unsupported};
 use crate::plan::{
-    Attribute, DataType, Join, JoinKind, Rel, RelKind, Rex, Scan, SetKind, Sort, Values,
+    Attribute, CteId, CteRef, DataType, Join, JoinKind, Recursive, Rel, RelKind, Rex, Scan,
+    SetKind, Sort, Values,
 };
 use crate::tree::grow;
 
@@ -51,6 +51,7 @@ impl Reader<'_> {
             "Join" | "HashJoin" | "MergeJoin" | "NestedLoopJoin" | "Correlate" => {
                 self.join(operator, needed.max(mentioned))
             }
+            "RepeatUnion" => self.recursion(operator),
             "Union" => self.set_op(operator, SetKind::Union, needed),
             "Intersect" => self.set_op(operator, SetKind::Intersect, needed),
             "Minus" => self.set_op(operator, SetKind::Except, needed),
@@ -77,7 +78,8 @@ impl Reader<'_> {
         read: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let enclosing = self.outer.len();
-        let declared = operator.get("correlation").or(operator.get("variablesSet"));
+        let declared = operator.get("correlation").filter(|_| operator.name == "Correlate");
+        let declared = declared.or(operator.list("variablesSet"));
         let declared = declared.map_or("", |text| text.rest()).split(['[', ']', ',', ' ']);
         let variables = declared.filter(|name| name.starts_with("$cor"));
         let required = operator.get("requiredColumns");
@@ -93,14 +95,21 @@ impl Reader<'_> {
         result
     }
 
-    fn scan(&self, operator: &Operator) -> Result<Input> {
+    fn scan(&mut self, operator: &Operator) -> Result<Input> {
         operator.exactly::<0>()?;
         operator.only(|key| key == "table")?;
         let text = operator.require("table")?;
-        let parts = text.whole(|text| {
-            text.list(SQUARE, |text| Ok(text.take_while(|c| c != ',' && c != ']').trim()))
-        })?;
+        let parts = text.whole(table_name)?;
+        if let Some(own) = self.recursions.iter().rfind(|it| parts == [format!("${}", it.alias)]) {
+            let columns = own.columns.iter().map(Attribute::new_instance).collect();
+            return Ok(Input::new(Rel::new(RelKind::CteRef(CteRef { columns, ..own.clone() }))));
+        }
         let table = build::table(self.catalog, &parts).map_err(|error| at(error, text.origin()))?;
+        for column in &table.columns {
+            if column.ty.is_opaque() && !self.types.contains(&column.ty) {
+                self.types.push(column.ty);
+            }
+        }
         Ok(Input::new(Rel::new(RelKind::Scan(Scan::new(table, None)))))
     }
 
@@ -112,7 +121,8 @@ impl Reader<'_> {
         let rows = operator.require("tuples")?.whole(|text| {
             text.list(SQUARE, |text| text.list(CURLY, |text| self.rex(text, &mut scope)))
         })?;
-        let declared = operator.get("type").map(|text| text.whole(record_type)).transpose()?;
+        let declared = operator.get("type").map(|text| text.whole(|text| self.record_type(text)));
+        let declared = declared.transpose()?;
         if declared.is_none() && rows.is_empty() {
             let columns = (0..needed.min(MAX_MADE_UP)).map(|_| Attribute::new("", DataType::Null));
             let values = Values { columns: columns.collect(), rows };
@@ -126,6 +136,15 @@ impl Reader<'_> {
                 .collect()
         });
         Ok(Input::new(build::values(columns, rows)?))
+    }
+
+    /// `RecordType(INTEGER A, VARCHAR(20) B)`
+    fn record_type(&self, text: &mut Cursor) -> Result<Vec<Attribute>> {
+        text.expect("RecordType")?;
+        text.list(["(", ")"], |text| {
+            let ty = self.data_type(text)?.ty;
+            Ok(Attribute::new(text.take_while(|c| c != ',' && c != ')').trim(), ty))
+        })
     }
 
     fn filter(&mut self, operator: &Operator, input: Input) -> Result<Input> {
@@ -199,12 +218,35 @@ impl Reader<'_> {
         Ok(Input { rel, row })
     }
 
+    /// A recursive query as isoplan prints it, with the table that its step reads.
+    fn recursion(&mut self, operator: &Operator) -> Result<Input> {
+        operator.only(|key| matches!(key, "all" | "table" | "type"))?;
+        let [anchor, step] = operator.exactly()?;
+        let name = operator.require("table")?.whole(table_name)?.concat();
+        let name: Arc<str> = name.strip_prefix('$').unwrap_or(&name).into();
+        let columns = operator.require("type")?.whole(|text| self.record_type(text))?;
+        let (id, all) = (CteId::fresh(), is_all(operator)?);
+        let anchor = self.relation(anchor, columns.len())?.rel;
+        self.recursions.push(CteRef { id, alias: name.clone(), columns: columns.clone() });
+        let step = self.relation(step, columns.len())?.rel;
+        self.recursions.pop();
+        for part in [&anchor, &step] {
+            let meets = |(a, b): (&Attribute, &Attribute)| DataType::common(a.ty, b.ty).is_some();
+            if part.output().len() != columns.len()
+                || !part.output().iter().zip(&columns).all(meets)
+            {
+                return Err(build::invalid(
+                    "a part of this recursive query does not have its type",
+                ));
+            }
+        }
+        let recursive = Recursive { id, name, anchor, step, all, columns };
+        Ok(Input::new(Rel::new(RelKind::Recursive(recursive))))
+    }
+
     fn set_op(&mut self, operator: &Operator, kind: SetKind, needed: usize) -> Result<Input> {
         operator.only(|key| key == "all")?;
-        let all = operator.require("all")?.whole(|text| match text.eat("true") {
-            true => Ok(true),
-            false => text.expect("false").map(|()| false),
-        })?;
+        let all = is_all(operator)?;
         let inputs = operator.inputs.iter().map(|input| self.relation(input, needed));
         let inputs: Vec<Input> = inputs.collect::<Result<_>>()?;
         let known = inputs.iter().find(|input| input.row.width == Width::Known);
@@ -225,6 +267,17 @@ impl Reader<'_> {
     }
 }
 
+fn table_name<'a>(text: &mut Cursor<'a>) -> Result<Vec<&'a str>> {
+    text.list(SQUARE, |text| Ok(text.take_while(|c| c != ',' && c != ']').trim()))
+}
+
+fn is_all(operator: &Operator) -> Result<bool> {
+    operator.require("all")?.whole(|text| match text.eat("true") {
+        true => Ok(true),
+        false => text.expect("false").map(|()| false),
+    })
+}
+
 /// How many leading columns the operator's text may read.
 fn mentioned(operator: &Operator) -> usize {
     let positions = operator.attributes.iter().flat_map(|(key, text)| {
@@ -235,7 +288,7 @@ fn mentioned(operator: &Operator) -> usize {
 }
 
 /// The numbers that directly follow `mark` in `text`.
-pub(super) fn numbers_after<'t>(text: &'t str, mark: &'t str) -> impl Iterator<Item = usize> {
+fn numbers_after<'t>(text: &'t str, mark: &'t str) -> impl Iterator<Item = usize> {
     let digits = |rest: &'t str| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok();
     text.split(mark).skip(1).filter_map(digits)
 }
@@ -277,13 +330,4 @@ fn joined(left: &Row, right: &Row, kind: JoinKind) -> Row {
         (width, ..) => width,
     };
     Row { columns: [&left.columns[..], &right.columns].concat(), names: names.collect(), width }
-}
-
-/// `RecordType(INTEGER A, VARCHAR(20) B)`
-fn record_type(text: &mut Cursor) -> Result<Vec<Attribute>> {
-    text.expect("RecordType")?;
-    text.list(["(", ")"], |text| {
-        let ty = read_type(text)?.data_type();
-        Ok(Attribute::new(text.take_while(|c| c != ',' && c != ')').trim(), ty))
-    })
 }

@@ -1,11 +1,14 @@
 //! Row expressions: `$1`, `$cor0.NAME`, calls and subqueries.
 
+use super::call::Callee;
 use super::cursor::{Cursor, ROUND, is_word};
-use super::literal::{Type, read_literal, read_type};
+use super::literal::Type;
 use super::outline::{self, MAX_DEPTH, too_deep};
-use super::{Reader, Row, Variable, Width, call, sarg};
-use crate::interop::build::{self, at, string};
-use crate::plan::{DataType, Func, Named, Op, Rex, RexKind, SubqueryKind, Value, WindowCall};
+use super::{Reader, Row, Variable, Width};
+use crate::interop::build::{self, at};
+use crate::plan::{
+    DataType, Foreign, Named, Op, Rex, RexKind, SubqueryKind, Value, WindowCall, calcite,
+};
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -13,8 +16,8 @@ use crate::{Error, Result};
 pub(super) struct Scope<'r> {
     /// `$0`, `$1`, …
     pub row: &'r Row,
-    /// `$t0`, `$t1`, … of a Calc.
-    pub locals: Vec<Rex>,
+    /// `$t0`, `$t1`, … of a Calc, each with the bytes that it unfolds to.
+    pub locals: Vec<(Rex, usize)>,
     /// The window calls met so far, where they are allowed.
     pub windows: Option<Vec<Named<WindowCall>>>,
 }
@@ -65,15 +68,17 @@ impl Reader<'_> {
         } else if numbered("$t") {
             text.take(2);
             let local = scope.locals.get(text.number()?).cloned();
-            local.ok_or_else(|| build::invalid("this expression is not defined yet"))
+            let (local, bytes) =
+                local.ok_or_else(|| build::invalid("this expression is not defined yet"))?;
+            self.copy(bytes).map(|()| local)
         } else if numbered("$cor") {
             self.correlated(text)
         } else if numbered("?") {
             text.take(1);
             let name = format!("?{}", text.number()?.saturating_add(1));
-            let ty = if text.eat(":") { read_type(text)?.data_type() } else { DataType::Unknown };
+            let ty = self.suffix(text)?.map_or(DataType::Unknown, |it| it.ty);
             Ok(Rex::new(RexKind::Param(name.into()), ty))
-        } else if let Some(literal) = read_literal(text)? {
+        } else if let Some(literal) = self.literal(text)? {
             Ok(literal)
         } else {
             self.call(text, scope)
@@ -129,43 +134,30 @@ impl Reader<'_> {
     }
 
     fn call(&mut self, text: &mut Cursor, scope: &mut Scope) -> Result<Rex> {
-        let name = operator_name(text)?;
-        if !text.rest().starts_with('(') {
-            return match name.as_str() {
-                "LOCALTIMESTAMP" | "LOCALTIME" | "USER" | "SESSION_USER" | "SYSTEM_USER" | "PI" => {
-                    build::unknown_call(&name, Vec::new())
-                }
-                _ if name.starts_with("CURRENT_") => call::scalar(&name, Vec::new()),
-                _ => Err(text.expected("`(`")),
-            };
+        let callee = Callee::read(text)?;
+        let name = callee.name();
+        if !text.rest().starts_with('(') && (calcite::is_niladic(name) || name == "PI") {
+            return calcite::call(name, Vec::new());
         }
-        if let Some(rex) = self.special_form(&name, text, scope)? {
+        if let Some(rex) = self.special_form(name, text, scope)? {
             return Ok(rex);
         }
         let (args, distinct) = self.arguments(text, scope)?;
-        if let Some(rex) = self.over(&name, &args, distinct, text, scope)? {
+        let ty = self.suffix(text)?;
+        let stated = ty.as_ref().map(|it| it.ty);
+        if let Some(rex) = self.over((&callee, stated), &args, distinct, text, scope)? {
             return Ok(rex);
         }
-        let ty = if text.eat(":") { Some(read_type(text)?) } else { None };
-        match (name.as_str(), args.as_slice(), ty) {
+        match (name, args.as_slice(), ty) {
             _ if distinct => Err(text.expected("`OVER`")),
-            ("CAST", [operand], Some(ty)) => call::cast(operand.clone(), ty),
-            ("SAFE_CAST" | "TRY_CAST", [operand], Some(ty)) => {
-                let cast = call::cast(operand.clone(), ty)?;
-                Ok(match cast.as_call(Op::Cast).filter(|_| cast != *operand) {
-                    Some(args) => Rex::call(Op::Func(Func::TryCast), args.to_vec(), cast.ty()),
-                    None => cast,
-                })
+            ("", ..) => callee.own_scalar(args, stated),
+            ("CAST" | "SAFE_CAST" | "TRY_CAST", [operand], Some(ty)) => {
+                calcite::cast(name, operand.clone(), ty.of_cast(), &ty.name)
             }
-            ("CAST" | "SAFE_CAST" | "TRY_CAST", ..) => {
-                Err(build::invalid("a cast takes one operand and a `:TYPE`"))
-            }
-            _ => {
-                let result = build::declared(call::scalar(&name, args)?, self.catalog);
-                match ty {
-                    Some(ty) => call::cast(result, Type::Plain(ty.data_type())),
-                    None => Ok(result),
-                }
+            ("CAST", ..) => Err(build::invalid("a cast takes one operand and a `:TYPE`")),
+            (_, _, ty) => {
+                let result = build::declared(calcite::call(name, args)?, self.catalog);
+                ty.map_or(Ok(result.clone()), |ty| typed(result, &ty))
             }
         }
     }
@@ -197,11 +189,9 @@ impl Reader<'_> {
         let mut inner = *text;
         inner.expect("(")?;
         let rex = if name == "FLAG" {
-            string(&inner.word().to_lowercase())
+            Foreign::symbol(&format!("FLAG({})", inner.take_while(|c| c != ')').to_uppercase()))
         } else if name == "SEARCH" {
-            let operand = self.rex(&mut inner, scope)?;
-            inner.expect(",")?;
-            sarg::search(&operand, &mut inner)?
+            self.search(&mut inner, scope)?
         } else if name == "EXISTS" {
             self.subquery(SubqueryKind::Exists, &mut inner, scope)?
         } else if name == "$SCALAR_QUERY" {
@@ -238,18 +228,15 @@ impl Reader<'_> {
     }
 }
 
-/// A function's name, or an operator such as `<=`, `IS NOT NULL` or `> SOME`, in upper case.
-pub(super) fn operator_name(text: &mut Cursor) -> Result<String> {
-    text.skip_space();
-    let start = *text;
-    let name = text.take_while(|c| is_word(c) || " +-*/%<>=!|.".contains(c));
-    if !text.rest().starts_with('(') {
-        *text = start;
-        text.word();
+/// A call that the text labels with its type.
+fn typed(call: Rex, ty: &Type) -> Result<Rex> {
+    let RexKind::Call(Op::User(function), args) = call.kind() else {
+        return calcite::cast("CAST", call, ty.of_cast(), &ty.name);
+    };
+    let mut function = *function;
+    if let Some(name) = Foreign::Calcite.spelling(function) {
+        function.name =
+            Foreign::Calcite.function(&format!("{name}:{}", ty.name), function.volatility).name;
     }
-    match text.since(start).rest() {
-        "" => Err(start.expected("an expression")),
-        word if word.len() < name.len() => Ok(word.to_uppercase()),
-        _ => Ok(name.trim_end().to_uppercase()),
-    }
+    Ok(Rex::call(Op::User(function), args.clone(), ty.of_cast()))
 }

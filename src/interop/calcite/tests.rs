@@ -1,6 +1,8 @@
 use super::read;
+use crate::Error;
 use crate::interop::testing::{ROUND_TRIPS, assert_means, bind, schema};
 use crate::plan::Format;
+use crate::sql::write;
 
 const SCAN: &str = "LogicalTableScan(table=[[CATALOG, SALES, T]])";
 
@@ -16,13 +18,12 @@ fn check(text: &str, query: &str) {
 fn expressions_have_calcites_meaning() {
     for (expression, sql) in [
         ("/($0, $1)", "a / b"),
-        ("/($3, 4)", "p / 4"),
         ("CAST($3):INTEGER NOT NULL", "trunc(p)"),
-        ("CAST($3):DECIMAL(5, 1)", "trunc(p, 1)"),
+        ("ISOPLAN./($3, 4):DECIMAL", "p / 4"),
         ("IS NOT FALSE(>($0, -1))", "a > -1 IS NOT FALSE"),
-        (r"LIKE($2, _UTF-16LE'\%')", r"s LIKE '\%' ESCAPE ''"),
+        ("LIKE($2, _UTF-16LE'a%')", "s LIKE 'a%'"),
         ("TRIM(FLAG(LEADING), 'a', $2)", "ltrim(s, 'a')"),
-        ("POSITION('a', $2)", "strpos(s, 'a')"),
+        ("POSITION('a', 'ba')", "2"),
         ("||($2, 'a'']), ':VARCHAR(9) CHARACTER SET \"UTF-16LE\")", "s || 'a'']), '"),
         ("+($4, 172800000:INTERVAL DAY)", "d + 2"),
         ("SEARCH($0, Sarg[1, (2..4], [7..+∞)])", "a IN (1, 3, 4) OR a >= 7"),
@@ -43,9 +44,7 @@ fn expressions_have_calcites_meaning() {
 fn aggregates_have_calcites_meaning() {
     for (call, sql) in [
         ("AVG($0)", "trunc(avg(a))"),
-        ("AVG($3)", "avg(p)"),
         ("$SUM0(DISTINCT $0)", "coalesce(sum(DISTINCT a), 0)"),
-        ("VAR_POP($0)", "(sum(a * a) - sum(a) * sum(a) / count(a)) / count(a)"),
         (
             "SUM($0) WITHIN DISTINCT ($2)",
             "(SELECT sum(a) FROM (SELECT DISTINCT a, b, s FROM t) x WHERE x.b IS NOT DISTINCT FROM t.b)",
@@ -102,6 +101,54 @@ fn written_plans_are_read_back() {
 }
 
 #[test]
+fn what_the_engines_dispute_is_printed_back_and_is_no_sql() {
+    let calls = [
+        "/($3, 4)",
+        "CAST($3):DECIMAL(5, 1)",
+        "CAST($0):TINYINT",
+        "CAST($2):CHAR(3)",
+        "CAST($2):TIMESTAMP(0)",
+        "TRY_CAST($2)",
+        "UPPER($2)",
+        "CHAR_LENGTH($2)",
+        "LPAD($2, -1, 'x')",
+        "SUBSTRING($2, 0, 2)",
+        r"LIKE($2, '\%')",
+        "+($4, 3600000:INTERVAL SECOND)",
+        ">(POWER($0, $1), 1)",
+        "SEARCH(LN($0), Sarg[(1..2]])",
+        "FLOOR($4, FLAG(WEEK))",
+        "LAST_VALUE($0) OVER (ORDER BY $1)",
+        "VAR_SAMP($0) OVER ()",
+        "AVG($3) OVER ()",
+        "1.1E0:FLOAT",
+        "X'ab':BINARY(1)",
+        "2020-01-01 00:00:00.123456789:TIMESTAMP(9)",
+        "LOCALTIMESTAMP",
+    ];
+    for call in calls {
+        let text = format!("LogicalProject(X=[{call}])\n  LogicalTableScan(table=[[t]])\n");
+        let plan = read(&text, &schema()).unwrap_or_else(|error| panic!("{call}: {error}"));
+        let printed = plan.explain(Format::Calcite).unwrap();
+        assert!(printed.contains(call), "{printed}");
+        assert!(matches!(write(&plan, Default::default()), Err(Error::Unsupported(..))), "{call}");
+    }
+}
+
+#[test]
+fn copies_are_bounded_by_their_bytes() {
+    let long = format!("'{}'", "x".repeat(100_000));
+    let doubled: String =
+        (3..15).map(|at| format!(", expr#{at}=[||($t{0}, $t{0})]", at - 1)).collect();
+    let calc = format!("Calc(expr#0..1=[{{inputs}}], expr#2=[{long}]{doubled}, X=[$t14])");
+    let nested = "SEARCH(".repeat(40) + "true" + &", Sarg[false, true])".repeat(40);
+    for operator in [calc, format!("Filter(condition=[{nested}])")] {
+        let text = format!("{operator}\n  LogicalTableScan(table=[[U]])");
+        assert!(matches!(read(&text, &schema()), Err(Error::Limit(..))));
+    }
+}
+
+#[test]
 fn errors_point_at_their_cause() {
     let over_scan = |operator: &str| format!("{operator}\n  {SCAN}");
     let padded = over_scan("LogicalJoin(condition=[true], joinType=[left])")
@@ -146,5 +193,5 @@ fn damaged_text_never_panics() {
         "NOT(".repeat(5000),
         ")".repeat(5000)
     );
-    assert!(matches!(read(&deep, &schema), Err(crate::Error::Limit(..))));
+    assert!(matches!(read(&deep, &schema), Err(Error::Limit(..))));
 }

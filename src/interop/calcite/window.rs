@@ -1,22 +1,22 @@
 //! Window calls: `OVER` inside a projection, and the groups of a Window operator.
 
+use super::call::{Callee, stated};
 use super::cursor::{CURLY, Cursor, SQUARE};
-use super::literal::read_literal;
 use super::outline::Operator;
-use super::rex::{Scope, operator_name};
+use super::rex::Scope;
 use super::{Input, Reader, aggregate};
 use crate::Result;
 use crate::interop::build::{self, at, named, unsupported};
 use crate::plan::{
-    Attribute, Frame, FrameBound, FrameUnits, Named, Rex, RexKind, SortKey, Value, WindowCall,
-    WindowFunc,
+    Attribute, DataType, Frame, FrameBound, FrameUnits, Named, Rex, RexKind, SortKey, Value,
+    WindowCall, WindowFunc, calcite,
 };
 
 impl Reader<'_> {
-    /// The result of the call `name(args)`, if an OVER clause comes next.
+    /// The result of a call of `callee` and its stated type, if an OVER clause comes next.
     pub(super) fn over(
         &mut self,
-        name: &str,
+        (callee, ty): (&Callee, Option<DataType>),
         args: &[Rex],
         distinct: bool,
         text: &mut Cursor,
@@ -37,14 +37,14 @@ impl Reader<'_> {
         if text.eat("ORDER BY") {
             window.order = text.commas(|text| sort_direction(self.rex(text, scope)?, text))?;
         }
-        window.frame = frame(text)?;
+        window.frame = self.frame(text)?;
         text.expect(")")?;
         let reads =
             |arg: &Rex| calls.iter().any(|call| arg.references().contains(call.attribute.id));
         if window.args.iter().any(reads) {
             return Err(build::invalid("window calls cannot nest"));
         }
-        let result = lower(name, &window, &mut calls);
+        let result = lower(callee, ty, &window, &mut calls);
         scope.windows = Some(calls);
         result.map(Some)
     }
@@ -65,13 +65,13 @@ impl Reader<'_> {
             if text.eat("order by") {
                 window.order = text.list(SQUARE, |text| self.sort_key(text, &mut scope))?;
             }
-            window.frame = frame(&mut text)?;
+            window.frame = self.frame(&mut text)?;
             text.expect("aggs")?;
             let results = text.list(SQUARE, |text| {
-                let name = operator_name(text)?;
+                let callee = Callee::read(text)?;
                 (window.args, window.distinct) = self.arguments(text, &mut scope)?;
                 window.ignore_nulls = text.eat("IGNORE NULLS");
-                lower(&name, &window, &mut calls).map_err(|error| at(error, value.origin()))
+                lower(&callee, None, &window, &mut calls).map_err(|error| at(error, value.origin()))
             })?;
             text.expect(")")?;
             text.finish()?;
@@ -98,56 +98,72 @@ pub(super) fn sort_direction(expr: Rex, text: &mut Cursor) -> Result<SortKey> {
     Ok(SortKey { expr, descending, nulls_first })
 }
 
-fn frame(text: &mut Cursor) -> Result<Frame> {
-    let units =
-        [("ROWS", FrameUnits::Rows), ("RANGE", FrameUnits::Range), ("GROUPS", FrameUnits::Groups)];
-    let Some((_, units)) = units.into_iter().find(|(word, _)| text.eat(word)) else {
-        return Ok(Frame::DEFAULT);
-    };
-    if !text.eat("BETWEEN") {
-        return Ok(Frame::new(units, bound(text, "PRECEDING")?, FrameBound::CurrentRow));
+impl Reader<'_> {
+    fn frame(&self, text: &mut Cursor) -> Result<Frame> {
+        let units = [
+            ("ROWS", FrameUnits::Rows),
+            ("RANGE", FrameUnits::Range),
+            ("GROUPS", FrameUnits::Groups),
+        ];
+        let Some((_, units)) = units.into_iter().find(|(word, _)| text.eat(word)) else {
+            return Ok(Frame::DEFAULT);
+        };
+        if !text.eat("BETWEEN") {
+            return Ok(Frame::new(units, self.bound(text, "PRECEDING")?, FrameBound::CurrentRow));
+        }
+        let start = self.bound(text, "PRECEDING")?;
+        text.expect("AND")?;
+        Ok(Frame::new(units, start, self.bound(text, "FOLLOWING")?))
     }
-    let start = bound(text, "PRECEDING")?;
-    text.expect("AND")?;
-    Ok(Frame::new(units, start, bound(text, "FOLLOWING")?))
+
+    /// One end of a frame; `outward` is the only side on which it can be unbounded.
+    fn bound(&self, text: &mut Cursor, outward: &str) -> Result<FrameBound> {
+        if text.eat("CURRENT ROW") {
+            return Ok(FrameBound::CurrentRow);
+        }
+        if text.eat("UNBOUNDED") {
+            text.expect(outward)?;
+            return Ok(FrameBound::Unbounded);
+        }
+        let start = *text;
+        let distance = match self.literal(text)?.as_ref().map(Rex::kind) {
+            Some(RexKind::Literal(value)) if *value != Value::Null => value.clone(),
+            _ => return Err(start.expected("a constant")),
+        };
+        if text.eat("PRECEDING") {
+            return Ok(FrameBound::Preceding(distance));
+        }
+        text.expect("FOLLOWING")?;
+        Ok(FrameBound::Following(distance))
+    }
 }
 
-/// One end of a frame; `outward` is the only side on which it can be unbounded.
-fn bound(text: &mut Cursor, outward: &str) -> Result<FrameBound> {
-    if text.eat("CURRENT ROW") {
-        return Ok(FrameBound::CurrentRow);
-    }
-    if text.eat("UNBOUNDED") {
-        text.expect(outward)?;
-        return Ok(FrameBound::Unbounded);
-    }
-    let start = *text;
-    let distance = match read_literal(text)?.as_ref().map(Rex::kind) {
-        Some(RexKind::Literal(value)) if *value != Value::Null => value.clone(),
-        _ => return Err(start.expected("a constant")),
-    };
-    if text.eat("PRECEDING") {
-        return Ok(FrameBound::Preceding(distance));
-    }
-    text.expect("FOLLOWING")?;
-    Ok(FrameBound::Following(distance))
-}
-
-/// The value of the function `name` over `window`, whose plain calls are added to `calls`.
-fn lower(name: &str, window: &WindowCall, calls: &mut Vec<Named<WindowCall>>) -> Result<Rex> {
+/// The value of `callee` over `window`, whose plain calls are added to `calls`.
+fn lower(
+    callee: &Callee,
+    ty: Option<DataType>,
+    window: &WindowCall,
+    calls: &mut Vec<Named<WindowCall>>,
+) -> Result<Rex> {
     let mut emit = |func, args, ty| {
         let attribute = Attribute::new("", ty);
         let column = Rex::column(&attribute);
         calls.push(Named { attribute, value: WindowCall { func, args, ..window.clone() } });
         column
     };
-    if let Some((func, args, ty)) = build::window_function(&name.to_lowercase(), &window.args)? {
-        return Ok(emit(func, args, ty));
+    let func = match callee {
+        Callee::Calcite(name) => calcite::window(name, &window.args, window.ignore_nulls),
+        _ => Some(callee.own_window()?),
+    };
+    if let Some(func) = func
+        && let Some((func, args, usual)) = build::window_function(func, &window.args)?
+    {
+        return Ok(emit(func, args, if callee.name().is_empty() { stated(ty)? } else { usual }));
     }
-    if name.starts_with("GROUPING") {
+    if callee.name().starts_with("GROUPING") {
         return Err(unsupported("GROUPING over a window"));
     }
-    aggregate::lower(name, window.args.clone(), window.distinct, &mut |func, args, ty| {
+    aggregate::lower(callee, ty, window.args.clone(), &mut |func, args, ty| {
         emit(WindowFunc::Aggregate(func), args, ty)
     })
 }

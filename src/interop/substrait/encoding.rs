@@ -21,11 +21,11 @@ pub(super) const MAX_DEPTH: usize = 4000;
 const RELATIONS: u64 = 3;
 const GROUPING: [u64; 2] = [4, 3];
 
+/// The numbers of `Plan.extension_uris` and of each one's `uri`, which URNs have replaced.
+const URI: [u64; 2] = [1, 2];
+
 pub(super) fn too_large() -> Error {
-    Error::Limit(
-        "the Substrait plan nests too deeply or has too many nodes".into(),
-        Origin::UNKNOWN,
-    )
+    Error::Limit("the Substrait plan nests too deeply or unfolds too far".into(), Origin::UNKNOWN)
 }
 
 /// Runs `f` with enough stack for the generated code, which recurses once for each of `depth`
@@ -49,9 +49,26 @@ fn lost(field: &str) -> Error {
     unsupported(format!("{field}, which Substrait 0.{} does not have", super::write::MINOR_VERSION))
 }
 
+/// Fails if a plan says only by a URI that a function is not the standard's.
+fn require_standard(plan: &Plan, mut uris: impl Iterator<Item = impl AsRef<str>>) -> Result<()> {
+    let is_standard = |uri: &str| {
+        uri.contains("/substrait-io/substrait/")
+            || uri.trim_start_matches('/').starts_with("functions_")
+    };
+    match uris.find(|uri| plan.extension_urns.is_empty() && !is_standard(uri.as_ref())) {
+        Some(uri) => Err(lost(&format!("the extension URI `{}`", uri.as_ref()))),
+        None => Ok(()),
+    }
+}
+
 fn from_binary(bytes: &[u8]) -> Result<Plan> {
     let plan =
         Plan::decode(bytes).map_err(|error| invalid(format!("no Substrait plan: {error}")))?;
+    let inner = |message, number| {
+        fields(message).filter_map(move |(own, bytes)| bytes.filter(|_| own == number))
+    };
+    let uris = inner(bytes, URI[0]).flat_map(|declaration| inner(declaration, URI[1]));
+    require_standard(&plan, uris.map(String::from_utf8_lossy))?;
     let mut path = Vec::new();
     if keeps_fields(bytes, &plan.encode_to_vec(), &mut path) {
         return Ok(plan);
@@ -153,6 +170,11 @@ fn parse_json<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
 
 fn from_json(bytes: &[u8]) -> Result<Plan> {
     let (plan, given): (Plan, Json) = (parse_json(bytes)?, parse_json(bytes)?);
+    let uris = ["extensionUris", "extension_uris"].map(|key| given[key].as_array());
+    require_standard(
+        &plan,
+        uris.iter().flatten().copied().flatten().filter_map(|it| it["uri"].as_str()),
+    )?;
     let kept = serde_json::to_value(&plan.relations).map_err(|error| invalid(error.to_string()))?;
     match lost_key(&given["relations"], &kept) {
         Some(key) => Err(lost(&format!("the field `{key}`"))),

@@ -1,7 +1,7 @@
 //! Reads and writes [Substrait](https://substrait.io) plans, as protocol buffers or as their JSON.
 //!
-//! What one side cannot say exactly is refused by name. As everywhere in isoplan, the quotient and
-//! the average of decimals count as exact, whatever scale an engine gives them.
+//! A function that plans lack is read as one known only by name, and written back as it was. Whatever
+//! else one side cannot say exactly is refused by name.
 
 mod encoding;
 mod functions;
@@ -26,10 +26,10 @@ pub fn read(bytes: &[u8], catalog: &dyn Catalog) -> Result<Rel> {
 ///
 /// ```
 /// use isoplan::interop::substrait;
-/// use isoplan::sql::{self, Dialect, Schema};
+/// use isoplan::sql::{self, Schema};
 ///
-/// let schema = Schema::from_ddl("CREATE TABLE t (a INT, b INT)", Dialect::Generic)?;
-/// let plan = sql::bind("SELECT a + b AS total FROM t", &schema, Dialect::Generic)?;
+/// let schema = Schema::from_ddl("CREATE TABLE t (a INT, b INT)", Default::default())?;
+/// let plan = sql::bind("SELECT a + b AS total FROM t", &schema, Default::default())?;
 /// let copy = substrait::read(&substrait::to_bytes(&plan)?, &schema)?;
 /// assert_eq!(&*copy.output()[0].name, "total");
 /// # Ok::<(), isoplan::Error>(())
@@ -50,21 +50,28 @@ pub fn to_json(plan: &Rel) -> Result<String> {
 #[derive(Default)]
 struct Budget {
     depth: usize,
-    nodes: usize,
+    /// About how much memory the result takes.
+    bytes: usize,
 }
 
 impl Budget {
     /// Each level of a plan is at most four nested messages.
     const MAX_DEPTH: usize = encoding::MAX_DEPTH / 4;
-    const MAX_NODES: usize = 1_000_000;
+    const MAX_BYTES: usize = 256 << 20;
+    const NODE: usize = 256;
+    const COLUMN: usize = 64;
 
     fn enter(&mut self) -> Result<()> {
         self.depth += 1;
-        self.nodes += 1;
-        if self.depth > Self::MAX_DEPTH || self.nodes > Self::MAX_NODES {
+        if self.depth > Self::MAX_DEPTH {
             return Err(encoding::too_large());
         }
-        Ok(())
+        self.spend(Self::NODE)
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.bytes = self.bytes.saturating_add(bytes);
+        if self.bytes > Self::MAX_BYTES { Err(encoding::too_large()) } else { Ok(()) }
     }
 
     fn leave(&mut self) {

@@ -1,8 +1,10 @@
 use serde_json::{Value as Json, json};
 
+use super::functions::STANDARD_URN;
 use super::{read, to_bytes, to_json};
 use crate::interop::testing::{ROUND_TRIPS, assert_means, bind, schema};
-use crate::plan::Rel;
+use crate::plan::{Rel, RexKind};
+use crate::tree::TreeNode;
 use crate::{Error, Result};
 
 fn column(field: u32) -> Json {
@@ -21,6 +23,104 @@ fn read_as(producer: &str, rel: Json) -> Result<Rel> {
     );
     let plan = json!({"version": {"producer": producer}, "extensions": functions, "relations": [{"rel": rel}]});
     read(plan.to_string().as_bytes(), &schema())
+}
+
+/// Reads a projection of one call, of the function with this URN and compound name.
+fn read_call(urn: &str, name: &str, mut call: Json, operands: &[Json]) -> Rel {
+    call["arguments"] = operands.iter().map(|operand| json!({"value": operand})).collect();
+    let project = json!({
+        "common": {"emit": {"outputMapping": [2]}},
+        "input": scan_u(),
+        "expressions": [{"scalarFunction": call}],
+    });
+    let plan = json!({
+        "extensionUrns": [{"extensionUrnAnchor": 1, "urn": urn.replace('*', STANDARD_URN)}],
+        "extensions": [{"extensionFunction": {"extensionUrnReference": 1, "name": name}}],
+        "relations": [{"rel": {"project": project}}],
+    });
+    read(plan.to_string().as_bytes(), &schema()).unwrap()
+}
+
+fn literal(value: Json) -> Json {
+    json!({"literal": value})
+}
+
+fn with_option(name: &str, preference: &[&str]) -> Json {
+    json!({"options": [{"name": name, "preference": preference}]})
+}
+
+#[test]
+fn functions_have_the_standards_meaning() {
+    let (a, one) = (column(0), literal(json!({"i32": 1})));
+    let sum = read_call(
+        "*arithmetic",
+        "add:i32_i32",
+        with_option("OVERFLOW", &["error"]),
+        &[a.clone(), one.clone()],
+    );
+    assert_means(&sum, "SELECT a + 1 FROM u");
+
+    let five = literal(json!({"i32": 5}));
+    let between = read_call("*comparison", "between:any_any_any", json!({}), &[five, a, one]);
+    assert_means(&between, "SELECT CASE WHEN a IS NOT NULL THEN false END FROM u");
+
+    let texts = [literal(json!({"string": "x"})), literal(json!({"null": {"string": {}}}))];
+    for (choice, sql) in [("accept_nulls", "NULL"), ("Ignore_Nulls", "'x'")] {
+        let joined =
+            read_call("*string", "concat:str", with_option("Null_Handling", &[choice]), &texts);
+        assert_means(&joined, &format!("SELECT {sql} FROM u"));
+    }
+}
+
+#[test]
+fn other_functions_are_written_back_and_are_no_sql() {
+    let text = literal(json!({"string": "x"}));
+    let (whole, texts) = ([column(0), column(0)], [text.clone(), column(0)]);
+    let calls: [(_, _, _, &[Json]); 9] = [
+        ("extension:acme:functions_arithmetic", "add:i32_i32", json!({}), &whole),
+        ("*string", "add:i32_i32", json!({}), &whole),
+        ("*arithmetic", "add:i32_u!money", json!({}), &whole),
+        ("*arithmetic", "add:i32_i32", with_option("overflow", &["SATURATE", "ERROR"]), &whole),
+        ("*arithmetic", "power:i64_i64", json!({}), &[column(1), column(1)]),
+        ("*rounding", "round:i32_i32", json!({}), &whole),
+        ("*string", "substring:str_i32", json!({}), &texts),
+        ("*string", "left:str_i32", json!({}), &texts),
+        ("*string", "upper:str", json!({}), &[text]),
+    ];
+    for (urn, name, call, operands) in calls {
+        let plan = read_call(urn, name, call, operands);
+        let sql = crate::sql::write(&plan, Default::default());
+        assert!(matches!(sql, Err(Error::Unsupported(..))), "{name}: {sql:?}");
+        let copy = read(&to_bytes(&plan).unwrap(), &schema()).unwrap();
+        let call = |plan: &Rel| {
+            let mut calls = plan.preorder().flat_map(Rel::expressions);
+            calls.find_map(
+                |rex| if let RexKind::Call(op, _) = rex.kind() { Some(*op) } else { None },
+            )
+        };
+        assert_eq!(call(&copy), call(&plan));
+    }
+}
+
+#[test]
+fn copies_are_bounded_by_their_bytes() {
+    let long = literal(json!({"string": "x".repeat(1 << 20)}));
+    let first = json!({"rel": {"project": {"input": scan_u(), "expressions": [long]}}});
+    let doubled = (0..12).map(|at| {
+        let earlier = json!({"reference": {"subtreeOrdinal": at}});
+        json!({"rel": {"set": {"op": "SET_OP_UNION_ALL", "inputs": [earlier, earlier]}}})
+    });
+    let root = json!({"root": {"input": {"reference": {"subtreeOrdinal": 12}}}});
+    let plan =
+        json!({"relations": std::iter::once(first).chain(doubled).chain([root]).collect::<Json>()});
+    assert!(matches!(read(plan.to_string().as_bytes(), &schema()), Err(Error::Limit(..))));
+
+    let doubled: String = (1..12)
+        .map(|at| format!(", w{at} AS (SELECT * FROM w{0} UNION ALL SELECT * FROM w{0})", at - 1))
+        .collect();
+    let query =
+        format!("WITH w0 AS (SELECT '{}' x){doubled} SELECT * FROM w11", "x".repeat(1 << 20));
+    assert!(matches!(to_bytes(&bind(&query)), Err(Error::Limit(..))));
 }
 
 #[test]
@@ -83,6 +183,8 @@ fn what_is_inexact_is_refused_by_name() {
     for (query, name) in [
         ("SELECT * FROM t, LATERAL (SELECT c FROM u WHERE c = b) x", "lateral join"),
         ("SELECT sum(a) OVER (ORDER BY a GROUPS 1 PRECEDING) FROM t", "GROUPS"),
+        ("SELECT sum(a) OVER (ORDER BY a RANGE 1 PRECEDING) FROM t", "RANGE"),
+        ("SELECT initcap(s) FROM t", "initcap"),
         ("WITH w AS (SELECT random() r) SELECT * FROM w x, w y", "volatile"),
     ] {
         let error = to_bytes(&bind(query)).unwrap_err();

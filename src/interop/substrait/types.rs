@@ -15,7 +15,7 @@ pub(super) const NUMERIC: DataType = DataType::Decimal(38, 10);
 /// The variation by which Arrow engines mark an integer as unsigned.
 const UNSIGNED: u32 = 1;
 const MICROS: i32 = 6;
-const DAY: i64 = 86_400_000_000;
+pub(super) const DAY: i64 = 86_400_000_000;
 
 /// The name of an enum's variant.
 pub(super) fn variant_name(value: &impl serde::Serialize) -> String {
@@ -31,6 +31,27 @@ fn integer(signed: DataType, variation: u32) -> DataType {
         (DataType::SmallInt, UNSIGNED) => DataType::Integer,
         (_, UNSIGNED) => DataType::BigInt,
         _ => signed,
+    }
+}
+
+/// How many bits `ty` has, if it is an unsigned integer.
+pub(super) fn unsigned_bits(ty: &Type) -> Option<u32> {
+    let (variation, bits) = match ty.kind.as_ref()? {
+        Kind::I8(int) => (int.type_variation_reference, 8),
+        Kind::I16(int) => (int.type_variation_reference, 16),
+        Kind::I32(int) => (int.type_variation_reference, 32),
+        Kind::I64(int) => (int.type_variation_reference, 64),
+        _ => return None,
+    };
+    (variation == UNSIGNED).then_some(bits)
+}
+
+/// How many digits of a second a time or timestamp of type `ty` has.
+pub(super) fn second_digits(ty: &Type) -> Option<i32> {
+    match ty.kind.as_ref()? {
+        Kind::PrecisionTime(time) => Some(time.precision),
+        Kind::PrecisionTimestamp(time) => Some(time.precision),
+        _ => None,
     }
 }
 
@@ -64,6 +85,11 @@ pub(super) fn read_type(ty: &Type) -> Result<DataType> {
     })
 }
 
+/// The type that stands for `ty`. Substrait's decimals hold no NaN, and its widest are 38 digits.
+pub(super) fn nearest(ty: DataType) -> DataType {
+    if ty == DataType::HugeInt { DataType::Decimal(38, 0) } else { ty.finite() }
+}
+
 /// Every type is written as nullable: an engine refuses a plan that promises more than its tables.
 pub(super) fn write_type(ty: DataType) -> Result<Type> {
     macro_rules! kind {
@@ -75,7 +101,7 @@ pub(super) fn write_type(ty: DataType) -> Result<Type> {
             })
         };
     }
-    let kind = match ty.finite() {
+    let kind = match nearest(ty) {
         DataType::Boolean => kind!(Bool Boolean),
         DataType::TinyInt => kind!(I8 I8),
         DataType::SmallInt => kind!(I16 I16),
@@ -93,10 +119,14 @@ pub(super) fn write_type(ty: DataType) -> Result<Type> {
         DataType::Timestamp => kind!(PrecisionTimestamp PrecisionTimestamp, precision: MICROS),
         DataType::Interval => kind!(IntervalCompound IntervalCompound, precision: MICROS),
         DataType::Unknown => return Err(unsupported("a value of unknown type in Substrait")),
-        DataType::HugeInt => return write_type(DataType::Decimal(38, 0)),
         _ => return Err(unsupported(format!("the type {ty} in Substrait"))),
     };
     Ok(Type { kind: Some(kind) })
+}
+
+/// The type of a call, which is left out if the plan that was read did not give it.
+pub(super) fn output_type(ty: DataType) -> Result<Option<Type>> {
+    (ty != DataType::Unknown).then(|| write_type(ty)).transpose()
 }
 
 /// How a signature spells `ty`.
@@ -136,13 +166,13 @@ fn interval(
     let months = i64::from(long.years) * 12 + i64::from(long.months);
     let fraction = micros(short.subseconds, short.precision)?;
     let total = fraction.saturating_add(i64::from(short.seconds) * 1_000_000);
-    // A day of a Substrait interval is always 24 hours.
-    let days = i64::from(short.days) + total / DAY;
+    // A day of a Substrait interval is always 24 hours, but a date may drop the time beside the days.
+    let (whole, total) = if total % DAY == 0 { (total / DAY, 0) } else { (0, total) };
+    let days = i64::from(short.days) + whole;
     match (months.try_into(), days.try_into()) {
-        (Ok(months), Ok(days)) => Ok((
-            Value::Interval(Interval { months, days, micros: total % DAY }),
-            DataType::Interval,
-        )),
+        (Ok(months), Ok(days)) => {
+            Ok((Value::Interval(Interval { months, days, micros: total }), DataType::Interval))
+        }
         _ => Err(invalid("an interval is out of range")),
     }
 }
@@ -219,7 +249,7 @@ pub(super) fn write_literal(value: &Value, ty: DataType) -> Result<Literal> {
         (Value::Exact(_), DataType::BigInt) => LiteralType::I64(whole()?),
         (Value::Exact(exact), _) => {
             let (mantissa, least) = exact.digits().ok_or_else(inexact)?;
-            let (precision, scale) = match ty {
+            let (precision, scale) = match nearest(ty) {
                 DataType::Decimal(precision, scale) => (precision.into(), scale.into()),
                 _ => {
                     ((mantissa.unsigned_abs().checked_ilog10().unwrap_or(0) + 1).max(least), least)
@@ -236,9 +266,10 @@ pub(super) fn write_literal(value: &Value, ty: DataType) -> Result<Literal> {
             })
         }
         (Value::Float(value), DataType::Real) => LiteralType::Fp32(value.0 as f32),
-        (Value::Float(value), _) => LiteralType::Fp64(value.0),
+        (Value::Float(value), DataType::Double) => LiteralType::Fp64(value.0),
         (Value::String(text), DataType::Varchar(_)) => LiteralType::String(text.to_string()),
-        (Value::String(_), _) => return Err(inexact()),
+        (Value::String(_) | Value::Float(_), _) => return Err(inexact()),
+        _ if value.is_distant_date() => return Err(inexact()),
         (Value::Date(days), _) => LiteralType::Date(*days),
         (Value::Time(value), _) => {
             LiteralType::PrecisionTime(literal::PrecisionTime { precision: MICROS, value: *value })

@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use super::list;
 use super::names::Names;
 use crate::plan::{
-    AggCall, AggFunc, Frame, FrameBound, Func, Op, Rex, RexKind, SortKey, SubqueryKind, WindowCall,
-    WindowFunc,
+    AggCall, AggFunc, Frame, FrameBound, Func, Op, Rex, RexKind, SortKey, SubqueryKind, Value,
+    WindowCall, WindowFunc,
 };
 use crate::tree::grow;
 
@@ -190,19 +190,19 @@ impl Names {
             over.push(format!("ORDER BY {}", self.sort_keys(&call.order)));
         }
         if call.frame != Frame::DEFAULT {
-            over.push(frame(&call.frame));
+            over.push(frame(&call.frame, Value::to_string));
         }
         let filter = self.filter_clause(call.filter.as_ref());
         format!("{}({operands}){nulls}{filter} OVER ({})", call.func.name(), over.join(" "))
     }
 }
 
-pub(super) fn frame(frame: &Frame) -> String {
+pub(super) fn frame(frame: &Frame, spell: fn(&Value) -> String) -> String {
     let bound = |bound: &FrameBound, side: &str| match bound {
         FrameBound::Unbounded => format!("UNBOUNDED {side}"),
-        FrameBound::Preceding(distance) => format!("{distance} PRECEDING"),
+        FrameBound::Preceding(distance) => format!("{} PRECEDING", spell(distance)),
         FrameBound::CurrentRow => "CURRENT ROW".to_owned(),
-        FrameBound::Following(distance) => format!("{distance} FOLLOWING"),
+        FrameBound::Following(distance) => format!("{} FOLLOWING", spell(distance)),
     };
     let units = format!("{:?}", frame.units).to_uppercase();
     let (start, end) = (bound(&frame.start, "PRECEDING"), bound(&frame.end, "FOLLOWING"));

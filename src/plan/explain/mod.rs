@@ -1,6 +1,6 @@
 //! Plans as text for people. What is printed never depends on the numbers of column ids.
 
-mod calcite;
+pub(super) mod calcite;
 mod expression;
 mod names;
 mod operator;
@@ -30,7 +30,7 @@ impl Rel {
     ///
     /// # Errors
     /// Only for Calcite's text, which repeats a common table expression at each use: if one that
-    /// is used twice is volatile, or the text exceeds 256 MB.
+    /// is used twice is volatile, if the text exceeds 256 MB, or if it would read back otherwise.
     pub fn explain(&self, format: Format) -> Result<String> {
         match format {
             Format::Tree => Ok(self.tree_string()),

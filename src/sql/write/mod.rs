@@ -46,6 +46,7 @@ use crate::{Error, Result};
 ///
 /// [`Error::Unsupported`] if the dialect cannot express a part of the plan exactly.
 pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
+    plan.require_no_foreign_function()?;
     let plan = plan.to_logical();
     let (text, written) = statement(&plan, dialect)?;
     let mut unused = plan.parameters();

@@ -4,17 +4,19 @@ use substrait_prost::aggregate_function::AggregationInvocation;
 use substrait_prost::expression::WindowFunction;
 use substrait_prost::expression::window_function::bound::Kind;
 use substrait_prost::expression::window_function::{Bound, BoundsType};
-use substrait_prost::{AggregateRel, AggregationPhase, FunctionOption, Type};
+use substrait_prost::{AggregateRel, AggregationPhase, Type};
 
+use super::call::truncated;
+use super::function::Function;
 use super::relation::extended;
-use super::{Input, Reader, Scope, item, option, required, usual_options};
+use super::{Input, Reader, Scope, item, required};
 use crate::Result;
 use crate::interop::build::{self, call, integer, invalid, named, unsupported};
-use crate::interop::substrait::functions::AGGREGATES;
-use crate::interop::substrait::types::read_type;
+use crate::interop::substrait::functions::{AGGREGATES, text_of};
+use crate::interop::substrait::types::{NUMERIC, read_type};
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Frame, FrameBound, FrameUnits, Named, Op,
-    Rel, RelKind, Rex, Value, Volatility, WindowCall, WindowFunc,
+    Rel, RelKind, Rex, UserFunction, Value, WindowCall, WindowFunc,
 };
 
 impl Reader<'_> {
@@ -41,15 +43,14 @@ impl Reader<'_> {
         if (0..keys.len()).any(|key| !sets.iter().any(|set| set.contains(&key))) {
             return Err(invalid("a grouping expression is in no grouping set"));
         }
-        let mut calls = Vec::new();
+        let (mut calls, mut rounded) = (Vec::new(), Vec::new());
         for measure in &aggregate.measures {
             let function = required(measure.measure.as_ref(), "measure")?;
-            let name = self.function(function.function_reference)?;
+            let callee = self.function(function.function_reference, &function.options)?;
             let mut args = self.arguments(&function.arguments, &mut scope)?;
             let (func, ty) = self.aggregate_function(
-                name,
+                &callee,
                 &mut args,
-                &function.options,
                 &function.output_type,
                 function.phase(),
             )?;
@@ -63,7 +64,9 @@ impl Reader<'_> {
             if matches!(func, AggFunc::User(_)) {
                 value.order = self.sort_keys(&function.sorts, &mut scope)?;
             }
-            calls.push(Named { attribute: Attribute::new("", ty), value });
+            let attribute = Attribute::new("", ty);
+            rounded.push((attribute.id, self.result(&attribute, func, &value.args)?));
+            calls.push(Named { attribute, value });
         }
         let grouping_sets = (sets.len() > 1).then_some(sets);
         if let Some(sets) = &grouping_sets {
@@ -95,37 +98,73 @@ impl Reader<'_> {
         {
             result = extended(result, vec![set_index(&bits, &sets, keys)?]);
         }
+        let width = result.columns.len();
+        let value = |column: &Attribute| match rounded.iter().find(|(id, _)| *id == column.id) {
+            Some((_, value)) => value.clone(),
+            None => Rex::column(column),
+        };
+        let values = result.columns.iter().map(value).collect();
+        result = extended(result, values);
+        result.columns.drain(..width);
         Ok(result)
     }
 
-    /// The aggregate that a plan calls `name`, and its type. It may convert `args`.
+    /// The value of the aggregate in `column`. DataFusion's average of decimals has four digits more.
+    fn result(&self, column: &Attribute, func: AggFunc, args: &[Rex]) -> Result<Rex> {
+        match (func, args.first().and_then(|arg| arg.ty().digits())) {
+            (AggFunc::Avg, Some((whole, scale))) if self.datafusion => {
+                truncated(Rex::column(column), DataType::decimal(whole, (scale + 4).min(38)))
+            }
+            _ => Ok(Rex::column(column)),
+        }
+    }
+
+    /// The aggregate that `function` is, and its type. It may convert `args`.
     fn aggregate_function(
         &self,
-        name: &str,
+        function: &Function,
         args: &mut Vec<Rex>,
-        options: &[FunctionOption],
         declared: &Option<Type>,
         phase: AggregationPhase,
     ) -> Result<(AggFunc, DataType)> {
         if !matches!(phase, AggregationPhase::Unspecified | AggregationPhase::InitialToResult) {
             return Err(unsupported(format!("the aggregation phase {}", phase.as_str_name())));
         }
-        usual_options(name, options, "distribution")?;
-        let known = match (name, option(options, "distribution")) {
-            ("std_dev", Some("SAMPLE")) => Some(AggFunc::StddevSamp),
-            ("std_dev", Some("POPULATION")) => Some(AggFunc::StddevPop),
-            ("variance", Some("SAMPLE")) => Some(AggFunc::VarSamp),
-            ("variance", Some("POPULATION")) => Some(AggFunc::VarPop),
-            _ => AGGREGATES.iter().find(|(own, ..)| *own == name).map(|(_, func, _)| *func),
-        };
+        let name = function.known_name();
+        let mut distribution = function.option("distribution");
+        let given = args.clone();
+        if let ("std_dev" | "variance", [choice, _]) = (name, args.as_slice()) {
+            distribution = text_of(choice).map(str::to_ascii_uppercase);
+            args.remove(0);
+        }
         let declared = declared.as_ref().map(read_type).transpose()?;
+        let operand = args.first().map(|arg| arg.ty().finite());
+        let known = match (name, distribution.as_deref(), operand) {
+            _ if !function.has_usual_options(None, "distribution") => None,
+            ("std_dev", Some("SAMPLE"), _) => Some(AggFunc::StddevSamp),
+            ("std_dev", Some("POPULATION"), _) => Some(AggFunc::StddevPop),
+            ("variance", Some("SAMPLE"), _) => Some(AggFunc::VarSamp),
+            ("variance", Some("POPULATION"), _) => Some(AggFunc::VarPop),
+            (_, _, Some(DataType::Interval)) if name != "count" => None,
+            // The standard does not say how it rounds.
+            ("avg", _, Some(ty @ (DataType::Decimal(..) | DataType::Numeric))) => {
+                let is_exact = self.isoplan && declared == Some(NUMERIC);
+                (is_exact || (self.datafusion && ty != DataType::Numeric)).then_some(AggFunc::Avg)
+            }
+            _ => AGGREGATES.iter().find(|(own, _)| *own == name).map(|(_, func)| *func),
+        };
         let Some(func) = known else {
-            let function = build::user_function(name, Volatility::Undeclared)?;
-            return Ok((AggFunc::User(function), declared.unwrap_or(DataType::Unknown)));
+            *args = given;
+            let user = function.by_name(name == "avg", self.catalog);
+            let user = UserFunction { ordered: name != "avg", ..user };
+            return Ok((AggFunc::User(user), declared.unwrap_or(DataType::Unknown)));
         };
         match (func, args.as_mut_slice()) {
+            (AggFunc::Sum, [value]) if value.ty() == DataType::Real => {
+                *value = value.clone().cast_to(DataType::Double);
+            }
             (AggFunc::Count | AggFunc::Sum | AggFunc::Min | AggFunc::Max, _) => {}
-            (AggFunc::Avg, [value]) if value.ty().is_integer() && !self.datafusion => {
+            (AggFunc::Avg, [value]) if value.ty().is_integer() && !function.is_engines => {
                 return Ok((func, declared.unwrap_or(value.ty())));
             }
             (AggFunc::Avg, [value]) if !value.ty().is_integer() => {}
@@ -141,15 +180,17 @@ impl Reader<'_> {
         let Some(mut calls) = scope.windows.take() else {
             return Err(invalid("a window call belongs in a projection, outside any other"));
         };
-        let name = self.function(function.function_reference)?;
+        let callee = self.function(function.function_reference, &function.options)?;
         let mut args = self.arguments(&function.arguments, scope)?;
-        let (func, args, ty) = match build::window_function(name, &args)? {
-            Some(found) => usual_options(name, &function.options, "").map(|()| found)?,
+        let known = WindowFunc::from_name(callee.known_name());
+        let known = known.filter(|_| callee.has_usual_options(None, ""));
+        let known = known.map(|func| build::window_function(func, &args)).transpose()?;
+        let (func, args, ty) = match known.flatten() {
+            Some(found) => found,
             None => {
                 let (func, ty) = self.aggregate_function(
-                    name,
+                    &callee,
                     &mut args,
-                    &function.options,
                     &function.output_type,
                     function.phase(),
                 )?;
@@ -173,7 +214,10 @@ impl Reader<'_> {
             _ => return Err(invalid("a window's bounds lack their type")),
         };
         let attribute = Attribute::new("", ty);
-        let result = Rex::column(&attribute);
+        let result = match func {
+            WindowFunc::Aggregate(func) => self.result(&attribute, func, &value.args)?,
+            _ => Rex::column(&attribute),
+        };
         calls.push(Named { attribute, value });
         scope.windows = Some(calls);
         Ok(result)

@@ -1,5 +1,6 @@
 //! Expressions other than function calls.
 
+use prost::Message;
 use substrait_prost::expression::cast::FailureBehavior;
 use substrait_prost::expression::field_reference::outer_reference::OuterReferenceType;
 use substrait_prost::expression::field_reference::{ReferenceType, RootType};
@@ -14,8 +15,14 @@ use substrait_prost::{Expression, SortField};
 use super::{Reader, Scope, item, required};
 use crate::Result;
 use crate::interop::build::{self, call, invalid, unsupported};
-use crate::interop::substrait::types::{read_literal, read_type, variant_name};
-use crate::plan::{Attribute, DataType, Func, Op, Rex, RexKind, SortKey, SubqueryKind, Value};
+use crate::interop::substrait::Budget;
+use crate::interop::substrait::functions::casts_alike;
+use crate::interop::substrait::types::{
+    read_literal, read_type, second_digits, unsigned_bits, variant_name,
+};
+use crate::plan::{
+    Attribute, DataType, Foreign, Func, Op, Rex, RexKind, SortKey, SubqueryKind, Value, Volatility,
+};
 use crate::tree::grow;
 
 impl Reader<'_> {
@@ -117,11 +124,8 @@ impl Reader<'_> {
     }
 
     /// An operand that the plan holds more than once.
-    pub(super) fn repeated(
-        &mut self,
-        operand: Option<&Expression>,
-        scope: &mut Scope,
-    ) -> Result<Rex> {
+    fn repeated(&mut self, operand: Option<&Expression>, scope: &mut Scope) -> Result<Rex> {
+        self.budget.spend(operand.map_or(0, Message::encoded_len))?;
         let operand = self.operand(operand, scope)?;
         if operand.is_volatile() {
             return Err(unsupported("comparing a volatile or unknown function's result twice"));
@@ -161,21 +165,39 @@ impl Reader<'_> {
         let ty = read_type(target)?;
         let mut operand = self.operand(cast.input.as_deref(), scope)?;
         let from = operand.ty();
-        match &target.kind {
-            Some(Kind::FixedChar(_)) => {
-                return Err(unsupported("a cast to `fixedchar`, which pads"));
+        let is_try = cast.failure_behavior() == FailureBehavior::ReturnNull;
+        let is_known = match (&target.kind, unsigned_bits(target), second_digits(target)) {
+            _ if from == DataType::Null || operand.as_literal() == Some(&Value::Null) => true,
+            (Some(Kind::FixedChar(_)), ..) => false,
+            (Some(Kind::Varchar(_)), ..) => from.widens_to(ty),
+            (_, Some(bits), _) => (operand.as_literal().and_then(Value::as_integer))
+                .is_some_and(|value| i128::from(value) >> bits == 0),
+            // A plan does not know how many digits a second has.
+            (_, _, Some(digits)) if from != DataType::Date => {
+                digits >= 9 && casts_alike(from, ty, is_try)
             }
-            Some(Kind::PrecisionTimestamp(time))
-                if time.precision < 6 && from != DataType::Date =>
-            {
-                return Err(unsupported("a cast to a timestamp that drops digits"));
+            _ if from == DataType::Interval => false,
+            _ => {
+                // The standard does not say how a cast rounds or prints.
+                let is_plain = from.widens_to(ty)
+                    || (from.is_exact() && ty.is_float())
+                    || from.digits().zip(ty.digits()).is_some_and(|(from, to)| from.1 <= to.1)
+                    || (from.is_integer() && ty.is_string())
+                    || (from.is_string() && ty == DataType::Date);
+                casts_alike(from, ty, is_try) && (is_plain || self.datafusion || self.isoplan)
             }
-            _ => {}
+        };
+        if !is_known {
+            let rest = proto::Cast { r#type: Some(target.clone()), input: None, ..*cast };
+            let spelling = format!("cast:{}", serde_json::json!(rest));
+            let mut function = Foreign::Substrait.function(&spelling, Volatility::Immutable);
+            function.strict = true;
+            return Ok(Rex::call(Op::User(function), vec![operand], ty));
         }
         if ty.is_integer() && from.is_number() && from.digits().is_none_or(|(_, scale)| scale > 0) {
             operand = call(Op::Func(Func::Trunc), [operand])?;
         }
-        if cast.failure_behavior() == FailureBehavior::ReturnNull && !from.widens_to(ty) {
+        if is_try && !from.widens_to(ty) {
             return Ok(Rex::call(Op::Func(Func::TryCast), vec![operand], ty));
         }
         Ok(operand.cast_to(ty))
@@ -214,6 +236,7 @@ impl Reader<'_> {
                 (kind, vec![self.operand(test.left.as_deref(), scope)?], &test.right)
             }
         };
+        self.budget.spend(scope.columns.len() * Budget::COLUMN)?;
         self.outer.push(scope.columns.to_vec());
         let plan = self.input(plan);
         self.outer.pop();

@@ -4,13 +4,12 @@
 mod aggregate;
 mod call;
 mod expression;
+mod function;
 mod relation;
 
-use rustc_hash::FxHashMap;
+use substrait_prost::Plan;
 use substrait_prost::extensions::AdvancedExtension;
-use substrait_prost::extensions::simple_extension_declaration::MappingType;
 use substrait_prost::plan_rel::RelType;
-use substrait_prost::{FunctionOption, Plan};
 
 use super::Budget;
 use crate::Result;
@@ -22,17 +21,13 @@ pub(super) fn plan(plan: &Plan, catalog: &dyn Catalog) -> Result<Rel> {
     if !plan.parameter_bindings.is_empty() {
         return Err(unsupported("parameter bindings"));
     }
-    let functions = plan.extensions.iter().filter_map(|declared| match &declared.mapping_type {
-        Some(MappingType::ExtensionFunction(function)) => {
-            Some((function.function_anchor, function.name.split(':').next()?))
-        }
-        _ => None,
-    });
+    let producer = plan.version.as_ref().map_or("", |version| &version.producer);
     let mut reader = Reader {
         plan,
         catalog,
-        functions: functions.collect(),
-        datafusion: plan.version.as_ref().is_some_and(|version| version.producer == "datafusion"),
+        functions: function::declarations(plan)?,
+        datafusion: producer == "datafusion",
+        isoplan: producer == "isoplan",
         outer: Vec::new(),
         budget: Budget::default(),
     };
@@ -61,10 +56,11 @@ pub(super) fn plan(plan: &Plan, catalog: &dyn Catalog) -> Result<Rel> {
 struct Reader<'p> {
     plan: &'p Plan,
     catalog: &'p dyn Catalog,
-    /// The names of the declared functions, without their signatures.
-    functions: FxHashMap<u32, &'p str>,
+    functions: function::Declarations<'p>,
     /// DataFusion departs from the standard in grouping sets, mark joins, AVG and LIKE.
     datafusion: bool,
+    /// isoplan's own plans mark a quotient that is exact by its type.
+    isoplan: bool,
     /// The inputs of the operators that hold the enclosing subqueries, innermost last.
     outer: Vec<Vec<Attribute>>,
     budget: Budget,
@@ -101,13 +97,6 @@ impl<'s> Scope<'s> {
     }
 }
 
-impl<'p> Reader<'p> {
-    fn function(&self, anchor: u32) -> Result<&'p str> {
-        let name = self.functions.get(&anchor).copied();
-        name.ok_or_else(|| build::unknown_name(format!("function {anchor} is not declared")))
-    }
-}
-
 fn required<'m, T>(message: Option<&'m T>, name: &str) -> Result<&'m T> {
     message.ok_or_else(|| invalid(format!("a Substrait message lacks its `{name}`")))
 }
@@ -128,35 +117,4 @@ fn plain(extension: &Option<AdvancedExtension>) -> Result<()> {
         }
         None => Ok(()),
     }
-}
-
-/// The first choice for the option `name`.
-fn option<'o>(options: &'o [FunctionOption], name: &str) -> Option<&'o str> {
-    let found = options.iter().find(|option| option.name.eq_ignore_ascii_case(name))?;
-    found.preference.first().map(String::as_str)
-}
-
-/// Fails unless every option of `function` allows what plans do, or is `handled`.
-fn usual_options(function: &str, options: &[FunctionOption], handled: &str) -> Result<()> {
-    let usual = |name: &str| match name {
-        "overflow" | "on_domain_error" | "on_division_by_zero" | "on_log_zero" => "ERROR",
-        "rounding" if function == "round" => "TIE_AWAY_FROM_ZERO",
-        "rounding" => "TIE_TO_EVEN",
-        "division_type" => "TRUNCATE",
-        "case_sensitivity" => "CASE_SENSITIVE",
-        "char_set" => "UTF8",
-        "negative_start" => "LEFT_OF_BEGINNING",
-        _ => "",
-    };
-    for option in options.iter().filter(|option| option.name != handled) {
-        if !option.preference.iter().any(|choice| choice.eq_ignore_ascii_case(usual(&option.name)))
-        {
-            let choices = option.preference.join("|");
-            return Err(unsupported(format!(
-                "`{function}` with the option {}={choices}",
-                option.name
-            )));
-        }
-    }
-    Ok(())
 }

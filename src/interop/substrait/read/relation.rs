@@ -1,5 +1,6 @@
 //! Relations other than aggregates.
 
+use prost::Message;
 use substrait_prost as proto;
 use substrait_prost::join_rel::JoinType;
 use substrait_prost::read_rel::ReadType;
@@ -10,7 +11,8 @@ use substrait_prost::set_rel::SetOp;
 use super::{Input, Reader, Scope, item, plain, required};
 use crate::Result;
 use crate::interop::build::{self, invalid, named, unsupported};
-use crate::interop::substrait::types::{read_type, variant_name};
+use crate::interop::substrait::Budget;
+use crate::interop::substrait::types::{nearest, read_type, variant_name};
 use crate::plan::{
     Attribute, AttributeSet, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Scan, SetKind,
     Sort, SubqueryKind, Value,
@@ -20,9 +22,10 @@ use crate::tree::grow;
 impl Reader<'_> {
     pub(super) fn relation(&mut self, rel: &proto::Rel) -> Result<Input> {
         self.budget.enter()?;
-        let input = grow(|| self.operator(rel));
+        let input = grow(|| self.operator(rel))?;
         self.budget.leave();
-        input
+        self.budget.spend((input.columns.len() + input.rel.output().len()) * Budget::COLUMN)?;
+        Ok(input)
     }
 
     pub(super) fn input(&mut self, rel: &Option<Box<proto::Rel>>) -> Result<Input> {
@@ -85,10 +88,12 @@ impl Reader<'_> {
 
     /// A copy of a shared subplan. A cycle of references ends at the limit on depth.
     fn reference(&mut self, ordinal: i32) -> Result<Input> {
-        let trees: Vec<_> = self.plan.relations.iter().collect();
-        let Some(proto::plan_rel::RelType::Rel(shared)) = &item(&trees, ordinal)?.rel_type else {
+        let tree = usize::try_from(ordinal).ok().and_then(|at| self.plan.relations.get(at));
+        let Some(proto::plan_rel::RelType::Rel(shared)) = tree.and_then(|it| it.rel_type.as_ref())
+        else {
             return Err(invalid("a reference must lead to a relation that is no root"));
         };
+        self.budget.spend(shared.encoded_len())?;
         let input = self.relation(shared)?;
         if input.rel.is_volatile() {
             return Err(unsupported("a shared subplan that calls a volatile or unknown function"));
@@ -248,7 +253,7 @@ fn table_column(scan: &Scan, name: &str, ty: &proto::Type) -> Result<Attribute> 
     let column = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case));
     let column =
         column.ok_or_else(|| build::unknown_name(format!("`{table}` has no column `{name}`")))?;
-    let agrees = match (read_type(ty), column.ty) {
+    let agrees = match (read_type(ty), nearest(column.ty)) {
         (Ok(DataType::Varchar(_)), DataType::Varchar(_))
         | (Ok(DataType::Decimal(..)), DataType::Numeric) => true,
         (Ok(declared), own) => declared == own || (declared.is_integer() && own.is_integer()),

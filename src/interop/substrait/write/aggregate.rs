@@ -7,15 +7,16 @@ use substrait_prost::expression::window_function::bound::{self, Kind};
 use substrait_prost::expression::window_function::{Bound, BoundsType};
 use substrait_prost::expression::{RexType, WindowFunction};
 use substrait_prost::rel::RelType;
-use substrait_prost::{AggregationPhase, Expression, FunctionArgument};
+use substrait_prost::{AggregationPhase, Expression};
 
-use super::call::DIVIDEND;
+use super::call::dividend_type;
 use super::expression::wrap;
+use super::function::{Application, Callee, unchanged};
 use super::{Writer, boxed, rel};
 use crate::Result;
 use crate::interop::build::{self, named, unsupported};
-use crate::interop::substrait::functions::{AGGREGATES, Family};
-use crate::interop::substrait::types::write_type;
+use crate::interop::substrait::functions::AGGREGATES;
+use crate::interop::substrait::types::{nearest, output_type};
 use crate::plan::{
     AggCall, AggFunc, Aggregate, DataType, FrameBound, FrameUnits, Named, Rel, RelKind, Rex,
     SetKind, Value, WindowCall, WindowFunc,
@@ -52,13 +53,12 @@ impl Writer {
     }
 
     fn measure(&mut self, Named { attribute, value }: &Named<AggCall>) -> Result<Measure> {
-        let (function_reference, arguments) =
-            self.aggregate_function(value.func, &value.args, attribute.ty)?;
+        let call = self.aggregate_function(value.func, &value.args, attribute.ty)?;
         let function = proto::AggregateFunction {
-            function_reference,
-            arguments,
-            options: Vec::new(),
-            output_type: Some(write_type(attribute.ty)?),
+            function_reference: call.anchor,
+            arguments: call.arguments,
+            options: call.options,
+            output_type: output_type(attribute.ty)?,
             phase: AggregationPhase::InitialToResult.into(),
             sorts: self.sort_fields(&value.order)?,
             invocation: invocation(value.distinct),
@@ -72,13 +72,13 @@ impl Writer {
         func: AggFunc,
         args: &[Rex],
         ty: DataType,
-    ) -> Result<(u32, Vec<FunctionArgument>)> {
-        let (name, family) = match AGGREGATES.iter().find(|(_, own, _)| *own == func) {
-            Some((name, _, family)) => (*name, *family),
-            None if matches!(func, AggFunc::User(_)) => (func.name(), Family::Engine),
-            None => {
-                return Err(unsupported(format!("the aggregate `{}` in Substrait", func.name())));
-            }
+    ) -> Result<Application> {
+        let on_intervals =
+            func != AggFunc::Count && args.iter().any(|it| it.ty() == DataType::Interval);
+        let callee = match (func, AGGREGATES.iter().find(|(_, own)| *own == func)) {
+            (AggFunc::User(function), _) => Callee::User(function),
+            (_, Some((name, _))) if !on_intervals => Callee::Standard(name),
+            _ => return Err(unsupported(format!("this aggregate `{}` in Substrait", func.name()))),
         };
         if func == AggFunc::Avg && ty.is_integer() {
             return Err(unsupported(
@@ -86,12 +86,13 @@ impl Writer {
             ));
         }
         let target = |arg: &Rex| match func {
-            AggFunc::Avg if arg.ty().is_integer() && ty.is_exact() => DIVIDEND,
-            AggFunc::Sum | AggFunc::Avg if arg.ty().is_integer() && !ty.is_integer() => ty,
+            AggFunc::Avg if ty.is_exact() => dividend_type(arg.ty()),
+            AggFunc::Avg => ty,
+            AggFunc::Sum if arg.ty().is_integer() && !nearest(ty).is_integer() => ty,
             _ => arg.ty(),
         };
         let operands: Vec<_> = args.iter().map(|arg| (arg.clone(), target(arg))).collect();
-        self.application(name, family, &operands)
+        self.application(callee, &operands)
     }
 
     pub(super) fn window(
@@ -106,24 +107,26 @@ impl Writer {
         }
         let bounds = match value.frame.units {
             FrameUnits::Rows => BoundsType::Rows,
+            // DataFusion misreads the offset, in its own plans too.
+            FrameUnits::Range
+                if [&value.frame.start, &value.frame.end].into_iter().any(has_offset) =>
+            {
+                return Err(unsupported("a RANGE frame with an offset in Substrait"));
+            }
             FrameUnits::Range => BoundsType::Range,
             FrameUnits::Groups => return Err(unsupported("a GROUPS frame in Substrait")),
         };
-        let (function_reference, arguments) = match value.func {
+        let call = match value.func {
             WindowFunc::Aggregate(func) => {
                 self.aggregate_function(func, &value.args, attribute.ty)?
             }
-            func => {
-                let operands: Vec<_> =
-                    value.args.iter().map(|arg| (arg.clone(), arg.ty())).collect();
-                self.application(func.name(), Family::Arithmetic, &operands)?
-            }
+            func => self.application(Callee::Standard(func.name()), &unchanged(&value.args))?,
         };
         Ok(wrap(RexType::WindowFunction(Box::new(WindowFunction {
-            function_reference,
-            arguments,
-            options: Vec::new(),
-            output_type: Some(write_type(attribute.ty)?),
+            function_reference: call.anchor,
+            arguments: call.arguments,
+            options: call.options,
+            output_type: output_type(attribute.ty)?,
             phase: AggregationPhase::InitialToResult.into(),
             sorts: self.sort_fields(&value.order)?,
             invocation: invocation(value.distinct),
@@ -137,6 +140,10 @@ impl Writer {
             upper_bound: boxed(frame_bound(&value.frame.end)?),
         }))))
     }
+}
+
+fn has_offset(bound: &FrameBound) -> bool {
+    matches!(bound, FrameBound::Preceding(_) | FrameBound::Following(_))
 }
 
 fn invocation(distinct: bool) -> i32 {

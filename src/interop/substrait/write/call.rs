@@ -2,27 +2,27 @@
 
 use substrait_prost::expression::cast::FailureBehavior;
 use substrait_prost::expression::if_then::IfClause;
-use substrait_prost::expression::{IfThen, RexType, ScalarFunction, SingularOrList};
-use substrait_prost::function_argument::ArgType;
-use substrait_prost::{Expression, FunctionArgument, FunctionOption};
+use substrait_prost::expression::{Cast, IfThen, RexType, ScalarFunction, SingularOrList};
+use substrait_prost::{Expression, FunctionOption};
 
 use super::expression::{cast, common, wrap};
+use super::function::{Callee, Operand, unchanged};
 use super::{Writer, boxed};
 use crate::Result;
-use crate::interop::build::{call, or, string, unsupported};
-use crate::interop::substrait::functions::{DATE_FIELDS, Family, SCALARS};
-use crate::interop::substrait::types::write_type;
-use crate::plan::{DataType, Func, Interval, Op, Rex, Value};
+use crate::interop::build::{call, integer, or, string, unsupported};
+use crate::interop::substrait::functions::{
+    ASCII_CASES, SCALARS, is_left_open, needed_option, suits, usual_choice,
+};
+use crate::interop::substrait::types::{nearest, output_type};
+use crate::plan::{DataType, Foreign, Func, Interval, Op, Rex, Value};
 
-/// What an integer becomes before an exact division or an average. Engines derive the result's
-/// scale from the dividend's.
-pub(super) const DIVIDEND: DataType = DataType::Decimal(29, 10);
-
-/// An operand, and the type that it is converted to.
-pub(super) type Operand = (Rex, DataType);
-
-fn unchanged(args: &[Rex]) -> Vec<Operand> {
-    args.iter().map(|arg| (arg.clone(), arg.ty())).collect()
+/// What a number of type `ty` becomes before an exact division or an average. Engines derive the
+/// result's scale from the dividend's.
+pub(super) fn dividend_type(ty: DataType) -> DataType {
+    match ty.digits() {
+        Some((whole, ..10)) => DataType::decimal(whole, 10),
+        _ => DataType::Numeric,
+    }
 }
 
 fn all_as(args: &[Rex], ty: DataType) -> Vec<Operand> {
@@ -63,8 +63,40 @@ impl Writer {
                 return Ok(wrap(RexType::SingularOrList(Box::new(list))));
             }
             (Op::Func(Func::Concat), _) => return self.concat(args),
-            (Op::User(function), _) if function.syntax().is_none() => {
-                return self.scalar(function.name.as_str(), Family::Engine, &unchanged(args), ty);
+            (Op::User(function), _) => {
+                let spelling = Foreign::Substrait.spelling(function);
+                let rest =
+                    spelling.and_then(|it| serde_json::from_str(it.strip_prefix("cast:")?).ok());
+                if let (Some(rest), [operand]) = (rest, args) {
+                    let cast = Cast { input: boxed(self.expression(operand)?), ..rest };
+                    return Ok(wrap(RexType::Cast(Box::new(cast))));
+                }
+                return self.scalar(Callee::User(function), &unchanged(args), None, ty);
+            }
+            (Op::Func(func @ (Func::Upper | Func::Lower)), [text]) => {
+                let letters = ASCII_CASES.iter().filter(|(own, _)| *own == func);
+                let letters = letters.flat_map(|(_, letters)| letters.map(string));
+                let args: Vec<_> = std::iter::once(text.clone()).chain(letters).collect();
+                return self.scalar(Callee::Engine("translate"), &unchanged(&args), None, ty);
+            }
+            // An engine may take these through a float.
+            (Op::Func(Func::Floor | Func::Ceil | Func::Trunc), [whole])
+                if whole.ty().is_integer() =>
+            {
+                return self.converted(whole, ty);
+            }
+            (Op::Func(Func::Trunc), [whole, _]) if whole.ty().is_integer() => {
+                vec![(whole.clone(), DataType::Numeric), (args[1].clone(), args[1].ty())]
+            }
+            (Op::Func(Func::Round), [number]) => unchanged(&[number.clone(), integer(0)]),
+            (Op::Func(Func::Trim | Func::LTrim | Func::RTrim), [text]) => {
+                unchanged(&[text.clone(), string(" ")])
+            }
+            (Op::Func(Func::Repeat), [text, times]) => {
+                vec![(text.clone(), text.ty()), (times.clone(), DataType::BigInt)]
+            }
+            (Op::IntDivide, _) if ty == DataType::HugeInt => {
+                return Err(unsupported("a quotient of 128-bit integers in Substrait"));
             }
             (Op::Add | Op::Multiply, [first @ .., _, last]) if !first.is_empty() => {
                 let head = call(op, args[..args.len() - 1].iter().cloned())?;
@@ -82,22 +114,21 @@ impl Writer {
                 );
                 return self.expression(&call(op, [date.clone(), days])?.cast_to(ty));
             }
-            (Op::Like | Op::Func(Func::ILike), [text, pattern, escape]) => {
-                unchanged(&like(text, pattern, escape)?)
+            _ if !suits(op, args) => {
+                let types: Vec<_> = args.iter().map(|arg| arg.ty().to_string()).collect();
+                let what = format!("this `{}` of ({}) in Substrait", op.name(), types.join(", "));
+                return Err(unsupported(what));
             }
-            (Op::Func(Func::Extract | Func::DateTrunc), [field, _]) if !matches!(field.as_literal(), Some(Value::String(name)) if DATE_FIELDS.contains(&&**name)) =>
-            {
-                return Err(unsupported(format!("`{}` of {field} in Substrait", op.name())));
-            }
+            (Op::Like, [text, pattern, escape]) => unchanged(&like(text, pattern, escape)?),
             (Op::Divide, [dividend, divisor]) if ty.is_exact() => {
-                let wide = if dividend.ty().is_integer() { DIVIDEND } else { DataType::Numeric };
+                let wide = dividend_type(dividend.ty());
                 vec![(dividend.clone(), wide), (divisor.clone(), DataType::Numeric)]
             }
             (
                 Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::IntDivide | Op::Modulo,
                 _,
             ) => {
-                let target = |arg: &Rex| match (arg.ty(), ty) {
+                let target = |arg: &Rex| match (arg.ty(), nearest(ty)) {
                     (DataType::Date, DataType::Timestamp) => ty,
                     (own, DataType::Decimal(..) | DataType::Numeric) if own.is_exact() => {
                         DataType::Numeric
@@ -112,22 +143,17 @@ impl Writer {
             _ if op.is_comparison() => all_as(args, common(args)),
             _ => unchanged(args),
         };
-        let known = SCALARS.iter().find(|(_, own, _)| *own == op);
-        let (name, _, family) =
+        let known = SCALARS.iter().find(|(_, own)| *own == op);
+        let (name, _) =
             known.ok_or_else(|| unsupported(format!("`{}` in Substrait", op.name())))?;
-        let mut result = self.scalar(name, *family, &operands, ty)?;
-        if let (Op::Divide, true, Some(RexType::ScalarFunction(function))) =
-            (op, ty.is_float(), &mut result.rex_type)
-        {
-            function.options = vec![FunctionOption {
-                name: "on_division_by_zero".into(),
-                preference: vec!["ERROR".into()],
-            }];
-        }
+        let callee =
+            if is_left_open(op, args) { Callee::Engine(name) } else { Callee::Standard(name) };
+        let option = needed_option(op, args).and_then(|it| Some((it, usual_choice(Some(op), it)?)));
+        let result = self.scalar(callee, &operands, option, ty)?;
         // Engines give these a type of their own choice.
-        if ty.is_integer()
-            && matches!(op, Op::Func(Func::Extract | Func::Length | Func::Position | Func::Sign))
-        {
+        let is_free =
+            matches!(op, Op::Func(_)) || args.iter().any(|arg| arg.ty() == DataType::Date);
+        if is_free && nearest(ty).digits().is_some() {
             return cast(result, ty, FailureBehavior::ThrowException);
         }
         Ok(result)
@@ -135,34 +161,22 @@ impl Writer {
 
     fn scalar(
         &mut self,
-        name: &str,
-        family: Family,
+        callee: Callee,
         operands: &[Operand],
+        option: Option<(&str, &str)>,
         ty: DataType,
     ) -> Result<Expression> {
-        let (function_reference, arguments) = self.application(name, family, operands)?;
-        let output_type = Some(write_type(ty)?);
+        let mut call = self.application(callee, operands)?;
+        call.options.extend(option.map(|(name, choice)| FunctionOption {
+            name: name.into(),
+            preference: vec![choice.into()],
+        }));
         Ok(wrap(RexType::ScalarFunction(ScalarFunction {
-            function_reference,
-            arguments,
-            options: Vec::new(),
-            output_type,
+            function_reference: call.anchor,
+            arguments: call.arguments,
+            options: call.options,
+            output_type: output_type(ty)?,
         })))
-    }
-
-    /// The anchor of a function, and its arguments.
-    pub(super) fn application(
-        &mut self,
-        name: &str,
-        family: Family,
-        operands: &[Operand],
-    ) -> Result<(u32, Vec<FunctionArgument>)> {
-        let argument = |(rex, ty): &Operand| {
-            Ok(FunctionArgument { arg_type: Some(ArgType::Value(self.converted(rex, *ty)?)) })
-        };
-        let arguments = operands.iter().map(argument).collect::<Result<_>>()?;
-        let types: Vec<_> = operands.iter().map(|(_, ty)| *ty).collect();
-        Ok((self.anchor(name, family, &types), arguments))
     }
 
     /// Engines let `concat` skip NULLs whatever its options say, so those are tested for first.
@@ -179,8 +193,9 @@ impl Writer {
                 "`||` of a volatile or unknown function's result in Substrait",
             ));
         }
+        let (operands, option) = (all_as(args, DataType::TEXT), ("null_handling", "IGNORE_NULLS"));
         let joined =
-            self.scalar("concat", Family::String, &all_as(args, DataType::TEXT), DataType::TEXT)?;
+            self.scalar(Callee::Standard("concat"), &operands, Some(option), DataType::TEXT)?;
         if any_null.as_literal().is_some() {
             return Ok(joined);
         }

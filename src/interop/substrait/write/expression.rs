@@ -16,7 +16,8 @@ use substrait_prost::{DynamicParameter, Expression, SortField};
 use super::{Writer, boxed};
 use crate::Result;
 use crate::interop::build::{at, call, integer, invalid, named, unsupported};
-use crate::interop::substrait::types::{write_literal, write_type};
+use crate::interop::substrait::functions::{casts_alike, text_of};
+use crate::interop::substrait::types::{nearest, write_literal, write_type};
 use crate::plan::{Attribute, DataType, Func, Named, Op, Rel, Rex, RexKind, SortKey, SubqueryKind};
 use crate::tree::grow;
 
@@ -33,6 +34,7 @@ pub(super) fn common<'r>(operands: impl IntoIterator<Item = &'r Rex>) -> DataTyp
 impl Writer {
     pub(super) fn expression(&mut self, rex: &Rex) -> Result<Expression> {
         self.budget.enter()?;
+        self.budget.spend(text_of(rex).map_or(0, str::len))?;
         let written = grow(|| match rex.kind() {
             RexKind::Literal(value) => Ok(wrap(RexType::Literal(write_literal(value, rex.ty())?))),
             RexKind::Column(column) => self.field(column),
@@ -46,12 +48,13 @@ impl Writer {
 
     /// `rex` as a value of `ty`, which holds all its values.
     pub(super) fn converted(&mut self, rex: &Rex, ty: DataType) -> Result<Expression> {
-        let ty = match (rex.ty(), ty) {
-            (from, DataType::Unknown | DataType::Null)
-            | (from @ DataType::Varchar(_), DataType::Varchar(_)) => from,
+        let ty = match (nearest(rex.ty()), nearest(ty)) {
+            (_, DataType::Unknown | DataType::Null)
+            | (DataType::Varchar(_), DataType::Varchar(_)) => rex.ty(),
+            (from, to) if from == to => rex.ty(),
             // Any decimal stands for a number of no fixed scale.
             (from, DataType::Numeric) if from.is_integer() => DataType::Decimal(19, 0),
-            (from, DataType::Numeric) if from.is_exact() => from,
+            (from, DataType::Numeric) if from.is_exact() => rex.ty(),
             _ => ty,
         };
         self.expression(&rex.clone().cast_to(ty))
@@ -66,20 +69,23 @@ impl Writer {
         let from = operand.ty();
         let is_whole = from.digits().is_some_and(|(_, scale)| scale == 0)
             || matches!(operand.kind(), RexKind::Call(Op::Func(Func::Trunc | Func::Round | Func::Floor | Func::Ceil), args) if args.len() == 1);
-        let input = match ty {
+        let input = match ty.finite() {
             DataType::Numeric if from.is_exact() => return self.converted(operand, ty),
             DataType::Numeric if from != DataType::Null => {
                 return Err(unsupported(format!(
                     "a cast of {from} to a decimal of no fixed scale in Substrait"
                 )));
             }
-            DataType::Varchar(Some(length)) if !from.widens_to(ty) => {
+            DataType::Varchar(Some(length)) if ty != DataType::VARCHAR && !from.widens_to(ty) => {
                 let text = operand.clone().cast_to(DataType::TEXT);
                 let length = integer(length.try_into().unwrap_or(i32::MAX));
                 return self
                     .expression(&call(Op::Func(Func::Substring), [text, integer(1), length])?);
             }
             DataType::Varchar(_) if from.is_string() => return self.expression(operand),
+            _ if !casts_alike(from, ty, failure == FailureBehavior::ReturnNull) => {
+                return Err(unsupported(format!("this cast of {from} to {ty} in Substrait")));
+            }
             // Substrait's cast truncates where the plan's rounds.
             _ if ty.is_integer() && from.is_exact() && !is_whole => {
                 self.expression(&call(Op::Func(Func::Round), [operand.clone()])?)?

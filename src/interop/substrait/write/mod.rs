@@ -4,6 +4,7 @@
 mod aggregate;
 mod call;
 mod expression;
+mod function;
 mod relation;
 
 use indexmap::IndexSet;
@@ -12,10 +13,8 @@ use substrait_prost::extensions::{SimpleExtensionDeclaration, SimpleExtensionUrn
 use substrait_prost::{self as proto, Plan, PlanRel, RelRoot, Version, plan_rel};
 
 use super::Budget;
-use super::functions::Family;
-use super::types::short_name;
 use crate::Result;
-use crate::plan::{CteId, DataType, ExprId, Rel};
+use crate::plan::{CteId, ExprId, Rel};
 
 /// The version of the standard that `substrait_prost` holds.
 pub(super) const MINOR_VERSION: u32 = 102;
@@ -28,10 +27,9 @@ pub(super) fn plan(plan: &Rel) -> Result<Plan> {
         name => name.to_owned(),
     });
     let root = RelRoot { input: Some(input), names: names.collect() };
-    let urns = (1..).zip(writer.urns).map(|(extension_urn_anchor, urn)| SimpleExtensionUrn {
-        extension_urn_anchor,
-        urn: urn.to_owned(),
-    });
+    let urns = (1..)
+        .zip(writer.urns)
+        .map(|(extension_urn_anchor, urn)| SimpleExtensionUrn { extension_urn_anchor, urn });
     let functions =
         (1..).zip(writer.functions).map(|(function_anchor, (extension_urn_reference, name))| {
             let function = ExtensionFunction { extension_urn_reference, function_anchor, name };
@@ -54,7 +52,7 @@ pub(super) fn plan(plan: &Rel) -> Result<Plan> {
 
 #[derive(Default)]
 struct Writer {
-    urns: IndexSet<&'static str>,
+    urns: IndexSet<String>,
     /// Each function's URN anchor and signature.
     functions: IndexSet<(u32, String)>,
     /// The input columns of the current operator and of those that hold its subqueries, innermost last.
@@ -64,31 +62,10 @@ struct Writer {
 }
 
 impl Writer {
-    /// The anchor of the function `name` over operands of these types.
-    fn anchor(&mut self, name: &str, family: Family, types: &[DataType]) -> u32 {
-        let has = |test: fn(&DataType) -> bool| types.iter().any(test);
-        let decimal = has(|ty| ty.is_exact() && !ty.is_integer());
-        let temporal =
-            has(|ty| matches!(ty, DataType::Date | DataType::Timestamp | DataType::Interval));
-        let urn = match family {
-            Family::Boolean => "extension:io.substrait:functions_boolean",
-            Family::Comparison => "extension:io.substrait:functions_comparison",
-            Family::Arithmetic if temporal => "extension:io.substrait:functions_datetime",
-            Family::Arithmetic if decimal => "extension:io.substrait:functions_arithmetic_decimal",
-            Family::Arithmetic => "extension:io.substrait:functions_arithmetic",
-            Family::Logarithmic => "extension:io.substrait:functions_logarithmic",
-            Family::Rounding if decimal => "extension:io.substrait:functions_rounding_decimal",
-            Family::Rounding => "extension:io.substrait:functions_rounding",
-            Family::String => "extension:io.substrait:functions_string",
-            Family::Aggregate => "extension:io.substrait:functions_aggregate_generic",
-            Family::Engine => "extension:isoplan:functions_engine",
-        };
-        let variadic = matches!(name, "and" | "or" | "coalesce" | "concat");
-        let generic = matches!(family, Family::Comparison | Family::Aggregate) && name != "is_true";
-        let types = types.iter().take(if variadic { 1 } else { types.len() });
-        let types: Vec<_> = types.map(|ty| if generic { "any" } else { short_name(*ty) }).collect();
-        let urn = self.urns.insert_full(urn).0 as u32 + 1;
-        self.functions.insert_full((urn, format!("{name}:{}", types.join("_")))).0 as u32 + 1
+    /// The anchor of the function with this URN and compound name. Anchor 0 stands for no URN.
+    fn anchor(&mut self, urn: String, name: String) -> u32 {
+        let urn = if urn.is_empty() { 0 } else { self.urns.insert_full(urn).0 as u32 + 1 };
+        self.functions.insert_full((urn, name)).0 as u32 + 1
     }
 
     /// Runs `write` for an operator with these inputs.

@@ -12,6 +12,7 @@ use substrait_prost::r#type::{Nullability, Struct};
 use super::{Writer, boxed, rel};
 use crate::Result;
 use crate::interop::build::{self, at, invalid, named, unsupported};
+use crate::interop::substrait::Budget;
 use crate::interop::substrait::types::write_type;
 use crate::plan::{
     Attribute, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, SetKind, SetOp, Sort,
@@ -22,6 +23,8 @@ use crate::tree::grow;
 impl Writer {
     pub(super) fn relation(&mut self, plan: &Rel) -> Result<proto::Rel> {
         self.budget.enter()?;
+        let columns = plan.output().iter().map(|column| Budget::COLUMN + column.name.len());
+        self.budget.spend(columns.sum())?;
         let written = grow(|| self.operator(plan));
         self.budget.leave();
         written.map_err(|error| at(error, plan.origin()))

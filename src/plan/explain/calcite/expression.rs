@@ -1,78 +1,119 @@
-//! Row expressions as Calcite prints them. Where Calcite gives a call another meaning, such as
-//! truncating the quotient of two integers, a cast or a rounding is printed to keep ours.
+//! Row expressions as Calcite prints them. A call has Calcite's spelling only if that reads back as
+//! the same call; any other is printed under the plan's own name, with its type.
 
 use super::Printer;
-use crate::Result;
-use crate::plan::explain::{
-    expression::{direction, frame},
-    value,
-};
+use super::constant::{bare_literal, literal, type_name};
+use super::meaning::{self, OPERATORS, OWN, SIDES};
+use crate::plan::explain::expression::{direction, frame};
 use crate::plan::{
-    AggCall, AggFunc, DataType, Decimal, Frame, Func, Op, Rel, Rex, RexKind, SortKey, SubqueryKind,
-    Value, WindowCall, WindowFunc,
+    AggCall, AggFunc, DataType, Foreign, Frame, Func, Op, Rel, Rex, RexKind, SortKey, SubqueryKind,
+    UserFunction, Value, WindowCall, WindowFunc,
 };
 use crate::tree::grow;
+use crate::{Error, Result};
 
-pub(super) fn type_name(ty: DataType) -> String {
-    match ty {
-        DataType::Numeric => "DECIMAL".into(),
-        DataType::Unknown => "ANY".into(),
-        DataType::Time | DataType::Timestamp => format!("{ty}(6)"),
-        _ => ty.to_string(),
+/// A call's name, its operands, and the type that follows them.
+type Spelling = (String, Vec<Rex>, Option<String>);
+
+/// How Calcite spells `node`, if it has a call that means the same.
+fn spelling(node: &Rex) -> Option<Spelling> {
+    let RexKind::Call(op, args) = node.kind() else { return None };
+    let ty = type_name(node.ty());
+    let string = |operand: &Rex| match operand.as_literal() {
+        Some(Value::String(text)) => Some(text.to_uppercase()),
+        _ => None,
+    };
+    let (op, args) = match (*op, args.as_slice()) {
+        (Op::User(function), _) => {
+            if let Some(spelling) = Foreign::Calcite.spelling(function) {
+                let (name, ty) = spelling.split_once(':').unzip();
+                return Some((name.unwrap_or(spelling).into(), args.clone(), ty.map(Into::into)));
+            }
+            let name = function.name.as_str().to_uppercase();
+            let read = meaning::call(&name, args.clone()).ok()?;
+            let is_same =
+                matches!(read.kind(), RexKind::Call(Op::User(it), _) if it.name == function.name);
+            let ty = (node.ty() != DataType::Unknown).then_some(ty);
+            return (is_same && !name.starts_with(OWN)).then(|| (name, args.clone(), ty));
+        }
+        (Op::Not, [operand]) if operand.as_call(Op::IsTrue).is_some() => {
+            return Some(("IS NOT TRUE".into(), operand.operands().to_vec(), None));
+        }
+        (Op::Cast, [operand]) => match operand.kind() {
+            // A date plus an interval stays a date.
+            RexKind::Call(op @ (Op::Add | Op::Subtract), args) if node.ty() == DataType::Date => {
+                (*op, args.as_slice())
+            }
+            _ => {
+                let truncated = operand.as_call(Op::Func(Func::Trunc)).and_then(<[_]>::first);
+                let reads_back = |operand: &&Rex| {
+                    meaning::cast("CAST", (*operand).clone(), node.ty(), &ty).as_ref() == Ok(node)
+                };
+                let operand = truncated.into_iter().chain([operand]).find(reads_back)?;
+                return Some(("CAST".into(), vec![operand.clone()], Some(ty)));
+            }
+        },
+        other => other,
+    };
+    let operands = match (op, args) {
+        (Op::Like, [_, _, escape]) if string(escape)?.is_empty() => args[..2].to_vec(),
+        (Op::Func(Func::Position), [text, sought]) => vec![sought.clone(), text.clone()],
+        (Op::Func(Func::Extract), [field, moment]) => {
+            vec![Foreign::symbol(&format!("FLAG({})", string(field)?)), moment.clone()]
+        }
+        (Op::Func(func @ (Func::Trim | Func::LTrim | Func::RTrim)), [text, characters]) => {
+            let (side, _) = SIDES.iter().find(|(_, own)| *own == func)?;
+            vec![Foreign::symbol(side), characters.clone(), text.clone()]
+        }
+        _ => args.to_vec(),
+    };
+    let (name, _) = OPERATORS.iter().find(|(_, own)| *own == op)?;
+    let read = meaning::call(name, operands.clone()).ok()?;
+    // The length of a string is no part of its value.
+    let is_same = read.kind() == node.kind()
+        && (read.ty() == node.ty() || (read.ty().is_string() && node.ty().is_string()));
+    let untyped = |operand: Rex| match (op, operand.as_literal()) {
+        (Op::And | Op::Or, Some(Value::Null)) => Rex::literal(Value::Null, DataType::Null),
+        _ => operand,
+    };
+    is_same.then(|| ((*name).into(), operands.into_iter().map(untyped).collect(), None))
+}
+
+/// The name of an operator, or of the function `user`, that Calcite does not have.
+fn own_name(name: &str, user: Option<UserFunction>) -> String {
+    match user {
+        Some(function) => {
+            let volatility = format!("{:?}", function.volatility).to_uppercase();
+            format!("{OWN}{volatility} {}", Value::String(name.into()))
+        }
+        None => format!("{OWN}{}", name.to_uppercase()),
     }
 }
 
-/// A constant without its type.
-pub(super) fn bare_literal(value: &Value) -> String {
-    match value {
-        Value::Null | Value::Boolean(_) => value.to_string().to_lowercase(),
-        Value::Float(number) => format!("{:E}", number.0),
-        Value::Date(days) => value::date(*days),
-        Value::Time(micros) => value::clock(*micros),
-        Value::Timestamp(micros) => value::timestamp(*micros),
-        _ => value.to_string(),
+/// The name of an aggregate of type `ty`, and that type unless the name implies it.
+fn aggregate_name(func: AggFunc, args: &[Rex], ty: DataType) -> (String, Option<String>) {
+    let user = if let AggFunc::User(function) = func { Some(function) } else { None };
+    if let Some(name) = user.and_then(|function| Foreign::Calcite.spelling(function)) {
+        return (name.into(), None);
     }
-}
-
-fn literal(value: &Value, ty: DataType) -> String {
-    let bare = bare_literal(value);
-    match (value, ty) {
-        (Value::Exact(number), _) if number.digits().is_none() => {
-            format!("/({}:DECIMAL, {}:DECIMAL)", number.0.numer(), number.0.denom())
-        }
-        (Value::Exact(number), DataType::Decimal(_, scale)) => {
-            let shown = number.digits().map_or(0, |(_, shown)| shown as usize);
-            let zeros = "0".repeat(usize::from(scale).saturating_sub(shown));
-            format!("{bare}{}{zeros}:{ty}", if shown == 0 && scale > 0 { "." } else { "" })
-        }
-        (Value::Interval(interval), _) => {
-            let part =
-                |amount: i64, unit| (amount != 0).then(|| format!("{amount}:INTERVAL {unit}"));
-            let millis = Decimal::new(interval.micros.into(), 3);
-            let parts = [
-                part(interval.months.into(), "MONTH"),
-                part(i64::from(interval.days) * 86_400_000, "DAY"),
-                millis.filter(|_| interval.micros != 0).map(|it| format!("{it}:INTERVAL SECOND")),
-            ];
-            let sum = parts.into_iter().flatten().reduce(|a, b| format!("+({a}, {b})"));
-            sum.unwrap_or_else(|| "0:INTERVAL SECOND".into())
-        }
-        (Value::Null, DataType::Null) => bare,
-        (Value::Null, _) => format!("null:{}", type_name(ty)),
-        (_, DataType::Boolean | DataType::Integer | DataType::Double | DataType::TEXT) => bare,
-        (_, DataType::Date | DataType::Time | DataType::Timestamp) => bare,
-        _ => format!("{bare}:{}", type_name(ty)),
-    }
-}
-
-/// Calcite's average or spread of integers is an integer, so ours takes them as decimals.
-pub(super) fn keep_fractions(func: AggFunc, args: &mut [Rex], result: DataType) {
-    use AggFunc::*;
-    if let (Avg | VarPop | VarSamp | StddevPop | StddevSamp, [arg]) = (func, args)
-        && arg.ty().is_integer()
-        && !result.is_integer()
+    let name = func.name().to_uppercase();
+    let (read, read_type) = meaning::aggregate(&name, args);
+    if read.name() == func.name()
+        && matches!(read, AggFunc::User(_)) == user.is_some()
+        && read_type == Some(ty)
     {
-        *arg = arg.clone().cast_to(DataType::Numeric);
+        return (name, None);
+    }
+    (own_name(func.name(), user), Some(type_name(ty)))
+}
+
+/// Calcite's sum of integers has their type, so they get the sum's first.
+pub(super) fn widen(func: AggFunc, args: &mut [Rex], result: DataType) {
+    if let (AggFunc::Sum, [arg]) = (func, args)
+        && arg.ty().is_integer()
+        && result == DataType::BigInt
+    {
+        *arg = arg.clone().cast_to(result);
     }
 }
 
@@ -80,6 +121,10 @@ impl Printer {
     /// Prints `node`, an expression of the operator `owner`.
     pub(super) fn expression(&mut self, owner: &Rel, node: &Rex) -> Result<()> {
         match node.kind() {
+            RexKind::Literal(value) if value.is_distant_date() => {
+                let what = "a date outside the years 1 to 9999 in Calcite's text";
+                Err(Error::Unsupported(what.into(), node.origin()))
+            }
             RexKind::Literal(value) => self.put(&literal(value, node.ty())),
             RexKind::Column(column) => match owner.input_ordinal(column.id) {
                 Some(ordinal) => match super::fused_window(owner) {
@@ -95,11 +140,15 @@ impl Printer {
                 let numbered = name.get(1..).and_then(|number| number.parse::<usize>().ok());
                 let number = match numbered {
                     Some(number) => number.saturating_sub(1),
-                    None => self.named_params.insert_full(name.clone()).0,
+                    None => (self.named_params.insert_full(name.clone()).0)
+                        .saturating_add(self.numbered_params),
                 };
-                self.put(&format!("?{number}"))
+                match node.ty() {
+                    DataType::Unknown => self.put(&format!("?{number}")),
+                    ty => self.put(&format!("?{number}:{}", type_name(ty))),
+                }
             }
-            RexKind::Call(op, operands) => grow(|| self.call(owner, *op, operands, node.ty())),
+            RexKind::Call(op, operands) => grow(|| self.call(owner, node, *op, operands)),
             RexKind::Subquery(kind, operands, plan) => {
                 self.put(&match kind {
                     SubqueryKind::Scalar => "$SCALAR_QUERY(".into(),
@@ -135,119 +184,42 @@ impl Printer {
         self.put(close)
     }
 
-    fn call(&mut self, owner: &Rel, op: Op, operands: &[Rex], ty: DataType) -> Result<()> {
-        let text = |operand: &Rex| match operand.as_literal() {
-            Some(Value::String(text)) => Some(text.to_uppercase()),
-            _ => None,
-        };
-        let name = match (op, operands) {
-            (Op::Cast, [operand]) => {
-                let close = format!("):{}", type_name(ty));
-                let from = operand.ty();
-                if let DataType::Decimal(_, scale) = ty
-                    && from.is_number()
-                    && from.digits().is_none_or(|(_, own)| own > scale)
-                {
-                    return self.wrap(
-                        owner,
-                        "CAST(ROUND(",
-                        operands,
-                        &format!(", {scale}){close}"),
-                    );
-                }
-                if !ty.is_integer() || !from.is_number() || from.is_integer() {
-                    return self.wrap(owner, "CAST(", operands, &close);
-                }
-                return match operand.as_call(Op::Func(Func::Trunc)) {
-                    Some(truncated @ [_]) => self.wrap(owner, "CAST(", truncated, &close),
-                    _ => self.wrap(owner, "CAST(ROUND(", operands, &format!("){close}")),
-                };
-            }
-            (Op::Func(Func::TryCast), _) => {
-                return self.wrap(owner, "SAFE_CAST(", operands, &format!("):{}", type_name(ty)));
-            }
-            (Op::Divide, [left, right]) if left.ty().is_integer() && right.ty().is_integer() => {
-                let exact = [left.clone().cast_to(DataType::Numeric), right.clone()];
-                return self.wrap(owner, "/(", &exact, ")");
-            }
-            (Op::Not, [operand]) if operand.as_call(Op::IsTrue).is_some() => {
-                return self.wrap(owner, "IS NOT TRUE(", operand.operands(), ")");
-            }
-            (Op::Like | Op::Func(Func::ILike), [_, _, escape])
-                if text(escape).as_deref() == Some("") =>
-            {
-                return self.wrap(
-                    owner,
-                    &format!("{}(", op.name().to_uppercase()),
-                    &operands[..2],
-                    ")",
-                );
-            }
-            (Op::Func(Func::Extract), [field, _]) if text(field).is_some() => {
-                let open = format!("EXTRACT(FLAG({}), ", text(field).unwrap_or_default());
-                return self.wrap(owner, &open, &operands[1..], ")");
-            }
-            (Op::Func(Func::DateTrunc), [unit, _]) if text(unit).is_some() => {
-                let close = format!(", FLAG({}))", text(unit).unwrap_or_default());
-                return self.wrap(owner, "FLOOR(", &operands[1..], &close);
-            }
-            (Op::Func(side @ (Func::Trim | Func::LTrim | Func::RTrim)), [text, characters]) => {
-                let open = match side {
-                    Func::LTrim => "TRIM(FLAG(LEADING), ",
-                    Func::RTrim => "TRIM(FLAG(TRAILING), ",
-                    _ => "TRIM(FLAG(BOTH), ",
-                };
-                return self.wrap(owner, open, &[characters.clone(), text.clone()], ")");
-            }
-            (Op::Func(Func::Position), [text, sought]) => {
-                return self.wrap(owner, "POSITION(", &[sought.clone(), text.clone()], ")");
-            }
-            (Op::Func(Func::CurrentDate | Func::CurrentTimestamp), []) => {
-                return self.put(&op.name().to_uppercase());
-            }
-            (Op::And | Op::Or, _) => {
-                let untyped = |it: &Rex| match it.as_literal() {
-                    Some(Value::Null) => Rex::literal(Value::Null, DataType::Null),
-                    _ => it.clone(),
-                };
-                let open = op.name().to_uppercase() + "(";
-                return self.wrap(
-                    owner,
-                    &open,
-                    &operands.iter().map(untyped).collect::<Vec<_>>(),
-                    ")",
-                );
-            }
-            // Calcite's are NULL if any operand is, so each gets the others to fall back on.
-            (Op::Func(Func::Greatest | Func::Least), [_, _, ..]) => {
-                let rotated = |at: usize| {
-                    Rex::call(Op::Coalesce, [&operands[at..], &operands[..at]].concat(), ty)
-                };
-                let filled: Vec<Rex> = (0..operands.len()).map(rotated).collect();
-                return self.wrap(owner, &(op.name().to_uppercase() + "("), &filled, ")");
-            }
-            (Op::IsNotDistinctFrom, _) => "IS NOT DISTINCT FROM".into(),
-            (Op::IsNull | Op::IsNotNull | Op::IsTrue, _) => {
-                op.name().replace('-', " ").to_uppercase()
-            }
-            (Op::Negate, _) => "-".into(),
-            (Op::IntDivide | Op::Func(Func::FloatDivide), _) => "/".into(),
-            (Op::Modulo, _) => "MOD".into(),
-            (Op::Func(Func::Length), _) => "CHAR_LENGTH".into(),
-            (Op::Func(Func::Trunc), _) => "TRUNCATE".into(),
-            (Op::Func(Func::Random), _) => "RAND".into(),
-            _ => op.name().to_uppercase(),
-        };
-        self.wrap(owner, &(name + "("), operands, ")")
+    fn call(&mut self, owner: &Rel, node: &Rex, op: Op, operands: &[Rex]) -> Result<()> {
+        let user = if let Op::User(function) = op { Some(function) } else { None };
+        if let Some(text) = user.and_then(|function| Foreign::Calcite.spelling(function))
+            && operands.is_empty()
+            && !text.chars().all(|c| c.is_alphanumeric() || "_$".contains(c))
+        {
+            // It is a constant.
+            return self.put(text);
+        }
+        let (name, operands, ty) = spelling(node).unwrap_or_else(|| {
+            (own_name(op.name(), user), operands.to_vec(), Some(type_name(node.ty())))
+        });
+        if operands.is_empty() && meaning::is_niladic(&name) {
+            return self.put(&name);
+        }
+        self.function(owner, (name, ty), false, &operands)
     }
 
-    fn function(&mut self, owner: &Rel, name: &str, distinct: bool, args: &[Rex]) -> Result<()> {
-        let open = format!("{}({}", name.to_uppercase(), if distinct { "DISTINCT " } else { "" });
-        self.wrap(owner, &open, args, ")")
+    fn function(
+        &mut self,
+        owner: &Rel,
+        (name, ty): (String, Option<String>),
+        distinct: bool,
+        args: &[Rex],
+    ) -> Result<()> {
+        let open = format!("{name}({}", if distinct { "DISTINCT " } else { "" });
+        self.wrap(owner, &open, args, &ty.map_or(")".into(), |ty| format!("):{ty}")))
     }
 
-    pub(super) fn aggregate_call(&mut self, owner: &Rel, call: &AggCall) -> Result<()> {
-        self.function(owner, call.func.name(), call.distinct, &call.args)?;
+    pub(super) fn aggregate_call(
+        &mut self,
+        owner: &Rel,
+        call: &AggCall,
+        ty: DataType,
+    ) -> Result<()> {
+        self.function(owner, aggregate_name(call.func, &call.args, ty), call.distinct, &call.args)?;
         if !call.order.is_empty() {
             self.put(" WITHIN GROUP (")?;
             self.sort_keys(owner, &call.order)?;
@@ -267,6 +239,11 @@ impl Printer {
     ) -> Result<()> {
         let mut args = call.args.clone();
         if let Some(filter) = &call.filter {
+            if matches!(call.func, WindowFunc::Aggregate(AggFunc::User(_))) {
+                let what =
+                    format!("FILTER on `{}` over a window in Calcite's text", call.func.name());
+                return Err(Error::Unsupported(what, filter.origin()));
+            }
             // Calcite's OVER has no FILTER, but the built-in aggregates skip NULLs.
             if args.is_empty() {
                 args.push(Rex::boolean(true));
@@ -275,10 +252,19 @@ impl Printer {
             args[0] =
                 Rex::call(Op::Case, vec![filter.clone(), first, Rex::literal(Value::Null, ty)], ty);
         }
-        if let WindowFunc::Aggregate(func) = call.func {
-            keep_fractions(func, &mut args, ty);
-        }
-        self.function(owner, call.func.name(), call.distinct, &args)?;
+        let name = match call.func {
+            WindowFunc::Aggregate(func) => {
+                widen(func, &mut args, ty);
+                aggregate_name(func, &args, ty)
+            }
+            func => {
+                let name = func.name().to_uppercase();
+                let is_same = meaning::window(&name, &args, call.ignore_nulls) == Some(func)
+                    && meaning::window_type(func, &args) == ty;
+                if is_same { (name, None) } else { (own_name(&name, None), Some(type_name(ty))) }
+            }
+        };
+        self.function(owner, name, call.distinct, &args)?;
         self.put(if call.ignore_nulls { " IGNORE NULLS OVER (" } else { " OVER (" })?;
         let mut space = "";
         if !call.partition.is_empty() {
@@ -291,7 +277,7 @@ impl Printer {
             space = " ";
         }
         if call.frame != Frame::DEFAULT {
-            self.put(&format!("{space}{}", frame(&call.frame)))?;
+            self.put(&format!("{space}{}", frame(&call.frame, distance)))?;
         }
         self.put(")")
     }
@@ -302,5 +288,12 @@ impl Printer {
             let direction = direction(key);
             self.wrap(owner, comma, std::slice::from_ref(&key.expr), direction)
         })
+    }
+}
+
+fn distance(value: &Value) -> String {
+    match value {
+        Value::Interval(_) => literal(value, DataType::Interval),
+        _ => bare_literal(value),
     }
 }

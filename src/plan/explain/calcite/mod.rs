@@ -1,19 +1,21 @@
 //! The `calcite` format: the text of Calcite's `RelOptUtil.toString`, with columns by ordinal.
 
+mod constant;
 mod expression;
+pub(crate) mod meaning;
 mod shape;
 
 use std::slice::from_ref;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::expression::{bare_literal, type_name};
+use self::constant::{bare_literal, literal, type_name};
 use super::list;
 use crate::plan::{
     Aggregate, Algorithm, Attribute, CteId, Distribution, ExprId, Join, JoinKind, Rel, RelKind,
-    Rex, Scan, SetKind, Sort, Values, Window,
+    Rex, Scan, SetKind, Sort, Value, Values, Window,
 };
 use crate::tree::{Origin, TreeNode, grow};
 use crate::{Error, Result};
@@ -23,6 +25,9 @@ const MAX_BYTES: usize = 256 << 20;
 
 pub(super) fn print(plan: &Rel) -> Result<String> {
     let mut printer = Printer::default();
+    // A named parameter takes the first number that no other has.
+    let numbers = plan.parameters().into_keys().filter_map(|name| name.get(1..)?.parse().ok());
+    printer.numbered_params = numbers.max().unwrap_or(0);
     printer.operator(&shape::reshape(plan)?, 0)?;
     Ok(printer.text)
 }
@@ -35,19 +40,20 @@ struct Printer {
     /// How the columns of enclosing operators are written: `$cor0.NAME`.
     correlations: FxHashMap<ExprId, String>,
     variables: usize,
-    recursions: FxHashMap<CteId, Arc<str>>,
+    /// The name and the field names of each recursive query.
+    recursions: FxHashMap<CteId, (Arc<str>, Arc<[String]>)>,
+    numbered_params: usize,
     named_params: IndexSet<Arc<str>>,
 }
 
-/// Calcite appends a number to a name that a row already has.
+/// Calcite appends a number to a name that a row already has. The reader minds no case in them.
 fn made_unique(names: impl Iterator<Item = String>) -> Arc<[String]> {
-    let mut taken = IndexSet::new();
-    for name in names {
+    let mut taken = FxHashSet::default();
+    let unique = |name: String| {
         let numbered = (0..).map(|number| format!("{name}{number}"));
-        let free = std::iter::once(name.clone()).chain(numbered).find(|it| !taken.contains(it));
-        taken.extend(free);
-    }
-    taken.into_iter().collect()
+        std::iter::once(name.clone()).chain(numbered).find(|it| taken.insert(it.to_uppercase()))
+    };
+    names.filter_map(unique).collect()
 }
 
 fn positions(positions: impl IntoIterator<Item = usize>) -> String {
@@ -70,7 +76,10 @@ impl Printer {
             return names.clone();
         }
         let inherited = match node.kind() {
-            RelKind::Project(_) => Vec::new(),
+            RelKind::Project(_) | RelKind::Recursive(_) => Vec::new(),
+            RelKind::CteRef(it) => {
+                self.recursions.get(&it.id).map_or(Vec::new(), |it| it.1.to_vec())
+            }
             RelKind::Aggregate(aggregate) => {
                 let input = self.input_names(node);
                 let keys = aggregate.keys.iter().filter_map(|key| key.value.as_column());
@@ -81,7 +90,13 @@ impl Printer {
         let name = |(at, column): (usize, &Attribute)| match inherited.get(at) {
             Some(name) => name.clone(),
             None if column.name.is_empty() => format!("EXPR${at}"),
-            None => column.name.replace(char::is_control, " "),
+            // Alone, `inputs=[0]` would be the first column of the input.
+            None if &*column.name == "inputs" => "inputs0".into(),
+            // A record's type lists names without quotes.
+            None if matches!(node.kind(), RelKind::Values(_) | RelKind::Recursive(_)) => {
+                column.name.replace(|c: char| !c.is_alphanumeric() && c != '$', "_")
+            }
+            None => column.name.replace(|c: char| c.is_control() || "'\"[]{}".contains(c), " "),
         };
         let names = made_unique(node.output().iter().enumerate().map(name));
         self.names.insert(node.address(), names.clone());
@@ -201,13 +216,17 @@ impl Printer {
                 self.put(&format!("Logical{operation}(all=[{}]", set.all))
             }
             RelKind::Recursive(recursive) => {
-                self.recursions.insert(recursive.id, recursive.name.clone());
+                let names = self.field_names(node);
+                self.recursions.insert(recursive.id, (recursive.name.clone(), names));
                 let (all, table) = (recursive.all, &recursive.name);
-                self.put(&format!("LogicalRepeatUnion(all=[{all}], table=[[{table}]]"))
+                let ty = self.record_type(node);
+                self.put(&format!(
+                    "LogicalRepeatUnion(all=[{all}], table=[[${table}]], type=[{ty}]"
+                ))
             }
             RelKind::CteRef(reference) => {
-                let table = self.recursions.get(&reference.id).unwrap_or(&reference.alias);
-                self.put(&format!("LogicalTableScan(table=[[{table}]]"))
+                let table = self.recursions.get(&reference.id).map_or(&reference.alias, |it| &it.0);
+                self.put(&format!("LogicalTableScan(table=[[${table}]]"))
             }
             RelKind::TableFunction(call) => {
                 let function = call.function.name.as_str().to_uppercase();
@@ -279,8 +298,17 @@ impl Printer {
         });
         let ty =
             if evident { String::new() } else { format!("type=[{}], ", self.record_type(node)) };
+        let cell = |cell: &Rex| match cell.as_literal()? {
+            value @ (Value::Interval(_) | Value::String(_)) if !cell.ty().is_string() => {
+                Some(literal(value, cell.ty()))
+            }
+            value @ Value::Exact(number) if number.digits().is_none() => {
+                Some(literal(value, cell.ty()))
+            }
+            value => Some(bare_literal(value)),
+        };
         let tuples = list(&values.rows, |row| {
-            format!("{{ {} }}", list(row.iter().filter_map(|it| it.as_literal()), bare_literal))
+            format!("{{ {} }}", list(row.iter().filter_map(cell), |text| text))
         });
         self.put(&format!("LogicalValues({ty}tuples=[[{tuples}]]"))
     }
@@ -295,7 +323,8 @@ impl Printer {
         }
         let first = aggregate.keys.len();
         self.fields(node, first, |this, at| {
-            this.aggregate_call(node, &aggregate.calls[at - first].value)
+            let call = &aggregate.calls[at - first];
+            this.aggregate_call(node, &call.value, call.attribute.ty)
         })
     }
 

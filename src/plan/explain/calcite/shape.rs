@@ -94,7 +94,7 @@ fn column_for(columns: &mut Vec<Named<Rex>>, value: &Rex) -> Rex {
 fn over_columns(aggregate: &Aggregate) -> RelKind {
     let mut aggregate = aggregate.clone();
     for call in &mut aggregate.calls {
-        super::expression::keep_fractions(call.value.func, &mut call.value.args, call.attribute.ty);
+        super::expression::widen(call.value.func, &mut call.value.args, call.attribute.ty);
     }
     let input = aggregate.input.clone();
     let position = |value: &Rex| {
