@@ -211,6 +211,9 @@ def duckdb() -> Catalog:
 
     overloads = [macro(name, frozenset([name])) for name in macros if name not in functions]
     overloads += [overload for each in functions.values() for overload in each]
+    # It quotes these when it names a column after an expression.
+    keywords = connection.execute("SELECT keyword_name FROM duckdb_keywords()").fetchall()
+    overloads += [Overload(word, "keyword") for (word,) in keywords]
     return f"DuckDB {duckdb.__version__}", overloads
 
 

@@ -39,7 +39,7 @@ pub(super) struct Reader {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     stats: Option<PathBuf>,
     /// The dialect of the schema and the queries
-    #[arg(long, default_value = "generic", value_parser = dialects(), ignore_case = true)]
+    #[arg(long, default_value_t, value_parser = dialects(), ignore_case = true)]
     pub dialect: Dialect,
     /// How the queries are written
     #[arg(long, value_enum, default_value = "sql", value_name = "LANGUAGE")]

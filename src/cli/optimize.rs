@@ -3,7 +3,7 @@
 use clap::ArgMatches;
 use isoplan::optimize::{OptimizeOptions, Optimized, optimize};
 use isoplan::plan::Rel;
-use isoplan::sql::{Dialect, Schema};
+use isoplan::sql::{self, Dialect, Schema};
 
 use super::batch::{self, Job, Object};
 use super::failure::Failure;
@@ -34,6 +34,9 @@ pub(super) struct Args {
     /// Show both plans with their estimates, and the rules that led from one to the other
     #[arg(long)]
     explain: bool,
+    /// Optimize through views, and write their definitions in place of their names
+    #[arg(long)]
+    expand_views: bool,
     /// Also choose algorithms, and where to sort
     #[arg(long)]
     physical: bool,
@@ -54,6 +57,7 @@ struct Optimizer {
     format: Format,
     dialects: Dialects,
     explain: bool,
+    expand_views: bool,
 }
 
 pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
@@ -61,8 +65,10 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     options.search = args.search.search()?;
     options.physical = args.physical || args.partitions.is_some();
     options.partitions = args.partitions.map_or(1, |partitions| partitions as usize);
+    let format = args.format.unwrap_or(if options.physical { Format::Tree } else { Format::Sql });
     let optimizer = Optimizer {
-        format: args.format.unwrap_or(if options.physical { Format::Tree } else { Format::Sql }),
+        format,
+        expand_views: args.expand_views || (format != Format::Sql && args.batch.batch.is_none()),
         dialects: Dialects::new(args.reader.dialect, args.to_dialect),
         reader: args.reader,
         options,
@@ -86,7 +92,10 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
 
 impl Optimizer {
     fn optimize(&self, query: &Source, schema: &Schema) -> Result<(Rel, Optimized), Failure> {
-        let input = self.reader.plan(query, schema)?;
+        let mut input = self.reader.plan(query, schema)?;
+        if self.expand_views {
+            input = sql::expand_views(&input);
+        }
         let optimized = optimize(&input, &self.options).map_err(|error| query.blame(&error))?;
         Ok((input, optimized))
     }

@@ -102,6 +102,7 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
         {
             of_text(&super::print::tuple(args))
         }
+        Func::EngineOrder if !arg(0)?.is_null() => arg(0)?.clone(),
         Func::Precedes => Value::Boolean(text::precedes(string(0)?, string(1)?)?),
         Func::StartsWith => Value::Boolean(string(0)?.starts_with(string(1)?)),
         Func::Left | Func::Right => {

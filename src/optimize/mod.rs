@@ -20,6 +20,7 @@ use crate::cost::{CostModel, DefaultCostModel, Walker};
 use crate::egraph::extract::{self, Context};
 use crate::egraph::{Goal, Graph, Search, Stop};
 use crate::plan::{CteId, Named, Project, Rel, RelKind, Rex};
+use crate::sql::{Source, ViewsAsTables};
 use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
 
@@ -84,11 +85,15 @@ pub struct Optimized {
 /// # Ok::<(), isoplan::Error>(())
 /// ```
 pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
-    let logical = plan.to_logical();
     let partitions = options.partitions.max(1);
+    let mut walker = Walker::new(options.cost_model.clone(), partitions);
+    // A view carries privileges and row security, so it stays whole and keeps its name.
+    let views =
+        ViewsAsTables::new(&plan.to_logical(), |view| Some(walker.visit(view).estimate.rows));
+    let logical = if views.is_faithful { views.plan.clone() } else { plan.to_logical() };
     let mut run = Run {
         options,
-        walker: Walker::new(options.cost_model.clone(), partitions),
+        walker,
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
         retries: RETRIES,
@@ -97,11 +102,15 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         rules: IndexSet::new(),
     };
     let cost_before = run.walker.visit(&logical).cost;
-    let mut best = hints::restore(&logical, run.cheapest(&logical)?);
+    let mut best = if views.is_faithful {
+        hints::restore(&logical, run.cheapest(&logical)?)
+    } else {
+        logical.clone()
+    };
     let cost_after = run.walker.visit(&best).cost;
     let (mut unused, kept) = (logical.parameters(), best.parameters());
     unused.retain(|name, _| !kept.contains_key(name));
-    best = best.with_unused_parameters(unused.into_values());
+    best = views.expand(best).with_unused_parameters(unused.into_values());
     if options.physical {
         best = physical::implement(
             &best.with_explicit_orders(true),
@@ -111,8 +120,12 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
             partitions,
         );
     }
+    best = best.push_into_scans();
+    if let Some((source, true)) = Source::of(plan) {
+        best = source.claim(best);
+    }
     Ok(Optimized {
-        plan: best.push_into_scans(),
+        plan: best,
         cost_before,
         cost_after,
         stop: run.stop,

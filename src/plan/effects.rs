@@ -115,7 +115,8 @@ impl Op {
             Self::Func(
                 Concat | Upper | Lower | UnicodeUpper | UnicodeLower | Precedes | Length | Trim
                 | LTrim | RTrim | Replace | Position | StartsWith | Left | Right | FloatDivide
-                | TryCast | Sign | Greatest | Least | CurrentDate | CurrentTimestamp | Row,
+                | TryCast | Sign | Greatest | Least | CurrentDate | CurrentTimestamp | Row
+                | EngineOrder,
             ) => Effects::NONE,
             Self::Func(_) => Effects::failing(true),
             _ => Effects::NONE,

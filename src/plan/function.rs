@@ -141,7 +141,7 @@ const MANY: usize = usize::MAX;
 
 macro_rules! functions {
     ($($variant:ident $name:literal ($arity:expr; $($param:ident)*) $result:ident
-        $nulls:ident $volatility:ident  $doc:literal;)*) => {
+        $nulls:ident $volatility:ident [$($spelling:ident)*] $doc:literal;)*) => {
         /// A built-in scalar function.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
@@ -168,6 +168,11 @@ macro_rules! functions {
 
 
 
+            /// The function that SQL calls by this name, in a dialect that has it.
+            pub(crate) fn spelled(name: &str) -> Option<Self> {
+                match name { $($(stringify!($spelling) => Some(Self::$variant),)*)* _ => None }
+            }
+
             pub(crate) fn signature(self) -> Signature {
                 match self {
                     $(Self::$variant => Signature {
@@ -182,80 +187,82 @@ macro_rules! functions {
 }
 
 functions! {
-    Concat "||" (1..=MANY; Text) Text ExactlyIfAny Immutable
+    Concat "||" (1..=MANY; Text) Text ExactlyIfAny Immutable []
         "Joins any number of strings; NULL if one is.";
-    Upper "upper" (1..=1; Text) Text ExactlyIfAny Immutable
+    Upper "upper" (1..=1; Text) Text ExactlyIfAny Immutable [upper ucase]
         "Upper case, of ASCII letters only.";
-    Lower "lower" (1..=1; Text) Text ExactlyIfAny Immutable
+    Lower "lower" (1..=1; Text) Text ExactlyIfAny Immutable [lower lcase]
         "Lower case, of ASCII letters only.";
-    UnicodeUpper "unicode_upper" (1..=1; Text) Text ExactlyIfAny Immutable
+    UnicodeUpper "unicode_upper" (1..=1; Text) Text ExactlyIfAny Immutable []
         "Upper case, by the engine's rules for all scripts.";
-    UnicodeLower "unicode_lower" (1..=1; Text) Text ExactlyIfAny Immutable
+    UnicodeLower "unicode_lower" (1..=1; Text) Text ExactlyIfAny Immutable []
         "Lower case, by the engine's rules for all scripts.";
-    Precedes "precedes" (2..=2; Text) Bool ExactlyIfAny Immutable
+    Precedes "precedes" (2..=2; Text) Bool ExactlyIfAny Immutable []
         "`<` on strings under the database's default collation, which is not known.";
-    Length "length" (1..=1; Text) Int ExactlyIfAny Immutable
+    Length "length" (1..=1; Text) Int ExactlyIfAny Immutable [length len char_length character_length]
         "The number of characters.";
-    Substring "substring" (2..=3; Text Int) Text ExactlyIfAny Immutable
+    Substring "substring" (2..=3; Text Int) Text ExactlyIfAny Immutable []
         "Text, start from 1 and an optional length, which must not be negative.";
-    Trim "trim" (1..=2; Text) Text ExactlyIfAny Immutable
+    Trim "trim" (1..=2; Text) Text ExactlyIfAny Immutable [trim btrim]
         "Text, and the characters to strip from both ends.";
-    LTrim "ltrim" (1..=2; Text) Text ExactlyIfAny Immutable
+    LTrim "ltrim" (1..=2; Text) Text ExactlyIfAny Immutable [ltrim]
         "Text, and the characters to strip from its start.";
-    RTrim "rtrim" (1..=2; Text) Text ExactlyIfAny Immutable
+    RTrim "rtrim" (1..=2; Text) Text ExactlyIfAny Immutable [rtrim]
         "Text, and the characters to strip from its end.";
-    Replace "replace" (3..=3; Text) Text ExactlyIfAny Immutable
+    Replace "replace" (3..=3; Text) Text ExactlyIfAny Immutable [replace]
         "Text, what to find and what to put in its place.";
-    Position "strpos" (2..=2; Text) Int ExactlyIfAny Immutable
+    Position "strpos" (2..=2; Text) Int ExactlyIfAny Immutable [strpos instr]
         "Text and what to find: its position from 1, or 0.";
-    ILike "ilike" (3..=3; Text) Bool ExactlyIfAny Immutable
+    ILike "ilike" (3..=3; Text) Bool ExactlyIfAny Immutable []
         "Text, pattern and escape character: LIKE on the lower case of text and pattern.";
-    StartsWith "starts_with" (2..=2; Text) Bool ExactlyIfAny Immutable
+    StartsWith "starts_with" (2..=2; Text) Bool ExactlyIfAny Immutable [starts_with startswith]
         "Whether a text begins with another.";
-    Left "left" (2..=2; Text Int) Text ExactlyIfAny Immutable
+    Left "left" (2..=2; Text Int) Text ExactlyIfAny Immutable [left]
         "The first n characters; for a negative n, all but the last -n.";
-    Right "right" (2..=2; Text Int) Text ExactlyIfAny Immutable
+    Right "right" (2..=2; Text Int) Text ExactlyIfAny Immutable [right]
         "The last n characters; for a negative n, all but the first -n.";
-    Repeat "repeat" (2..=2; Text Int) Text ExactlyIfAny Immutable
+    Repeat "repeat" (2..=2; Text Int) Text ExactlyIfAny Immutable [repeat]
         "A text n times over; empty unless n is positive.";
-    FloatDivide "fdiv" (2..=2; Number) Number ExactlyIfAny Immutable
+    FloatDivide "fdiv" (2..=2; Number) Number ExactlyIfAny Immutable []
         "Divides two floats of one type by IEEE 754: a zero divisor gives an infinity or NaN.";
-    TryCast "try_cast" (1..=1; Any) Any IfAny Immutable
+    TryCast "try_cast" (1..=1; Any) Any IfAny Immutable []
         "Conversion to the call's type, with NULL where a cast would fail.";
-    Abs "abs" (1..=1; Number) Number ExactlyIfAny Immutable
+    Abs "abs" (1..=1; Number) Number ExactlyIfAny Immutable [abs]
         "The absolute value.";
-    Sign "sign" (1..=1; Number) Number ExactlyIfAny Immutable
+    Sign "sign" (1..=1; Number) Number ExactlyIfAny Immutable [sign signum]
         "-1, 0 or 1.";
-    Floor "floor" (1..=1; Number) Number ExactlyIfAny Immutable
+    Floor "floor" (1..=1; Number) Number ExactlyIfAny Immutable [floor]
         "Rounds down.";
-    Ceil "ceil" (1..=1; Number) Number ExactlyIfAny Immutable
+    Ceil "ceil" (1..=1; Number) Number ExactlyIfAny Immutable [ceil ceiling]
         "Rounds up.";
-    Round "round" (1..=2; Number Int) Number ExactlyIfAny Immutable
+    Round "round" (1..=2; Number Int) Number ExactlyIfAny Immutable [round]
         "A number and optional digits; halves go away from zero.";
-    Trunc "trunc" (1..=2; Number Int) Number ExactlyIfAny Immutable
+    Trunc "trunc" (1..=2; Number Int) Number ExactlyIfAny Immutable [trunc]
         "A number and optional digits; rounds toward zero.";
-    Power "power" (2..=2; Double) Double ExactlyIfAny Immutable
+    Power "power" (2..=2; Double) Double ExactlyIfAny Immutable [power pow]
         "Base and exponent.";
-    Sqrt "sqrt" (1..=1; Double) Double ExactlyIfAny Immutable
+    Sqrt "sqrt" (1..=1; Double) Double ExactlyIfAny Immutable [sqrt]
         "The square root.";
-    Exp "exp" (1..=1; Double) Double ExactlyIfAny Immutable
+    Exp "exp" (1..=1; Double) Double ExactlyIfAny Immutable [exp]
         "The exponential.";
-    Ln "ln" (1..=1; Double) Double ExactlyIfAny Immutable
+    Ln "ln" (1..=1; Double) Double ExactlyIfAny Immutable [ln]
         "The natural logarithm.";
-    Greatest "greatest" (1..=MANY; Any) Any OnlyIfAny Immutable
+    Greatest "greatest" (1..=MANY; Any) Any OnlyIfAny Immutable []
         "The greatest operand that is not NULL.";
-    Least "least" (1..=MANY; Any) Any OnlyIfAny Immutable
+    Least "least" (1..=MANY; Any) Any OnlyIfAny Immutable []
         "The least operand that is not NULL.";
-    Extract "extract" (2..=2; Text Any) Any IfAny Immutable
+    Extract "extract" (2..=2; Text Any) Any IfAny Immutable []
         "A field's lower-case name, as a literal, and a date or time. Of an infinite date it is NULL, unless the field rises with the date and the type of the call holds infinities.";
-    DateTrunc "date_trunc" (2..=2; Text Timestamp) Timestamp ExactlyIfAny Immutable
+    DateTrunc "date_trunc" (2..=2; Text Timestamp) Timestamp ExactlyIfAny Immutable []
         "A unit's lower-case name, as a literal, and a timestamp.";
-    CurrentDate "current_date" (0..=0;) Date Never Stable
+    CurrentDate "current_date" (0..=0;) Date Never Stable [current_date curdate today]
         "Today.";
-    CurrentTimestamp "current_timestamp" (0..=0;) Timestamp Never Stable
+    CurrentTimestamp "current_timestamp" (0..=0;) Timestamp Never Stable [current_timestamp now]
         "The statement's time.";
-    Row "row" (1..=MANY; Any) Any Unknown Immutable
+    Row "row" (1..=MANY; Any) Any Unknown Immutable []
         "A row value.";
-    Random "random" (0..=0;) Double Never Volatile
+    EngineOrder "engine_order" (2..=2; Any Bool) Any Never Immutable []
+        "A sort key and whether it descends. It is the key, with NULL first or last as an engine likes.";
+    Random "random" (0..=0;) Double Never Volatile [random rand]
         "A float from 0 up to 1.";
 }

@@ -11,6 +11,15 @@ use super::{
 use crate::tree::TreeNode;
 use crate::{Error, Result};
 
+const UNUSED: &str = "unused_parameters";
+
+impl With {
+    /// Whether it only holds parameters that nothing else reads.
+    pub(crate) fn holds_parameters(&self) -> bool {
+        *self.name == *UNUSED
+    }
+}
+
 impl Rel {
     /// The plan with these values in place of the parameters of these names, such as `$1`.
     ///
@@ -26,7 +35,7 @@ impl Rel {
     }
 
     /// Each use of a parameter, with the type that its place or a cast around it gives it.
-    fn parameter_uses(&self) -> Vec<(Arc<str>, Rex)> {
+    pub(crate) fn parameter_uses(&self) -> Vec<(Arc<str>, Rex)> {
         if !self.tree_pattern_bits().contains(pattern::PARAM) {
             return Vec::new();
         }
@@ -85,7 +94,7 @@ impl Rel {
         let project = Project { input: Rel::new(RelKind::Values(row)), columns, alias: None };
         Rel::new(RelKind::With(With {
             id: CteId::fresh(),
-            name: "unused_parameters".into(),
+            name: UNUSED.into(),
             definition: Rel::new(RelKind::Project(project)),
             body: self,
             materialized: false,

@@ -208,6 +208,7 @@ impl Func {
         match (self, args) {
             (Self::Greatest | Self::Least, _) => common_of(args),
             (Self::TryCast, _) => None,
+            (Self::EngineOrder, [key, _]) => Some(*key),
             (Self::FloatDivide, _) => common_of(args).filter(|ty| ty.is_float()),
             (Self::Extract, [_, from]) => {
                 let temporal = matches!(from, DataType::Time | DataType::Interval)

@@ -87,11 +87,12 @@ impl Plan {
         PyList::new(py, nodes)?.try_iter()
     }
 
-    /// The plan as a query.
-    #[pyo3(signature = (dialect = "generic"))]
-    fn sql(&self, py: Python, dialect: &str) -> PyResult<String> {
-        let dialect = parse_dialect(dialect)?;
-        self.write(py, |plan| sql::write(plan, dialect))
+    /// The plan as a query, by default in the dialect that it was read in.
+    #[pyo3(signature = (dialect = None))]
+    fn sql(&self, py: Python, dialect: Option<&str>) -> PyResult<String> {
+        let own = sql::Source::of(&self.0).map(|(source, _)| source.dialect).unwrap_or_default();
+        let dialect = dialect.map_or(Ok(own), parse_dialect)?;
+        self.write(py, |plan| sql::translate(plan, own, dialect))
     }
 
     /// The plan as an indented "tree", as "calcite" prints it, or as a "dot" graph.

@@ -7,7 +7,9 @@ mod limits;
 mod names;
 mod parse;
 mod schema;
+mod source;
 mod split;
+mod text;
 mod types;
 mod write;
 
@@ -15,6 +17,8 @@ pub use bind::{bind, bind_all};
 pub use decode::decode;
 pub use dialect::Dialect;
 pub use schema::Schema;
+pub use source::expand_views;
+pub(crate) use source::{Source, ViewsAsTables};
 pub use split::split;
 pub(crate) use write::identifier;
 pub use write::{translate, write};

@@ -2,27 +2,39 @@
 
 use std::borrow::Cow;
 
-use sqlparser::ast::{Ident, ObjectName};
+use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName};
 
 use super::Dialect;
+use super::dialect::spec::Case;
 use super::parse::origin;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
+/// What PostgreSQL calls a column for which it finds no name.
+pub(super) const UNNAMED: &str = "?column?";
+
 impl Dialect {
     /// The name that an identifier stands for.
     pub(super) fn fold(self, ident: &Ident) -> Cow<'_, str> {
-        let folds = self == Self::Postgres && ident.quote_style.is_none();
-        if folds && ident.value.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            Cow::Owned(ident.value.to_ascii_lowercase())
+        let names = &self.spec().names;
+        let end = (0..=names.longest.min(ident.value.len()))
+            .rfind(|end| ident.value.is_char_boundary(*end));
+        let name = &ident.value[..end.unwrap_or(0)];
+        let folds = names.case == Case::Folded && ident.quote_style.is_none();
+        if folds && name.bytes().any(|byte| byte.is_ascii_uppercase()) {
+            Cow::Owned(name.to_ascii_lowercase())
         } else {
-            Cow::Borrowed(&ident.value)
+            Cow::Borrowed(name)
         }
     }
 
     /// Whether two folded names are the same.
     pub(super) fn same_name(self, a: &str, b: &str) -> bool {
-        if self == Self::Postgres { a == b } else { a.eq_ignore_ascii_case(b) }
+        match self.spec().names.case {
+            Case::Folded => a == b,
+            Case::IgnoredInAscii | Case::Unknown => a.eq_ignore_ascii_case(b),
+            Case::Ignored => same_in_any_case(a, b),
+        }
     }
 
     /// The folded parts of a qualified name, and where it stands.
@@ -35,6 +47,45 @@ impl Dialect {
         }
         if parts.is_empty() { Err(unsupported("an empty name", at)) } else { Ok((parts, at)) }
     }
+}
+
+/// Whether some engine takes the two for the same name.
+pub(super) fn same_in_any_case(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
+}
+
+/// The expression within any parentheses.
+pub(super) fn unnested(mut expr: &Expr) -> &Expr {
+    while let Expr::Nested(inner) = expr {
+        expr = inner;
+    }
+    expr
+}
+
+/// The name in lower case, whether there is DISTINCT, and the operands of a call that has nothing else.
+/// A lone `*` is no operand.
+pub(super) fn plain_call(expr: &Expr) -> Option<(String, bool, Vec<&Expr>)> {
+    let Expr::Function(function) = expr else { return None };
+    let ([name], ast::FunctionArguments::List(list)) = (&function.name.0[..], &function.args)
+    else {
+        return None;
+    };
+    let is_plain = list.clauses.is_empty()
+        && function.within_group.is_empty()
+        && function.filter.is_none()
+        && function.null_treatment.is_none()
+        && function.over.is_none();
+    let operands = match &list.args[..] {
+        [FunctionArg::Unnamed(FunctionArgExpr::Wildcard)] => Vec::new(),
+        args => (args.iter())
+            .map(|arg| match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(operand)) => Some(operand),
+                _ => None,
+            })
+            .collect::<Option<_>>()?,
+    };
+    let distinct = list.duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+    is_plain.then_some((name.as_ident()?.value.to_ascii_lowercase(), distinct, operands))
 }
 
 /// Whether a schema is the one in which an engine puts unqualified names.

@@ -49,7 +49,9 @@ fn next_piece(text: &str, dialect: Dialect) -> Option<(usize, bool)> {
         [b'-', b'-', ..] => (until(2, "\n"), true),
         [b'/', b'*', ..] => (comment_length(text.as_bytes()), true),
         [b'e' | b'E', b'\'', ..] => (1 + escaped_length(&text.as_bytes()[1..]), false),
-        [b'\'' | b'"', ..] if dialect == Dialect::Spark => (escaped_length(text.as_bytes()), false),
+        [b'\'' | b'"', ..] if dialect.spec().syntax.backslash_escapes == Some(true) => {
+            (escaped_length(text.as_bytes()), false)
+        }
         [b'\'' | b'"' | b'`', ..] => (until(1, &text[..1]), false),
         [b'$', ..] if text[word(1, '_')..].starts_with('$') => {
             let tag = &text[..=word(1, '_')];

@@ -24,6 +24,7 @@ use crate::Result;
 use crate::egraph::Search;
 use crate::eval::Effort;
 use crate::plan::{Catalog, Rel};
+use crate::sql::Source;
 
 /// How [`same`] compares.
 #[derive(Debug, Clone)]
@@ -76,7 +77,7 @@ pub fn same(
 ) -> Result<Comparison> {
     tables::require_agreement(left, right)?;
     let notes = output_differences(left, right);
-    let verdict = if options.strict && !notes.is_empty() {
+    let mut verdict = if options.strict && !notes.is_empty() {
         Verdict::Different { witness: None, reason: notes.join("; ") }
     } else {
         match prove::prove(left, right, options)? {
@@ -97,6 +98,10 @@ pub fn same(
             },
         }
     };
+    let dispute = [left, right].into_iter().find_map(|plan| Source::of(plan)?.0.dispute);
+    if let (Verdict::Unknown { reason }, Some(what)) = (&mut verdict, dispute) {
+        *reason += &format!("; engines differ on {what}, so pass --dialect");
+    }
     Ok(Comparison { verdict, notes })
 }
 

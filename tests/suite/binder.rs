@@ -32,7 +32,7 @@ fn queries() {
                 assert_eq!(plan.validate(), Ok(()), "{line}");
                 let columns: Vec<_> =
                     plan.output().iter().map(|it| format!("{} {}", it.name, it.ty)).collect();
-                let written = sql::write(&plan, dialect).unwrap();
+                let written = crate::written_anew(&plan, dialect);
                 let again = sql::bind(&written, &schema, dialect);
                 assert_eq!(again.map(|again| again.output().len()), Ok(columns.len()), "{written}");
                 let written: Vec<_> = written.split_whitespace().collect();

@@ -23,7 +23,7 @@ fn assert_written(dialect: Dialect, cases: &[(&str, &str)]) {
         let plan = sql::bind(query, &schema, dialect).unwrap();
         let plan = optimize(&plan, &OptimizeOptions::default()).unwrap().plan;
         assert_eq!(plan.validate(), Ok(()), "{query}");
-        let text = sql::write(&plan, dialect).unwrap();
+        let text = crate::written_anew(&plan, dialect);
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(text.contains(part), "{query}\n{text}");
     }
@@ -195,15 +195,13 @@ fn a_volatile_subquery_goes_on_reading_the_outer_row() {
 }
 
 #[test]
-fn what_depends_on_the_engines_order_of_work_is_refused() {
-    for (query, cause) in [
-        ("SELECT id FROM t WHERE t.at >= $1 AND day < $1", "both as TIMESTAMP and as DATE"),
-        ("SELECT DISTINCT ON (a) a, generate_series(1, 2) FROM t ORDER BY a", "DISTINCT ON"),
-        ("SELECT id, generate_series(1, (random() * 5)::int) FROM t", "volatile arguments"),
-        ("SELECT day IN ('2020-01-31 12:00', max(t.at)) FROM t GROUP BY day", "mixed types"),
+fn what_depends_on_the_engines_order_of_work_stays_whole() {
+    for query in [
+        "SELECT id FROM t WHERE t.at >= $1 AND day < $1",
+        "SELECT DISTINCT ON (a) a, generate_series(1, 2) FROM t ORDER BY a",
+        "SELECT day IN ('2020-01-31 12:00', max(t.at)) FROM t GROUP BY day",
     ] {
-        let error = sql::bind(query, &schema(Dialect::Postgres), Dialect::Postgres).unwrap_err();
-        assert!(error.to_string().contains(cause), "{query}\n{error}");
+        assert_written(Dialect::Postgres, &[(query, &format!("/* whole */ {query}"))]);
     }
 }
 

@@ -17,3 +17,9 @@ mod same_result;
 mod schema;
 mod tree;
 mod write;
+
+/// A plan's SQL without the help of the text that it was read from, unless only that text stands for it.
+fn written_anew(plan: &isoplan::plan::Rel, dialect: isoplan::sql::Dialect) -> String {
+    let anew = isoplan::sql::write(&isoplan::plan::Rel::new(plan.kind().clone()), dialect);
+    anew.unwrap_or_else(|_| format!("/* whole */ {}", isoplan::sql::write(plan, dialect).unwrap()))
+}

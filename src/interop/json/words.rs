@@ -97,15 +97,15 @@ macro_rules! spelled {
 spelled!(
     UserFunction "function",
     |function| {
-        let flags = [(function.strict, "strict "), (function.ordered, "ordered ")];
+        let flags = [(function.strict, "strict "), (function.ordered, "ordered "), (function.internal, "internal ")];
         let flags: String = flags.iter().filter_map(|(holds, word)| holds.then_some(*word)).collect();
         format!("{flags}{}:{}", function.volatility.spell(), function.name)
     },
     |word| {
         let (words, name) = word.split_once(':')?;
         let (flags, volatility) = words.rsplit_once(' ').unwrap_or(("", words));
-        let (strict, ordered) = (flags.contains("strict"), flags.contains("ordered"));
-        Some(UserFunction { strict, ordered, ..UserFunction::new(name, Volatility::read(volatility)?) })
+        let [strict, ordered, internal] = ["strict", "ordered", "internal"].map(|it| flags.contains(it));
+        Some(UserFunction { strict, ordered, internal, ..UserFunction::new(name, Volatility::read(volatility)?) })
     }
 );
 

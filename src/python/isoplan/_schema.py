@@ -10,7 +10,7 @@ from typing import Any, Literal
 from isoplan import _core, _duckdb, _html
 from isoplan._results import Column
 
-Dialect = Literal["generic", "postgres", "duckdb", "spark"]
+Dialect = Literal["portable", "generic", "postgres", "duckdb", "spark"]
 
 
 class Schema:
@@ -26,7 +26,7 @@ class Schema:
         self,
         ddl: str,
         *,
-        dialect: Dialect = "generic",
+        dialect: Dialect = "portable",
         statistics: Mapping[str, Any] | str | None = None,
         constraints: bool = True,
     ) -> None:

@@ -5,13 +5,13 @@ use sqlparser::ast::{
 };
 
 use super::Binder;
-use super::convert::extent;
-use super::known::{self, Known};
-use super::opaque::Template;
+use super::naming::implied_name;
+use super::typer::{Name, Template};
 use crate::Result;
-use crate::plan::{DataType, Declaration, FunctionKind, Op, Rex, UserFunction, Volatility};
-use crate::sql::Dialect;
+use crate::plan::{DataType, Rex, Volatility};
+use crate::sql::dialect::Kind;
 use crate::sql::names::{cover, unsupported};
+use crate::tree::Origin;
 
 /// What a call holds besides its name.
 #[derive(Default)]
@@ -26,7 +26,55 @@ pub(super) struct Parts<'a> {
     pub(super) over: Option<&'a ast::WindowType>,
 }
 
-impl Parts<'_> {
+impl<'a> Parts<'a> {
+    pub(super) fn of(function: &'a ast::Function, at: Origin) -> Result<Self> {
+        let ast::Function {
+            name: _,
+            uses_odbc_syntax,
+            parameters,
+            args,
+            within_group,
+            filter,
+            null_treatment,
+            over,
+        } = function;
+        let has_parameters = !matches!(parameters, FunctionArguments::None);
+        if *uses_odbc_syntax || has_parameters {
+            return Err(unsupported("this form of call", at));
+        }
+        let ignores =
+            |treatment: &ast::NullTreatment| *treatment == ast::NullTreatment::IgnoreNulls;
+        let mut parts = Parts {
+            ignore_nulls: null_treatment.as_ref().is_some_and(ignores),
+            order: within_group,
+            within_group: !within_group.is_empty(),
+            filter: filter.as_deref(),
+            over: over.as_ref(),
+            ..Parts::default()
+        };
+        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
+            FunctionArguments::None => return Ok(parts),
+            FunctionArguments::Subquery(_) => {
+                return Err(unsupported("an array made from a subquery", at));
+            }
+            FunctionArguments::List(list) => list,
+        };
+        parts.args = args;
+        parts.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
+        for clause in clauses {
+            match clause {
+                FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => {
+                    parts.ignore_nulls = ignores(treatment)
+                }
+                FunctionArgumentClause::OrderBy(order) if parts.order.is_empty() => {
+                    parts.order = order
+                }
+                _ => return Err(unsupported("this clause in a call", at)),
+            }
+        }
+        Ok(parts)
+    }
+
     /// Whether it has nothing that only an aggregate or a window function may have.
     pub(super) fn is_plain(&self) -> bool {
         !self.distinct
@@ -37,37 +85,22 @@ impl Parts<'_> {
     }
 }
 
-/// The name of a called function.
-pub(super) struct Name {
-    /// As SQL text; in lower case unless quoted.
-    pub(super) text: String,
-    pub(super) declared: Option<Declaration>,
-}
-
-impl Name {
-    /// The function, if isoplan does not know it.
-    pub(super) fn foreign(&self) -> UserFunction {
-        let volatility =
-            self.declared.as_ref().map_or(Volatility::Undeclared, |declared| declared.volatility);
-        UserFunction::new(&self.text, volatility)
-    }
-}
-
 impl<'a> Binder<'a> {
     pub(super) fn function_call(&mut self, function: &'a ast::Function) -> Result<Rex> {
         let name = self.function_name(&function.name)?;
         let start = self.here;
-        let parts = self.call_parts(function)?;
+        let parts = Parts::of(function, start)?;
         let value = if parts.over.is_some() {
             self.window_call(&name, &parts)?
-        } else if !parts.is_plain() || self.is_aggregate(&name, parts.args.len()) {
+        } else if !parts.is_plain() || name.is_aggregate(parts.args.len()) {
             self.aggregate_call(&name, &parts)?
         } else if let Some(call) = self.call_with_words(&name, parts.args)? {
             call
         } else {
             let args = self.arguments(parts.args)?;
             let bare = matches!(function.args, FunctionArguments::None);
-            start.scope(|| self.scalar_call(&name, args, bare))?
+            self.here = start;
+            start.scope(|| self.typer().scalar_call(&name, args, bare))?
         };
         let origin = cover(start, value.origin());
         Ok(value.with_origin(origin))
@@ -94,8 +127,8 @@ impl<'a> Binder<'a> {
                 text.push_str(&ident.to_string());
             }
         }
-        // DuckDB reads `x.f()` as `f(x)`.
-        if let (Dialect::DuckDb, [_, .., _]) = (self.dialect, &parts[..]) {
+        // `x.f()` may mean `f(x)`.
+        if self.dialect.spec().syntax.friendly_forms && parts.len() > 1 {
             let operand: Vec<_> = name.0[..parts.len() - 1]
                 .iter()
                 .filter_map(|part| part.as_ident().cloned())
@@ -104,57 +137,11 @@ impl<'a> Binder<'a> {
             self.refuse([(is_column, "a call after a dot")])?;
         }
         let declared = self.catalog.function(&parts.iter().map(|part| &**part).collect::<Vec<_>>());
-        let system = if self.dialect == Dialect::DuckDb { "main." } else { "pg_catalog." };
+        let system = self.dialect.spec().names.system_schema;
         if declared.is_none() && text.starts_with(system) {
             text.drain(..system.len());
         }
-        Ok(Name { text, declared })
-    }
-
-    pub(super) fn call_parts(&self, function: &'a ast::Function) -> Result<Parts<'a>> {
-        let ast::Function {
-            name: _,
-            uses_odbc_syntax,
-            parameters,
-            args,
-            within_group,
-            filter,
-            null_treatment,
-            over,
-        } = function;
-        let has_parameters = !matches!(parameters, FunctionArguments::None);
-        self.refuse([(*uses_odbc_syntax || has_parameters, "this form of call")])?;
-        let ignores =
-            |treatment: &ast::NullTreatment| *treatment == ast::NullTreatment::IgnoreNulls;
-        let mut parts = Parts {
-            ignore_nulls: null_treatment.as_ref().is_some_and(ignores),
-            order: within_group,
-            within_group: !within_group.is_empty(),
-            filter: filter.as_deref(),
-            over: over.as_ref(),
-            ..Parts::default()
-        };
-        let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
-            FunctionArguments::None => return Ok(parts),
-            FunctionArguments::Subquery(_) => {
-                return Err(unsupported("an array made from a subquery", self.here));
-            }
-            FunctionArguments::List(list) => list,
-        };
-        parts.args = args;
-        parts.distinct = *duplicate_treatment == Some(ast::DuplicateTreatment::Distinct);
-        for clause in clauses {
-            match clause {
-                FunctionArgumentClause::IgnoreOrRespectNulls(treatment) => {
-                    parts.ignore_nulls = ignores(treatment)
-                }
-                FunctionArgumentClause::OrderBy(order) if parts.order.is_empty() => {
-                    parts.order = order
-                }
-                _ => return Err(unsupported("this clause in a call", self.here)),
-            }
-        }
-        Ok(parts)
+        Ok(Name::new(text, declared, self.dialect))
     }
 
     pub(super) fn arguments(&mut self, args: &'a [FunctionArg]) -> Result<Vec<Rex>> {
@@ -181,20 +168,22 @@ impl<'a> Binder<'a> {
         ];
         let unit = match args {
             [FunctionArg::Unnamed(FunctionArgExpr::Expr(Expr::Identifier(unit))), _, _]
-                if matches!(self.dialect, Dialect::Generic | Dialect::Spark)
-                    && takes_unit.contains(&&*name.text) =>
+                if self.dialect.spec().syntax.hive_forms && takes_unit.contains(&&*name.text) =>
             {
                 Some(unit)
             }
             _ => None,
         };
         // Its fields are named after columns, which the plan may rename.
-        let packs = name.text == "struct_pack" && self.dialect == Dialect::DuckDb;
+        let packs = name.text == "struct_pack";
         let has_names = packs || args.iter().any(|arg| matches!(arg, FunctionArg::Named { .. }));
-        let is_deterministic =
-            matches!(known::function(&name.text), Some(Known::Text | Known::Truth | Known::Value));
-        if name.declared.is_some() || !(unit.is_some() || (has_names && is_deterministic)) {
+        if unit.is_none() && !has_names {
             return Ok(None);
+        }
+        self.speller.forget();
+        let is_builtin = name.declared.is_none() && name.kind(args.len()) == Some(Kind::Scalar);
+        if unit.is_none() && !(is_builtin && name.volatility() == Volatility::Immutable) {
+            self.findings.pass_whole();
         }
         let mut call = Template::default().text(&name.text).text("(");
         for (at, arg) in args.iter().enumerate() {
@@ -207,75 +196,21 @@ impl<'a> Binder<'a> {
                     call.quoted(&format_args!("{name} {operator} "), self.here)?
                         .operand(self.expr(value)?)
                 }
-                (FunctionArg::Unnamed(FunctionArgExpr::Expr(field)), _) if packs => {
+                (
+                    FunctionArg::Unnamed(FunctionArgExpr::Expr(
+                        field @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_)),
+                    )),
+                    _,
+                ) if packs => {
                     let value = self.expr(field)?;
-                    let name = ast::Ident::with_quote('"', &*self.implied_name(field, &value));
+                    let name =
+                        ast::Ident::with_quote('"', &*implied_name(field, &value, self.dialect));
                     self.refuse([(name.value.is_empty(), "a field without a name")])?;
                     call.quoted(&name, self.here)?.text(" := ").operand(value)
                 }
                 _ => call.list(self.arguments(std::slice::from_ref(arg))?),
             };
         }
-        call.text(")").finish(self, DataType::Unknown).map(Some)
-    }
-
-    /// The operands of `expr`, if it is a plain call of the function with this name.
-    pub(super) fn operands_of(&self, expr: &'a Expr, name: &str) -> Option<Vec<&'a Expr>> {
-        let Expr::Function(function) = expr else { return None };
-        let [only] = &function.name.0[..] else { return None };
-        only.as_ident().filter(|ident| ident.value.eq_ignore_ascii_case(name))?;
-        let operand = |arg: &'a FunctionArg| match arg {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-            _ => None,
-        };
-        self.call_parts(function).ok().filter(Parts::is_plain)?.args.iter().map(operand).collect()
-    }
-
-    /// `bare` says that it was written without parentheses.
-    fn scalar_call(&mut self, name: &Name, args: Vec<Rex>, bare: bool) -> Result<Rex> {
-        if let Some(declared) = &name.declared {
-            let FunctionKind::Scalar(ty) = declared.kind else {
-                return Err(unsupported(
-                    format!("`{}` outside FROM, as it gives rows", name.text),
-                    self.here,
-                ));
-            };
-            // The call may mean the engine's own function of this name.
-            let is_overload = known::function(&name.text).is_some()
-                || !matches!(self.builtin(&name.text, &args), Ok(None));
-            let ty = if is_overload { DataType::Unknown } else { ty };
-            return Ok(Rex::call(Op::User(name.foreign()), args, ty));
-        }
-        let kind = match (self.dialect, &*name.text) {
-            (Dialect::DuckDb, "alias") | (Dialect::Postgres, "xmlforest") => {
-                let what = format!("`{}`, whose value depends on the names of columns", name.text);
-                return Err(unsupported(what, self.here));
-            }
-            (Dialect::DuckDb, "regexp_matches") => Some(Known::Truth),
-            (Dialect::DuckDb, "generate_series") => Some(Known::Value),
-            (_, name) => known::function(name),
-        };
-        if kind == Some(Known::Rows) {
-            return self.generator(&name.text, args);
-        }
-        if let Some(value) = self.builtin(&name.text, &args)? {
-            return Ok(value);
-        }
-        let at = cover(self.here, extent(&args));
-        let with = |volatility, args| {
-            Rex::call(Op::User(UserFunction::new(&name.text, volatility)), args, DataType::Unknown)
-        };
-        Ok(match kind {
-            _ if bare => self.niladic(&name.text)?,
-            Some(Known::Text) => self.opaque(&name.text, args, DataType::TEXT),
-            Some(Known::Truth) => self.opaque(&name.text, args, DataType::Boolean),
-            Some(Known::Value) => self.opaque(&name.text, args, DataType::Unknown),
-            Some(Known::Stable) => with(Volatility::Stable, args),
-            Some(Known::Volatile) => with(Volatility::Volatile, args),
-            Some(Known::Window) => {
-                return Err(crate::Error::Invalid(format!("`{}` needs OVER", name.text), at));
-            }
-            _ => with(Volatility::Undeclared, args),
-        })
+        Ok(Some(call.text(")").finish(self.typer(), DataType::Unknown)))
     }
 }

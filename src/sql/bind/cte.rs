@@ -4,11 +4,15 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
+
+use super::naming::number_repeats;
+use super::order::Tail;
+use super::set_op::with_values;
 use super::Binder;
 use crate::plan::{
     Attribute, CteId, CteRef, DataType, Recursive, Rel, RelKind, Rex, SetKind, With,
 };
-use crate::sql::Dialect;
+
 use crate::sql::names::{invalid, unsupported};
 use crate::{Error, Result};
 
@@ -41,7 +45,7 @@ impl<'a> Binder<'a> {
             }
             // Under RECURSIVE, these names already hide tables, but cannot be read yet.
             let pending = if *recursive { &cte_tables[position..] } else { &[] };
-            self.count(pending.len())?;
+            self.findings.count(pending.len())?;
             let known = self.ctes.len();
             self.ctes.extend(
                 pending.iter().map(|cte| Cte::new(self.dialect.fold(&cte.alias.name).into(), &[])),
@@ -54,8 +58,10 @@ impl<'a> Binder<'a> {
             };
             self.ctes.truncate(known);
             let materialized = *materialized == Some(ast::CteAsMaterialized::Materialized);
-            self.ctes
-                .push(Cte { materialized, ..Cte::defined(name, self.number_repeats(definition)?) });
+            self.ctes.push(Cte {
+                materialized,
+                ..Cte::defined(name, number_repeats(definition, self.dialect)?)
+            });
         }
         Ok(())
     }
@@ -68,7 +74,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Rel> {
         let at = self.here;
         let is_bare = |query: &ast::Query| {
-            query.with.is_none() && self.tail(query).is_ok_and(|tail| tail.is_empty())
+            query.with.is_none() && Tail::of(query, at).is_ok_and(|tail| tail.is_empty())
         };
         while let SetExpr::Query(inner) = &*query.body
             && is_bare(query)
@@ -91,10 +97,13 @@ impl<'a> Binder<'a> {
         let anchor = self.body(left)?;
         let anchor = self.rename(anchor, alias)?;
         // Later rounds may hold NULLs, longer strings and, in PostgreSQL, more digits.
+        let spec = self.dialect.spec();
         let columns = anchor.output().iter().map(|column| {
             let ty = match column.ty {
-                DataType::Varchar(_) => DataType::TEXT,
-                DataType::Decimal(..) if self.dialect.is_like_postgres() => DataType::Numeric,
+                DataType::Varchar(_) if column.ty != DataType::VARCHAR => DataType::TEXT,
+                ty if ty.is_exact() && spec.types.unbounded_decimals => {
+                    ty.of_parameter().extended_if(spec.types.extended_decimals)
+                }
                 ty => ty,
             };
             Attribute::new(column.name.clone(), ty)
@@ -114,7 +123,7 @@ impl<'a> Binder<'a> {
                 || (found.ty.is_integer() && wanted.ty.is_integer())
                 || found.ty.is_opaque()
                 || wanted.ty.is_opaque();
-            if !fits && (self.dialect != Dialect::DuckDb || wanted.ty == DataType::Null) {
+            if !fits && (!spec.conversions.forces_branches || wanted.ty == DataType::Null) {
                 let message = format!(
                     "column `{}` of `{name}` starts as {} but continues as {}; cast its first value",
                     wanted.name, wanted.ty, found.ty
@@ -125,7 +134,7 @@ impl<'a> Binder<'a> {
             let keeps = fits && found.ty != DataType::Null;
             values.push(if keeps { value } else { value.cast_to(wanted.ty) });
         }
-        let step = self.with_values(step, values);
+        let step = with_values(step, values);
         let recursive = Recursive { id, name: name.clone(), anchor, step, all, columns };
         Ok(Rel::new(RelKind::Recursive(recursive)).with_origin(at))
     }

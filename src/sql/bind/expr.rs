@@ -3,19 +3,12 @@
 use sqlparser::ast::{self, BinaryOperator as Binary, Expr, UnaryOperator as Unary};
 
 use super::Binder;
-use super::opaque::Template;
+use super::predicate::comparison;
+use super::typer::{Template, integer, logic, not, null};
 use crate::Result;
-use crate::plan::{DataType, Func, Op, Rex, Value};
-use crate::sql::Dialect;
-use crate::sql::names::{cover, invalid, unsupported};
-
-/// The expression within any parentheses.
-pub(super) fn unnested(mut expr: &Expr) -> &Expr {
-    while let Expr::Nested(inner) = expr {
-        expr = inner;
-    }
-    expr
-}
+use crate::plan::{DataType, Func, Op, Rex};
+use crate::sql::dialect::spec::Precedence;
+use crate::sql::names::{cover, invalid, unnested, unsupported};
 
 /// Where an expression stands, looking through AND, OR and NOT.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,7 +22,10 @@ pub(super) enum Place {
 
 impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Result<Rex> {
-        self.nested(|binder| binder.operator(unnested(expr)))
+        let outer = self.speller.enter();
+        let value = self.nested(|binder| binder.operator(unnested(expr)))?;
+        self.speller.leave(outer, expr, &value);
+        Ok(value)
     }
 
     pub(super) fn exprs(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Result<Vec<Rex>> {
@@ -38,7 +34,7 @@ impl<'a> Binder<'a> {
 
     pub(super) fn condition(&mut self, expr: &'a Expr) -> Result<Rex> {
         let value = self.expr(expr)?;
-        self.truth(value)
+        self.typer().truth(value)
     }
 
     /// The common operators. The others are kept apart, so that deep nesting has small frames.
@@ -71,7 +67,7 @@ impl<'a> Binder<'a> {
             Expr::Cast { kind, expr, data_type, format } => {
                 let value = self.expr(expr)?;
                 self.refuse([(format.is_some(), "FORMAT in a cast")])?;
-                self.cast(
+                self.typer().cast(
                     value,
                     data_type,
                     matches!(kind, ast::CastKind::TryCast | ast::CastKind::SafeCast),
@@ -81,31 +77,39 @@ impl<'a> Binder<'a> {
         }
     }
 
+    fn literal(&mut self, literal: &ast::ValueWithSpan) -> Result<Rex> {
+        self.reach(literal.span);
+        self.typer().literal(&literal.value)
+    }
+
     fn special_form(&mut self, expr: &'a Expr) -> Result<Rex> {
         match expr {
             Expr::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: _ }) => {
                 let value = self.literal(value)?;
-                self.cast(value, data_type, false)
+                self.typer().cast(value, data_type, false)
             }
-            Expr::Interval(interval) => self.interval(interval),
+            Expr::Interval(interval) => {
+                let value = self.expr(&interval.value)?;
+                self.typer().interval(interval, value)
+            }
             Expr::Extract { field, syntax: _, expr } => {
                 let value = self.expr(expr)?;
-                self.extract(field.to_string().trim_matches('\''), value)
+                self.typer().extract(field.to_string().trim_matches('\''), value)
             }
             Expr::Ceil { expr: value, field } | Expr::Floor { expr: value, field } => {
-                let name = if matches!(expr, Expr::Ceil { .. }) { "ceil" } else { "floor" };
+                let func = if matches!(expr, Expr::Ceil { .. }) { Func::Ceil } else { Func::Floor };
                 let value = self.expr(value)?;
-                self.rounded_to(name, value, field)
+                self.typer().rounded_to(func, value, field)
             }
             Expr::Position { expr, r#in } => {
                 let args = self.exprs([&**r#in, expr])?;
-                self.string_function(Func::Position, args)
+                self.typer().function(Func::Position, args)
             }
-            Expr::Substring { expr, substring_from, substring_for, special: _, shorthand: _ } => {
+            Expr::Substring { expr, substring_from, substring_for, special: _, shorthand } => {
                 let mut args = vec![self.expr(expr)?];
                 args.push(self.expr_or(substring_from.as_deref(), || integer(1))?);
                 args.extend(self.exprs(substring_for.as_deref())?);
-                self.substring(args)
+                self.typer().builtin(if *shorthand { "substr" } else { "substring" }, args)
             }
             Expr::Trim { trim_where, trim_what, expr, trim_characters } => {
                 let mut args = self.exprs(
@@ -114,8 +118,11 @@ impl<'a> Binder<'a> {
                         .chain(trim_what.as_deref())
                         .chain(trim_characters.iter().flatten()),
                 )?;
-                // With a comma, Spark takes the characters first.
-                if self.dialect == Dialect::Spark && trim_characters.is_some() {
+                if trim_characters.is_some() && self.dialect.spec().engine.is_none() {
+                    self.dispute("TRIM with a comma");
+                }
+                if self.dialect.spec().functions.trims_characters_first && trim_characters.is_some()
+                {
                     args.reverse();
                 }
                 let func = match trim_where {
@@ -123,7 +130,7 @@ impl<'a> Binder<'a> {
                     Some(ast::TrimWhereField::Trailing) => Func::RTrim,
                     Some(ast::TrimWhereField::Both) | None => Func::Trim,
                 };
-                self.trim(func, args)
+                self.typer().function(func, args)
             }
             Expr::Overlay { expr, overlay_what, overlay_from, overlay_for } => {
                 let args = self.exprs(
@@ -133,34 +140,30 @@ impl<'a> Binder<'a> {
                     Some(_) => "OVERLAY({} PLACING {} FROM {} FOR {})",
                     None => "OVERLAY({} PLACING {} FROM {})",
                 };
-                Ok(self.opaque(syntax, args, DataType::Unknown))
+                Ok(self.typer().opaque(syntax, args, DataType::Unknown))
             }
             Expr::AtTimeZone { timestamp, time_zone } => {
                 let args = self.exprs([&**timestamp, time_zone])?;
                 let ty = match args[0].ty() {
+                    _ if self.dialect.spec().engine.is_none() => DataType::Unknown,
                     DataType::Timestamp => DataType::timestamp_tz(),
                     ty if ty == DataType::timestamp_tz() => DataType::Timestamp,
                     _ => DataType::Unknown,
                 };
-                Ok(self.opaque("{} AT TIME ZONE {}", args, ty))
+                Ok(self.typer().opaque("{} AT TIME ZONE {}", args, ty))
             }
             Expr::Collate { expr, collation } => {
                 let value = self.expr(expr)?;
-                self.collate(value, collation)
+                self.typer().collate(value, collation)
             }
             Expr::Tuple(fields) => {
                 let fields = self.exprs(fields)?;
-                self.call(Op::Func(Func::Row), fields)
+                if fields.len() == 1 {
+                    return Ok(self.typer().opaque("({},)", fields, DataType::Unknown));
+                }
+                self.typer().call(Op::Func(Func::Row), fields)
             }
-            Expr::Array(ast::Array { elem, named }) => {
-                let elements = self.exprs(elem)?;
-                let open = if *named { "ARRAY[" } else { "[" };
-                Template::default()
-                    .text(open)
-                    .list(elements)
-                    .text("]")
-                    .finish(self, DataType::Unknown)
-            }
+            Expr::Array(array) => self.array(array),
             Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
             Expr::Lambda(_) => Err(unsupported("lambda functions", self.here)),
             Expr::OuterJoin(_) => Err(unsupported("(+); write LEFT JOIN", self.here)),
@@ -178,26 +181,13 @@ impl<'a> Binder<'a> {
                     call = call.text(if at == 0 { "" } else { ", " }).quoted(&key, self.here)?;
                     call = call.text(" := ").operand(self.expr(value)?);
                 }
-                call.text(")").finish(self, DataType::Unknown)
+                Ok(call.text(")").finish(self.typer(), DataType::Unknown))
             }
             _ => Err(unsupported("the kind of expression that comes after this", self.here)),
         }
     }
 
-    pub(super) fn collate(&self, value: Rex, collation: &ast::ObjectName) -> Result<Rex> {
-        let ty = self.dialect.collated(value.ty(), collation);
-        if ty == value.ty() && ty.is_string() {
-            return Ok(value);
-        }
-        let ty = if ty == value.ty() { DataType::Unknown } else { ty };
-        Template::of(value).text(" COLLATE ").quoted(collation, self.here)?.finish(self, ty)
-    }
-
-    pub(super) fn expr_or(
-        &mut self,
-        expr: Option<&'a Expr>,
-        default: impl FnOnce() -> Rex,
-    ) -> Result<Rex> {
+    fn expr_or(&mut self, expr: Option<&'a Expr>, default: impl FnOnce() -> Rex) -> Result<Rex> {
         expr.map_or_else(|| Ok(default()), |expr| self.expr(expr))
     }
 
@@ -213,7 +203,7 @@ impl<'a> Binder<'a> {
             ]
             .iter()
             .any(|known| name.quote_style.is_none() && known.eq_ignore_ascii_case(&name.value));
-            if is_function { self.niladic(&name.value) } else { Err(error) }
+            if is_function { Ok(self.typer().niladic(&name.value)) } else { Err(error) }
         })
     }
 
@@ -239,27 +229,40 @@ impl<'a> Binder<'a> {
     }
 
     fn binary(&mut self, left: &'a Expr, op: &Binary, right: &'a Expr) -> Result<Rex> {
-        if let Some(op) = self.comparison(op) {
+        if let Some(op) = comparison(op, self.dialect) {
             return self.compare(op, left, right);
+        }
+        let precedence = self.dialect.spec().syntax.precedence;
+        let is_arithmetic = |op: &Binary| {
+            matches!(
+                op,
+                Binary::Plus | Binary::Minus | Binary::Multiply | Binary::Divide | Binary::Modulo
+            )
+        };
+        let is_mixed = |operand: &Expr| matches!(operand, Expr::BinaryOp { op: other, .. } if other != op && !(is_arithmetic(op) && is_arithmetic(other)));
+        if precedence == Precedence::Unknown && (is_mixed(left) || is_mixed(right)) {
+            self.dispute("the precedence of operators");
         }
         let args = vec![self.expr(left)?, self.expr(right)?];
         match op {
-            Binary::Plus => self.arithmetic(Op::Add, args),
-            Binary::Minus => self.arithmetic(Op::Subtract, args),
-            Binary::Multiply => self.arithmetic(Op::Multiply, args),
-            Binary::Modulo => self.arithmetic(Op::Modulo, args),
-            Binary::Divide => self.divide(args),
-            Binary::DuckIntegerDivide => self.divide_whole(args),
-            Binary::StringConcat => self.concat(args),
-            Binary::PGExp | Binary::BitwiseXor if self.dialect != Dialect::Spark => {
-                self.math(Func::Power, args)
+            Binary::Plus => self.typer().call(Op::Add, args),
+            Binary::Minus => self.typer().call(Op::Subtract, args),
+            Binary::Multiply => self.typer().call(Op::Multiply, args),
+            Binary::Modulo => self.typer().call(Op::Modulo, args),
+            Binary::Divide => self.typer().call(Op::Divide, args),
+            Binary::DuckIntegerDivide => self.typer().divide_whole(args),
+            Binary::StringConcat => self.typer().concat(args),
+            Binary::PGExp | Binary::BitwiseXor
+                if !matches!(precedence, Precedence::LikeC | Precedence::Unknown) =>
+            {
+                self.typer().function(Func::Power, args)
             }
-            Binary::PGStartsWith => self.string_function(Func::StartsWith, args),
-            Binary::PGLikeMatch => self.like(Op::Like, args),
-            Binary::PGILikeMatch => self.like(Op::Func(Func::ILike), args),
-            Binary::PGNotLikeMatch => self.like(Op::Like, args).map(not),
-            Binary::PGNotILikeMatch => self.like(Op::Func(Func::ILike), args).map(not),
-            other => self.opaque_infix(other, args),
+            Binary::PGStartsWith => self.typer().function(Func::StartsWith, args),
+            Binary::PGLikeMatch => self.typer().like(Op::Like, args),
+            Binary::PGILikeMatch => self.typer().like(Op::Func(Func::ILike), args),
+            Binary::PGNotLikeMatch => self.typer().like(Op::Like, args).map(not),
+            Binary::PGNotILikeMatch => self.typer().like(Op::Func(Func::ILike), args).map(not),
+            other => self.typer().opaque_infix(other, args),
         }
     }
 
@@ -270,15 +273,15 @@ impl<'a> Binder<'a> {
                 Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, long), span }),
             ) => {
                 self.reach(*span);
-                self.number(&format!("-{text}"), *long)
+                self.typer().number(&format!("-{text}"), *long)
             }
             (Unary::Minus | Unary::Plus, _) => {
                 let value = self.expr(operand)?;
-                self.signed(op == Unary::Minus, value)
+                self.typer().signed(op == Unary::Minus, value)
             }
             (Unary::BitwiseNot | Unary::PGAbs | Unary::PGSquareRoot | Unary::PGCubeRoot, _) => {
                 let value = self.expr(operand)?;
-                Ok(self.opaque(&format!("{op} {{}}"), vec![value], DataType::Unknown))
+                Ok(self.typer().opaque(&format!("{op} {{}}"), vec![value], DataType::Unknown))
             }
             _ => {
                 self.expr(operand)?;
@@ -300,60 +303,18 @@ impl<'a> Binder<'a> {
                 None => self.condition(condition)?,
                 Some(operand) if operand.is_volatile() => self.expr(condition)?,
                 Some(operand) => {
-                    let pair = vec![self.reuse(operand)?, self.expr(condition)?];
-                    self.call(Op::Eq, pair)?
+                    let pair = vec![self.findings.reuse(operand)?, self.expr(condition)?];
+                    self.typer().call(Op::Eq, pair)?
                 }
             });
             args.push(self.expr(result)?);
         }
         args.push(self.expr_or(otherwise, null)?);
         match operand.filter(Rex::is_volatile) {
-            Some(operand) => Template::case(Some(operand), args).finish(self, DataType::Unknown),
-            None => self.call(Op::Case, args),
+            Some(operand) => {
+                Ok(Template::case(Some(operand), args).finish(self.typer(), DataType::Unknown))
+            }
+            None => self.typer().call(Op::Case, args),
         }
-    }
-}
-
-/// AND or OR of conditions, of which there is at least one.
-pub(super) fn logic(op: Op, mut operands: Vec<Rex>) -> Rex {
-    if operands.len() == 1 {
-        return operands.swap_remove(0);
-    }
-    let origin = super::convert::extent(&operands);
-    Rex::call(op, operands, DataType::Boolean).with_origin(origin)
-}
-
-pub(super) fn not(condition: Rex) -> Rex {
-    test(Op::Not, condition)
-}
-
-/// A test of one operand that already has the right type.
-pub(super) fn test(op: Op, operand: Rex) -> Rex {
-    let origin = operand.origin();
-    Rex::call(op, vec![operand], DataType::Boolean).with_origin(origin)
-}
-
-pub(super) fn null() -> Rex {
-    Rex::literal(Value::Null, DataType::Null)
-}
-
-pub(super) fn integer(value: i32) -> Rex {
-    Rex::literal(Value::integer(value.into()), DataType::Integer)
-}
-
-pub(super) fn string(text: &str) -> Rex {
-    Rex::literal(Value::String(text.into()), DataType::TEXT)
-}
-
-/// The value of an integer literal.
-pub(super) fn as_integer(expr: &Rex) -> Option<i64> {
-    expr.as_literal().filter(|_| expr.ty().is_integer())?.as_integer()
-}
-
-/// The value of a string literal.
-pub(super) fn as_string(expr: &Rex) -> Option<&str> {
-    match expr.as_literal()? {
-        Value::String(text) => Some(text),
-        _ => None,
     }
 }

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, TableFactor};
 
+use super::naming::number_repeats;
 use super::scope::Scope;
 use super::table_function::Source;
 use super::{Binder, project};
 use crate::Result;
 use crate::plan::{Named, Rel, RelKind, Scan};
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::Case;
 use crate::sql::names::{amend, unknown, unsupported};
-use crate::sql::types::HUGEINT;
+use crate::sql::source::named_view;
 
 /// A part of a FROM clause, and the names that it brings.
 pub(super) type Item = (Rel, Scope);
@@ -67,7 +68,7 @@ impl<'a> Binder<'a> {
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 self.refuse([(sample.is_some(), "TABLESAMPLE")])?;
-                let sees_siblings = *lateral || self.dialect == Dialect::DuckDb;
+                let sees_siblings = *lateral || self.dialect.spec().names.implies_lateral;
                 let plan = self.hiding(base, !sees_siblings, |binder| binder.query(subquery))?;
                 self.derived(plan, alias.as_ref(), Vec::new())
             }
@@ -132,7 +133,7 @@ impl<'a> Binder<'a> {
             };
             let keys = table.unique.iter().filter(is_key).cloned().collect();
             let name = table.name.clone();
-            self.has_wide_columns |= table.columns.iter().any(|column| column.ty == HUGEINT);
+
             (Rel::new(RelKind::Scan(Scan::new(table, label.clone()))), name, keys)
         } else if let Some(view) = self.look_up(&parts, |name| self.catalog.view(name)) {
             let view = view.map_err(|error| {
@@ -142,8 +143,12 @@ impl<'a> Binder<'a> {
                     (*message, *origin) = (format!("{cause} (in the view `{name}`)"), at);
                 })
             })?;
-            self.count_plan(&view)?;
-            return self.derived(view.new_instance(), alias, written());
+            self.findings.count_plan(&view)?;
+            return self.derived(
+                named_view(view.new_instance(), written(), label),
+                alias,
+                written(),
+            );
         } else {
             let tables = self.catalog.names();
             let known = self.cte_names().chain(tables.iter().map(String::as_str));
@@ -166,7 +171,7 @@ impl<'a> Binder<'a> {
         ask(name).or_else(|| {
             let lower: Vec<_> = name.iter().map(|part| part.to_ascii_lowercase()).collect();
             ask(&lower.iter().map(String::as_str).collect::<Vec<_>>())
-                .filter(|_| self.dialect != Dialect::Postgres)
+                .filter(|_| self.dialect.spec().names.case != Case::Folded)
         })
     }
 
@@ -182,7 +187,7 @@ impl<'a> Binder<'a> {
             plan = self.rename(plan, alias)?;
             name = vec![self.dialect.fold(&alias.name).into()];
         }
-        plan = self.number_repeats(plan)?;
+        plan = number_repeats(plan, self.dialect)?;
         if let Some(label) = name.last() {
             if !matches!(plan.kind(), RelKind::Project(_)) {
                 plan = project(plan.clone(), plan.output().iter().map(Named::column).collect());

@@ -6,10 +6,13 @@ use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
 use super::scope::Scope;
 use super::select::Output;
 use super::{Binder, computed};
-use crate::plan::{AggCall, AggFunc, Attribute, DataType, ExprId, Named, Rel, Rex, RexKind};
-use crate::sql::names::{invalid, unsupported};
-use crate::sql::types::is_text_without_equality;
-use crate::sql::{Dialect, limits};
+use crate::plan::{
+    AggCall, AggFunc, Attribute, DataType, Equality, ExprId, Named, Op, Rel, Rex, RexKind,
+    Volatility, pattern,
+};
+use crate::sql::dialect::spec::Feature;
+use crate::sql::limits;
+use crate::sql::names::{invalid, plain_call, unsupported};
 use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
 
@@ -20,6 +23,8 @@ type Sets = Vec<Vec<usize>>;
 pub(super) struct Grouping {
     pub(super) keys: Vec<Rex>,
     sets: Option<Sets>,
+    /// Whether a key names a select item that repeats an earlier one.
+    names_copy: bool,
 }
 
 impl Grouping {
@@ -92,6 +97,13 @@ impl<'a> Binder<'a> {
             set.dedup();
         }
         let is_plain = matches!(&sets[..], [only] if only.len() == grouping.keys.len());
+        // Such an engine takes the two items for two keys, each of which turns NULL on its own.
+        if grouping.names_copy
+            && !is_plain
+            && !self.dialect.spec().writing.has(Feature::RepeatedKey)
+        {
+            self.findings.pass_whole();
+        }
         grouping.sets = (!is_plain).then_some(sets);
         Ok(Some(grouping))
     }
@@ -121,11 +133,10 @@ impl<'a> Binder<'a> {
             }
             // Within GROUPING SETS, ROLLUP and CUBE parse as calls.
             key => {
-                let cube = self.operands_of(key, "cube");
-                let is_cube = cube.is_some();
-                match cube.or_else(|| self.operands_of(key, "rollup")) {
-                    Some(units) => self.subtotals(
-                        is_cube,
+                let call = plain_call(key).filter(|(name, ..)| name == "cube" || name == "rollup");
+                match call {
+                    Some((name, _, units)) => self.subtotals(
+                        name == "cube",
                         units.into_iter().map(std::slice::from_ref),
                         outputs,
                         grouping,
@@ -168,7 +179,7 @@ impl<'a> Binder<'a> {
                 set.extend(self.nested(|binder| binder.key_set(keys, outputs, grouping))?);
                 continue;
             }
-            let key = self.group_key(key, outputs)?;
+            let key = self.group_key(key, outputs, grouping)?;
             self.level().refuse_calls(&key, true)?;
             set.push(grouping.position(key));
         }
@@ -176,20 +187,27 @@ impl<'a> Binder<'a> {
     }
 
     /// A key by position, by the name of an input column or else of a select item, or as written.
-    fn group_key(&mut self, key: &'a Expr, outputs: &[Output]) -> Result<Rex> {
+    fn group_key(
+        &mut self,
+        key: &'a Expr,
+        outputs: &[Output],
+        grouping: &mut Grouping,
+    ) -> Result<Rex> {
         let dialect = self.dialect;
-        let position = match super::expr::unnested(key) {
+        let position = match crate::sql::names::unnested(key) {
             Expr::Identifier(name) => {
                 let at = self.reach(name.span);
                 let input = self.level().scope.column(&dialect.fold(name), dialect, at);
                 if matches!(input, Ok(Some(_))) { None } else { self.output_named(name, outputs)? }
             }
-            // In the generic dialect, a number that is no position is a constant.
+            // A number that is no position may be a constant.
             other => match self.ordinal(other, outputs.len()) {
-                Err(_) if dialect == Dialect::Generic => None,
+                Err(_) if dialect.spec().syntax.lenient => None,
                 position => position?,
             },
         };
+        grouping.names_copy |=
+            position.is_some_and(|at| outputs[..at].iter().any(|(_, it)| *it == outputs[at].1));
         match position.map(|position| &outputs[position].1) {
             Some(value) => Ok(value.clone()),
             None => self.expr(key),
@@ -205,14 +223,21 @@ pub(super) struct Regroup<'s> {
     sets: Option<Sets>,
     /// The tables whose keys may determine other columns; none under DISTINCT.
     scope: Option<&'s Scope>,
+    /// The calls of the block's aggregates and windows.
+    stand_ins: FxHashSet<ExprId>,
+    /// The undeclared calls on its rows. Each may be an aggregate, and so counts as one.
+    pub(super) undeclared: Vec<Named<AggCall>>,
+    /// Whether such a call has left a CASE or COALESCE that guards it, or another such call.
+    pub(super) left_guard: bool,
 }
 
 impl<'s> Regroup<'s> {
     pub(super) fn of_groups(
         input: &Rel,
-        Grouping { keys, sets }: Grouping,
+        Grouping { keys, sets, .. }: Grouping,
         scope: &'s Scope,
         calls: &mut [Named<AggCall>],
+        stand_ins: FxHashSet<ExprId>,
     ) -> Result<Self> {
         for Named { value: call, .. } in &mut *calls {
             if call.func == AggFunc::Grouping && call.args.is_empty() {
@@ -243,12 +268,28 @@ impl<'s> Regroup<'s> {
             },
         };
         let keys = keys.into_iter().map(named).collect();
-        Ok(Self { input, keys, sets, scope: Some(scope) })
+        Ok(Self {
+            input,
+            keys,
+            sets,
+            scope: Some(scope),
+            stand_ins,
+            undeclared: Vec::new(),
+            left_guard: false,
+        })
     }
 
     pub(super) fn of_distinct(input: &Rel, columns: &[Named<Rex>]) -> Self {
         let input = input.output().iter().map(|column| column.id).collect();
-        Self { input, keys: columns.to_vec(), sets: None, scope: None }
+        Self {
+            input,
+            keys: columns.to_vec(),
+            sets: None,
+            scope: None,
+            stand_ins: FxHashSet::default(),
+            undeclared: Vec::new(),
+            left_guard: false,
+        }
     }
 
     pub(super) fn finish(self) -> (Vec<Named<Rex>>, Option<Sets>) {
@@ -275,7 +316,24 @@ impl<'s> Regroup<'s> {
         if let Some(key) = self.key(expr) {
             return Ok(key);
         }
+        if let RexKind::Call(Op::User(function), args) = expr.kind()
+            && function.volatility == Volatility::Undeclared
+            && self.scope.is_some()
+            && !expr.references().iter().any(|column| self.stand_ins.contains(&column.id))
+            && !args.iter().any(|arg| {
+                arg.tree_pattern_bits().contains(pattern::UNDECLARED) && self.key(arg).is_none()
+            })
+        {
+            let attribute = Attribute::new("", expr.ty());
+            let value = AggCall::new(AggFunc::User(*function), args.clone());
+            self.undeclared.push(Named { attribute: attribute.clone(), value });
+            return Ok(Rex::column(&attribute).with_origin(expr.origin()));
+        }
+        let before = self.undeclared.len();
         let expr = grow(|| expr.try_map_children(|operand| self.expr(operand)))?;
+        // Of two nested undeclared calls, either may be the aggregate.
+        let guards = matches!(expr.kind(), RexKind::Call(op, _) if matches!(op, Op::Case | Op::Coalesce) || op.volatility() == Volatility::Undeclared);
+        self.left_guard |= guards && self.undeclared.len() > before;
         let RexKind::Subquery(kind, operands, plan) = expr.kind() else { return Ok(expr) };
         let mut renamed = FxHashMap::default();
         for column in plan.free_attributes() {
@@ -321,7 +379,7 @@ impl<'s> Regroup<'s> {
                 format!("column `{}` must be in GROUP BY or within an aggregate", column.name);
             return Err(Error::Name(message, place.origin()));
         }
-        if !is_text_without_equality(column.ty) {
+        if column.ty.equality() != Equality::Absent {
             self.keys.push(Named::column(column));
             return Ok(value);
         }

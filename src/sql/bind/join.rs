@@ -8,8 +8,9 @@ use super::from::Item;
 use super::scope::{Level, Scope, find};
 use super::{Binder, computed, project};
 use crate::plan::{Attribute, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Values};
+use crate::sql::dialect::spec::Using;
+use crate::sql::limits;
 use crate::sql::names::{cover, unknown, unsupported};
-use crate::sql::{Dialect, limits};
 use crate::{Error, Result};
 
 impl<'a> Binder<'a> {
@@ -21,12 +22,12 @@ impl<'a> Binder<'a> {
             return Ok((Rel::new(RelKind::Values(row)).with_origin(self.here), Scope::default()));
         };
         rest.iter().try_fold(self.joined(first, base)?, |left, item| {
-            // In Spark, a comma binds as tightly as JOIN.
-            let (own, later) = item.joins.split_at(if self.dialect == Dialect::Spark {
-                0
-            } else {
-                item.joins.len()
-            });
+            let is_join = self.dialect.spec().names.comma_is_join;
+            if is_join.is_none() && item.joins.iter().any(depends_on_left) {
+                self.dispute("a join after a comma");
+            }
+            let (own, later) =
+                item.joins.split_at(if is_join == Some(true) { 0 } else { item.joins.len() });
             let product =
                 self.join(left, JoinKind::Inner, &JoinConstraint::None, base, |binder| {
                     let first = binder.factor(&item.relation, base)?;
@@ -83,8 +84,9 @@ impl<'a> Binder<'a> {
         )])?;
         limits::TABLES.check(scope.ranges.len() + right_scope.ranges.len(), self.here)?;
         limits::COLUMNS.check(left.output().len() + right.output().len(), self.here)?;
-        if self.dialect == Dialect::Postgres {
-            self.refuse_same_alias(&scope, &right_scope)?;
+        let spec = self.dialect.spec();
+        if spec.names.strict_tables {
+            refuse_same_alias(&scope, &right_scope, self.here)?;
         }
         let shared = self.shared_columns(constraint, &scope, &right_scope)?;
         let (ranges, visible) = (scope.ranges.len(), scope.visible.len());
@@ -93,15 +95,14 @@ impl<'a> Binder<'a> {
         let (condition, level) = match constraint {
             JoinConstraint::On(on) => {
                 // By the standard, ON cannot see the items before a comma; an outer query it can.
-                let lenient = self.dialect == Dialect::DuckDb
-                    || (self.dialect == Dialect::Generic && base == 0);
+                let lenient = spec.names.implies_lateral || (spec.syntax.lenient && base == 0);
                 self.hiding(base, !lenient, |binder| {
                     binder.within(Level::new(scope), |binder| binder.condition(on))
                 })?
             }
             _ => {
                 let equal = |(a, b): &(Attribute, Attribute)| {
-                    self.call(Op::Eq, vec![Rex::column(a), Rex::column(b)])
+                    self.typer().call(Op::Eq, vec![Rex::column(a), Rex::column(b)])
                 };
                 (Rex::and(shared.iter().map(equal).collect::<Result<Vec<_>>>()?), Level::new(scope))
             }
@@ -116,10 +117,10 @@ impl<'a> Binder<'a> {
         let plan = Rel::new(if lateral { RelKind::Correlate(join) } else { RelKind::Join(join) })
             .with_origin(origin);
         if matches!(kind, JoinKind::Semi | JoinKind::Anti) {
-            // Spark moves the columns of USING to the front here too.
             let rank =
                 |column: &Attribute| shared.iter().position(|(left, _)| left.id == column.id);
-            if self.dialect == Dialect::Spark {
+            self.has_moved_column |= !shared.is_empty();
+            if spec.names.using == Using::First {
                 scope.visible.sort_by_key(|column| rank(column).unwrap_or(usize::MAX));
             }
             return Ok((plan, scope));
@@ -133,17 +134,6 @@ impl<'a> Binder<'a> {
         scope.ranges.extend(right_scope.ranges);
         scope.visible.extend(right_scope.visible);
         self.merge_columns((plan, scope), kind, &shared)
-    }
-
-    fn refuse_same_alias(&self, left: &Scope, right: &Scope) -> Result<()> {
-        let taken = |name: &[Arc<str>]| left.ranges.iter().any(|range| range.name == name);
-        match right.ranges.iter().find(|range| !range.name.is_empty() && taken(&range.name)) {
-            Some(range) => Err(Error::Name(
-                format!("`{}` names two tables in one FROM", range.name.join(".")),
-                self.here,
-            )),
-            None => Ok(()),
-        }
     }
 
     /// The pairs of columns that USING or NATURAL equates.
@@ -203,22 +193,25 @@ impl<'a> Binder<'a> {
         kind: JoinKind,
         shared: &[(Attribute, Attribute)],
     ) -> Result<Item> {
-        let mut added = Vec::new();
+        let (mut added, using) = (Vec::new(), self.dialect.spec().names.using);
         for (position, (left, right)) in shared.iter().enumerate() {
             let mut sides = vec![Rex::column(left), Rex::column(right)];
             let kept = usize::from(kind == JoinKind::Right);
             let value = if kind == JoinKind::Full {
-                self.call(Op::Coalesce, sides)?
-            } else if self.dialect.is_like_postgres() && !left.ty.is_string() {
-                let ty = self.merge(&mut sides, "USING")?;
+                self.typer().call(Op::Coalesce, sides)?
+            } else if using == Using::FirstAndMerged && !left.ty.is_string() {
+                let ty = self.typer().merge(&mut sides, "USING")?;
                 sides.swap(0, kept);
                 match ty {
                     // No cast can name the type at which they meet. Where the first is NULL, both are.
-                    DataType::Unknown => self.call(Op::Coalesce, sides)?,
+                    DataType::Unknown => self.typer().call(Op::Coalesce, sides)?,
                     DataType::Other(_) => sides.swap_remove(0),
                     _ => sides.swap_remove(0).cast_to(ty),
                 }
             } else {
+                if using == Using::Unknown && left.ty != right.ty && !left.ty.is_string() {
+                    self.dispute("the type of a column in USING");
+                }
                 sides.swap_remove(kept)
             };
             let merged = value.as_column().cloned().unwrap_or_else(|| {
@@ -229,10 +222,8 @@ impl<'a> Binder<'a> {
             scope.visible.retain(|column| column.id != right.id);
             let place = scope.visible.iter().position(|column| column.id == left.id).unwrap_or(0);
             scope.visible.remove(place);
-            // DuckDB leaves the column where the left side has it.
-            scope
-                .visible
-                .insert(if self.dialect == Dialect::DuckDb { place } else { position }, merged);
+            self.has_moved_column |= place != position;
+            scope.visible.insert(if using == Using::InPlace { place } else { position }, merged);
         }
         if added.is_empty() {
             return Ok((plan, scope));
@@ -240,4 +231,24 @@ impl<'a> Binder<'a> {
         let columns = plan.output().iter().map(Named::column).chain(added).collect();
         Ok((project(plan, columns), scope))
     }
+}
+
+fn refuse_same_alias(left: &Scope, right: &Scope, at: crate::tree::Origin) -> Result<()> {
+    let taken = |name: &[Arc<str>]| left.ranges.iter().any(|range| range.name == name);
+    match right.ranges.iter().find(|range| !range.name.is_empty() && taken(&range.name)) {
+        Some(range) => {
+            Err(Error::Name(format!("`{}` names two tables in one FROM", range.name.join(".")), at))
+        }
+        None => Ok(()),
+    }
+}
+
+/// Whether a join gives other rows or columns if more tables are on its left.
+fn depends_on_left(join: &ast::Join) -> bool {
+    use JoinOperator::*;
+    let (Join(on) | Inner(on) | CrossJoin(on) | Left(on) | LeftOuter(on)) = &join.join_operator
+    else {
+        return true;
+    };
+    matches!(on, JoinConstraint::Natural | JoinConstraint::Using(_))
 }

@@ -3,32 +3,27 @@
 //! Every part of a syntax tree is either given its meaning or refused: structs are taken apart in
 //! full, so that a clause which a later `sqlparser` adds fails to compile.
 
+mod access;
 mod aggregate;
-mod arithmetic;
 mod call;
-mod cast;
-mod convert;
 mod cte;
 mod expr;
+mod findings;
 mod from;
-mod function;
 mod group;
-
 mod join;
-mod known;
-mod literal;
 #[cfg(test)]
 mod meanings;
 mod naming;
-mod opaque;
 mod order;
 mod predicate;
 mod query;
 mod scope;
 mod select;
 mod set_op;
+mod spelling;
 mod table_function;
-mod temporal;
+mod typer;
 mod wildcard;
 mod window;
 
@@ -40,15 +35,18 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use self::cte::Cte;
 use self::expr::Place;
-pub(super) use self::naming::UNNAMED;
+use self::findings::Findings;
 use self::query::renamed;
 use self::scope::{Level, Scope};
+use self::spelling::Speller;
+use self::typer::Typer;
 use super::names::{amend, invalid, unsupported};
-use super::{Dialect, limits, parse};
+use super::text::{Cursor, Text};
+use super::{Dialect, Source, limits, parse};
 use crate::Result;
 use crate::plan::{
-    Attribute, Catalog, DataType, Filter, Named, Project, Rel, RelKind, Rex, RexKind, Volatility,
-    pattern,
+    Attribute, Catalog, DataType, Filter, Named, Project, Rel, RelKind, Rex, RexKind,
+    TableFunction, UserFunction, Volatility,
 };
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -68,7 +66,7 @@ use crate::tree::{Origin, TreeNode, grow};
 pub fn bind(sql: &str, catalog: &dyn Catalog, dialect: Dialect) -> Result<Rel> {
     let mut statements = statements(sql, dialect)?.into_iter();
     match (statements.next(), statements.next()) {
-        (Some(only), None) => bind_tokens(only, catalog, dialect),
+        (Some(only), None) => bind_statement(only, &mut Cursor::new(sql), catalog, dialect),
         (_, Some(second)) => {
             let at = second.first().map(|token| parse::origin(token.span)).unwrap_or_default();
             Err(invalid("one query was expected, but a second statement starts here", at))
@@ -83,7 +81,8 @@ pub fn bind(sql: &str, catalog: &dyn Catalog, dialect: Dialect) -> Result<Rel> {
 /// If a statement is no query, or cannot be read exactly.
 pub fn bind_all(sql: &str, catalog: &dyn Catalog, dialect: Dialect) -> Result<Vec<Rel>> {
     let statements = statements(sql, dialect)?.into_iter();
-    statements.map(|tokens| bind_tokens(tokens, catalog, dialect)).collect()
+    let mut cursor = Cursor::new(sql);
+    statements.map(|tokens| bind_statement(tokens, &mut cursor, catalog, dialect)).collect()
 }
 
 fn statements(sql: &str, dialect: Dialect) -> Result<Vec<Vec<TokenWithSpan>>> {
@@ -91,22 +90,59 @@ fn statements(sql: &str, dialect: Dialect) -> Result<Vec<Vec<TokenWithSpan>>> {
     Ok(parse::statements(parse::tokenize(sql, dialect)?))
 }
 
-fn bind_tokens(tokens: Vec<TokenWithSpan>, catalog: &dyn Catalog, dialect: Dialect) -> Result<Rel> {
+/// The plan of the next statement of a script, which remembers its text.
+fn bind_statement(
+    tokens: Vec<TokenWithSpan>,
+    script: &mut Cursor,
+    catalog: &dyn Catalog,
+    dialect: Dialect,
+) -> Result<Rel> {
+    let text = script.statement(&tokens);
+    let source = Arc::new(bind_tokens(tokens, text, catalog, dialect)?);
+    Ok(source.claim(source.plan.clone()))
+}
+
+fn bind_tokens(
+    tokens: Vec<TokenWithSpan>,
+    text: Text,
+    catalog: &dyn Catalog,
+    dialect: Dialect,
+) -> Result<Source> {
     let mut unused = numbered_parameters(&tokens);
     parse::with_parser(tokens, dialect, |parser| {
-        let mut binder = Binder::new(catalog, dialect);
-        binder.here = parse::position(parser);
+        let findings = Findings::default();
+        let mut binder = Binder::new(catalog, dialect, &findings);
+        (binder.here, binder.speller.text) = (parse::position(parser), text);
         let query = parse::query(parser, dialect)?;
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
-        if dialect.is_like_postgres() {
-            plan.require_one_type_per_parameter()?;
-        }
-
-        let used = plan.parameters();
-        unused.retain(|name| !used.contains_key(name));
-        let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);
-        Ok(plan.with_unused_parameters(unused.into_iter().map(untyped)))
+        let has_several_types = dialect.spec().conversions.infers_parameters
+            && plan.require_one_type_per_parameter().is_err();
+        let plan = if findings.passes_whole.get() || has_several_types {
+            whole(&plan, parse::tokens(parser))
+        } else {
+            
+            let used = plan.parameters();
+            unused.retain(|name| !used.contains_key(name));
+            let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);
+            plan.with_unused_parameters(unused.into_iter().map(untyped))
+        };
+        let Speller { text, spellings, items, .. } = binder.speller;
+        Ok(Source { dialect, text, spellings, items, dispute: findings.dispute.get(), plan })
     })
+}
+
+/// A statement of which only its columns are known. It equals no other, unless that has the same tokens.
+fn whole<'t>(plan: &Rel, tokens: impl Iterator<Item = &'t TokenWithSpan>) -> Rel {
+    let spelled =
+        |token: &TokenWithSpan| token.token.to_string().replace('\\', r"\\").replace(' ', r"\ ");
+    let name = tokens.map(spelled).collect::<Vec<_>>().join(" ");
+    let volatility = if plan.is_volatile() { Volatility::Volatile } else { Volatility::Stable };
+    let function = UserFunction { internal: true, ..UserFunction::new(&name, volatility) };
+    let columns =
+        plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect();
+    let args = plan.parameters().into_values().collect();
+    Rel::new(RelKind::TableFunction(TableFunction { function, args, columns }))
+        .with_origin(plan.origin())
 }
 
 /// The parameters that a caller supplies by position, also in parts of the text that the plan leaves out.
@@ -127,7 +163,7 @@ pub(super) fn bind_view(
     catalog: &dyn Catalog,
     dialect: Dialect,
 ) -> Result<Rel> {
-    renamed(bind_tokens(tokens, catalog, dialect)?, names, Origin::UNKNOWN)
+    renamed(bind_tokens(tokens, Text::default(), catalog, dialect)?.plan, names, Origin::UNKNOWN)
 }
 
 /// A condition on the columns of one table.
@@ -137,7 +173,8 @@ pub(super) fn bind_check(
     catalog: &dyn Catalog,
     dialect: Dialect,
 ) -> Result<Rex> {
-    let mut binder = Binder::new(catalog, dialect);
+    let findings = Findings::default();
+    let mut binder = Binder::new(catalog, dialect, &findings);
     binder.levels.push(Level::new(Scope::of(Vec::new(), columns)));
     let condition = binder.condition(condition)?;
     // What held of `now()` when a row was written may not hold today.
@@ -145,7 +182,9 @@ pub(super) fn bind_check(
         RexKind::Call(op, _) => op.volatility() != Volatility::Immutable,
         kind => matches!(kind, RexKind::Subquery(..) | RexKind::Param(_)),
     };
-    if let Some(found) = condition.find(may_change) {
+    if let Some(found) =
+        condition.find(may_change).or(findings.passes_whole.get().then_some(&condition))
+    {
         return Err(unsupported("a value that does not follow from the row alone", found.origin()));
     }
     Ok(condition)
@@ -161,18 +200,16 @@ struct Binder<'a> {
     /// Where the next expression stands.
     place: Place,
     depth: usize,
-    /// How many nodes were copied so far.
-    copies: usize,
+    findings: &'a Findings,
+    speller: Speller,
     /// The latest name, literal or keyword: where an error points that has no better place.
     here: Origin,
-    /// Whether a sum or a rounding has given a DECIMAL(38, 0) that is no HUGEINT to DuckDB.
-    has_wide_decimals: bool,
-    /// Whether a table so far has a column of that type.
-    has_wide_columns: bool,
+    /// Whether USING has merged a column that engines show in different places.
+    has_moved_column: bool,
 }
 
 impl<'a> Binder<'a> {
-    fn new(catalog: &'a dyn Catalog, dialect: Dialect) -> Self {
+    fn new(catalog: &'a dyn Catalog, dialect: Dialect, findings: &'a Findings) -> Self {
         let (levels, ctes) = (Vec::new(), Vec::new());
         Self {
             catalog,
@@ -181,11 +218,26 @@ impl<'a> Binder<'a> {
             ctes,
             place: Place::Value,
             depth: 0,
-            copies: 0,
+            findings,
+            speller: Speller::default(),
             here: Origin::UNKNOWN,
-            has_wide_decimals: false,
-            has_wide_columns: false,
+            has_moved_column: false,
         }
+    }
+
+    fn typer(&self) -> Typer<'a> {
+        Typer {
+            dialect: self.dialect,
+            catalog: self.catalog,
+            findings: self.findings,
+            here: self.here,
+        }
+    }
+
+    /// Notes a clause on which engines disagree, which leaves only the text to stand for the statement.
+    fn dispute(&self, what: &'static str) {
+        self.typer().dispute(what);
+        self.findings.pass_whole();
     }
 
     /// Notes that binding has reached this text.
@@ -214,48 +266,16 @@ impl<'a> Binder<'a> {
         limits::DEPTH.check(self.depth, self.here)
     }
 
-    /// Refuses the first of these constructs that is present.
     fn refuse<const N: usize>(&self, constructs: [(bool, &str); N]) -> Result<()> {
-        match constructs.into_iter().find(|(present, _)| *present) {
-            Some((_, what)) => Err(unsupported(what, self.here)),
-            None => Ok(()),
-        }
+        refuse(self.here, constructs)
     }
+}
 
-    /// A second use of an expression. Later passes see the plan as a tree, so uses of uses are
-    /// counted: they could make it exponentially large.
-    fn reuse(&mut self, expr: &Rex) -> Result<Rex> {
-        if expr.tree_pattern_bits().contains(pattern::VOLATILE) {
-            return Err(unsupported(
-                "a volatile expression whose value is used twice",
-                expr.origin(),
-            ));
-        }
-        self.count_expr(expr)?;
-        Ok(expr.clone())
-    }
-
-    fn count_expr(&mut self, expr: &Rex) -> Result<()> {
-        for node in expr.preorder() {
-            self.count(1)?;
-            if let Some(plan) = node.subquery() {
-                grow(|| self.count_plan(plan))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn count_plan(&mut self, plan: &Rel) -> Result<()> {
-        for node in plan.preorder() {
-            self.count(1)?;
-            node.expressions().try_for_each(|expr| self.count_expr(expr))?;
-        }
-        Ok(())
-    }
-
-    fn count(&mut self, nodes: usize) -> Result<()> {
-        self.copies += nodes;
-        limits::COPIES.check(self.copies, self.here)
+/// Refuses the first of these constructs that is present.
+fn refuse<const N: usize>(at: Origin, constructs: [(bool, &str); N]) -> Result<()> {
+    match constructs.into_iter().find(|(present, _)| *present) {
+        Some((_, what)) => Err(unsupported(what, at)),
+        None => Ok(()),
     }
 }
 

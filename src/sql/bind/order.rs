@@ -2,18 +2,18 @@
 
 use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, OrderBySort};
 
-use super::expr::{as_integer, unnested};
 
 use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
-use super::{Binder, filter, project};
+use super::typer::{Typer, as_integer};
+use super::{Binder, filter, project, refuse};
 use crate::plan::{
-    Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, Window,
+    Attribute, DataType, Func, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, Window,
     WindowCall, WindowFunc,
 };
-use crate::sql::Dialect;
-use crate::sql::names::{invalid, unsupported};
-use crate::tree::grow;
+
+use crate::sql::names::{invalid, unnested, unsupported};
+use crate::tree::{Origin, grow};
 use crate::{Error, Result};
 
 /// The clauses that follow a query's body.
@@ -27,7 +27,50 @@ pub(super) struct Tail<'a> {
     fetch: Option<&'a ast::Fetch>,
 }
 
-impl Tail<'_> {
+impl<'a> Tail<'a> {
+    pub(super) fn of(query: &'a ast::Query, at: Origin) -> Result<Self> {
+        let ast::Query {
+            with: _,
+            body,
+            order_by,
+            limit_clause,
+            fetch,
+            locks: _,
+            for_clause,
+            settings,
+            format_clause,
+            pipe_operators,
+        } = query;
+        let (offset, limit, by) = match limit_clause {
+            Some(LimitClause::LimitOffset { limit, offset, limit_by }) => {
+                (offset.as_ref().map(|offset| &offset.value), limit.as_ref(), !limit_by.is_empty())
+            }
+            Some(LimitClause::OffsetCommaLimit { offset, limit }) => {
+                (Some(offset), Some(limit), false)
+            }
+            None => (None, None, false),
+        };
+        refuse(
+            at,
+            [
+                (for_clause.is_some() || format_clause.is_some(), "a format for the result"),
+                (settings.is_some(), "SETTINGS"),
+                (!pipe_operators.is_empty(), "pipe operators"),
+                (by, "LIMIT BY"),
+                (order_by.as_ref().is_some_and(|order| order.interpolate.is_some()), "INTERPOLATE"),
+                (fetch.as_ref().is_some_and(|fetch| fetch.percent), "FETCH with PERCENT"),
+                (fetch.is_some() && limit.is_some(), "both LIMIT and FETCH"),
+            ],
+        )?;
+        Ok(Tail {
+            body: Some(&**body).filter(|body| !matches!(body, ast::SetExpr::Select(_))),
+            order: order_by.as_ref().map(|order| &order.kind),
+            offset,
+            limit,
+            fetch: fetch.as_ref(),
+        })
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.order.is_none()
             && self.offset.is_none()
@@ -47,13 +90,15 @@ pub(super) enum Target {
 /// A sort key of a block whose select list is yet to be computed.
 pub(super) struct Key {
     pub(super) target: Target,
-    pub(super) descending: bool,
-    pub(super) nulls_first: bool,
+    pub(super) direction: Direction,
 }
+
+/// Whether a key descends, and whether NULLs come first if the query says so.
+type Direction = (bool, Option<bool>);
 
 impl Key {
     pub(super) fn new(target: Target) -> Self {
-        Self { target, descending: false, nulls_first: false }
+        Self { target, direction: (false, Some(false)) }
     }
 
     pub(super) fn expr_mut(&mut self) -> Option<&mut Rex> {
@@ -65,51 +110,9 @@ impl Key {
 }
 
 impl<'a> Binder<'a> {
-    pub(super) fn tail(&self, query: &'a ast::Query) -> Result<Tail<'a>> {
-        let ast::Query {
-            with: _,
-            body,
-            order_by,
-            limit_clause,
-            fetch,
-            locks,
-            for_clause,
-            settings,
-            format_clause,
-            pipe_operators,
-        } = query;
-        let (offset, limit, by) = match limit_clause {
-            Some(LimitClause::LimitOffset { limit, offset, limit_by }) => {
-                (offset.as_ref().map(|offset| &offset.value), limit.as_ref(), !limit_by.is_empty())
-            }
-            Some(LimitClause::OffsetCommaLimit { offset, limit }) => {
-                (Some(offset), Some(limit), false)
-            }
-            None => (None, None, false),
-        };
-        self.refuse([
-            (!locks.is_empty(), "FOR UPDATE and FOR SHARE; a plan holds no locks"),
-            (for_clause.is_some() || format_clause.is_some(), "a format for the result"),
-            (settings.is_some(), "SETTINGS"),
-            (!pipe_operators.is_empty(), "pipe operators"),
-            (by, "LIMIT BY"),
-            (order_by.as_ref().is_some_and(|order| order.interpolate.is_some()), "INTERPOLATE"),
-            (fetch.as_ref().is_some_and(|fetch| fetch.percent), "FETCH with PERCENT"),
-            (fetch.is_some() && limit.is_some(), "both LIMIT and FETCH"),
-        ])?;
-        Ok(Tail {
-            body: Some(&**body).filter(|body| !matches!(body, ast::SetExpr::Select(_))),
-            order: order_by.as_ref().map(|order| &order.kind),
-            offset,
-            limit,
-            fetch: fetch.as_ref(),
-        })
-    }
-
     pub(super) fn order_by(&mut self, tail: &Tail<'a>, outputs: &[Output]) -> Result<Vec<Key>> {
         let key = |binder: &Self, target, options| {
-            let (descending, nulls_first) = binder.direction(options)?;
-            Ok(Key { target, descending, nulls_first })
+            Ok(Key { target, direction: direction(options, binder.here)? })
         };
         match tail.order {
             None => Ok(Vec::new()),
@@ -121,7 +124,7 @@ impl<'a> Binder<'a> {
                     let target = self.sort_target(expr, outputs).or_else(|error| {
                         let alike = tail.body.and_then(|body| spelled_alike(body, expr));
                         alike
-                            .filter(|_| self.dialect != Dialect::Postgres)
+                            .filter(|_| !self.dialect.spec().names.strict_tables)
                             .map(Target::Output)
                             .ok_or(error)
                     })?;
@@ -138,30 +141,15 @@ impl<'a> Binder<'a> {
         let bind = |ast::OrderByExpr { expr, options, with_fill }: &'a ast::OrderByExpr| {
             let expr = self.expr(expr)?;
             self.refuse([(with_fill.is_some(), "WITH FILL")])?;
-            let (descending, nulls_first) = self.direction(options)?;
-            Ok(SortKey { expr, descending, nulls_first })
+            Ok(sort_key(self.typer(), expr, direction(options, self.here)?))
         };
         keys.iter().map(bind).collect()
-    }
-
-    fn direction(
-        &self,
-        OrderByOptions { sort, nulls_first }: &OrderByOptions,
-    ) -> Result<(bool, bool)> {
-        let descending = match sort {
-            None | Some(OrderBySort::Asc) => false,
-            Some(OrderBySort::Desc) => true,
-            Some(OrderBySort::Using(_)) => {
-                return Err(unsupported("ORDER BY with USING", self.here));
-            }
-        };
-        Ok((descending, nulls_first.unwrap_or(self.dialect.nulls_first(descending))))
     }
 
     /// A select item by name or position, or else an expression.
     pub(super) fn sort_target(&mut self, expr: &'a Expr, outputs: &[Output]) -> Result<Target> {
         let (key, collation) = match unnested(expr) {
-            Expr::Collate { expr, collation } if self.dialect == Dialect::DuckDb => {
+            Expr::Collate { expr, collation } if self.dialect.spec().names.collates_positions => {
                 (unnested(expr), Some(collation))
             }
             key => (key, None),
@@ -174,8 +162,8 @@ impl<'a> Binder<'a> {
             (None, _) => self.expr(expr).map(Target::Expr),
             (Some(at), None) => Ok(Target::Output(at)),
             (Some(at), Some(collation)) => {
-                let value = self.reuse(&outputs[at].1)?;
-                self.collate(value, collation).map(Target::Expr)
+                let value = self.findings.reuse(&outputs[at].1)?;
+                self.typer().collate(value, collation).map(Target::Expr)
             }
         }
     }
@@ -221,12 +209,13 @@ impl<'a> Binder<'a> {
         let outputs: Vec<_> = plan.output().iter().map(as_output).collect();
         let level = Level::new(Scope::of(Vec::new(), plan.output()));
         let (keys, _) = self.within(level, |binder| binder.order_by(tail, &outputs))?;
-        let keys = keys.into_iter().map(|Key { target, descending, nulls_first }| {
+        let typer = self.typer();
+        let keys = keys.into_iter().map(|Key { target, direction }| {
             let expr = match target {
                 Target::Output(at) => outputs[at].1.clone(),
                 Target::Expr(expr) => expr,
             };
-            SortKey { expr, descending, nulls_first }
+            sort_key(typer, expr, direction)
         });
         self.sort(plan, keys.collect(), tail, width)
     }
@@ -253,11 +242,16 @@ impl<'a> Binder<'a> {
                 (offset.is_some(), "WITH TIES after OFFSET"),
                 (keys.is_empty(), "WITH TIES without ORDER BY"),
             ])?;
-            let order = keys.iter().map(|key| Ok(SortKey { expr: self.reuse(&key.expr)?, ..*key }));
+            let order = keys
+                .iter()
+                .map(|key| Ok(SortKey { expr: self.findings.reuse(&key.expr)?, ..*key }));
             let rank = WindowCall {
                 order: order.collect::<Result<_>>()?,
                 ..WindowCall::new(WindowFunc::Rank, Vec::new())
             };
+            if plan.is_volatile() {
+                self.findings.pass_whole();
+            }
             plan = self.keep_up_to(plan, rank, count);
         }
 
@@ -317,7 +311,7 @@ impl<'a> Binder<'a> {
             _ => count,
         };
         match count.kind() {
-            RexKind::Literal(Value::Null) if self.dialect != Dialect::Spark => Ok(None),
+            RexKind::Literal(Value::Null) if self.dialect.spec().meaning.null_limit => Ok(None),
             RexKind::Literal(value) if value.as_integer().is_some_and(|count| count >= 0) => {
                 Ok(Some(count))
             }
@@ -331,6 +325,30 @@ impl<'a> Binder<'a> {
             }
         }
     }
+}
+
+fn direction(
+    OrderByOptions { sort, nulls_first }: &OrderByOptions,
+    at: Origin,
+) -> Result<Direction> {
+    match sort {
+        None | Some(OrderBySort::Asc) => Ok((false, *nulls_first)),
+        Some(OrderBySort::Desc) => Ok((true, *nulls_first)),
+        Some(OrderBySort::Using(_)) => Err(unsupported("ORDER BY with USING", at)),
+    }
+}
+
+/// A key with its NULLs where the query or else the engine puts them.
+pub(super) fn sort_key(typer: Typer, mut expr: Rex, (descending, stated): Direction) -> SortKey {
+    let default =
+        typer.dialect.spec().meaning.nulls_first.map(|first| first[usize::from(descending)]);
+    if stated.or(default).is_none() && expr.as_column().is_none_or(|column| column.nullable) {
+        typer.dispute("the place of NULLs in ORDER BY");
+        let (ty, at) = (expr.ty(), expr.origin());
+        expr = Rex::call(Op::Func(Func::EngineOrder), vec![expr, Rex::boolean(descending)], ty)
+            .with_origin(at);
+    }
+    SortKey { expr, descending, nulls_first: stated.or(default).unwrap_or_default() }
 }
 
 /// The value of arithmetic on integer literals, as in `OFFSET (3 - 1) * 20`.

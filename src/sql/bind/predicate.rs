@@ -3,20 +3,15 @@
 use sqlparser::ast::{self, BinaryOperator as Binary, Expr, InTarget};
 
 use super::Binder;
-use super::convert::{Meeting, extent};
-use super::expr::{Place, as_string, logic, not, string, test, unnested};
-use super::opaque::Template;
-use super::set_op::output_value;
+use super::expr::Place;
+use super::set_op::{output_value, with_values};
+use super::typer::{Template, extent, logic, negate_if, not, test};
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, unify};
 use crate::sql::Dialect;
-use crate::sql::names::{cover, invalid, unsupported};
-use crate::sql::types::other;
+use crate::sql::dialect::spec::{Lists, Meeting};
+use crate::sql::names::{cover, invalid, plain_call, unnested, unsupported};
 use crate::tree::TreeNode;
-
-fn negate_if(negated: bool, condition: Rex) -> Rex {
-    if negated { not(condition) } else { condition }
-}
 
 impl<'a> Binder<'a> {
     /// Binds `expr` if it is a test.
@@ -46,11 +41,17 @@ impl<'a> Binder<'a> {
                     InTarget::Subquery(query) if !global => self.any(Op::Eq, row, query)?,
                     _ => return Err(unsupported("this form of IN", self.here)),
                 };
-                // Spark moves each NOT up to the IN, and there gives FALSE in place of NULL.
-                if self.dialect == Dialect::Spark
-                    && place != Place::Filter
-                    && matches!(target, InTarget::Subquery(_))
-                {
+                let is_value = place != Place::Filter && matches!(target, InTarget::Subquery(_));
+                let can_be_null = self.dialect.spec().meaning.in_can_be_null;
+                if is_value && can_be_null.is_none() {
+                    let place = Rex::boolean(place == Place::NegatedValue);
+                    return Ok(Some(
+                        self.typer()
+                            .disputed("IN as a value", vec![negate_if(*negated, found), place]),
+                    ));
+                }
+                // Each NOT moves up to the IN, which there gives FALSE in place of NULL.
+                if is_value && can_be_null == Some(false) {
                     let flipped = place == Place::NegatedValue;
                     return Ok(Some(negate_if(
                         flipped,
@@ -81,7 +82,13 @@ impl<'a> Binder<'a> {
                 } else {
                     Op::Func(Func::ILike)
                 };
-                let every = self.operands_of(pattern, "all");
+                let quantifier = plain_call(pattern)
+                    .filter(|(name, ..)| ["all", "any", "some"].contains(&&**name));
+                self.refuse([(
+                    quantifier.as_ref().is_some_and(|(name, ..)| name != "all"),
+                    "this form of LIKE with a quantifier",
+                )])?;
+                let every = quantifier.map(|(.., patterns)| patterns);
                 if *any || every.is_some() {
                     self.refuse([(escape_char.is_some(), "ESCAPE with ANY or ALL")])?;
                     let join = if *any { Op::Or } else { Op::And };
@@ -90,37 +97,22 @@ impl<'a> Binder<'a> {
                 }
                 let args =
                     self.exprs([&**text, pattern].into_iter().chain(escape_char.as_deref()))?;
-                negate_if(*negated, self.like(op, args)?)
+                negate_if(*negated, self.typer().like(op, args)?)
             }
             Expr::SimilarTo { negated, expr, pattern, escape_char } => {
                 let args =
                     self.exprs([&**expr, pattern].into_iter().chain(escape_char.as_deref()))?;
                 let syntax =
                     if args.len() == 3 { "{} SIMILAR TO {} ESCAPE {}" } else { "{} SIMILAR TO {}" };
-                negate_if(*negated, self.opaque(syntax, args, DataType::Boolean))
+                negate_if(*negated, self.typer().opaque(syntax, args, DataType::Boolean))
             }
             Expr::RLike { negated, expr, pattern, regexp } => {
                 let args = self.exprs([&**expr, pattern])?;
                 let syntax = if *regexp { "{} REGEXP {}" } else { "{} RLIKE {}" };
-                negate_if(*negated, self.opaque(syntax, args, DataType::Boolean))
+                negate_if(*negated, self.typer().opaque(syntax, args, DataType::Boolean))
             }
             _ => return Ok(None),
         }))
-    }
-
-    pub(super) fn comparison(&self, op: &Binary) -> Option<Op> {
-        Some(match op {
-            Binary::Eq => Op::Eq,
-            Binary::NotEq => Op::NotEq,
-            Binary::Lt => Op::Lt,
-            Binary::LtEq => Op::LtEq,
-            Binary::Gt => Op::Gt,
-            Binary::GtEq => Op::GtEq,
-            Binary::Spaceship if matches!(self.dialect, Dialect::Generic | Dialect::Spark) => {
-                Op::IsNotDistinctFrom
-            }
-            _ => return None,
-        })
     }
 
     /// The fields of a row, or a single value.
@@ -131,17 +123,15 @@ impl<'a> Binder<'a> {
 
     fn null_test(&mut self, op: Op, value: &'a Expr) -> Result<Rex> {
         let fields = self.row(value)?;
-        self.refuse([(
-            fields.len() > 1 && !self.dialect.is_like_postgres(),
-            "a test of a row for NULL",
-        )])?;
-        // Of a row with some NULL fields, PostgreSQL says neither that it is NULL nor that it is not.
+        let by_fields = self.dialect.spec().meaning.rows_by_fields == Some(true);
+        self.refuse([(fields.len() > 1 && !by_fields, "a test of a row for NULL")])?;
+        // A row with some NULL fields may be neither NULL nor not NULL.
         if let [only] = &fields[..]
             && !only.is_untyped()
             && self.dialect.may_be_row(only.ty())
         {
             let syntax = if op == Op::IsNull { "{} IS NULL" } else { "{} IS NOT NULL" };
-            return Ok(self.opaque(syntax, fields, DataType::Boolean));
+            return Ok(self.typer().opaque(syntax, fields, DataType::Boolean));
         }
         Ok(logic(Op::And, fields.into_iter().map(|field| test(op, field)).collect()))
     }
@@ -150,11 +140,12 @@ impl<'a> Binder<'a> {
         let (left, right) = (self.expr(left)?, self.expr(right)?);
         match (left.as_call(Op::Func(Func::Row)), right.as_call(Op::Func(Func::Row))) {
             (Some(left), Some(right)) => self.compare_rows(op, left.to_vec(), right.to_vec()),
-            (None, None) => self.call(op, vec![left, right]),
-            _ => Err(unsupported(
-                "a comparison of a row with something else",
-                extent(&[left, right]),
-            )),
+            (None, None) => self.typer().call(op, vec![left, right]),
+            _ => {
+                // A row beside a subquery stands for its columns, which a plan cannot say.
+                self.findings.pass_whole();
+                Ok(self.typer().opaque("{} = {}", vec![left, right], DataType::Boolean))
+            }
         }
     }
 
@@ -163,39 +154,45 @@ impl<'a> Binder<'a> {
             let message = format!("a row of {} values meets one of {}", left.len(), right.len());
             return Err(invalid(message, cover(extent(&left), extent(&right))));
         }
-        // The other engines compare rows as structs, within which NULL equals NULL.
-        let as_structs = !self.dialect.is_like_postgres() && left.len() > 1;
+        let by_fields =
+            self.dialect.spec().meaning.rows_by_fields.or((left.len() == 1).then_some(true));
+        let as_structs = by_fields == Some(false) && left.len() > 1;
         let is_order = !matches!(op, Op::Eq | Op::NotEq | Op::IsNotDistinctFrom);
-        if is_order && (as_structs || left.iter().chain(&right).any(Rex::is_volatile)) {
+        let is_repeated = left.len() > 1 && left.iter().chain(&right).any(Rex::is_volatile);
+        if (is_order && (as_structs || is_repeated))
+            || (by_fields.is_none() && op != Op::IsNotDistinctFrom)
+        {
+            self.typer().dispute("a comparison of rows");
             let template =
                 Template::default().text("(").list(left).text(") ").text(op.name()).text(" (");
-            return template.list(right).text(")").finish(self, DataType::Boolean);
+            return Ok(template.list(right).text(")").finish(self.typer(), DataType::Boolean));
         }
         let mut pairs = left.into_iter().zip(right);
         if !is_order {
             let each = if as_structs { Op::IsNotDistinctFrom } else { op };
-            let tests = pairs.map(|(a, b)| self.call(each, vec![a, b])).collect::<Result<_>>()?;
+            let tests =
+                pairs.map(|(a, b)| self.typer().call(each, vec![a, b])).collect::<Result<_>>()?;
             let all = logic(if each == Op::NotEq { Op::Or } else { Op::And }, tests);
             return Ok(negate_if(as_structs && op == Op::NotEq, all));
         }
         let strict = if matches!(op, Op::Lt | Op::LtEq) { Op::Lt } else { Op::Gt };
         let last = pairs.next_back().map(|(a, b)| vec![a, b]).unwrap_or_default();
-        let last = self.call(op, last)?;
+        let last = self.typer().call(op, last)?;
         pairs.try_rfold(last, |rest, (a, b)| {
             self.descend()?;
-            let again = vec![self.reuse(&a)?, self.reuse(&b)?];
-            let tied = logic(Op::And, vec![self.call(Op::Eq, again)?, rest]);
-            Ok(logic(Op::Or, vec![self.call(strict, vec![a, b])?, tied]))
+            let again = vec![self.findings.reuse(&a)?, self.findings.reuse(&b)?];
+            let tied = logic(Op::And, vec![self.typer().call(Op::Eq, again)?, rest]);
+            Ok(logic(Op::Or, vec![self.typer().call(strict, vec![a, b])?, tied]))
         })
     }
 
     fn between(&mut self, value: &'a Expr, low: &'a Expr, high: &'a Expr) -> Result<Rex> {
         let (mut value, mut low, mut high) = (self.row(value)?, self.row(low)?, self.row(high)?);
         if let ([value], [low], [high]) = (&mut value[..], &mut low[..], &mut high[..])
-            && (value.is_volatile() || !self.share_type(vec![value, low, high])?)
+            && (value.is_volatile() || !self.typer().share_type(vec![value, low, high])?)
         {
             let args = vec![value.clone(), low.clone(), high.clone()];
-            return Ok(self.opaque("{} BETWEEN {} AND {}", args, DataType::Boolean));
+            return Ok(self.typer().opaque("{} BETWEEN {} AND {}", args, DataType::Boolean));
         }
         let again = self.reuse_all(&value)?;
         let bounds = vec![
@@ -205,25 +202,8 @@ impl<'a> Binder<'a> {
         Ok(logic(Op::And, bounds))
     }
 
-    /// DuckDB gives a value and all that BETWEEN or IN compares it with one type. False if only the
-    /// engine knows that type, and comparing in pairs might convert otherwise.
-    fn share_type(&self, mut values: Vec<&mut Rex>) -> Result<bool> {
-        let own = values[0].ty();
-        if self.dialect != Dialect::DuckDb || own.is_opaque() {
-            return Ok(true);
-        }
-        let is_foreign = |value: &&mut Rex| value.ty().is_opaque() && !value.is_untyped();
-        if values.iter().any(is_foreign) {
-            let is_safe = |value: &&mut Rex| value.ty() == own || value.ty().is_opaque();
-            return Ok(values.iter().all(is_safe));
-        }
-        self.align(values.iter_mut().map(|value| &mut **value).collect(), Meeting::Listed)?;
-        unify(values);
-        Ok(true)
-    }
-
     fn reuse_all(&mut self, values: &[Rex]) -> Result<Vec<Rex>> {
-        values.iter().map(|value| self.reuse(value)).collect()
+        values.iter().map(|value| self.findings.reuse(value)).collect()
     }
 
     fn in_list(&mut self, mut row: Vec<Rex>, list: &'a [Expr]) -> Result<Rex> {
@@ -237,7 +217,7 @@ impl<'a> Binder<'a> {
         let mut items = list.iter().map(|item| self.row(item)).collect::<Result<Vec<_>>>()?;
         for (at, field) in row.iter_mut().enumerate() {
             let others = items.iter_mut().filter_map(|item| item.get_mut(at));
-            let is_known = self.share_type([field].into_iter().chain(others).collect())?;
+            let is_known = self.typer().share_type([field].into_iter().chain(others).collect())?;
             self.refuse([(!is_known, "a list of rows whose fields differ in an unknown type")])?;
         }
         let equal = |item| {
@@ -257,25 +237,25 @@ impl<'a> Binder<'a> {
             let is_like_value = alike(DataType::is_exact) || alike(DataType::is_string);
             item.ty() != own && !item.is_untyped() && !is_like_value
         };
-        let splits =
-            self.dialect.is_like_postgres() && values.len() > 2 && values[1..].iter().any(converts);
+        let splits = self.dialect.spec().meaning.lists == Lists::ConstantsOfIn
+            && values.len() > 2
+            && values[1..].iter().any(converts);
         let scope = &self.level().scope;
         let is_unclear = |part: &Rex| {
             part.has_subquery() || part.as_column().is_some_and(|column| !scope.owns(column.id))
         };
         let unclear = splits && values[1..].iter().any(|item| item.exists(is_unclear));
-        self.refuse([(
-            unclear,
-            "an IN list of mixed types with a subquery, an aggregate or an outer column; add casts",
-        )])?;
+        if unclear {
+            self.findings.pass_whole();
+        }
         let apart: Vec<Rex> = values.extract_if(1.., |item| splits && reads_column(item)).collect();
         let mut tests = Vec::new();
         for item in apart {
-            let value = self.reuse(&values[0])?;
-            tests.push(self.call(Op::Eq, vec![value, item])?);
+            let value = self.findings.reuse(&values[0])?;
+            tests.push(self.typer().call(Op::Eq, vec![value, item])?);
         }
         if values.len() > 1 || tests.is_empty() {
-            tests.insert(0, self.call(Op::In, values)?);
+            tests.insert(0, self.typer().call(Op::In, values)?);
         }
         Ok(logic(Op::Or, tests))
     }
@@ -311,7 +291,8 @@ impl<'a> Binder<'a> {
             if column.ty().is_string() {
                 column = Rex::column(&plan.output()[at]);
             }
-            self.align(vec![&mut *operand, &mut column], Meeting::Subquery)?;
+            let given = [operand.clone(), column.clone()];
+            self.typer().align(vec![&mut *operand, &mut column], Meeting::Subquery)?;
             if unify([&mut *operand, &mut column]).is_none()
                 && !operand.ty().is_opaque()
                 && !column.ty().is_opaque()
@@ -319,25 +300,22 @@ impl<'a> Binder<'a> {
                 let message = format!("{} meets a subquery of {}", operand.ty(), column.ty());
                 return Err(crate::Error::Type(message, origin));
             }
-            if DataType::common(operand.ty(), column.ty()).is_none() {
-                let what = format!(
-                    "{} meets a subquery of {}; cast one to the other's type",
-                    operand.ty(),
-                    column.ty()
-                );
-                return Err(unsupported(what, origin));
+            if DataType::common(operand.ty(), column.ty()).is_none()
+                || !self.typer().is_agreed(&given, &[operand.clone(), column.clone()])
+            {
+                self.findings.pass_whole();
             }
             // At a foreign type, nothing is assumed of the order that the default collation gives.
-            if self.dialect == Dialect::Postgres
+            if !self.dialect.spec().meaning.byte_order
                 && !matches!(op, Op::Eq | Op::NotEq)
                 && column.ty().is_string()
             {
-                *operand = operand.clone().cast_to(other("TEXT"));
-                column = column.cast_to(other("TEXT"));
+                *operand = operand.clone().cast_to(DataType::named("TEXT"));
+                column = column.cast_to(DataType::named("TEXT"));
             }
             columns.push(column);
         }
-        let plan = self.with_values(plan, columns);
+        let plan = with_values(plan, columns);
         Ok(Rex::new(RexKind::Subquery(SubqueryKind::Any(op), row, plan), DataType::Boolean)
             .with_origin(origin))
     }
@@ -350,8 +328,7 @@ impl<'a> Binder<'a> {
         right: &'a Expr,
         all: bool,
     ) -> Result<Rex> {
-        let op = self
-            .comparison(written)
+        let op = comparison(written, self.dialect)
             .filter(|op| op.is_comparison())
             .map(|op| if all { op.opposite() } else { op });
         let row = self.row(left)?;
@@ -369,31 +346,22 @@ impl<'a> Binder<'a> {
             (None, Expr::Subquery(_), _) => {
                 return Err(unsupported(format!("{written} with a subquery"), self.here));
             }
-            (Some(Op::Eq), _, Some(elements)) => self.in_list(row, elements)?,
+            // The elements of an array do not take their type from what they are compared with.
+            (Some(Op::Eq), _, Some(elements))
+                if row.iter().all(|it| it.ty().is_exact() || it.ty().is_string()) =>
+            {
+                self.in_list(row, elements)?
+            }
             _ => {
                 self.refuse([(row.len() > 1, "a comparison of a row with an array")])?;
                 let template =
                     Template::default().list(row).text(" ").quoted(written, self.here)?;
                 let template =
                     template.text(if all { " ALL(" } else { " ANY(" }).operand(self.expr(right)?);
-                return template.text(")").finish(self, DataType::Boolean);
+                return Ok(template.text(")").finish(self.typer(), DataType::Boolean));
             }
         };
         Ok(negate_if(all, found))
-    }
-
-    /// LIKE or ILIKE, from text, pattern and perhaps an escape character.
-    pub(super) fn like(&mut self, op: Op, mut args: Vec<Rex>) -> Result<Rex> {
-        let is_quantified = |arg: &Rex| matches!(arg.kind(), RexKind::Call(Op::User(f), _) if ["all", "any", "some"].contains(&f.name.as_str()));
-        self.refuse([(args.iter().any(is_quantified), "this form of LIKE with a quantifier")])?;
-        match args.get(2) {
-            None => args.push(string(if self.dialect == Dialect::DuckDb { "" } else { "\\" })),
-            Some(escape) if as_string(escape).is_some_and(|text| text.chars().count() > 1) => {
-                return Err(invalid("an escape must be one character", escape.origin()));
-            }
-            Some(_) => {}
-        }
-        self.call(op, args)
     }
 
     /// The test against each pattern of LIKE ANY or LIKE ALL.
@@ -405,19 +373,22 @@ impl<'a> Binder<'a> {
         negated: bool,
     ) -> Result<Vec<Rex>> {
         let text = self.expr(text)?;
+        if text.ty().is_opaque() {
+            self.findings.pass_whole();
+        }
         let patterns = match list {
             [only] => match (array_elements(only), unnested(only)) {
                 (Some(elements), _) => elements.iter().collect(),
                 (_, Expr::Tuple(elements)) => elements.iter().collect(),
-                (_, Expr::Value(_)) if self.dialect == Dialect::Spark => list.to_vec(),
+                (_, Expr::Value(_)) if self.dialect.spec().syntax.hive_forms => list.to_vec(),
                 _ => Vec::new(),
             },
             _ => list.to_vec(),
         };
         self.refuse([(patterns.is_empty(), "LIKE ANY or ALL of anything but a list of patterns")])?;
         let matches = |pattern| {
-            let args = vec![self.reuse(&text)?, self.expr(pattern)?];
-            Ok(negate_if(negated, self.like(op, args)?))
+            let args = vec![self.findings.reuse(&text)?, self.expr(pattern)?];
+            Ok(negate_if(negated, self.typer().like(op, args)?))
         };
         patterns.into_iter().map(matches).collect()
     }
@@ -438,7 +409,8 @@ fn array_elements(expr: &Expr) -> Option<&[Expr]> {
         Expr::Array(ast::Array { elem, .. }) => {
             let is_scalar = |element: &Expr| match unnested(element) {
                 Expr::Cast { data_type, .. } => !matches!(data_type, ast::DataType::Array(_)),
-                other => matches!(other, Expr::Value(_) | Expr::UnaryOp { .. }),
+                Expr::Value(value) => !matches!(value.value, ast::Value::Placeholder(_)),
+                other => matches!(other, Expr::UnaryOp { .. }),
             };
             (!elem.is_empty() && elem.iter().all(is_scalar)).then_some(elem)
         }
@@ -451,4 +423,17 @@ fn array_elements(expr: &Expr) -> Option<&[Expr]> {
         }
         _ => None,
     }
+}
+
+pub(super) fn comparison(op: &Binary, dialect: Dialect) -> Option<Op> {
+    Some(match op {
+        Binary::Eq => Op::Eq,
+        Binary::NotEq => Op::NotEq,
+        Binary::Lt => Op::Lt,
+        Binary::LtEq => Op::LtEq,
+        Binary::Gt => Op::Gt,
+        Binary::GtEq => Op::GtEq,
+        Binary::Spaceship if dialect.spec().syntax.hive_forms => Op::IsNotDistinctFrom,
+        _ => return None,
+    })
 }

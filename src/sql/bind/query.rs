@@ -9,7 +9,7 @@ use super::scope::{Level, Scope};
 use super::{Binder, computed, project};
 use crate::Result;
 use crate::plan::{Attribute, Rel, RelKind, Rex, Values};
-use crate::sql::Dialect;
+
 use crate::sql::names::{invalid, unsupported};
 use crate::tree::Origin;
 
@@ -17,7 +17,11 @@ impl<'a> Binder<'a> {
     pub(super) fn query(&mut self, query: &'a ast::Query) -> Result<Rel> {
         self.nested(|binder| {
             let outer = binder.ctes.len();
-            let tail = binder.tail(query)?;
+            let tail = Tail::of(query, binder.here)?;
+            // A plan holds no locks.
+            if !query.locks.is_empty() {
+                binder.findings.pass_whole();
+            }
             binder.define_all(query)?;
             let body = match &*query.body {
                 SetExpr::Select(select) => binder.select(select, &tail)?,
@@ -75,15 +79,12 @@ impl<'a> Binder<'a> {
         let mut columns = Vec::with_capacity(width);
         for at in 0..width {
             let mut cells: Vec<Rex> = rows.iter().map(|row| row[at].clone()).collect();
-            let ty = self.merge(&mut cells, "VALUES")?;
+            let ty = self.typer().merge(&mut cells, "VALUES")?;
             let nullable =
                 cells.iter().any(|cell| cell.as_literal().is_none_or(|value| value.is_null()));
             rows.iter_mut().zip(cells).for_each(|(row, cell)| row[at] = cell);
-            let name = match self.dialect {
-                Dialect::DuckDb => format!("col{at}"),
-                Dialect::Spark => format!("col{}", at + 1),
-                _ => format!("column{}", at + 1),
-            };
+            let (prefix, first) = self.dialect.spec().names.values;
+            let name = format!("{prefix}{}", first + at);
             columns.push(Attribute::new(name, ty).with_nullable(nullable));
         }
         Ok(Rel::new(RelKind::Values(Values { columns, rows })).with_origin(self.here))

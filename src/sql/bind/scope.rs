@@ -6,9 +6,8 @@ use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, Ident};
 
 use super::Binder;
-use crate::plan::{
-    AggCall, Attribute, DataType, ExprId, Named, Rex, TableFunction, Value, WindowCall,
-};
+use crate::plan::{AggCall, Attribute, DataType, ExprId, Named, Rex, Value, WindowCall};
+use crate::sql::dialect::spec::{Aliases, DoubleQuotes};
 use crate::sql::names::{cover, is_default_schema, unknown};
 use crate::sql::{Dialect, parse};
 use crate::tree::Origin;
@@ -30,11 +29,19 @@ pub(super) struct Range {
     pub(super) keys: Vec<Vec<usize>>,
     /// A second name of its only column, which `*` does not show.
     pub(super) synonym: Option<Arc<str>>,
+    /// Whether it may have more columns than these.
+    pub(super) is_open: bool,
 }
 
 impl Scope {
     pub(super) fn of(name: Vec<Arc<str>>, columns: &[Attribute]) -> Self {
-        let range = Range { name, columns: columns.to_vec(), keys: Vec::new(), synonym: None };
+        let range = Range {
+            name,
+            columns: columns.to_vec(),
+            keys: Vec::new(),
+            synonym: None,
+            is_open: false,
+        };
         Self { ranges: vec![range], visible: columns.to_vec() }
     }
 
@@ -105,7 +112,6 @@ pub(super) enum Clause {
 pub(super) enum StandIn {
     Aggregate,
     Window,
-    Rows,
 }
 
 /// One query block, or the tables that precede a lateral one.
@@ -125,8 +131,7 @@ pub(super) struct Level<'a> {
     pub(super) by_operands: FxHashMap<Vec<Rex>, Vec<usize>>,
     pub(super) stand_ins: FxHashMap<ExprId, StandIn>,
     pub(super) windows: Vec<Named<WindowCall>>,
-    /// The function in the select list that gives rows.
-    pub(super) generator: Option<TableFunction>,
+
     pub(super) named_windows: &'a [ast::NamedWindowDefinition],
 }
 
@@ -143,15 +148,16 @@ impl Level<'_> {
             by_operands: FxHashMap::default(),
             stand_ins: FxHashMap::default(),
             windows: Vec::new(),
-            generator: None,
+
             named_windows: &[],
         }
     }
 
     /// Whether an alias wins over the input column of the same name, here or in a subquery.
     fn prefers_alias(&self, column: &Attribute, dialect: Dialect, in_subquery: bool) -> bool {
-        // DuckDB's HAVING does not look for a key's parts, even where the key is spelled out.
-        let is_whole = dialect == Dialect::DuckDb && self.clause == Clause::Having && !in_subquery;
+        let aliases = dialect.spec().names.aliases;
+        let is_whole =
+            aliases == Aliases::Everywhere && self.clause == Clause::Having && !in_subquery;
         let holds = |key: &Rex, column: &Attribute| match is_whole {
             true => key.as_column().is_some_and(|key| key.id == column.id),
             false => key.references().contains(column.id),
@@ -160,11 +166,11 @@ impl Level<'_> {
             let is_key = |column: &Attribute| keys.iter().any(|key| holds(key, column));
             self.aliases.iter().any(|(alias, _)| dialect.same_name(alias, &column.name))
                 && !is_key(column)
-                && !(dialect == Dialect::Generic && self.scope.determines(column, is_key))
+                && !(dialect.spec().syntax.lenient && self.scope.determines(column, is_key))
         };
         !self.in_aggregate
             && match self.clause {
-                Clause::OrderBy if dialect == Dialect::Spark => true,
+                Clause::OrderBy if aliases == Aliases::AfterWhere => true,
                 Clause::Having | Clause::Qualify | Clause::OrderBy => {
                     self.keys.as_ref().is_some_and(ungrouped)
                 }
@@ -188,7 +194,7 @@ pub(super) fn find<'c>(
     }
     let mut exact = all.filter(|column| &*column.name == name);
     match (exact.next(), exact.next()) {
-        (Some(only), None) if dialect == Dialect::Generic => Ok(Some(only)),
+        (Some(only), None) if dialect.spec().syntax.lenient => Ok(Some(only)),
         _ => Err(Error::Name(format!("ambiguous column `{name}`: qualify it with its table"), at)),
     }
 }
@@ -226,11 +232,14 @@ impl<'a> Binder<'a> {
             {
                 return parts[length..]
                     .iter()
-                    .try_fold(column, |value, name| self.field(value, name));
+                    .try_fold(column, |value, name| self.typer().field(value, name));
             }
         }
         match parts {
-            [only] if self.dialect == Dialect::Generic && only.quote_style == Some('"') => {
+            [only]
+                if self.dialect.spec().syntax.double_quotes == DoubleQuotes::NameOrString
+                    && only.quote_style == Some('"') =>
+            {
                 Ok(Rex::literal(Value::String(only.value.as_str().into()), DataType::TEXT)
                     .with_origin(at))
             }
@@ -253,8 +262,17 @@ impl<'a> Binder<'a> {
                 find(ranges.clone().flat_map(|range| &range.columns), &name, dialect, at)
                     .map(|found| found.or_else(|| by_synonym(ranges.clone(), &name, dialect)))
             };
-            // In the generic dialect, a select alias does not hide an outer column from WHERE.
-            let yields = dialect == Dialect::Generic
+            let aliases = dialect.spec().names.aliases;
+            if let (Aliases::Unknown, Ok(Some(column)), []) = (aliases, &column, qualifier)
+                && matches!(level.clause, Clause::OrderBy | Clause::Having)
+                && !level.in_aggregate
+                && level.aliases.iter().any(|(alias, value)| {
+                    dialect.same_name(alias, &name) && value.as_column() != Some(column)
+                })
+            {
+                self.dispute("an alias that is named as a column");
+            }
+            let yields = matches!(aliases, Aliases::AfterColumns | Aliases::Unknown)
                 && matches!(level.clause, Clause::Rows | Clause::Select);
             let tries_alias = qualifier.is_empty()
                 && match &column {
@@ -266,21 +284,21 @@ impl<'a> Binder<'a> {
                     }
                 };
             if tries_alias && let Some(value) = self.alias(depth, &name, at)? {
-                return self.reuse(&value).map(Some);
+                return self.findings.reuse(&value).map(Some);
             }
             if let Some(column) = column?.or_else(|| by_position(ranges.clone(), &name, dialect)) {
                 let column = Rex::column(column).with_origin(at);
                 self.levels[depth].used = true;
                 return Ok(Some(column));
             }
-            if dialect == Dialect::Postgres && !qualifier.is_empty() && ranges.count() > 0 {
+            if dialect.spec().names.strict_tables && !qualifier.is_empty() && ranges.count() > 0 {
                 break;
             }
         }
         if qualifier.is_empty()
             && let Some(value) = self.alias(innermost, &name, at)?
         {
-            return self.reuse(&value).map(Some);
+            return self.findings.reuse(&value).map(Some);
         }
         Ok(None)
     }
@@ -288,9 +306,9 @@ impl<'a> Binder<'a> {
     /// The select item with this alias, if the dialect lets the current clause see it.
     fn alias(&self, depth: usize, name: &str, at: Origin) -> Result<Option<Rex>> {
         let Some(level) = self.levels.get(depth) else { return Ok(None) };
-        let sees = match self.dialect {
-            Dialect::Postgres => false,
-            Dialect::Spark => level.clause != Clause::Rows && depth + 1 == self.levels.len(),
+        let sees = match self.dialect.spec().names.aliases {
+            Aliases::AsKeys => false,
+            Aliases::AfterWhere => level.clause != Clause::Rows && depth + 1 == self.levels.len(),
             _ => true,
         };
         let mut matches =
@@ -338,7 +356,7 @@ fn by_position<'r>(
     name: &str,
     dialect: Dialect,
 ) -> Option<&'r Attribute> {
-    let (prefix, position) = name.split_at_checked(5).filter(|_| dialect == Dialect::Generic)?;
+    let (prefix, position) = name.split_at_checked(5).filter(|_| dialect.spec().syntax.lenient)?;
     let position: usize = prefix.eq_ignore_ascii_case("expr$").then(|| position.parse().ok())??;
     let mut unnamed = ranges.filter_map(|range| range.columns.get(position)).filter(|column| {
         column.name.is_empty() || *column.name == format!("column{}", position + 1)

@@ -7,16 +7,18 @@ use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, Distinct, Expr, SelectItem, SelectItemQualifiedWildcardKind};
 
 use super::group::{Grouping, Regroup};
-use super::order::{Key, Tail, Target};
+use super::naming::implied_name;
+use super::order::{Key, Tail, Target, sort_key};
 use super::scope::{Clause, Level};
+use super::typer::Typer;
 use super::{Binder, computed, filter, project};
 use crate::Result;
 use crate::plan::{
-    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Join, JoinKind, Named, Op, Rel,
-    RelKind, Rex, SortKey, Window,
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey, Window,
 };
+use crate::sql::limits;
 use crate::sql::names::{cover, invalid, unsupported};
-use crate::sql::{Dialect, limits};
+use crate::sql::text::Tokens;
 
 /// An item of the select list, and its name.
 pub(super) type Output = (Arc<str>, Rex);
@@ -24,6 +26,8 @@ pub(super) type Output = (Arc<str>, Rex);
 /// The clauses of a block, bound over its FROM clause.
 struct Clauses {
     outputs: Vec<Output>,
+    /// The text of each output that is an expression.
+    items: Vec<Option<Tokens>>,
     condition: Option<Rex>,
     grouping: Option<Grouping>,
     having: Option<Rex>,
@@ -89,12 +93,10 @@ impl<'a> Binder<'a> {
         let origin = cover(start, self.here);
         plan = filter(plan, clauses.condition.take());
         if clauses.grouping.is_some() || clauses.having.is_some() || !level.aggregates.is_empty() {
-            if self.dialect == Dialect::Spark
-                && clauses.grouping.as_ref().is_some_and(Grouping::has_total)
-            {
-                require_rows(&mut clauses, &mut level);
+            if clauses.grouping.as_ref().is_some_and(Grouping::has_total) {
+                require_rows(self.typer(), &mut clauses, &mut level);
             }
-            plan = aggregate(plan, &mut clauses, &mut level)?.with_origin(origin);
+            plan = aggregate(self.typer(), plan, &mut clauses, &mut level)?.with_origin(origin);
             plan = filter(plan, clauses.having.take());
         }
         if !level.windows.is_empty() {
@@ -102,16 +104,11 @@ impl<'a> Binder<'a> {
                 .with_origin(origin);
         }
         plan = filter(plan, clauses.qualify.take());
-        if let Some(function) = level.generator {
-            let right = Rel::new(RelKind::TableFunction(function)).with_origin(origin);
-            let join =
-                Join { left: plan, right, kind: JoinKind::Inner, condition: Rex::boolean(true) };
-            plan = Rel::new(RelKind::Correlate(join)).with_origin(origin);
-        }
+        self.speller.items = clauses.items;
         let is_distinct = matches!(distinct, Some(Distinct::Distinct));
         let width = clauses.outputs.len();
         let (plan, mut keys) =
-            output(plan, clauses.outputs, clauses.keys, is_distinct, self.dialect)?;
+            output(plan, clauses.outputs, clauses.keys, is_distinct, self.typer())?;
         let order = keys.split_off(clauses.distinct_on);
         let plan = self.first_of_each(plan.with_origin(origin), keys, &order);
         self.sort(plan, order, tail, width)
@@ -123,8 +120,13 @@ impl<'a> Binder<'a> {
         if select.flavor == ast::SelectFlavor::FromFirstNoSelect {
             outputs.extend(self.level().scope.visible.iter().map(as_output));
         }
+        let mut items = vec![None; outputs.len()];
         for item in &select.projection {
             self.select_item(item, &mut outputs)?;
+            items.resize(
+                outputs.len(),
+                self.speller.last.take().filter(|_| matches!(item, SelectItem::UnnamedExpr(_))),
+            );
             limits::COLUMNS.check(outputs.len(), self.here)?;
         }
         let condition = self.clause(Clause::Rows, &select.selection)?;
@@ -137,14 +139,11 @@ impl<'a> Binder<'a> {
         }
         let having = self.clause(Clause::Having, &select.having)?;
         let qualify = self.clause(Clause::Qualify, &select.qualify)?;
-        let generates = self.level().generator.is_some();
-        // PostgreSQL may call the function before or after it picks the rows.
-        let picks =
-            self.dialect.is_like_postgres() && matches!(select.distinct, Some(Distinct::On(_)));
-        self.refuse([
-            (generates && qualify.is_some(), "QUALIFY with a function that gives rows"),
-            (generates && picks, "DISTINCT ON with a function that gives rows"),
-        ])?;
+        // An engine may make such a call before or after it picks the rows.
+        let picks = qualify.is_some() || matches!(select.distinct, Some(Distinct::On(_)));
+        if picks && outputs.iter().any(|(_, value)| value.is_volatile()) {
+            self.findings.pass_whole();
+        }
         let mut keys = Vec::new();
         if let Some(Distinct::On(exprs)) = &select.distinct {
             for expr in exprs {
@@ -154,7 +153,7 @@ impl<'a> Binder<'a> {
         let distinct_on = keys.len();
         self.level().clause = Clause::OrderBy;
         keys.extend(self.order_by(tail, &outputs)?);
-        Ok(Clauses { outputs, condition, grouping, having, qualify, keys, distinct_on })
+        Ok(Clauses { outputs, items, condition, grouping, having, qualify, keys, distinct_on })
     }
 
     fn clause(&mut self, clause: Clause, condition: &'a Option<Expr>) -> Result<Option<Rex>> {
@@ -173,9 +172,13 @@ impl<'a> Binder<'a> {
         match item {
             SelectItem::UnnamedExpr(expr) => {
                 let value = self.expr(expr)?;
-                outputs.push((self.implied_name(expr, &value), value));
+                outputs.push((implied_name(expr, &value, self.dialect), value));
             }
             SelectItem::ExprWithAlias { expr, alias } => {
+                // The parser takes this clause of an aggregate for an alias.
+                if alias.value.eq_ignore_ascii_case("export_state") {
+                    self.findings.pass_whole();
+                }
                 let output: Output = (self.dialect.fold(alias).into(), self.expr(expr)?);
                 self.level().aliases.push(output.clone());
                 outputs.push(output);
@@ -200,22 +203,34 @@ pub(super) fn as_output(column: &Attribute) -> Output {
     (column.name.clone(), Rex::column(column))
 }
 
-/// In Spark, the grand total of no rows is no row.
-fn require_rows(clauses: &mut Clauses, level: &mut Level) {
+/// In some engines, the grand total of no rows is no row.
+fn require_rows(typer: Typer, clauses: &mut Clauses, level: &mut Level) {
+    let has_total = typer.dialect.spec().meaning.total_of_nothing;
+    if has_total == Some(true) {
+        return;
+    }
     let attribute = Attribute::new("", DataType::BigInt).with_nullable(false);
-    let some = Rex::call(
+    let mut some = Rex::call(
         Op::Gt,
-        vec![Rex::column(&attribute), super::expr::integer(0)],
+        vec![Rex::column(&attribute), super::typer::integer(0)],
         DataType::Boolean,
     );
+    if has_total.is_none() {
+        some = super::typer::logic(
+            Op::Or,
+            vec![some, typer.disputed("the grand total of no rows", Vec::new())],
+        );
+    }
     level.aggregates.push(Named { attribute, value: AggCall::new(AggFunc::Count, Vec::new()) });
     clauses.having = Some(Rex::and(clauses.having.take().into_iter().chain([some])));
 }
 
 /// Groups the rows, and makes all later clauses read the groups' columns.
-fn aggregate(input: Rel, clauses: &mut Clauses, level: &mut Level) -> Result<Rel> {
+fn aggregate(typer: Typer, input: Rel, clauses: &mut Clauses, level: &mut Level) -> Result<Rel> {
     let grouping = clauses.grouping.take().unwrap_or_default();
-    let mut regroup = Regroup::of_groups(&input, grouping, &level.scope, &mut level.aggregates)?;
+    let stand_ins = level.stand_ins.keys().copied().collect();
+    let mut regroup =
+        Regroup::of_groups(&input, grouping, &level.scope, &mut level.aggregates, stand_ins)?;
     for (_, value) in &mut clauses.outputs {
         *value = regroup.output(value)?;
     }
@@ -223,11 +238,15 @@ fn aggregate(input: Rel, clauses: &mut Clauses, level: &mut Level) -> Result<Rel
         let order = call.order.iter_mut().map(|key| &mut key.expr);
         call.args.iter_mut().chain(&mut call.filter).chain(&mut call.partition).chain(order)
     });
-    let generated = level.generator.iter_mut().flat_map(|call| &mut call.args);
-    let keys = clauses.keys.iter_mut().filter_map(Key::expr_mut).chain(generated);
+
+    let keys = clauses.keys.iter_mut().filter_map(Key::expr_mut);
     for expr in clauses.having.iter_mut().chain(&mut clauses.qualify).chain(keys).chain(windows) {
         *expr = regroup.expr(expr)?;
     }
+    if regroup.left_guard {
+        typer.findings.pass_whole();
+    }
+    level.aggregates.append(&mut regroup.undeclared);
     let (keys, grouping_sets) = regroup.finish();
     let calls = std::mem::take(&mut level.aggregates);
     Ok(Rel::new(RelKind::Aggregate(Aggregate { input, keys, grouping_sets, calls })))
@@ -239,7 +258,7 @@ fn output(
     outputs: Vec<Output>,
     keys: Vec<Key>,
     distinct: bool,
-    dialect: Dialect,
+    typer: Typer,
 ) -> Result<(Rel, Vec<SortKey>)> {
     // A column of the input keeps its identity on its first use under its own name.
     let mut unused = FxHashSet::default();
@@ -254,10 +273,12 @@ fn output(
     };
     let mut columns: Vec<_> =
         outputs.into_iter().map(|(name, value)| column(name, value)).collect();
-    // A key that is spelled like a select item is that item, except that Spark calls `rand()` anew.
-    let is_shared = |key: &Rex| dialect != Dialect::Spark || distinct || !key.is_volatile();
+    // A key that is spelled like a select item is that item, unless the engine makes a volatile call anew.
+    let is_shared = |key: &Rex| {
+        typer.dialect.spec().meaning.shares_volatile_keys || distinct || !key.is_volatile()
+    };
     let mut sort_keys = Vec::with_capacity(keys.len());
-    for Key { target, descending, nulls_first } in keys {
+    for Key { target, direction } in keys {
         let expr = match target {
             Target::Output(position) => Rex::column(&columns[position].attribute),
             Target::Expr(expr) => match columns
@@ -276,7 +297,7 @@ fn output(
                 }
             },
         };
-        sort_keys.push(SortKey { expr, descending, nulls_first });
+        sort_keys.push(sort_key(typer, expr, direction));
     }
     let plan = project(input, columns);
     if !distinct {

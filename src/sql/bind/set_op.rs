@@ -2,12 +2,12 @@
 
 use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 
-use super::expr::null;
 use super::scope::find;
+use super::typer::null;
 use super::{Binder, computed, project};
 use crate::Result;
 use crate::plan::{Attribute, DataType, Named, Rel, RelKind, Rex, SetKind, SetOp};
-use crate::sql::Dialect;
+
 use crate::sql::names::invalid;
 
 impl<'a> Binder<'a> {
@@ -42,6 +42,7 @@ impl<'a> Binder<'a> {
             }
             plan = self.combine(kind, all, inputs)?;
         }
+        self.speller.items.clear();
         Ok(plan)
     }
 
@@ -55,7 +56,7 @@ impl<'a> Binder<'a> {
                 all.push(column.clone());
             }
         }
-        self.count(all.len() * inputs.len())?;
+        self.findings.count(all.len() * inputs.len())?;
         let complete = |input: Rel| {
             let column = |wanted: &Attribute| {
                 let own = find(input.output().iter(), &wanted.name, dialect, at)?;
@@ -80,50 +81,22 @@ impl<'a> Binder<'a> {
         let mut columns = Vec::with_capacity(width);
         for (at, column) in first.output().iter().enumerate() {
             let mut cells: Vec<Rex> = inputs.iter().map(|input| output_value(input, at)).collect();
-            if self.dialect == Dialect::DuckDb && cells.iter().any(|cell| cell.ty().is_string()) {
+            if self.dialect.spec().conversions.forces_branches
+                && cells.iter().any(|cell| cell.ty().is_string())
+            {
                 for cell in cells.iter_mut().filter(|cell| !cell.ty().is_opaque()) {
                     *cell = cell.clone().coerce_to(DataType::TEXT);
                 }
             }
-            let ty = self.merge(&mut cells, "a set operation")?;
+            let ty = self.typer().merge(&mut cells, "a set operation")?;
             let nullable = inputs.iter().any(|input| input.output()[at].nullable);
             columns.push(Attribute::new(column.name.clone(), ty).with_nullable(nullable));
             values.iter_mut().zip(cells).for_each(|(row, cell)| row.push(cell));
         }
         let origin = first.origin();
-        let inputs =
-            inputs.into_iter().zip(values).map(|(input, row)| self.with_values(input, row));
+        let inputs = inputs.into_iter().zip(values).map(|(input, row)| with_values(input, row));
         let set = SetOp { kind, all, inputs: inputs.collect(), columns };
         Ok(Rel::new(RelKind::SetOp(set)).with_origin(origin))
-    }
-
-    /// The plan with its columns replaced by values of them, which differ in type if at all.
-    pub(super) fn with_values(&self, plan: Rel, values: Vec<Rex>) -> Rel {
-        let pairs = || plan.output().iter().zip(&values);
-        if pairs().all(|(column, value)| column.ty == value.ty()) {
-            return plan;
-        }
-        let convert = |column: &Attribute, kept: Named<Rex>, value: Rex| {
-            if column.ty == value.ty() { kept } else { computed(column.name.clone(), value) }
-        };
-        let RelKind::Project(inner) = plan.kind() else {
-            let columns = pairs()
-                .map(|(column, value)| convert(column, Named::column(column), value.clone()));
-            return project(plan.clone(), columns.collect());
-        };
-        let mut inner = inner.clone();
-        for (own, (column, value)) in inner.columns.iter_mut().zip(pairs()) {
-            let converted = if own.value.is_untyped()
-                && value.as_column().is_none()
-                && value.references().is_empty()
-            {
-                value.clone()
-            } else {
-                own.value.clone().cast_to(value.ty())
-            };
-            *own = convert(column, own.clone(), converted);
-        }
-        plan.with_kind(RelKind::Project(inner))
     }
 }
 
@@ -135,4 +108,33 @@ pub(super) fn output_value(plan: &Rel, at: usize) -> Rex {
         }
         _ => Rex::column(&plan.output()[at]).with_origin(plan.origin()),
     }
+}
+
+/// The plan with its columns replaced by values of them, which differ in type if at all.
+pub(super) fn with_values(plan: Rel, values: Vec<Rex>) -> Rel {
+    let pairs = || plan.output().iter().zip(&values);
+    if pairs().all(|(column, value)| column.ty == value.ty()) {
+        return plan;
+    }
+    let convert = |column: &Attribute, kept: Named<Rex>, value: Rex| {
+        if column.ty == value.ty() { kept } else { computed(column.name.clone(), value) }
+    };
+    let RelKind::Project(inner) = plan.kind() else {
+        let columns =
+            pairs().map(|(column, value)| convert(column, Named::column(column), value.clone()));
+        return project(plan.clone(), columns.collect());
+    };
+    let mut inner = inner.clone();
+    for (own, (column, value)) in inner.columns.iter_mut().zip(pairs()) {
+        let converted = if own.value.is_untyped()
+            && value.as_column().is_none()
+            && value.references().is_empty()
+        {
+            value.clone()
+        } else {
+            own.value.clone().cast_to(value.ty())
+        };
+        *own = convert(column, own.clone(), converted);
+    }
+    plan.with_kind(RelKind::Project(inner))
 }

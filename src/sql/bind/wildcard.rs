@@ -8,6 +8,7 @@ use super::select::Output;
 use crate::Result;
 use crate::plan::{Attribute, ExprId, Rex};
 use crate::sql::Dialect;
+use crate::sql::dialect::spec::Using;
 use crate::sql::names::{invalid, unknown};
 use crate::tree::Origin;
 
@@ -47,6 +48,15 @@ impl<'a> Binder<'a> {
             opt_alias,
         } = options;
         let at = self.reach(wildcard_token.0.span);
+        if self.levels.iter().flat_map(|level| &level.scope.ranges).any(|range| range.is_open) {
+            self.findings.pass_whole();
+        }
+        if table.is_none()
+            && self.has_moved_column
+            && self.dialect.spec().names.using == Using::Unknown
+        {
+            self.dispute("the place of a column in USING");
+        }
         let mut columns = match table {
             Some(name) => self.columns_of(name)?,
             None if self.level().scope.ranges.is_empty() => {
@@ -82,7 +92,7 @@ impl<'a> Binder<'a> {
             let known = columns.iter().map(|column| &*column.name);
             unknown("column", &name.value, known, crate::sql::parse::origin(name.span))
         };
-        if table.is_none() && dialect == Dialect::DuckDb {
+        if table.is_none() && dialect.spec().names.using == Using::InPlace {
             let mut sides = Vec::new();
             for name in std::mem::take(&mut left_out) {
                 let found =
@@ -117,7 +127,8 @@ impl<'a> Binder<'a> {
             position.map(|position| start + position).ok_or_else(|| missing(name, &columns))
         };
         for item in opt_replace.iter().flat_map(|replace| &replace.items) {
-            outputs[place(&item.column_name)?].1 = self.expr(&item.expr)?;
+            outputs[place(&item.column_name)?] =
+                (dialect.fold(&item.column_name).into(), self.expr(&item.expr)?);
         }
         let renamed = match opt_rename {
             Some(ast::RenameSelectItem::Single(one)) => std::slice::from_ref(one),

@@ -5,16 +5,16 @@ use sqlparser::ast::{
 };
 
 use super::Binder;
-use super::call::{Name, Parts};
-use super::expr::{integer, null};
+use super::call::Parts;
 use super::scope::{Clause, StandIn};
+use super::typer::Name;
 use crate::plan::{
-    AggFunc, Attribute, DataType, Frame, FrameBound, FrameUnits, Named, Rex, SortKey, Value,
-    WindowCall, WindowFunc,
+    AggFunc, Attribute, Frame, FrameBound, FrameUnits, Named, Rex, SortKey, Value, WindowCall,
+    WindowFunc,
 };
-use crate::sql::Dialect;
+
+use crate::Result;
 use crate::sql::names::{invalid, unknown, unsupported};
-use crate::{Error, Result};
 
 /// An OVER clause, with what it takes from named windows filled in.
 #[derive(Default)]
@@ -34,7 +34,7 @@ impl<'a> Binder<'a> {
             !parts.order.is_empty(),
             "ORDER BY within the arguments of a window function",
         )])?;
-        let (mut call, ty, aggregate) = match self.window_function(name) {
+        let (mut call, ty, aggregate) = match name.window() {
             Some(func) => {
                 self.refuse([(
                     parts.distinct || parts.filter.is_some(),
@@ -43,7 +43,7 @@ impl<'a> Binder<'a> {
                 let mut call = WindowCall::new(func, self.arguments(parts.args)?);
                 call.ignore_nulls = parts.ignore_nulls;
                 self.here = at;
-                let ty = self.window_type(&mut call)?;
+                let ty = self.typer().window_type(&mut call)?;
                 (call, ty, None)
             }
             None => {
@@ -89,83 +89,7 @@ impl<'a> Binder<'a> {
             }
         };
         let value = Rex::column(&attribute).with_origin(at);
-        aggregate.map_or(Ok(value.clone()), |bound| self.finish_aggregate(&bound, value))
-    }
-
-    fn window_function(&self, name: &Name) -> Option<WindowFunc> {
-        let name = match &*name.text {
-            "first" if self.dialect != Dialect::Postgres => "first_value",
-            "last" if self.dialect != Dialect::Postgres => "last_value",
-            "rank_dense" if self.dialect == Dialect::DuckDb => "dense_rank",
-            other => other,
-        };
-        use WindowFunc::*;
-        Some(match name {
-            "row_number" => RowNumber,
-            "rank" => Rank,
-            "dense_rank" => DenseRank,
-            "percent_rank" => PercentRank,
-            "cume_dist" => CumeDist,
-            "ntile" => Ntile,
-            "lag" => Lag,
-            "lead" => Lead,
-            "first_value" => FirstValue,
-            "last_value" => LastValue,
-            "nth_value" => NthValue,
-            _ => return None,
-        })
-    }
-
-    /// Completes and converts the arguments of a function that is no aggregate, and gives its type.
-    fn window_type(&mut self, call: &mut WindowCall) -> Result<DataType> {
-        use WindowFunc::*;
-        let (func, args) = (call.func, &mut call.args);
-        if matches!(func, Lag | Lead) && !args.is_empty() {
-            args.extend([integer(1), null()].into_iter().skip(args.len() - 1));
-        }
-        if let (Dialect::Spark, FirstValue | LastValue, [_, flag]) = (self.dialect, func, &args[..])
-            && let Some(Value::Boolean(ignore)) = flag.as_literal()
-        {
-            call.ignore_nulls |= *ignore;
-            args.pop();
-        }
-        let whole = |count: &mut Rex| {
-            if count.is_untyped() {
-                *count = count.clone().coerce_to(DataType::Integer);
-            }
-            count.ty().is_integer() || count.ty() == DataType::Unknown
-        };
-        let ty = match (func, &mut args[..]) {
-            (RowNumber | Rank | DenseRank, []) if self.dialect == Dialect::Spark => {
-                Some(DataType::Integer)
-            }
-            (RowNumber | Rank | DenseRank, []) => Some(DataType::BigInt),
-            (PercentRank | CumeDist, []) => Some(DataType::Double),
-            (Ntile, [count]) => whole(count).then_some(if self.dialect == Dialect::DuckDb {
-                DataType::BigInt
-            } else {
-                DataType::Integer
-            }),
-            (FirstValue | LastValue, [value]) => Some(value.ty()),
-            (NthValue, [value, position]) => whole(position).then_some(value.ty()),
-            (Lag | Lead, [value, offset, default]) => {
-                let mut pair = [value.clone(), default.clone()];
-                // All but PostgreSQL convert the default to the value's type.
-                if !self.dialect.is_like_postgres()
-                    && !value.ty().is_opaque()
-                    && value.ty() != DataType::Null
-                {
-                    pair[1] = self.truncated(default.clone(), value.ty())?.cast_to(value.ty());
-                }
-                let ty = self.merge(&mut pair, "LAG or LEAD")?;
-                [*value, *default] = pair;
-                whole(offset).then_some(ty)
-            }
-            _ => None,
-        };
-        ty.ok_or_else(|| {
-            Error::Type(format!("`{}` does not take these arguments", func.name()), self.here)
-        })
+        aggregate.map_or(Ok(value.clone()), |bound| self.typer().finish_aggregate(&bound, value))
     }
 
     fn named_window(&mut self, name: &ast::Ident) -> Result<Over<'a>> {

@@ -2,14 +2,17 @@
 //! another precedence than the engines do, which would change what a query means.
 
 use std::any::TypeId;
+use std::sync::LazyLock;
 
-use sqlparser::ast::{Expr, UnaryOperator};
+use sqlparser::ast::{Expr, TypedString, UnaryOperator};
 use sqlparser::dialect::{self, Precedence};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
-use crate::sql::Dialect::{self, DuckDb, Generic, Postgres, Spark};
+use crate::sql::Dialect;
+use crate::sql::dialect::spec::Precedence::{BitsAboveConcat, LikeC};
+use crate::sql::dialect::spec::{self, DoubleQuotes, Syntax};
 
 #[derive(Debug)]
 pub(super) struct Grammar {
@@ -18,15 +21,23 @@ pub(super) struct Grammar {
     nests_joins: bool,
 }
 
-/// The generic grammar for a text with such a join.
-pub(super) const NESTING: &Grammar = &Grammar { dialect: Generic, nests_joins: true };
+/// A dialect's grammar, in which joins nest if they do by default or if `nested`.
+pub(super) fn of(dialect: Dialect, nested: bool) -> &'static Grammar {
+    static ALL: LazyLock<Vec<Grammar>> = LazyLock::new(|| {
+        let both =
+            |&dialect: &Dialect| [false, true].map(|nests_joins| Grammar { dialect, nests_joins });
+        Dialect::ALL.iter().flat_map(both).collect()
+    });
+    &ALL[2 * dialect as usize + usize::from(nested || dialect.spec().syntax.nests_joins)]
+}
 
-pub(super) fn of(dialect: Dialect) -> &'static Grammar {
-    match dialect {
-        Generic => &Grammar { dialect: Generic, nests_joins: false },
-        Postgres => &Grammar { dialect: Postgres, nests_joins: true },
-        DuckDb => &Grammar { dialect: DuckDb, nests_joins: true },
-        Spark => &Grammar { dialect: Spark, nests_joins: false },
+impl Grammar {
+    fn syntax(&self) -> &'static Syntax {
+        &self.dialect.spec().syntax
+    }
+
+    fn binds(&self, precedence: spec::Precedence) -> bool {
+        self.syntax().precedence == precedence
     }
 }
 
@@ -38,46 +49,54 @@ const BITWISE: u8 = 72;
 /// DuckDB's GLOB as an operator.
 pub(super) const GLOB: &str = "~~~";
 
+macro_rules! always {
+    ($($feature:ident)*) => { $(fn $feature(&self) -> bool { true })* };
+}
+
 macro_rules! features {
-    ($($dialects:pat => $($feature:ident)*;)*) => {
-        $($(fn $feature(&self) -> bool { matches!(self.dialect, $dialects) })*)*
+    ($($question:ident => $($feature:ident)*;)*) => {
+        $($(fn $feature(&self) -> bool { self.syntax().$question })*)*
     };
 }
 
 impl dialect::Dialect for Grammar {
+    always! {
+        supports_filter_during_aggregation supports_group_by_expr supports_nested_comments
+        allow_extract_custom allow_extract_single_quotes supports_bitwise_shift_operators
+        supports_window_clause_named_window_reference supports_comma_separated_trim
+        supports_comment_optimizer_hint supports_interval_options
+        supports_parens_around_table_factor supports_comparison_in_between_low_bound
+    }
+
     features! {
-        _ => supports_filter_during_aggregation supports_group_by_expr supports_nested_comments
-            allow_extract_custom allow_extract_single_quotes supports_bitwise_shift_operators
-            supports_window_clause_named_window_reference supports_comma_separated_trim
-            supports_comment_optimizer_hint supports_interval_options
-            supports_parens_around_table_factor supports_comparison_in_between_low_bound;
-        Generic | Postgres | DuckDb => supports_notnull_operator supports_string_escape_constant
+        postfix_forms => supports_notnull_operator supports_string_escape_constant
             supports_tilde_like_match_operator supports_array_typedef_with_brackets
             supports_cte_materialization supports_numeric_literal_underscores
             supports_unicode_string_literal supports_copy_from_stdin_data
             supports_named_fn_args_with_assignment_operator;
-        Generic | DuckDb | Spark => supports_from_first_select supports_order_by_all supports_window_function_null_treatment_arg
-            supports_literal_prefix_in_qualified_name supports_select_wildcard_except;
-        Generic | DuckDb => supports_select_wildcard_exclude
-            supports_select_wildcard_replace supports_select_wildcard_rename;
-        Generic | Spark => supports_group_by_with_modifier
-            supports_values_as_table_factor
+        shortcuts => supports_from_first_select supports_order_by_all
+            supports_window_function_null_treatment_arg supports_literal_prefix_in_qualified_name
+            supports_select_wildcard_except;
+        star_options => supports_select_wildcard_exclude supports_select_wildcard_replace
+            supports_select_wildcard_rename;
+        hive_forms => supports_group_by_with_modifier supports_values_as_table_factor
             supports_cte_without_as supports_cross_join_constraint
             supports_map_literal_with_angle_brackets supports_struct_literal;
-        Generic | Postgres => supports_table_inheritance_markers supports_empty_projections;
-        Generic => supports_limit_comma;
-        Postgres => supports_geometric_types;
-        DuckDb => supports_trailing_commas supports_dictionary_syntax supports_map_typedef_with_parentheses;
-        Spark => supports_string_literal_backslash_escape supports_bang_not_operator
-            supports_lambda_functions supports_data_type_collation;
+        bare_select => supports_table_inheritance_markers supports_empty_projections;
+        lenient => supports_limit_comma;
+        user_operators => supports_geometric_types;
+        friendly_forms => supports_trailing_commas supports_dictionary_syntax
+            supports_map_typedef_with_parentheses;
+        bang_and_lambdas => supports_bang_not_operator supports_lambda_functions
+            supports_data_type_collation;
     }
 
     fn dialect(&self) -> TypeId {
-        match self.dialect {
-            Postgres => TypeId::of::<dialect::PostgreSqlDialect>(),
-            DuckDb => TypeId::of::<dialect::DuckDbDialect>(),
-            Generic | Spark => TypeId::of::<dialect::GenericDialect>(),
-        }
+        (self.syntax().parser)()
+    }
+
+    fn supports_string_literal_backslash_escape(&self) -> bool {
+        self.syntax().backslash_escapes == Some(true)
     }
 
     fn supports_left_associative_joins_without_parens(&self) -> bool {
@@ -86,8 +105,8 @@ impl dialect::Dialect for Grammar {
 
     fn is_delimited_identifier_start(&self, ch: char) -> bool {
         match ch {
-            '"' => self.dialect != Spark,
-            '`' => matches!(self.dialect, Generic | Spark),
+            '"' => self.syntax().double_quotes != DoubleQuotes::String,
+            '`' => self.syntax().hive_forms,
             _ => false,
         }
     }
@@ -103,11 +122,11 @@ impl dialect::Dialect for Grammar {
 
     fn is_custom_operator_part(&self, ch: char) -> bool {
         // A sign or a `?` after an operator starts the operand.
-        self.dialect == Postgres && "*<>=~!@#%^&|".contains(ch)
+        self.syntax().user_operators && "*<>=~!@#%^&|".contains(ch)
     }
 
     fn supports_string_literal_column_alias(&self, explicit: bool) -> bool {
-        explicit && matches!(self.dialect, Generic | DuckDb)
+        explicit && self.syntax().star_options
     }
 
     fn supports_string_literal_table_alias(&self, _explicit: bool) -> bool {
@@ -121,17 +140,17 @@ impl dialect::Dialect for Grammar {
     }
 
     fn is_interval_qualifier(&self, keyword: Keyword) -> bool {
-        match self.dialect {
-            Postgres => dialect::PostgreSqlDialect {}.is_interval_qualifier(keyword),
-            _ => dialect::GenericDialect.is_interval_qualifier(keyword),
+        match self.syntax().standard_intervals {
+            true => dialect::PostgreSqlDialect {}.is_interval_qualifier(keyword),
+            false => dialect::GenericDialect.is_interval_qualifier(keyword),
         }
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
-        match (self.dialect, precedence) {
-            (Spark, Precedence::Between | Precedence::Like) => self.prec_value(Precedence::Is),
-            (Spark, Precedence::Ampersand) => 74,
-            (Spark, Precedence::Caret) => 72,
+        match (self.binds(LikeC), precedence) {
+            (true, Precedence::Between | Precedence::Like) => self.prec_value(Precedence::Is),
+            (true, Precedence::Ampersand) => 74,
+            (true, Precedence::Caret) => 72,
             _ => dialect::PostgreSqlDialect {}.prec_value(precedence),
         }
     }
@@ -139,17 +158,17 @@ impl dialect::Dialect for Grammar {
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
         let of = |precedence| Some(Ok(self.prec_value(precedence)));
         match &parser.peek_token_ref().token {
-            Token::StringConcat if self.dialect == Spark => of(Precedence::PlusMinus),
-            Token::ShiftLeft | Token::ShiftRight if self.dialect == Spark => Some(Ok(76)),
-            Token::Spaceship if matches!(self.dialect, Generic | Spark) => of(Precedence::Eq),
+            Token::StringConcat if self.binds(LikeC) => of(Precedence::PlusMinus),
+            Token::ShiftLeft | Token::ShiftRight if self.binds(LikeC) => Some(Ok(76)),
+            Token::Spaceship if self.syntax().hive_forms => of(Precedence::Eq),
             Token::Colon | Token::Assignment => Some(Ok(0)),
             Token::Pipe | Token::Ampersand | Token::ShiftLeft | Token::ShiftRight
-                if self.dialect == DuckDb =>
+                if self.binds(BitsAboveConcat) =>
             {
                 Some(Ok(BITWISE))
             }
             token if matches_pattern(token) => {
-                of(if self.dialect == DuckDb { Precedence::Like } else { Precedence::PgOther })
+                of(if self.binds(BitsAboveConcat) { Precedence::Like } else { Precedence::PgOther })
             }
             Token::Word(word) if word.keyword == Keyword::OPERATOR => of(Precedence::PgOther),
             Token::StringConcat
@@ -169,6 +188,29 @@ impl dialect::Dialect for Grammar {
             (Token::Number(..) | Token::SingleQuotedString(_), _) => {
                 Some(parser.parse_value().map(Expr::Value))
             }
+            // The parser would read a call of a function with this name.
+            (Token::Word(word), Token::LParen)
+                if word.keyword == VALUES && parser.get_current_token().token == Token::LParen =>
+            {
+                Some(parser.parse_query().map(Expr::Subquery))
+            }
+            // It would drop the precision.
+            (Token::Word(word), Token::LParen)
+                if word.keyword == INTERVAL && self.syntax().standard_intervals =>
+            {
+                Some(parser.parse_data_type().and_then(|data_type| {
+                    let value = parser.parse_value()?;
+                    Ok(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }))
+                }))
+            }
+            (Token::LParen, _) if self.syntax().friendly_forms && starts_lone_field(parser) => {
+                parser.advance_token();
+                Some(parser.parse_expr().and_then(|field| {
+                    parser.expect_token(&Token::Comma)?;
+                    parser.expect_token(&Token::RParen)?;
+                    Ok(Expr::Tuple(vec![field]))
+                }))
+            }
             (Token::Word(word), next) => {
                 let is_name = match (word.keyword, next) {
                     (_, Token::Period) => true,
@@ -183,7 +225,7 @@ impl dialect::Dialect for Grammar {
                         Token::Word(next),
                     ) => next.quote_style.is_some(),
                     (INTERVAL, Token::Word(next)) => {
-                        self.dialect == Postgres || next.keyword != NoKeyword
+                        self.syntax().standard_intervals || next.keyword != NoKeyword
                     }
                     _ => false,
                 };
@@ -193,22 +235,25 @@ impl dialect::Dialect for Grammar {
                 Some(parser.parse_query().map(Expr::Subquery))
             }
             (Token::Arrow, _)
-                if self.dialect == DuckDb && parser.get_current_token().token == Token::Arrow =>
+                if self.syntax().friendly_forms
+                    && parser.get_current_token().token == Token::Arrow =>
             {
                 parser.advance_token();
                 Some(after_arrow(parser, self.prec_value(Precedence::PgOther)))
             }
             (token, _) => {
-                let loose = match self.dialect {
-                    DuckDb => BITWISE,
-                    _ => self.prec_value(Precedence::PgOther),
+                let loose = match self.binds(BitsAboveConcat) {
+                    true => BITWISE,
+                    false => self.prec_value(Precedence::PgOther),
                 };
-                let (op, precedence) = match (token, self.dialect) {
+                let (op, precedence) = match (token, self.binds(LikeC)) {
                     (Token::Minus, _) => (UnaryOperator::Minus, SIGN),
                     (Token::Plus, _) => (UnaryOperator::Plus, SIGN),
-                    (Token::Tilde, Spark) => (UnaryOperator::BitwiseNot, SIGN),
+                    (Token::Tilde, true) => (UnaryOperator::BitwiseNot, SIGN),
                     (Token::Tilde, _) => (UnaryOperator::BitwiseNot, loose),
-                    (Token::AtSign, Postgres | DuckDb) => (UnaryOperator::PGAbs, loose),
+                    (Token::AtSign, _) if !self.syntax().hive_forms => {
+                        (UnaryOperator::PGAbs, loose)
+                    }
                     (Token::PGSquareRoot, _) => (UnaryOperator::PGSquareRoot, loose),
                     (Token::PGCubeRoot, _) => (UnaryOperator::PGCubeRoot, loose),
                     _ => return None,
@@ -270,4 +315,25 @@ fn starts_set_operation(parser: &Parser) -> bool {
     parser.get_current_token().token == Token::LParen
         && is_one_of(ahead().find(|token| **token != Token::LParen), &[SELECT, WITH, VALUES])
         && is_one_of(after.next(), &[UNION, INTERSECT, EXCEPT, MINUS, ORDER, LIMIT])
+}
+
+/// Whether the next parenthesis holds a tuple of one field, as in `(a,)`.
+fn starts_lone_field(parser: &Parser) -> bool {
+    let mut depth = 0;
+    let end = (parser.index() + 1..).find(|at| match &parser.token_at(*at).token {
+        Token::LParen | Token::LBracket | Token::LBrace => {
+            depth += 1;
+            false
+        }
+        Token::RParen | Token::RBracket | Token::RBrace if depth > 0 => {
+            depth -= 1;
+            false
+        }
+        Token::Word(word) => depth == 0 && word.keyword == Keyword::SELECT,
+        Token::Comma => depth == 0,
+        token => matches!(token, Token::RParen | Token::EOF),
+    });
+    end.is_some_and(|at| {
+        parser.token_at(at).token == Token::Comma && parser.token_at(at + 1).token == Token::RParen
+    })
 }

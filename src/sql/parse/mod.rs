@@ -8,7 +8,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
-pub(super) use tokens::tokenize;
+pub(super) use tokens::{OPEN_END, tokenize};
 
 use self::grammar::Grammar;
 use super::names::{cover, unsupported};
@@ -38,7 +38,7 @@ pub(super) fn with_parser<T>(
     // The parser would grow its own stack, but by a new segment each time that it crosses the end.
     let level = if cfg!(debug_assertions) { 320 << 10 } else { 64 << 10 };
     let stack = (4 + depths.max().unwrap_or(0)) * level + tokens.len() * 256;
-    let mut parser = new_parser(tokens, grammar::of(dialect));
+    let mut parser = new_parser(tokens, grammar::of(dialect, false));
     stacker::maybe_grow(stack, stack.max(2 << 20), || read(&mut parser))
 }
 
@@ -46,7 +46,7 @@ fn new_parser(tokens: Vec<TokenWithSpan>, grammar: &'static Grammar) -> Parser<'
     Parser::new(grammar).with_recursion_limit(limits::DEPTH.most).with_tokens_with_locations(tokens)
 }
 
-fn tokens<'p>(parser: &'p Parser) -> impl Iterator<Item = &'p TokenWithSpan> {
+pub(super) fn tokens<'p>(parser: &'p Parser) -> impl Iterator<Item = &'p TokenWithSpan> {
     (0..).map(|at| parser.token_at(at)).take_while(|token| token.token != Token::EOF)
 }
 
@@ -111,8 +111,11 @@ pub(super) fn query(parser: &mut Parser, dialect: Dialect) -> Result<Box<Query>>
     }
     whole_query(parser).or_else(|error| {
         let nested =
-            (dialect == Dialect::Generic && matches!(error, Error::Syntax(..))).then(|| {
-                whole_query(&mut new_parser(tokens(parser).cloned().collect(), grammar::NESTING))
+            (dialect.spec().syntax.lenient && matches!(error, Error::Syntax(..))).then(|| {
+                whole_query(&mut new_parser(
+                    tokens(parser).cloned().collect(),
+                    grammar::of(dialect, true),
+                ))
             });
         nested.and_then(Result::ok).ok_or_else(|| within_subquery(parser, dialect, error))
     })
@@ -144,7 +147,7 @@ fn within_subquery(parser: &Parser, dialect: Dialect, mut error: Error) -> Error
         let is_query = |start: &usize| matches!(&parser.token_at(*start).token, Token::Word(word) if matches!(word.keyword, Keyword::SELECT | Keyword::WITH));
         let Some(start) = open.into_iter().rfind(is_query) else { break };
         let mut inner =
-            new_parser(tokens(parser).skip(start).cloned().collect(), grammar::of(dialect));
+            new_parser(tokens(parser).skip(start).cloned().collect(), grammar::of(dialect, false));
         let found = match attempt(&mut inner, Parser::parse_query) {
             Err(found) => found,
             Ok(_) if inner.peek_token_ref().token != Token::RParen => expected(&inner, ")"),

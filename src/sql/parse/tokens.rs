@@ -2,14 +2,18 @@
 //! become tokens that it knows; white space and comments are dropped.
 
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer, Whitespace, Word};
+use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
 use super::{grammar, origin};
 use crate::plan::{DataType, Value};
+use crate::sql::dialect::spec::Syntax;
 use crate::sql::names::unsupported;
 use crate::sql::{Dialect, limits};
 use crate::tree::Origin;
 use crate::{Error, Result};
+
+/// The placeholder that stands for the `-` in a slice such as `[1:-:2]`.
+pub(in crate::sql) const OPEN_END: &str = "-";
 
 pub(in crate::sql) fn tokenize(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
@@ -36,9 +40,11 @@ fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
     } else {
         text
     };
+    let syntax = &dialect.spec().syntax;
+    let escapes = syntax.backslash_escapes == Some(true);
     let mut raw = Vec::with_capacity(text.len().min(1 << 16) / 2);
-    let outcome = Tokenizer::new(grammar::of(dialect), text)
-        .with_unescape(dialect != Dialect::Spark)
+    let outcome = Tokenizer::new(grammar::of(dialect, false), text)
+        .with_unescape(!escapes)
         .tokenize_with_location_into_buf(&mut raw);
     let mut after_select = false;
     raw.retain(|token| match &token.token {
@@ -52,7 +58,8 @@ fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
         }
     });
     let tokens =
-        Cleaner { dialect, done: Vec::with_capacity(raw.len()), depth: 0, marks: 0 }.run(raw)?;
+        Cleaner { syntax, escapes, done: Vec::with_capacity(raw.len()), depth: 0, marks: 0 }
+            .run(raw)?;
     outcome.map(|()| tokens).map_err(|error| {
         let (line, column) = (error.location.line as u32, error.location.column as u32);
         Error::Syntax(error.message, Origin::new((line, column), (line, column + 1)))
@@ -66,11 +73,22 @@ fn keyword(token: &Token) -> Keyword {
     }
 }
 
-/// The operator of DuckDB's that the tokenizer splits into these two.
-fn joined(first: &Token, second: &Token) -> Option<Token> {
+/// The operator that the tokenizer splits into these two.
+fn joined(first: &Token, second: &Token, syntax: &Syntax) -> Option<Token> {
     match (first, second) {
-        (Token::Mul, Token::Mul) => Some(Token::Caret),
-        (Token::DoubleTilde, Token::Tilde) => Some(operator(grammar::GLOB)),
+        (Token::Mul, Token::Mul) if syntax.friendly_forms => Some(Token::Caret),
+        (Token::DoubleTilde, Token::Tilde) if syntax.friendly_forms => {
+            Some(operator(grammar::GLOB))
+        }
+        // A user's operator may end in a sign if it has one of these characters, as `-|-` does.
+        (_, Token::Minus | Token::Plus)
+            if syntax.user_operators && !matches!(first, Token::Word(_)) =>
+        {
+            let text = first.to_string();
+            let is_operator = text.chars().all(|c| "+-*/<>=~!@#%^&|".contains(c));
+            (is_operator && text.contains(|c| "~!@#%^&|".contains(c)))
+                .then(|| operator(&format!("{text}{second}")))
+        }
         _ => None,
     }
 }
@@ -80,7 +98,9 @@ fn operator(name: &str) -> Token {
 }
 
 struct Cleaner {
-    dialect: Dialect,
+    syntax: &'static Syntax,
+    /// Whether a backslash in a string starts an escape.
+    escapes: bool,
     done: Vec<TokenWithSpan>,
     depth: usize,
     /// How many `?` the statement has had.
@@ -107,9 +127,8 @@ impl Cleaner {
                 token.token = Token::Number(format!("{}{}", token.token, word.token), false);
                 token.span.end = word.span.end;
             }
-            if self.dialect == Dialect::DuckDb
-                && let Some(next) = raw.peek().filter(|next| next.span.start == token.span.end)
-                && let Some(whole) = joined(&token.token, &next.token)
+            if let Some(next) = raw.peek().filter(|next| next.span.start == token.span.end)
+                && let Some(whole) = joined(&token.token, &next.token, self.syntax)
             {
                 (token.token, token.span.end) = (whole, next.span.end);
                 raw.next();
@@ -121,7 +140,10 @@ impl Cleaner {
 
     fn push(&mut self, TokenWithSpan { token, span }: TokenWithSpan, next: &Token) -> Result<()> {
         let at = origin(span);
-        let (spark, generic) = (self.dialect == Dialect::Spark, self.dialect == Dialect::Generic);
+        let (escapes, friendly) = (self.escapes, self.syntax.friendly_forms);
+        let previous = self.done.last().map(|last| &last.token);
+        let ends_slice =
+            token == Token::Minus && *next == Token::Colon && previous == Some(&Token::Colon);
         let token = match token {
             Token::LParen | Token::LBracket => {
                 self.depth += 1;
@@ -136,7 +158,9 @@ impl Cleaner {
                 self.marks = 0;
                 token
             }
-            Token::Word(ref unit) if spark && self.extend_interval(unit) => return Ok(()),
+            Token::Word(ref unit) if escapes && self.extend_interval(unit, span.end) => {
+                return Ok(());
+            }
             Token::Word(word) => match self.word(word, next, at)? {
                 Token::Word(word) if self.is_isnull(&word, next) => {
                     self.done.push(TokenWithSpan::new(Token::make_keyword("IS"), span));
@@ -144,7 +168,9 @@ impl Cleaner {
                 }
                 token => token,
             },
-            Token::SingleQuotedString(ref text) | Token::DoubleQuotedString(ref text) if spark => {
+            Token::SingleQuotedString(ref text) | Token::DoubleQuotedString(ref text)
+                if escapes =>
+            {
                 let quote = if matches!(token, Token::SingleQuotedString(_)) { '\'' } else { '"' };
                 let text = unescape(text, quote, at)?;
                 if let Some(TokenWithSpan {
@@ -160,25 +186,24 @@ impl Cleaner {
             }
             Token::SingleQuotedRawStringLiteral(text)
             | Token::DoubleQuotedRawStringLiteral(text)
-                if spark =>
+                if escapes =>
             {
                 Token::SingleQuotedString(text)
             }
             Token::EscapedStringLiteral(text)
             | Token::UnicodeStringLiteral(text)
             | Token::NationalStringLiteral(text)
-                if !spark =>
+                if !escapes =>
             {
                 Token::SingleQuotedString(text)
             }
-            Token::CaretAt | Token::Overlap if self.dialect == Dialect::DuckDb => {
-                operator(&token.to_string())
-            }
+            Token::CaretAt | Token::Overlap if friendly => operator(&token.to_string()),
             // The grammar can take over only where an operand starts; a second arrow tells it to.
-            Token::Arrow if self.dialect == Dialect::DuckDb => {
+            Token::Arrow if friendly => {
                 self.done.push(TokenWithSpan::new(Token::Arrow, span));
                 token
             }
+            Token::Minus if friendly && ends_slice => Token::Placeholder(OPEN_END.into()),
             Token::DollarQuotedString(text) => Token::SingleQuotedString(text.value),
             // PostgreSQL's operator `?` tests for a key.
             Token::Question
@@ -192,7 +217,7 @@ impl Cleaner {
                 return Err(template(at));
             }
             Token::Placeholder(name)
-                if generic
+                if self.syntax.lenient
                     && name.starts_with('$')
                     && !name[1..].starts_with(|c: char| c.is_ascii_digit()) =>
             {
@@ -217,7 +242,7 @@ impl Cleaner {
             token => token,
         };
         // DuckDB needs no WHERE in an aggregate's FILTER.
-        let lacks_where = self.dialect == Dialect::DuckDb
+        let lacks_where = friendly
             && token == Token::LParen
             && keyword(next) != Keyword::WHERE
             && matches!(&self.done[..], [.., call, word] if call.token == Token::RParen && keyword(&word.token) == Keyword::FILTER);
@@ -229,7 +254,7 @@ impl Cleaner {
     }
 
     /// Makes one string of Spark's `INTERVAL 1 year 2 months`, if `unit` ends a further part of it.
-    fn extend_interval(&mut self, unit: &Word) -> bool {
+    fn extend_interval(&mut self, unit: &Word, end: Location) -> bool {
         let recent = self.done.len().saturating_sub(4);
         let Some(start) =
             self.done[recent..].iter().rposition(|it| keyword(&it.token) == Keyword::INTERVAL)
@@ -251,6 +276,7 @@ impl Cleaner {
         }
         self.done.truncate(recent + start + 2);
         self.done[recent + start + 1].token = Token::SingleQuotedString(text);
+        self.done[recent + start + 1].span.end = end;
         true
     }
 
@@ -260,7 +286,7 @@ impl Cleaner {
     }
 
     fn is_isnull(&self, word: &Word, next: &Token) -> bool {
-        self.dialect != Dialect::Spark
+        self.syntax.postfix_forms
             && word.quote_style.is_none()
             && word.value.eq_ignore_ascii_case("isnull")
             && *next != Token::LParen
@@ -282,10 +308,15 @@ impl Cleaner {
             SORT | CLUSTER | DISTRIBUTE | CONNECT => keyword(next) != BY,
             OPERATOR => *next != Token::LParen,
             CURRENT_USER | SESSION_USER | CURRENT_CATALOG => *next == Token::LParen,
-            USER => self.dialect != Dialect::Postgres,
-            MINUS => matches!(self.dialect, Dialect::Postgres | Dialect::DuckDb),
-            SEMI | ANTI => self.dialect == Dialect::Postgres,
-            GLOB if self.dialect == Dialect::DuckDb
+            USER | MINUS | SEMI | ANTI => self.syntax.plain_words.contains(&word.keyword),
+            // The parser would take the fields of this type for numbers.
+            ROW if self.syntax.friendly_forms
+                && (keyword(previous) == AS || *previous == Token::DoubleColon)
+                && *next == Token::LParen =>
+            {
+                return Ok(Token::make_keyword("STRUCT"));
+            }
+            GLOB if self.syntax.friendly_forms
                 && *next != Token::LParen
                 && keyword(previous) != AS =>
             {
@@ -305,8 +336,7 @@ impl Cleaner {
                     Token::Word(word) => !matches!(word.keyword, FROM | AS),
                     _ => starts_operand || *next == Token::Minus,
                 };
-                let infix = matches!(self.dialect, Dialect::Generic | Dialect::Spark);
-                if infix && follows_operand && precedes_operand {
+                if self.syntax.hive_forms && follows_operand && precedes_operand {
                     return Ok(Token::DuckIntDiv);
                 }
                 true
@@ -316,13 +346,29 @@ impl Cleaner {
         if is_name {
             word.keyword = NoKeyword;
         }
+        // The parser lacks these units, and would take them for an alias.
+        let follows_count =
+            matches!(previous, Token::Number(..) | Token::SingleQuotedString(_) | Token::RParen);
+        if follows_count && self.syntax.friendly_forms && word.quote_style.is_none() {
+            let units = [
+                ("quarters", "QUARTER"),
+                ("decades", "DECADE"),
+                ("centuries", "CENTURY"),
+                ("millennia", "MILLENNIUM"),
+            ];
+            if let Some((_, unit)) =
+                units.iter().find(|(plural, _)| word.value.eq_ignore_ascii_case(plural))
+            {
+                return Ok(Token::make_keyword(unit));
+            }
+        }
         if keyword(next) == JOIN
             && word.quote_style.is_none()
             && word.value.eq_ignore_ascii_case("positional")
         {
             return Err(unsupported("POSITIONAL JOIN", at));
         }
-        if self.dialect == Dialect::Spark && word.quote_style.is_some() {
+        if self.escapes && word.quote_style.is_some() {
             word.value = word.value.replace("``", "`");
         }
         Ok(Token::Word(word))

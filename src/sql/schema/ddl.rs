@@ -174,7 +174,7 @@ impl Script {
             Err(unsupported("a rollback; leave out the statements that it undoes", at))
         } else if self.search_path.read(reader)? {
             Ok(())
-        } else if reader.dialect == Dialect::Postgres && reader.eat("SELECT") {
+        } else if reader.dialect.spec().ddl.select_into && reader.eat("SELECT") {
             if reader.skip_past("INTO") { self.select_into(reader) } else { Ok(()) }
         } else if SKIPPED.iter().any(|word| reader.sees(word))
             || matches!(reader.token(0), Token::CopyData { .. })

@@ -46,7 +46,8 @@ impl Script {
             }
             _ => None,
         };
-        let mut ty = domain.map_or_else(|| reader.dialect.column_type(&written), |it| it.base);
+        let mut ty = domain
+            .map_or_else(|| reader.dialect.data_type(&written, true, &|_| None), |it| it.base);
         if reader.eat("COLLATE") {
             ty = reader
                 .dialect

@@ -210,7 +210,7 @@ pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
                 Constraint::Unique { columns, .. } => {
                     let key = draft.positions(columns);
                     // DuckDB's keys compare bytes, so they admit strings that a collation equates.
-                    let ignores_collation = schema.dialect == Dialect::DuckDb
+                    let ignores_collation = !schema.dialect.spec().ddl.keys_follow_collation
                         && key.iter().any(|at| is_collated(draft.columns[*at].ty));
                     if ignores_collation || !drafts.partitions_uphold(position, columns) {
                         table.cautions.apart.push(key);

@@ -11,7 +11,6 @@ use super::label::{Label, has_suffix};
 use super::reader::Reader;
 use super::search::in_same_schema;
 use crate::Result;
-use crate::sql::Dialect;
 use crate::sql::names::invalid;
 use crate::tree::Origin;
 
@@ -110,7 +109,7 @@ impl Script {
             self.warn_of_loss("NOT NULL constraints", position, at);
         }
         // Other engines have other ways to make up a name.
-        let may_be_any = !is_known && dialect != Dialect::Postgres;
+        let may_be_any = !is_known && !dialect.spec().ddl.predictable_labels;
         let may_be =
             |label: &Label| label.may_be(name, dialect) || (may_be_any && label.is_generated());
         self.change(position, may_be, is, fate, at);

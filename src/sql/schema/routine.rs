@@ -115,7 +115,9 @@ impl Script {
         let is_polymorphic = matches!(reader.token(0), Token::Word(word) if word.value.to_ascii_lowercase().starts_with("any"));
         match self.type_and_needs(reader).map(|(ty, _)| ty) {
             Ok(DataType::Varchar(_)) => DataType::TEXT,
-            Ok(DataType::Decimal(..)) if reader.dialect.is_like_postgres() => DataType::Numeric,
+            Ok(ty) if ty.is_exact() && reader.dialect.spec().types.unbounded_decimals => {
+                ty.of_parameter()
+            }
             Ok(ty) if !is_polymorphic && *reader.token(0) != Token::Mod => ty,
             _ => DataType::Unknown,
         }

@@ -58,7 +58,7 @@ pub(super) fn read(json: &str, schema: &mut Schema) -> Result<()> {
         let find = |dialect| {
             schema.positions.get(&parts, dialect).or_else(|| schema.positions.get(&[name], dialect))
         };
-        let Some(&position) = find(schema.dialect).or_else(|| find(Dialect::Generic)) else {
+        let Some(&position) = find(schema.dialect).or_else(|| find(Dialect::default())) else {
             let known: Vec<_> = schema.tables.iter().map(|table| table.qualified_name()).collect();
             return Err(unknown(
                 "table",

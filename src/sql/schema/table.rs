@@ -8,8 +8,8 @@ use super::draft::{Constraint, Draft, DraftId};
 use super::label::Label;
 use super::reader::Reader;
 use super::view::AMBIGUOUS;
+use crate::sql::bind;
 use crate::sql::names::invalid;
-use crate::sql::{Dialect, bind};
 use crate::{Error, Result};
 
 impl Script {
@@ -147,7 +147,7 @@ impl Script {
         }
         for column in &source.columns {
             // Whether a copy keeps NOT NULL depends on the engine and on options.
-            let nullable = column.nullable || reader.dialect != Dialect::Postgres;
+            let nullable = column.nullable || !reader.dialect.spec().ddl.like_keeps_not_null;
             let copy = column.new_instance().with_nullable(nullable);
             draft.needs.extend(source.needs.get(&column.id).map(|needs| (copy.id, needs.clone())));
             // A copy of a NOT NULL has the same name.

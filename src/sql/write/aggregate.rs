@@ -7,13 +7,13 @@ use super::expression::{Binding, Expr, Traits};
 use super::select::{Columns, Group, Item, Select, Stage};
 use super::usage::{Place, Reads};
 use crate::plan::{AggCall, AggFunc, Aggregate, DataType, ExprId, Named, Rel, Rex, Value};
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::Feature;
 use crate::{Error, Result};
 
 impl Writer {
     pub(super) fn aggregate(&mut self, aggregate: &Aggregate) -> Result<Select> {
-        if self.dialect == Dialect::Spark
-            && let Some(split) = super::spark::split_empty_sets(aggregate)
+        if self.target.spec.meaning.total_of_nothing != Some(true)
+            && let Some(split) = super::lacking::split_empty_sets(aggregate)
         {
             return self.select(&split);
         }
@@ -122,8 +122,8 @@ impl Writer {
                 aggregate.keys.iter().map(|key| writer.expr_as(&key.value, key.attribute.ty));
             keys.collect::<Result<Vec<Expr>>>()
         })?;
-        // PostgreSQL takes two bare copies of a column for one key, even through a derived table.
-        if aggregate.grouping_sets.is_some() && self.dialect.is_like_postgres() {
+        // Some engines take two bare copies of a column for one key, even through a derived table.
+        if aggregate.grouping_sets.is_some() && !self.target.has(Feature::RepeatedKey) {
             for index in (0..keys.len()).rev() {
                 let (earlier, [key, ..]) = keys.split_at_mut(index) else { continue };
                 if key.has(Traits::FIELD) && earlier.iter().any(|other| other.is_same(key)) {
@@ -200,20 +200,22 @@ impl Writer {
             };
             operands.push(is_grouped(key).then(|| &*keys[key].text));
         }
-        let spark = self.dialect == Dialect::Spark;
+        let own = self.target.aggregate_type(AggFunc::Grouping, DataType::Null, DataType::Integer);
         let all: Option<Vec<&str>> = operands.iter().copied().collect();
-        let (mut text, natural) = match all.filter(|all| all.len() == 1 || !spark) {
-            Some(all) => (format!("GROUPING({})", all.join(", ")), self.grouping_type()),
-            None => {
-                let bits = operands.iter().rev().zip(0..63).map(|(key, bit)| match key {
-                    Some(key) => format!("{} * GROUPING({key})", 1i64 << bit),
-                    None => (1i64 << bit).to_string(),
-                });
-                (format!("({})", bits.collect::<Vec<_>>().join(" + ")), DataType::Unknown)
-            }
-        };
+        let (mut text, natural) =
+            match all.filter(|all| all.len() == 1 || self.target.has(Feature::GroupingOfSeveral)) {
+                Some(all) => (format!("GROUPING({})", all.join(", ")), own),
+                None => {
+                    let bits = operands.iter().rev().zip(0..63).map(|(key, bit)| match key {
+                        Some(key) => format!("{} * GROUPING({key})", 1i64 << bit),
+                        None => (1i64 << bit).to_string(),
+                    });
+                    (format!("({})", bits.collect::<Vec<_>>().join(" + ")), DataType::Unknown)
+                }
+            };
         if natural != ty {
-            text = format!("CAST({text} AS {})", self.type_name(ty, aggregate.input.origin())?);
+            text =
+                format!("CAST({text} AS {})", self.target.type_name(ty, aggregate.input.origin())?);
         }
         let traits = Traits::LOCAL | Traits::COMPUTED_ONCE;
         Ok(Expr { text: text.into(), binding: Binding::Atom, traits })

@@ -4,30 +4,33 @@ use std::slice;
 
 use super::Writer;
 use super::expression::{Binding, Draft, Expr, Traits};
-use super::function::user_text;
+use super::target::Target;
+
 use super::usage::natural_number;
 use crate::Result;
 use crate::plan::{
     AggCall, AggFunc, DataType, Frame, FrameBound, FrameUnits, Named, Op, Rex, SortKey, Value,
     WindowCall, WindowFunc,
 };
-use crate::sql::Dialect;
-use crate::sql::types::HUGEINT;
+use crate::sql::dialect::spec::{Computes, Constants, Feature};
 use crate::tree::Origin;
 
 impl Writer {
     pub(super) fn aggregate_call(&mut self, call: &Named<AggCall>) -> Result<Expr> {
         let value =
             self.draft(|w, out| w.push_aggregate(out, &call.value, None, call.attribute.ty))?;
-        Ok(computed(value, Traits::AGGREGATE))
+        let volatile = matches!(call.value.func, AggFunc::User(it) if it.effects().volatile);
+        Ok(computed(value, Traits::AGGREGATE | Traits::VOLATILE.when(volatile)))
     }
 
     pub(super) fn window_call(&mut self, call: &Named<WindowCall>) -> Result<Expr> {
         let (window, ty) = (&call.value, call.attribute.ty);
         let value = self.draft(|writer, out| match window.func {
             WindowFunc::Aggregate(func) => {
-                if window.distinct && matches!(writer.dialect, Dialect::Postgres | Dialect::Spark) {
-                    return Err(writer.unsupported("DISTINCT in a window", origin_of(&window.args)));
+                if window.distinct && !writer.target.has(Feature::DistinctInWindow) {
+                    return Err(writer
+                        .target
+                        .unsupported("DISTINCT in a window", origin_of(&window.args)));
                 }
                 let mut call = AggCall::new(func, window.args.clone());
                 (call.distinct, call.filter) = (window.distinct, window.filter.clone());
@@ -38,15 +41,6 @@ impl Writer {
         Ok(computed(value, Traits::WINDOW))
     }
 
-    /// The type that the engine gives GROUPING.
-    pub(super) fn grouping_type(&self) -> DataType {
-        match self.dialect {
-            Dialect::Generic | Dialect::Postgres => DataType::Integer,
-            Dialect::DuckDb => DataType::BigInt,
-            Dialect::Spark => DataType::TinyInt,
-        }
-    }
-
     fn push_aggregate(
         &mut self,
         out: &mut Draft,
@@ -55,46 +49,46 @@ impl Writer {
         ty: DataType,
     ) -> Result<Binding> {
         let start = out.text.len();
-        let several = call.args.len() > 1 && self.dialect != Dialect::Spark;
+        let several = call.args.len() > 1 && !self.target.has(Feature::CountOfSeveral);
         match call.func {
             AggFunc::SingleValue => return self.push_single_value(out, call, window),
             AggFunc::Grouping => {
-                return Err(self.unsupported("GROUPING in a window", origin_of(&call.args)));
+                return Err(self.target.unsupported("GROUPING in a window", origin_of(&call.args)));
             }
             AggFunc::Count if several => return self.push_count_of_several(out, call, window),
             _ => self.push_plain_aggregate(out, call, window)?,
         }
         let arg = call.args.first().map_or(DataType::Null, Rex::ty);
         let generic = call.func.result_type(&[arg]).unwrap_or(ty);
-        let natural = match (call.func, self.dialect) {
-            (AggFunc::User(_), _) => ty,
-            (AggFunc::Sum, Dialect::DuckDb) if arg.is_integer() => HUGEINT,
-            (AggFunc::Sum, Dialect::Generic | Dialect::Postgres) if arg == DataType::BigInt => {
-                DataType::Decimal(38, 0)
-            }
-            (AggFunc::Sum, Dialect::DuckDb | Dialect::Spark) if arg.is_float() => DataType::Double,
-            (AggFunc::Sum | AggFunc::Min | AggFunc::Max, _) => generic,
-            (_, Dialect::DuckDb) if generic == DataType::Numeric => DataType::Double,
-            (AggFunc::Avg, Dialect::Spark) if matches!(arg, DataType::Decimal(..)) => generic,
-            (_, Dialect::Spark) if generic == DataType::Numeric => DataType::Double,
-            _ => generic,
-        };
-        // Each of Spark's sums adds ten digits, which arithmetic on it takes from the fraction.
-        if let (
-            AggFunc::Sum,
-            Dialect::Spark,
-            DataType::Decimal(own, _),
-            DataType::Decimal(wanted, _),
-        ) = (call.func, self.dialect, arg, ty)
-            && wanted < (own + 10).min(38)
+        let natural =
+            match (call.func, (self.target.spec.meaning.aggregate)(call.func, arg, generic)) {
+                (AggFunc::User(_), _) => ty,
+                (func, Computes::Otherwise(_)) => {
+                    return Err(self.target.unsupported(
+                        format_args!("{} of {arg}", func.name()),
+                        origin_of(&call.args),
+                    ));
+                }
+                _ => self.target.aggregate_type(call.func, arg, generic),
+            };
+        // Arithmetic on a sum that has more digits than it needs may take them from the fraction.
+        if let (AggFunc::Sum, DataType::Decimal(own, _), DataType::Decimal(wanted, _)) =
+            (call.func, natural, ty)
+            && wanted < own
+            && self.target.spec.conversions.constants == Constants::Digits
         {
-            return self.cast_from(out, start, ty, origin_of(&call.args));
+            return self.target.cast_from(out, start, ty, origin_of(&call.args));
         }
-        if generic == DataType::Numeric && ty.is_integer() && self.dialect != Dialect::Spark {
+        let truncates = self.target.computes(
+            Op::Cast,
+            &[Rex::literal(Value::Null, DataType::Numeric)],
+            DataType::Integer,
+        ) == Computes::Truncating;
+        if generic.finite() == DataType::Numeric && ty.is_integer() && !truncates {
             out.text.insert_str(start, "TRUNC(");
             out.push(")");
         }
-        self.retype(out, (start, Binding::Atom), natural, ty)
+        self.target.retype(out, (start, Binding::Atom), natural, ty)
     }
 
     fn push_plain_aggregate(
@@ -104,14 +98,16 @@ impl Writer {
         window: Option<&WindowCall>,
     ) -> Result<()> {
         let name = match call.func {
-            AggFunc::User(function) => user_text(function),
+            AggFunc::User(function) => {
+                self.target.function_name(function, origin_of(&call.args))?
+            }
             func => func.name().replace('-', "_").to_ascii_uppercase(),
         };
         let within_group = !call.order.is_empty()
             && (["percentile_cont", "percentile_disc", "mode"]
                 .iter()
                 .any(|f| name.eq_ignore_ascii_case(f))
-                || self.dialect == Dialect::Spark);
+                || !self.target.has(Feature::OrderInCall));
         out.text.extend([
             name.as_str(),
             "(",
@@ -125,7 +121,7 @@ impl Writer {
         }
         if window.is_some_and(|window| window.ignore_nulls) && matches!(call.func, AggFunc::User(_))
         {
-            self.close_ignoring_nulls(out, &call.args)?;
+            self.target.close_ignoring_nulls(out, origin_of(&call.args))?;
         } else {
             out.push(")");
         }
@@ -143,9 +139,9 @@ impl Writer {
         window: Option<&WindowCall>,
     ) -> Result<Binding> {
         if call.distinct && call.args.iter().any(Rex::is_volatile) {
-            return Err(
-                self.unsupported("COUNT of several volatile arguments", origin_of(&call.args))
-            );
+            return Err(self
+                .target
+                .unsupported("COUNT of several volatile arguments", origin_of(&call.args)));
         }
         let known = |arg: &Rex| Rex::call(Op::IsNotNull, vec![arg.clone()], DataType::Boolean);
         let condition = Rex::and(call.filter.iter().cloned().chain(call.args.iter().map(known)));
@@ -169,7 +165,7 @@ impl Writer {
     ) -> Result<Binding> {
         let ty = call.args.first().map_or(DataType::Null, Rex::ty);
         if call.distinct || ty.is_opaque() || call.filter.as_ref().is_some_and(Rex::is_volatile) {
-            return Err(self.unsupported("this SINGLE_VALUE", origin_of(&call.args)));
+            return Err(self.target.unsupported("this SINGLE_VALUE", origin_of(&call.args)));
         }
         let count = AggCall { func: AggFunc::Count, args: Vec::new(), ..call.clone() };
         let func = if ty == DataType::Boolean { AggFunc::BoolAnd } else { AggFunc::Min };
@@ -206,28 +202,14 @@ impl Writer {
             }
         }
         if call.ignore_nulls {
-            self.close_ignoring_nulls(out, args)?;
+            self.target.close_ignoring_nulls(out, origin_of(args))?;
         } else {
             out.push(")");
         }
         self.push_over(out, call)?;
-        let natural = match (call.func, self.dialect) {
-            (RowNumber | Rank | DenseRank | Ntile, Dialect::Spark) | (Ntile, Dialect::Postgres) => {
-                DataType::Integer
-            }
-            (RowNumber | Rank | DenseRank, _) | (Ntile, Dialect::DuckDb) => DataType::BigInt,
-            _ => ty,
-        };
-        self.retype(out, (start, Binding::Atom), natural, ty)
-    }
-
-    fn close_ignoring_nulls(&self, out: &mut Draft, args: &[Rex]) -> Result<()> {
-        out.push(match self.dialect {
-            Dialect::Postgres => return Err(self.unsupported("IGNORE NULLS", origin_of(args))),
-            Dialect::Spark => ") IGNORE NULLS",
-            Dialect::Generic | Dialect::DuckDb => " IGNORE NULLS)",
-        });
-        Ok(())
+        let is_rank = matches!(call.func, RowNumber | Rank | DenseRank | Ntile);
+        let natural = if is_rank { (self.target.spec.meaning.rank)(call.func) } else { ty };
+        self.target.retype(out, (start, Binding::Atom), natural, ty)
     }
 
     fn push_over(&mut self, out: &mut Draft, call: &WindowCall) -> Result<()> {
@@ -243,11 +225,12 @@ impl Writer {
             self.push_operands(out, &call.partition)?;
         }
         let has_frame = matches!(call.func, Aggregate(_) | FirstValue | LastValue | NthValue);
-        let spark = self.dialect == Dialect::Spark;
+
         if !call.order.is_empty() {
             begin(out, "");
             self.push_sort_keys(out, &call.order)?;
-        } else if spark && (!has_frame || call.func == NthValue) {
+        } else if !self.target.has(Feature::UnorderedRank) && (!has_frame || call.func == NthValue)
+        {
             begin(out, "ORDER BY NULL");
         }
         let Frame { units, start: first, end: last } = &call.frame;
@@ -262,22 +245,46 @@ impl Writer {
                 match units {
                     FrameUnits::Rows => "ROWS BETWEEN ",
                     FrameUnits::Range => "RANGE BETWEEN ",
-                    FrameUnits::Groups if spark => {
-                        return Err(self.unsupported("a GROUPS frame", origin_of(&call.args)));
+                    FrameUnits::Groups if !self.target.has(Feature::GroupsFrame) => {
+                        return Err(self
+                            .target
+                            .unsupported("a GROUPS frame", origin_of(&call.args)));
                     }
                     FrameUnits::Groups => "GROUPS BETWEEN ",
                 },
             );
-            self.push_bound(out, first, "UNBOUNDED PRECEDING")?;
+            self.target.push_bound(out, first, "UNBOUNDED PRECEDING")?;
             out.push(" AND ");
-            self.push_bound(out, last, "UNBOUNDED FOLLOWING")?;
+            self.target.push_bound(out, last, "UNBOUNDED FOLLOWING")?;
         }
         out.push(")");
         Ok(())
     }
 
+    fn push_sort_keys(&mut self, out: &mut Draft, keys: &[SortKey]) -> Result<()> {
+        for (index, key) in keys.iter().enumerate() {
+            out.push(if index == 0 { "ORDER BY " } else { ", " });
+            let (value, suffix) = self.target.sort_key(key);
+            self.push_rex(out, value)?;
+            out.push(suffix);
+        }
+        Ok(())
+    }
+}
+
+/// Marks a call as one of its SELECT's own, which is evaluated wherever it is then written.
+fn computed(value: Expr, kind: Traits) -> Expr {
+    let traits = value.traits.without(Traits::FAILS) | kind | Traits::LOCAL | Traits::COMPUTED_ONCE;
+    Expr { traits, ..value }
+}
+
+fn origin_of(args: &[Rex]) -> Origin {
+    args.first().map(Rex::origin).unwrap_or_default()
+}
+
+impl Target {
     fn push_bound(
-        &mut self,
+        &self,
         out: &mut Draft,
         bound: &FrameBound,
         unbounded: &'static str,
@@ -295,22 +302,17 @@ impl Writer {
         Ok(())
     }
 
-    fn push_sort_keys(&mut self, out: &mut Draft, keys: &[SortKey]) -> Result<()> {
-        for (index, key) in keys.iter().enumerate() {
-            out.push(if index == 0 { "ORDER BY " } else { ", " });
-            self.push_rex(out, &key.expr)?;
-            out.push(self.order_suffix(key.descending, key.nulls_first));
+    /// The type that the engine gives an aggregate, which has the type `ty` in a plan.
+    pub(super) fn aggregate_type(
+        &self,
+        func: AggFunc,
+        argument: DataType,
+        ty: DataType,
+    ) -> DataType {
+        if let Computes::As(own) = (self.spec.meaning.aggregate)(func, argument, ty) {
+            own
+        } else {
+            ty
         }
-        Ok(())
     }
-}
-
-/// Marks a call as one of its SELECT's own, which is evaluated wherever it is then written.
-fn computed(value: Expr, kind: Traits) -> Expr {
-    let traits = value.traits.without(Traits::FAILS) | kind | Traits::LOCAL | Traits::COMPUTED_ONCE;
-    Expr { traits, ..value }
-}
-
-fn origin_of(args: &[Rex]) -> Origin {
-    args.first().map(Rex::origin).unwrap_or_default()
 }

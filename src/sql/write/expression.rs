@@ -7,8 +7,8 @@ use super::Writer;
 use super::source::unnamed;
 use super::text::push_block;
 use super::usage::{own_traits, too_large};
-use crate::plan::{DataType, ExprId, Op, Rel, Rex, RexKind, SubqueryKind};
-use crate::sql::Dialect;
+use crate::plan::{DataType, ExprId, Func, Op, Rel, Rex, RexKind, SubqueryKind};
+use crate::sql::dialect::spec::{Constants, Feature};
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -19,7 +19,7 @@ const MAX_LENGTH: usize = 256 << 20;
 
 /// PostgreSQL's functions of one operand of any type.
 const POLYMORPHIC: &[&str] =
-    &["any_value", "array_agg", "json_agg", "jsonb_agg", "pg_typeof", "to_json", "to_jsonb"];
+    &["any_value", "array_agg", "json_agg", "jsonb_agg", "to_json", "to_jsonb"];
 
 /// How tightly an expression's outermost operator binds, loosest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -176,7 +176,11 @@ impl Writer {
 
     /// An expression for a column of the given type.
     pub(super) fn expr_as(&mut self, rex: &Rex, ty: DataType) -> Result<Expr> {
-        if rex.ty() == ty || ty == DataType::Unknown || (ty.is_string() && rex.ty().is_string()) {
+        if rex.ty() == ty
+            || ty == DataType::Unknown
+            || rex.ty().finite() == ty.finite()
+            || (ty.is_string() && rex.ty().is_string())
+        {
             self.expr(rex)
         } else {
             self.expr(&rex.clone().cast_to(ty))
@@ -226,7 +230,7 @@ impl Writer {
     ) -> Result<()> {
         let Some(value) = rex.as_literal() else { return self.push_operand(out, rex, least) };
         let start = out.text.len();
-        let (binding, _) = self.push_value(out, value, rex)?;
+        let (binding, _) = self.target.push_value(out, value, rex)?;
         out.enclose(start, binding, least);
         Ok(())
     }
@@ -262,7 +266,7 @@ impl Writer {
     pub(super) fn push_any_type(&mut self, out: &mut Draft, arg: &Rex) -> Result<()> {
         let start = out.text.len();
         let binding = self.push_rex(out, arg)?;
-        self.type_quoted(out, (start, binding), arg).map(drop)
+        self.target.type_quoted(out, (start, binding), arg).map(drop)
     }
 
     /// Appends an operand of a pass-through call, where only the user's own quoted strings may take
@@ -276,38 +280,27 @@ impl Writer {
         let start = out.text.len();
         let mut binding = self.push_rex(out, arg)?;
         if !arg.is_untyped() {
-            binding = self.type_quoted(out, (start, binding), arg)?;
+            binding = self.target.type_quoted(out, (start, binding), arg)?;
         }
-        // DuckDB and Spark fit an integer constant to what it meets.
+        // Some engines fit an integer constant to what it meets.
         let is_inlined = arg.as_column().is_some() && self.as_written(arg).as_literal().is_some();
-        if is_inlined && !self.dialect.is_like_postgres() {
-            binding = self.cast_from(out, start, arg.ty(), arg.origin())?;
+        if is_inlined && self.target.spec.conversions.constants != Constants::Strings {
+            binding = self.target.cast_from(out, start, arg.ty(), arg.origin())?;
         }
         out.enclose(start, binding, least);
         Ok(())
-    }
-
-    /// Casts the text from `start` if it is just a quoted string, which has no type in PostgreSQL.
-    pub(super) fn type_quoted(
-        &self,
-        out: &mut Draft,
-        (start, binding): (usize, Binding),
-        rex: &Rex,
-    ) -> Result<Binding> {
-        let is_quoted = binding == Binding::Atom && out.text[start..].starts_with('\'');
-        if is_quoted && rex.ty().is_string() && self.dialect.is_like_postgres() {
-            return self.cast_from(out, start, DataType::TEXT, rex.origin());
-        }
-        Ok(binding)
     }
 
     pub(super) fn push_rex(&mut self, out: &mut Draft, rex: &Rex) -> Result<Binding> {
         if out.text.len() > MAX_LENGTH {
             return Err(too_large(rex.origin()));
         }
+        if let Some(binding) = self.push_as_spelled(out, rex)? {
+            return Ok(binding);
+        }
         out.traits = out.traits | own_traits(rex);
         match rex.kind() {
-            RexKind::Literal(value) => self.push_literal(out, value, rex),
+            RexKind::Literal(value) => self.target.push_literal(out, value, rex),
             RexKind::Column(column) => {
                 let column = self.column(column.id, rex)?;
                 out.push(&column.text);
@@ -341,7 +334,9 @@ impl Writer {
             SubqueryKind::Exists => {
                 let select = self.subplan(plan, |writer| {
                     let mut select = writer.select(plan)?;
-                    if writer.keeps_outer_column(&select) {
+                    if writer.keeps_outer_column(&select)
+                        || writer.offers(&select, Traits::VOLATILE)
+                    {
                         writer.nest(&mut select, plan);
                     }
                     Ok(select)
@@ -350,16 +345,24 @@ impl Writer {
                 self.push_exists(&mut out.text, select);
                 return Ok(if negated { Binding::Not } else { Binding::Comparison });
             }
-            // Spark has no ANY, and its IN gives FALSE for NULL.
             SubqueryKind::Any(op)
-                if self.dialect == Dialect::Spark
-                    && (op != Op::Eq || !self.tested.remove(&plan.address())) =>
+                if (op != Op::Eq && !self.target.has(Feature::Quantifiers))
+                    || (op == Op::Eq
+                        && self.target.spec.meaning.in_can_be_null != Some(true)
+                        && !self.tested.remove(&plan.address())) =>
             {
-                let any = super::spark::any_by_exists(op, operands, plan, negated)?;
+                let any = super::lacking::any_by_exists(op, operands, plan, negated).ok_or_else(
+                    || self.target.unsupported("a volatile ANY or ALL", plan.origin()),
+                )?;
                 return self.push_rex(out, &any);
             }
             SubqueryKind::Any(op) => {
-                if let [operand] = operands {
+                if let [row] = operands
+                    && row.as_call(Op::Func(Func::Row)).is_some()
+                {
+                    // An engine takes the outermost row apart.
+                    self.push_named(out, "ROW", operands)?;
+                } else if let [operand] = operands {
                     self.push_operand(out, operand, Binding::Concat)?;
                 } else {
                     out.push("(");
@@ -380,9 +383,9 @@ impl Writer {
                     (Op::Gt, false) => " > ANY ",
                     (Op::GtEq, false) => " >= ANY ",
                     _ => {
-                        return Err(
-                            self.unsupported(format_args!("{} ANY", op.name()), plan.origin())
-                        );
+                        return Err(self
+                            .target
+                            .unsupported(format_args!("{} ANY", op.name()), plan.origin()));
                     }
                 });
                 Binding::Comparison

@@ -4,8 +4,10 @@ use std::sync::{Arc, LazyLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::target::Target;
 use super::text::push_quoted;
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::Case;
+use crate::sql::text::Text;
 
 /// Words that some supported engine, or our own parser, does not always take for a name.
 const RESERVED: &str = "
@@ -27,29 +29,64 @@ summarize symmetric system_user table tablesample then time timestamp to top tra
 trim true try_cast tuple union unique unknown unnest unpack unpivot user using values
 varchar variadic verbose view when where window with within xor";
 
-/// Appends a name, in quotes if the dialect would otherwise refuse or change it.
-pub(super) fn push_identifier(out: &mut String, name: &str, dialect: Dialect) {
-    static WORDS: LazyLock<FxHashSet<&str>> =
-        LazyLock::new(|| RESERVED.split_ascii_whitespace().collect());
-    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        && name.starts_with(|first: char| !first.is_ascii_digit());
-    let plain = is_word
-        && if name.bytes().any(|byte| byte.is_ascii_uppercase()) {
-            dialect != Dialect::Postgres && !WORDS.contains(name.to_ascii_lowercase().as_str())
+impl Target {
+    /// Appends a name, in quotes if the dialect would otherwise refuse or change it.
+    pub(super) fn push_identifier(&self, out: &mut String, name: &str) {
+        static WORDS: LazyLock<FxHashSet<&str>> =
+            LazyLock::new(|| RESERVED.split_ascii_whitespace().collect());
+        let case = self.spec.names.case;
+        let has_capital = name.bytes().any(|byte| byte.is_ascii_uppercase());
+        let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+            && name.starts_with(|first: char| !first.is_ascii_digit())
+            && !if has_capital {
+                WORDS.contains(name.to_ascii_lowercase().as_str())
+            } else {
+                WORDS.contains(name)
+            };
+        if let (Case::Unknown, Some(source)) = (case, &self.source) {
+            let words = self.words.get_or_init(|| Words::of(&source.text));
+            match words.0.get(&name.to_lowercase()) {
+                Some(Some(written)) if is_word || !written.starts_with(char::is_alphabetic) => {
+                    return out.push_str(&written.replace('\0', "\0\0"));
+                }
+                None if is_word && !has_capital => {}
+                _ => self.has_unsure_name.set(true),
+            }
+        }
+        if is_word && !(has_capital && case == Case::Folded) {
+            out.push_str(name);
         } else {
-            !WORDS.contains(name)
-        };
-    if plain {
-        out.push_str(name);
-    } else {
-        push_quoted(out, name, if dialect == Dialect::Spark { '`' } else { '"' });
+            push_quoted(out, name, self.spec.writing.quote);
+        }
     }
 }
 
-/// Whether some engine takes the two for the same name.
-pub(super) fn same_name(left: &str, right: &str) -> bool {
-    left.eq_ignore_ascii_case(right)
-        || (!left.is_ascii() && left.to_lowercase() == right.to_lowercase())
+/// How a statement spells each name, by its lower case; `None` if in ways that an engine may tell apart.
+pub(super) struct Words(FxHashMap<String, Option<String>>);
+
+impl Words {
+    fn of(text: &Text) -> Self {
+        let mut words = FxHashMap::<String, Option<String>>::default();
+        for token in text.all() {
+            let is_quoted = |token: &str| token.starts_with(['"', '`']);
+            let name = if is_quoted(token) { &token[1..token.len() - 1] } else { token };
+            let known = words.entry(name.to_lowercase()).or_insert_with(|| Some(token.into()));
+            let folded = |token: &str| {
+                if is_quoted(token) {
+                    token[1..token.len() - 1].to_owned()
+                } else {
+                    token.to_lowercase()
+                }
+            };
+            match known {
+                Some(first) if folded(first) != folded(token) => *known = None,
+                // A keyword may share its letters.
+                Some(_) if is_quoted(token) => *known = Some(token.into()),
+                _ => {}
+            }
+        }
+        Self(words)
+    }
 }
 
 /// PostgreSQL ignores the bytes of a name after so many.

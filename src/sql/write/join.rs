@@ -10,7 +10,7 @@ use super::text::{LINE, push_block};
 use super::usage::{Place, Reads};
 use crate::Result;
 use crate::plan::{Join, JoinKind, Op, Rel, Rex};
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::Feature;
 
 /// What a join does to the rows of one input.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,17 +25,14 @@ enum Side {
 
 impl Writer {
     pub(super) fn join(&mut self, join: &Join, lateral: bool) -> Result<Select> {
-        let keyword = match (join.kind, self.dialect) {
+        let keyword = match (join.kind, self.target.spec.writing.semi_joins) {
             (JoinKind::Inner, _) => "JOIN ",
             (JoinKind::Left, _) => "LEFT JOIN ",
             (JoinKind::Right, _) => "RIGHT JOIN ",
             (JoinKind::Full, _) => "FULL JOIN ",
-            (_, Dialect::Generic | Dialect::Postgres) => return self.exists(join, lateral),
-            _ if lateral => return self.exists(join, lateral),
-            (JoinKind::Semi, Dialect::DuckDb) => "SEMI JOIN ",
-            (JoinKind::Anti, Dialect::DuckDb) => "ANTI JOIN ",
-            (JoinKind::Semi, Dialect::Spark) => "LEFT SEMI JOIN ",
-            (JoinKind::Anti, Dialect::Spark) => "LEFT ANTI JOIN ",
+            (JoinKind::Semi, Some([semi, _])) if !lateral => semi,
+            (JoinKind::Anti, Some([_, anti])) if !lateral => anti,
+            _ => return self.exists(join, lateral),
         };
         let (left_side, right_side) = match join.kind {
             JoinKind::Inner => (Side::Kept, Side::Kept),
@@ -59,8 +56,8 @@ impl Writer {
         } else {
             right = self.select(&join.right)?;
             self.fit_input(&mut right, &join.right, &reads, right_side);
-            // DuckDB pushes a WHERE below a right join only while it also reorders joins.
-            let is_right = (join.kind, self.dialect) == (JoinKind::Right, Dialect::DuckDb);
+            let is_right =
+                join.kind == JoinKind::Right && !self.target.has(Feature::FilterBelowRightJoin);
             if is_right && !right.filters.is_empty() {
                 self.nest(&mut right, &join.right);
             }
@@ -73,9 +70,12 @@ impl Writer {
                 }
             }
         }
-        // PostgreSQL runs a full join only by an equality of its sides, so each gets a constant.
+        // Some engines run a full join only by an equality of its sides, so each gets a constant.
         let mut link = Vec::new();
-        if join.kind == JoinKind::Full && self.dialect.is_like_postgres() && lacks_equality(join) {
+        if join.kind == JoinKind::Full
+            && !self.target.has(Feature::AnyFullJoin)
+            && lacks_equality(join)
+        {
             for (input, rel) in [(&mut left, &join.left), (&mut right, &join.right)] {
                 link.extend(self.nest_with(input, rel, vec![placeholder()]));
             }
@@ -92,8 +92,8 @@ impl Writer {
         if left_side == Side::Matched {
             on.append(&mut left.filters);
         }
-        // DuckDB allows no subquery in the ON of a lateral join.
-        let plain_on = lateral && self.dialect == Dialect::DuckDb;
+
+        let plain_on = lateral && !self.target.has(Feature::SubqueryInLateralOn);
         if plain_on && join.kind == JoinKind::Inner && on.iter().any(|it| it.has(Traits::SUBQUERY))
         {
             left.filters.append(&mut on);
@@ -187,7 +187,7 @@ impl Writer {
     pub(super) fn push_exists(&mut self, out: &mut String, select: Select) {
         out.push_str("EXISTS ");
         let mut values = vec![Expr::constant("1")];
-        values.extend(self.keys_to_select(&select, [].iter()));
+        values.extend(self.target.keys_to_select(&select, [].iter()));
         push_block(out, |out| self.finish(out, select, &unnamed(values)));
     }
 }

@@ -2,50 +2,44 @@
 
 use std::fmt::Write;
 
-use super::Writer;
-use super::cast::cast_to_decimal;
 use super::expression::{Binding, Draft};
+use super::target::Target;
 use super::text::push_quoted;
 use crate::Result;
 use crate::plan::{DataType, Decimal, Interval, Rex, Value};
-use crate::sql::Dialect;
-use crate::sql::types::{HUGEINT, in_one_unit};
+use crate::sql::dialect::spec::Feature;
+use crate::sql::types::in_one_unit;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
-impl Writer {
+impl Target {
     /// Appends a constant, with a cast if its spelling has another type.
     pub(super) fn push_literal(
-        &mut self,
+        &self,
         out: &mut Draft,
         value: &Value,
         rex: &Rex,
     ) -> Result<Binding> {
         let start = out.text.len();
         let (binding, natural) = self.push_value(out, value, rex)?;
-        match (natural, rex.ty()) {
-            (_, ty @ HUGEINT) if self.dialect == Dialect::DuckDb && self.has_wide_column => {
-                Ok(cast_to_decimal(out, start, ty))
-            }
+        match (natural, rex.ty().finite()) {
             (DataType::Null, ty) if ty.is_string() || matches!(ty, DataType::Other(_)) => {
                 self.cast_from(out, start, ty, rex.origin())
             }
             (DataType::Null, DataType::Numeric) if !self.has_numeric() => {
                 self.cast_from(out, start, DataType::Decimal(20, 0), rex.origin())
             }
-            // DuckDB counts the zero before the point as a digit.
-            (DataType::Decimal(digits, scale), ty)
-                if digits == scale
-                    && ty == DataType::Decimal(digits + 1, scale)
-                    && self.dialect == Dialect::DuckDb =>
+            (DataType::Decimal(..), ty @ DataType::Decimal(..))
+                if natural != ty && !self.spec.types.drops_modifiers =>
             {
-                Ok(binding)
-            }
-            (DataType::Decimal(..), ty @ DataType::Decimal(..)) if natural != ty => {
                 self.cast_from(out, start, ty, rex.origin())
             }
-            // In DuckDB, which generic SQL should also suit, NUMERIC keeps three digits.
-            (DataType::Decimal(_, 4..), DataType::Numeric) if self.dialect == Dialect::Generic => {
+
+            (DataType::Decimal(_, 4..), DataType::Numeric)
+                if self.has_numeric()
+                    && !self.spec.writing.numeric_keeps_digits
+                    && self.spec.engine.is_some() =>
+            {
                 out.push(" / 1");
                 Ok(Binding::Product)
             }
@@ -55,7 +49,7 @@ impl Writer {
 
     /// Appends the value of the literal `rex`, and returns the type that this spelling has.
     pub(super) fn push_value(
-        &mut self,
+        &self,
         out: &mut Draft,
         value: &Value,
         rex: &Rex,
@@ -74,13 +68,18 @@ impl Writer {
             Value::Float(float) => self.push_float(out, float.0, rex)?,
             Value::String(text) => self.push_string(out, text, rex)?,
             Value::Interval(interval) => self.push_interval(&mut out.text, *interval),
+            Value::Timestamp(_) => out.push(&value.to_string().replacen(
+                "TIMESTAMP",
+                &self.type_name(DataType::Timestamp, rex.origin())?,
+                1,
+            )),
             _ => out.push(&value.to_string()),
         }
         Ok((binding_of(&out.text[start..]), natural))
     }
 
     fn push_exact(
-        &mut self,
+        &self,
         out: &mut Draft,
         number: Decimal,
         rex: &Rex,
@@ -93,25 +92,29 @@ impl Writer {
             };
             let parts: Vec<Rex> =
                 [*number.0.numer(), *number.0.denom()].into_iter().filter_map(part).collect();
-            self.push_operand(out, &parts[0], Binding::Product)?;
-            out.push(" / ");
-            self.push_untyped(out, &parts[1], Binding::Sign)?;
+            for (at, part) in parts.iter().enumerate() {
+                out.push(if at == 0 { "" } else { " / " });
+                self.push_literal(out, part.as_literal().unwrap_or(&Value::Null), part)?;
+            }
             return Ok((Binding::Product, DataType::Numeric));
         };
         let _ = write!(out.text, "{number}");
-        if let DataType::Decimal(_, scale) = rex.ty()
+        if let DataType::Decimal(_, scale) = rex.ty().finite()
             && u32::from(scale) > used
         {
             out.push(if used == 0 { "." } else { "" });
             out.text.extend(std::iter::repeat_n('0', usize::from(scale) - used as usize));
         }
         let text = &out.text[start..];
-        Ok((binding_of(text), Value::parse_exact(text).map_or(DataType::Numeric, |(_, ty)| ty)))
+        Ok((
+            binding_of(text),
+            (self.spec.types.number)(text).map_or(DataType::Numeric, |(_, ty)| ty),
+        ))
     }
 
     fn push_float(&self, out: &mut Draft, float: f64, rex: &Rex) -> Result<()> {
         let start = out.text.len();
-        let has_literal = !self.has_numeric() && rex.ty() == DataType::Double;
+        let has_literal = self.spec.writing.exponent_is_float && rex.ty() == DataType::Double;
         let _ = match float {
             _ if float.is_nan() => write!(out.text, "'NaN'"),
             f64::INFINITY => write!(out.text, "'Infinity'"),
@@ -129,10 +132,13 @@ impl Writer {
     }
 
     fn push_string(&self, out: &mut Draft, text: &str, rex: &Rex) -> Result<()> {
-        if self.dialect == Dialect::Spark {
+        let escapes = self.spec.syntax.backslash_escapes;
+        if escapes == Some(true) {
             let escaped = text.replace('\\', r"\\").replace('\'', r"\'").replace('\0', r"\u0000");
-            // Spark substitutes `${name}` before it parses, even inside a string.
+            // Such an engine substitutes `${name}` before it parses, even inside a string.
             out.text.extend(["'", &escaped.replace("${", r"\u0024{"), "'"]);
+        } else if escapes.is_none() && text.contains('\\') {
+            return Err(self.unsupported("a backslash in a string", rex.origin()));
         } else if text.contains('\0') {
             return Err(self.unsupported("a string that holds a NUL", rex.origin()));
         } else {
@@ -147,12 +153,12 @@ impl Writer {
         let (whole, fraction) =
             ((micros / MICROS_PER_SECOND).abs(), (micros % MICROS_PER_SECOND).abs());
         let seconds = format_args!("{sign}{whole}.{fraction:06}");
-        let _ = match (single, self.dialect) {
+        let _ = match (single, self.has(Feature::MixedInterval)) {
             (Some((count, unit)), _) => write!(out, "INTERVAL '{count}' {unit}"),
-            (None, Dialect::Spark) if months == 0 => {
+            (None, false) if months == 0 => {
                 write!(out, "INTERVAL '{days} days {seconds} seconds'")
             }
-            (None, Dialect::Spark) => {
+            (None, false) => {
                 write!(out, "MAKE_INTERVAL(0, {months}, 0, {days}, 0, 0, {seconds})")
             }
             (None, _) => write!(out, "INTERVAL '{months} months {days} days {seconds} seconds'"),

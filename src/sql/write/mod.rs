@@ -9,19 +9,23 @@ mod call;
 mod cast;
 mod expression;
 mod function;
+mod header;
 mod identifier;
 mod join;
+mod lacking;
 mod literal;
 mod operator;
 mod parameter;
 mod relation;
 mod select;
 mod source;
-mod spark;
+mod spelling;
+mod target;
 #[cfg(test)]
 mod tests;
 mod text;
 mod translate;
+mod untouched;
 mod usage;
 
 use std::sync::Arc;
@@ -29,63 +33,102 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::select::{Columns, Item};
+use self::spelling::Spellings;
+use self::target::Target;
 use self::text::{Names, SourceId};
 pub use self::translate::translate;
 use self::usage::Usage;
-use super::Dialect;
+use super::dialect::spec::{Feature, Parameters};
+use super::{Dialect, Source, ViewsAsTables};
+use crate::Result;
 use crate::plan::{CteId, Rel};
-use crate::tree::Origin;
-use crate::{Error, Result};
 
 /// The SQL of a plan, without a final semicolon.
 ///
 /// The statement gives the plan's rows, order and column names. Its joins are nested as the plan's
-/// are. A column without a name gets no alias, so the engine names it.
+/// are. A column without a name gets no alias, so the engine names it. A view is written by its name.
+///
+/// A plan that [`bind`](super::bind()) or `optimize` gave remembers its text. In that text's dialect, each
+/// expression that is still there is written in the user's words, and so is the whole statement if nothing
+/// of use has changed, or if no other text is sure to give the same names and types.
 ///
 /// # Errors
 ///
 /// [`Error::Unsupported`] if the dialect cannot express a part of the plan exactly.
 pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
     plan.require_no_foreign_function()?;
-    let plan = plan.to_logical();
-    let (text, written) = statement(&plan, dialect)?;
+    let as_named = |plan: &Rel| ViewsAsTables::new(&plan.to_logical(), |_| None).plan;
+    let source = Source::of(plan).filter(|(source, _)| source.dialect == dialect);
+    let Some((source, true)) = source else {
+        return with_parameters(&as_named(plan), dialect, source.map(|(source, _)| source), false);
+    };
+    let (before, after) = (as_named(&source.plan), as_named(plan));
+    let changed =
+        (!untouched::is_untouched(&before, &after)).then(|| header::fit(&before, after, dialect));
+    let text =
+        changed.flatten().and_then(|plan| with_parameters(&plan, dialect, Some(source), true).ok());
+    Ok(text.unwrap_or_else(|| source.text.as_str().to_owned()))
+}
+
+/// The text, with any parameters that it would lack. `keeps_names` says that the columns which the
+/// engine names must get the names that they have in `source`.
+fn with_parameters(
+    plan: &Rel,
+    dialect: Dialect,
+    source: Option<&Arc<Source>>,
+    keeps_names: bool,
+) -> Result<String> {
+    let statement =
+        |plan: &Rel| statement(plan, Target::new(dialect, source.cloned()), keeps_names);
+    let (text, written) = statement(plan)?;
     let mut unused = plan.parameters();
     unused.retain(|name, _| !written.contains(name));
     if unused.is_empty() {
         return Ok(text);
     }
-    Ok(statement(&plan.with_unused_parameters(unused.into_values()), dialect)?.0)
+    Ok(statement(&plan.clone().with_unused_parameters(unused.into_values()))?.0)
 }
 
 /// The text, and the names of the parameters in it.
-fn statement(plan: &Rel, dialect: Dialect) -> Result<(String, FxHashSet<Arc<str>>)> {
-    let plan = &match dialect {
-        Dialect::Postgres => parameter::with_types_stated(plan),
+fn statement(
+    plan: &Rel,
+    target: Target,
+    keeps_names: bool,
+) -> Result<(String, FxHashSet<Arc<str>>)> {
+    let plan = &match target.spec.writing.parameters {
+        Parameters::Numbered => parameter::with_types_stated(plan),
         _ => plan.clone(),
     };
     let mut writer = Writer {
-        dialect,
+        spellings: target.source.clone().map(|source| Spellings::new(source).into()),
+        target,
         names: Names::default(),
         usage: Usage::default(),
         scopes: Vec::new(),
         ctes: FxHashMap::default(),
         tested: FxHashSet::default(),
-        has_wide_column: false,
+
         parameters: FxHashSet::default(),
     };
-    if plan.output().is_empty() && matches!(dialect, Dialect::DuckDb | Dialect::Spark) {
-        return Err(writer.unsupported("a result without columns", plan.origin()));
+    if plan.output().is_empty() && !writer.target.has(Feature::ResultWithoutColumns) {
+        return Err(writer.target.unsupported("a result without columns", plan.origin()));
     }
     let (select, values) = writer.query(plan)?;
     let names = plan.output().iter().map(|column| column.name.clone());
-    let items: Vec<Item> = names.zip(values).collect();
+    let mut items: Vec<Item> = names.zip(values).collect();
+    let is_named = !keeps_names || writer.spell_unnamed(&mut items, &select, plan).is_some();
     let mut text = String::new();
     writer.finish(&mut text, select, &items);
-    Ok((writer.names.render(&text, dialect)?, writer.parameters))
+    let text = writer.names.render(&text, &writer.target)?;
+    if keeps_names && (!is_named || writer.target.has_unsure_name.get()) {
+        return Err(writer.target.unsupported("the names of this statement", plan.origin()));
+    }
+    Ok((text, writer.parameters))
 }
 
 struct Writer {
-    dialect: Dialect,
+    target: Target,
+    spellings: Option<std::rc::Rc<Spellings>>,
     names: Names,
     usage: Usage,
     /// The columns that an expression can read: its own operator's last, enclosing ones before.
@@ -94,30 +137,13 @@ struct Writer {
     ctes: FxHashMap<CteId, (SourceId, Vec<Arc<str>>)>,
     /// The addresses of the subqueries about to be written of which only their being TRUE matters.
     tested: FxHashSet<usize>,
-    /// Whether a DECIMAL(38, 0) column is read, so that a constant of this type is taken for no HUGEINT.
-    has_wide_column: bool,
     /// The names of the parameters that were written.
     parameters: FxHashSet<Arc<str>>,
-}
-
-impl Writer {
-    /// Whether the dialect has an exact type of no fixed scale.
-    fn has_numeric(&self) -> bool {
-        matches!(self.dialect, Dialect::Generic | Dialect::Postgres)
-    }
-
-    fn unsupported(&self, what: impl std::fmt::Display, origin: Origin) -> Error {
-        unsupported(self.dialect, what, origin)
-    }
-}
-
-fn unsupported(dialect: Dialect, what: impl std::fmt::Display, origin: Origin) -> Error {
-    Error::Unsupported(format!("the {dialect} dialect cannot express {what}"), origin)
 }
 
 /// A name as `dialect` needs it written.
 pub(crate) fn identifier(name: &str, dialect: Dialect) -> String {
     let mut text = String::new();
-    identifier::push_identifier(&mut text, name, dialect);
+    Target::new(dialect, None).push_identifier(&mut text, name);
     text
 }

@@ -3,10 +3,11 @@
 use smallvec::SmallVec;
 
 use super::Writer;
+use super::cast::without_implied_cast;
 use super::expression::{Binding, Draft, Expr};
 use super::text::{DEDENT, INDENT, SPACE, WIDTH, break_lines};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, Value};
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::{Computes, Constants};
 use crate::{Error, Result};
 
 /// The positions of the spaces that become line breaks if the expression is long.
@@ -33,6 +34,18 @@ impl Writer {
         args: &[Rex],
         rex: &Rex,
     ) -> Result<Binding> {
+        // Without an engine, no other spelling makes up for a plain one on which engines differ.
+        if self.target.spec.engine.is_none()
+            && op != Op::Cast
+            && matches!(
+                self.target.computes(op, args, rex.ty()),
+                Computes::Otherwise(_) | Computes::By(_)
+            )
+        {
+            return Err(self
+                .target
+                .unsupported(format_args!("this call of `{}`", op.name()), rex.origin()));
+        }
         match (op, args) {
             (Op::And | Op::Or, []) => self.push_rex(out, &Rex::boolean(op == Op::And)),
             (Op::And | Op::Or | Op::Coalesce, [only]) if only.ty() == rex.ty() => {
@@ -96,7 +109,10 @@ impl Writer {
                 (operand, pick(" IS NULL", " IS NOT NULL"))
             }
             (Op::IsNotNull, [operand]) if !negated => (operand, " IS NOT NULL"),
-            (Op::IsTrue, [operand]) if self.dialect == Dialect::Spark && operand.has_subquery() => {
+            (Op::IsTrue, [operand])
+                if self.target.spec.meaning.in_can_be_null != Some(true)
+                    && operand.has_subquery() =>
+            {
                 self.note_tested(operand);
                 (operand, pick(" IS TRUE", " IS NOT TRUE"))
             }
@@ -153,13 +169,18 @@ impl Writer {
     }
 
     fn push_pattern(&mut self, out: &mut Draft, pattern: &Rex, escape: &Rex) -> Result<()> {
-        let default = if self.dialect == Dialect::DuckDb { "" } else { "\\" };
+        let default = self.target.spec.meaning.like_escape;
         let (text, wanted) = (string_of(pattern), string_of(escape));
-        let is_default = wanted == Some(default)
+        let is_default = (wanted.is_some() && wanted == default)
             || text.zip(wanted).is_some_and(|(text, wanted)| {
-                [default, wanted].iter().all(|escape| escape.is_empty() || !text.contains(escape))
+                [default.unwrap_or("\\"), wanted]
+                    .iter()
+                    .all(|escape| escape.is_empty() || !text.contains(escape))
             });
-        if !is_default && wanted == Some("") && self.dialect == Dialect::Spark {
+        if !is_default
+            && wanted == Some("")
+            && self.target.spec.syntax.backslash_escapes == Some(true)
+        {
             let args = std::slice::from_ref(pattern);
             return self.push_template(out, r"REPLACE($0, '\\', '\\\\')", args).map(drop);
         }
@@ -247,7 +268,7 @@ impl Writer {
         other: &Rex,
         least: Binding,
     ) -> Result<()> {
-        match self.without_implied_cast(rex, other) {
+        match without_implied_cast(rex, other) {
             Some(inner) => self.push_untyped(out, &inner, least),
             None if rex.ty().is_float() => self.push_operand(out, rex, least),
             None => self.push_untyped(out, rex, least),
@@ -301,8 +322,9 @@ impl Writer {
         args: &[Rex],
         rex: &Rex,
     ) -> Result<Binding> {
-        if self.dialect == Dialect::Spark
-            && let Some(binding) = self.push_spark_arithmetic(out, op, args, rex)?
+        let constants = self.target.spec.conversions.constants;
+        if constants == Constants::Digits
+            && let Some(binding) = self.push_converted_arithmetic(out, op, args, rex)?
         {
             return Ok(binding);
         }
@@ -310,7 +332,14 @@ impl Writer {
         let widest = (self.operand_types(op, args).into_iter())
             .try_fold(DataType::TinyInt, |widest, ty| ty.is_integer().then_some(widest.max(ty)));
         let wider = match (widest, op) {
-            (Some(_), Op::Divide) if self.dialect == Dialect::DuckDb => None,
+            (Some(_), Op::Divide)
+                if matches!(
+                    self.target.computes(op, args, rex.ty()),
+                    Computes::By(Op::Func(_))
+                ) =>
+            {
+                None
+            }
             (Some(ty), _) if ty.widens_to(rex.ty()) && ty != rex.ty() => Some(rex.ty()),
             _ => None,
         };
@@ -323,7 +352,7 @@ impl Writer {
     }
 
     pub(super) fn push_infix(&mut self, out: &mut Draft, op: Op, args: &[Rex]) -> Result<Binding> {
-        let (symbol, binding) = match (op, self.dialect) {
+        let (symbol, binding) = match (op, self.target.spec.writing.whole_quotient) {
             (Op::Negate, _) => {
                 out.push("-");
                 return self.push_operand(out, &args[0], Binding::Atom).map(|()| Binding::Sign);
@@ -332,8 +361,7 @@ impl Writer {
             (Op::Subtract, _) => (" - ", Binding::Sum),
             (Op::Multiply, _) => (" * ", Binding::Product),
             (Op::Modulo, _) => (" % ", Binding::Product),
-            (Op::IntDivide, Dialect::DuckDb) => (" // ", Binding::Product),
-            (Op::IntDivide, Dialect::Spark) => (" DIV ", Binding::Product),
+            (Op::IntDivide, Some(symbol)) => (symbol, Binding::Product),
             _ => (" / ", Binding::Product),
         };
         let tighter = if binding == Binding::Sum { Binding::Product } else { Binding::Sign };
@@ -341,9 +369,9 @@ impl Writer {
             out.push(if index == 0 { "" } else { symbol });
             let least = if index == 0 { binding } else { tighter };
             let other = &args[usize::from(index == 0)];
-            let plain = self.without_implied_cast(arg, other).filter(|_| arg.ty().is_float());
-            // DuckDB gives an integer constant the type of the integer that it meets.
-            let adapts = self.dialect == Dialect::DuckDb
+            let plain = without_implied_cast(arg, other).filter(|_| arg.ty().is_float());
+            // Some engines give an integer constant the type of the integer that it meets.
+            let adapts = self.target.spec.conversions.constants == Constants::NarrowIntegers
                 && matches!(arg.ty(), DataType::TinyInt | DataType::SmallInt)
                 && arg.as_literal().is_some_and(|value| !value.is_null())
                 && other.ty() == arg.ty()

@@ -4,7 +4,7 @@ use super::Writer;
 use super::expression::{Binding, Draft, Traits};
 use super::text::push_parameter;
 use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind};
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::Parameters::{DollarNames, Numbered, Positional};
 use crate::tree::TreeNode;
 use crate::{Error, Result};
 
@@ -16,22 +16,26 @@ impl Writer {
         if key.is_empty() || !key.chars().all(|c| c.is_alphanumeric() || c == '_') {
             return Err(Error::Invalid(format!("`{name}` is no parameter name"), rex.origin()));
         }
-        match (sigil, key.parse::<u16>().ok(), self.dialect) {
-            ("?", Some(_), Dialect::Postgres) | (":" | "$", None, Dialect::DuckDb) => {
+        match (sigil, key.parse::<u16>().ok(), self.target.spec.writing.parameters) {
+            ("?", Some(_), Numbered) | (":" | "$", None, DollarNames) => {
                 out.text.extend(["$", key]);
             }
-            ("?", Some(number), _) | ("$", Some(number), Dialect::Spark) => {
+            ("?", Some(number), _) | ("$", Some(number), Positional) => {
                 push_parameter(&mut out.text, number);
             }
-            ("$", None, Dialect::Spark) => out.text.extend([":", key]),
+            ("$", None, Positional) => out.text.extend([":", key]),
             ("$" | ":" | "@", ..) => out.push(name),
-            _ => return Err(self.unsupported(format_args!("the parameter {name}"), rex.origin())),
+            _ => {
+                return Err(self
+                    .target
+                    .unsupported(format_args!("the parameter {name}"), rex.origin()));
+            }
         }
         Ok(Binding::Atom)
     }
 }
 
-/// The plan with a cast around each parameter whose type PostgreSQL would not find from a neighbour.
+/// The plan with a cast around each parameter whose type an engine would not find from a neighbour.
 pub(super) fn with_types_stated(plan: &Rel) -> Rel {
     let typed = plan.parameters();
     if typed.is_empty() {
@@ -64,7 +68,7 @@ pub(super) fn with_types_stated(plan: &Rel) -> Rel {
         let is_count = matches!(rel.kind(), RelKind::Sort(_));
         Some(rel.map_expressions(|root| {
             let root = root.transform_up(in_operands);
-            if is_count { root } else { stated(&root, false) }
+            if is_count && root.ty() == DataType::BigInt { root } else { stated(&root, false) }
         }))
     })
 }

@@ -20,6 +20,7 @@ impl Writer {
         let reads = self.usage.enter_columns(rel.output());
         let mut select = self.select(rel)?;
         if !self
+            .target
             .keys_to_select(&select, rel.output().iter().map(|column| &select.columns[&column.id]))
             .is_empty()
         {
@@ -153,7 +154,7 @@ impl Writer {
     fn filter(&mut self, filter: &Filter) -> Result<Select> {
         let reads = self.usage.enter([&filter.condition], Place::Operand)?;
         let mut select = self.select(&filter.input)?;
-        let last = if self.lacks_having(&select) { Stage::Rows } else { Stage::Grouped };
+        let last = if self.target.lacks_having(&select) { Stage::Rows } else { Stage::Grouped };
         self.admit_condition(&mut select, &filter.input, &reads, last);
         let conditions = self.within(&mut select.columns, |w| w.conjuncts(&filter.condition))?;
         let clause = if select.group.is_some() { &mut select.having } else { &mut select.filters };
@@ -173,7 +174,9 @@ impl Writer {
                 && self.usage.references(&reads).all(|(read, _)| read != id)
                 && !select.order.iter().any(|key| key.value.is_same(column))
         };
-        if reads.traits.has(Traits::VOLATILE) && (regroups || select.stage >= Stage::Sorted) {
+        if reads.traits.has(Traits::VOLATILE)
+            && (regroups || select.stage >= Stage::Sorted || self.offers(&select, Traits::VOLATILE))
+        {
             self.nest(&mut select, &project.input);
         } else if select.columns.iter().any(is_lost) {
             self.nest_in_order(&mut select, &project.input);
@@ -217,7 +220,7 @@ impl Writer {
         if select.stage > Stage::Windowed
             || filters_groups
             || self.traits_over(&select, &reads).has(Traits::WINDOW)
-            || self.offers(&select, Traits::SUBQUERY)
+            || self.offers(&select, Traits::SUBQUERY | Traits::VOLATILE)
             || !self.can_inline(&select, &reads, true)
         {
             self.nest(&mut select, &window.input);
@@ -232,7 +235,8 @@ impl Writer {
     }
 
     fn sort(&mut self, sort: &Sort) -> Result<Select> {
-        let reads = self.usage.enter(sort.keys.iter().map(|key| &key.expr), Place::SortKey)?;
+        let keys: Vec<_> = sort.keys.iter().map(|key| self.target.sort_key(key)).collect();
+        let reads = self.usage.enter(keys.iter().map(|(key, _)| *key), Place::SortKey)?;
         let mut select = self.select(&sort.input)?;
         if sort.keys.is_empty() {
             if select.stage == Stage::Limited {
@@ -245,11 +249,10 @@ impl Writer {
             select.order.clear();
             select.stage = Stage::Sorted;
         }
-        for key in &sort.keys {
-            let value = self.within(&mut select.columns, |writer| writer.expr(&key.expr))?;
+        for (key, suffix) in keys {
+            let value = self.within(&mut select.columns, |writer| writer.expr(key))?;
             // A constant orders nothing, and an integer would be read as a position.
             if !value.is_constant() && !select.order.iter().any(|key| key.value.is_same(&value)) {
-                let suffix = self.order_suffix(key.descending, key.nulls_first);
                 select.order.push(OrderKey { value, suffix });
             }
         }

@@ -7,13 +7,14 @@ use rustc_hash::FxHashMap;
 
 use super::Writer;
 use super::expression::{Binding, Expr, Traits};
-use super::identifier::{push_identifier, same_name};
+use super::target::Target;
+
 use super::text::{
     CLOSE_SCOPE, DEDENT, INDENT, INDEXED_MARK_LEN, LINE, SourceId, WIDTH, push_block,
 };
 use crate::plan::ExprId;
-use crate::sql::Dialect;
-use crate::sql::bind::UNNAMED;
+use crate::sql::dialect::spec::Implied;
+use crate::sql::names::{UNNAMED, same_in_any_case as same_name};
 use crate::tree::grow;
 
 /// How each column that is still needed is written.
@@ -108,7 +109,7 @@ impl Writer {
         });
         if let Some(compound) = compound {
             self.push_compound(out, *compound, items.iter().map(|item| item.0.clone()));
-            self.push_order(out, &select, items, &positions);
+            self.target.push_order(out, &select, items, &positions);
             return false;
         }
 
@@ -117,7 +118,7 @@ impl Writer {
         self.names.open_scope(out, &select.from.sources, bare);
         let distinct = sorts_by_items && is_distinct(&select, items);
         out.push_str(if distinct { "SELECT DISTINCT" } else { "SELECT" });
-        push_list(out, items, |out, item| self.push_item(out, item));
+        push_list(out, items, |out, item| self.target.push_item(out, item));
         if !select.from.sources.is_empty() {
             out.extend([LINE, "FROM ", &select.from.text]);
         }
@@ -125,7 +126,7 @@ impl Writer {
         if !distinct {
             push_grouping(out, &mut select, items);
         }
-        self.push_order(out, &select, items, &positions);
+        self.target.push_order(out, &select, items, &positions);
         out.push_str(CLOSE_SCOPE);
         simple
     }
@@ -159,55 +160,6 @@ impl Writer {
         self.push_branch(out, compound.first, &items);
         out.push_str(&compound.rest);
     }
-
-    fn push_item(&self, out: &mut String, (name, value): &Item) {
-        out.push_str(&value.text);
-        let is_implied =
-            **name == *UNNAMED && (self.dialect != Dialect::Postgres || !suggests_name(value));
-        if !name.is_empty() && !is_implied {
-            let end = out.len();
-            out.push_str(" AS ");
-            push_identifier(out, name, self.dialect);
-            if value.has(Traits::FIELD) && value.text[INDEXED_MARK_LEN..] == out[end + 4..] {
-                out.truncate(end);
-            }
-        }
-    }
-
-    fn push_order(&self, out: &mut String, select: &Select, items: &[Item], at: &[Option<usize>]) {
-        if !select.order.is_empty() {
-            // An engine names an unnamed column as it likes, perhaps as another is named.
-            let all_named = items.iter().all(|item| !is_unnamed(&item.0));
-            let is_unique =
-                |name: &str| items.iter().filter(|item| same_name(&item.0, name)).count() == 1;
-            let keys: Vec<_> = select.order.iter().zip(at).collect();
-            out.extend([LINE, "ORDER BY"]);
-            push_list(out, &keys, |out, (key, position)| {
-                match **position {
-                    Some(position) if all_named && is_unique(&items[position].0) => {
-                        push_identifier(out, &items[position].0, self.dialect);
-                    }
-                    Some(position) => out.push_str(&(position + 1).to_string()),
-                    None => out.push_str(&key.value.text),
-                }
-                out.push_str(key.suffix);
-            });
-        }
-        out.push_str(&select.limit);
-    }
-
-    /// What follows a sort key to give it this order.
-    pub(super) fn order_suffix(&self, descending: bool, nulls_first: bool) -> &'static str {
-        let by_default = self.dialect.nulls_first(descending);
-        match (descending, nulls_first) {
-            (false, first) if first == by_default => "",
-            (true, first) if first == by_default => " DESC",
-            (false, true) => " NULLS FIRST",
-            (false, false) => " NULLS LAST",
-            (true, true) => " DESC NULLS FIRST",
-            (true, false) => " DESC NULLS LAST",
-        }
-    }
 }
 
 pub(super) fn is_unnamed(name: &str) -> bool {
@@ -219,7 +171,8 @@ fn suggests_name(value: &Expr) -> bool {
     let text = &*value.text;
     match value.binding {
         Binding::Atom => {
-            !text.starts_with(|first: char| first.is_ascii_digit() || "'$".contains(first))
+            (text.contains("::")
+                || !text.starts_with(|first: char| first.is_ascii_digit() || "'$".contains(first)))
                 && !["NULL", "TRUE", "FALSE"].contains(&text)
         }
         _ => [" AT TIME ZONE ", " COLLATE ", " OVERLAPS ", "[", ")."]
@@ -320,5 +273,43 @@ fn push_list<T>(out: &mut String, entries: &[T], mut push: impl FnMut(&mut Strin
             out.push_str(DEDENT);
             return;
         }
+    }
+}
+
+impl Target {
+    fn push_item(&self, out: &mut String, (name, value): &Item) {
+        out.push_str(&value.text);
+        let is_implied = **name == *UNNAMED
+            && !(matches!(self.spec.names.implied, Implied::Kind(_)) && suggests_name(value));
+        if !name.is_empty() && !is_implied {
+            let end = out.len();
+            out.push_str(" AS ");
+            self.push_identifier(out, name);
+            if value.has(Traits::FIELD) && value.text[INDEXED_MARK_LEN..] == out[end + 4..] {
+                out.truncate(end);
+            }
+        }
+    }
+
+    fn push_order(&self, out: &mut String, select: &Select, items: &[Item], at: &[Option<usize>]) {
+        if !select.order.is_empty() {
+            // An engine names an unnamed column as it likes, perhaps as another is named.
+            let all_named = items.iter().all(|item| !is_unnamed(&item.0));
+            let is_unique =
+                |name: &str| items.iter().filter(|item| same_name(&item.0, name)).count() == 1;
+            let keys: Vec<_> = select.order.iter().zip(at).collect();
+            out.extend([LINE, "ORDER BY"]);
+            push_list(out, &keys, |out, (key, position)| {
+                match **position {
+                    Some(position) if all_named && is_unique(&items[position].0) => {
+                        self.push_identifier(out, &items[position].0);
+                    }
+                    Some(position) => out.push_str(&(position + 1).to_string()),
+                    None => out.push_str(&key.value.text),
+                }
+                out.push_str(key.suffix);
+            });
+        }
+        out.push_str(&select.limit);
     }
 }

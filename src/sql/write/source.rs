@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::Writer;
 use super::expression::{Binding, Expr, Traits};
-use super::identifier::{column_names, push_identifier};
+use super::identifier::column_names;
 use super::select::{Compound, From, Item, OrderKey, Select, Stage, is_unnamed};
+use super::target::Target;
 use super::text::{
     DEDENT, INDENT, INDEXED_MARK_LEN, LINE, OwnName, SourceId, after_qualifier, push_block,
 };
@@ -13,19 +14,11 @@ use crate::plan::{
     Attribute, CteRef, DataType, Recursive, Rel, RelKind, Rex, Scan, SetKind, SetOp, TableFunction,
     Value, Values, With,
 };
-use crate::sql::Dialect;
-use crate::sql::types::HUGEINT;
+use crate::sql::dialect::spec::Feature;
+use crate::tree::Origin;
 use crate::{Error, Result};
 
 impl Writer {
-    /// A column of a source.
-    fn field(&self, source: SourceId, name: &str) -> Expr {
-        let mut text = String::with_capacity(name.len() + 8);
-        source.push_qualifier(&mut text);
-        push_identifier(&mut text, name, self.dialect);
-        Expr { text: text.into(), binding: Binding::Atom, traits: Traits::FIELD | Traits::LOCAL }
-    }
-
     /// A SELECT from one source, whose columns have these names.
     fn select_from<'a>(
         &self,
@@ -37,24 +30,20 @@ impl Writer {
         let from = From { text, sources: vec![source], ..From::default() };
         let mut select = Select { from, ..Select::default() };
         for (column, name) in columns.filter(|(column, _)| self.usage.is_needed(column.id)) {
-            select.columns.insert(column.id, self.field(source, name));
+            select.columns.insert(column.id, self.target.field(source, name));
             select.from.fields.push(name.clone());
         }
         select
     }
 
     pub(super) fn scan(&mut self, scan: &Scan) -> Select {
-        self.has_wide_column |= scan
-            .columns
-            .iter()
-            .any(|column| column.ty == HUGEINT && self.usage.is_needed(column.id));
         let own = scan.table.name.last().cloned().unwrap_or_default();
         let alias = scan.alias.clone().unwrap_or_else(|| own.clone());
         let source = self.names.source(alias, OwnName::Table(own));
         let mut text = String::with_capacity(64);
         for (index, part) in scan.table.name.iter().enumerate() {
             text.push_str(if index == 0 { "" } else { "." });
-            push_identifier(&mut text, part, self.dialect);
+            self.target.push_identifier(&mut text, part);
         }
         let names = scan.table.columns.iter().map(|column| &column.name);
         self.select_from(source, text, scan.columns.iter().zip(names))
@@ -89,10 +78,14 @@ impl Writer {
 
     pub(super) fn table_function(&mut self, call: &TableFunction) -> Result<Select> {
         let name = call.function.name.as_str();
-        let mut text = super::function::user_text(call.function);
+        let mut text = self.target.function_name(call.function, Origin::UNKNOWN)?;
         text.push('(');
         for (index, arg) in call.args.iter().enumerate() {
-            let value = self.within(&mut Default::default(), |writer| writer.expr(arg))?;
+            let value = self.within(&mut Default::default(), |writer| {
+                writer.draft(|writer, out| {
+                    writer.push_foreign(out, arg, Binding::Or).map(|()| Binding::Or)
+                })
+            })?;
             text.extend([if index == 0 { "" } else { ", " }, &value.text]);
         }
         text.push(')');
@@ -106,7 +99,7 @@ impl Writer {
         let mut select = self.select_from(source, text, columns.iter().zip(&names));
         for (index, name) in names.iter().enumerate() {
             select.from.text.push_str(if index == 0 { " (" } else { ", " });
-            push_identifier(&mut select.from.text, name, self.dialect);
+            self.target.push_identifier(&mut select.from.text, name);
         }
         select.from.text.push(')');
         select
@@ -169,7 +162,7 @@ impl Writer {
         }
         let wanted = extra.len();
         items.extend(extra);
-        let keys = self.keys_to_select(&inner, items.iter().map(|item| &item.1));
+        let keys = self.target.keys_to_select(&inner, items.iter().map(|item| &item.1));
         items.extend(keys.into_iter().map(|key| ("sort_key".into(), key)));
         let names = column_names(items.iter().map(|item| &item.0));
         for (item, name) in items.iter_mut().zip(&names) {
@@ -186,7 +179,7 @@ impl Writer {
         push_block(&mut select.from.text, |out| self.finish(out, inner, &items));
         source.push_alias(&mut select.from.text);
         select.from.sources.push(source);
-        let mut fields = names.iter().map(|name| self.field(source, name));
+        let mut fields = names.iter().map(|name| self.target.field(source, name));
         select.columns = ids.into_iter().zip(&mut fields).collect();
         let extra = fields.take(wanted).collect();
         select.from.fields = names;
@@ -207,7 +200,7 @@ impl Writer {
         let (select, mut values) = self.branch(rel)?;
         for ((value, own), column) in values.iter_mut().zip(rel.output()).zip(columns) {
             if own.ty.is_string() && column.ty.is_opaque() {
-                *value = self.as_typed(value.clone(), own.ty, own.ty);
+                *value = self.target.as_typed(value.clone(), own.ty, own.ty);
             }
         }
         Ok((select, values))
@@ -224,8 +217,9 @@ impl Writer {
         };
         let (first, first_values) = self.typed_branch(first, &set.columns)?;
         let names = names_of(&set.columns);
-        // Spark fails on such a branch if two of its columns have one name.
-        let named = self.dialect == Dialect::Spark && set.all && set.kind != SetKind::Union;
+        // Some engines fail on such a branch if two of its columns have one name.
+        let named =
+            !self.target.has(Feature::FullResolution) && set.all && set.kind != SetKind::Union;
         let mut rest = String::new();
         for input in others {
             rest.extend([LINE, operator, if set.all { " ALL" } else { "" }, LINE]);
@@ -237,7 +231,7 @@ impl Writer {
             self.push_branch(&mut rest, select, &items);
         }
         let source = self.names.source("t".into(), OwnName::None);
-        let fields: Vec<Expr> = names.iter().map(|name| self.field(source, name)).collect();
+        let fields: Vec<Expr> = names.iter().map(|name| self.target.field(source, name)).collect();
         let columns = set.columns.iter().map(|column| column.id).zip(fields.clone()).collect();
         let compound = Some(Box::new(Compound { first, first_values, rest, fields }));
         let from = From { sources: vec![source], fields: names, compound, ..From::default() };
@@ -256,7 +250,7 @@ impl Writer {
                     || self.usage.traits_of(&with.definition)?.has(Traits::VOLATILE);
                 let mut text = String::new();
                 name.push_name(&mut text);
-                text.push_str(if once { self.as_materialized() } else { " AS " });
+                text.push_str(if once { self.target.as_materialized() } else { " AS " });
                 push_block(&mut text, |out| self.finish(out, select, &items));
                 (text, false)
             }
@@ -283,15 +277,10 @@ impl Writer {
         name.push_name(&mut text);
         let reference = std::mem::replace(&mut select.from.text, text.clone());
         let (body, alias) = reference.split_at(reference.len() - INDEXED_MARK_LEN);
-        text.extend([self.as_materialized(), body]);
+        text.extend([self.target.as_materialized(), body]);
         select.from.text.push_str(alias);
         owner.ctes.push(text);
         select
-    }
-
-    fn as_materialized(&self) -> &'static str {
-        // Spark has no such keyword, and never copies a CTE that it knows to be volatile.
-        if self.dialect == Dialect::Spark { " AS " } else { " AS MATERIALIZED " }
     }
 
     pub(super) fn recursive(&mut self, recursive: &Recursive) -> Result<Select> {
@@ -304,14 +293,19 @@ impl Writer {
 
     /// The definition of a recursive CTE.
     fn recursion(&mut self, recursive: &Recursive, name: SourceId) -> Result<String> {
-        if !recursive.all && self.dialect == Dialect::Spark {
-            return Err(self.unsupported("recursion with UNION", recursive.step.origin()));
+        if !recursive.all && !self.target.has(Feature::RecursiveUnion) {
+            return Err(self.target.unsupported("recursion with UNION", recursive.step.origin()));
         }
         let names = names_of(&recursive.columns);
         let (anchor, values) = self.branch(&recursive.anchor)?;
         let firsts =
             values.into_iter().zip(recursive.anchor.output().iter().zip(&recursive.columns));
-        let values = firsts.map(|(value, (own, column))| self.as_typed(value, own.ty, column.ty));
+        let values =
+            firsts.map(|(value, (own, column))| match self.target.source {
+        // An engine has taken the user's own first round as it is.
+        Some(_) => value,
+        None => self.target.as_typed(value, own.ty, column.ty),
+    });
         let items: Vec<Item> = names.iter().cloned().zip(values).collect();
         self.ctes.insert(recursive.id, (name, names));
         let (step, values) = self.branch(&recursive.step)?;
@@ -324,19 +318,6 @@ impl Writer {
             self.push_branch(out, step, &unnamed(values));
         });
         Ok(text)
-    }
-
-    /// A value of type `own` that PostgreSQL must take for one of type `column`, as the first of a
-    /// recursive column.
-    fn as_typed(&self, value: Expr, own: DataType, column: DataType) -> Expr {
-        let name = match column {
-            _ if !self.dialect.is_like_postgres() => return value,
-            DataType::Numeric if own != column => "NUMERIC",
-            DataType::Varchar(_) if value.text.starts_with('\'') => "TEXT",
-            _ => return value,
-        };
-        let text = format!("CAST({} AS {name})", value.text).into();
-        Expr { text, binding: Binding::Atom, traits: value.traits.without(Traits::FIELD) }
     }
 
     pub(super) fn cte_reference(&mut self, reference: &CteRef, rel: &Rel) -> Result<Select> {
@@ -401,4 +382,27 @@ fn names_of(columns: &[Attribute]) -> Vec<Arc<str>> {
 /// A select list whose names nothing reads.
 pub(super) fn unnamed(values: Vec<Expr>) -> Vec<Item> {
     values.into_iter().map(|value| (Arc::default(), value)).collect()
+}
+
+impl Target {
+    /// A column of a source.
+    fn field(&self, source: SourceId, name: &str) -> Expr {
+        let mut text = String::with_capacity(name.len() + 8);
+        source.push_qualifier(&mut text);
+        self.push_identifier(&mut text, name);
+        Expr { text: text.into(), binding: Binding::Atom, traits: Traits::FIELD | Traits::LOCAL }
+    }
+
+    /// A value of type `own` that PostgreSQL must take for one of type `column`, as the first of a
+    /// recursive column.
+    fn as_typed(&self, value: Expr, own: DataType, column: DataType) -> Expr {
+        let name = match column.finite() {
+            _ if !self.has_numeric() => return value,
+            DataType::Numeric if own.finite() != DataType::Numeric => "NUMERIC",
+            DataType::Varchar(_) if value.text.starts_with('\'') => "TEXT",
+            _ => return value,
+        };
+        let text = format!("CAST({} AS {name})", value.text).into();
+        Expr { text, binding: Binding::Atom, traits: value.traits.without(Traits::FIELD) }
+    }
 }

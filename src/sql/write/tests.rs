@@ -15,8 +15,10 @@ fn schema() -> Schema {
     Schema::from_ddl(TABLES, Dialect::Generic).unwrap()
 }
 
+/// A plan that does not remember its text, so that all of it is written anew.
 fn plan(sql: &str) -> Rel {
-    bind(sql, &schema(), Dialect::Generic).unwrap_or_else(|error| panic!("{error}: {sql}"))
+    let plan = bind(sql, &schema(), Dialect::Generic).unwrap_or_else(|error| panic!("{error}: {sql}"));
+    Rel::new(plan.kind().clone())
 }
 
 /// The plan's SQL on one line, after checking that it reads back.

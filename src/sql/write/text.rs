@@ -6,10 +6,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::identifier::{Taken, push_identifier};
-use super::unsupported;
+use super::identifier::Taken;
+use super::target::Target;
 use crate::Result;
-use crate::sql::Dialect;
+use crate::sql::dialect::spec::Parameters;
 use crate::tree::Origin;
 
 /// A line break.
@@ -77,6 +77,22 @@ fn split_mark(text: &str) -> Option<(&str, char, usize, &str)> {
         _ => 0,
     };
     Some((&text[..at], letter, index as usize, rest.as_str()))
+}
+
+/// `text` without its marks of layout, or `None` if it has others than qualifiers. Each qualifier comes
+/// with the length of what precedes it.
+pub(super) fn unmarked(mut text: &str) -> Option<(String, Vec<(usize, SourceId)>)> {
+    let (mut plain, mut qualifiers) = (String::new(), Vec::new());
+    while let Some((before, letter, index, rest)) = split_mark(text) {
+        plain.push_str(before);
+        match letter {
+            'q' => qualifiers.push((plain.len(), SourceId(index))),
+            's' | 'n' | '<' | '>' => {}
+            _ => return None,
+        }
+        text = rest;
+    }
+    Some((plain + text, qualifiers))
 }
 
 /// What follows the qualifier with which `text` starts, if it does.
@@ -173,7 +189,7 @@ impl Names {
     }
 
     /// The finished statement.
-    pub(super) fn render(&self, mut text: &str, dialect: Dialect) -> Result<String> {
+    pub(super) fn render(&self, mut text: &str, target: &Target) -> Result<String> {
         let mut out = String::with_capacity(text.len() * 3 / 2);
         let mut chosen: Vec<Arc<str>> = self.sources.iter().map(|s| s.wanted.clone()).collect();
         self.name_ctes(&mut chosen);
@@ -208,7 +224,7 @@ impl Names {
                 }
                 'q' if bare == Some(index) => {}
                 'q' => {
-                    push_name(&mut out, &chosen[index], dialect);
+                    push_name(&mut out, &chosen[index], target);
                     out.push('.');
                 }
                 'a' => {
@@ -219,14 +235,14 @@ impl Names {
                     };
                     if own != Some(&chosen[index]) {
                         out.push_str(" AS ");
-                        push_name(&mut out, &chosen[index], dialect);
+                        push_name(&mut out, &chosen[index], target);
                     }
                 }
-                'c' => push_name(&mut out, &chosen[index], dialect),
+                'c' => push_name(&mut out, &chosen[index], target),
                 '?' if anonymous => out.push('?'),
-                '?' if dialect == Dialect::Spark => {
+                '?' if target.spec.writing.parameters == Parameters::Positional => {
                     let what = "positional parameters that are repeated or out of order";
-                    return Err(unsupported(dialect, what, Origin::UNKNOWN));
+                    return Err(target.unsupported(what, Origin::UNKNOWN));
                 }
                 '?' => out.extend(["?", &index.to_string()]),
                 _ => out.push('\0'),
@@ -294,9 +310,9 @@ fn parameters_are_in_order(mut text: &str) -> bool {
 }
 
 /// Appends an identifier to finished text, in which a NUL is not doubled.
-fn push_name(out: &mut String, name: &str, dialect: Dialect) {
+fn push_name(out: &mut String, name: &str, target: &Target) {
     let start = out.len();
-    push_identifier(out, name, dialect);
+    target.push_identifier(out, name);
     if name.contains('\0') {
         let single = out.split_off(start).replace("\0\0", "\0");
         out.push_str(&single);

@@ -2,8 +2,8 @@
 
 use super::write;
 use crate::plan::{
-    AggFunc, Attribute, DataType, Func, Named, Op, Rel, RelKind, RexKind, UserFunction, Value,
-    Volatility, WindowCall, WindowFunc,
+    AggFunc, Attribute, DataType, Func, Named, Op, Rel, RelKind, RexKind, Shape, UserFunction,
+    Value, Volatility, WindowCall, WindowFunc,
 };
 use crate::sql::Dialect;
 use crate::tree::{Origin, TreeNode};
@@ -36,13 +36,14 @@ const SHARED: &[&str] = &[
 ///
 /// [`Error::Unsupported`] if the plan calls such a function, or as [`write()`] does.
 pub fn translate(plan: &Rel, from: Dialect, to: Dialect) -> Result<String> {
-    let engine = |dialect| if dialect == Dialect::Generic { Dialect::Postgres } else { dialect };
-    if engine(from) != engine(to) {
+    if from.spec().engine.is_some_and(|engine| Some(engine) != to.spec().engine) {
         for (function, origin) in plan.preorder_with_subqueries().flat_map(functions) {
             let name = function.name.as_str();
             let shared = SHARED.iter().any(|shared| shared.eq_ignore_ascii_case(name));
             if function.syntax().is_some()
-                || (function.volatility != Volatility::Undeclared && !shared)
+                || (!shared
+                    && (function.volatility != Volatility::Undeclared
+                        || !from.builtins(name).is_empty()))
             {
                 let name = name.replace("{}", "…");
                 let message = format!("`{name}` of {from} has no known equivalent in {to}");
@@ -53,7 +54,7 @@ pub fn translate(plan: &Rel, from: Dialect, to: Dialect) -> Result<String> {
             let message = format!("{what} means something else in {to} than in {from}");
             return Err(Error::Unsupported(message, origin));
         }
-        if to.is_like_postgres() {
+        if to.spec().conversions.infers_parameters {
             plan.require_one_type_per_parameter()?;
         }
     }
@@ -67,7 +68,7 @@ fn unportable(rel: &Rel) -> Option<(&'static str, Origin)> {
             && matches!(&call.value.args[..], [value, _, _]
                 if value.ty() != call.attribute.ty && !value.ty().is_string())
     };
-    let has_fraction = |column: &Attribute| column.ty == DataType::Numeric;
+    let has_fraction = |column: &Attribute| column.ty.finite() == DataType::Numeric;
     match rel.kind() {
         RelKind::Recursive(recursive) if recursive.columns.iter().any(has_fraction) => {
             return Some(("a recursive column of decimals", rel.origin()));
@@ -81,11 +82,14 @@ fn unportable(rel: &Rel) -> Option<(&'static str, Origin)> {
         let RexKind::Call(op, args) = rex.kind() else { return None };
         let is_epoch =
             || matches!(args[0].as_literal(), Some(Value::String(it)) if &**it == "epoch");
-        let what = match (op, args.last()?.ty(), rex.ty()) {
-            (Op::Cast, _, DataType::Other(it)) if it.name.as_str().starts_with("CHAR(") => {
+        let what = match (op, args.last()?.ty(), rex.ty().finite()) {
+            (Op::Cast, _, DataType::Other(it)) if matches!(it.shape, Shape::Padded(_)) => {
                 "a cast to CHAR"
             }
             (Op::Cast, DataType::Real, DataType::Decimal(..)) => "a cast of REAL to DECIMAL",
+            (Op::Func(Func::UnicodeUpper | Func::UnicodeLower), ..) => {
+                "the case of letters beyond ASCII"
+            }
             (Op::Func(Func::Extract), DataType::Interval, _) if is_epoch() => "an interval's epoch",
             _ => return None,
         };

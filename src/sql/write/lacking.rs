@@ -1,50 +1,31 @@
-//! What Spark lacks, in terms of what it has.
+//! What an engine lacks, in terms of what it has.
 
+use super::Writer;
 use super::cast::exact_under_double;
 use super::expression::{Binding, Draft, Expr, Traits};
 use super::select::Select;
+use super::target::Target;
 use super::usage::Reads;
-use super::{Writer, unsupported};
 use crate::Result;
 use crate::plan::{
     AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Filter, Named, Op, Project, Rel,
     RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, With,
 };
-use crate::sql::Dialect;
-use crate::sql::types::{spark_result, spark_type};
+use crate::sql::dialect::spec::Feature;
+use crate::sql::types::digits_of_constant;
 
 impl Writer {
-    /// The sort keys of `select` that are not among `values`, but that Spark finds only there.
-    pub(super) fn keys_to_select<'a>(
-        &self,
-        select: &Select,
-        values: impl Iterator<Item = &'a Expr> + Clone,
-    ) -> Vec<Expr> {
-        let calls = Traits::WINDOW | Traits::AGGREGATE;
-        let keys = select.order.iter().map(|key| &key.value).filter(|key| {
-            self.dialect == Dialect::Spark
-                && key.has(calls)
-                && !values.clone().any(|value| value.is_same(key))
-        });
-        keys.cloned().collect()
-    }
-
-    /// Spark's HAVING does not always find the keys of grouping sets.
-    pub(super) fn lacks_having(&self, select: &Select) -> bool {
-        self.dialect == Dialect::Spark && select.group.as_ref().is_some_and(|it| it.sets.is_some())
-    }
-
-    /// Whether an operator reads an enclosing query's columns, which Spark refuses in the select list
+    /// Whether an operator reads an enclosing query's columns, which the engine refuses in the select list
     /// of an aggregate.
     pub(super) fn lacks_outer_columns(&self, select: &Select, reads: &Reads) -> bool {
-        self.dialect == Dialect::Spark
+        !self.target.has(Feature::FullResolution)
             && select.group.is_some()
             && self.usage.references(reads).any(|(id, _)| !select.columns.contains_key(&id))
     }
 
     /// Notes the IN subqueries that decide whether `condition` is TRUE, but not whether it is NULL.
     pub(super) fn note_tested(&mut self, condition: &Rex) {
-        if self.dialect != Dialect::Spark || !condition.has_subquery() {
+        if self.target.spec.meaning.in_can_be_null == Some(true) || !condition.has_subquery() {
             return;
         }
         let mut pending = vec![condition];
@@ -57,9 +38,10 @@ impl Writer {
         }
     }
 
-    /// Appends a quotient of integers, or arithmetic on dates or decimals, which have other types in Spark.
+    /// Appends a quotient of integers, or arithmetic on dates or decimals, which have other types where
+    /// a constant has only the digits that it needs.
     /// `None` for any other.
-    pub(super) fn push_spark_arithmetic(
+    pub(super) fn push_converted_arithmetic(
         &mut self,
         out: &mut Draft,
         op: Op,
@@ -73,23 +55,25 @@ impl Writer {
             (BigInt, Date) => arg.clone().cast_to(Integer),
             _ => arg.clone(),
         };
-        Ok(Some(match (left.ty(), right.ty()) {
+        Ok(Some(match (left.ty().finite(), right.ty().finite()) {
             (Double, Double) if op == Op::Divide => {
                 let whole = |arg| exact_under_double(arg).filter(|plain| plain.ty().is_integer());
                 let Some((left, right)) = whole(left).zip(whole(right)) else { return Ok(None) };
                 self.push_infix(out, op, &[left, right])?
             }
-            (Date, Date) => {
+            (Date, Date) if !self.target.has(Feature::DateDifference) => {
                 let start = out.text.len();
                 let binding = self.push_named(out, "DATEDIFF", args)?;
-                self.retype(out, (start, binding), Integer, rex.ty())?
+                self.target.retype(out, (start, binding), Integer, rex.ty())?
             }
             (Date, _) | (_, Date) => {
                 self.push_infix(out, op, &[converted(left), converted(right)])?
             }
             (Decimal(..), Decimal(..) | Integer) | (Integer, Decimal(..)) => {
                 let operands = [left, right].map(|arg| self.as_written(arg));
-                let Some(args) = beside_decimal(op, operands, rex.ty()) else { return Ok(None) };
+                let Some(args) = beside_decimal(&self.target, op, operands, rex.ty()) else {
+                    return Ok(None);
+                };
                 self.push_infix(out, op, &args)?
             }
             _ => return Ok(None),
@@ -99,17 +83,24 @@ impl Writer {
 
 /// The operands of decimal arithmetic of type `ty`, if a whole constant needs another spelling: bare,
 /// it has only the digits that it needs.
-fn beside_decimal(op: Op, mut operands: [Rex; 2], ty: DataType) -> Option<[Rex; 2]> {
+fn beside_decimal(
+    target: &Target,
+    op: Op,
+    mut operands: [Rex; 2],
+    ty: DataType,
+) -> Option<[Rex; 2]> {
     let is_whole = |rex: &Rex| matches!(rex.ty(), DataType::Integer | DataType::Decimal(_, 0));
     let at = operands.iter().rposition(|rex| rex.as_literal().is_some() && is_whole(rex))?;
     let (constant, types) = (operands[at].clone(), operands.each_ref().map(Rex::ty));
     let bare =
         Some(constant.clone().cast_to(DataType::Integer)).filter(|it| it.as_literal().is_some())?;
-    let result = |types| spark_result(op, types).map(|(ty, _)| ty);
+    let result = |types: [DataType; 2]| {
+        target.type_of(op, &types.map(|ty| Rex::literal(Value::Null, ty)), DataType::Numeric)
+    };
     let mut narrow = types;
-    narrow[at] = spark_type(&bare);
-    let shrinks =
-        result(narrow) != result(types) && (ty == DataType::Numeric || result(types) == Some(ty));
+    narrow[at] = digits_of_constant(&bare);
+    let shrinks = result(narrow) != result(types)
+        && (ty.finite() == DataType::Numeric || result(types) == ty);
     operands[at] = match constant.ty() {
         DataType::Integer if shrinks => Rex::call(Op::Cast, vec![constant], DataType::Integer),
         _ if narrow == types && types[1 - at] != DataType::Integer => bare,
@@ -118,10 +109,10 @@ fn beside_decimal(op: Op, mut operands: [Rex; 2], ty: DataType) -> Option<[Rex; 
     Some(operands)
 }
 
-/// `operands op ANY (plan)`, or its negation, under three-valued logic.
-pub(super) fn any_by_exists(op: Op, operands: &[Rex], plan: &Rel, negated: bool) -> Result<Rex> {
+/// `operands op ANY (plan)`, or its negation, under three-valued logic; `None` if it is volatile.
+pub(super) fn any_by_exists(op: Op, operands: &[Rex], plan: &Rel, negated: bool) -> Option<Rex> {
     if plan.is_volatile() || operands.iter().any(Rex::is_volatile) {
-        return Err(unsupported(Dialect::Spark, "a volatile ANY or ALL", plan.origin()));
+        return None;
     }
     let test = |op, args| Rex::call(op, args, DataType::Boolean);
     let pairs = operands.iter().zip(plan.output());
@@ -131,7 +122,7 @@ pub(super) fn any_by_exists(op: Op, operands: &[Rex], plan: &Rel, negated: bool)
         let rows = Rel::new(RelKind::Filter(Filter { input: plan.clone(), condition }));
         Rex::new(RexKind::Subquery(SubqueryKind::Exists, Vec::new(), rows), DataType::Boolean)
     };
-    Ok(test(
+    Some(test(
         Op::Case,
         vec![
             exists(matches.clone()),
@@ -144,7 +135,7 @@ pub(super) fn any_by_exists(op: Op, operands: &[Rex], plan: &Rel, negated: bool)
 }
 
 /// Grouping sets with each empty set as an aggregate of its own, or `None` if they need no help:
-/// Spark gives an empty set no row when there is no input.
+/// some engines give an empty set no row when there is no input.
 pub(super) fn split_empty_sets(aggregate: &Aggregate) -> Option<Rel> {
     let sets = aggregate.grouping_sets.as_ref().filter(|sets| sets.len() > 1)?;
     let (empty, others): (Vec<_>, Vec<_>) = sets.iter().cloned().partition(Vec::is_empty);
@@ -199,4 +190,27 @@ fn grand_total(aggregate: Aggregate) -> Rel {
         columns,
         alias: None,
     }))
+}
+
+impl Target {
+    /// The sort keys of `select` that are not among `values`, but that the engine finds only there.
+    pub(super) fn keys_to_select<'a>(
+        &self,
+        select: &Select,
+        values: impl Iterator<Item = &'a Expr> + Clone,
+    ) -> Vec<Expr> {
+        let calls = Traits::WINDOW | Traits::AGGREGATE;
+        let keys = select.order.iter().map(|key| &key.value).filter(|key| {
+            !self.has(Feature::FullResolution)
+                && key.has(calls)
+                && !values.clone().any(|value| value.is_same(key))
+        });
+        keys.cloned().collect()
+    }
+
+    /// Whether HAVING may not find the keys of these grouping sets.
+    pub(super) fn lacks_having(&self, select: &Select) -> bool {
+        !self.has(Feature::FullResolution)
+            && select.group.as_ref().is_some_and(|it| it.sets.is_some())
+    }
 }

@@ -1,0 +1,61 @@
+//! What binding finds out about a statement as a whole.
+
+use std::cell::Cell;
+
+use crate::Result;
+use crate::plan::{Rel, Rex};
+use crate::sql::limits;
+use crate::tree::{TreeNode, grow};
+
+#[derive(Default)]
+pub(super) struct Findings {
+    /// How many nodes were copied so far.
+    copies: Cell<usize>,
+    pub(super) dispute: Cell<Option<&'static str>>,
+    pub(super) passes_whole: Cell<bool>,
+}
+
+impl Findings {
+    /// Notes a construct on which engines disagree.
+    pub(super) fn dispute(&self, what: &'static str) {
+        self.dispute.set(self.dispute.get().or(Some(what)));
+    }
+
+    /// Notes that no plan is sure to mean what the statement does, so that only its text stands for it.
+    pub(super) fn pass_whole(&self) {
+        self.passes_whole.set(true);
+    }
+
+    /// A second use of an expression. Later passes see the plan as a tree, so uses of uses are
+    /// counted: they could make it exponentially large.
+    pub(super) fn reuse(&self, expr: &Rex) -> Result<Rex> {
+        if expr.is_volatile() {
+            self.pass_whole();
+        }
+        self.count_expr(expr)?;
+        Ok(expr.clone())
+    }
+
+    fn count_expr(&self, expr: &Rex) -> Result<()> {
+        for node in expr.preorder() {
+            self.count(1)?;
+            if let Some(plan) = node.subquery() {
+                grow(|| self.count_plan(plan))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn count_plan(&self, plan: &Rel) -> Result<()> {
+        for node in plan.preorder() {
+            self.count(1)?;
+            node.expressions().try_for_each(|expr| self.count_expr(expr))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn count(&self, nodes: usize) -> Result<()> {
+        self.copies.set(self.copies.get() + nodes);
+        limits::COPIES.check(self.copies.get(), Default::default())
+    }
+}

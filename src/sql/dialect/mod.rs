@@ -1,0 +1,75 @@
+//! The SQL dialects. Each is one [`Spec`], and nothing else names one: the parser, the binder and the
+//! writer ask its questions. A plan means the same whichever it was read in.
+
+mod builtins;
+mod duckdb;
+mod generic;
+mod portable;
+mod postgres;
+mod spark;
+pub(super) mod spec;
+
+use std::fmt;
+use std::str::FromStr;
+
+pub(super) use self::builtins::{Builtin, Kind};
+use self::spec::Spec;
+use crate::tree::Origin;
+use crate::{Error, Result};
+
+/// Whose SQL a text is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// No engine in particular: lenient parsing, and nothing assumed on which the engines disagree.
+    #[default]
+    Portable,
+    /// Lenient parsing, with the meaning of PostgreSQL in the C locale. Names ignore case.
+    Generic,
+    /// PostgreSQL.
+    Postgres,
+    /// DuckDB.
+    DuckDb,
+    /// Spark SQL in ANSI mode.
+    Spark,
+}
+
+impl Dialect {
+    /// Every dialect.
+    pub const ALL: &[Self] =
+        &[Self::Portable, Self::Generic, Self::Postgres, Self::DuckDb, Self::Spark];
+
+    /// The dialect's name on the command line.
+    pub fn name(self) -> &'static str {
+        self.spec().name
+    }
+
+    pub(super) fn spec(self) -> &'static Spec {
+        match self {
+            Self::Portable => &portable::SPEC,
+            Self::Generic => &generic::SPEC,
+            Self::Postgres => &postgres::SPEC,
+            Self::DuckDb => &duckdb::SPEC,
+            Self::Spark => &spark::SPEC,
+        }
+    }
+}
+
+impl fmt::Display for Dialect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Dialect {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let wanted = if name.eq_ignore_ascii_case("postgresql") { "postgres" } else { name };
+        Self::ALL.iter().copied().find(|d| d.name().eq_ignore_ascii_case(wanted)).ok_or_else(|| {
+            let names: Vec<_> = Self::ALL.iter().map(|dialect| dialect.name()).collect();
+            let message = format!("unknown dialect `{name}`: use one of {}", names.join(", "));
+            Error::Name(message, Origin::UNKNOWN)
+        })
+    }
+}
