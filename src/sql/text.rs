@@ -53,13 +53,13 @@ impl<'s> Cursor<'s> {
         for span in &own.spans {
             let gap = self.take_until(span.start);
             let is_blank = gap.contains([' ', '\n', '\r']);
-let mut gap = if own.bytes.is_empty() { "" } else { gap }.chars().peekable();
+            let mut gap = if own.bytes.is_empty() { "" } else { gap }.chars().peekable();
             while let Some(next) = gap.next() {
                 own.text.push(match next {
                     '\r' if gap.peek() == Some(&'\n') => continue,
                     '\r' => '\n',
                     '\u{feff}' | '\u{200b}' | '\u{1a}' if is_blank => continue,
-'\u{feff}' | '\u{200b}' | '\u{1a}' => ' ',
+                    '\u{feff}' | '\u{200b}' | '\u{1a}' => ' ',
                     _ if !next.is_ascii() && next.is_whitespace() => ' ',
                     _ => next,
                 });

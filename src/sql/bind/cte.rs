@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
-
+use super::Binder;
 use super::naming::number_repeats;
 use super::order::Tail;
 use super::set_op::with_values;
-use super::Binder;
 use crate::plan::{
     Attribute, CteId, CteRef, DataType, Recursive, Rel, RelKind, Rex, SetKind, With,
 };

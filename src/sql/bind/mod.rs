@@ -120,7 +120,6 @@ fn bind_tokens(
         let plan = if findings.passes_whole.get() || has_several_types {
             whole(&plan, parse::tokens(parser))
         } else {
-            
             let used = plan.parameters();
             unused.retain(|name| !used.contains_key(name));
             let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);

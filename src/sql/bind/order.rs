@@ -2,7 +2,6 @@
 
 use sqlparser::ast::{self, Expr, LimitClause, OrderByKind, OrderByOptions, OrderBySort};
 
-
 use super::scope::{Level, Scope};
 use super::select::{Output, as_output};
 use super::typer::{Typer, as_integer};

@@ -14,7 +14,8 @@ use super::typer::Typer;
 use super::{Binder, computed, filter, project};
 use crate::Result;
 use crate::plan::{
-    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey, Window,
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey,
+    Window,
 };
 use crate::sql::limits;
 use crate::sql::names::{cover, invalid, unsupported};

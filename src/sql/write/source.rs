@@ -300,12 +300,11 @@ impl Writer {
         let (anchor, values) = self.branch(&recursive.anchor)?;
         let firsts =
             values.into_iter().zip(recursive.anchor.output().iter().zip(&recursive.columns));
-        let values =
-            firsts.map(|(value, (own, column))| match self.target.source {
-        // An engine has taken the user's own first round as it is.
-        Some(_) => value,
-        None => self.target.as_typed(value, own.ty, column.ty),
-    });
+        let values = firsts.map(|(value, (own, column))| match self.target.source {
+            // An engine has taken the user's own first round as it is.
+            Some(_) => value,
+            None => self.target.as_typed(value, own.ty, column.ty),
+        });
         let items: Vec<Item> = names.iter().cloned().zip(values).collect();
         self.ctes.insert(recursive.id, (name, names));
         let (step, values) = self.branch(&recursive.step)?;
