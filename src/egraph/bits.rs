@@ -25,8 +25,7 @@ macro_rules! bits {
 bits! {
     /// Something that can raise an error. A proof takes arithmetic for unbounded.
     FALLIBLE 0
-    /// An opaque plan that must run as often as it did.
-    VOLATILE 1
+
     /// A limit or window that may pick among tied rows.
     TIES 2
     SUBQUERY 3

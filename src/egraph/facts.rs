@@ -316,9 +316,6 @@ impl Graph {
     /// The ways in which running an operator twice may give two results.
     pub fn hazards(&self, operator: &Operator) -> Bits {
         let ties = match &operator.head {
-            Head::Opaque(index) if self.opaques[*index as usize].volatile => {
-                return Bits::VOLATILE | Bits::FALLIBLE;
-            }
             Head::Opaque(index)
                 if super::encode::may_pick_ties(&self.opaques[*index as usize].rel) =>
             {

@@ -123,7 +123,6 @@ pub(crate) struct Opaque {
     pub closed: Rel,
     /// The enclosing plan's columns that it reads: its class's parameters.
     pub params: Vec<Attribute>,
-    pub volatile: bool,
 }
 
 pub(crate) struct Graph {
@@ -335,7 +334,7 @@ impl Graph {
         let class = self.find(class);
         let data = self.class(class);
         let (key, operands) = (data.key, args.len() - data.params.len());
-        let mut bits = data.bits & (Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES);
+        let mut bits = data.bits & (Bits::FALLIBLE | Bits::TIES);
         let mut ty = DataType::Boolean;
         if kind == SubqueryKind::Scalar {
             ty = data.facts.types[0];

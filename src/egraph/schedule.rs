@@ -358,9 +358,7 @@ impl Graph {
                 self.unite_rows(id, member);
             } else {
                 self.profile.count(id).searches += 1;
-                // Only filters may move in a plan with a volatile part: they neither copy nor drop it.
-                let may_copy = self.class(class).bits.meets(Bits::VOLATILE) && !rule.is_under();
-                if rule.can_match(&self.member(member).operator) && !may_copy {
+                if rule.can_match(&self.member(member).operator) {
                     self.fire(id, member);
                 }
             }

@@ -5,14 +5,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::egraph::term::hash_of;
 use crate::plan::range::Ranges;
-use crate::plan::{
-    Attribute, CteId, ExprId, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind, pattern,
-};
+use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind};
 use crate::tree::{TreeNode, grow};
 
-/// Whether `new` makes the volatile calls that `old` makes, and reads the same fences.
-pub(super) fn keeps_calls(old: &Rel, new: &Rel) -> bool {
-    volatile_calls(old, false) == volatile_calls(new, false) && outer_ctes(old) == outer_ctes(new)
+/// Whether `new` no longer reads a CTE from around it. That is a fence, or makes volatile calls.
+pub(super) fn drops_cte(old: &Rel, new: &Rel) -> bool {
+    let kept = new.free_ctes();
+    old.free_ctes().iter().any(|(_, read)| kept.iter().all(|(_, other)| other.id != read.id))
 }
 
 /// Whether an engine could run something of `new` that can fail on rows that `old` keeps from it.
@@ -22,40 +21,6 @@ pub(super) fn exposes_failure(old: &Rel, new: &Rel) -> bool {
         let known = Exposure::of(old);
         exposed.into_iter().any(|it| !known.contains(&it) && !known.contains(&(it.0, false)))
     }
-}
-
-/// How many operators with volatile calls run once, and how many as often as an engine sees fit.
-fn volatile_calls(rel: &Rel, on_demand: bool) -> [usize; 2] {
-    let mut counts = [0; 2];
-    if !rel.is_volatile() {
-        return counts;
-    }
-    counts[usize::from(on_demand)] += usize::from(rel.makes_volatile_call());
-    let probes = match rel.kind() {
-        RelKind::Join(join) => matches!(join.kind, JoinKind::Semi | JoinKind::Anti),
-        kind => matches!(kind, RelKind::Correlate(_)),
-    };
-    let inputs = rel.children().enumerate().map(|(at, it)| (it, on_demand || probes && at == 1));
-    for (input, on_demand) in inputs.chain(rel.inner_children().map(|plan| (plan, true))) {
-        let below = grow(|| volatile_calls(input, on_demand));
-        counts = [0, 1].map(|at| counts[at] + below[at]);
-    }
-    counts
-}
-
-/// The CTEs that a plan reads but does not define. They are fences, or make volatile calls.
-fn outer_ctes(plan: &Rel) -> FxHashSet<CteId> {
-    let (mut defined, mut read) = (Vec::new(), FxHashSet::default());
-    let has_any = plan.tree_pattern_bits().contains(pattern::CTE);
-    for rel in plan.preorder_with_subqueries().take_while(|_| has_any) {
-        match rel.kind() {
-            RelKind::With(with) => defined.push(with.id),
-            RelKind::Recursive(recursive) => defined.push(recursive.id),
-            RelKind::CteRef(cte) if !defined.contains(&cte.id) => drop(read.insert(cte.id)),
-            _ => {}
-        }
-    }
-    read
 }
 
 /// A hash of a table and one of its columns, and whether the column is read through a grouping key.

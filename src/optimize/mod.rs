@@ -27,9 +27,6 @@ use crate::{Error, Result};
 /// The steps that exact join enumeration may take for one query.
 const JOIN_BUDGET: usize = 120_000;
 
-/// How many operators may be set aside to optimize the plans below them.
-const RETRIES: usize = 12;
-
 /// How to optimize.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
@@ -96,7 +93,6 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         walker,
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
-        retries: RETRIES,
 
         stop: Stop::Saturated,
         rules: IndexSet::new(),
@@ -152,14 +148,14 @@ fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
     plan.preorder_with_subqueries().filter_map(name).collect()
 }
 
-/// One call of [`optimize`]. A plan with volatile operators takes an e-graph for each part between them.
+/// One call of [`optimize`]. A plan with opaque operators takes an e-graph for each part between them.
 struct Run<'a> {
     options: &'a OptimizeOptions,
 
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
-    retries: usize,
+
     stop: Stop,
     rules: IndexSet<String>,
 }
@@ -197,36 +193,24 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        let is_unwritable = extracted.has_untyped_null
+        let is_refused = extracted.has_untyped_null
+            || audit::drops_cte(plan, &extracted.plan)
             || audit::exposes_failure(plan, &extracted.plan)
             || spelling::has_distant_date(&extracted.plan);
-        if is_unwritable || !extracted.exact || graph.progress.declined {
+        if is_refused || !extracted.exact || graph.progress.declined {
             self.stopped(Stop::Heuristic);
         }
         if graph.saw_failing_constant {
             extracted.plan = constants::defer_failures(&extracted.plan, plan);
         }
-        if !audit::keeps_calls(plan, &extracted.plan) {
-            self.stopped(Stop::Heuristic);
-            self.rules.truncate(known);
-            return self.piecewise(plan);
-        }
-        if is_unwritable || self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
+
+        if is_refused || self.walker.visit(&extracted.plan).cost > self.walker.visit(plan).cost {
             self.rules.truncate(known);
             return Ok(plan.clone());
         }
         let rules = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
         self.rules.extend(rules.map(|rule| rule.to_string()));
         Ok(extracted.plan.with_origin(plan.origin()))
-    }
-
-    /// The plan with its top operator as it is, and the plans below that optimized.
-    fn piecewise(&mut self, plan: &Rel) -> Result<Rel> {
-        let Some(retries) = self.retries.checked_sub(1) else { return Ok(plan.clone()) };
-        self.retries = retries;
-        let new = grow(|| self.inside(&plan.with_kept_orders(true)))?;
-        let pays = self.walker.visit(&new).cost <= self.walker.visit(plan).cost;
-        Ok(if pays && !audit::exposes_failure(plan, &new) { new } else { plan.clone() })
     }
 
     /// An operator that the e-graph keeps as it is, with the plans below it optimized.

@@ -104,7 +104,7 @@ impl Graph {
                     && self.find(it.class) == self.find(inner.class)
                     && !twins.contains(&it.label)
             };
-            let repeatable = !self.class(inner.class).bits.meets(Bits::VOLATILE | Bits::TIES);
+            let repeatable = !self.class(inner.class).bits.meets(Bits::TIES);
             let twin =
                 block.body.inputs.iter().find(is_twin).filter(|_| is_factor(inner) && repeatable);
             twins.push(twin.filter(|twin| twin.label != input.label)?.label);

@@ -57,7 +57,7 @@ impl Graph {
 
     fn is_movable(&self, term: Term) -> bool {
         use super::bits::Bits;
-        !self.terms.has(term, Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES)
+        !self.terms.has(term, Bits::FALLIBLE | Bits::TIES)
     }
 
     /// The aggregate with these groups that an input without arguments reads, with fresh labels.

@@ -39,7 +39,7 @@ impl Graph {
         };
         let labels: Vec<_> =
             block.body.inputs.iter().filter(|it| is_factor(it)).map(|it| it.label).collect();
-        let hazards = Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES;
+        let hazards = Bits::FALLIBLE | Bits::TIES;
         let mut source = block.body.clone();
         source.inputs.iter().find(|input| is_target(self, input))?;
         source.inputs.retain(is_factor);
@@ -80,9 +80,7 @@ impl Graph {
     fn reduced(&mut self, body: &Body, input: &Input, source: &Input) -> Option<Relation> {
         self.table_of(source.class)?;
         let filter = self.own_conjuncts(body, source);
-        if filter.is_empty()
-            || self.class(source.class).bits.meets(Bits::FALLIBLE | Bits::VOLATILE | Bits::TIES)
-        {
+        if filter.is_empty() || self.class(source.class).bits.meets(Bits::FALLIBLE | Bits::TIES) {
             return None;
         }
         let conjuncts = [&body.filter[..], &input.on].concat();

@@ -20,7 +20,7 @@ impl Graph {
 
     /// Whether two inputs read the same rows.
     pub(super) fn read_alike(&self, a: &Input, b: &Input) -> bool {
-        let may_differ = if self.proving() { Bits::VOLATILE } else { Bits::VOLATILE | Bits::TIES };
+        let may_differ = if self.proving() { Bits::NONE } else { Bits::TIES };
         a.label != b.label
             && a.class == b.class
             && a.args == b.args

@@ -100,7 +100,7 @@ impl Sites {
         if is_guarded {
             return None;
         }
-        let rel = split_filter(rel).unwrap_or_else(|| rel.clone());
+        let rel = split_filter(rel, Rex::is_volatile).unwrap_or_else(|| rel.clone());
         let (is_filter, mut calls) = (matches!(rel.kind(), RelKind::Filter(_)), Vec::new());
         let rest = rel.map_expressions(|rex| match is_filter {
             true => Rex::and(rex.conjuncts().iter().map(|it| self.lift(it, &rel, &mut calls))),

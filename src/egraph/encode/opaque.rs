@@ -10,6 +10,7 @@ use crate::Result;
 use crate::plan::{
     AggFunc, Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, RexKind, WindowFunc, With,
 };
+use crate::tree::TreeNode;
 
 impl Encoder<'_> {
     /// How often the body of a `With` reads it.
@@ -27,7 +28,8 @@ impl Encoder<'_> {
     fn must_stay(&mut self, rel: &Rel) -> bool {
         let optimizing = !self.graph.proving();
         match rel.kind() {
-            _ if rel.is_kept() || (optimizing && rel.is_fence()) => true,
+            // Any change above a volatile call may change the rows that an engine makes it on.
+            _ if rel.is_kept() || (optimizing && (rel.is_fence() || rel.is_volatile())) => true,
             RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
             RelKind::SetOp(_) if !optimizing => {
                 untyped::conversions(rel).iter().any(|(_, types)| types.is_none())
@@ -35,7 +37,7 @@ impl Encoder<'_> {
             RelKind::SetOp(_) | RelKind::Values(_) if !untyped::conversions(rel).is_empty() => true,
             RelKind::CteRef(reference) => !self.ctes.iter().any(|cte| cte.with.id == reference.id),
             RelKind::With(with) if optimizing => {
-                rel.is_volatile() || (self.reads_of(with) > 1 && may_pick_ties(&with.definition))
+                self.reads_of(with) > 1 && may_pick_ties(&with.definition)
             }
 
             _ => rel.makes_volatile_call(),
@@ -47,7 +49,9 @@ impl Encoder<'_> {
         if !self.must_stay(rel) {
             return Ok(None);
         }
-        let mut rel = split_filter(rel).unwrap_or_else(|| rel.clone());
+        // A call may guard what can fail.
+        let stays = |rex: &Rex| rex.is_volatile() || rex.exists(|part| part.effects().can_fail());
+        let mut rel = split_filter(rel, stays).unwrap_or_else(|| rel.clone());
         for cte in self.ctes.iter().rev() {
             if cte_reads(&rel).any(|id| id == cte.with.id) {
                 rel = Rel::new(RelKind::With(With { body: rel, ..cte.with.clone() }));
@@ -58,11 +62,10 @@ impl Encoder<'_> {
             .iter()
             .map(|column| self.term(&Rex::column(column)))
             .collect::<Result<Vec<Term>>>()?;
-        let volatile = !self.graph.proving() && rel.is_volatile();
+
         let closed = closed(&rel);
         let is_same = |&index: &usize| {
-            !volatile
-                && !self.leaves.contains(&index)
+            !self.leaves.contains(&index)
                 && self.graph.opaques[index].closed.canonicalized() == closed.canonicalized()
         };
         let count = self.graph.opaques.len();
@@ -70,7 +73,7 @@ impl Encoder<'_> {
         self.leaves.extend(rel.is_volatile().then_some(index));
         let types: Vec<DataType> = args.iter().map(|&arg| self.graph.terms.ty(arg)).collect();
         if index == count {
-            self.graph.opaques.push(Opaque { rel, closed, params, volatile });
+            self.graph.opaques.push(Opaque { rel, closed, params });
         }
         let member = self
             .graph
@@ -116,14 +119,15 @@ pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
     })
 }
 
-/// A filter with its volatile conjuncts above the others, which can then still be optimized.
-pub(super) fn split_filter(rel: &Rel) -> Option<Rel> {
+/// A filter that makes a volatile call as two. The conjuncts that need not stay with the call go below
+/// it, where rules still see them.
+pub(super) fn split_filter(rel: &Rel, stays: impl Fn(&Rex) -> bool) -> Option<Rel> {
     let RelKind::Filter(filter) = rel.kind() else { return None };
-    let (volatile, others): (Vec<Rex>, Vec<Rex>) =
-        filter.condition.conjuncts().into_iter().cloned().partition(Rex::is_volatile);
+    (filter.condition.is_volatile() && !rel.is_kept()).then_some(())?;
+    let (above, below): (Vec<Rex>, Vec<Rex>) =
+        filter.condition.conjuncts().into_iter().cloned().partition(stays);
     let filtered = |input: Rel, conjuncts| {
         rel.with_kind(RelKind::Filter(Filter { input, condition: Rex::and(conjuncts) }))
     };
-    (!others.is_empty() && !volatile.is_empty() && !rel.is_kept())
-        .then(|| filtered(filtered(filter.input.clone(), others), volatile))
+    (!below.is_empty()).then(|| filtered(filtered(filter.input.clone(), below), above))
 }

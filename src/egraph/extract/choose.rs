@@ -10,7 +10,7 @@ use std::collections::BinaryHeap;
 use super::{Candidate, Extractor};
 use crate::cost::{MAX_ROWS, Work};
 use crate::egraph::bits::Bits;
-use crate::egraph::language::Head;
+
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -148,9 +148,7 @@ impl Extractor<'_> {
                 let (store, load) = self.sharing_costs(group);
                 let pays = alone[group] + store + runs[group] * load < runs[group] * alone[group];
                 let safe = !lazy[group] || !class.bits.meets(Bits::FALLIBLE);
-                let volatile = matches!(candidate.operator.head, Head::Opaque(at)
-                    if self.context.opaques[at as usize].is_volatile());
-                if volatile || pays && safe && !candidate.children.is_empty() {
+                if pays && safe && !candidate.children.is_empty() {
                     choice.cost += store + runs[group] * load;
                     (choice.shared[group], choice.uses[group], runs[group]) = (true, 1.0, 1.0);
                 }

@@ -2,7 +2,7 @@
 
 use super::super::bits::Bits;
 use super::super::graph::{Graph, MemberId};
-use super::super::language::{Head, Operator, Role};
+use super::super::language::{Grouping, Head, Operator, Role};
 use super::super::profile::RuleId;
 use super::super::simplify::Reading;
 use super::super::term::{Kind, Term};
@@ -11,10 +11,6 @@ use super::matcher::{Firing, has_shape};
 use super::value::Val;
 
 impl Rule {
-    pub fn is_under(&self) -> bool {
-        matches!(self.pattern(), Expr::Form(Form::Relational(Shape::Under), _))
-    }
-
     /// Whether the left side's outermost form can match this operator.
     pub fn can_match(&self, operator: &Operator) -> bool {
         match self.pattern() {
@@ -125,8 +121,11 @@ impl Graph {
                 });
             }
             Shape::Under => {
+                // The input of grouping sets is never replaced.
+                let is_pinned =
+                    matches!(top.head, Head::Aggregate { grouping: Grouping::Sets(_), .. });
                 let _ = top.body.inputs.iter().enumerate().any(|(index, input)| {
-                    if !firing.fits(&args[1], input) || !firing.graph.is_movable_into(&top, index) {
+                    if !firing.fits(&args[1], input) || is_pinned {
                         return false;
                     }
                     let known: Val =
@@ -175,14 +174,6 @@ impl Graph {
         }
         self.firing = None;
         self.watch_width(id, first);
-    }
-
-    /// Whether an input may be replaced: that of grouping sets is pinned, and a volatile one is untouched.
-    fn is_movable_into(&self, operator: &Operator, index: usize) -> bool {
-        !matches!(
-            operator.head,
-            Head::Aggregate { grouping: super::super::language::Grouping::Sets(_), .. }
-        ) && !self.class(operator.body.inputs[index].class).bits.meets(Bits::VOLATILE)
     }
 
     /// Whether every column that an operator reads is one that it can see.

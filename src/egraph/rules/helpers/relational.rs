@@ -180,7 +180,7 @@ fn determines(graph: &mut Graph, args: &[Val]) -> Option<Val> {
 
 fn deterministic(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     let body = &args[0].view()?.body;
-    let may_differ = if graph.proving() { Bits::VOLATILE } else { Bits::VOLATILE | Bits::TIES };
+    let may_differ = if graph.proving() { Bits::NONE } else { Bits::TIES };
     Some(
         (!body.inputs.iter().any(|input| graph.class(input.class).bits.meets(may_differ))
             && !body.terms().any(|term| graph.terms.has(term, may_differ)))
