@@ -57,7 +57,7 @@ fn queries() {
 #[test]
 fn the_way_a_file_is_saved_changes_no_plan() {
     let clean = "SELECT a, 'x  y' FROM t\nWHERE b > 1 -- note\nORDER BY a";
-    let plan = |text: &str| sql::write(&bind(text).unwrap(), Dialect::Generic).unwrap();
+    let plan = |text: &str| crate::written_anew(&bind(text).unwrap(), Dialect::Generic);
     for variant in [
         format!("\u{feff}{clean};;\n"),
         clean.replace('\n', "\r\n"),

@@ -101,8 +101,11 @@ fn the_output_has_the_dialect_that_is_asked_for() {
         run("explain --schema schema.sql --format sql", &[options, &query].concat()).stdout
     };
     assert_eq!(sql(&["--dialect", "duckdb"]), "SELECT id / 2 AS half FROM orders\n");
-assert_eq!(sql(&["--to-dialect", "duckdb"]), "SELECT id / 2 AS half\nFROM orders\n");
-    assert_eq!(sql(&["--dialect", "generic", "--to-dialect", "duckdb"]), "SELECT id // 2 AS half\nFROM orders\n");
+    assert_eq!(sql(&["--to-dialect", "duckdb"]), "SELECT id / 2 AS half\nFROM orders\n");
+    assert_eq!(
+        sql(&["--dialect", "generic", "--to-dialect", "duckdb"]),
+        "SELECT id // 2 AS half\nFROM orders\n"
+    );
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn no_conversion_to_an_unknown_type_is_dropped() {
     assert_written(
         Dialect::Postgres,
         &[
-            ("SELECT avg(ascii(s)) FROM t GROUP BY id", "AVG(ascii(s))"),
+            ("SELECT avg((doc ->> 1)::json -> 1) FROM t GROUP BY id", "AVG("),
             ("SELECT sum(ascii(s)) / 7 FROM t GROUP BY ROLLUP (a)", "SUM(ascii(s)) / 7"),
             ("SELECT CASE WHEN id IS NULL THEN zoned ELSE '2024-01-01' END FROM t", "THEN zoned"),
             ("SELECT doc -> 'a' FROM t WHERE 1 = 0", "doc -> 'a'"),

@@ -118,7 +118,12 @@ fn bind_tokens(
         let has_several_types = dialect.spec().conversions.infers_parameters
             && plan.require_one_type_per_parameter().is_err();
         let plan = if findings.passes_whole.get() || has_several_types {
-            whole(&plan, parse::tokens(parser))
+            // A view has only its tokens.
+            let own: Vec<_> = match binder.speller.text.as_str() {
+                "" => parse::tokens(parser).map(|token| format!("{:?}", token.token)).collect(),
+                _ => binder.speller.text.all().map(str::to_owned).collect(),
+            };
+            whole(&plan, &own.join(" "))
         } else {
             let used = plan.parameters();
             unused.retain(|name| !used.contains_key(name));
@@ -131,12 +136,9 @@ fn bind_tokens(
 }
 
 /// A statement of which only its columns are known. It equals no other, unless that has the same tokens.
-fn whole<'t>(plan: &Rel, tokens: impl Iterator<Item = &'t TokenWithSpan>) -> Rel {
-    let spelled =
-        |token: &TokenWithSpan| token.token.to_string().replace('\\', r"\\").replace(' ', r"\ ");
-    let name = tokens.map(spelled).collect::<Vec<_>>().join(" ");
+fn whole(plan: &Rel, tokens: &str) -> Rel {
     let volatility = if plan.is_volatile() { Volatility::Volatile } else { Volatility::Stable };
-    let function = UserFunction { internal: true, ..UserFunction::new(&name, volatility) };
+    let function = UserFunction { internal: true, ..UserFunction::new(tokens, volatility) };
     let columns =
         plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect();
     let args = plan.parameters().into_values().collect();

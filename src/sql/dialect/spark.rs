@@ -157,6 +157,7 @@ fn item_name(expr: &Expr) -> Option<String> {
         }
         _ => match plain_call(expr)? {
             (name, false, operands) if name == "count" && operands.is_empty() => "count(1)".into(),
+            (name, ..) if name == "explode" || name == "explode_outer" => "col".into(),
             (name, distinct, operands) => {
                 let ([only], "count" | "sum" | "min" | "max" | "avg") = (&operands[..], &*name)
                 else {

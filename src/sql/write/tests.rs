@@ -17,7 +17,8 @@ fn schema() -> Schema {
 
 /// A plan that does not remember its text, so that all of it is written anew.
 fn plan(sql: &str) -> Rel {
-    let plan = bind(sql, &schema(), Dialect::Generic).unwrap_or_else(|error| panic!("{error}: {sql}"));
+    let plan =
+        bind(sql, &schema(), Dialect::Generic).unwrap_or_else(|error| panic!("{error}: {sql}"));
     Rel::new(plan.kind().clone())
 }
 

@@ -64,7 +64,10 @@ impl Name {
     /// What a call with so many operands gives outside FROM, if the engine has such a function.
     pub(in crate::sql::bind) fn kind(&self, count: usize) -> Option<Kind> {
         let kinds = self.overloads(count).map(|overload| overload.kind);
-        let safest = kinds.clone().max()?;
+        let safest = kinds
+            .clone()
+            .find(|kind| *kind == Kind::Window && count == 0)
+            .or(kinds.clone().max())?;
         // Where it is an aggregate in one engine and not in another, nothing is known.
         let is_mixed = matches!(safest, Kind::Aggregate | Kind::Ordered)
             && kinds.clone().any(|kind| kind == Kind::Scalar);
@@ -244,6 +247,17 @@ impl Typer<'_> {
             .map_or(kind != Some(Kind::Scalar), |it| matches!(it.kind, FunctionKind::Table(_)));
         if gives_rows {
             function.volatility = function.volatility.max(Volatility::Undeclared);
+        }
+        // Where a row is one value, such a function may still give a column for each of its fields.
+        let has_one_column = || {
+            matches!(args.first().and_then(|first| first.ty().shape()), Some(Shape::Array(_)))
+                && name.columns(&args).is_some_and(|columns| columns.len() == 1)
+        };
+        if kind == Some(Kind::Rows)
+            && self.spec().meaning.rows_by_fields != Some(true)
+            && !has_one_column()
+        {
+            self.findings.pass_whole();
         }
         let ty = self.with_collation(ty, &args);
         Ok(Rex::call(Op::User(function), args, ty).with_origin(self.here))

@@ -30,7 +30,9 @@ impl Typer<'_> {
                 Rex::new(RexKind::Param(name.as_str().into()), DataType::Unknown)
             }
             ast::Value::HexStringLiteral(_) | ast::Value::SingleQuotedByteStringLiteral(_) => {
-                Template::default().quoted(value, self.here)?.finish(self, DataType::Unknown)
+                // The syntax tree does not tell `0x1F` from `X'1F'`.
+                self.findings.pass_whole();
+                self.opaque("bits", Vec::new(), DataType::Unknown)
             }
             _ => return Err(unsupported("this kind of literal", self.here)),
         };
