@@ -98,7 +98,7 @@ fn duckdb_integers_keep_their_width() {
         Dialect::DuckDb,
         &[
             ("SELECT sum(a) FROM t GROUP BY id UNION ALL SELECT m FROM t", "CAST(a AS HUGEINT)"),
-            ("SELECT CAST(a AS DECIMAL(38, 0)) FROM t", "DECIMAL(38,0)"),
+            ("SELECT CAST(a AS DECIMAL(38, 0)) FROM t", "DECIMAL(38, 0)"),
             ("SELECT CAST(m AS DECIMAL(38, 0)) FROM t", "DECIMAL(38, 0)"),
             (
                 "SELECT tiny * k FROM (SELECT tiny, 30000 AS k FROM t) u",
