@@ -15,7 +15,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from harness import binary, environment, fuzz, results, rows, trial
+from harness import binary, environment, fuzz, results, rows, statements, trial
 from harness.scratch import ENGINES, Failed
 
 # Spark rounds a quotient of decimals to as few as six places.
@@ -89,6 +89,8 @@ def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outc
         is_fair = "unsupported" in error_text
         return f"refused: {trial.reason(error_text)}", None if is_fair else f"{sql}\n{error_text}"
     output = answer["sql"]
+    if statements.tokens(output.strip()) == statements.tokens(sql):
+        return "the same text", None
     both = f"{sql}\n-- became\n{output.strip()}\n"
     try:
         actual = observe(output)

@@ -135,7 +135,9 @@ def check_case(case: Case) -> str | None:
     same = rows.same_list if case.ordered else rows.same_bag
     if case.planner:
         expected = [run_sql(context, sql) for sql in case.texts]
-        query, left, right = (sql and planned(context, sql) for sql in (case.query, case.left, case.right))
+        query, left, right = (
+            sql and planned(context, sql) for sql in (case.query, case.left, case.right)
+        )
         case = replace(case, query=query, left=left, right=right)
     else:
         expected = [database.execute(sql).fetchall() for sql in case.texts]

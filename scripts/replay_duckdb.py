@@ -2,6 +2,7 @@
 """Replays the examples in DuckDB's catalog of functions through `optimize`, and its own tests of
 queries and types if it is given a copy. Compares rows, the text of values, names and types."""
 
+import argparse
 import re
 import sys
 from collections.abc import Collection, Iterator
@@ -60,13 +61,15 @@ def examples(engine: DuckDB) -> Iterator[statements.Statement]:
         yield statements.Statement(number, f"SELECT {example.rstrip(';')} FROM t")
 
 
-def replay_file(source: Path, name: str, lines: Collection[int] | None) -> list[replay.Outcome]:
+def replay_file(
+    args: argparse.Namespace, name: str, lines: Collection[int] | None
+) -> list[replay.Outcome]:
     engine = DuckDB("SET memory_limit = '1GB';")
-    run = replay.Replay("duckdb", engine, name, lines)
+    run = replay.Replay("duckdb", engine, name, lines, args.wrap)
     if name == "examples":
         script = examples(engine)
     else:
-        text = (source / f"{name}.test").read_text(errors="replace")
+        text = (args.tests / f"{name}.test").read_text(errors="replace")
         script = records([*enumerate(map(str.rstrip, text.split("\n")), 1)])
     for statement in script:
         if statement.is_definition() or not statement.matches(SKIPPED):
@@ -82,7 +85,7 @@ def main() -> int:
     folders = FOLDERS.split() if args.tests else []
     paths = (path for folder in folders for path in (args.tests / folder).rglob("*.test"))
     files = sorted(str(path.relative_to(args.tests).with_suffix("")) for path in paths)
-    return replay.main(args, ["examples", *files], partial(replay_file, args.tests))
+    return replay.main(args, ["examples", *files], partial(replay_file, args))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 """Replays PostgreSQL's regression tests of queries and types through `optimize`, and compares rows,
 the text of values, names and types. The tests come from Debian's source package."""
 
+import argparse
 import sys
 from collections.abc import Collection
 from contextlib import suppress
@@ -68,7 +69,7 @@ def replay_file(
     host: str,
     source: Path,
     schema: list[str],
-    settings: bool,
+    args: argparse.Namespace,
     name: str,
     lines: Collection[int] | None,
 ) -> list[replay.Outcome]:
@@ -78,11 +79,11 @@ def replay_file(
         admin.execute(f'CREATE DATABASE "{name}" TEMPLATE setup')
         with postgres.connect(host, database=name) as connection:
             engine = Postgres(connection)
-            run = replay.Replay("postgres", engine, name, (), list(schema))
+            run = replay.Replay("postgres", engine, name, (), args.wrap, list(schema))
             for earlier in NEEDS.get(name, "").split():
-                play(run, engine, source, earlier, settings)
+                play(run, engine, source, earlier, args.settings)
             run.lines = lines
-            play(run, engine, source, name, settings)
+            play(run, engine, source, name, args.settings)
         admin.execute(f'DROP DATABASE "{name}" (FORCE)')
     return run.outcomes
 
@@ -104,9 +105,9 @@ def main() -> int:
             admin.execute(f"ALTER ROLE CURRENT_USER SET {setting}")
         with postgres.connect(admin.info.host, database="setup") as connection:
             engine = Postgres(connection)
-            setup = replay.Replay("postgres", engine, "test_setup", ())
+            setup = replay.Replay("postgres", engine, "test_setup", (), False)
             play(setup, engine, source, setup.file, False)
-        one = partial(replay_file, admin.info.host, source, setup.schema, args.settings)
+        one = partial(replay_file, admin.info.host, source, setup.schema, args)
         return replay.main(args, FILES.split(), one)
 
 

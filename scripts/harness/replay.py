@@ -24,6 +24,8 @@ from .statements import Statement, tokens
 REFUSED = "refused"
 UNREAD = "a statement of the schema is refused"
 FAILED = "FAILED: "
+# A query that gains nothing comes back as it was. This one always gains, so it is written anew.
+WRAPPED = "SELECT * FROM ({}) AS wrapped WHERE 1 = 1"
 
 
 @dataclass
@@ -46,7 +48,7 @@ def _subject(definition: str) -> str:
 
 
 def _compare(engine: Engine, sql: str, original: results.Result, output: str) -> tuple[str, str]:
-    """How an output fares, and the details."""
+    """How an output fares beside the result of `sql`, and the details."""
 
     def observe(text: str) -> results.Result:
         with engine.attempt(keep=False):
@@ -84,6 +86,7 @@ class Replay:
     file: str
     # The lines whose queries are checked, or None for all.
     lines: Collection[int] | None
+    wrap: bool
     # The statements that made the schema as it stands.
     schema: list[str] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)
@@ -93,10 +96,11 @@ class Replay:
         """Checks a query, or runs another statement. Tests hold many that are meant to fail."""
         with suppress(Failed):
             if statement.is_query():
+                sql = WRAPPED.format(statement.text) if self.wrap else statement.text
                 with self.engine.attempt(keep=True):
-                    original = self.engine.observe(statement.text)
+                    original = self.engine.observe(sql)
                 if self.lines is None or statement.line in self.lines:
-                    self.outcomes.append(self._check(statement, original))
+                    self.outcomes.append(self._check(statement, sql, original))
             elif not statement.matches(r"EXPLAIN\b"):
                 self.engine.run(statement.text)
                 if statement.is_definition():
@@ -115,8 +119,7 @@ class Replay:
             self.unread.add(_subject(refused))
             self.outcomes.append(Outcome(self.file, 0, refused, UNREAD, detail=answer["error"]))
 
-    def _check(self, statement: Statement, original: results.Result) -> Outcome:
-        sql = statement.text
+    def _check(self, statement: Statement, sql: str, original: results.Result) -> Outcome:
         schema, answer = self._optimize(sql)
         output = answer.get("sql", "").strip()
         if "error" in answer:
@@ -125,7 +128,7 @@ class Replay:
         elif tokens(output) == tokens(sql):
             kind, detail = "the same text", ""
         else:
-            kind, detail = _compare(self.engine, sql, original, output)
+            kind, detail = _compare(self.engine, statement.text, original, output)
         schema = schema if kind.startswith(FAILED) else []
         return Outcome(self.file, statement.line, sql, kind, output, detail, schema)
 
@@ -185,6 +188,7 @@ def arguments(description: str | None, dialect: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("files", nargs="*", default=["*"], help="names of files, or patterns")
     parser.add_argument("--failed", action="store_true", help="only the report's differences")
+    parser.add_argument("--wrap", action="store_true", help="have each query written anew")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="only each Nth file")
     parser.add_argument("--jobs", type=int, default=1, help="how many files at once")
     parser.add_argument("--min-read", type=float, default=0, help="the least share that passes")
