@@ -4,16 +4,18 @@ use crate::eval::{Claim, Effort, disagreement};
 use crate::plan::Rel;
 use crate::sql::{self, Dialect, Schema};
 
-const DIALECT: Dialect = Dialect::Generic;
+fn dialect() -> Dialect {
+    "generic".parse().unwrap()
+}
 
 pub(super) fn schema() -> Schema {
     let ddl = "CREATE TABLE t (a INT, b INT, s VARCHAR, p DECIMAL(5, 2), d DATE);
                CREATE TABLE u (a INT, c BIGINT)";
-    Schema::from_ddl(ddl, DIALECT).unwrap()
+    Schema::from_ddl(ddl, dialect()).unwrap()
 }
 
 pub(super) fn bind(query: &str) -> Rel {
-    sql::bind(query, &schema(), DIALECT).unwrap_or_else(|error| panic!("{query}: {error}"))
+    sql::bind(query, &schema(), dialect()).unwrap_or_else(|error| panic!("{query}: {error}"))
 }
 
 /// Runs `plan` and `query` on random databases, and fails if their results ever differ.

@@ -21,4 +21,6 @@ pub use source::expand_views;
 pub(crate) use source::{Source, ViewsAsTables};
 pub use split::split;
 pub(crate) use write::identifier;
+#[cfg(feature = "substrait")]
+pub(crate) use write::is_portable;
 pub use write::{translate, write};

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::corpus::Corpus;
 
 const READ: usize = 443;
-const PROVED: usize = 382;
+const PROVED: usize = 385;
 
 #[test]
 fn calcite_plans_are_read_and_proved() {

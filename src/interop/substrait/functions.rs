@@ -234,9 +234,7 @@ pub(super) fn casts_alike(from: DataType, to: DataType, is_try: bool) -> bool {
         (from, Varchar(_)) => from.digits().is_some() || matches!(from, Date | Boolean),
         (Real | Double, to) => to.is_integer() || to == Real,
         (Boolean, other) | (other, Boolean) => other.is_integer(),
-        (from, to) => {
-            (from.is_number() && to.is_number()) || (from == Timestamp && matches!(to, Date | Time))
-        }
+        (from, to) => (from.is_number() && to.is_number()) || (from, to) == (Timestamp, Date),
     }
 }
 

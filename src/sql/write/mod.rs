@@ -36,6 +36,8 @@ use self::select::{Columns, Item};
 use self::spelling::Spellings;
 use self::target::Target;
 use self::text::{Names, SourceId};
+#[cfg(feature = "substrait")]
+pub(crate) use self::translate::is_portable;
 pub use self::translate::translate;
 use self::usage::Usage;
 use super::dialect::spec::{Feature, Parameters};

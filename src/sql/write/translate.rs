@@ -27,6 +27,15 @@ const SHARED: &[&str] = &[
     "tan",
 ];
 
+/// Whether a function's name means the same to every engine: it is the user's own, or shared.
+#[cfg(feature = "substrait")]
+pub(crate) fn is_portable(function: UserFunction) -> bool {
+    let name = function.name.as_str().to_lowercase();
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_$.".contains(c));
+    let is_builtin = Dialect::ALL.iter().any(|dialect| !dialect.builtins(&name).is_empty());
+    is_plain && (!is_builtin || SHARED.contains(&name.as_str()))
+}
+
 /// Like [`write()`], for a plan that was read in the dialect `from`.
 ///
 /// A plan holds an engine's less common functions by name only, and another engine may give that

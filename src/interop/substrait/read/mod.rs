@@ -6,6 +6,7 @@ mod call;
 mod expression;
 mod function;
 mod relation;
+mod table;
 
 use substrait_prost::Plan;
 use substrait_prost::extensions::AdvancedExtension;

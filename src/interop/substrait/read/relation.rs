@@ -8,14 +8,15 @@ use substrait_prost::rel::RelType;
 use substrait_prost::rel_common::EmitKind;
 use substrait_prost::set_rel::SetOp;
 
+use super::table::{adopt_type, table_column};
 use super::{Input, Reader, Scope, item, plain, required};
 use crate::Result;
 use crate::interop::build::{self, invalid, named, unsupported};
 use crate::interop::substrait::Budget;
-use crate::interop::substrait::types::{nearest, read_type, variant_name};
+use crate::interop::substrait::types::{read_type, variant_name};
 use crate::plan::{
-    Attribute, AttributeSet, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Scan, SetKind,
-    Sort, SubqueryKind, Value,
+    Attribute, AttributeSet, Join, JoinKind, Named, Op, Rel, RelKind, Rex, Scan, SetKind, Sort,
+    SubqueryKind, Value,
 };
 use crate::tree::grow;
 
@@ -112,7 +113,11 @@ impl Reader<'_> {
             ReadType::NamedTable(table) => {
                 plain(&table.advanced_extension)?;
                 let name: Vec<_> = table.names.iter().map(String::as_str).collect();
-                let scan = Scan::new(build::table(self.catalog, &name)?, None);
+                let mut table = build::table(self.catalog, &name)?;
+                for (column, ty) in declared.clone() {
+                    adopt_type(&mut table, column, ty);
+                }
+                let scan = Scan::new(table, None);
                 let columns = declared.map(|(column, ty)| table_column(&scan, column, ty));
                 Input {
                     columns: columns.collect::<Result<_>>()?,
@@ -244,29 +249,6 @@ impl Reader<'_> {
         };
         Ok(Input::new(build::set_op(kind, all, inputs)?))
     }
-}
-
-/// The column of `scan` that a plan declares with this name and type.
-fn table_column(scan: &Scan, name: &str, ty: &proto::Type) -> Result<Attribute> {
-    let find = |same: fn(&str, &str) -> bool| scan.columns.iter().find(|own| same(&own.name, name));
-    let table = scan.table.name.join(".");
-    let column = find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case));
-    let column =
-        column.ok_or_else(|| build::unknown_name(format!("`{table}` has no column `{name}`")))?;
-    let agrees = match (read_type(ty), nearest(column.ty)) {
-        (Ok(DataType::Varchar(_)), DataType::Varchar(_))
-        | (Ok(DataType::Decimal(..)), DataType::Numeric) => true,
-        (Ok(declared), own) => declared == own || (declared.is_integer() && own.is_integer()),
-        (Err(_), own) => own.is_opaque(),
-    };
-    if !agrees {
-        let declared = read_type(ty)?;
-        return Err(invalid(format!(
-            "`{table}.{name}` is {declared} in the plan but {} in the schema",
-            column.ty
-        )));
-    }
-    Ok(column.clone())
 }
 
 fn joined(left: Input, right: Input, kind: JoinKind, condition: Rex) -> Input {

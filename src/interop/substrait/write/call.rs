@@ -95,6 +95,11 @@ impl Writer {
             (Op::Func(Func::Repeat), [text, times]) => {
                 vec![(text.clone(), text.ty()), (times.clone(), DataType::BigInt)]
             }
+            (Op::Func(Func::EngineOrder), _) => {
+                return Err(unsupported(
+                    "a sort that leaves the place of NULL to the engine in Substrait; name a dialect",
+                ));
+            }
             (Op::IntDivide, _) if ty == DataType::HugeInt => {
                 return Err(unsupported("a quotient of 128-bit integers in Substrait"));
             }

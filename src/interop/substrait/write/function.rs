@@ -10,7 +10,8 @@ use crate::Result;
 use crate::interop::build::unsupported;
 use crate::interop::substrait::functions::{ENGINE_URN, Identity, STANDARD_URN, standard, text_of};
 use crate::interop::substrait::types::short_name;
-use crate::plan::{DataType, Foreign, Rex, UserFunction, Volatility};
+use crate::plan::{DataType, Foreign, Rex, UserFunction};
+use crate::sql;
 
 /// An operand, and the type that it is converted to.
 pub(super) type Operand = (Rex, DataType);
@@ -83,7 +84,7 @@ impl Writer {
                         engines(&identity.name)
                     }
                 }
-                None if is_users(function) => engines(function.name.as_str()),
+                None if sql::is_portable(function) => engines(function.name.as_str()),
                 None => {
                     let name = function.label().replace("{}", "…");
                     return Err(unsupported(format!("`{name}` of another engine in Substrait")));
@@ -94,11 +95,6 @@ impl Writer {
             .spend(name.len() + options.iter().map(prost::Message::encoded_len).sum::<usize>())?;
         Ok(Application { anchor: self.anchor(urn, name), arguments, options })
     }
-}
-
-/// Whether this is no engine's built-in function, whose name may mean something else to another.
-fn is_users(function: UserFunction) -> bool {
-    function.volatility == Volatility::Undeclared && function.label() == function.name.as_str()
 }
 
 /// Makes a constant of only months, or of only days and seconds, one of the two types of interval

@@ -327,7 +327,7 @@ pub(crate) fn cast(operator: &str, operand: Rex, to: DataType, name: &str) -> Re
         // A plan does not know how many digits a second has.
         (Timestamp | Time | Interval, _) => from == to && name.ends_with("(9)"),
         (Other(_), _) => from == to,
-        _ if from.widens_to(to) => true,
+        (from, _) if from.widens_to(to) => true,
         _ if operator != "CAST" => false,
         (Varchar(_), Varchar(_)) => ascii(&operand).is_some(),
         (Varchar(_), Date) => ascii(&operand).is_some_and(|text| text.len() == 10),
