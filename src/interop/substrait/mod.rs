@@ -69,6 +69,11 @@ impl Budget {
         self.spend(Self::NODE)
     }
 
+    /// Counts one more use of a message. Later stages hold each string several times.
+    fn copy(&mut self, message: &impl Message) -> Result<()> {
+        self.spend(message.encoded_len().saturating_mul(4))
+    }
+
     fn spend(&mut self, bytes: usize) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > Self::MAX_BYTES { Err(encoding::too_large()) } else { Ok(()) }

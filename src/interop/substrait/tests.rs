@@ -5,6 +5,7 @@ use super::{read, to_bytes, to_json};
 use crate::interop::testing::{ROUND_TRIPS, assert_means, bind, schema};
 use crate::plan::{Rel, RexKind};
 use crate::tree::TreeNode;
+use crate::verify::{SameOptions, Verdict, same};
 use crate::{Error, Result};
 
 fn column(field: u32) -> Json {
@@ -124,6 +125,22 @@ fn copies_are_bounded_by_their_bytes() {
 }
 
 #[test]
+fn a_filter_keeps_the_order_of_its_input() {
+    let key = json!({"expr": column(1), "direction": "SORT_DIRECTION_DESC_NULLS_LAST"});
+    let sort = json!({"sort": {"input": scan_u(), "sorts": [key]}});
+    let equal =
+        json!({"scalarFunction": {"arguments": [{"value": column(0)}, {"value": column(0)}]}});
+    let filter = json!({"filter": {"input": sort, "condition": equal}});
+    let first = json!({"fetch": {"input": filter, "countExpr": literal(json!({"i64": "1"}))}});
+    let query = "SELECT * FROM u WHERE a = a ORDER BY c DESC NULLS LAST";
+    for (rel, query) in [(filter, query.to_owned()), (first, format!("{query} LIMIT 1"))] {
+        let plan = read_as("", rel).unwrap();
+        let answer = same(&plan, &bind(&query), &schema(), &SameOptions::default()).unwrap();
+        assert!(matches!(answer.verdict, Verdict::Equivalent(_)), "{query}");
+    }
+}
+
+#[test]
 fn written_plans_are_read_back() {
     for query in ROUND_TRIPS {
         let plan = bind(query);
@@ -190,6 +207,7 @@ fn what_is_inexact_is_refused_by_name() {
         let error = to_bytes(&bind(query)).unwrap_err();
         assert!(matches!(&error, Error::Unsupported(what, _) if what.contains(name)), "{error}");
     }
+    assert!(to_bytes(&bind("SELECT md5(s) FROM t")).is_ok());
     let error = read_as("", json!({"expand": {"input": scan_u()}})).unwrap_err();
     assert_eq!(error.to_string(), "unsupported: the Substrait relation `expand`");
 }

@@ -1,7 +1,6 @@
 //! Calls of scalar functions. One whose meaning is not certainly the plan's stays a function known
 //! only by name.
 
-use prost::Message;
 use substrait_prost::expression::ScalarFunction;
 use substrait_prost::function_argument::ArgType;
 use substrait_prost::{FunctionArgument, Type};
@@ -39,7 +38,8 @@ impl Reader<'_> {
         let name = function.known_name();
         if name == "between" {
             // It holds each operand twice.
-            self.budget.spend(self.budget.bytes - before + message.encoded_len())?;
+            self.budget.spend(self.budget.bytes - before)?;
+            self.budget.copy(message)?;
         }
         let known = self.lowered(&function, name, &args, message.output_type.as_ref())?;
         if let Some(result) = known.and_then(|result| at_type(result, declared)) {
@@ -141,7 +141,7 @@ impl Reader<'_> {
         if is_open
             || !suits(op, &args)
             || !function.has_usual_options(Some(op), "")
-            || !is_exact(op, &args, output)?
+            || !is_exact(op, &args, output)
         {
             return Ok(None);
         }
@@ -156,8 +156,8 @@ impl Reader<'_> {
 }
 
 /// Whether the engine loses no digit that `op` keeps, and fails where it does.
-fn is_exact(op: Op, args: &[Rex], output: Option<&Type>) -> Result<bool> {
-    Ok(match (op, args) {
+fn is_exact(op: Op, args: &[Rex], output: Option<&Type>) -> bool {
+    match (op, args) {
         (Op::Add | Op::Subtract, [moment, span]) | (Op::Add, [span, moment])
             if span.ty() == DataType::Interval && moment.ty() != DataType::Interval =>
         {
@@ -178,7 +178,7 @@ fn is_exact(op: Op, args: &[Rex], output: Option<&Type>) -> Result<bool> {
         }
         (Op::Func(Func::Sqrt | Func::Exp | Func::Ln), [number]) => number.ty() == DataType::Double,
         _ => true,
-    })
+    }
 }
 
 /// `result` at the type that the plan declares, unless the engine must round it to get that.

@@ -1,6 +1,5 @@
 //! Expressions other than function calls.
 
-use prost::Message;
 use substrait_prost::expression::cast::FailureBehavior;
 use substrait_prost::expression::field_reference::outer_reference::OuterReferenceType;
 use substrait_prost::expression::field_reference::{ReferenceType, RootType};
@@ -125,7 +124,7 @@ impl Reader<'_> {
 
     /// An operand that the plan holds more than once.
     fn repeated(&mut self, operand: Option<&Expression>, scope: &mut Scope) -> Result<Rex> {
-        self.budget.spend(operand.map_or(0, Message::encoded_len))?;
+        self.budget.copy(required(operand, "operand")?)?;
         let operand = self.operand(operand, scope)?;
         if operand.is_volatile() {
             return Err(unsupported("comparing a volatile or unknown function's result twice"));

@@ -1,6 +1,5 @@
 //! Relations other than aggregates.
 
-use prost::Message;
 use substrait_prost as proto;
 use substrait_prost::join_rel::JoinType;
 use substrait_prost::read_rel::ReadType;
@@ -94,7 +93,7 @@ impl Reader<'_> {
         else {
             return Err(invalid("a reference must lead to a relation that is no root"));
         };
-        self.budget.spend(shared.encoded_len())?;
+        self.budget.copy(shared)?;
         let input = self.relation(shared)?;
         if input.rel.is_volatile() {
             return Err(unsupported("a shared subplan that calls a volatile or unknown function"));
