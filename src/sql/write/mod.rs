@@ -65,11 +65,17 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         return with_parameters(&as_named(plan), dialect, source.map(|(source, _)| source), false);
     };
     let (before, after) = (as_named(&source.plan), as_named(plan));
-    let changed =
-        (!untouched::is_untouched(&before, &after)).then(|| header::fit(&before, after, dialect));
-    let text =
-        changed.flatten().and_then(|plan| with_parameters(&plan, dialect, Some(source), true).ok());
-    Ok(text.unwrap_or_else(|| source.text.as_str().to_owned()))
+    if untouched::is_untouched(&before, &after) {
+        return Ok(source.text.as_str().to_owned());
+    }
+    let fitted = header::fit(&before, after, dialect).ok_or_else(|| {
+        Target::new(dialect, None).unsupported("the types of this result", plan.origin())
+    });
+    let text = fitted.and_then(|plan| with_parameters(&plan, dialect, Some(source), true));
+    Ok(text.unwrap_or_else(|cause| {
+        log::info!("the statement stays as it is: {cause}");
+        source.text.as_str().to_owned()
+    }))
 }
 
 /// The text, with any parameters that it would lack. `keeps_names` says that the columns which the

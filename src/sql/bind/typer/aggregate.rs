@@ -78,7 +78,8 @@ impl Typer<'_> {
                 }
                 found => found,
             };
-            call.func = AggFunc::User(function);
+            let ordered = function.ordered || name.declared.is_some();
+            call.func = AggFunc::User(UserFunction { ordered, ..function });
             let ty = self.with_collation(ty, &call.args);
             return Ok(plain(call, ty));
         };

@@ -99,7 +99,7 @@ impl Name {
         if let Some(declared) = &self.declared {
             // The call may mean the engine's own function of this name.
             function.volatility = own.into_iter().fold(declared.volatility, Volatility::max);
-            function.ordered = matches!(declared.kind, FunctionKind::Aggregate(_));
+
             return match declared.kind {
                 FunctionKind::Scalar(ty) | FunctionKind::Aggregate(ty) if own.is_none() => {
                     (function, ty)
