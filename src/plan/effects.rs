@@ -164,7 +164,8 @@ impl AggFunc {
     /// in parts.
     pub(crate) fn effects(self, ty: DataType, over_floats: bool) -> Effects {
         match self {
-            Self::User(function) => function.effects(),
+            // One that is known to be NULL over no rows is a sum, an average or the like.
+            Self::User(function) => Effects { fails: !function.strict, ..function.effects() },
             Self::SingleValue => Effects::failing(true),
             Self::Count | Self::Min | Self::Max | Self::Grouping => Effects::NONE,
             _ => Effects { ordered: over_floats && ty.is_float(), ..Effects::NONE },

@@ -43,7 +43,7 @@ pub struct UserFunction {
     pub name: Symbol,
     /// What its declaration says.
     pub volatility: Volatility,
-    /// Whether it gives NULL if an operand is NULL.
+    /// Whether it gives NULL if an operand is NULL or, as an aggregate, if it has no row.
     pub strict: bool,
     /// Whether it is an aggregate whose result may depend on the order of its rows.
     pub ordered: bool,

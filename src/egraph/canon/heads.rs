@@ -81,7 +81,8 @@ impl Graph {
         match self.terms.kind(call) {
             Kind::Filtered => self.over_no_rows(self.terms.args(call)[0]),
             Kind::Aggregate(AggFunc::Count, _) => Some(self.terms.literal(Value::integer(0), ty)),
-            Kind::Aggregate(AggFunc::User(_) | AggFunc::Grouping, _) => None,
+            Kind::Aggregate(AggFunc::User(function), _) if !function.strict => None,
+            Kind::Aggregate(AggFunc::Grouping, _) => None,
             _ => Some(self.terms.null(ty)),
         }
     }

@@ -36,10 +36,7 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
             (_, None) => return None,
             (_, Some(_)) if spec.engine.is_none() && !wanted.is_portable => return None,
             (_, Some(_)) if wanted.declared == found.declared && found.is_stated => continue,
-            (_, Some(ty))
-                if spec.types.drops_modifiers
-                    && (ty.is_string() || (ty.is_exact() && !ty.is_integer())) =>
-            {
+            (_, Some(ty)) if spec.types.drops_modifiers && has_modifiers(ty) => {
                 let is_plain = wanted.declared == found.declared && !found.is_constant;
                 if is_plain {
                     continue;
@@ -63,15 +60,28 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
     Some(Rel::new(RelKind::Project(Project { input: after, columns, alias: None })))
 }
 
+/// Whether a type may be declared with a length, digits or a precision.
+fn has_modifiers(ty: DataType) -> bool {
+    use DataType::*;
+    matches!(ty.finite(), Varchar(_) | Decimal(..) | Numeric | Time | Timestamp | Interval)
+        || matches!(ty.shape(), Some(Shape::Instant | Shape::Padded(_)))
+}
+
 /// Only an engine knows the type of a parameter that meets a foreign construct, and its first use decides.
 fn keeps_parameters(before: &Rel, after: &Rel) -> bool {
-    let (old, new) = (before.parameter_uses(), after.parameter_uses());
-    let is_direct = |name| new.iter().any(|(other, _)| other == name);
-    let uses = |name| old.iter().filter(|(other, _)| other == name).count();
+    let mut uses = FxHashMap::<_, Vec<DataType>>::default();
+    before
+        .parameter_uses()
+        .into_iter()
+        .for_each(|(name, param)| uses.entry(name).or_default().push(param.ty()));
     let is_held =
         after.exists(|node| matches!(node.kind(), RelKind::With(with) if with.holds_parameters()));
-    old.iter().all(|(name, param)| {
-        !param.ty().is_opaque() || (uses(name) == 1 && is_direct(name) && !is_held)
+    uses.values().all(|types| match types[..] {
+        [only] => !only.is_opaque() || !is_held,
+        _ => {
+            types.iter().all(|ty| *ty == types[0] && *ty != DataType::Unknown)
+                && (!types[0].is_opaque() || !is_held)
+        }
     })
 }
 
@@ -193,8 +203,7 @@ impl<'p> Lineage<'p> {
         let origin = grow(|| match self.definitions.remove(&column.id) {
             Some(Definition::Stored(table, at)) => {
                 // A plan does not hold the precision of a time, nor the length of a padded string.
-                let hides = matches!(ty, DataType::Time | DataType::Timestamp | DataType::Interval)
-                    || matches!(ty.shape(), Some(Shape::Instant | Shape::Padded(_)));
+                let hides = has_modifiers(ty) && !ty.is_string() && !ty.is_exact();
                 let shape = hash((ty, hides.then_some((&table.name, at))));
                 let declared = Some(ty.finite()).filter(|_| !hides);
                 Provenance {
@@ -231,11 +240,15 @@ impl<'p> Lineage<'p> {
             RexKind::Literal(constant) => {
                 Provenance { is_constant: true, ..self.call(hash(constant), &[], ty) }
             }
-            RexKind::Call(Op::Cast, operands) if !ty.is_opaque() => Provenance {
-                declared: Some(ty.finite()),
-                is_stated: true,
-                ..self.call(hash(Op::Cast), operands, ty)
-            },
+            RexKind::Call(Op::Cast, operands)
+                if !ty.is_opaque() || ty == DataType::timestamp_tz() =>
+            {
+                Provenance {
+                    declared: Some(ty.finite()),
+                    is_stated: true,
+                    ..self.call(hash(Op::Cast), operands, ty)
+                }
+            }
             // A count of no rows is filled in so.
             RexKind::Call(Op::Coalesce, operands)
                 if ty == DataType::BigInt
@@ -282,13 +295,19 @@ impl<'p> Lineage<'p> {
 
     /// Values that become one keep a length or digits that they all have.
     fn merged(&mut self, function: u64, values: &[Rex], ty: DataType) -> Provenance {
-        let origin = self.call(function, values, ty);
-        let mut parts = values.iter().map(|value| self.value(value));
-        let Some(first) = parts.next() else { return Provenance { is_constant: true, ..origin } };
-        let (is_alike, is_portable) =
-            parts.fold((true, first.is_portable), |(alike, portable), part| {
-                (alike && part.declared == first.declared, portable && part.is_portable)
-            });
+        let parts: Vec<_> = values.iter().map(|value| self.value(value)).collect();
+        let origin = self.call(
+            parts.iter().fold(function, |shape, part| hash((shape, part.shape))),
+            &[],
+            ty,
+        );
+
+        let Some(first) = parts.first() else { return Provenance { is_constant: true, ..origin } };
+        if parts.iter().all(|part| part.shape == first.shape) && first.is_stated {
+            return *first;
+        }
+        let is_alike = parts.iter().all(|part| part.declared == first.declared);
+        let is_portable = parts.iter().all(|part| part.is_portable);
         Provenance {
             declared: if is_alike { first.declared } else { origin.declared },
             is_portable: is_alike && is_portable,

@@ -15,6 +15,7 @@ mod join;
 mod lacking;
 mod literal;
 mod operator;
+mod ordering;
 mod parameter;
 mod relation;
 mod select;
@@ -103,6 +104,7 @@ fn statement(
     target: Target,
     keeps_names: bool,
 ) -> Result<(String, FxHashSet<Arc<str>>)> {
+    let plan = &ordering::with_orders_in_keys(plan).unwrap_or_else(|| plan.clone());
     let plan = &match target.spec.writing.parameters {
         Parameters::Numbered => parameter::with_types_stated(plan),
         _ => plan.clone(),
@@ -124,7 +126,7 @@ fn statement(
     let (select, values) = writer.query(plan)?;
     let names = plan.output().iter().map(|column| column.name.clone());
     let mut items: Vec<Item> = names.zip(values).collect();
-    let is_named = !keeps_names || writer.spell_unnamed(&mut items, &select, plan).is_some();
+    let is_named = !keeps_names || writer.spell_unnamed(&mut items, &select).is_some();
     let mut text = String::new();
     writer.finish(&mut text, select, &items);
     let text = writer.names.render(&text, &writer.target)?;

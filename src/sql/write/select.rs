@@ -281,7 +281,11 @@ impl Target {
         out.push_str(&value.text);
         let is_implied = **name == *UNNAMED
             && !(matches!(self.spec.names.implied, Implied::Kind(_)) && suggests_name(value));
-        if !name.is_empty() && !is_implied {
+        // A word such as CURRENT_USER names its column, and may not be hidden by an alias of that name.
+        let is_word = !value.has(Traits::LOCAL)
+            && name.starts_with("current_")
+            && value.text.eq_ignore_ascii_case(name);
+        if !name.is_empty() && !is_implied && !is_word {
             let end = out.len();
             out.push_str(" AS ");
             self.push_identifier(out, name);

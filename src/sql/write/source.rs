@@ -37,9 +37,8 @@ impl Writer {
     }
 
     pub(super) fn scan(&mut self, scan: &Scan) -> Select {
-        let own = scan.table.name.last().cloned().unwrap_or_default();
-        let alias = scan.alias.clone().unwrap_or_else(|| own.clone());
-        let source = self.names.source(alias, OwnName::Table(own));
+        let alias = scan.alias.as_ref().or(scan.table.name.last()).cloned().unwrap_or_default();
+        let source = self.names.source(alias, OwnName::Table(scan.table.clone()));
         let mut text = String::with_capacity(64);
         for (index, part) in scan.table.name.iter().enumerate() {
             text.push_str(if index == 0 { "" } else { "." });
@@ -96,6 +95,7 @@ impl Writer {
     fn with_column_list(&mut self, alias: Arc<str>, text: String, columns: &[Attribute]) -> Select {
         let names = names_of(columns);
         let source = self.names.source(alias, OwnName::None);
+        self.names.set_columns(source, &names);
         let mut select = self.select_from(source, text, columns.iter().zip(&names));
         for (index, name) in names.iter().enumerate() {
             select.from.text.push_str(if index == 0 { " (" } else { ", " });
@@ -176,6 +176,7 @@ impl Writer {
             _ => "t".into(),
         });
         let source = self.names.source(alias, OwnName::None);
+        self.names.set_columns(source, &names);
         push_block(&mut select.from.text, |out| self.finish(out, inner, &items));
         source.push_alias(&mut select.from.text);
         select.from.sources.push(source);
@@ -231,6 +232,7 @@ impl Writer {
             self.push_branch(&mut rest, select, &items);
         }
         let source = self.names.source("t".into(), OwnName::None);
+        self.names.set_columns(source, &names);
         let fields: Vec<Expr> = names.iter().map(|name| self.target.field(source, name)).collect();
         let columns = set.columns.iter().map(|column| column.id).zip(fields.clone()).collect();
         let compound = Some(Box::new(Compound { first, first_values, rest, fields }));
@@ -335,6 +337,7 @@ impl Writer {
         names: &[Arc<str>],
     ) -> Select {
         let source = self.names.source(alias, OwnName::Cte(name));
+        self.names.set_columns(source, names);
         let mut text = String::new();
         name.push_name(&mut text);
         self.select_from(source, text, columns.iter().zip(names))

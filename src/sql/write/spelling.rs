@@ -12,7 +12,7 @@ use super::text::unmarked;
 use super::untouched::hash;
 use super::usage::own_traits;
 use crate::Result;
-use crate::plan::{DataType, Op, Rel, Rex, RexKind};
+use crate::plan::{DataType, Op, Rex, RexKind};
 use crate::sql::Source;
 use crate::sql::dialect::spec::Implied;
 use crate::sql::source::{Form, Spelling};
@@ -170,12 +170,7 @@ impl Writer {
 
     /// Gives the user's text to each item of the result that the engine names after its text. `None` if one
     /// would then mean something else.
-    pub(super) fn spell_unnamed(
-        &self,
-        items: &mut [Item],
-        select: &Select,
-        plan: &Rel,
-    ) -> Option<()> {
+    pub(super) fn spell_unnamed(&self, items: &mut [Item], select: &Select) -> Option<()> {
         let (Implied::Text(_) | Implied::WrittenText(_), Some(source)) =
             (self.target.spec.names.implied, &self.target.source)
         else {
@@ -185,7 +180,7 @@ impl Writer {
             items.iter_mut().enumerate().filter(|(_, (name, _))| name.is_empty())
         {
             let tokens = source.items.get(at)?.clone()?;
-            self.reads_alike(value, tokens.clone(), source, select, plan)?;
+            self.reads_alike(value, tokens.clone(), source, select)?;
             value.text =
                 source.text.as_str()[source.text.bytes(&tokens)].replace('\0', "\0\0").into();
         }
@@ -199,10 +194,10 @@ impl Writer {
         mut tokens: Tokens,
         source: &Source,
         select: &Select,
-        plan: &Rel,
     ) -> Option<()> {
         let (text, sources) = (&source.text, &select.from.sources);
-        let (own, qualifiers) = unmarked(&value.text).filter(|_| select.from.compound.is_none())?;
+        let (own, qualifiers) = unmarked(&value.text)
+            .filter(|_| select.from.compound.is_none() || !value.has(Traits::FIELD))?;
         let unquoted = |token: usize| text.token(token).trim_matches(['"', '`']);
         let mut rest = own.as_str();
         while let Some(mut at) = tokens.next() {
@@ -217,13 +212,9 @@ impl Writer {
                         self.names.wanted(*other).eq_ignore_ascii_case(alias) == (other == table)
                     })
                 } else {
-                    let columns = plan.preorder().flat_map(|node| node.kind().declared());
-                    let mut namesakes =
-                        columns.filter(|column| column.name.eq_ignore_ascii_case(unquoted(at)));
-                    sources.len() == 1
-                        || namesakes
-                            .next()
-                            .is_some_and(|first| namesakes.all(|it| it.id == first.id))
+                    sources
+                        .iter()
+                        .all(|other| other == table || !self.names.may_offer(*other, unquoted(at)))
                 };
                 is_sure.then_some(())?;
             }

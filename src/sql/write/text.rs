@@ -9,7 +9,9 @@ use std::sync::Arc;
 use super::identifier::Taken;
 use super::target::Target;
 use crate::Result;
+use crate::plan::Table;
 use crate::sql::dialect::spec::Parameters;
+use crate::sql::names::same_in_any_case;
 use crate::tree::Origin;
 
 /// A line break.
@@ -124,7 +126,7 @@ impl SourceId {
 /// What a source is called when it has no alias.
 pub(super) enum OwnName {
     None,
-    Table(Arc<str>),
+    Table(Arc<Table>),
     Cte(SourceId),
 }
 
@@ -133,6 +135,8 @@ struct Source {
     own: OwnName,
     /// Whether a nested query reads it, so that nothing nested may take its alias.
     correlated: bool,
+    /// The names of its columns, if it is no table and they are known.
+    columns: Option<Vec<Arc<str>>>,
 }
 
 struct Scope {
@@ -154,7 +158,7 @@ impl Names {
     /// A new source, which will be called `wanted` if that is free.
     pub(super) fn source(&mut self, wanted: Arc<str>, own: OwnName) -> SourceId {
         let wanted = if wanted.is_empty() { "t".into() } else { wanted };
-        self.sources.push(Source { wanted, own, correlated: false });
+        self.sources.push(Source { wanted, own, correlated: false, columns: None });
         SourceId(self.sources.len() - 1)
     }
 
@@ -168,6 +172,23 @@ impl Names {
     /// The name that a source asked for.
     pub(super) fn wanted(&self, source: SourceId) -> Arc<str> {
         self.sources[source.0].wanted.clone()
+    }
+
+    /// Notes the names of all columns of a source.
+    pub(super) fn set_columns(&mut self, source: SourceId, names: &[Arc<str>]) {
+        self.sources[source.0].columns = Some(names.to_vec());
+    }
+
+    /// Whether a source may have a column of this name.
+    pub(super) fn may_offer(&self, source: SourceId, name: &str) -> bool {
+        match &self.sources[source.0] {
+            Source { own: OwnName::Table(table), .. } => {
+                table.columns.iter().any(|it| same_in_any_case(&it.name, name))
+            }
+            Source { columns, .. } => {
+                columns.as_ref().is_none_or(|all| all.iter().any(|it| same_in_any_case(it, name)))
+            }
+        }
     }
 
     /// Notes that `text` is written inside a query nested in the one whose columns it reads.
@@ -230,7 +251,7 @@ impl Names {
                 'a' => {
                     let own = match &self.sources[index].own {
                         OwnName::None => None,
-                        OwnName::Table(name) => Some(name),
+                        OwnName::Table(table) => table.name.last(),
                         OwnName::Cte(cte) => Some(&chosen[cte.0]),
                     };
                     if own != Some(&chosen[index]) {
@@ -266,7 +287,9 @@ impl Names {
         }
         let mut taken = Taken::default();
         for source in &self.sources {
-            if let OwnName::Table(name) = &source.own {
+            if let OwnName::Table(table) = &source.own
+                && let Some(name) = table.name.last()
+            {
                 taken.reserve(name);
             }
         }

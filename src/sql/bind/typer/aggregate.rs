@@ -110,7 +110,11 @@ impl Typer<'_> {
             (Some(exact), Computes::Rounded(ty)) if !is_ordered => (exact, Some(ty)),
             _ => {
                 self.dispute(func.name());
-                let func = AggFunc::User(UserFunction::new(&name.text, Volatility::Immutable));
+                let function = UserFunction::new(&name.text, Volatility::Immutable);
+                let func = AggFunc::User(UserFunction {
+                    strict: func != AggFunc::Count && name.text != "$sum0",
+                    ..function
+                });
                 return Ok(plain(AggCall { func, ..given }, DataType::Unknown));
             }
         };

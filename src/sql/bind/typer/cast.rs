@@ -72,7 +72,15 @@ impl Typer<'_> {
         let has_zeros = to == DataType::ExtendedNumeric
             && (from.digits().is_some_and(|(_, scale)| scale > 0)
                 || as_string(&value).is_some_and(|text| text.contains('.')));
-        if has_zeros || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped()) {
+        // It drops a precision that the column may have.
+        let is_time = matches!(to, DataType::Time | DataType::Timestamp | DataType::Interval)
+            || to == DataType::timestamp_tz();
+        let widens = from == to
+            && is_time
+            && self.spec().types.drops_modifiers
+            && value.as_literal().is_none();
+        if has_zeros || widens || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped())
+        {
             return Ok(Rex::call(Op::Cast, vec![value], to).with_origin(at));
         }
         let value = self.truncated(value, to)?;

@@ -112,10 +112,17 @@ impl Typer<'_> {
         let stays_real = has(|value| value.ty() == DataType::Real)
             && !has(|value| value.ty() == DataType::Double)
             && (rules.stays_real)(meeting);
+        let narrowest = values
+            .iter()
+            .map(|value| value.ty())
+            .filter(|ty| ty.is_integer())
+            .max()
+            .filter(|_| target.is_integer());
         let target = if stays_real { DataType::Real } else { target };
         for value in &mut values {
             let ty = match value.ty() {
                 ty if stays_real && ty.is_exact() => Some(target),
+                DataType::Boolean if rules.constants == Constants::NarrowIntegers => narrowest,
                 ty if ty.is_string() && target.is_number() => (rules.text)(target, meeting),
                 _ => None,
             };
