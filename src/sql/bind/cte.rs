@@ -56,6 +56,12 @@ impl<'a> Binder<'a> {
                 self.rename(plan, alias)?
             };
             self.ctes.truncate(known);
+            // An engine may then make a volatile call for each read.
+            let is_copied = *materialized == Some(ast::CteAsMaterialized::NotMaterialized);
+            if is_copied && definition.is_volatile() {
+                self.findings.pass_whole();
+            }
+            self.has_correlated_cte |= !definition.free_attributes().is_empty();
             let materialized = *materialized == Some(ast::CteAsMaterialized::Materialized);
             self.ctes.push(Cte {
                 materialized,

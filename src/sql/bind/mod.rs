@@ -117,7 +117,10 @@ fn bind_tokens(
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
         let has_several_types = dialect.spec().conversions.infers_parameters
             && plan.require_one_type_per_parameter().is_err();
-        let plan = if findings.passes_whole.get() || has_several_types {
+        let plan = if findings.passes_whole.get()
+            || has_several_types
+            || (binder.has_correlated_cte && plan.is_volatile())
+        {
             // A view has only its tokens.
             let own: Vec<_> = match binder.speller.text.as_str() {
                 "" => parse::tokens(parser).map(|token| format!("{:?}", token.token)).collect(),
@@ -207,6 +210,8 @@ struct Binder<'a> {
     here: Origin,
     /// Whether USING has merged a column that engines show in different places.
     has_moved_column: bool,
+    /// Whether a CTE reads an outer column, for which an engine runs its query again even if nothing reads the CTE.
+    has_correlated_cte: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -223,6 +228,7 @@ impl<'a> Binder<'a> {
             speller: Speller::default(),
             here: Origin::UNKNOWN,
             has_moved_column: false,
+            has_correlated_cte: false,
         }
     }
 

@@ -282,6 +282,8 @@ pub(super) fn call(call: &Call) -> Computes {
         }
         // Outside their domain, these give NaN or an infinity.
         Power | Sqrt | Ln => Computes::Otherwise(Double),
+        // Of equal intervals it may give either.
+        Greatest | Least if ty == Interval => Computes::Otherwise(ty),
         Sign => Computes::As(TinyInt),
         Floor | Ceil if first.is_integer() => Computes::On(Double),
         // The precision stays.

@@ -103,7 +103,9 @@ pub(super) static SPEC: Spec = Spec {
     writing: Writing {
         quote: '"',
         type_name,
-        function: postgres::trim,
+        function: |func, operands| {
+            postgres::function(func, operands).or((func == Func::TryCast).then_some(""))
+        },
         field: postgres::field,
         whole_quotient: Some(" / "),
         exponent_is_float: false,
@@ -141,6 +143,7 @@ fn call(call: &Call) -> Computes {
         Op::Func(Floor | Ceil | Round | Trunc | Sign) if call.first().is_integer() => {
             postgres::rounded_integer(call)
         }
+        Op::Func(Round) if call.first().is_float() => postgres::call(call),
         Op::Func(Extract) if call.ty == BigInt => Computes::As(Decimal(19, 0)),
         _ => Computes::Alike,
     }

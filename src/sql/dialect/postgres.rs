@@ -283,7 +283,7 @@ fn type_name(ty: DataType) -> Option<&'static str> {
     })
 }
 
-fn function(func: Func, operands: &[Rex]) -> Option<&'static str> {
+pub(super) fn function(func: Func, operands: &[Rex]) -> Option<&'static str> {
     let is_float = operands.first().is_some_and(|first| first.ty().is_float());
     match (func, operands.len()) {
         (Func::Round, 1) if is_float => Some("(TRUNC($0) + TRUNC(2 * (#0 - TRUNC($0))))"),

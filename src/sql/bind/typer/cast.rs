@@ -26,22 +26,17 @@ impl Typer<'_> {
             && !matches!(to.shape(), Some(Shape::Enum(_)));
         // A constant that was merged with such a value has not yet been cut to its length.
         let cuts = from == to && to.is_opaque() && written.to_string().contains('(');
-        let rounds = matches!(
+        let has_precision = matches!(
             written,
             T::Timestamp(Some(_), _)
                 | T::Datetime(Some(_))
                 | T::Time(Some(_), _)
                 | T::Interval { fields: Some(_), .. }
                 | T::Interval { precision: Some(_), .. }
-        ) && self.spec().conversions.implicit != Some(true)
-            || matches!(
-                written,
-                T::Timestamp(Some(..6), _)
-                    | T::Datetime(Some(..6))
-                    | T::Time(Some(..6), _)
-                    | T::Interval { fields: Some(_), .. }
-            ) && (to == DataType::Interval
-                || as_string(&value).is_none_or(|text| text.contains('.')));
+        );
+        let is_whole =
+            as_string(&value).is_some_and(|text| !text.contains('.')) && to != DataType::Interval;
+        let rounds = has_precision && !is_whole && from != DataType::Null;
         // Engines differ in the blanks that they allow around a value.
         let is_spaced = !to.is_string()
             && !self.spec().types.unbounded_decimals
