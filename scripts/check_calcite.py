@@ -24,7 +24,7 @@ def as_sql(case: Case, folder: Path) -> list[str]:
     """Both plans as DuckDB queries."""
     schema = folder / "schema.sql"
     schema.write_text(case["ddl"])
-    options = ["--from", "calcite", "--format", "sql", "--to-dialect", "duckdb", "-"]
+    options = ["--dialect=generic", "--from=calcite", "--format=sql", "--to-dialect=duckdb", "-"]
 
     def query(plan: str) -> str:
         # This plan has no columns, which SQL cannot say.
@@ -108,7 +108,7 @@ def main() -> int:
     environment.enter("duckdb")
     lines = (environment.corpus() / "plans" / "calcite.jsonl").read_text().splitlines()
     cases = [json.loads(line) for line in lines]
-    answers = binary.batch("same", cases, "--from", "calcite", "--ignore-order")
+    answers = binary.batch("same", cases, "--dialect=generic", "--from=calcite", "--ignore-order")
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder:
         for case, answer in zip(cases, answers, strict=True):

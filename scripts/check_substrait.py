@@ -149,6 +149,7 @@ def check_case(case: Case) -> str | None:
             return f"the engine does not bear the label out: {expected}"
         allowed = ["different", "unknown"] if case.verdict == "not-equivalent" else [case.verdict]
         return None if verdict in allowed else f"the verdict is {verdict}"
+    actual: rows.Rows
     for command in ("explain", "optimize"):
         if case.to_dialect:
             output = case.ask(command, "--format=sql", "--to-dialect", case.to_dialect)
