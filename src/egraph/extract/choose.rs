@@ -138,16 +138,16 @@ impl Extractor<'_> {
             alone[group] = (candidate.own.unwrap_or(0.0) + below.sum::<f64>()).min(MAX_ROWS);
         }
         let mut runs = vec![0.0; count];
-        // Whether some reader may never run it: a subquery in a CASE, or one for each of no rows.
-        let mut lazy = vec![false; count];
-        (choice.uses[0], runs[0]) = (1.0, 1.0);
+        // Whether some reader is sure to run it, as a subquery in a CASE or for each of no rows is not.
+let mut certain = vec![false; count];
+        (choice.uses[0], runs[0], certain[0]) = (1.0, 1.0, true);
         for &group in choice.order.iter().rev() {
             let candidate = &self.groups[group].candidates[choice.picks[group]];
             let class = self.graph.class(self.groups[group].class);
             if choice.uses[group] > 1.0 && class.params.is_empty() {
                 let (store, load) = self.sharing_costs(group);
                 let pays = alone[group] + store + runs[group] * load < runs[group] * alone[group];
-                let safe = !lazy[group] || !class.bits.meets(Bits::FALLIBLE);
+                let safe = certain[group] || !class.bits.meets(Bits::FALLIBLE);
                 if pays && safe && !candidate.children.is_empty() {
                     choice.cost += store + runs[group] * load;
                     (choice.shared[group], choice.uses[group], runs[group]) = (true, 1.0, 1.0);
@@ -159,7 +159,7 @@ impl Extractor<'_> {
                 let eager = input.is_some_and(|it| {
                     it.args.is_empty() && it.role != crate::egraph::language::Role::Mark
                 });
-                lazy[*child] |= choice.uses[group] > 0.0 && (lazy[group] || !eager);
+                certain[*child] |= certain[group] && eager;
                 choice.uses[*child] += choice.uses[group];
                 runs[*child] = (runs[*child] + runs[group] * times).min(MAX_ROWS);
             }
