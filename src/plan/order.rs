@@ -249,7 +249,8 @@ impl Orders {
 
     /// `rel` with its order as keys, if keys can say it.
     fn sorted(&mut self, rel: &Rel, observer: Observer) -> Option<Sorted> {
-        if !self.explicit && (rel.is_fence() || rel.is_kept() || rel.makes_volatile_call()) {
+        // The optimizer would take a sort above a volatile call apart, and come here again.
+        if !self.explicit && (rel.is_fence() || rel.is_kept() || rel.is_volatile()) {
             return None;
         }
         let input = match rel.kind() {
