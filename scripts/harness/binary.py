@@ -49,11 +49,11 @@ class _Stream:
         return subprocess.Popen(self.command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
 
     def ask(self, case: Mapping[str, Any]) -> dict[str, Any]:
-        """The answer. A crash, or a minute without an answer, is an internal error."""
+        """The answer. A crash, or 20 seconds without an answer, is an internal error."""
         assert self.process.stdin and self.process.stdout
         self.process.stdin.write(json.dumps(case).encode() + b"\n")
         self.process.stdin.flush()
-        if not select.select([self.process.stdout], [], [], 60)[0]:
+        if not select.select([self.process.stdout], [], [], 20)[0]:
             self.process.kill()
         if line := self.process.stdout.readline():
             return dict(json.loads(line))

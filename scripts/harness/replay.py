@@ -4,6 +4,7 @@ import argparse
 import json
 import re
 import shutil
+import signal
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -11,7 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from functools import cache
+from functools import cache, partial
 from itertools import accumulate
 from pathlib import Path
 from statistics import mean
@@ -207,7 +208,9 @@ def main(
     files = [file for file in files if file in lines or not args.failed]
     files = [f for f in files if any(fnmatch(f, name) for name in args.files)][:: args.every]
     binary.path()
-    with ProcessPoolExecutor(args.jobs) as pool:
+    # A worker has no server to stop, so it may end at once.
+    ends_at_once = partial(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+    with ProcessPoolExecutor(args.jobs, initializer=ends_at_once) as pool:
         outcomes = [o for part in pool.map(replay, files, map(lines.get, files)) for o in part]
     if not outcomes:
         raise SystemExit("no query was chosen")
