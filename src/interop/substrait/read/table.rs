@@ -16,19 +16,13 @@ fn position(table: &Table, name: &str) -> Option<usize> {
     find(|a, b| a == b).or_else(|| find(str::eq_ignore_ascii_case))
 }
 
-/// Gives a column the plan's type where the schema's says what the plan's engine does not have:
-/// padding, a collation, or NaN among decimals.
+/// Makes a column a plain string if the plan declares one: its engine neither pads nor collates it.
 pub(super) fn adopt_type(table: &mut Arc<Table>, name: &str, ty: &proto::Type) {
-    let Some(at) = position(table, name) else { return };
-    let own = table.columns[at].ty;
-    let ty = match (own.shape(), &ty.kind) {
-        (Some(Shape::Padded(_) | Shape::Collated), Some(Kind::String(_) | Kind::Varchar(_))) => {
-            DataType::TEXT
-        }
-        _ => own.finite(),
-    };
-    if ty != own {
-        retype(Arc::make_mut(table), at, ty);
+    if let Some(at) = position(table, name)
+        && matches!(table.columns[at].ty.shape(), Some(Shape::Padded(_) | Shape::Collated))
+        && matches!(ty.kind, Some(Kind::String(_) | Kind::Varchar(_)))
+    {
+        retype(Arc::make_mut(table), at, DataType::TEXT);
     }
 }
 
