@@ -47,6 +47,9 @@ pub(super) struct Reader {
     /// Trust no key, foreign key or CHECK of the schema; NOT NULL still holds
     #[arg(long)]
     no_constraints: bool,
+    /// Also trust the constraints that the engine does not always enforce, such as deferrable ones
+    #[arg(long)]
+    trust_constraints: bool,
 }
 
 /// Parses a dialect's name, and tells help and completions which there are.
@@ -64,13 +67,17 @@ impl Reader {
         }
     }
 
-    /// The schema that `ddl` defines, under `--stats` and `--no-constraints`.
+    /// The schema that `ddl` defines, under `--stats` and the options about constraints.
     pub fn schema(&self, ddl: &Source) -> Result<Schema, Failure> {
-        if self.from == Language::Json && (self.stats.is_some() || self.no_constraints) {
-            let message = "--stats and --no-constraints do not apply to a JSON plan";
+        if self.from == Language::Json
+            && (self.stats.is_some() || self.no_constraints || self.trust_constraints)
+        {
+            let message =
+                "--stats, --trust-constraints and --no-constraints do not apply to a JSON plan";
             return Err(Failure::new(message).with_help("such a plan holds its own tables"));
         }
-        let mut schema = ddl.parse(|text| Schema::from_ddl(text, self.dialect))?;
+        let read = if self.trust_constraints { Schema::from_trusted_ddl } else { Schema::from_ddl };
+        let mut schema = ddl.parse(|text| read(text, self.dialect))?;
         for warning in schema.warnings() {
             output::note(&format!("warning: {}", ddl.blame(warning)));
         }

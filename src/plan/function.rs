@@ -76,12 +76,14 @@ pub struct Declaration {
     pub kind: FunctionKind,
     /// Whether two calls with the same operands agree.
     pub volatility: Volatility,
+    /// What FROM calls a scalar result, unless that is the function's name.
+    pub column: Option<std::sync::Arc<str>>,
 }
 
 impl Declaration {
     /// A declaration.
     pub fn new(kind: FunctionKind, volatility: Volatility) -> Self {
-        Self { kind, volatility }
+        Self { kind, volatility, column: None }
     }
 }
 

@@ -41,10 +41,11 @@ impl Catalog {
         dialect: &str,
         statistics: Option<&str>,
         constraints: bool,
+        trust_constraints: bool,
     ) -> PyResult<Self> {
         let dialect = parse_dialect(dialect)?;
-        let mut schema =
-            py.detach(|| Schema::from_ddl(ddl, dialect)).map_err(|e| raise(py, e, Some(ddl)))?;
+        let read = if trust_constraints { Schema::from_trusted_ddl } else { Schema::from_ddl };
+        let mut schema = py.detach(|| read(ddl, dialect)).map_err(|e| raise(py, e, Some(ddl)))?;
         if let Some(json) = statistics {
             schema =
                 py.detach(|| schema.with_statistics(json)).map_err(|e| raise(py, e, Some(json)))?;

@@ -36,7 +36,7 @@ pub fn split(script: &str, dialect: Dialect) -> Vec<(&str, Origin)> {
 }
 
 /// The length of the first word, quotation, comment or character, and whether it starts nothing.
-fn next_piece(text: &str, dialect: Dialect) -> Option<(usize, bool)> {
+pub(super) fn next_piece(text: &str, dialect: Dialect) -> Option<(usize, bool)> {
     let first = text.chars().next()?;
     let until = |from: usize, end: &str| {
         text[from..].find(end).map_or(text.len(), |at| from + at + end.len())

@@ -15,6 +15,7 @@ mod released;
 mod same_corpus;
 mod same_result;
 mod schema;
+mod schema_scripts;
 mod tree;
 mod write;
 

@@ -8,7 +8,15 @@ use isoplan::sql::{self, Dialect, Schema};
 use isoplan::verify::{self, Verdict};
 
 fn describe(ddl: &str, dialect: Dialect) -> String {
-    let schema = Schema::from_ddl(ddl, dialect).unwrap();
+    text_of(&Schema::from_ddl(ddl, dialect).unwrap())
+}
+
+/// The tables with their constraints, on one line.
+pub fn tables_of(schema: &Schema) -> String {
+    text_of(schema).lines().filter(|line| !line.contains(": ")).collect::<Vec<_>>().join("; ")
+}
+
+fn text_of(schema: &Schema) -> String {
     let mut text = String::new();
     for table in schema.tables() {
         let columns = table.columns.iter().map(|column| {
@@ -74,11 +82,10 @@ fn later_statements_change_earlier_ones() {
 }
 
 /// Requires the tables that each series of statements leaves, when it follows `start`.
-fn assert_leaves(start: &str, cases: &[(&str, &str)]) {
+pub fn assert_leaves(start: &str, cases: &[(&str, &str)]) {
     for (rest, expected) in cases {
-        let text = describe(&format!("{start}; {rest}"), Dialect::Postgres);
-        let tables: Vec<_> = text.lines().filter(|line| !line.contains(": ")).collect();
-        assert_eq!(tables.join("; "), *expected, "{rest}");
+        let schema = Schema::from_ddl(&format!("{start}; {rest}"), Dialect::Postgres);
+        assert_eq!(schema.map(|it| tables_of(&it)).as_deref(), Ok(*expected), "{rest}");
     }
 }
 
@@ -283,6 +290,15 @@ fn a_name_means_what_the_search_path_says() {
              ALTER TABLE t ALTER a DROP NOT NULL",
             "t(a INTEGER!); x.t(a INTEGER)",
         ),
+        (
+            "CREATE TABLE x.t (b int); ALTER DATABASE d SET search_path TO x",
+            "public.t(a INTEGER!); x.t(b INTEGER)",
+        ),
+        (
+            "CREATE TEMP TABLE t (b int); ALTER TABLE t ADD c int",
+            "public.t(a INTEGER!); pg_temp.t(b INTEGER, c INTEGER)",
+        ),
+        ("CREATE TEMP TABLE t (b int); DROP TABLE t", "t(a INTEGER!)"),
         ("SET search_path = x, public; ALTER TABLE t ALTER a DROP NOT NULL", "t(a INTEGER)"),
         (
             "SELECT set_config('search_path', 'x', false);
@@ -338,7 +354,7 @@ fn what_depends_on_a_dropped_or_replaced_thing_is_forgotten() {
              CREATE MATERIALIZED VIEW IF NOT EXISTS m AS SELECT 1 AS a",
             "",
         ),
-        ("SELECT 1 AS a INTO t; CREATE TABLE IF NOT EXISTS t (a int UNIQUE)", ""),
+        ("SELECT 1 AS a INTO t; CREATE TABLE IF NOT EXISTS t (a int UNIQUE)", "t(a INTEGER)"),
         ("CREATE VIEW t AS SELECT 1 AS a; CREATE TABLE IF NOT EXISTS t (a int UNIQUE)", ""),
     ];
     assert_leaves("", &cases);
@@ -378,18 +394,6 @@ fn a_view_is_not_read_anew_after_a_change_that_it_would_see() {
         ("SELECT a FROM w", "DROP TABLE t CASCADE; CREATE TABLE t (a int)", false),
         ("SELECT a FROM t", "ALTER TABLE t RENAME TO x; CREATE TABLE t (a int)", false),
         ("SELECT a FROM t", "SET search_path = x; CREATE TABLE t (a int)", true),
-        (
-            "SELECT 1",
-            "SET search_path = public, x; CREATE TABLE x.y (a int);
-             CREATE OR REPLACE VIEW v AS TABLE y; CREATE TABLE y (b int)",
-            false,
-        ),
-        (
-            "SELECT 1",
-            "SET search_path = x; CREATE TABLE t (a int);
-             CREATE OR REPLACE VIEW public.v AS TABLE t",
-            false,
-        ),
     ] {
         let ddl = format!(
             "CREATE TABLE t (a int); CREATE TABLE u (a int, b int);
@@ -397,7 +401,8 @@ fn a_view_is_not_read_anew_after_a_change_that_it_would_see() {
         );
         let schema = Schema::from_ddl(&ddl, Dialect::Postgres).unwrap();
         assert_eq!(sql::bind("TABLE v", &schema, Dialect::Postgres).is_ok(), is_kept, "{ddl}");
-        assert_eq!(schema.warnings().is_empty(), is_kept, "{ddl}");
+        let warns = schema.warnings().iter().any(|it| it.to_string().contains("`v` is ignored"));
+        assert_eq!(warns, !is_kept, "{ddl}");
     }
 }
 
@@ -408,16 +413,26 @@ fn a_change_that_cannot_be_followed_is_refused() {
         Schema::from_ddl(&format!("{start}\n{rest}"), Dialect::Postgres)
     };
     for (rest, column) in [
-        ("BEGIN; ALTER TABLE t ADD UNIQUE (a); ROLLBACK", 38),
+        ("ALTER TABLE t ADD UNIQUE (a); ROLLBACK", 31),
         ("BEGIN; ALTER TABLE t ADD UNIQUE (a)", 1),
         ("DO $$ BEGIN ALTER TABLE t DROP b; END $$", 1),
         ("ALTER TABLE u DROP CONSTRAINT k", 13),
         ("ALTER TABLE x.t DROP CONSTRAINT k", 13),
         ("ALTER TABLE t DROP COLUMN a, b", 30),
         ("ALTER TABLE t DROP COLUMN a.field", 27),
-        ("CREATE TEMP VIEW t AS SELECT 1", 13),
+        ("CREATE TEMP TABLE t () ON COMMIT DROP", 19),
         ("DROP EXTENSION citext CASCADE", 6),
-        ("ALTER ROUTINE f VOLATILE", 7),
+        ("ALTER SCHEMA x RENAME TO z", 7),
+        ("CREATE OPERATOR = (LEFTARG = varchar, RIGHTARG = varchar, FUNCTION = f)", 17),
+        ("CREATE PROCEDURE p() AS 'ALTER TABLE t DROP b' LANGUAGE sql; CALL p()", 62),
+        ("SELECT AddGeometryColumn('t', 'g', 4326, 'POINT', 2)", 1),
+        (r"SELECT format('DROP TABLE %I', 'x') \gexec", 1),
+        (r"\i more.sql", 1),
+        (r"\if :unset \\ ALTER TABLE t DROP b; \endif", 29),
+        (r"CREATE TABLE z (a int \if :unset \\ NOT NULL \endif \\ )", 23),
+        (r"\if true", 1),
+        (r"\else", 1),
+        (r"\c other \\ CREATE TABLE z ()", 13),
     ] {
         let at = read(rest).unwrap_err().origin();
         assert_eq!((at.line, at.column), (2, column), "{rest}");

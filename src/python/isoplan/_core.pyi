@@ -60,7 +60,12 @@ class Expression:
 @final
 class Catalog:
     def __new__(
-        cls, ddl: str, dialect: Dialect, statistics: str | None, constraints: bool
+        cls,
+        ddl: str,
+        dialect: Dialect,
+        statistics: str | None,
+        constraints: bool,
+        trust_constraints: bool,
     ) -> Catalog: ...
     def tables(self) -> list[tuple[str, list[Column]]]: ...
     def bind(self, sql: str, dialect: Dialect) -> Plan: ...

@@ -20,6 +20,7 @@ class Schema:
     `statistics` is a mapping or JSON text of the form
     `{"tables": {T: {"rows": N, "columns": {C: {"distinct", "nulls", "min", "max"}}}}}`.
     Without `constraints`, keys and CHECKs are ignored and only NOT NULL is trusted.
+    With `trust_constraints`, those that the engine does not always enforce are trusted too.
     """
 
     def __init__(
@@ -29,14 +30,16 @@ class Schema:
         dialect: Dialect = "portable",
         statistics: Mapping[str, Any] | str | None = None,
         constraints: bool = True,
+        trust_constraints: bool = False,
     ) -> None:
         if statistics is not None and not isinstance(statistics, str):
             statistics = json.dumps(dict(statistics), default=str)
-        self._catalog = _core.Catalog(ddl, dialect, statistics, constraints)
+        self._catalog = _core.Catalog(ddl, dialect, statistics, constraints, trust_constraints)
         self._ddl = ddl
         self._dialect = dialect
         self._statistics = statistics
         self._constraints = constraints
+        self._trust_constraints = trust_constraints
 
     @classmethod
     def from_duckdb(cls, connection: _duckdb.Connection, *, statistics: bool = True) -> Schema:
@@ -73,6 +76,7 @@ class Schema:
             dialect=self._dialect,
             statistics=self._statistics,
             constraints=self._constraints,
+            trust_constraints=self._trust_constraints,
         )
         return make, (self._ddl,)
 

@@ -151,6 +151,11 @@ pub(super) static SPEC: Spec = Spec {
         like_keeps_not_null: false,
         predictable_labels: false,
         keys_follow_collation: false,
+        enforces_constraints: true,
+        inlines_functions: false,
+        views_bind_late: true,
+        schemas: Some(["main", "temp"]),
+        temporary_is_database: true,
     },
 };
 

@@ -121,6 +121,11 @@ pub(super) static SPEC: Spec = Spec {
         like_keeps_not_null: false,
         predictable_labels: false,
         keys_follow_collation: true,
+        enforces_constraints: true,
+        inlines_functions: false,
+        views_bind_late: false,
+        schemas: Some(["public", "pg_temp"]),
+        temporary_is_database: false,
     },
 };
 

@@ -131,6 +131,11 @@ pub(super) static SPEC: Spec = Spec {
         like_keeps_not_null: true,
         predictable_labels: true,
         keys_follow_collation: true,
+        enforces_constraints: true,
+        inlines_functions: false,
+        views_bind_late: false,
+        schemas: Some(["public", "pg_temp"]),
+        temporary_is_database: false,
     },
 };
 

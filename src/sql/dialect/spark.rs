@@ -137,6 +137,11 @@ pub(super) static SPEC: Spec = Spec {
         like_keeps_not_null: false,
         predictable_labels: false,
         keys_follow_collation: true,
+        enforces_constraints: false,
+        inlines_functions: true,
+        views_bind_late: false,
+        schemas: Some(["default", "session"]),
+        temporary_is_database: false,
     },
 };
 

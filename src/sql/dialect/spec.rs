@@ -397,6 +397,16 @@ pub(in crate::sql) struct Ddl {
     pub predictable_labels: bool,
     /// Whether a key on a collated column is enforced under that collation, and not by bytes.
     pub keys_follow_collation: bool,
+    /// Whether a table that names no format enforces its constraints.
+    pub enforces_constraints: bool,
+    /// Whether a function with a RETURN body is as volatile as that body, and not volatile by default.
+    pub inlines_functions: bool,
+    /// Whether a view finds its tables when it is read, in its own schema first.
+    pub views_bind_late: bool,
+    /// The default schema, and that of temporary objects.
+    pub schemas: Option<[&'static str; 2]>,
+    /// Whether a temporary table is also in the default schema, of a database of its own.
+    pub temporary_is_database: bool,
 }
 
 impl Writing {

@@ -7,6 +7,7 @@ use super::column::DEFERRING;
 use super::ddl::Script;
 use super::draft::{Constraint, Draft, ignored};
 use super::index::Fate;
+use super::label::Trust;
 use super::reader::Reader;
 use crate::Result;
 use crate::sql::names::unsupported;
@@ -32,7 +33,6 @@ const SKIPPED: &[&str] = &[
     "RESET",
     "SET",
     "UNSET",
-    "VALIDATE",
     "WITH CHECK",
 ];
 
@@ -49,7 +49,7 @@ const ON_PARTITIONS: &[&str] = &[
 impl Script {
     pub(super) fn alter(&mut self, reader: &mut Reader) -> Result<()> {
         let at = reader.here();
-        if reader.eat_any(&["TABLE", "FOREIGN TABLE", "MATERIALIZED VIEW"]) {
+        if reader.eat_any(&["TABLE", "FOREIGN TABLE", "MATERIALIZED VIEW", "VIEW"]) {
             return self.alter_table(reader);
         } else if reader.eat_any(&["TYPE", "DOMAIN"]) {
             return self.alter_type(reader);
@@ -57,17 +57,20 @@ impl Script {
             reader.eat("IF EXISTS");
             let name = reader.path()?;
             return self.rename_index(reader, &name, at);
-        }
-        let objects = ["VIEW", "FUNCTION", "ROUTINE", "AGGREGATE", "SCHEMA"];
-        let changes = ["RENAME", "AS", "VOLATILE", "STABLE", "SET SCHEMA"];
-        if reader.eat_any(&objects) && changes.iter().any(|words| reader.has(words)) {
+        } else if reader.eat_any(&["FUNCTION", "ROUTINE", "AGGREGATE", "PROCEDURE"]) {
+            return self.alter_routine(reader);
+        } else if reader.has("DEFAULT COLLATION") || (reader.sees("SCHEMA") && reader.has("RENAME"))
+        {
             return Err(unsupported("this change; state the object's final definition", at));
+        } else if reader.eat("DATABASE") {
+            return self.search_path.alter_database(reader);
         }
         Ok(())
     }
 
     fn rename_index(&mut self, reader: &mut Reader, name: &Path, at: Origin) -> Result<()> {
         if reader.eat("RENAME TO") {
+            self.require_sure(at)?;
             // PostgreSQL also renames a table so.
             if self.has_relation(&self.search_path.place(name.clone())) {
                 return Err(unsupported("renaming a table or view as an index", at));
@@ -82,10 +85,9 @@ impl Script {
         let only = reader.eat("ONLY");
         let (at, name) = (reader.here(), self.relation(reader)?);
         reader.eat_token(&Token::Mul);
-        let moves = reader.sees("RENAME") || reader.sees("SET SCHEMA");
         // `pg_dump` also alters views and sequences so, and with `--clean`, tables yet to be made.
-        if self.schema.views.same(&name, reader.dialect).is_some() {
-            return if moves { Err(unsupported("renaming a view", at)) } else { Ok(()) };
+        if let Some(view) = self.schema.views.same(&name, reader.dialect) {
+            return self.alter_view(reader, view);
         }
         let position = match self.find(&name, at) {
             Ok(position) => position,
@@ -112,13 +114,8 @@ impl Script {
 
     fn rename_table(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
         let (at, old) = (reader.here(), self.drafts.entries[position].0.clone());
-        let mut new = old.clone();
-        let last = new.pop();
-        if reader.eat("SET SCHEMA") {
-            new = [reader.name()?].into_iter().chain(last).collect();
-        } else if reader.eat("RENAME TO") {
-            new.extend(reader.path()?.pop());
-        }
+        self.require_sure(at)?;
+        let new = reader.new_name(&old)?;
         self.edit_references(position, |table, _| {
             table.clone_from(&new);
             true
@@ -133,6 +130,13 @@ impl Script {
     /// One action of ALTER TABLE.
     fn action(&mut self, reader: &mut Reader, position: usize, only: bool) -> Result<()> {
         let at = reader.here();
+        let adds_constraint = ["CONSTRAINT", "PRIMARY", "UNIQUE", "FOREIGN", "CHECK"]
+            .iter()
+            .any(|word| reader.sees("ADD") && reader.sees_at(1, word));
+        let is_skipped = SKIPPED.iter().any(|words| reader.sees(words));
+        if !(adds_constraint || is_skipped || reader.sees("ALTER") || reader.sees("VALIDATE")) {
+            self.require_sure(at)?;
+        }
         if self.regroup(reader, position)? || self.drafts[position].ignored.is_some() {
             return Ok(());
         }
@@ -143,14 +147,17 @@ impl Script {
         } else if reader.eat("ENABLE ROW LEVEL SECURITY") {
             self.drafts[position].has_row_security = true;
         } else if reader.eat("DISABLE TRIGGER ALL") {
-            // Triggers enforce foreign keys, and enabling them again checks no row.
-            let is_foreign = |_: &_, it: &Constraint| matches!(it, Constraint::Foreign { .. });
-            let relatives = [self.drafts.family(position), self.drafts.lineage(position)];
-            for member in relatives.concat() {
-                if self.drafts[member].forget(is_foreign) > 0 {
-                    self.warn_of_loss("foreign keys", member, at);
+            for member in [self.drafts.family(position), self.drafts.lineage(position)].concat() {
+                self.drafts[member].lacked_triggers = true;
+            }
+        } else if reader.eat("VALIDATE CONSTRAINT") {
+            let name = reader.name()?;
+            for (label, _) in
+                self.drafts[position].constraints.iter_mut().filter(|_| !self.is_unsure)
+            {
+                if label.trust == Trust::NotValid && label.is(&name, reader.dialect) {
+                    label.trust = Trust::Enforced;
                 }
-                self.forget_references(member, at);
             }
         } else if reader.eat("RENAME CONSTRAINT") {
             let name = reader.name()?;
@@ -158,8 +165,8 @@ impl Script {
             self.change_constraint(position, &name, &Fate::Renamed(reader.name()?), at);
         } else if reader.eat("ALTER CONSTRAINT") {
             let name = reader.name()?;
-            if reader.item_has("NOT ENFORCED") {
-                self.change_constraint(position, &name, &Fate::Dropped { cascade: false }, at);
+            if reader.item_has("NOT ENFORCED") || defers(reader) {
+                self.change_constraint(position, &name, &Fate::Unenforced, at);
             }
         } else if reader.eat_any(&[
             "DROP CONSTRAINT",
@@ -177,7 +184,7 @@ impl Script {
             self.forget_references(position, at);
         } else if reader.sees("DROP") || reader.sees("RENAME") || reader.sees("ALTER") {
             self.alter_column(reader, position, only)?;
-        } else if !SKIPPED.iter().any(|words| reader.sees(words)) {
+        } else if !is_skipped {
             return Err(unsupported("this change to a table", at));
         }
         Ok(())
@@ -251,21 +258,19 @@ impl Script {
     fn promote_index(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
         let new = reader.eat("CONSTRAINT").then(|| reader.name()).transpose()?;
         reader.skip_past("USING INDEX");
-        let (at, old, dialect) = (reader.here(), reader.name()?, reader.dialect);
-        let (draft, defers) =
-            (&mut self.drafts[position], DEFERRING.iter().any(|words| reader.item_has(words)));
-        if defers
-            && !reader.item_has("NOT DEFERRABLE")
-            && draft.forget(|label, _| label.may_be(&old, dialect)) > 0
-        {
-            self.warn_of_loss("deferrable keys", position, at);
-        }
+        let (old, dialect) = (reader.name()?, reader.dialect);
         for (label, _) in &mut self.drafts[position].constraints {
             if label.may_be(&old, dialect) {
                 label.is_index = false;
+                label.trust = if defers(reader) { Trust::Claimed } else { label.trust };
                 label.rename(new.as_ref().unwrap_or(&old), label.is(&old, dialect));
             }
         }
         Ok(())
     }
+}
+
+/// Whether the rest of an action makes a constraint deferrable.
+fn defers(reader: &Reader) -> bool {
+    DEFERRING.iter().any(|words| reader.item_has(words)) && !reader.item_has("NOT DEFERRABLE")
 }

@@ -6,7 +6,9 @@ use sqlparser::tokenizer::Token;
 
 use super::ddl::Script;
 use super::draft::Constraint;
+use super::label::{Label, Trust};
 use super::reader::Reader;
+use super::types::Needs;
 use crate::Result;
 use crate::plan::DataType;
 use crate::sql::names::unsupported;
@@ -16,7 +18,7 @@ use crate::tree::Origin;
 enum Change {
     Drop { cascade: bool },
     Rename(Arc<str>),
-    Retype(DataType, Vec<String>),
+    Retype(DataType, Needs),
     Nullable(bool),
 }
 
@@ -51,6 +53,9 @@ impl Script {
         } else {
             return Ok(());
         };
+        if !matches!(change, Change::Nullable(_)) {
+            self.require_sure(at)?;
+        }
         let has_heirs = !self.drafts.heirs(table).is_empty();
         for member in self.drafts.family(table) {
             match change {
@@ -73,7 +78,17 @@ impl Script {
         let column = &mut draft.columns[position];
         let id = column.id;
         match change {
-            Change::Nullable(nullable) => column.nullable = *nullable,
+            Change::Nullable(false) if self.is_unsure => {
+                let mut label = Label::new(None, draft.name(), "_not_null");
+                label.trust = Trust::Claimed;
+                draft.constraints.push((label, Constraint::NotNull(id)));
+            }
+            Change::Nullable(nullable) => {
+                column.nullable = *nullable;
+                draft.forget(|_, it| {
+                    *nullable && matches!(it, Constraint::NotNull(own) if *own == id)
+                });
+            }
             Change::Retype(ty, needs) => {
                 column.ty = *ty;
                 draft.needs.insert(id, needs.clone());

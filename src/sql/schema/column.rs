@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use sqlparser::ast;
-use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::Path;
 use super::ddl::Script;
 use super::draft::{Caution, Constraint, Draft, ignored};
-use super::label::Label;
+use super::label::{Label, Trust};
 use super::reader::Reader;
 use crate::plan::{Attribute, DataType};
 use crate::sql::names::invalid;
@@ -26,6 +25,8 @@ pub(super) struct Declared {
     suffix: &'static str,
     included: Vec<Arc<str>>,
     is_deferrable: bool,
+    trust: Trust,
+    cascades: bool,
     /// Columns on which rows that differ are sure to satisfy it, if it is stricter than `kind` says.
     pub(super) apart: Option<Vec<Arc<str>>>,
     at: Origin,
@@ -57,6 +58,8 @@ impl Declared {
             suffix,
             included: Vec::new(),
             is_deferrable: false,
+            trust: Trust::Enforced,
+            cascades: false,
             apart: None,
             at,
         }
@@ -80,6 +83,9 @@ impl Declared {
 
 /// The options that let a transaction break a constraint until it commits.
 pub(super) const DEFERRING: &[&str] = &["DEFERRABLE", "INITIALLY DEFERRED"];
+
+/// The options by which the engine does not vouch for the rows.
+const UNCHECKED: &[&str] = &["NOT VALID", "NOT ENFORCED", "NOVALIDATE", "NORELY", "DISABLE"];
 
 /// The words with which an option of a column or of a constraint may start. Any other word there
 /// most likely follows a missing comma.
@@ -158,7 +164,7 @@ impl Script {
             .iter()
             .any(|word| reader.sees(word));
         let (ty, mut needs) = if reader.sees("AS") || reader.sees("GENERATED") {
-            (DataType::Unknown, Vec::new())
+            (DataType::Unknown, Default::default())
         } else {
             self.type_and_needs(reader)?
         };
@@ -166,11 +172,11 @@ impl Script {
         let (start, has_formula) = (reader.parser.index(), reader.sees("AS"));
         self.options(reader, Some(&mut column), declared)?;
         let options = reader.words_since(start).into_iter();
-        needs.extend(options.skip_while(|word| !word.eq_ignore_ascii_case("AS")));
+        needs.words.extend(options.skip_while(|word| !word.eq_ignore_ascii_case("AS")));
         note_stricter(reader, start, draft, &mut declared[first..]);
         let is_generated = has_formula
             || (reader.has_read(start, "ALWAYS AS") && !reader.has_read(start, "AS IDENTITY"));
-        if is_generated || self.is_constrained_domain(&needs) {
+        if is_generated {
             draft.cautions.push(Caution::Restricted(column.id));
         }
         draft.needs.insert(column.id, needs);
@@ -207,25 +213,19 @@ impl Script {
             {
                 last.is_deferrable |= reader.eat_any(DEFERRING);
                 last.included.extend(included_columns(reader)?);
-            } else if reader.sees("NOT VALID")
-                || reader.sees("NOT ENFORCED")
-                || reader.sees("NORELY")
-                || reader.sees("DISABLE")
-            {
-                // The engine does not vouch for the rows, though the user may, by RELY.
-                reader.eat("NOT");
-                reader.skip();
-                if !reader.eat("RELY")
-                    && let Some(last) = declared[first..].last_mut()
-                {
-                    (last.kind, last.columns) = (Kind::Unused, Vec::new());
-                }
+            } else if let Some(option) = UNCHECKED.iter().find(|words| reader.eat(words)) {
+                let trust = if *option == "NOT VALID" { Trust::NotValid } else { Trust::Claimed };
+                declared[first..]
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.trust = it.trust.max(trust));
             } else if let Some(column) =
                 column.as_deref_mut().filter(|_| reader.sees("NOT NULL") || reader.sees("COLLATE"))
             {
                 if reader.eat("NOT NULL") {
-                    column.nullable &= reader.sees("NOT VALID") || reader.sees("NO INHERIT");
-                    if name.is_some() {
+                    let is_unchecked = UNCHECKED.iter().any(|words| reader.sees(words));
+                    column.nullable &= is_unchecked || reader.sees("NO INHERIT");
+                    if name.is_some() || is_unchecked {
                         declared.push(Declared::new(
                             name,
                             vec![column.name.clone()],
@@ -303,16 +303,10 @@ impl Script {
         if !reader.eat("CHECK") {
             return Ok(None);
         }
-        let condition = |parser: &mut Parser| {
-            parser.expect_token(&Token::LParen)?;
-            let condition = parser.parse_expr()?;
-            parser.expect_token(&Token::RParen).map(|_| condition)
-        };
-        match parse::attempt(reader.parser, |parser| parser.try_parse(condition)) {
+        match reader.condition() {
             Ok(condition) => Ok(Some((Vec::new(), Kind::Check(condition.into())))),
             Err(error) => {
                 self.schema.warnings.push(ignored("CHECK", error));
-                reader.skip();
                 Ok(None)
             }
         }
@@ -322,9 +316,12 @@ impl Script {
     pub(super) fn constrain(&mut self, draft: &mut Draft, declared: Vec<Declared>) -> Result<()> {
         let dialect = self.schema.dialect;
         let first = draft.constraints.len();
-        for Declared { name, columns, kind, suffix, included, is_deferrable, apart, at } in declared
-        {
-            let label = Label::new(name, draft.name(), suffix);
+        for it in declared {
+            let Declared { name, columns, kind, suffix, included, cascades, apart, at, .. } = it;
+            let mut label = Label::new(name, draft.name(), suffix);
+            label.trust = if self.is_unsure { Trust::Claimed } else { it.trust };
+            let is_enforced = label.trust == Trust::Enforced;
+            label.trust = if it.is_deferrable { Trust::Claimed } else { label.trust };
             let ids = |names: &[Arc<str>]| -> Result<Vec<_>> {
                 names
                     .iter()
@@ -335,7 +332,10 @@ impl Script {
             let apart = apart.as_deref().map(ids).transpose()?;
             draft.cautions.extend(apart.map(Caution::Apart));
             let primary = matches!(kind, Kind::Primary);
-            for column in draft.columns.iter_mut().filter(|it| primary && columns.contains(&it.id))
+            for column in draft
+                .columns
+                .iter_mut()
+                .filter(|it| primary && is_enforced && columns.contains(&it.id))
             {
                 column.nullable = false;
             }
@@ -357,17 +357,10 @@ impl Script {
                 }
                 _ if columns.is_empty() => return Err(invalid("a key needs a column", at)),
                 Kind::NotNull => Constraint::NotNull(columns[0]),
-                Kind::Primary | Kind::Unique if is_deferrable => {
-                    let cause =
-                        invalid("it is deferrable, so a transaction may see duplicates", at);
-                    self.schema.warnings.push(ignored("key", cause));
-                    draft.cautions.push(Caution::Apart(columns));
-                    Constraint::Unused
-                }
                 Kind::Primary | Kind::Unique => Constraint::Unique { columns, primary, included },
                 Kind::Foreign(table, referenced) => {
                     let table = self.resolve(table, &draft.path);
-                    Constraint::Foreign { columns, table, referenced, at }
+                    Constraint::Foreign { columns, table, referenced, cascades, at }
                 }
             };
             // PostgreSQL makes one constraint of a statement's equal keys, under either name.
@@ -375,7 +368,7 @@ impl Script {
                 && let Some((twin, Constraint::Unique { primary: is_primary, .. })) = draft
                     .constraints[first..]
                     .iter_mut()
-                    .find(|(_, it)| it.is_key(columns, included))
+                    .find(|(own, it)| own.trust == label.trust && it.is_key(columns, included))
             {
                 twin.merge(label);
                 *is_primary |= primary;
@@ -390,6 +383,7 @@ impl Script {
 /// Notes the options, read since `start`, that forbid more rows than a plain key or foreign key does.
 fn note_stricter(reader: &Reader, start: usize, draft: &mut Draft, declared: &mut [Declared]) {
     for it in declared {
+        it.cascades = reader.has_read(start, "DELETE CASCADE");
         match it.kind {
             Kind::Unique if reader.has_read(start, "NULLS NOT DISTINCT") => {
                 it.apart = Some(it.columns.clone());
@@ -408,23 +402,9 @@ fn note_stricter(reader: &Reader, start: usize, draft: &mut Draft, declared: &mu
 /// Passes over an option that changes no result, such as a default.
 fn skip_option(reader: &mut Reader) {
     let starts_constraint = |reader: &Reader| {
-        [
-            "NOT NULL",
-            "NOT VALID",
-            "NOT ENFORCED",
-            "NORELY",
-            "DISABLE",
-            "CONSTRAINT",
-            "PRIMARY KEY",
-            "UNIQUE",
-            "REFERENCES",
-            "CHECK",
-            "COLLATE",
-            "DEFERRABLE",
-            "INITIALLY DEFERRED",
-        ]
-        .iter()
-        .any(|words| reader.sees(words))
+        let starts =
+            ["NOT NULL", "CONSTRAINT", "PRIMARY KEY", "UNIQUE", "REFERENCES", "CHECK", "COLLATE"];
+        starts.iter().chain(UNCHECKED).chain(DEFERRING).any(|words| reader.sees(words))
     };
     if !reader.eat("NOT DEFERRABLE") {
         reader.skip();

@@ -1,56 +1,54 @@
-//! Reads a DDL script, one statement after another.
+//! What each kind of statement does to a schema.
 
-use sqlparser::tokenizer::{Token, TokenWithSpan};
-
-use super::domain::Domain;
-use super::draft::{self, Draft};
+use super::draft::Draft;
+use super::label::Trust;
+use super::overloads::Form;
 use super::reader::Reader;
 use super::search::SearchPath;
-use super::{Names, Schema, block};
+use super::table::Options;
+use super::types::Domain;
+use super::{Names, Schema};
 use crate::Result;
-use crate::sql::names::{invalid, unsupported};
-use crate::sql::parse::{self, is_word};
-use crate::sql::{Dialect, limits};
+use crate::sql::Dialect;
+use crate::sql::names::unsupported;
 use crate::tree::Origin;
+
+/// The words that start statements which may call a routine.
+const CALLING: &[&str] =
+    &["CALL", "DELETE", "INSERT", "MERGE", "SELECT", "UPDATE", "VALUES", "WITH"];
 
 /// The words that start statements which change no table's definition.
 const SKIPPED: &[&str] = &[
     "ANALYZE",
     "ATTACH",
     "CACHE",
-    "CALL",
     "CHECKPOINT",
     "CLUSTER",
     "COMMENT",
     "COPY",
-    "DELETE",
+    "DEALLOCATE",
     "DESCRIBE",
     "GO",
     "GRANT",
-    "INSERT",
     "INSTALL",
     "LOAD",
     "LOCK",
-    "MERGE",
     "MSCK",
+    "NOTIFY",
     "OPTIMIZE",
     "PRAGMA",
     "REFRESH",
     "REINDEX",
     "RESET",
-    "RETURN",
     "REVOKE",
     "SECURITY",
-    "SELECT",
     "SET",
     "SHOW",
     "START",
     "TRUNCATE",
     "UNLOCK",
-    "UPDATE",
     "USE",
     "VACUUM",
-    "WITH",
 ];
 
 /// The objects whose creation changes no query's result.
@@ -73,7 +71,6 @@ const SKIPPED_OBJECTS: &[&str] = &[
     "OPERATOR",
     "POLICY",
     "PROCEDURAL",
-    "PROCEDURE",
     "PUBLICATION",
     "ROLE",
     "SCHEMA",
@@ -87,69 +84,61 @@ const SKIPPED_OBJECTS: &[&str] = &[
     "TRANSFORM",
     "TRIGGER",
     "TRUSTED",
-    "TYPE",
     "USER",
 ];
 
 /// What the statements so far have declared.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Script {
     /// All but the tables.
     pub(super) schema: Schema,
     pub(super) drafts: Names<Draft>,
     pub(super) tables_made: usize,
-    pub(super) domains: Names<Domain>,
-    /// The functions that were declared more than once, so that a DROP may leave one.
-    pub(super) overloaded: Names<()>,
+    /// Every domain that was made, dropped or not.
+    pub(super) domains: Vec<Domain>,
     pub(super) search_path: SearchPath,
-    /// Where the open transaction began.
-    transaction: Option<Origin>,
-}
-
-pub(super) fn read(ddl: &str, dialect: Dialect) -> Result<Schema> {
-    limits::SCHEMA_BYTES.check(ddl.len(), Origin::UNKNOWN)?;
-    let schema = Schema { dialect, ..Schema::default() };
-    let mut script = Script { schema, ..Script::default() };
-    for statement in parse::statements(with_semicolons(parse::tokenize(ddl, dialect)?)) {
-        parse::with_parser(statement, dialect, |parser| {
-            script.statement(&mut Reader { parser, dialect })
-        })?;
-    }
-    if let Some(at) = script.transaction {
-        return Err(invalid("this transaction is never committed", at));
-    }
-    script.finish_views();
-    Ok(script.snapshot())
-}
-
-/// Spark ends no statement with a semicolon, so each CREATE TABLE or VIEW starts a new one.
-fn with_semicolons(tokens: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
-    let mut separated: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
-    for token in tokens {
-        let follows =
-            |test: fn(&Token) -> bool| separated.last().is_some_and(|last| test(&last.token));
-        let is_part = follows(|last| {
-            matches!(last, Token::Comma | Token::LParen | Token::Period)
-                || ["GRANT", "REVOKE", "SHOW", "FOR"].iter().any(|word| is_word(last, word))
-        });
-        if is_word(&token.token, "CREATE") && !is_part {
-            separated.push(TokenWithSpan::new(Token::SemiColon, token.span));
-        }
-        separated.push(token);
-    }
-    separated
+    pub(super) trust: Trust,
+    /// Whether the present statement may not run at all.
+    pub(super) is_unsure: bool,
 }
 
 impl Script {
-    /// The schema as it stands.
-    pub(super) fn snapshot(&self) -> Schema {
-        let mut schema = self.schema.clone();
-        draft::install(&self.drafts, &mut schema);
-
-        schema
+    pub(super) fn new(dialect: Dialect, trust: Trust) -> Self {
+        Self { schema: Schema { dialect, ..Schema::default() }, trust, ..Self::default() }
     }
 
-    fn statement(&mut self, reader: &mut Reader) -> Result<()> {
+    pub(super) fn finish(mut self) -> Result<Schema> {
+        self.finish_names()?;
+        self.finish_views();
+        Ok(self.snapshot())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        let Schema { views, routines, types, .. } = &self.schema;
+        self.drafts.entries.len()
+            + views.entries.len()
+            + routines.entries.len()
+            + types.entries.len()
+            == 0
+    }
+
+    /// Refuses a change to what was declared, if it is not known whether it is made.
+    pub(super) fn require_sure(&self, at: Origin) -> Result<()> {
+        match self.is_unsure {
+            true => {
+                Err(unsupported("this change under an unknown condition; `\\set` its variable", at))
+            }
+            false => Ok(()),
+        }
+    }
+
+    /// Whether a statement is about something that a schema holds.
+    pub(super) fn defines(reader: &Reader) -> bool {
+        ["CREATE", "ALTER", "DROP"].iter().any(|verb| reader.sees(verb))
+            && !SKIPPED_OBJECTS.iter().any(|word| reader.sees_at(1, word))
+    }
+
+    pub(super) fn statement(&mut self, reader: &mut Reader) -> Result<()> {
         let at = reader.here();
         if reader.eat("CREATE") {
             self.create(reader)
@@ -157,28 +146,18 @@ impl Script {
             self.alter(reader)
         } else if reader.eat("DROP") {
             self.drop(reader)
-        } else if reader.eat("DO") {
-            if !self.drafts.entries.is_empty() {
-                block::check(reader, at)?;
-            }
-            self.schema.warnings.push(invalid("this block is ignored", at));
-            Ok(())
-        } else if reader.eat_any(&["BEGIN", "START TRANSACTION"]) {
-            self.transaction = Some(at);
-            Ok(())
-        } else if reader.eat_any(&["COMMIT", "END"]) {
-            self.transaction = None;
-            self.search_path.end_transaction();
-            Ok(())
-        } else if reader.eat_any(&["ROLLBACK", "ABORT"]) {
-            Err(unsupported("a rollback; leave out the statements that it undoes", at))
+        } else if reader.sees("DO") {
+            self.block(reader)
         } else if self.search_path.read(reader)? {
-            Ok(())
-        } else if reader.dialect.spec().ddl.select_into && reader.eat("SELECT") {
-            if reader.skip_past("INTO") { self.select_into(reader) } else { Ok(()) }
-        } else if SKIPPED.iter().any(|word| reader.sees(word))
-            || matches!(reader.token(0), Token::CopyData { .. })
+            self.require_sure(at)
+        } else if reader.dialect.spec().ddl.select_into
+            && reader.sees("SELECT")
+            && reader.has("INTO")
         {
+            self.select_into(reader)
+        } else if CALLING.iter().any(|word| reader.sees(word)) {
+            self.calls(reader)
+        } else if SKIPPED.iter().any(|word| reader.sees(word)) {
             Ok(())
         } else {
             Err(reader.expected("a statement such as CREATE TABLE"))
@@ -186,61 +165,69 @@ impl Script {
     }
 
     fn create(&mut self, reader: &mut Reader) -> Result<()> {
-        let replace = reader.eat_any(&["OR REPLACE", "OR REFRESH"]);
-        let modifiers = [
-            "GLOBAL",
-            "LOCAL",
-            "TEMP",
-            "TEMPORARY",
-            "UNLOGGED",
-            "EXTERNAL",
-            "FOREIGN",
-            "STREAMING",
-            "PERSISTENT",
-        ];
-        let mut is_temporary = false;
-        while let Some(word) = modifiers.into_iter().find(|word| reader.eat(word)) {
-            is_temporary |= word.starts_with("TEMP");
+        let mut options = Options {
+            replace: reader.eat_any(&["OR REPLACE", "OR REFRESH"]),
+            ..Options::default()
+        };
+        loop {
+            if reader.eat_any(&["TEMP", "TEMPORARY"]) {
+                options.is_temporary = true;
+            } else if reader.eat_any(&["EXTERNAL", "FOREIGN"]) {
+                options.is_foreign = true;
+            } else if !reader.eat_any(&["GLOBAL", "LOCAL", "UNLOGGED", "STREAMING", "PERSISTENT"]) {
+                break;
+            }
         }
-        let name = reader.token(if reader.sees_at(1, "IF NOT EXISTS") { 4 } else { 1 });
-        if let Token::Word(name) = name
-            && is_temporary
-            && !replace
-            && self.drafts.namesakes(&name.value) + self.schema.views.namesakes(&name.value) > 0
-        {
-            return Err(unsupported(
-                "a temporary object that hides a table or view",
-                reader.here(),
-            ));
-        }
+        let (at, replace) = (reader.here(), options.replace);
         if reader.eat("TABLE") {
-            self.create_table(reader, replace, false)
+            self.create_table(reader, options)
         } else if reader.eat("MATERIALIZED VIEW") {
-            self.create_table(reader, replace, true)
-        } else if reader.eat("VIEW") {
-            self.create_view(reader)
+            self.create_table(reader, Options { is_view: true, ..options })
+        } else if reader.sees("VIEW") || reader.sees("RECURSIVE VIEW") {
+            self.create_view(reader, options)
         } else if reader.eat("UNIQUE INDEX") {
             self.create_index(reader, true)
         } else if reader.eat("INDEX") {
             self.create_index(reader, false)
         } else if reader.eat_any(&["FUNCTION", "MACRO"]) {
-            self.create_function(reader, replace, false)
+            self.create_routine(reader, Form::Function, replace)
         } else if reader.eat("AGGREGATE") {
-            self.create_function(reader, replace, true)
+            self.create_routine(reader, Form::Aggregate, replace)
+        } else if reader.eat("PROCEDURE") {
+            self.create_routine(reader, Form::Procedure, replace)
+        } else if reader.eat("TYPE") {
+            self.create_type(reader)
         } else if reader.eat("DOMAIN") {
             self.create_domain(reader)
-        } else if reader.eat("RULE") {
-            // Such a rule makes a table a view.
-            let at = reader.here();
-            if reader.skip_past("ON SELECT TO") {
-                Err(unsupported("a rule on SELECT", at))
-            } else {
-                Ok(())
-            }
+        } else if reader.eat("OPERATOR") {
+            self.create_operator(reader)
+        } else if reader.eat_any(&["RULE", "TRIGGER"]) {
+            self.create_trigger(reader)
+        } else if reader.has("DEFAULT COLLATION") {
+            Err(unsupported("a default collation of several tables; state it in each", at))
+        } else if reader.eat("SCHEMA") {
+            self.search_path.create_schema(reader)
         } else if SKIPPED_OBJECTS.iter().any(|word| reader.sees(word)) {
             Ok(())
         } else {
             Err(reader.expected("TABLE, VIEW or another kind of object"))
         }
+    }
+
+    /// Also reads a rule.
+    fn create_trigger(&mut self, reader: &mut Reader) -> Result<()> {
+        let (at, start) = (reader.here(), reader.parser.index());
+        reader.skip_past("ON");
+        // Such a rule makes a table a view.
+        if reader.sees("SELECT TO") {
+            return Err(unsupported("a rule on SELECT", at));
+        }
+        let precedes_delete = reader.has_read(start, "BEFORE") && reader.has_read(start, "DELETE");
+        if (reader.eat("DELETE TO") || precedes_delete)
+            && let Ok(table) = self.find(&self.relation(reader)?, at)
+        {
+            self.drafts[table].may_skip_deletes = true;
+        }
+        Ok(())
     }
 }

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Path;
 use super::label::Label;
-use super::view::View;
-use super::{Names, Path, Schema};
-use crate::plan::{Attribute, Cautions, Column, ExprId, ForeignKey, Rex, Table};
+use super::types::Needs;
+use crate::plan::{Attribute, Cautions, ExprId, Rex};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
-use crate::sql::types::is_collated;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -24,8 +23,11 @@ pub(super) struct Draft {
     pub(super) id: DraftId,
     pub(super) path: Path,
     pub(super) columns: Vec<Attribute>,
-    /// The words in each column's type and formula. CASCADE drops it with what they name.
-    pub(super) needs: FxHashMap<ExprId, Vec<String>>,
+    /// What each column's type and formula depend on.
+    pub(super) needs: FxHashMap<ExprId, Needs>,
+    /// Its columns are the fields of a composite type.
+    pub(super) is_typed: bool,
+    pub(super) enforces: Enforces,
     pub(super) constraints: Vec<(Label, Constraint)>,
     /// Its partitions, or the tables that inherit from it. Some may have been dropped.
     pub(super) children: Vec<DraftId>,
@@ -34,14 +36,27 @@ pub(super) struct Draft {
     pub(super) has_lone_index: bool,
     /// It is a materialized view.
     pub(super) is_view: bool,
-    /// CASCADE may have reached it.
+    /// CASCADE may have reached it, or it may never have been made.
     pub(super) may_be_dropped: bool,
     /// Why its columns are not known.
     pub(super) ignored: Option<Error>,
     /// A scan may not see every row, so a foreign key to it promises no match.
     pub(super) has_row_security: bool,
+    /// The triggers that enforce foreign keys were off, and enabling them checks no row.
+    pub(super) lacked_triggers: bool,
+    /// A trigger or rule may keep a row whose parent is deleted.
+    pub(super) may_skip_deletes: bool,
     /// They stay even if what they are about is dropped, which only costs witnesses.
     pub(super) cautions: Vec<Caution>,
+}
+
+/// Which constraints a kind of table enforces.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Enforces {
+    Nothing,
+    NotNull,
+    #[default]
+    All,
 }
 
 /// A declaration that no proof uses, but that a witness must not break. See [`Cautions`].
@@ -65,10 +80,12 @@ pub(super) enum Constraint {
         columns: Vec<ExprId>,
         table: Path,
         referenced: Vec<Arc<str>>,
+        /// ON DELETE CASCADE.
+        cascades: bool,
         at: Origin,
     },
     Check(Rex),
-    /// A NOT NULL with a name, by which it can be dropped.
+    /// A NOT NULL that has a name, by which it can be dropped, or that is not enforced.
     NotNull(ExprId),
     /// It promises nothing, but holds its name.
     Unused,
@@ -137,16 +154,11 @@ impl Draft {
 
     /// Whether a column may depend on something of this name.
     pub(super) fn needs(&self, name: &str) -> bool {
-        let words = self.columns.iter().filter_map(|column| self.needs.get(&column.id));
-        words.flatten().any(|word| word.eq_ignore_ascii_case(name))
+        self.columns.iter().filter_map(|column| self.needs.get(&column.id)).any(|it| it.has(name))
     }
 
     pub(super) fn rename_need(&mut self, old: &str, new: &str) {
-        for words in self.needs.values_mut() {
-            if words.iter().any(|word| word.eq_ignore_ascii_case(old)) {
-                words.push(new.to_owned());
-            }
-        }
+        self.needs.values_mut().filter(|it| it.has(old)).for_each(|it| it.words.push(new.into()));
     }
 
     /// The names of those of its columns that have these identities.
@@ -154,13 +166,13 @@ impl Draft {
         self.columns.iter().filter(|it| ids.contains(&it.id)).map(|it| &*it.name).collect()
     }
 
-    fn positions(&self, ids: &[ExprId]) -> Vec<usize> {
+    pub(super) fn positions(&self, ids: &[ExprId]) -> Vec<usize> {
         ids.iter()
             .filter_map(|id| self.columns.iter().position(|column| column.id == *id))
             .collect()
     }
 
-    fn cautions(&self) -> Cautions {
+    pub(super) fn cautions(&self) -> Cautions {
         let mut cautions = Cautions::default();
         for caution in &self.cautions {
             match caution {
@@ -178,110 +190,6 @@ impl Draft {
             _ => None,
         })
     }
-}
-
-/// Puts the drafts into the schema as tables, parents first.
-pub(super) fn install(drafts: &Names<Draft>, schema: &mut Schema) {
-    let mut tables = Vec::with_capacity(drafts.entries.len());
-    let mut parents = vec![Vec::new(); drafts.entries.len()];
-    let children: FxHashSet<DraftId> =
-        drafts.entries.iter().flat_map(|(_, draft)| draft.children.iter().copied()).collect();
-    for (position, ((name, draft), parents)) in drafts.entries.iter().zip(&mut parents).enumerate()
-    {
-        if let Some(warning) = &draft.ignored {
-            schema.views.push(name.clone(), View::ignored(warning.clone()));
-            tables.push(None);
-            continue;
-        }
-        let heirs = drafts.heirs(position);
-        let columns = draft.columns.iter().map(|column| {
-            let is_required = |heir: &&Draft| {
-                heir.columns.iter().any(|own| own.name == column.name && !own.nullable)
-            };
-            let nullable = column.nullable || !heirs.iter().all(is_required);
-            Column::new(column.name.clone(), column.ty, nullable)
-        });
-        let mut table = Table::new(name.iter().cloned(), columns.collect());
-        table.cautions = draft.cautions();
-        // Its rows are also another table's, or another's are also its own.
-        table.cautions.opaque |= !heirs.is_empty() || children.contains(&draft.id);
-        for (_, constraint) in draft.constraints.iter().filter(|_| heirs.is_empty()) {
-            match constraint {
-                Constraint::Unique { columns, .. } => {
-                    let key = draft.positions(columns);
-                    // DuckDB's keys compare bytes, so they admit strings that a collation equates.
-                    let ignores_collation = !schema.dialect.spec().ddl.keys_follow_collation
-                        && key.iter().any(|at| is_collated(draft.columns[*at].ty));
-                    if ignores_collation || !drafts.partitions_uphold(position, columns) {
-                        table.cautions.apart.push(key);
-                    } else if !table.unique.contains(&key) {
-                        table.unique.push(key);
-                    }
-                }
-                Constraint::NotNull(_) | Constraint::Unused => {}
-                Constraint::Check(condition) => {
-                    table.checks.push((draft.columns.clone(), condition.clone()))
-                }
-                Constraint::Foreign { columns, table: parent, referenced, at } => {
-                    match reference(drafts, parent, referenced, columns.len(), schema.dialect, *at)
-                    {
-                        Ok((parent, _)) if drafts.entries[parent].1.has_row_security => {}
-                        Ok((parent, referenced)) => {
-                            parents.push(parent);
-                            let name = drafts.entries[parent].0.clone();
-                            table.foreign_keys.push(ForeignKey {
-                                columns: draft.positions(columns),
-                                table: name,
-                                referenced,
-                            });
-                        }
-                        Err(error) => schema.warnings.push(ignored("foreign key", error)),
-                    }
-                }
-            }
-        }
-        tables.push(Some(Arc::new(table)));
-    }
-    (schema.tables, schema.positions) = Default::default();
-    // A depth-first walk; a table is taken when it is entered, and listed when it is left.
-    let mut path: Vec<(usize, Arc<Table>)> = Vec::new();
-    for root in 0..tables.len() {
-        path.extend(tables[root].take().map(|table| (root, table)));
-        while let Some((at, table)) = path.pop() {
-            match parents[at].iter().find_map(|parent| Some((*parent, tables[*parent].take()?))) {
-                Some(parent) => path.extend([(at, table), parent]),
-                None => {
-                    schema.positions.push(table.name.clone(), schema.tables.len());
-                    schema.tables.push(table);
-                }
-            }
-        }
-    }
-}
-
-/// The table and the columns that a foreign key references.
-fn reference(
-    drafts: &Names<Draft>,
-    table: &Path,
-    columns: &[Arc<str>],
-    width: usize,
-    dialect: Dialect,
-    at: Origin,
-) -> Result<(usize, Vec<usize>)> {
-    let known = drafts.entries.iter().filter_map(|(name, _)| name.last()).map(|name| &**name);
-    let (_, position) =
-        drafts.find(table, dialect).ok_or_else(|| unknown("table", &table.join("."), known, at))?;
-    let parent = &drafts.entries[position].1;
-    let referenced = match columns {
-        [] => parent.primary_key().unwrap_or_default(),
-        _ => {
-            columns.iter().map(|name| parent.position(name, dialect, at)).collect::<Result<_>>()?
-        }
-    };
-    if referenced.len() != width {
-        return Err(invalid(format!("it does not match a key of `{}`", table.join(".")), at));
-    }
-    Ok((position, referenced))
 }
 
 /// The warning that a declaration is not used, from the error that reading it gave.

@@ -21,8 +21,15 @@ impl Script {
             Self::drop_relation
         } else if reader.eat("INDEX") {
             Self::drop_index
-        } else if reader.eat_any(&["FUNCTION", "ROUTINE", "AGGREGATE", "MACRO TABLE", "MACRO"]) {
-            Self::drop_function
+        } else if reader.eat_any(&[
+            "FUNCTION",
+            "ROUTINE",
+            "PROCEDURE",
+            "AGGREGATE",
+            "MACRO TABLE",
+            "MACRO",
+        ]) {
+            Self::drop_routine
         } else if reader.eat_any(&["TYPE", "DOMAIN", "COLLATION"]) {
             Self::drop_type
         } else if reader.eat_any(&["SCHEMA", "DATABASE", "NAMESPACE"]) {
@@ -34,6 +41,9 @@ impl Script {
             }
             return Ok(());
         };
+        if !self.is_empty() {
+            self.require_sure(at)?;
+        }
         reader.eat("CONCURRENTLY");
         reader.eat("IF EXISTS");
         loop {
@@ -74,7 +84,7 @@ impl Script {
 
     fn drop_type(&mut self, reader: &mut Reader, cascade: bool) -> Result<()> {
         let (at, name) = (reader.here(), reader.path()?);
-        self.forget_domains(&name[name.len() - 1]);
+        self.forget_type(name.clone(), cascade);
         if cascade {
             self.cascade(&name, at);
         }
@@ -94,10 +104,10 @@ impl Script {
             self.drop_table(table, at);
         }
         gone.extend(self.schema.views.remove_where(is_in));
-        gone.extend(self.domains.remove_where(is_in));
-        if self.schema.functions.entries.iter().any(|(path, _)| is_in(path)) {
+        gone.extend(self.schema.types.remove_where(is_in));
+        if self.schema.routines.entries.iter().any(|(path, _)| is_in(path)) {
             self.forget_checks_with_calls(at);
-            gone.extend(self.schema.functions.remove_where(is_in));
+            gone.extend(self.schema.routines.remove_where(is_in));
         }
         gone.iter().filter(|_| cascade).for_each(|name| self.cascade(name, at));
         Ok(())

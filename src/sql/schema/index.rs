@@ -7,7 +7,7 @@ use super::Path;
 use super::column::{Declared, included_columns, key_columns};
 use super::ddl::Script;
 use super::draft::{Constraint, ignored};
-use super::label::{Label, has_suffix};
+use super::label::{Label, Trust, has_suffix};
 use super::reader::Reader;
 use super::search::in_same_schema;
 use crate::Result;
@@ -17,6 +17,7 @@ use crate::tree::Origin;
 /// What a statement does to the constraint or index that it names.
 pub(super) enum Fate {
     Renamed(Arc<str>),
+    Unenforced,
     Dropped { cascade: bool },
 }
 
@@ -126,11 +127,16 @@ impl Script {
         let family = self.drafts.family(position);
         let cascade = match fate {
             Fate::Dropped { cascade } => *cascade,
-            Fate::Renamed(new) => {
+            Fate::Renamed(_) | Fate::Unenforced => {
                 for member in family {
                     let labels = self.drafts[member].constraints.iter_mut().map(|(label, _)| label);
                     for label in labels.filter(|label| may_be(label)) {
-                        label.rename(new, member == position && is(label));
+                        match fate {
+                            Fate::Renamed(new) => {
+                                label.rename(new, member == position && is(label))
+                            }
+                            _ => label.trust = Trust::Claimed,
+                        }
                     }
                 }
                 return;

@@ -8,12 +8,27 @@ use crate::sql::Dialect;
 /// PostgreSQL cuts a name to so many bytes, or a few less at a character's boundary.
 const NAME_BYTES: usize = 63;
 
+/// How much must be taken on trust to rely on a constraint.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Trust {
+    /// The engine enforces it at every statement.
+    #[default]
+    Enforced,
+    /// It does, but has not looked at the older rows.
+    NotValid,
+    /// It is only declared.
+    Claimed,
+    /// It serves no proof, and only witnesses respect it.
+    Never,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Label {
     /// The true name fits one of these.
     names: Vec<Name>,
     /// Whether CREATE INDEX made it.
     pub(super) is_index: bool,
+    pub(super) trust: Trust,
 }
 
 #[derive(Debug, Clone)]
@@ -32,7 +47,7 @@ impl Label {
     pub(super) fn new(given: Option<Arc<str>>, table: &Arc<str>, suffix: &'static str) -> Self {
         let name =
             given.map_or_else(|| Name::Generated { table: table.clone(), suffix }, Name::Given);
-        Self { names: vec![name], is_index: suffix == Self::INDEX }
+        Self { names: vec![name], is_index: suffix == Self::INDEX, trust: Trust::Enforced }
     }
 
     /// Whether it surely has this name.

@@ -63,6 +63,21 @@ impl Reader<'_> {
         (start..self.parser.index()).filter_map(word).collect()
     }
 
+    /// The tokens that were read since the parser stood at `start`, as text.
+    pub(super) fn text_since(&self, start: usize) -> String {
+        (start..self.parser.index()).map(|at| format!("{} ", self.parser.token_at(at))).collect()
+    }
+
+    /// Goes back to where the parser stood.
+    pub(super) fn rewind(&mut self, start: usize) {
+        (start..self.parser.index()).for_each(|_| self.parser.prev_token());
+    }
+
+    /// Passes over the rest of the statement, and gives it.
+    pub(super) fn rest(&mut self) -> Vec<Token> {
+        std::iter::from_fn(|| (!self.at_end()).then(|| self.parser.next_token().token)).collect()
+    }
+
     /// Whether these words are among those read since `start`, one after the other.
     pub(super) fn has_read(&self, start: usize, words: &str) -> bool {
         let wanted: Vec<&str> = words.split(' ').collect();
@@ -150,6 +165,29 @@ impl Reader<'_> {
             path.push(self.name()?);
         }
         Ok(path)
+    }
+
+    /// Reads RENAME TO or SET SCHEMA, and gives what that makes of a name.
+    pub(super) fn new_name(&mut self, old: &Path) -> Result<Path> {
+        let mut new = old.clone();
+        let last = new.pop();
+        if self.eat("SET SCHEMA") {
+            return Ok([self.name()?].into_iter().chain(last).collect());
+        }
+        self.eat("RENAME TO");
+        new.extend(self.path()?.pop());
+        Ok(new)
+    }
+
+    /// Reads the condition of a CHECK, with its parentheses, or else passes over it.
+    pub(super) fn condition(&mut self) -> Result<ast::Expr> {
+        let condition = |parser: &mut Parser| {
+            parser.expect_token(&Token::LParen)?;
+            let condition = parser.parse_expr()?;
+            parser.expect_token(&Token::RParen).map(|_| condition)
+        };
+        parse::attempt(self.parser, |parser| parser.try_parse(condition))
+            .inspect_err(|_| self.skip())
     }
 
     /// Reads a list in parentheses, which may be empty or end in a comma.

@@ -1,32 +1,45 @@
 //! CREATE TABLE.
 
-use sqlparser::tokenizer::Token;
+use std::sync::Arc;
+
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::Path;
 use super::ddl::Script;
-use super::draft::{Constraint, Draft, DraftId};
+use super::draft::{Caution, Constraint, Draft, DraftId, Enforces};
 use super::label::Label;
 use super::reader::Reader;
-use super::view::AMBIGUOUS;
+use super::types::Needs;
+use crate::plan::{Attribute, Shape};
 use crate::sql::bind;
 use crate::sql::names::invalid;
 use crate::{Error, Result};
 
+/// The formats of tables that are no more than files, and those that check for NULL.
+const FILES: &[&str] =
+    &["avro", "binaryfile", "csv", "hive", "jdbc", "json", "orc", "parquet", "text", "xml"];
+const LAKES: &[&str] = &["delta", "iceberg"];
+
+/// What the words after CREATE say of a table or view.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Options {
+    pub(super) replace: bool,
+    pub(super) is_temporary: bool,
+    pub(super) is_foreign: bool,
+    /// It is a materialized view, which may be stale and so is a table like any other.
+    pub(super) is_view: bool,
+}
+
 impl Script {
-    /// Also reads a materialized view, which may be stale and so is a table like any other.
-    pub(super) fn create_table(
-        &mut self,
-        reader: &mut Reader,
-        replace: bool,
-        is_view: bool,
-    ) -> Result<()> {
+    pub(super) fn create_table(&mut self, reader: &mut Reader, options: Options) -> Result<()> {
+        let Options { replace, is_temporary, is_foreign, is_view } = options;
         let keep_old = reader.eat("IF NOT EXISTS");
-        let (at, name) = (reader.here(), self.search_path.place(reader.path()?));
+        let (at, name) = (reader.here(), self.new_relation(reader, is_temporary)?);
         let old = self.drafts.same(&name, reader.dialect);
         let may_be_free = |old: &Draft| old.may_be_dropped || old.ignored.is_some();
         match old {
             Some(old) if keep_old && self.drafts[old].may_be_dropped => {
-                self.ignore_table(old, "CASCADE may have dropped its first definition", at);
+                self.ignore_table(old, "it is not known which of its definitions holds", at);
                 return Ok(());
             }
             _ if keep_old && self.has_relation(&name) => return Ok(()),
@@ -36,9 +49,16 @@ impl Script {
                     at,
                 ));
             }
-            _ => {}
+            Some(_) => self.require_sure(at)?,
+            None => {}
         }
         let mut draft = Draft { is_view, ..self.new_draft(&name) };
+        if is_foreign || !reader.dialect.spec().ddl.enforces_constraints {
+            draft.enforces = Enforces::Nothing;
+        }
+        let lists_names = matches!(reader.token(2), Token::Comma | Token::RParen)
+            && matches!(reader.token(1), Token::Word(_))
+            && reader.has("AS");
         let (mut declared, mut names, mut parents) = (Vec::new(), Vec::new(), Vec::new());
         let mut failure = None;
         let is_partition = reader.eat("PARTITION OF");
@@ -47,7 +67,9 @@ impl Script {
             self.drafts[source].is_partitioned |= is_partition;
             parents.extend(is_partition.then_some(source));
             reader.skip_past("FOR VALUES");
-        } else if is_view && *reader.token(0) == Token::LParen {
+        } else if reader.eat("OF") {
+            self.copy_fields(reader, &mut draft)?;
+        } else if (is_view || lists_names) && *reader.token(0) == Token::LParen {
             names = reader.list(Reader::name)?;
         } else if *reader.token(0) == Token::LParen {
             reader.list(|reader| {
@@ -55,10 +77,14 @@ impl Script {
                     return self.item(reader, &mut draft, &mut declared);
                 }
                 self.copy_columns(reader, &mut draft)?;
+                // The constraints that it copies are not followed.
+                draft.cautions.extend(reader.item_has("INCLUDING").then_some(Caution::Opaque));
                 reader.skip_item();
                 Ok(())
             })?;
-        } else if !reader.sees("AS") && !reader.sees("USING") && !reader.sees("WITH") && !is_view {
+        } else if !["AS", "USING", "WITH", "ON", "STORED"].iter().any(|it| reader.sees(it))
+            && !is_view
+        {
             return Err(reader.expected("a list of columns"));
         }
         while !reader.at_end() {
@@ -83,25 +109,23 @@ impl Script {
                 for column in draft.columns.iter_mut().filter(|column| column.ty.is_string()) {
                     column.ty = reader.dialect.collated(column.ty, &collation);
                 }
-            } else if draft.columns.is_empty() && !reader.eat("STORED AS") && reader.eat("AS") {
-                let query = reader.query();
-                let is_unsure = self.leaves_default(&query) && self.is_ambiguous(&query);
-                match bind::bind_view(query, &names, &self.snapshot(), reader.dialect) {
-                    Ok(_) if is_unsure => failure = Some(AMBIGUOUS.to_owned()),
-                    Ok(plan) => {
-                        draft.columns = plan
-                            .output()
-                            .iter()
-                            .map(|column| column.new_instance().with_nullable(true))
-                            .collect()
-                    }
-                    Err(error) => failure = Some(error.to_string()),
+            } else if reader.sees("STORED AS") || reader.sees("USING") {
+                let is_stored = reader.eat("STORED AS") || !reader.eat("USING");
+                if LAKES.iter().any(|format| reader.sees(format)) {
+                    draft.enforces = Enforces::NotNull;
+                } else if is_stored || FILES.iter().any(|format| reader.sees(format)) {
+                    draft.enforces = Enforces::Nothing;
                 }
+            } else if draft.columns.is_empty() && reader.eat("AS") {
+                failure = self.take_columns(reader.query(), &names, &mut draft).err();
             } else {
                 reader.skip();
             }
         }
+        // If the table is made at all, it has its constraints.
+        let is_unsure = std::mem::take(&mut self.is_unsure);
         self.constrain(&mut draft, declared)?;
+        self.is_unsure = is_unsure;
         // `pg_dump` may first define a stand-in view of the same name.
         if let Some(old) = self.schema.views.same(&name, reader.dialect) {
             self.schema.views.remove(old);
@@ -120,21 +144,66 @@ impl Script {
         Ok(())
     }
 
-    /// Takes the name of the table that SELECT INTO makes.
+    /// Gives a table the columns of a query, or says why they are not known.
+    fn take_columns(
+        &self,
+        query: Vec<TokenWithSpan>,
+        names: &[Arc<str>],
+        draft: &mut Draft,
+    ) -> Result<(), String> {
+        let plan = bind::bind_view(query, names, &self.snapshot(), self.schema.dialect);
+        let plan = plan.map_err(|error| error.to_string())?;
+        draft.columns =
+            plan.output().iter().map(|it| it.new_instance().with_nullable(true)).collect();
+        Ok(())
+    }
+
     pub(super) fn select_into(&mut self, reader: &mut Reader) -> Result<()> {
-        while reader.eat_any(&["TEMP", "TEMPORARY", "UNLOGGED", "TABLE"]) {}
-        let (at, name) = (reader.here(), self.search_path.place(reader.path()?));
-        if !self.has_relation(&name) {
-            let draft = self.new_draft(&name);
-            self.drafts.push(name, draft);
-            self.ignore_table(self.drafts.entries.len() - 1, "SELECT INTO is not read", at);
+        let (start, mut query) = (reader.parser.index(), reader.query());
+        reader.rewind(start);
+        if !reader.skip_past("INTO") {
+            return Ok(());
         }
+        let (into, is_temporary) =
+            (reader.parser.index() - 1, reader.eat_any(&["TEMP", "TEMPORARY"]));
+        while reader.eat_any(&["UNLOGGED", "TABLE"]) {}
+        let (at, name) = (reader.here(), self.new_relation(reader, is_temporary)?);
+        query.drain(into - start..reader.parser.index() - start);
+        if !self.has_relation(&name) {
+            let mut draft = self.new_draft(&name);
+            let failure = self.take_columns(query, &[], &mut draft).err();
+            self.drafts.push(name, draft);
+            let position = self.drafts.entries.len() - 1;
+            failure.into_iter().for_each(|cause| self.ignore_table(position, &cause, at));
+        }
+        Ok(())
+    }
+
+    /// Reads a composite type's name, and makes columns of its fields.
+    fn copy_fields(&self, reader: &mut Reader, draft: &mut Draft) -> Result<()> {
+        let (at, name) = (reader.here(), reader.path()?);
+        let needs =
+            Needs { words: name.iter().map(|it| it.to_string()).collect(), ..Needs::default() };
+        let shape = self.find_type(name).and_then(|found| self.schema.types[found].0.shape());
+        let Some(Shape::Row(fields)) = shape else {
+            return Err(invalid("the fields of this type are not known", at));
+        };
+        draft.columns.extend(fields.iter().map(|(name, ty)| Attribute::new(name.as_str(), *ty)));
+        draft.needs.extend(draft.columns.iter().map(|column| (column.id, needs.clone())));
+        // Its own constraints are not read.
+        draft.cautions.extend((*reader.token(0) == Token::LParen).then_some(Caution::Opaque));
+        draft.is_typed = true;
         Ok(())
     }
 
     fn new_draft(&mut self, name: &Path) -> Draft {
         self.tables_made += 1;
-        Draft { id: DraftId(self.tables_made), path: name.clone(), ..Draft::default() }
+        Draft {
+            id: DraftId(self.tables_made),
+            path: name.clone(),
+            may_be_dropped: self.is_unsure,
+            ..Draft::default()
+        }
     }
 
     /// Reads a table's name, copies its columns, and gives its position.

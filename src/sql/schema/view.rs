@@ -5,27 +5,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use super::ddl::Script;
 use super::reader::Reader;
+use super::table::Options;
 use super::{Path, Schema};
-use crate::plan::{Catalog, Declaration, Rel, Table};
+use crate::plan::{Catalog, DataType, Declaration, Rel, Table};
 use crate::sql::names::invalid;
-use crate::sql::parse::is_word;
-use crate::sql::{bind, limits};
+use crate::sql::parse::{self, is_word};
+use crate::sql::{bind, identifier, limits};
 use crate::tree::Origin;
 use crate::{Error, Result};
-
-pub(super) const AMBIGUOUS: &str = "the search path decides what a name in it means";
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct View {
     /// Its query, whose tokens have no positions: they would point into the wrong text.
     query: Arc<[TokenWithSpan]>,
     columns: Vec<Arc<str>>,
-    /// Where it was made, if that was under a search path of the script's own.
-    off_path: Option<Origin>,
+    /// The tables and views that the unqualified words in it mean.
+    relations: Vec<Path>,
     /// Why its query is not known. Its name stays taken, lest it come to mean something else.
     ignored: Option<Error>,
 }
@@ -35,8 +34,11 @@ impl View {
         Self { ignored: Some(warning), ..Self::default() }
     }
 
-    pub(super) fn has(&self, token: &Token) -> bool {
-        self.query.iter().any(|own| own.token == *token)
+    /// Whether one of its strings holds this text.
+    pub(super) fn has(&self, text: &str) -> bool {
+        self.query
+            .iter()
+            .any(|it| matches!(&it.token, Token::SingleQuotedString(own) if own.contains(text)))
     }
 
     fn mentions(&self, name: &str) -> bool {
@@ -70,25 +72,81 @@ fn starts_query(before: &Token) -> bool {
 }
 
 impl Script {
-    pub(super) fn create_view(&mut self, reader: &mut Reader) -> Result<()> {
+    pub(super) fn create_view(&mut self, reader: &mut Reader, options: Options) -> Result<()> {
+        let is_recursive = reader.eat("RECURSIVE");
+        reader.eat("VIEW");
         let keep_old = reader.eat("IF NOT EXISTS");
-        let (at, name) = (reader.here(), self.search_path.place(reader.path()?));
+        let at = reader.here();
+        let name = self.new_relation(reader, options.is_temporary)?;
+        let start = reader.parser.index();
         let mut columns = Vec::new();
         if *reader.token(0) == Token::LParen {
             columns = reader.list(|reader| reader.name().inspect(|_| reader.skip_item()))?;
         }
+        let list = reader.text_since(start);
         if !reader.skip_past("AS") {
             return Err(reader.expected("AS"));
         }
-        let query = reader.query();
-        let off_path = self.leaves_default(&query).then_some(at);
-        let view = View { query: query.into(), columns, off_path, ignored: None };
+        let mut query = reader.query();
+        if is_recursive {
+            let own = identifier(&name[name.len() - 1], reader.dialect);
+            let [head, tail] =
+                [format!("WITH RECURSIVE {own} {list} AS ("), format!(") SELECT * FROM {own}")]
+                    .map(|text| parse::tokenize(&text, reader.dialect));
+            query = [head?, query, tail?].concat();
+            query.iter_mut().for_each(|token| token.span = Span::empty());
+        }
+        let relations = self.relations_in(&query);
+        let view = View { query: query.into(), columns, relations, ignored: None };
         match self.schema.views.same(&name, reader.dialect) {
             _ if keep_old && self.has_relation(&name) => {}
-            Some(old) => self.replace_view(old, view, at),
+            Some(old) => self.require_sure(at).map(|()| self.replace_view(old, view, at))?,
             None => self.schema.views.push(name, view),
         }
         Ok(())
+    }
+
+    /// What the words of a query mean now, as far as they name tables or views.
+    fn relations_in(&self, query: &[TokenWithSpan]) -> Vec<Path> {
+        let relation = |token: &TokenWithSpan| {
+            let Token::Word(word) = &token.token else { return None };
+            (self.namesakes(&word.value) > 0).then_some(())?;
+            let name = self.schema.dialect.fold(&word.to_ident(token.span)).into();
+            Some(self.resolve(vec![name], &[])).filter(|found| self.has_relation(found))
+        };
+        query.iter().filter_map(relation).collect()
+    }
+
+    pub(super) fn alter_view(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
+        let (at, (name, mut view)) = (reader.here(), self.schema.views.entries[position].clone());
+        if reader.sees("RENAME TO") || reader.sees("SET SCHEMA") {
+            self.forget_views(&name, at, |other| !Arc::ptr_eq(&other.query, &view.query));
+            self.schema.views.remove(position);
+            self.schema.views.push(reader.new_name(&name)?, view);
+        } else if reader.eat("RENAME") {
+            reader.eat("COLUMN");
+            let (old, _, new) = (reader.name()?, reader.eat("TO"), reader.name()?);
+            let renamed = |own| {
+                if reader.dialect.same_name(own, &old) { new.clone() } else { Arc::from(own) }
+            };
+            match columns_of(&self.snapshot(), &view) {
+                Ok(columns) => view.columns = columns.iter().map(|own| renamed(own)).collect(),
+                Err(error) => view = View::ignored(invalid(error.to_string(), at)),
+            }
+            self.forget_views(&name, at, |_| true);
+            self.schema.views[position] = view;
+        } else if reader.eat("AS") {
+            let query = reader.query();
+            let relations = self.relations_in(&query);
+            self.replace_view(
+                position,
+                View { query: query.into(), relations, ..View::default() },
+                at,
+            );
+        } else {
+            return Ok(());
+        }
+        self.require_sure(at)
     }
 
     fn replace_view(&mut self, position: usize, new: View, at: Origin) {
@@ -98,11 +156,8 @@ impl Script {
             return;
         }
         let schema = self.snapshot();
-        let [old, new] = [&old, &self.schema.views[position]].map(|view| {
-            let plan =
-                Expansion { schema: &schema, depth: 0, uses: &AtomicUsize::new(0) }.expand(view);
-            plan.ok().map(|plan| plan.output().iter().map(|it| it.name.clone()).collect::<Vec<_>>())
-        });
+        let [old, new] =
+            [&old, &self.schema.views[position]].map(|it| columns_of(&schema, it).ok());
         let added = new.as_ref().zip(old).and_then(|(new, old)| new.strip_prefix(&old[..]));
         self.forget_views(&name, at, |view| {
             added.is_none_or(|added| added.iter().any(|column| view.may_see(column)))
@@ -143,24 +198,17 @@ impl Script {
         }
     }
 
-    /// Whether a query has an unqualified word that names tables or views in several schemas.
-    pub(super) fn is_ambiguous(&self, query: &[TokenWithSpan]) -> bool {
-        query.windows(2).any(|pair| match (&pair[0].token, &pair[1].token) {
-            (Token::Period, _) => false,
-            (_, Token::Word(word)) => {
-                self.drafts.namesakes(&word.value) + self.schema.views.namesakes(&word.value) > 1
-            }
-            _ => false,
-        })
-    }
-
     /// Warns of the views that are ignored when the script ends. Others were made anew.
     pub(super) fn finish_views(&mut self) {
-        for position in 0..self.schema.views.entries.len() {
-            let View { query, off_path, .. } = self.schema.views[position].clone();
-            if let Some(at) = off_path.filter(|_| self.is_ambiguous(&query)) {
-                self.forget_views_where(AMBIGUOUS, at, |view| Arc::ptr_eq(&view.query, &query));
-            }
+        let ddl = &self.schema.dialect.spec().ddl;
+        let (binds_late, default) = (ddl.views_bind_late, ddl.schemas.map(|it| Arc::from(it[0])));
+        for position in (0..self.schema.views.entries.len()).filter(|_| binds_late) {
+            let (name, view) = &self.schema.views.entries[position];
+            let outer = self
+                .search_path
+                .prefer(name.iter().rev().nth(1).cloned().or_else(|| default.clone()));
+            let relations = self.relations_in(&view.query);
+            (self.schema.views[position].relations, self.search_path) = (relations, outer);
         }
         let ignored = self.schema.views.entries.iter().filter_map(|(_, view)| view.ignored.clone());
         self.schema.warnings.extend(ignored);
@@ -168,35 +216,49 @@ impl Script {
 }
 
 pub(super) fn plan(schema: &Schema, name: &[&str]) -> Option<Result<Rel>> {
-    Expansion { schema, depth: 0, uses: &AtomicUsize::new(0) }.view(name)
+    Expansion { schema, relations: &[], depth: 0, uses: &AtomicUsize::new(0) }.view(name)
+}
+
+fn columns_of(schema: &Schema, view: &View) -> Result<Vec<Arc<str>>> {
+    let expansion = Expansion { schema, relations: &[], depth: 0, uses: &AtomicUsize::new(0) };
+    Ok(expansion.expand(view)?.output().iter().map(|it| it.name.clone()).collect())
 }
 
 /// The schema as a view's query sees it. Views that use each other could otherwise expand for ever.
 struct Expansion<'s> {
     schema: &'s Schema,
+    relations: &'s [Path],
     depth: usize,
     uses: &'s AtomicUsize,
 }
 
 impl Expansion<'_> {
+    fn qualified<'a>(&'a self, name: &[&'a str]) -> Vec<&'a str> {
+        let is_it = |own: &&Path| matches!(name, [only] if self.schema.dialect.same_name(&own[own.len() - 1], only));
+        let found = self.relations.iter().find(is_it);
+        found
+            .map_or_else(|| self.schema.qualified(name), |own| own.iter().map(|it| &**it).collect())
+    }
+
     fn expand(&self, view: &View) -> Result<Rel> {
         if let Some(warning) = &view.ignored {
             return Err(warning.clone());
         }
         limits::VIEW_DEPTH.check(self.depth, Origin::UNKNOWN)?;
         limits::VIEWS.check(self.uses.fetch_add(1, Ordering::Relaxed), Origin::UNKNOWN)?;
-        let inner = Expansion { depth: self.depth + 1, ..*self };
+        let inner = Expansion { relations: &view.relations, depth: self.depth + 1, ..*self };
         bind::bind_view(view.query.to_vec(), &view.columns, &inner, self.schema.dialect)
     }
 }
 
 impl Catalog for Expansion<'_> {
     fn table(&self, name: &[&str]) -> Option<Arc<Table>> {
-        self.schema.table(name)
+        self.schema.table_named(&self.qualified(name))
     }
 
     fn view(&self, name: &[&str]) -> Option<Result<Rel>> {
         let Schema { views, positions, dialect, .. } = self.schema;
+        let name = &self.qualified(name);
         let (rank, at) = views.find(name, *dialect)?;
         let is_hidden = positions.find(name, *dialect).is_some_and(|(other, _)| other <= rank);
         (!is_hidden).then(|| self.expand(&views.entries[at].1))
@@ -204,6 +266,10 @@ impl Catalog for Expansion<'_> {
 
     fn function(&self, name: &[&str]) -> Option<Declaration> {
         self.schema.function(name)
+    }
+
+    fn data_type(&self, name: &[&str]) -> Option<DataType> {
+        self.schema.data_type(name)
     }
 
     fn names(&self) -> Vec<String> {

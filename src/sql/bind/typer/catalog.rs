@@ -159,7 +159,10 @@ impl Name {
                 Some(fields.iter().map(|(name, ty)| (name.to_string(), *ty)).collect())
             }
             _ if self.dialect.may_be_row(ty) => None,
-            _ => Some(vec![(self.text.rsplit('.').next().unwrap_or_default().to_owned(), ty)]),
+            _ => {
+                let own = self.declared.as_ref().and_then(|declared| declared.column.as_deref());
+                Some(vec![(own.or(self.text.rsplit('.').next())?.to_owned(), ty)])
+            }
         };
         match self.declared.as_ref().map(|declared| &declared.kind) {
             Some(FunctionKind::Table(columns)) if !columns.is_empty() => {
