@@ -113,6 +113,11 @@ def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outc
         has_ties = is_known and ("rows" not in case or found.kind == "orders")
         if is_allowed and (has_ties or database.varies(sql, case)):
             return "the original's own rows rest on ties or rounding", None
+        with suppress(Failed):
+            if database.has_equal_values(sql, output, case, ordered) and (
+                found.kind == "orders" or database.varies(output, case)
+            ):
+                return "another choice among equal values, such as 0 and -0", None
         with suppress(Failed), engine.plainly():
             if not results.difference(observe(sql), observe(output), ordered):
                 return "the engine agrees only with its own optimizer off", None

@@ -104,13 +104,9 @@ def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial
 
     def differ() -> str | None:
         left, right = (database.observe(sql, case).rows for sql in sides)
-        if left == right:
-            return None
-        # Equal values may print differently, so the engine compares them.
-        rank = "ROW_NUMBER() OVER (), " if all(map(trial.is_ordered, sides)) else ""
-        a, b = (f"SELECT {rank}* FROM ({sql}) AS side" for sql in sides)
-        unmatched = f"({a} EXCEPT ALL {b}) UNION ALL ({b} EXCEPT ALL {a})"
-        return f"{left}\n{right}" if database.observe(unmatched, case).rows else None
+        ordered = all(map(trial.is_ordered, sides))
+        is_same = left == right or database.has_equal_values(*sides, case, ordered)
+        return None if is_same else f"{left}\n{right}"
 
     pair = {"ddl": database.ddl, "left": sides[0], "right": sides[1]}
     answer = binary.stream("same", "--dialect", dialect).ask(pair)

@@ -40,6 +40,12 @@ class Database:
     def observe(self, sql: str, case: fuzz.Case) -> results.Result:
         return self.engine.observe(sql, parameters(sql, case))
 
+    def has_equal_values(self, left: str, right: str, case: fuzz.Case, ordered: bool) -> bool:
+        """Whether the engine finds two results equal. They may print differently even so."""
+        rank = "ROW_NUMBER() OVER (), " if ordered else ""
+        a, b = (f"SELECT {rank}* FROM ({sql}) AS side" for sql in (left, right))
+        return not self.observe(f"({a} EXCEPT ALL {b}) UNION ALL ({b} EXCEPT ALL {a})", case).rows
+
     def _variations(self) -> Generator[None, None, None]:
         with self.engine.replanned():
             yield
