@@ -57,8 +57,10 @@ pub struct Table {
 pub(crate) struct Cautions {
     /// Sets of columns on which rows must differ, with NULL as a value. An empty set allows one row.
     pub apart: Vec<Vec<usize>>,
-    /// Columns whose values cannot be made up, so that no query may read them.
+    /// Columns whose values cannot be made up, so that no query may read them and no INSERT names them.
     pub restricted: Vec<usize>,
+    /// Whether an INSERT must say that it overrides an identity column.
+    pub has_identity: bool,
     /// Whether it is not known which rows the table may have.
     pub opaque: bool,
     /// The table with all its declared constraints, if some of them are not trusted.

@@ -197,3 +197,10 @@ def test_the_examples_in_the_docs_hold():
     ):
         assert result.attempted > 0
         assert result.failed == 0
+
+
+def test_a_constraint_that_is_not_enforced_needs_trust():
+    ddl = "CREATE TABLE t (a INT NOT NULL) USING parquet"
+    for trust in (False, True):
+        schema = pickle.loads(pickle.dumps(isoplan.Schema(ddl, trust_constraints=trust)))
+        assert schema.tables["t"][0].nullable != trust

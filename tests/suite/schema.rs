@@ -427,6 +427,7 @@ fn a_change_that_cannot_be_followed_is_refused() {
         ("CREATE PROCEDURE p() AS 'ALTER TABLE t DROP b' LANGUAGE sql; CALL p()", 62),
         ("SELECT AddGeometryColumn('t', 'g', 4326, 'POINT', 2)", 1),
         (r"SELECT format('DROP TABLE %I', 'x') \gexec", 1),
+        (r"SELECT 'DROP TABLE t'; \gexec", 1),
         (r"\i more.sql", 1),
         (r"\if :unset \\ ALTER TABLE t DROP b; \endif", 29),
         (r"CREATE TABLE z (a int \if :unset \\ NOT NULL \endif \\ )", 23),

@@ -139,7 +139,7 @@ impl Extractor<'_> {
         }
         let mut runs = vec![0.0; count];
         // Whether some reader is sure to run it, as a subquery in a CASE or for each of no rows is not.
-let mut certain = vec![false; count];
+        let mut certain = vec![false; count];
         (choice.uses[0], runs[0], certain[0]) = (1.0, 1.0, true);
         for &group in choice.order.iter().rev() {
             let candidate = &self.groups[group].candidates[choice.picks[group]];

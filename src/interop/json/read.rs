@@ -131,12 +131,12 @@ impl Reader {
             referenced,
         };
         let stored::Abilities { filter, projection, limit } = table.abilities;
-        let stored::Cautions { apart, restricted, opaque, declared } = table.cautions;
+        let stored::Cautions { apart, restricted, has_identity, opaque, declared } = table.cautions;
         let whole = |at: usize| self.tables.get(at).filter(|it| it.cautions.declared.is_none());
         let declared = declared.map(|at| whole(at).cloned().ok_or("it is declared as no table"));
         let declared = declared.transpose()?;
         Ok(Table {
-            cautions: crate::plan::Cautions { apart, restricted, opaque, declared },
+            cautions: crate::plan::Cautions { apart, restricted, has_identity, opaque, declared },
             name: table.name,
             columns: table.columns.into_iter().map(column).collect(),
             unique: table.unique,

@@ -60,6 +60,7 @@ records! {
         ; apart: Vec<Vec<usize>> = "Vec::is_empty",
         restricted: Vec<usize> = "Vec::is_empty",
         opaque: bool = "is_default",
+        has_identity: bool = "is_default",
         declared: Option<usize> = "Option::is_none"
     }
     #[derive(Default, PartialEq)]

@@ -219,9 +219,10 @@ impl Writer {
             condition: self.expression(condition),
         });
         let crate::plan::Abilities { filter, projection, limit } = source.abilities;
-        let crate::plan::Cautions { apart, restricted, opaque, .. } = cautions.clone();
+        let crate::plan::Cautions { apart, restricted, has_identity, opaque, .. } =
+            cautions.clone();
         let stored = stored::Table {
-            cautions: stored::Cautions { apart, restricted, opaque, declared },
+            cautions: stored::Cautions { apart, restricted, has_identity, opaque, declared },
             name: name.clone(),
             columns: columns.collect(),
             lifetime: Word(source.lifetime),

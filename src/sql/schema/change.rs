@@ -5,7 +5,7 @@ use std::sync::Arc;
 use sqlparser::tokenizer::Token;
 
 use super::ddl::Script;
-use super::draft::Constraint;
+use super::draft::{Caution, Constraint};
 use super::label::{Label, Trust};
 use super::reader::Reader;
 use super::types::Needs;
@@ -51,6 +51,8 @@ impl Script {
         } else if reader.sees("SET NOT NULL") || reader.sees("DROP NOT NULL") {
             Change::Nullable(reader.sees("DROP"))
         } else {
+            let is_always = reader.item_has("GENERATED ALWAYS");
+            self.drafts[table].cautions.extend(is_always.then_some(Caution::Identity));
             return Ok(());
         };
         if !matches!(change, Change::Nullable(_)) {

@@ -51,6 +51,8 @@ pub(super) struct Sent {
     database: Option<String>,
     /// Where the statement so far starts, as an offset in `text` and as a place.
     statement: Option<(usize, Origin)>,
+    /// Where the latest statement starts, ended or not.
+    latest: Origin,
     /// Whether `\quit` has run, if that is known.
     has_quit: Option<bool>,
     /// The comment that ends the part which undoes a migration, while in one.
@@ -61,6 +63,8 @@ pub(super) struct Sent {
 
 impl Sent {
     pub(super) fn read(script: &str, dialect: Dialect) -> Result<Self> {
+        // As for the tokenizer, a lone carriage return ends a line.
+        let script = &script.replace('\r', if script.contains('\n') { "\r" } else { "\n" });
         let mut sent = Self { has_quit: Some(false), ..Self::default() };
         let (mut rest, mut place) = (script.strip_prefix('\u{feff}').unwrap_or(script), (1, 1));
         // The rows of a COPY start on the line after it.
@@ -101,11 +105,12 @@ impl Sent {
                         has_rows = true;
                     }
                 } else if !is_blank {
-                    sent.statement.get_or_insert((sent.text.len(), at));
+                    sent.latest = sent.statement.get_or_insert((sent.text.len(), at)).1;
                 }
                 sent.text.push_str(piece);
             }
         }
+        sent.events.sort_by_key(|(at, _)| (at.line, at.column));
         match sent.branches.pop().filter(|_| sent.has_quit != Some(true)) {
             Some(open) => Err(invalid("this `\\if` has no `\\endif`", open.at)),
             None => Ok(sent),
@@ -171,12 +176,7 @@ impl Sent {
                 };
             }
             "gset" | "prompt" => self.variables.clear(),
-            "gexec" => {
-                let Some((_, start)) = self.statement else {
-                    return Err(unsupported("`\\gexec` of an earlier statement", at));
-                };
-                self.events.push((start, Event::Execute));
-            }
+            "gexec" => self.events.push((self.latest, Event::Execute)),
             _ => {}
         }
         if before.is_none() != self.runs().is_none() {

@@ -179,6 +179,9 @@ impl Script {
         if is_generated {
             draft.cautions.push(Caution::Restricted(column.id));
         }
+        draft
+            .cautions
+            .extend(reader.has_read(start, "ALWAYS AS IDENTITY").then_some(Caution::Identity));
         draft.needs.insert(column.id, needs);
         let is_same = |other: &Attribute| match reader.dialect {
             dialect if dialect.spec().syntax.lenient => other.name == column.name,

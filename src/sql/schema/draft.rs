@@ -64,6 +64,7 @@ pub(super) enum Enforces {
 pub(super) enum Caution {
     Apart(Vec<ExprId>),
     Restricted(ExprId),
+    Identity,
     Opaque,
 }
 
@@ -178,6 +179,7 @@ impl Draft {
             match caution {
                 Caution::Apart(ids) => cautions.apart.push(self.positions(ids)),
                 Caution::Restricted(id) => cautions.restricted.extend(self.positions(&[*id])),
+                Caution::Identity => cautions.has_identity = true,
                 Caution::Opaque => cautions.opaque = true,
             }
         }

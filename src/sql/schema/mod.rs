@@ -101,9 +101,10 @@ impl Schema {
             table.unique.clear();
             table.foreign_keys.clear();
             table.checks.clear();
-            let Cautions { restricted, mut declared, .. } = std::mem::take(&mut table.cautions);
+            let Cautions { restricted, has_identity, mut declared, .. } =
+                std::mem::take(&mut table.cautions);
             declared.iter_mut().for_each(strip);
-            table.cautions = Cautions { restricted, declared, ..Cautions::default() };
+            table.cautions = Cautions { restricted, has_identity, declared, ..Cautions::default() };
         }
         let mut schema = self.clone();
         schema.tables.iter_mut().for_each(strip);

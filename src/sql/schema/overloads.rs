@@ -72,7 +72,6 @@ fn merged(a: Declaration, b: Declaration) -> Declaration {
             Scalar(DataType::Unknown)
         }
         (a, b) if a == b => a,
-
         _ => Table(Vec::new()),
     };
     Declaration { kind, volatility: a.volatility.max(b.volatility), column: a.column }
