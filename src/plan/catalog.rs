@@ -169,7 +169,7 @@ impl Table {
 }
 
 /// A column of a table.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Column {
     /// Its name.
@@ -178,12 +178,21 @@ pub struct Column {
     pub ty: DataType,
     /// False if it is declared NOT NULL.
     pub nullable: bool,
+    /// Whether its engine may report more than `ty` says: a precision, or a domain.
+    pub(crate) has_finer_type: bool,
+}
+
+/// A finer type changes no value, and a stored plan does not hold it.
+impl PartialEq for Column {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.name, self.ty, self.nullable) == (&other.name, other.ty, other.nullable)
+    }
 }
 
 impl Column {
     /// A column.
     pub fn new(name: impl Into<Arc<str>>, ty: DataType, nullable: bool) -> Self {
-        Self { name: name.into(), ty, nullable }
+        Self { name: name.into(), ty, nullable, has_finer_type: false }
     }
 }
 

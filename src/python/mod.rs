@@ -128,11 +128,13 @@ impl Catalog {
 fn optimize(
     py: Python,
     plan: &Plan,
+    expand_views: bool,
     timeout_ms: Option<u64>,
 ) -> PyResult<(Plan, f64, f64, String)> {
     let result = py.detach(|| {
         let options = OptimizeOptions { search: search(timeout_ms), ..OptimizeOptions::default() };
-        crate::optimize::optimize(&plan.0, &options)
+        let plan = if expand_views { crate::sql::expand_views(&plan.0) } else { plan.0.clone() };
+        crate::optimize::optimize(&plan, &options)
     });
     let result = result.map_err(|error| raise(py, error, None))?;
     Ok((Plan(result.plan), result.cost_before, result.cost_after, result.stop.to_string()))

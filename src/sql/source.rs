@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::Dialect;
 use super::text::{Text, Tokens};
-use crate::plan::{Column, Named, Op, Project, Rel, RelKind, Rex, Scan, Table};
+use crate::plan::{Column, Lifetime, Named, Op, Project, Rel, RelKind, Rex, Scan, Table};
 use crate::tree::{Tag, TreeNode};
 
 /// A statement as the user wrote it.
@@ -134,10 +134,15 @@ impl ViewsAsTables {
     }
 }
 
-/// The same plan, in which a view is no more than its definition.
+/// The same plan, in which a view is no more than its definition. A view of a table with row
+/// security keeps its name, since it reads with its owner's rights.
 #[must_use]
 pub fn expand_views(plan: &Rel) -> Rel {
     fn without_names(plan: &Rel) -> Rel {
+        let is_secured = |node: &Rel| matches!(node.kind(), RelKind::Scan(scan) if scan.table.source.lifetime == Lifetime::Anonymous);
+        if plan.tag(&VIEW).is_some() && plan.preorder_with_subqueries().any(is_secured) {
+            return plan.clone();
+        }
         let inputs =
             plan.children().map(|input| crate::tree::grow(|| without_names(input))).collect();
         plan.with_new_children(inputs).map_subqueries(without_names).without_tag(&VIEW)

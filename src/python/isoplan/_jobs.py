@@ -28,11 +28,17 @@ def optimize(
     schema: Schema,
     *,
     dialect: Dialect | None = None,
-    to_dialect: Dialect | None = None,
+        to_dialect: Dialect | None = None,
+    expand_views: bool = False,
+
     timeout_ms: int | None = None,
 ) -> Optimized:
-    """The cheapest query found that gives the same rows, order, names and types."""
-    plan, before, after, stop = _core.optimize(bind(query, schema, dialect=dialect), timeout_ms)
+    """The cheapest query found that gives the same rows, order, names and types.
+
+    A view keeps its name unless `expand_views`.
+    """
+    bound = bind(query, schema, dialect=dialect)
+    plan, before, after, stop = _core.optimize(bound, expand_views, timeout_ms)
     return Optimized(plan, before, after, stop, to_dialect or dialect or schema.dialect)
 
 

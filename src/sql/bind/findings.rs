@@ -13,6 +13,8 @@ pub(super) struct Findings {
     copies: Cell<usize>,
     pub(super) dispute: Cell<Option<&'static str>>,
     pub(super) passes_whole: Cell<bool>,
+    /// Whether a table was read that has a column whose type is finer than its plan's.
+    pub(super) has_finer_types: Cell<bool>,
 }
 
 impl Findings {

@@ -133,6 +133,9 @@ impl<'a> Binder<'a> {
             };
             let keys = table.unique.iter().filter(is_key).cloned().collect();
             let name = table.name.clone();
+            if table.columns.iter().any(|column| column.has_finer_type) {
+                self.findings.has_finer_types.set(true);
+            }
 
             (Rel::new(RelKind::Scan(Scan::new(table, label.clone()))), name, keys)
         } else if let Some(view) = self.look_up(&parts, |name| self.catalog.view(name)) {

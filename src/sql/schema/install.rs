@@ -38,6 +38,9 @@ impl Script {
             // Its rows are also another table's, or another's are also its own.
             let is_shared = !self.drafts.heirs(position).is_empty() || children.contains(&draft.id);
             [&mut table, &mut declared].into_iter().for_each(|it| it.cautions.opaque |= is_shared);
+            if draft.has_row_security && schema.dialect.spec().meaning.views_read_as_owner {
+                schema.secured.push(name.clone());
+            }
             table.cautions.declared = (declared != table).then(|| declared.into());
             tables.push(Some(Arc::new(table)));
         }
@@ -87,7 +90,10 @@ impl Script {
             };
             let is_required =
                 !column.nullable && heirs.iter().all(is_required) && holds(Enforces::NotNull);
-            Column::new(column.name.clone(), column.ty, !is_required)
+            Column {
+                has_finer_type: draft.needs.get(&column.id).is_none_or(|it| it.is_finer),
+                ..Column::new(column.name.clone(), column.ty, !is_required)
+            }
         });
         let (mut table, mut warnings) =
             (Table::new(name.iter().cloned(), columns.collect()), Vec::new());

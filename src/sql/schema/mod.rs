@@ -57,6 +57,8 @@ pub struct Schema {
     views: Names<View>,
     routines: Names<Routine>,
     types: Names<(DataType, Needs)>,
+    /// The tables of which a view's owner may see other rows than the user.
+    secured: Vec<Path>,
     /// The schemas in which a query's unqualified names are sought first.
     search_path: Path,
     warnings: Vec<Error>,

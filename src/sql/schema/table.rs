@@ -182,8 +182,11 @@ impl Script {
     /// Reads a composite type's name, and makes columns of its fields.
     fn copy_fields(&self, reader: &mut Reader, draft: &mut Draft) -> Result<()> {
         let (at, name) = (reader.here(), reader.path()?);
-        let needs =
-            Needs { words: name.iter().map(|it| it.to_string()).collect(), ..Needs::default() };
+        let needs = Needs {
+            is_finer: true,
+            words: name.iter().map(|it| it.to_string()).collect(),
+            ..Needs::default()
+        };
         let shape = self.find_type(name).and_then(|found| self.schema.types[found].0.shape());
         let Some(Shape::Row(fields)) = shape else {
             return Err(invalid("the fields of this type are not known", at));

@@ -26,6 +26,8 @@ pub(super) struct Needs {
     pub(super) words: Vec<String>,
     /// The positions in [`Script::domains`] of the domains whose constraints it has, its own last.
     pub(super) domains: Vec<usize>,
+    /// Whether it is or holds a domain, or has a modifier that its [`DataType`] does not show.
+    pub(super) is_finer: bool,
 }
 
 impl Needs {
@@ -61,7 +63,12 @@ impl Script {
             let collation = parse::attempt(reader.parser, |it| it.parse_object_name(false))?;
             ty = dialect.collated(ty, &collation);
         }
-        let mut needs = Needs { words: reader.words_since(start), domains: Vec::new() };
+        let mut needs = Needs { words: reader.words_since(start), ..Needs::default() };
+        let is_domain = |(_, it): &(DataType, Needs)| !it.domains.is_empty();
+        let has_modifier = written.to_string().contains('(')
+            || matches!(written, ast::DataType::Interval { fields: Some(_), .. });
+        needs.is_finer = (has_modifier && !ty.is_string() && !ty.is_exact())
+            || needs.words.iter().any(|word| self.schema.types.named(word).any(is_domain));
         for word in needs.words.clone() {
             let inherited = self.schema.types.named(&word).flat_map(|(_, it)| it.words.clone());
             needs.words.extend(inherited);

@@ -11,7 +11,7 @@ use super::ddl::Script;
 use super::reader::Reader;
 use super::table::Options;
 use super::{Path, Schema};
-use crate::plan::{Catalog, DataType, Declaration, Rel, Table};
+use crate::plan::{Catalog, DataType, Declaration, Lifetime, Rel, Table};
 use crate::sql::names::invalid;
 use crate::sql::parse::{self, is_word};
 use crate::sql::{bind, identifier, limits};
@@ -216,17 +216,19 @@ impl Script {
 }
 
 pub(super) fn plan(schema: &Schema, name: &[&str]) -> Option<Result<Rel>> {
-    Expansion { schema, relations: &[], depth: 0, uses: &AtomicUsize::new(0) }.view(name)
+    Expansion { schema, name: &[], relations: &[], depth: 0, uses: &AtomicUsize::new(0) }.view(name)
 }
 
 fn columns_of(schema: &Schema, view: &View) -> Result<Vec<Arc<str>>> {
-    let expansion = Expansion { schema, relations: &[], depth: 0, uses: &AtomicUsize::new(0) };
-    Ok(expansion.expand(view)?.output().iter().map(|it| it.name.clone()).collect())
+    let expansion =
+        Expansion { schema, name: &[], relations: &[], depth: 0, uses: &AtomicUsize::new(0) };
+    Ok(expansion.expand(&[], view)?.output().iter().map(|it| it.name.clone()).collect())
 }
 
 /// The schema as a view's query sees it. Views that use each other could otherwise expand for ever.
 struct Expansion<'s> {
     schema: &'s Schema,
+    name: &'s [Arc<str>],
     relations: &'s [Path],
     depth: usize,
     uses: &'s AtomicUsize,
@@ -240,20 +242,29 @@ impl Expansion<'_> {
             .map_or_else(|| self.schema.qualified(name), |own| own.iter().map(|it| &**it).collect())
     }
 
-    fn expand(&self, view: &View) -> Result<Rel> {
+    fn expand(&self, name: &[Arc<str>], view: &View) -> Result<Rel> {
         if let Some(warning) = &view.ignored {
             return Err(warning.clone());
         }
         limits::VIEW_DEPTH.check(self.depth, Origin::UNKNOWN)?;
         limits::VIEWS.check(self.uses.fetch_add(1, Ordering::Relaxed), Origin::UNKNOWN)?;
-        let inner = Expansion { relations: &view.relations, depth: self.depth + 1, ..*self };
+        let inner = Expansion { name, relations: &view.relations, depth: self.depth + 1, ..*self };
         bind::bind_view(view.query.to_vec(), &view.columns, &inner, self.schema.dialect)
     }
 }
 
 impl Catalog for Expansion<'_> {
     fn table(&self, name: &[&str]) -> Option<Arc<Table>> {
-        self.schema.table_named(&self.qualified(name))
+        let table = self.schema.table_named(&self.qualified(name))?;
+        if !self.schema.secured.contains(&table.name) {
+            return Some(table);
+        }
+        // The rows that this view sees are those of no table that a query can name.
+        let name = self.name.iter().chain(&table.name).cloned();
+        let mut own = Table::new(name, table.columns.clone());
+        (own.unique, own.statistics) = (table.unique.clone(), table.statistics.clone());
+        (own.source.lifetime, own.cautions.opaque) = (Lifetime::Anonymous, true);
+        Some(own.into())
     }
 
     fn view(&self, name: &[&str]) -> Option<Result<Rel>> {
@@ -261,7 +272,7 @@ impl Catalog for Expansion<'_> {
         let name = &self.qualified(name);
         let (rank, at) = views.find(name, *dialect)?;
         let is_hidden = positions.find(name, *dialect).is_some_and(|(other, _)| other <= rank);
-        (!is_hidden).then(|| self.expand(&views.entries[at].1))
+        (!is_hidden).then(|| self.expand(&views.entries[at].0, &views.entries[at].1))
     }
 
     fn function(&self, name: &[&str]) -> Option<Declaration> {

@@ -28,6 +28,9 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
     let mut columns: Vec<_> = after.output().iter().map(Named::column).collect();
     for (column, was) in columns.iter_mut().zip(before.output()) {
         let (wanted, found) = (old.column(was), new.column(&column.attribute));
+        if wanted.has_fields && spec.types.drops_modifiers {
+            return None;
+        }
         if wanted.shape == found.shape {
             continue;
         }
@@ -118,6 +121,9 @@ struct Provenance {
     /// Whether a table or a cast states that type.
     is_stated: bool,
     is_constant: bool,
+    /// Whether it may be an interval literal, whose type has the fields that it was written with.
+    has_fields: bool,
+
     /// Whether every engine gives it that type.
     is_portable: bool,
 }
@@ -202,8 +208,7 @@ impl<'p> Lineage<'p> {
         let ty = column.ty;
         let origin = grow(|| match self.definitions.remove(&column.id) {
             Some(Definition::Stored(table, at)) => {
-                // A plan does not hold the precision of a time, nor the length of a padded string.
-                let hides = has_modifiers(ty) && !ty.is_string() && !ty.is_exact();
+                let hides = table.columns[at].has_finer_type && has_modifiers(ty);
                 let shape = hash((ty, hides.then_some((&table.name, at))));
                 let declared = Some(ty.finite()).filter(|_| !hides);
                 Provenance {
@@ -211,6 +216,7 @@ impl<'p> Lineage<'p> {
                     declared,
                     is_stated: true,
                     is_constant: false,
+                    has_fields: false,
                     is_portable: true,
                 }
             }
@@ -238,7 +244,8 @@ impl<'p> Lineage<'p> {
             RexKind::Column(column) => self.column(column),
             RexKind::Subquery(SubqueryKind::Scalar, _, plan) => self.column(&plan.output()[0]),
             RexKind::Literal(constant) => {
-                Provenance { is_constant: true, ..self.call(hash(constant), &[], ty) }
+                let has_fields = ty.finite() == DataType::Interval;
+                Provenance { is_constant: true, has_fields, ..self.call(hash(constant), &[], ty) }
             }
             RexKind::Call(Op::Cast, operands)
                 if !ty.is_opaque() || ty == DataType::timestamp_tz() =>
@@ -290,7 +297,14 @@ impl<'p> Lineage<'p> {
             DataType::Null | DataType::Unknown | DataType::Other(_) => None,
             ty => Some(ty),
         };
-        Provenance { shape, declared, is_stated: false, is_constant: false, is_portable: false }
+        Provenance {
+            shape,
+            declared,
+            is_stated: false,
+            is_constant: false,
+            has_fields: false,
+            is_portable: false,
+        }
     }
 
     /// Values that become one keep a length or digits that they all have.
@@ -311,6 +325,7 @@ impl<'p> Lineage<'p> {
         Provenance {
             declared: if is_alike { first.declared } else { origin.declared },
             is_portable: is_alike && is_portable,
+            has_fields: parts.iter().all(|part| part.has_fields),
             ..origin
         }
     }

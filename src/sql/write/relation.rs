@@ -8,8 +8,8 @@ use super::select::{Columns, OrderKey, Select, Stage, push_conditions};
 use super::text::LINE;
 use super::usage::{Place, Reads};
 use crate::Result;
-use crate::plan::{Filter, Op, Project, Rel, RelKind, Rex, Sort, Window};
-use crate::tree::grow;
+use crate::plan::{Filter, Op, Project, Rel, RelKind, Rex, Sort, Window, pattern};
+use crate::tree::{TreeNode, grow};
 
 /// Traits of a condition that must not run before the conditions below it.
 pub(super) const ORDERED: Traits = Traits::FAILS.union(Traits::VOLATILE);
@@ -174,8 +174,14 @@ impl Writer {
                 && self.usage.references(&reads).all(|(read, _)| read != id)
                 && !select.order.iter().any(|key| key.value.is_same(column))
         };
+        let may_aggregate = select.stage != Stage::Rows
+            && live.iter().any(|it| it.value.tree_pattern_bits().contains(pattern::UNDECLARED))
+            && self.traits_over(&select, &reads).has(Traits::WINDOW);
         if reads.traits.has(Traits::VOLATILE)
-            && (regroups || select.stage >= Stage::Sorted || self.offers(&select, Traits::VOLATILE))
+            && (regroups
+                || may_aggregate
+                || select.stage >= Stage::Sorted
+                || self.offers(&select, Traits::VOLATILE))
         {
             self.nest(&mut select, &project.input);
         } else if select.columns.iter().any(is_lost) {

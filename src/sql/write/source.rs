@@ -197,10 +197,10 @@ impl Writer {
     }
 
     /// A branch whose strings do not take a pass-through type from the other branches.
-    fn typed_branch(&mut self, rel: &Rel, columns: &[Attribute]) -> Result<(Select, Vec<Expr>)> {
+    fn typed_branch(&mut self, rel: &Rel, is_mixed: &[bool]) -> Result<(Select, Vec<Expr>)> {
         let (select, mut values) = self.branch(rel)?;
-        for ((value, own), column) in values.iter_mut().zip(rel.output()).zip(columns) {
-            if own.ty.is_string() && column.ty.is_opaque() {
+        for ((value, own), is_mixed) in values.iter_mut().zip(rel.output()).zip(is_mixed) {
+            if own.ty.is_string() && *is_mixed {
                 *value = self.target.as_typed(value.clone(), own.ty, own.ty);
             }
         }
@@ -216,7 +216,12 @@ impl Writer {
         let Some((first, others)) = set.inputs.split_first() else {
             return Err(Error::Invalid("a set operation has no inputs".into(), rel.origin()));
         };
-        let (first, first_values) = self.typed_branch(first, &set.columns)?;
+        let is_mixed = |(at, column): (usize, &Attribute)| {
+            let differs = |input: &Rel| input.output()[at].ty != column.ty;
+            column.ty.is_opaque() || (column.ty == DataType::TEXT && set.inputs.iter().any(differs))
+        };
+        let is_mixed: Vec<_> = set.columns.iter().enumerate().map(is_mixed).collect();
+        let (first, first_values) = self.typed_branch(first, &is_mixed)?;
         let names = names_of(&set.columns);
         // Some engines fail on such a branch if two of its columns have one name.
         let named =
@@ -224,7 +229,7 @@ impl Writer {
         let mut rest = String::new();
         for input in others {
             rest.extend([LINE, operator, if set.all { " ALL" } else { "" }, LINE]);
-            let (select, values) = self.typed_branch(input, &set.columns)?;
+            let (select, values) = self.typed_branch(input, &is_mixed)?;
             let items = match named {
                 true => names.iter().cloned().zip(values).collect(),
                 false => unnamed(values),

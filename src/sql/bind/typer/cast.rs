@@ -67,11 +67,11 @@ impl Typer<'_> {
         let has_zeros = to == DataType::ExtendedNumeric
             && (from.digits().is_some_and(|(_, scale)| scale > 0)
                 || as_string(&value).is_some_and(|text| text.contains('.')));
-        // It drops a precision that the column may have.
+        // It drops a precision or a domain that the value may have.
         let is_time = matches!(to, DataType::Time | DataType::Timestamp | DataType::Interval)
             || to == DataType::timestamp_tz();
         let widens = from == to
-            && is_time
+            && (is_time || self.findings.has_finer_types.get())
             && self.spec().types.drops_modifiers
             && value.as_literal().is_none();
         if has_zeros || widens || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped())
