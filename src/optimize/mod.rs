@@ -131,9 +131,9 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
     })
 }
 
-/// The plan as a derived table, if it ends in a GROUP BY.
+/// The plan as a derived table, if it ends in a GROUP BY or a window.
 fn without_grouping(input: Rel) -> Rel {
-    if input.grouping().is_none() {
+    if !input.ends_select() {
         return input;
     }
     let columns = input.output().iter().map(Named::column).collect();
@@ -218,7 +218,7 @@ impl Run<'_> {
         self.below(opaque, false)
     }
 
-    /// `in_select` says that the operator is part of the grouped SELECT of an undeclared call.
+    /// `in_select` says that the operator is part of the SELECT of an undeclared call.
     fn below(&mut self, opaque: &Rel, in_select: bool) -> Result<Rel> {
         // An engine runs a subquery only once if the outer columns that it reads go or become constant.
         let is_rerun = |plan: &Rel| plan.is_volatile() && !plan.free_attributes().is_empty();
@@ -229,11 +229,11 @@ impl Run<'_> {
         if reruns || matches!(opaque.kind(), RelKind::Recursive(_)) {
             return Ok(opaque.clone());
         }
-        // An undeclared call may be an aggregate, so it keeps the GROUP BY that it had, and gets none.
+        // An undeclared call may be an aggregate, so it keeps its GROUP BY and windows, and gets none.
         let holds_groups = in_select || opaque.expressions().any(Rex::is_volatile);
         let input =
             |input: &Rel| match holds_groups && !matches!(opaque.kind(), RelKind::Aggregate(_)) {
-                true if input.grouping().is_some() => grow(|| self.below(input, true)),
+                true if input.ends_select() => grow(|| self.below(input, true)),
                 true => self.cheapest(input).map(without_grouping),
                 false => self.cheapest(input),
             };

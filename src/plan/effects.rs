@@ -5,6 +5,7 @@ use super::{
     AggCall, AggFunc, Aggregate, DataType, ExprId, FrameBound, FrameUnits, Func, Op, Rel, RelKind,
     Rex, RexKind, UserFunction, Value, Volatility, WindowCall, WindowFunc,
 };
+use crate::tree::grow;
 
 /// The effects of one call, apart from those of its operands.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -260,6 +261,15 @@ impl Rel {
                     self.expressions().any(Rex::is_volatile) || !self.volatile_columns().is_empty()
                 }
             }
+    }
+
+    /// Whether this operator ends a SELECT that groups or has windows. An undeclared call above it belongs
+    /// to that SELECT, and if it is an aggregate, runs before those.
+    pub(crate) fn ends_select(&self) -> bool {
+        match self.kind() {
+            RelKind::Filter(filter) => grow(|| filter.input.ends_select()),
+            kind => matches!(kind, RelKind::Aggregate(_) | RelKind::Window(_)),
+        }
     }
 
     /// The aggregate of the SELECT that this operator ends. An undeclared call above it may be an

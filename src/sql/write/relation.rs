@@ -168,7 +168,7 @@ impl Writer {
         let reads = self.usage.enter(live.iter().map(|column| &column.value), Place::Column)?;
         let mut select = self.select(&project.input)?;
         // A call that may be an aggregate, or sees the order of rows, keeps the input that it had.
-        let regroups = select.group.is_some() && project.input.grouping().is_none();
+        let regroups = select.stage > Stage::Rows && !project.input.ends_select();
         let is_lost = |(&id, column): (&_, &Expr)| {
             column.has(Traits::VOLATILE)
                 && self.usage.references(&reads).all(|(read, _)| read != id)
