@@ -10,6 +10,7 @@ Run as a program, it installs the packages that it is given and prints the envir
 import fcntl
 import os
 import re
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -78,6 +79,8 @@ def enter(*packages: str) -> None:
     python = require(*packages)
     if Path(sys.prefix).resolve() != VENV.resolve():
         os.execv(python, [str(python), *sys.orig_argv[1:]])
+    # Servers and workers outlive a script that is terminated, unless the script unwinds.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -52,8 +51,6 @@ def psql(connection: Connection, script: str) -> subprocess.CompletedProcess[str
 def server() -> Iterator[Connection]:
     """An autocommit connection to an empty database in the C locale, which is removed afterward."""
     programs = _programs()
-    # The server outlives a script that is terminated, unless the script unwinds.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     # The server refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
     with tempfile.TemporaryDirectory(prefix="isoplan-") as folder:
