@@ -1,7 +1,7 @@
 //! Databases as SQL that DuckDB and PostgreSQL both accept.
 
 use super::Database;
-use crate::plan::Value;
+use crate::plan::{DataType, Shape, Value};
 
 /// One INSERT per table, parents first, on a line each.
 pub(crate) fn inserts(database: &Database, identifier: fn(&str) -> String) -> String {
@@ -17,8 +17,10 @@ pub(crate) fn inserts(database: &Database, identifier: fn(&str) -> String) -> St
             target += &format!(" ({})", names.join(", "));
         }
         target += if table.cautions.has_identity { " OVERRIDING SYSTEM VALUE" } else { "" };
-        let values =
-            |row: &Vec<Value>| tuple(&given.iter().map(|at| row[*at].clone()).collect::<Vec<_>>());
+        let values = |row: &Vec<Value>| {
+            let cells = given.iter().map(|at| cell(&row[*at], table.columns[*at].ty));
+            format!("({})", cells.collect::<Vec<_>>().join(", "))
+        };
         // DuckDB looks for a parent only among the rows of earlier statements.
         let refers_to_itself = table.foreign_keys.iter().any(|key| key.table == table.name);
         for rows in rows.chunks(if refers_to_itself { 1 } else { usize::MAX }) {
@@ -29,14 +31,26 @@ pub(crate) fn inserts(database: &Database, identifier: fn(&str) -> String) -> St
     statements.join("\n")
 }
 
+/// Engines read no array or row from the same string. One that is made up holds nothing.
+fn cell(value: &Value, ty: DataType) -> String {
+    match ty.shape().filter(|_| !value.is_null()) {
+        Some(Shape::Array(_)) => format!("CAST(ARRAY[] AS {ty})"),
+        Some(Shape::Row(fields)) => format!("ROW({})", vec!["NULL"; fields.len()].join(", ")),
+        _ => literal(value),
+    }
+}
+
 pub(super) fn tuple(row: &[Value]) -> String {
-    let literal = |value: &Value| match value {
+    format!("({})", row.iter().map(literal).collect::<Vec<_>>().join(", "))
+}
+
+fn literal(value: &Value) -> String {
+    match value {
         Value::Float(float) if float.0.is_nan() => "CAST('NaN' AS FLOAT8)".to_owned(),
         Value::Float(float) if float.0 == 0.0 && float.0.is_sign_negative() => {
             "CAST('-0' AS FLOAT8)".to_owned()
         }
         Value::Float(float) => format!("{:?}", float.0),
         other => other.to_string(),
-    };
-    format!("({})", row.iter().map(literal).collect::<Vec<_>>().join(", "))
+    }
 }

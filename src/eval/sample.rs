@@ -50,7 +50,7 @@ fn nth(ty: DataType, n: i64) -> Value {
             Value::String(match shape {
                 Shape::Uuid => format!("00000000-0000-0000-0000-{n:012}").into(),
                 Shape::Instant => format!("{}-01-01 00:00:00", 2000 + n).into(),
-                Shape::Array(_) => "{}".into(),
+                Shape::Array(_) | Shape::Row(_) => "{}".into(),
                 Shape::Address => format!("10.0.0.{}", n % 256).into(),
                 Shape::Enum(labels) if !labels.is_empty() => {
                     labels[n as usize % labels.len()].as_str().into()

@@ -8,7 +8,9 @@ mod witness;
 pub use witness::Witness;
 
 use crate::eval::{self, Effort, EvalError, Finding, Rows};
-use crate::plan::{Catalog, Rel};
+use crate::plan::pattern::UNDECLARED;
+use crate::plan::{Catalog, Rel, RelKind};
+use crate::tree::TreeNode;
 
 /// A short search that finds most witnesses.
 #[cfg(test)]
@@ -24,6 +26,15 @@ pub(crate) fn search(
     ignore_order: bool,
     effort: Effort,
 ) -> Option<Witness> {
+    // Such a call may be an aggregate or give rows, even where nothing reads its value.
+    let shapes_rows = |node: &Rel| {
+        !matches!(node.kind(), RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_))
+            && (node.node_patterns().contains(UNDECLARED)
+                || node.expressions().any(|it| it.tree_pattern_bits().contains(UNDECLARED)))
+    };
+    if [left, right].iter().any(|plan| plan.preorder_with_subqueries().any(shapes_rows)) {
+        return None;
+    }
     let certain = |result: &Rows| {
         result.doubts.are_settled() && !result.doubts.opaque && !result.doubts.skipped_error
     };
@@ -125,6 +136,7 @@ mod tests {
             ),
             ("SELECT random() FROM t", "SELECT 2 * random() FROM t"),
             ("SELECT f(a) FROM t", "SELECT g(a) FROM t"),
+            ("SELECT count(*) FROM (SELECT f(a) FROM t) q", "SELECT 1"),
             ("SELECT a FROM t WHERE a = $1", "SELECT a FROM t WHERE a = $2"),
             ("SELECT 1 / a FROM t", "SELECT 1 / NULLIF(a, 0) FROM t"),
             ("SELECT x / 10 * 3 FROM t", "SELECT x * 3 / 10 FROM t"),
