@@ -39,7 +39,8 @@ pub(crate) use scalar::apply;
 
 use self::database::Layout;
 use self::machine::{Machine, Scope};
-use crate::plan::{Rel, Table, Value};
+use crate::plan::{Rel, Table, Value, pattern};
+use crate::tree::TreeNode;
 
 /// Why there is no value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
@@ -76,7 +77,9 @@ pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
 struct Program {
     root: program::Node,
     caches: usize,
-    opaque_order: bool,
+    /// Whether it sorts values that pass through, or has an undeclared call. That may decide how many
+    /// rows there are even if nothing reads its value.
+    opaque: bool,
     /// The plan and its number of partitions, if it is to run as a physical plan.
     physical: Option<(Rel, usize)>,
     /// Each scan's table, and the columns that it reads.
@@ -100,7 +103,7 @@ impl Program {
             root,
             physical: None,
             caches: compiler.caches,
-            opaque_order: compiler.opaque_order,
+            opaque: compiler.opaque_order || plan.tree_pattern_bits().contains(pattern::UNDECLARED),
             scans: compiler.scans,
         })
     }
@@ -110,7 +113,7 @@ impl Program {
             return physical::run(plan, *partitions, database, work);
         }
         let mut machine = Machine::new(database, self.caches, work);
-        machine.doubts.opaque = self.opaque_order;
+        machine.doubts.opaque = self.opaque;
         let result = machine.batch(&self.root, &Scope::ROOT).map(|batch| Rows {
             rows: batch.rows,
             ranks: batch.ranks,
