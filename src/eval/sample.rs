@@ -79,6 +79,10 @@ pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
             return Value::Float(Float(if rng.bool() { f64::NAN } else { -0.0 }));
         }
         _ if ty.is_number() => match rng.u8(..5) {
+            // Every digit that the type has after the point.
+            3 if matches!(ty.finite(), DataType::Decimal(_, 3..)) => {
+                Decimal::new(rng.i128(0..10i128.pow(30)), 30).map(Value::Exact)
+            }
             // Where rounding turns, once or twice over.
             4 if !ty.is_integer() && ty.is_exact() => {
                 Decimal::new([50, 150, 145, -50, 249][rng.usize(..5)], 2).map(Value::Exact)
