@@ -166,11 +166,17 @@ impl Database {
             |key: &Vec<usize>| self.rows[index].iter().any(|other| matches(key, other, key));
         !self.layout.is_barren
             && !table.cautions.apart.iter().any(repeats)
-            && table
-                .columns
-                .iter()
-                .zip(row)
-                .all(|(column, value)| column.nullable || !value.is_null())
+            && table.columns.iter().zip(row).all(|(column, value)| match value {
+                Value::Null => column.nullable,
+                // A declared precision or list of fields could round it.
+                Value::Time(micros) | Value::Timestamp(micros) if column.has_finer_type => {
+                    micros % 1_000_000 == 0
+                }
+                Value::Interval(span) if column.has_finer_type => {
+                    (span.months % 12, span.days, span.micros) == (0, 0, 0)
+                }
+                _ => true,
+            })
             && table.unique.iter().all(|key| has_null(key) || !repeats(key))
             && table.foreign_keys.iter().zip(parents).all(|(key, parent)| {
                 // DuckDB lets no row refer to itself, so only one that has no choice does.

@@ -266,3 +266,9 @@ pub(super) fn exact_number(text: &str) -> Option<(Value, DataType)> {
     let (whole, fraction) = digits.split_at_checked(point)?;
     Value::parse_exact(&format!("{sign}{whole}.{fraction}"))
 }
+
+/// Whether a type may be declared with a precision or with fields, which a plan does not hold.
+pub(super) fn has_precision(ty: DataType) -> bool {
+    matches!(ty, DataType::Time | DataType::Timestamp | DataType::Interval)
+        || ty.shape() == Some(&Shape::Instant)
+}

@@ -51,6 +51,11 @@ impl<'a> Binder<'a> {
                 Expr::Named { expr, name } => (Some(name), &**expr),
                 Expr::Identifier(name) => (Some(name), field),
                 Expr::CompoundIdentifier(parts) => (parts.last(), field),
+                // Each may be named after the column or field in it.
+                Expr::Nested(_) | Expr::CompoundFieldAccess { .. } => {
+                    self.findings.pass_whole();
+                    (None, field)
+                }
                 _ => (None, field),
             };
             args.push(string(

@@ -84,6 +84,16 @@ impl<'a> Binder<'a> {
 
     fn special_form(&mut self, expr: &'a Expr) -> Result<Rex> {
         match expr {
+            // Unlike a cast, it implies no length.
+            Expr::TypedString(ast::TypedString {
+                data_type:
+                    ast::DataType::Char(None)
+                    | ast::DataType::Character(None)
+                    | ast::DataType::Bit(None),
+                ..
+            }) => Ok(Template::default()
+                .quoted(expr, self.here)?
+                .finish(self.typer(), DataType::Unknown)),
             Expr::TypedString(ast::TypedString { data_type, value, uses_odbc_syntax: _ }) => {
                 let value = self.literal(value)?;
                 self.typer().cast(value, data_type, false)
@@ -155,6 +165,9 @@ impl<'a> Binder<'a> {
             Expr::Collate { expr, collation } => {
                 let value = self.expr(expr)?;
                 self.typer().collate(value, collation)
+            }
+            Expr::Tuple(fields) if self.dialect.spec().meaning.tuples_have_names => {
+                self.named_struct(fields)
             }
             Expr::Tuple(fields) => {
                 let fields = self.exprs(fields)?;
@@ -242,6 +255,11 @@ impl<'a> Binder<'a> {
         let is_mixed = |operand: &Expr| matches!(operand, Expr::BinaryOp { op: other, .. } if other != op && !(is_arithmetic(op) && is_arithmetic(other)));
         if precedence == Precedence::Unknown && (is_mixed(left) || is_mixed(right)) {
             self.dispute("the precedence of operators");
+        }
+        // The schema may define the operator.
+        let may_be_own = self.dialect.spec().syntax.friendly_forms || !is_arithmetic(op);
+        if may_be_own && self.catalog.function(&[&op.to_string()]).is_some() {
+            self.findings.pass_whole();
         }
         let args = vec![self.expr(left)?, self.expr(right)?];
         match op {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::Result;
-use crate::plan::{Rel, Rex};
+use crate::plan::{Rel, Rex, Symbol};
 use crate::sql::limits;
 use crate::tree::{TreeNode, grow};
 
@@ -13,6 +13,8 @@ pub(super) struct Findings {
     copies: Cell<usize>,
     pub(super) dispute: Cell<Option<&'static str>>,
     pub(super) passes_whole: Cell<bool>,
+    /// The last collation that was written.
+    pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.
     pub(super) has_finer_types: Cell<bool>,
 }

@@ -25,12 +25,28 @@ pub(super) struct Grouping {
     sets: Option<Sets>,
     /// Whether a key names a select item that repeats an earlier one.
     names_copy: bool,
+    /// The text of each key that was written, if it is more than a name.
+    spellings: FxHashMap<usize, Option<String>>,
+    /// Whether two texts have become one key.
+    is_respelled: bool,
 }
 
 impl Grouping {
     /// Whether one of its grouping sets is empty.
     pub(super) fn has_total(&self) -> bool {
         self.sets.iter().flatten().any(Vec::is_empty)
+    }
+
+    /// Whether a key is computed from others alone. An engine then reads it as a key only where it is
+    /// spelled alike.
+    fn has_derived_key(&self) -> bool {
+        fn is_derived(value: &Rex, keys: &[Rex]) -> bool {
+            let is_known = |it: &Rex| {
+                keys.contains(it) || it.as_literal().is_some() || grow(|| is_derived(it, keys))
+            };
+            !value.operands().is_empty() && value.operands().iter().all(is_known)
+        }
+        self.keys.iter().any(|key| is_derived(key, &self.keys))
     }
 
     fn position(&mut self, key: Rex) -> usize {
@@ -59,6 +75,14 @@ impl<'a> Binder<'a> {
                 });
                 plain.for_each(|value| _ = grouping.position(value.clone()));
                 let is_constant = grouping.keys.is_empty() && level.aggregates.is_empty();
+                // An undeclared call may be an aggregate, and some engines take a constant for a key.
+                let is_unsure = |(_, value): &Output| {
+                    value.tree_pattern_bits().contains(pattern::UNDECLARED)
+                        || (grouping.keys.is_empty() && level.refuse_calls(value, true).is_ok())
+                };
+                if outputs.iter().any(is_unsure) {
+                    self.findings.pass_whole();
+                }
                 self.refuse([(is_constant, "GROUP BY ALL of nothing but constants")])?;
                 return Ok(Some(grouping));
             }
@@ -97,11 +121,9 @@ impl<'a> Binder<'a> {
             set.dedup();
         }
         let is_plain = matches!(&sets[..], [only] if only.len() == grouping.keys.len());
-        // Such an engine takes the two items for two keys, each of which turns NULL on its own.
-        if grouping.names_copy
-            && !is_plain
-            && !self.dialect.spec().writing.has(Feature::RepeatedKey)
-        {
+        // An engine may take the two for two keys, each of which turns NULL on its own.
+        let splits = grouping.names_copy && !self.dialect.spec().writing.has(Feature::RepeatedKey);
+        if !is_plain && (splits || grouping.is_respelled || grouping.has_derived_key()) {
             self.findings.pass_whole();
         }
         grouping.sets = (!is_plain).then_some(sets);
@@ -179,9 +201,14 @@ impl<'a> Binder<'a> {
                 set.extend(self.nested(|binder| binder.key_set(keys, outputs, grouping))?);
                 continue;
             }
-            let key = self.group_key(key, outputs, grouping)?;
-            self.level().refuse_calls(&key, true)?;
-            set.push(grouping.position(key));
+            let value = self.group_key(key, outputs, grouping)?;
+            self.level().refuse_calls(&value, true)?;
+            let is_name = matches!(key, Expr::Identifier(_) | Expr::CompoundIdentifier(_));
+            let text = (!is_name || value.as_column().is_none()).then(|| key.to_string());
+            let at = grouping.position(value);
+            grouping.is_respelled |=
+                *grouping.spellings.entry(at).or_insert_with(|| text.clone()) != text;
+            set.push(at);
         }
         Ok(set)
     }

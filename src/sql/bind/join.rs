@@ -11,6 +11,7 @@ use crate::plan::{Attribute, DataType, Join, JoinKind, Named, Op, Rel, RelKind, 
 use crate::sql::dialect::spec::Using;
 use crate::sql::limits;
 use crate::sql::names::{cover, unknown, unsupported};
+use crate::sql::types::{has_precision, is_padded};
 use crate::{Error, Result};
 
 impl<'a> Binder<'a> {
@@ -197,9 +198,15 @@ impl<'a> Binder<'a> {
         for (position, (left, right)) in shared.iter().enumerate() {
             let mut sides = vec![Rex::column(left), Rex::column(right)];
             let kept = usize::from(kind == JoinKind::Right);
+            // The column keeps a length or precision only if both sides have it.
+            let drops = self.dialect.spec().types.drops_modifiers;
+            let may_hide = has_precision(left.ty) && self.findings.has_finer_types.get();
+            if drops && (may_hide || (is_padded(left.ty) && left.ty != right.ty)) {
+                self.findings.pass_whole();
+            }
             let value = if kind == JoinKind::Full {
                 self.typer().call(Op::Coalesce, sides)?
-            } else if using == Using::FirstAndMerged && !left.ty.is_string() {
+            } else if using == Using::FirstAndMerged && (drops || !left.ty.is_string()) {
                 let ty = self.typer().merge(&mut sides, "USING")?;
                 sides.swap(0, kept);
                 match ty {

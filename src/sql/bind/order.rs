@@ -187,6 +187,11 @@ impl<'a> Binder<'a> {
 
     /// The position, from 0, that a whole number stands for.
     pub(super) fn ordinal(&mut self, expr: &Expr, width: usize) -> Result<Option<usize>> {
+        // Two signs may cancel before an engine looks for a position.
+        if matches!(expr, Expr::UnaryOp { expr, .. } if matches!(crate::sql::names::unnested(expr), Expr::UnaryOp { .. }))
+        {
+            self.findings.pass_whole();
+        }
         let Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(text, false), span }) = expr
         else {
             return Ok(None);

@@ -7,7 +7,7 @@ use super::expr::Place;
 use super::set_op::{output_value, with_values};
 use super::typer::{Template, extent, logic, negate_if, not, test};
 use crate::Result;
-use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, unify};
+use crate::plan::{DataType, Func, Op, Rex, RexKind, Shape, SubqueryKind, unify};
 use crate::sql::Dialect;
 use crate::sql::dialect::spec::{Lists, Meeting};
 use crate::sql::names::{cover, invalid, plain_call, unnested, unsupported};
@@ -42,21 +42,12 @@ impl<'a> Binder<'a> {
                     _ => return Err(unsupported("this form of IN", self.here)),
                 };
                 let is_value = place != Place::Filter && matches!(target, InTarget::Subquery(_));
-                let can_be_null = self.dialect.spec().meaning.in_can_be_null;
-                if is_value && can_be_null.is_none() {
+                if is_value && !self.dialect.spec().meaning.in_is_standard {
                     let place = Rex::boolean(place == Place::NegatedValue);
                     return Ok(Some(
                         self.typer()
                             .disputed("IN as a value", vec![negate_if(*negated, found), place]),
                     ));
-                }
-                // Each NOT moves up to the IN, which there gives FALSE in place of NULL.
-                if is_value && can_be_null == Some(false) {
-                    let flipped = place == Place::NegatedValue;
-                    return Ok(Some(negate_if(
-                        flipped,
-                        test(Op::IsTrue, negate_if(*negated != flipped, found)),
-                    )));
                 }
                 negate_if(*negated, found)
             }
@@ -115,14 +106,33 @@ impl<'a> Binder<'a> {
         }))
     }
 
+    /// A value that is compared, so that the names of its fields do not matter.
+    fn compared(&mut self, expr: &'a Expr) -> Result<Rex> {
+        match unnested(expr) {
+            Expr::Tuple(fields) if fields.len() > 1 => {
+                let fields = self.nested(|binder| binder.exprs(fields))?;
+                self.typer().call(Op::Func(Func::Row), fields)
+            }
+            _ => self.expr(expr).map(|value| self.typer().as_compared(value)),
+        }
+    }
+
     /// The fields of a row, or a single value.
     fn row(&mut self, expr: &'a Expr) -> Result<Vec<Rex>> {
-        let value = self.expr(expr)?;
+        let value = self.compared(expr)?;
         Ok(value.as_call(Op::Func(Func::Row)).map_or_else(|| vec![value.clone()], <[Rex]>::to_vec))
     }
 
     fn null_test(&mut self, op: Op, value: &'a Expr) -> Result<Rex> {
-        let fields = self.row(value)?;
+        let whole = self.compared(value)?;
+        let written = whole.as_call(Op::Func(Func::Row));
+        // The test does not look into a field that is a row itself.
+        if written
+            .is_some_and(|all| all.iter().any(|it| matches!(it.ty().shape(), Some(Shape::Row(_)))))
+        {
+            self.findings.pass_whole();
+        }
+        let fields = written.map_or_else(|| vec![whole.clone()], <[Rex]>::to_vec);
         let by_fields = self.dialect.spec().meaning.rows_by_fields == Some(true);
         self.refuse([(fields.len() > 1 && !by_fields, "a test of a row for NULL")])?;
         // A row with some NULL fields may be neither NULL nor not NULL.
@@ -137,7 +147,7 @@ impl<'a> Binder<'a> {
     }
 
     pub(super) fn compare(&mut self, op: Op, left: &'a Expr, right: &'a Expr) -> Result<Rex> {
-        let (left, right) = (self.expr(left)?, self.expr(right)?);
+        let (left, right) = (self.compared(left)?, self.compared(right)?);
         match (left.as_call(Op::Func(Func::Row)), right.as_call(Op::Func(Func::Row))) {
             (Some(left), Some(right)) => self.compare_rows(op, left.to_vec(), right.to_vec()),
             (None, None) => self.typer().call(op, vec![left, right]),
@@ -166,6 +176,9 @@ impl<'a> Binder<'a> {
             let template =
                 Template::default().text("(").list(left).text(") ").text(op.name()).text(" (");
             return Ok(template.list(right).text(")").finish(self.typer(), DataType::Boolean));
+        }
+        if as_structs {
+            left.iter().zip(&right).for_each(|(a, b)| self.typer().meet_as_fields(a, b));
         }
         let mut pairs = left.into_iter().zip(right);
         if !is_order {
@@ -216,6 +229,10 @@ impl<'a> Binder<'a> {
         }
         let mut items = list.iter().map(|item| self.row(item)).collect::<Result<Vec<_>>>()?;
         for (at, field) in row.iter_mut().enumerate() {
+            items
+                .iter()
+                .filter_map(|item| item.get(at))
+                .for_each(|it| self.typer().meet_as_fields(field, it));
             let others = items.iter_mut().filter_map(|item| item.get_mut(at));
             let is_known = self.typer().share_type([field].into_iter().chain(others).collect())?;
             self.refuse([(!is_known, "a list of rows whose fields differ in an unknown type")])?;
@@ -412,7 +429,18 @@ fn array_elements(expr: &Expr) -> Option<&[Expr]> {
                 Expr::Value(value) => !matches!(value.value, ast::Value::Placeholder(_)),
                 other => matches!(other, Expr::UnaryOp { .. }),
             };
-            (!elem.is_empty() && elem.iter().all(is_scalar)).then_some(elem)
+            // The elements meet each other before they meet the value.
+            let cast = |element: &Expr| match unnested(element) {
+                Expr::Cast {
+                    data_type:
+                        ast::DataType::Integer(_) | ast::DataType::BigInt(_) | ast::DataType::Numeric(_),
+                    ..
+                } => None,
+                Expr::Cast { data_type, .. } => Some(data_type.clone()),
+                _ => None,
+            };
+            let first = cast(elem.first()?);
+            elem.iter().all(|element| is_scalar(element) && cast(element) == first).then_some(elem)
         }
         Expr::Cast {
             expr,

@@ -88,6 +88,20 @@ impl<'a> Binder<'a> {
                     *cell = cell.clone().coerce_to(DataType::TEXT);
                 }
             }
+            let has = |test: fn(DataType) -> bool| cells.iter().any(|cell| test(cell.ty()));
+            if self.dialect.spec().conversions.implicit.is_none()
+                && has(DataType::is_string)
+                && has(|ty| !ty.is_string() && ty != DataType::Null && !ty.is_opaque())
+            {
+                self.dispute("a string beside another type in a set operation");
+            }
+            // An engine may convert them pair by pair, and so round earlier or later.
+            let is_stepwise = kind != SetKind::Union
+                || (has(|ty| ty == DataType::Real) && has(|ty| ty == DataType::Double));
+            if inputs.len() > 2 && is_stepwise && has(DataType::is_float) && has(DataType::is_exact)
+            {
+                self.findings.pass_whole();
+            }
             let ty = self.typer().merge(&mut cells, "a set operation")?;
             let nullable = inputs.iter().any(|input| input.output()[at].nullable);
             columns.push(Attribute::new(column.name.clone(), ty).with_nullable(nullable));

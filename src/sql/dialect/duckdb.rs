@@ -74,7 +74,7 @@ pub(super) static SPEC: Spec = Spec {
             ty.digits().filter(|_| rounds).map(|(whole, _)| whole)
         },
         merged,
-        is_condition: |ty| ty.is_number() || ty.is_string(),
+        is_condition: |ty| ty.is_number() || ty.is_string() || ty.is_opaque(),
         converts_first: false,
         forces_branches: true,
         infers_parameters: false,
@@ -94,7 +94,8 @@ pub(super) static SPEC: Spec = Spec {
         rows_by_fields: Some(false),
         lists: Lists::All,
         total_of_nothing: Some(true),
-        in_can_be_null: Some(true),
+        in_is_standard: true,
+        tuples_have_names: false,
         null_limit: true,
         shares_volatile_keys: true,
         intervals_have_units: false,
@@ -286,7 +287,7 @@ pub(super) fn call(call: &Call) -> Computes {
             Computes::Otherwise(ty)
         }
         // Outside their domain, these give NaN or an infinity.
-        Power | Sqrt | Ln => Computes::Otherwise(Double),
+        Power | Sqrt | Ln | Exp => Computes::Otherwise(Double),
         // Of equal intervals it may give either.
         Greatest | Least if ty == Interval => Computes::Otherwise(ty),
         Sign => Computes::As(TinyInt),
@@ -310,6 +311,9 @@ fn cast(call: &Call) -> Computes {
         (Real | Double | Numeric | Interval, Varchar(_)) => true,
         // It rounds the binary value, and not its digits.
         (Real | Double, Decimal(..)) => true,
+        // JSON's null becomes NULL, and NULL becomes a UNION that holds it.
+        (from, _) if matches!(from.shape(), Some(Shape::Scalar | Shape::Unknown)) => true,
+        (_, to) if to.shape() == Some(&Shape::Unknown) => true,
         (from, to) => !converts(from, to) && (from.is_number() || to.is_number()),
     };
     if differs { Computes::Otherwise(call.ty) } else { Computes::Alike }

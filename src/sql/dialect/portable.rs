@@ -72,7 +72,8 @@ pub(super) static SPEC: Spec = Spec {
         rows_by_fields: None,
         lists: Lists::All,
         total_of_nothing: None,
-        in_can_be_null: None,
+        in_is_standard: false,
+        tuples_have_names: false,
         null_limit: true,
         shares_volatile_keys: false,
         intervals_have_units: true,
@@ -92,6 +93,8 @@ pub(super) static SPEC: Spec = Spec {
             "position",
             "timestamp",
             "trunc",
+            "ltrim",
+            "rtrim",
             "boolean",
             "tinyint",
             "smallint",
@@ -186,6 +189,10 @@ fn call(call: &Call) -> Computes {
         Op::Func(CurrentTimestamp) | Op::IntDivide => Computes::Otherwise(Unknown),
         // The second operand is the text in Spark, and the characters elsewhere.
         Op::Func(Trim | LTrim | RTrim) => Computes::Otherwise(call.ty),
+        // Spark gives a DATE.
+        Op::Add | Op::Subtract if call.ty == Timestamp && call.has(|ty| ty == Date) => {
+            Computes::Otherwise(Unknown)
+        }
         Op::Func(Extract | DateTrunc) => postgres::call(call),
         _ => {
             agreed([postgres::call, duckdb::call, spark::call].map(|engine| engine(call)), call.ty)

@@ -89,7 +89,8 @@ pub(super) static SPEC: Spec = Spec {
         rows_by_fields: Some(false),
         lists: Lists::AllOfIn,
         total_of_nothing: Some(false),
-        in_can_be_null: Some(false),
+        in_is_standard: false,
+        tuples_have_names: true,
         null_limit: false,
         shares_volatile_keys: false,
         intervals_have_units: true,
@@ -209,6 +210,10 @@ pub(super) fn call(call: &Call) -> Computes {
     use Func::*;
     let (first, ty) = (call.first(), call.ty);
     let func = match call.op {
+        // The result has the finest of their units.
+        Op::Case | Op::Coalesce | Op::Func(Greatest | Least) if ty == Interval => {
+            return Computes::Otherwise(ty);
+        }
         Op::Func(func) => func,
         Op::Cast => return cast(first.finite(), ty.finite()),
         Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Modulo => return arithmetic(call),
@@ -224,7 +229,7 @@ pub(super) fn call(call: &Call) -> Computes {
         }
         Left | Right if !at_least(call.given, 1, 0) => Computes::Otherwise(ty),
         // Outside their domain, these give NaN, an infinity or NULL.
-        Power | Sqrt | Ln => Computes::Otherwise(Double),
+        Power | Sqrt | Ln | Exp => Computes::Otherwise(Double),
         Sign => Computes::On(Double),
         Floor | Ceil if first.is_integer() => Computes::As(BigInt),
         Floor | Ceil if first.is_float() => Computes::Rounded(BigInt),
@@ -339,7 +344,7 @@ fn columns(name: &str, operands: &[Rex]) -> Option<Columns> {
 fn type_name(ty: DataType) -> Option<&'static str> {
     Some(match ty.finite() {
         HugeInt => "DECIMAL(38, 0)",
-        Numeric => "",
+        Numeric | Interval => "",
         Real => "FLOAT",
         Varchar(_) => "STRING",
         Timestamp => "TIMESTAMP_NTZ",

@@ -278,8 +278,10 @@ pub(in crate::sql) struct Meaning {
     pub lists: Lists,
     /// Whether an empty grouping set has a row when there is no input.
     pub total_of_nothing: Option<bool>,
-    /// Whether `x IN (SELECT …)` can be NULL outside a filter.
-    pub in_can_be_null: Option<bool>,
+    /// Whether `x IN (SELECT …)` outside a filter is NULL just where the standard says.
+    pub in_is_standard: bool,
+    /// Whether `(a, b)` is a struct whose fields are named after the columns.
+    pub tuples_have_names: bool,
     /// Whether LIMIT NULL is no limit, and not an error.
     pub null_limit: bool,
     /// Whether a volatile sort key that is spelled like a select item is that item.

@@ -190,11 +190,7 @@ impl Cleaner {
             {
                 Token::SingleQuotedString(text)
             }
-            Token::EscapedStringLiteral(text)
-            | Token::UnicodeStringLiteral(text)
-            | Token::NationalStringLiteral(text)
-                if !escapes =>
-            {
+            Token::EscapedStringLiteral(text) | Token::UnicodeStringLiteral(text) if !escapes => {
                 Token::SingleQuotedString(text)
             }
             Token::CaretAt | Token::Overlap if friendly => operator(&token.to_string()),

@@ -6,10 +6,12 @@ use sqlparser::tokenizer::Token;
 use super::Path;
 use super::ddl::Script;
 use super::draft::{Caution, Constraint};
+use super::overloads::{Form, Routine};
 use super::reader::Reader;
 use crate::Result;
 use crate::plan::{Attribute, DataType, Description, Equality, Rex, RexKind, Shape, Symbol};
 use crate::sql::names::unsupported;
+use crate::sql::types::has_precision;
 use crate::sql::{bind, identifier, parse};
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -67,7 +69,7 @@ impl Script {
         let is_domain = |(_, it): &(DataType, Needs)| !it.domains.is_empty();
         let has_modifier = written.to_string().contains('(')
             || matches!(written, ast::DataType::Interval { fields: Some(_), .. });
-        needs.is_finer = (has_modifier && !ty.is_string() && !ty.is_exact())
+        needs.is_finer = (has_modifier && has_precision(ty))
             || needs.words.iter().any(|word| self.schema.types.named(word).any(is_domain));
         for word in needs.words.clone() {
             let inherited = self.schema.types.named(&word).flat_map(|(_, it)| it.words.clone());
@@ -262,6 +264,9 @@ impl Script {
                 reader.skip_item();
                 Ok(())
             })?;
+        } else {
+            // Its function may be volatile.
+            self.schema.routines.push(vec![symbol.into()], Routine::new(Form::Function));
         }
         let all = |is: fn(DataType) -> bool| {
             operands.iter().all(|(ty, it)| is(*ty) && it.domains.is_empty())

@@ -348,7 +348,7 @@ impl Writer {
             SubqueryKind::Any(op)
                 if (op != Op::Eq && !self.target.has(Feature::Quantifiers))
                     || (op == Op::Eq
-                        && self.target.spec.meaning.in_can_be_null != Some(true)
+                        && !self.target.spec.meaning.in_is_standard
                         && !self.tested.remove(&plan.address())) =>
             {
                 let any = super::lacking::any_by_exists(op, operands, plan, negated).ok_or_else(

@@ -4,18 +4,20 @@
 
 use rustc_hash::FxHashMap;
 
+use super::telling::keeps_forms;
 use super::untouched::hash;
 use crate::plan::{
     AggFunc, Attribute, CteId, DataType, ExprId, Func, Named, Op, Project, Rel, RelKind, Rex,
-    RexKind, Shape, SubqueryKind,
+    RexKind, SubqueryKind,
 };
 use crate::sql::Dialect;
+use crate::sql::types::{has_precision, is_padded};
 use crate::tree::{TreeNode, grow};
 
 /// `after`, with the casts that give it the header of `before`; `None` if none are sure to.
 pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
     let spec = dialect.spec();
-    keeps_parameters(before, &after).then_some(())?;
+    (keeps_parameters(before, &after) && keeps_forms(before, &after, dialect)).then_some(())?;
     // Only an engine knows what it calls the columns of VALUES.
     let is_guessed = |column: &Attribute| {
         column
@@ -65,9 +67,9 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
 
 /// Whether a type may be declared with a length, digits or a precision.
 fn has_modifiers(ty: DataType) -> bool {
-    use DataType::*;
-    matches!(ty.finite(), Varchar(_) | Decimal(..) | Numeric | Time | Timestamp | Interval)
-        || matches!(ty.shape(), Some(Shape::Instant | Shape::Padded(_)))
+    matches!(ty.finite(), DataType::Varchar(_) | DataType::Decimal(..) | DataType::Numeric)
+        || has_precision(ty)
+        || is_padded(ty)
 }
 
 /// Only an engine knows the type of a parameter that meets a foreign construct, and its first use decides.
@@ -79,6 +81,15 @@ fn keeps_parameters(before: &Rel, after: &Rel) -> bool {
         .for_each(|(name, param)| uses.entry(name).or_default().push(param.ty()));
     let is_held =
         after.exists(|node| matches!(node.kind(), RelKind::With(with) if with.holds_parameters()));
+    // A query makes a bare parameter TEXT, whatever its readers do with it.
+    let is_bare = |column: &Named<Rex>| {
+        matches!(column.value.kind(), RexKind::Param(_)) && column.value.is_untyped()
+    };
+    let has_bare =
+        |node: &Rel| matches!(node.kind(), RelKind::Project(it) if it.columns.iter().any(is_bare));
+    if !uses.is_empty() && before.preorder_with_subqueries().skip(1).any(has_bare) {
+        return false;
+    }
     uses.values().all(|types| match types[..] {
         [only] => !only.is_opaque() || !is_held,
         _ => {
@@ -273,6 +284,14 @@ impl<'p> Lineage<'p> {
                 let results =
                     operands.iter().filter(|it| *op != Op::Case || it.ty() != DataType::Boolean);
                 self.merged(hash(op), &results.cloned().collect::<Vec<_>>(), ty)
+            }
+            RexKind::Call(Op::NullIf, operands) if operands[0].ty() == ty => {
+                self.value(&operands[0])
+            }
+            RexKind::Call(op @ Op::User(function), operands)
+                if function.name.as_str().starts_with("CAST(") && has_modifiers(ty) =>
+            {
+                Provenance { declared: None, ..self.call(hash(op), operands, ty) }
             }
             RexKind::Call(op @ (Op::Add | Op::Multiply), operands) => {
                 let sum = operands

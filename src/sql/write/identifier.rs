@@ -29,20 +29,21 @@ summarize symmetric system_user table tablesample then time timestamp to top tra
 trim true try_cast tuple union unique unknown unnest unpack unpivot user using values
 varchar variadic verbose view when where window with within xor";
 
+fn is_reserved(word: &str) -> bool {
+    static WORDS: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| RESERVED.split_ascii_whitespace().collect());
+    let has_capital = word.bytes().any(|byte| byte.is_ascii_uppercase());
+    WORDS.contains(word) || (has_capital && WORDS.contains(word.to_ascii_lowercase().as_str()))
+}
+
 impl Target {
     /// Appends a name, in quotes if the dialect would otherwise refuse or change it.
     pub(super) fn push_identifier(&self, out: &mut String, name: &str) {
-        static WORDS: LazyLock<FxHashSet<&str>> =
-            LazyLock::new(|| RESERVED.split_ascii_whitespace().collect());
         let case = self.spec.names.case;
         let has_capital = name.bytes().any(|byte| byte.is_ascii_uppercase());
         let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             && name.starts_with(|first: char| !first.is_ascii_digit())
-            && !if has_capital {
-                WORDS.contains(name.to_ascii_lowercase().as_str())
-            } else {
-                WORDS.contains(name)
-            };
+            && !is_reserved(name);
         if let (Case::Unknown, Some(source)) = (case, &self.source) {
             let words = self.words.get_or_init(|| Words::of(&source.text));
             match words.0.get(&name.to_lowercase()) {
@@ -67,23 +68,16 @@ pub(super) struct Words(FxHashMap<String, Option<String>>);
 impl Words {
     fn of(text: &Text) -> Self {
         let mut words = FxHashMap::<String, Option<String>>::default();
-        for token in text.all() {
-            let is_quoted = |token: &str| token.starts_with(['"', '`']);
-            let name = if is_quoted(token) { &token[1..token.len() - 1] } else { token };
-            let known = words.entry(name.to_lowercase()).or_insert_with(|| Some(token.into()));
-            let folded = |token: &str| {
-                if is_quoted(token) {
-                    token[1..token.len() - 1].to_owned()
-                } else {
-                    token.to_lowercase()
-                }
-            };
-            match known {
-                Some(first) if folded(first) != folded(token) => *known = None,
-                // A keyword may share its letters.
-                Some(_) if is_quoted(token) => *known = Some(token.into()),
-                _ => {}
+        let mut tokens = text.all().peekable();
+        while let Some(token) = tokens.next() {
+            let is_quoted = token.starts_with(['"', '`']);
+            let name = if is_quoted { &token[1..token.len() - 1] } else { token };
+            // A function or a keyword may share its letters with a name.
+            if !is_quoted && (tokens.peek() == Some(&"(") || is_reserved(name)) {
+                continue;
             }
+            let known = words.entry(name.to_lowercase()).or_insert_with(|| Some(token.into()));
+            known.take_if(|first| first != token);
         }
         Self(words)
     }

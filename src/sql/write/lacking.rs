@@ -25,7 +25,7 @@ impl Writer {
 
     /// Notes the IN subqueries that decide whether `condition` is TRUE, but not whether it is NULL.
     pub(super) fn note_tested(&mut self, condition: &Rex) {
-        if self.target.spec.meaning.in_can_be_null == Some(true) || !condition.has_subquery() {
+        if self.target.spec.meaning.in_is_standard || !condition.has_subquery() {
             return;
         }
         let mut pending = vec![condition];

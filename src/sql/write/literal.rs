@@ -26,6 +26,9 @@ impl Target {
             (DataType::Null, ty) if ty.is_string() || matches!(ty, DataType::Other(_)) => {
                 self.cast_from(out, start, ty, rex.origin())
             }
+            (_, DataType::VARCHAR) if self.has_numeric() && self.spec.engine.is_some() => {
+                self.cast_from(out, start, DataType::VARCHAR, rex.origin())
+            }
             (DataType::Null, DataType::Numeric) if !self.has_numeric() => {
                 self.cast_from(out, start, DataType::Decimal(20, 0), rex.origin())
             }
@@ -43,7 +46,7 @@ impl Target {
                 out.push(" / 1");
                 Ok(Binding::Product)
             }
-            (_, ty) => self.retype(out, (start, binding), natural, ty),
+            (_, ty) => self.retype(out, (start, binding), natural, self.widened(natural, ty)),
         }
     }
 

@@ -22,6 +22,7 @@ mod select;
 mod source;
 mod spelling;
 mod target;
+mod telling;
 #[cfg(test)]
 mod tests;
 mod text;

@@ -110,8 +110,7 @@ impl Writer {
             }
             (Op::IsNotNull, [operand]) if !negated => (operand, " IS NOT NULL"),
             (Op::IsTrue, [operand])
-                if self.target.spec.meaning.in_can_be_null != Some(true)
-                    && operand.has_subquery() =>
+                if !self.target.spec.meaning.in_is_standard && operand.has_subquery() =>
             {
                 self.note_tested(operand);
                 (operand, pick(" IS TRUE", " IS NOT TRUE"))
@@ -354,8 +353,13 @@ impl Writer {
     pub(super) fn push_infix(&mut self, out: &mut Draft, op: Op, args: &[Rex]) -> Result<Binding> {
         let (symbol, binding) = match (op, self.target.spec.writing.whole_quotient) {
             (Op::Negate, _) => {
-                out.push("-");
-                return self.push_operand(out, &args[0], Binding::Atom).map(|()| Binding::Sign);
+                // Beside a number, the sign would be a part of it, and help to decide its type.
+                let (open, close) =
+                    if args[0].as_literal().is_some() { ("-(", ")") } else { ("-", "") };
+                out.push(open);
+                self.push_operand(out, &args[0], Binding::Atom)?;
+                out.push(close);
+                return Ok(Binding::Sign);
             }
             (Op::Add, _) => (" + ", Binding::Sum),
             (Op::Subtract, _) => (" - ", Binding::Sum),

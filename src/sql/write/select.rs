@@ -12,8 +12,8 @@ use super::target::Target;
 use super::text::{
     CLOSE_SCOPE, DEDENT, INDENT, INDEXED_MARK_LEN, LINE, SourceId, WIDTH, push_block,
 };
-use crate::plan::ExprId;
-use crate::sql::dialect::spec::Implied;
+use crate::plan::{ExprId, RelKind};
+use crate::sql::dialect::spec::{Case, Implied};
 use crate::sql::names::{UNNAMED, same_in_any_case as same_name};
 use crate::tree::grow;
 
@@ -291,6 +291,16 @@ impl Target {
             self.push_identifier(out, name);
             if value.has(Traits::FIELD) && value.text[INDEXED_MARK_LEN..] == out[end + 4..] {
                 out.truncate(end);
+            } else if self.spec.names.case == Case::Unknown
+                && out[end + 4..].starts_with(char::is_alphabetic)
+                && out[end + 4..] != **name
+            {
+                // Some engines name a column as its table spells it, and others as the query does.
+                let mut scans =
+                    self.source.iter().flat_map(|it| it.plan.preorder_with_subqueries());
+                if scans.any(|node| matches!(node.kind(), RelKind::Scan(scan) if scan.columns.iter().any(|it| it.name == *name))) {
+                    self.has_unsure_name.set(true);
+                }
             }
         }
     }

@@ -89,8 +89,7 @@ fn unportable(rel: &Rel) -> Option<(&'static str, Origin)> {
     }
     rel.expressions().flat_map(TreeNode::preorder).find_map(|rex| {
         let RexKind::Call(op, args) = rex.kind() else { return None };
-        let is_epoch =
-            || matches!(args[0].as_literal(), Some(Value::String(it)) if &**it == "epoch");
+        let is_field = |fields: &[&str]| matches!(args[0].as_literal(), Some(Value::String(it)) if fields.contains(&&**it));
         let what = match (op, args.last()?.ty(), rex.ty().finite()) {
             (Op::Cast, _, DataType::Other(it)) if matches!(it.shape, Shape::Padded(_)) => {
                 "a cast to CHAR"
@@ -99,7 +98,13 @@ fn unportable(rel: &Rel) -> Option<(&'static str, Origin)> {
             (Op::Func(Func::UnicodeUpper | Func::UnicodeLower), ..) => {
                 "the case of letters beyond ASCII"
             }
-            (Op::Func(Func::Extract), DataType::Interval, _) if is_epoch() => "an interval's epoch",
+                        (Op::Cast, from, DataType::Boolean) if from.is_number() && from != DataType::Integer => {
+                "a cast of this number to BOOLEAN"
+            }
+            (Op::Func(Func::Extract), DataType::Date, _) if is_field(&["hour", "minute", "second"]) => {
+                "the time of a date"
+            }
+            (Op::Func(Func::Extract), DataType::Interval, _) if is_field(&["epoch"]) => "an interval's epoch",
             _ => return None,
         };
         Some((what, rex.origin()))

@@ -39,6 +39,8 @@ super::helpers! {
         |graph, args| has_type(graph, args, DataType::is_integer);
     "string" (Scalar) -> Scalar "Whether the term is a string. Sorts, MIN and MAX may then follow a collation, while `<` compares bytes."
         |graph, args| has_type(graph, args, DataType::is_string);
+        "float" (Scalar) -> Scalar "Whether the term is a float, and so may be -0."
+        |graph, args| has_type(graph, args, DataType::is_float);
     "backslash" () -> Scalar "A string of one backslash."
         |graph, _| Some(text(graph, "\\".into()));
     "unrounded" (Scalar) -> Scalar "Whether the term is an exact number of no fixed scale."

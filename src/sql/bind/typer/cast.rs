@@ -6,7 +6,7 @@ use sqlparser::ast;
 use super::{Template, Typer, as_string};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::spec::{Call, Computes, Constants};
-use crate::sql::types::{converts, is_collated};
+use crate::sql::types::{converts, has_precision, is_collated, is_padded};
 use crate::{Error, Result};
 
 impl Typer<'_> {
@@ -26,7 +26,7 @@ impl Typer<'_> {
             && !matches!(to.shape(), Some(Shape::Enum(_)));
         // A constant that was merged with such a value has not yet been cut to its length.
         let cuts = from == to && to.is_opaque() && written.to_string().contains('(');
-        let has_precision = matches!(
+        let is_cut = matches!(
             written,
             T::Timestamp(Some(_), _)
                 | T::Datetime(Some(_))
@@ -36,14 +36,15 @@ impl Typer<'_> {
         );
         let is_whole =
             as_string(&value).is_some_and(|text| !text.contains('.')) && to != DataType::Interval;
-        let rounds = has_precision && !is_whole && from != DataType::Null;
+        let rounds = is_cut && !is_whole && from != DataType::Null;
         // Engines differ in the blanks that they allow around a value.
         let is_spaced = !to.is_string()
             && !self.spec().types.unbounded_decimals
             && as_string(&value).is_some_and(|text| text.trim() != text);
         let computes = self.conversion(&value, to);
         let differs = matches!(computes, Computes::Otherwise(_)) && from != DataType::Null;
-        if is_domain || rounds || cuts || is_spaced || differs || is_collated(from) {
+        let unpads = from == to && is_padded(to);
+        if is_domain || unpads || rounds || cuts || is_spaced || differs || is_collated(from) {
             let ty = match computes {
                 _ if is_collated(from) && to.is_string() => from,
                 Computes::Otherwise(ty) => ty,
@@ -68,10 +69,8 @@ impl Typer<'_> {
             && (from.digits().is_some_and(|(_, scale)| scale > 0)
                 || as_string(&value).is_some_and(|text| text.contains('.')));
         // It drops a precision or a domain that the value may have.
-        let is_time = matches!(to, DataType::Time | DataType::Timestamp | DataType::Interval)
-            || to == DataType::timestamp_tz();
         let widens = from == to
-            && (is_time || self.findings.has_finer_types.get())
+            && (has_precision(to) || self.findings.has_finer_types.get())
             && self.spec().types.drops_modifiers
             && value.as_literal().is_none();
         if has_zeros || widens || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped())

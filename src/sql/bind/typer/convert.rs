@@ -2,7 +2,7 @@
 //! are put in first.
 
 use super::{Typer, integer};
-use crate::plan::{DataType, Op, Rex, RexKind, Value, meet, unify};
+use crate::plan::{DataType, Op, Rex, RexKind, Shape, Value, meet, unify};
 use crate::sql::dialect::spec::{Constants, Lists, Meeting};
 use crate::sql::types::{is_padded, narrowed};
 use crate::tree::Origin;
@@ -12,7 +12,9 @@ impl Typer<'_> {
     /// NULLIF, which gives its first operand either as it was compared or unconverted.
     pub(super) fn null_if(self, mut args: Vec<Rex>) -> Result<Rex> {
         let [first, second] = &mut args[..] else { return self.call(Op::NullIf, args) };
-        if self.spec().conversions.converts_first && first.ty() != DataType::Date {
+        // These have operators of their own for wider types.
+        let is_time = matches!(first.ty(), DataType::Date | DataType::Timestamp);
+        if self.spec().conversions.converts_first && !is_time && first.ty() != DataType::Real {
             let ty = second.ty();
             if first.ty().is_number() && ty == DataType::Unknown && !second.is_untyped() {
                 return self.opaque_call(Op::NullIf, args, None);
@@ -28,7 +30,7 @@ impl Typer<'_> {
         if compared == args
             && (call.ty() == value.ty()
                 || value.is_untyped() && value.ty() != DataType::Null
-                || call.ty().is_opaque() && value.ty() != DataType::Date)
+                || call.ty().is_opaque() && !is_time)
         {
             return Ok(call);
         }
@@ -60,12 +62,22 @@ impl Typer<'_> {
             (from, Varchar(_)) => from.is_integer() || from == Date,
             (Varchar(_), to) => {
                 let is_read = matches!(converted.kind(), RexKind::Literal(_));
-                is_read && (to.is_opaque() || matches!(to, Date | Time | Timestamp))
+                is_read
+                    && !(has(Date) && has(Timestamp))
+                    && (to.is_opaque() || matches!(to, Date | Time | Timestamp))
             }
             (from, to) => from.widens_to(to) || to == DataType::timestamp_tz(),
         };
-        let agreed =
-            self.spec().conversions.implicit.is_some() || given.iter().zip(converted).all(agrees);
+        let digits = || given.iter().filter_map(|operand| operand.ty().digits());
+        let fits = || {
+            digits()
+                .map(|it| it.0)
+                .max()
+                .zip(digits().map(|it| it.1).max())
+                .is_none_or(|(whole, scale)| whole + scale <= 38)
+        };
+        let agreed = self.spec().conversions.implicit.is_some()
+            || (given.iter().zip(converted).all(agrees) && fits());
         if !agreed {
             self.dispute("an implicit conversion");
         }
@@ -79,7 +91,13 @@ impl Typer<'_> {
         meeting: Meeting,
     ) -> Result<()> {
         let rules = &self.spec().conversions;
+        // Rows that are values compare with NULL equal to NULL, and rows that are written out do not.
+        let is_record = |value: &&mut Rex| matches!(value.ty().shape(), Some(Shape::Row(fields)) if fields.is_empty());
+        if meeting != Meeting::Merged && values.iter().any(is_record) {
+            self.findings.pass_whole();
+        }
         let first = values.first().map(|value| value.ty());
+
         if values.iter().all(|value| Some(value.ty()) == first) {
             return Ok(());
         }
@@ -89,6 +107,17 @@ impl Typer<'_> {
             let types = narrowed(&values.iter().map(|value| (**value).clone()).collect::<Vec<_>>());
             for (value, ty) in values.iter_mut().zip(types) {
                 **value = value.clone().cast_to(ty);
+            }
+        }
+        let is_varying = |value: &&mut Rex| value.ty().is_string() && value.ty() != DataType::TEXT;
+        if meeting == Meeting::Merged
+            && values.iter().filter(|value| !value.is_untyped()).all(is_varying)
+            && values.iter().any(is_varying)
+        {
+            for value in values.iter_mut().filter(|value| matches!(value.kind(), RexKind::Param(_)))
+            {
+                **value =
+                    Rex::new(value.kind().clone(), DataType::VARCHAR).with_origin(value.origin());
             }
         }
         if let (Some(false), Meeting::Compared, [a, b]) = (rules.implicit, meeting, &mut values[..])
@@ -158,7 +187,11 @@ impl Typer<'_> {
             return Ok(values.iter().all(|value| value.ty() == own || value.ty().is_opaque()));
         }
         if self.spec().conversions.implicit.is_none() {
-            return Ok(own.is_float() || !values.iter().any(|value| value.ty().is_float()));
+            let has = |ty| values.iter().any(|value| value.ty() == ty);
+            let is_mixed = has(DataType::Date) && has(DataType::Timestamp) && has(DataType::TEXT);
+            return Ok(
+                !is_mixed && (own.is_float() || !values.iter().any(|value| value.ty().is_float()))
+            );
         }
         self.align(values.iter_mut().map(|value| &mut **value).collect(), Meeting::Listed)?;
         unify(values);

@@ -4,7 +4,7 @@ use sqlparser::ast::{DataType as Type, ExactNumberInfo, TimezoneInfo};
 
 use super::{Name, Typer, as_string, string, test};
 use crate::Result;
-use crate::plan::{DataType, Func, Op, Rex};
+use crate::plan::{DataType, Func, Op, Rex, Value};
 use crate::sql::dialect::spec::{Call, Computes, Constants};
 use crate::sql::names::invalid;
 use crate::sql::types::is_padded;
@@ -31,6 +31,9 @@ impl Typer<'_> {
             ("isnull", [value]) => Ok(test(Op::IsNull, value.clone())),
             ("isnotnull", [value]) => Ok(test(Op::IsNotNull, value.clone())),
             ("equal_null", [_, _]) => self.call(Op::IsNotDistinctFrom, args),
+            ("row", [_]) if self.spec().meaning.rows_by_fields != Some(true) => {
+                Ok(self.opaque("ROW({})", args, DataType::Unknown))
+            }
             ("row", [_, ..]) => self.call(Op::Func(Func::Row), args),
             ("date", [_]) => cast(Type::Date),
             // The catalog knows the overloads for other types.
@@ -131,6 +134,16 @@ impl Typer<'_> {
 
     /// A unary minus, or else a plus.
     pub(in crate::sql::bind) fn signed(self, minus: bool, value: Rex) -> Result<Rex> {
+        // Such an engine takes the sign of a number for a part of it, even through parentheses.
+        let number = value
+            .as_literal()
+            .and_then(Value::as_integer)
+            .filter(|_| value.ty() == DataType::Integer);
+        if let (Some(number), true, Constants::NarrowIntegers) =
+            (number, minus, self.spec().conversions.constants)
+        {
+            return self.number(&(-number).to_string(), false);
+        }
         let negated = self.call(Op::Negate, vec![self.number_from(value)])?;
         Ok(match negated.operands() {
             _ if minus => negated,

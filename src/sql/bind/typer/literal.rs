@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 
-use super::{Template, Typer, null, string};
+use super::{Template, Typer, digits_of_constant, null, string};
 use crate::plan::{DataType, Rex, RexKind, Value};
 use crate::sql::names::unsupported;
 use crate::sql::types::exact_number;
@@ -18,6 +18,10 @@ impl Typer<'_> {
                     self.findings.pass_whole();
                 }
                 string(text)
+            }
+            // It has the type of a padded string.
+            ast::Value::NationalStringLiteral(_) => {
+                Template::default().quoted(value, self.here)?.finish(self, DataType::Unknown)
             }
             ast::Value::Boolean(truth) => Rex::boolean(*truth),
             ast::Value::Null => null(),
@@ -52,7 +56,8 @@ impl Typer<'_> {
             ("S", _) => typed(DataType::SmallInt),
             ("F", _) => typed(DataType::Real),
             ("D", _) => typed(DataType::Double),
-            ("BD", _) => exact_number(digits),
+            ("BD", _) => exact_number(digits)
+                .map(|(value, ty)| (value.clone(), digits_of_constant(&Rex::literal(value, ty)))),
             _ => None,
         };
         match number {

@@ -96,7 +96,7 @@ impl Typer<'_> {
             || meeting(op, operands.len()) == Some(Meeting::Computed);
         match op {
             _ if computes
-                && self.spec().conversions.constants == Constants::NarrowIntegers
+                && self.spec().conversions.constants != Constants::Strings
                 && has(|it| it.ty() == DataType::Null) =>
             {
                 true
@@ -150,6 +150,19 @@ impl Typer<'_> {
         let precedes =
             Rex::call(Op::Func(Func::Precedes), vec![a.clone(), b.clone()], DataType::Boolean);
         negate_if(negated, precedes.with_origin(call.origin()))
+    }
+
+    /// Notes two fields of rows that meet. As parts of structs, they are converted by other rules.
+    pub(super) fn meet_as_fields(self, a: &Rex, b: &Rex) {
+        let is_open = |it: &Rex| it.is_untyped() && !it.ty().is_string();
+        let is_alike = a.ty() == b.ty() || (a.ty().is_exact() && b.ty().is_exact());
+        if self.spec().meaning.rows_by_fields == Some(false)
+            && !is_alike
+            && !is_open(a)
+            && !is_open(b)
+        {
+            self.findings.pass_whole();
+        }
     }
 
     /// Notes a construct whose meaning is not known, if naming an engine would make it known.

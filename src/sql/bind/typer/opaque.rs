@@ -7,7 +7,7 @@ use sqlparser::ast::{self, BinaryOperator as Binary};
 
 use super::{Typer, extent};
 use crate::Result;
-use crate::plan::{DataType, Func, Op, Rex, Shape, UserFunction, Volatility};
+use crate::plan::{DataType, Func, Op, Rex, Shape, Symbol, UserFunction, Volatility};
 use crate::sql::names::unsupported;
 use crate::sql::types::is_collated;
 use crate::tree::Origin;
@@ -192,10 +192,8 @@ impl Typer<'_> {
             }
             _ => None,
         };
-        // Without parentheses, some engines read `a.b` as a column of a table.
-        let (open, close) =
-            if self.spec().meaning.rows_by_fields == Some(false) { ("", ".") } else { ("(", ").") };
-        let access = Template::default().text(open).operand(value).text(close);
+        // Without parentheses, `a.b` would be a column of a table.
+        let access = Template::default().text("(").operand(value).text(").");
         Ok(access.quoted(name, self.here)?.finish(self, ty.unwrap_or(DataType::Unknown)))
     }
 
@@ -205,8 +203,18 @@ impl Typer<'_> {
         collation: &ast::ObjectName,
     ) -> Result<Rex> {
         let ty = self.dialect.collated(value.ty(), collation);
-        if ty == value.ty() && ty.is_string() {
+        // On an engine, even the plain collation outranks that of a column if it is written.
+        if ty == value.ty()
+            && ty.is_string()
+            && self.spec().syntax.lenient
+            && self.spec().meaning.byte_order
+        {
             return Ok(value);
+        }
+        // Two of them conflict if a rewrite takes one out of its query.
+        let name = Symbol::new(&collation.to_string());
+        if self.findings.collation.replace(Some(name)).is_some_and(|other| other != name) {
+            self.findings.pass_whole();
         }
         let ty = if ty == value.ty() { DataType::Unknown } else { ty };
         Ok(Template::of(value).text(" COLLATE ").quoted(collation, self.here)?.finish(self, ty))

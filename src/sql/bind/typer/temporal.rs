@@ -4,7 +4,7 @@ use sqlparser::ast::{self, CeilFloorKind, DateTimeField};
 
 use super::{Template, Typer, as_string, string};
 use crate::Result;
-use crate::plan::{DataType, Func, Op, Rex, Value};
+use crate::plan::{DataType, Func, Op, Rex, RexKind, Value};
 use crate::sql::dialect::spec::FIELDS;
 use crate::sql::names::unsupported;
 use crate::sql::types::in_one_unit;
@@ -77,7 +77,9 @@ impl Typer<'_> {
         let literal = match value.as_literal() {
             Some(Value::String(count)) => read(count),
             Some(Value::Exact(count)) => read(&count.to_string()),
-            _ if value.ty().is_integer() || value.is_untyped() => {
+            _ if (value.ty().is_integer() && value.ty().widens_to(DataType::Integer))
+                || value.is_untyped() =>
+            {
                 let one = read("1").filter(|_| last_field.is_none());
                 let count = value.clone().coerce_to(DataType::Integer);
                 one.and_then(|one| Rex::checked_call(Op::Multiply, vec![count, one]).ok())
@@ -110,6 +112,28 @@ impl Typer<'_> {
         } else {
             self.interval_as_written(written, count)
         }
+    }
+
+    /// A date that an interval moves is a DATE or a TIMESTAMP, by the engine. To a comparison they are the same.
+    pub(in crate::sql::bind) fn as_compared(self, value: Rex) -> Rex {
+        let RexKind::Call(Op::User(function), operands) = value.kind() else { return value };
+        let op = match (function.syntax(), &operands[..]) {
+            (_, [date, step])
+                if self.spec().conversions.implicit.is_some()
+                    || (date.ty(), step.ty()) != (DataType::Date, DataType::Interval) =>
+            {
+                return value;
+            }
+            (Some("{} + {}"), _) => Op::Add,
+            (Some("{} - {}"), _) => Op::Subtract,
+            _ => return value,
+        };
+        let is_step =
+            matches!(operands[1].as_literal(), Some(Value::Interval(step)) if step.micros == 0);
+        let moved = Rex::checked_call(op, operands.clone())
+            .ok()
+            .filter(|_| is_step && operands[0].ty() == DataType::Date);
+        moved.map_or(value.clone(), |moved| moved.with_origin(value.origin()))
     }
 
     fn interval_as_written(self, written: &ast::Interval, count: Rex) -> Result<Rex> {
