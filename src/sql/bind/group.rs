@@ -123,7 +123,11 @@ impl<'a> Binder<'a> {
         let is_plain = matches!(&sets[..], [only] if only.len() == grouping.keys.len());
         // An engine may take the two for two keys, each of which turns NULL on its own.
         let splits = grouping.names_copy && !self.dialect.spec().writing.has(Feature::RepeatedKey);
-        if !is_plain && (splits || grouping.is_respelled || grouping.has_derived_key()) {
+        let is_unsure = || {
+            self.dialect.spec().meaning.keys_by_spelling
+                && (grouping.is_respelled || grouping.has_derived_key())
+        };
+        if !is_plain && (splits || is_unsure()) {
             self.findings.pass_whole();
         }
         grouping.sets = (!is_plain).then_some(sets);

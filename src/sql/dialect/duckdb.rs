@@ -95,6 +95,7 @@ pub(super) static SPEC: Spec = Spec {
         lists: Lists::All,
         total_of_nothing: Some(true),
         in_is_standard: true,
+        keys_by_spelling: true,
         tuples_have_names: false,
         null_limit: true,
         shares_volatile_keys: true,

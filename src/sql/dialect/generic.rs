@@ -85,6 +85,7 @@ pub(super) static SPEC: Spec = Spec {
         lists: Lists::ConstantsOfIn,
         total_of_nothing: Some(true),
         in_is_standard: true,
+        keys_by_spelling: false,
         tuples_have_names: false,
         null_limit: true,
         shares_volatile_keys: true,

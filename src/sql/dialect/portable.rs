@@ -73,6 +73,7 @@ pub(super) static SPEC: Spec = Spec {
         lists: Lists::All,
         total_of_nothing: None,
         in_is_standard: false,
+        keys_by_spelling: true,
         tuples_have_names: false,
         null_limit: true,
         shares_volatile_keys: false,

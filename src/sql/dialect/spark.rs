@@ -90,6 +90,7 @@ pub(super) static SPEC: Spec = Spec {
         lists: Lists::AllOfIn,
         total_of_nothing: Some(false),
         in_is_standard: false,
+        keys_by_spelling: true,
         tuples_have_names: true,
         null_limit: false,
         shares_volatile_keys: false,

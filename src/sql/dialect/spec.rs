@@ -280,6 +280,8 @@ pub(in crate::sql) struct Meaning {
     pub total_of_nothing: Option<bool>,
     /// Whether `x IN (SELECT …)` outside a filter is NULL just where the standard says.
     pub in_is_standard: bool,
+    /// Whether a key of grouping sets is known by its spelling, and not by its value.
+    pub keys_by_spelling: bool,
     /// Whether `(a, b)` is a struct whose fields are named after the columns.
     pub tuples_have_names: bool,
     /// Whether LIMIT NULL is no limit, and not an error.

@@ -119,7 +119,7 @@ impl Writer {
             (Numeric, _) if to.is_integer() => self.push_named(out, "ROUND", args).map(drop)?,
             _ => self.push_untyped(out, operand, Binding::Or)?,
         }
-        self.target.cast_from(out, start, self.target.widened(from, to), rex.origin())
+        self.target.cast_from(out, start, to, rex.origin())
     }
 }
 

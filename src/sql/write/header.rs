@@ -341,8 +341,12 @@ impl<'p> Lineage<'p> {
         }
         let is_alike = parts.iter().all(|part| part.declared == first.declared);
         let is_portable = parts.iter().all(|part| part.is_portable);
+        // Which of two kinds of string wins depends on their order, which a rewrite may change.
+        let is_text = |part: &Provenance| part.declared == Some(DataType::TEXT);
+        let is_sure = !parts.iter().any(is_text)
+            || !parts.iter().any(|part| !is_text(part) && !part.is_constant);
         Provenance {
-            declared: if is_alike { first.declared } else { origin.declared },
+            declared: if is_alike { first.declared } else { origin.declared.filter(|_| is_sure) },
             is_portable: is_alike && is_portable,
             has_fields: parts.iter().all(|part| part.has_fields),
             ..origin

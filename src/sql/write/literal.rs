@@ -46,7 +46,7 @@ impl Target {
                 out.push(" / 1");
                 Ok(Binding::Product)
             }
-            (_, ty) => self.retype(out, (start, binding), natural, self.widened(natural, ty)),
+            (_, ty) => self.retype(out, (start, binding), natural, ty),
         }
     }
 

@@ -109,17 +109,6 @@ impl Target {
         }
     }
 
-    /// The type to name in a cast. A plan gives an integer that became a NUMERIC 19 digits, which the
-    /// engine does not report.
-    pub(super) fn widened(&self, from: DataType, to: DataType) -> DataType {
-        let is_numeric = from.is_integer() && to == DataType::Decimal(19, 0);
-        if is_numeric && self.has_numeric() && self.spec.engine.is_some() {
-            DataType::Numeric
-        } else {
-            to
-        }
-    }
-
     /// Casts the text from `start` if it is just a quoted string, which takes its type from what it meets.
     pub(super) fn type_quoted(
         &self,

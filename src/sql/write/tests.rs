@@ -24,7 +24,7 @@ fn plan(sql: &str) -> Rel {
 
 /// The plan's SQL on one line, after checking that it reads back.
 fn written(plan: &Rel, dialect: Dialect) -> String {
-    let sql = write(plan, dialect).unwrap();
+    let sql = write(plan, dialect).unwrap_or_else(|error| panic!("{error}: {plan}"));
     let back = bind(&sql, &schema(), dialect).unwrap_or_else(|error| panic!("{error}: {sql}"));
     if let Some(witness) = search(plan, &back, &schema(), false, QUICK) {
         panic!("{plan}\nis not\n{sql}\n{witness}");

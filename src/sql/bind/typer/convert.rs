@@ -48,7 +48,14 @@ impl Typer<'_> {
         if !self.is_agreed(&given, values) {
             self.findings.pass_whole();
         }
-        Ok((self.spec().conversions.merged)(ty, values))
+        let ty = (self.spec().conversions.merged)(ty, values);
+        let is_loose = self.spec().types.drops_modifiers
+            && given.iter().any(|it| it.ty().finite() != ty.finite() && !it.is_untyped());
+        Ok(match ty {
+            DataType::Decimal(..) if is_loose => DataType::Numeric,
+            DataType::ExtendedDecimal(..) if is_loose => DataType::ExtendedNumeric,
+            _ => ty,
+        })
     }
 
     /// Whether it is known that the engine converts these operands so.
