@@ -58,6 +58,14 @@ impl UserFunction {
     }
 }
 
+impl Func {
+    /// Whether some operands raise an error, overflow aside.
+    pub fn can_fail(self) -> bool {
+        let any = DataType::Unknown;
+        Op::Func(self).effects(any, |_| Some(Operand::new(any, None))).fails
+    }
+}
+
 impl Op {
     /// The effects of a call of type `ty`. `operand` gives each operand by its position.
     pub(crate) fn effects<'a>(

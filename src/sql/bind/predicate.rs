@@ -317,7 +317,10 @@ impl<'a> Binder<'a> {
                 let message = format!("{} meets a subquery of {}", operand.ty(), column.ty());
                 return Err(crate::Error::Type(message, origin));
             }
+            // An engine may compare these without the zone, unlike two values.
+            let has_zone = |it: &Rex| it.ty().shape() == Some(&Shape::Instant) || it.is_untyped();
             if DataType::common(operand.ty(), column.ty()).is_none()
+                || (has_zone(operand) && !given.iter().all(has_zone) && !operand.is_untyped())
                 || !self.typer().is_agreed(&given, &[operand.clone(), column.clone()])
             {
                 self.findings.pass_whole();

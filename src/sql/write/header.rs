@@ -283,13 +283,26 @@ impl<'p> Lineage<'p> {
             ) => {
                 let results =
                     operands.iter().filter(|it| *op != Op::Case || it.ty() != DataType::Boolean);
-                self.merged(hash(op), &results.cloned().collect::<Vec<_>>(), ty)
+                let merged = self.merged(hash(op), &results.cloned().collect::<Vec<_>>(), ty);
+                // An engine reports the length or digits of what is left when it has folded the constants.
+                let decides = |it: &Rex| {
+                    (*op == Op::Coalesce || it.ty() == DataType::Boolean)
+                        && it.references().is_empty()
+                };
+                let folds = has_modifiers(ty) && operands[..operands.len() - 1].iter().any(decides);
+                if folds {
+                    Provenance { declared: None, is_stated: false, ..merged }
+                } else {
+                    merged
+                }
             }
             RexKind::Call(Op::NullIf, operands) if operands[0].ty() == ty => {
                 self.value(&operands[0])
             }
             RexKind::Call(op @ Op::User(function), operands)
-                if function.name.as_str().starts_with("CAST(") && has_modifiers(ty) =>
+                if function.name.as_str().starts_with("CAST(")
+                    && has_modifiers(ty)
+                    && ty != DataType::TEXT =>
             {
                 Provenance { declared: None, ..self.call(hash(op), operands, ty) }
             }

@@ -118,6 +118,10 @@ impl Taken {
         self.names.entry(fold(name)).or_insert(1);
     }
 
+    pub(super) fn has(&self, name: &Arc<str>) -> bool {
+        !self.names.is_empty() && self.names.contains_key(&fold(name))
+    }
+
     /// Frees a name.
     pub(super) fn release(&mut self, name: &Arc<str>) {
         self.names.remove(&fold(name));

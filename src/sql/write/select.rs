@@ -278,13 +278,13 @@ fn push_list<T>(out: &mut String, entries: &[T], mut push: impl FnMut(&mut Strin
 
 impl Target {
     fn push_item(&self, out: &mut String, (name, value): &Item) {
-        out.push_str(&value.text);
         let is_implied = **name == *UNNAMED
             && !(matches!(self.spec.names.implied, Implied::Kind(_)) && suggests_name(value));
         // A word such as CURRENT_USER names its column, and may not be hidden by an alias of that name.
         let is_word = !value.has(Traits::LOCAL)
             && name.starts_with("current_")
             && value.text.eq_ignore_ascii_case(name);
+        out.push_str(if is_word { name } else { &value.text });
         if !name.is_empty() && !is_implied && !is_word {
             let end = out.len();
             out.push_str(" AS ");

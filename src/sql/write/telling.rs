@@ -4,7 +4,7 @@
 use rustc_hash::FxHashSet;
 
 use super::untouched::hash;
-use crate::plan::{DataType, ExprId, Op, Rel, RelKind, Rex, RexKind};
+use crate::plan::{DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind};
 use crate::sql::Dialect;
 use crate::sql::dialect::spec::Constants;
 use crate::tree::TreeNode;
@@ -60,12 +60,18 @@ fn telling_operands(plan: &Rel, dialect: Dialect, constants: &FxHashSet<ExprId>)
         let compares = call.ty() == DataType::Boolean && operands.len() > 1 && !is_foreign;
         let pads = compares && sees_forms && operands.iter().any(is_padded);
         let is_open = compares && operands.iter().any(|it| it.ty() == DataType::Unknown);
+        let yields = matches!(op, Op::Case | Op::Coalesce | Op::Func(Func::Greatest | Func::Least))
+            && rules.infers_parameters
+            && call.ty() == DataType::TEXT
+            && operands.iter().any(|it| it.ty().is_string() && it.ty() != DataType::TEXT);
         let computes = is_unknown
             && (is_foreign || matches!(op, Op::Add | Op::Subtract | Op::Multiply | Op::Modulo));
         for (at, value) in operands.iter().enumerate() {
             let is_text = value.ty().is_string() || is_padded(value);
             let kind = if is_text && (pads || is_open) {
                 hash(pads)
+            } else if is_text && yields {
+                hash(op)
             } else if is_text && is_foreign && sees_forms {
                 hash((op, at))
             } else if computes && value.ty().is_number() {

@@ -215,6 +215,9 @@ impl Names {
         let mut chosen: Vec<Arc<str>> = self.sources.iter().map(|s| s.wanted.clone()).collect();
         self.name_ctes(&mut chosen);
         let mut taken = Taken::default();
+        if target.spec.meaning.rows_by_fields != Some(true) {
+            self.reserve_columns(&mut taken);
+        }
         let mut open: Vec<&Scope> = Vec::new();
         let mut bare = None;
         let mut depth = 0;
@@ -295,6 +298,20 @@ impl Names {
         }
         for cte in &self.ctes {
             chosen[cte.0] = taken.claim(&self.sources[cte.0].wanted);
+        }
+    }
+
+    /// Some engines read `v.a` as a field of a column `v` of a nested query, so no enclosing source gets such a name.
+    fn reserve_columns(&self, taken: &mut Taken) {
+        let mut outer = Taken::default();
+        let correlated = self.sources.iter().filter(|source| source.correlated);
+        correlated.for_each(|source| outer.reserve(&source.wanted));
+        for source in &self.sources {
+            let stored =
+                if let OwnName::Table(table) = &source.own { &table.columns[..] } else { &[] };
+            let names =
+                stored.iter().map(|column| &column.name).chain(source.columns.iter().flatten());
+            names.filter(|name| outer.has(name)).for_each(|name| taken.reserve(name));
         }
     }
 

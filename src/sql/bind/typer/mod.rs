@@ -101,6 +101,18 @@ impl Typer<'_> {
             {
                 true
             }
+            // Two constants that meet each other first no longer take a narrower type.
+            Op::Case | Op::Coalesce | Op::Func(Greatest | Least)
+                if self.spec().conversions.constants == Constants::NarrowIntegers =>
+            {
+                let is_constant = |it: &&Rex| {
+                    it.as_literal().is_some()
+                        && matches!(it.ty(), DataType::Integer | DataType::Null)
+                };
+                has(|it| matches!(it.ty(), DataType::TinyInt | DataType::SmallInt))
+                    && has(|it| it.as_literal().is_some() && it.ty() == DataType::Integer)
+                    && operands.iter().filter(is_constant).count() > 1
+            }
             Op::Func(Abs | Sign | Floor | Ceil | Round | Trunc) => {
                 operands.first().is_some_and(is_open)
                     || has(|it| it.ty().is_opaque() && !it.is_untyped())
