@@ -85,7 +85,11 @@ impl Writer {
                     .unsupported(format_args!("a cast of {from} to {to}"), rex.origin()));
             }
             // A bare string in the place of a column would be converted before any row is read.
-            _ if from.is_string() && operand.as_column().is_some() && self.target.has_numeric() => {
+            _ if from.is_string()
+                && !to.is_string()
+                && operand.as_column().is_some()
+                && self.target.has_numeric() =>
+            {
                 self.push_foreign(out, operand, Binding::Or)?
             }
             _ if self.target.has_numeric() => self.push_untyped(out, operand, Binding::Or)?,

@@ -355,7 +355,8 @@ impl<'p> Lineage<'p> {
         let is_alike = parts.iter().all(|part| part.declared == first.declared);
         let is_portable = parts.iter().all(|part| part.is_portable);
         // Which of two kinds of string wins depends on their order, which a rewrite may change.
-        let is_text = |part: &Provenance| part.declared == Some(DataType::TEXT);
+        let is_text =
+            |part: &Provenance| part.declared == Some(DataType::TEXT) && !part.is_constant;
         let is_sure = !parts.iter().any(is_text)
             || !parts.iter().any(|part| !is_text(part) && !part.is_constant);
         Provenance {

@@ -174,9 +174,14 @@ impl Writer {
                 && self.usage.references(&reads).all(|(read, _)| read != id)
                 && !select.order.iter().any(|key| key.value.is_same(column))
         };
-        let may_aggregate = select.stage != Stage::Rows
-            && live.iter().any(|it| it.value.tree_pattern_bits().contains(pattern::UNDECLARED))
-            && self.traits_over(&select, &reads).has(Traits::WINDOW);
+        let is_window = |part: &Rex| {
+            part.as_column()
+                .and_then(|it| select.columns.get(&it.id))
+                .is_some_and(|it| it.has(Traits::WINDOW))
+        };
+        let may_aggregate = live.iter().any(|it| {
+            it.value.tree_pattern_bits().contains(pattern::UNDECLARED) && it.value.exists(is_window)
+        });
         if reads.traits.has(Traits::VOLATILE)
             && (regroups
                 || may_aggregate
