@@ -178,7 +178,7 @@ pub struct Column {
     pub ty: DataType,
     /// False if it is declared NOT NULL.
     pub nullable: bool,
-    /// Whether its engine may report more than `ty` says: a precision, or a domain.
+    /// Whether its engine may report more than `ty` says: a precision, a padded length or a domain.
     pub(crate) has_finer_type: bool,
 }
 

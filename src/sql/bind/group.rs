@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::select::Output;
 use super::{Binder, computed};
 use crate::plan::{
-    AggCall, AggFunc, Attribute, DataType, Equality, ExprId, Named, Op, Rel, Rex, RexKind,
+    AggCall, AggFunc, Attribute, DataType, Equality, ExprId, Named, Op, Rel, RelKind, Rex, RexKind,
     Volatility, pattern,
 };
 use crate::sql::dialect::spec::Feature;
@@ -55,6 +55,26 @@ impl Grouping {
             self.keys.len() - 1
         })
     }
+}
+
+/// Whether two keys of grouping sets are copies of one column, which an engine may confuse.
+pub(super) fn has_twin_keys(plan: &Rel) -> bool {
+    let sets = plan.preorder_with_subqueries().filter_map(|node| match node.kind() {
+        RelKind::Aggregate(it) if it.grouping_sets.is_some() => Some(it),
+        _ => None,
+    });
+    sets.into_iter().any(|aggregate| {
+        let mut keys: Vec<_> =
+            aggregate.keys.iter().filter_map(|key| Some(key.value.as_column()?.id)).collect();
+        for node in aggregate.input.preorder() {
+            let RelKind::Project(project) = node.kind() else { continue };
+            for key in &mut keys {
+                let own = project.columns.iter().find(|it| it.attribute.id == *key);
+                *key = own.and_then(|it| it.value.as_column()).map_or(*key, |source| source.id);
+            }
+        }
+        keys.iter().collect::<FxHashSet<_>>().len() < keys.len()
+    })
 }
 
 impl<'a> Binder<'a> {

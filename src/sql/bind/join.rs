@@ -201,7 +201,7 @@ impl<'a> Binder<'a> {
             // The column keeps a length or precision only if both sides have it.
             let drops = self.dialect.spec().types.drops_modifiers;
             let may_hide = has_precision(left.ty) && self.findings.has_finer_types.get();
-            if drops && (may_hide || (is_padded(left.ty) && left.ty != right.ty)) {
+            if drops && (may_hide || is_padded(left.ty)) {
                 self.findings.pass_whole();
             }
             let value = if kind == JoinKind::Full {

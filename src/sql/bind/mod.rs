@@ -40,6 +40,7 @@ use self::query::renamed;
 use self::scope::{Level, Scope};
 use self::spelling::Speller;
 use self::typer::Typer;
+use super::dialect::spec::Feature;
 use super::names::{amend, invalid, unsupported};
 use super::text::{Cursor, Text};
 use super::{Dialect, Source, limits, parse};
@@ -119,6 +120,9 @@ fn bind_tokens(
             && plan.require_one_type_per_parameter().is_err();
         let plan = if findings.passes_whole.get()
             || has_several_types
+            || (dialect.spec().meaning.keys_by_spelling
+                && !dialect.spec().writing.has(Feature::RepeatedKey)
+                && group::has_twin_keys(&plan))
             || (binder.has_correlated_cte && plan.is_volatile())
         {
             // A view has only its tokens.

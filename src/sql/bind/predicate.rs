@@ -111,6 +111,8 @@ impl<'a> Binder<'a> {
         match unnested(expr) {
             Expr::Tuple(fields) if fields.len() > 1 => {
                 let fields = self.nested(|binder| binder.exprs(fields))?;
+                self.speller.forget();
+
                 self.typer().call(Op::Func(Func::Row), fields)
             }
             _ => self.expr(expr).map(|value| self.typer().as_compared(value)),

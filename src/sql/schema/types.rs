@@ -11,7 +11,7 @@ use super::reader::Reader;
 use crate::Result;
 use crate::plan::{Attribute, DataType, Description, Equality, Rex, RexKind, Shape, Symbol};
 use crate::sql::names::unsupported;
-use crate::sql::types::has_precision;
+use crate::sql::types::{has_precision, is_padded};
 use crate::sql::{bind, identifier, parse};
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -70,6 +70,7 @@ impl Script {
         let has_modifier = written.to_string().contains('(')
             || matches!(written, ast::DataType::Interval { fields: Some(_), .. });
         needs.is_finer = (has_modifier && has_precision(ty))
+            || is_padded(ty)
             || needs.words.iter().any(|word| self.schema.types.named(word).any(is_domain));
         for word in needs.words.clone() {
             let inherited = self.schema.types.named(&word).flat_map(|(_, it)| it.words.clone());

@@ -8,6 +8,7 @@ use super::select::{Columns, Group, Item, Select, Stage};
 use super::usage::{Place, Reads};
 use crate::plan::{AggCall, AggFunc, Aggregate, DataType, ExprId, Named, Rel, Rex, Value};
 use crate::sql::dialect::spec::Feature;
+use crate::tree::TreeNode;
 use crate::{Error, Result};
 
 impl Writer {
@@ -26,6 +27,14 @@ impl Writer {
         let keys = aggregate.keys.iter().map(|key| &key.value);
         let reads = self.usage.enter(keys.chain(operands), Place::Operand)?;
         let mut select = self.select(&aggregate.input)?;
+        // Some engines take neither as the order of a call.
+        let is_odd = |part: &Rex| {
+            let column = part.as_column().and_then(|it| select.columns.get(&it.id));
+            column.is_some_and(|it| it.is_constant() || it.has(Traits::SUBQUERY))
+        };
+        if calls.iter().flat_map(|call| &call.value.order).any(|key| key.expr.exists(is_odd)) {
+            self.nest(&mut select, &aggregate.input);
+        }
         let imported = self.fit_aggregate_input(&mut select, &aggregate.input, &reads);
         let keys = self.keys(&mut select, aggregate, &imported)?;
 

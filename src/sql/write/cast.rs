@@ -75,6 +75,15 @@ impl Writer {
                 inner,
             );
         }
+        let written = operand.as_column().and_then(|column| self.scopes.last()?.get(&column.id));
+        let ending = self.target.type_name(to, rex.origin()).map(|name| format!(" AS {name})"));
+        if let (Some(written), Ok(ending)) = (written, ending)
+            && written.binding == Binding::Atom
+            && written.text.starts_with("CAST(")
+            && written.text.ends_with(&ending)
+        {
+            return self.push_rex(out, operand);
+        }
         match (from, to) {
             (_, Unknown) => return self.push_rex(out, operand),
             // It may see the type of a constant.

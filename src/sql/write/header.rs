@@ -42,7 +42,9 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
             (_, Some(_)) if spec.engine.is_none() && !wanted.is_portable => return None,
             (_, Some(_)) if wanted.declared == found.declared && found.is_stated => continue,
             (_, Some(ty)) if spec.types.drops_modifiers && has_modifiers(ty) => {
-                let is_plain = wanted.declared == found.declared && !found.is_constant;
+                let is_plain = wanted.declared == found.declared
+                    && !found.is_constant
+                    && !(found.may_be_cast && ty.is_exact());
                 if is_plain {
                     continue;
                 } else {
@@ -82,19 +84,20 @@ fn keeps_parameters(before: &Rel, after: &Rel) -> bool {
     let is_held =
         after.exists(|node| matches!(node.kind(), RelKind::With(with) if with.holds_parameters()));
     // A query makes a bare parameter TEXT, whatever its readers do with it.
-    let is_bare = |column: &Named<Rex>| {
-        matches!(column.value.kind(), RexKind::Param(_)) && column.value.is_untyped()
+    let is_bare = |value: &Rex| matches!(value.kind(), RexKind::Param(_)) && value.is_untyped();
+    let has_bare = |node: &Rel| {
+        matches!(node.kind(), RelKind::Project(_) | RelKind::Values(_))
+            && node.expressions().any(is_bare)
     };
-    let has_bare =
-        |node: &Rel| matches!(node.kind(), RelKind::Project(it) if it.columns.iter().any(is_bare));
     if !uses.is_empty() && before.preorder_with_subqueries().skip(1).any(has_bare) {
         return false;
     }
+    let is_named = |ty: DataType| !ty.is_opaque() && ty != DataType::VARCHAR;
     uses.values().all(|types| match types[..] {
-        [only] => !only.is_opaque() || !is_held,
+        [only] => !is_held || is_named(only),
         _ => {
             types.iter().all(|ty| *ty == types[0] && *ty != DataType::Unknown)
-                && (!types[0].is_opaque() || !is_held)
+                && (!is_held || is_named(types[0]))
         }
     })
 }
@@ -132,6 +135,8 @@ struct Provenance {
     /// Whether a table or a cast states that type.
     is_stated: bool,
     is_constant: bool,
+    /// Whether the writer may cast its parts to the plan's digits.
+    may_be_cast: bool,
     /// Whether it may be an interval literal, whose type has the fields that it was written with.
     has_fields: bool,
 
@@ -228,6 +233,7 @@ impl<'p> Lineage<'p> {
                     is_stated: true,
                     is_constant: false,
                     has_fields: false,
+                    may_be_cast: false,
                     is_portable: true,
                 }
             }
@@ -285,16 +291,18 @@ impl<'p> Lineage<'p> {
                     operands.iter().filter(|it| *op != Op::Case || it.ty() != DataType::Boolean);
                 let merged = self.merged(hash(op), &results.cloned().collect::<Vec<_>>(), ty);
                 // An engine reports the length or digits of what is left when it has folded the constants.
-                let decides = |it: &Rex| {
-                    (*op == Op::Coalesce || it.ty() == DataType::Boolean)
-                        && it.references().is_empty()
+                let is_fixed = |it: &Rex| match it.as_literal() {
+                    Some(value) => value.is_null() || it.ty() == DataType::Boolean,
+                    None => it.references().is_empty(),
                 };
-                let folds = has_modifiers(ty) && operands[..operands.len() - 1].iter().any(decides);
-                if folds {
-                    Provenance { declared: None, is_stated: false, ..merged }
-                } else {
-                    merged
-                }
+                let folds = match op {
+                    Op::Case => operands
+                        .iter()
+                        .any(|it| it.ty() == DataType::Boolean && it.exists(is_fixed)),
+                    _ => operands[0].references().is_empty() || operands.iter().any(is_fixed),
+                };
+                let declared = merged.declared.filter(|_| !(folds && has_modifiers(ty)));
+                Provenance { declared, may_be_cast: true, ..merged }
             }
             RexKind::Call(Op::NullIf, operands) if operands[0].ty() == ty => {
                 self.value(&operands[0])
@@ -335,6 +343,7 @@ impl<'p> Lineage<'p> {
             is_stated: false,
             is_constant: false,
             has_fields: false,
+            may_be_cast: false,
             is_portable: false,
         }
     }

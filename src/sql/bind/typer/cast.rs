@@ -6,7 +6,7 @@ use sqlparser::ast;
 use super::{Template, Typer, as_string};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::spec::{Call, Computes, Constants};
-use crate::sql::types::{converts, has_precision, is_collated, is_padded};
+use crate::sql::types::{converts, is_collated, is_padded};
 use crate::{Error, Result};
 
 impl Typer<'_> {
@@ -43,8 +43,12 @@ impl Typer<'_> {
             && as_string(&value).is_some_and(|text| text.trim() != text);
         let computes = self.conversion(&value, to);
         let differs = matches!(computes, Computes::Otherwise(_)) && from != DataType::Null;
-        let unpads = from == to && is_padded(to);
-        if is_domain || unpads || rounds || cuts || is_spaced || differs || is_collated(from) {
+        // It drops a length, a precision or a domain that the value may have.
+        let widens = from == to
+            && self.spec().types.drops_modifiers
+            && value.as_literal().is_none()
+            && (is_padded(to) || self.findings.has_finer_types.get());
+        if is_domain || widens || rounds || cuts || is_spaced || differs || is_collated(from) {
             let ty = match computes {
                 _ if is_collated(from) && to.is_string() => from,
                 Computes::Otherwise(ty) => ty,
@@ -68,13 +72,7 @@ impl Typer<'_> {
         let has_zeros = to == DataType::ExtendedNumeric
             && (from.digits().is_some_and(|(_, scale)| scale > 0)
                 || as_string(&value).is_some_and(|text| text.contains('.')));
-        // It drops a precision or a domain that the value may have.
-        let widens = from == to
-            && (has_precision(to) || self.findings.has_finer_types.get())
-            && self.spec().types.drops_modifiers
-            && value.as_literal().is_none();
-        if has_zeros || widens || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped())
-        {
+        if has_zeros || (matches!(value.kind(), RexKind::Param(_)) && value.is_untyped()) {
             return Ok(Rex::call(Op::Cast, vec![value], to).with_origin(at));
         }
         let value = self.truncated(value, to)?;
