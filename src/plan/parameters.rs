@@ -46,7 +46,9 @@ impl Rel {
                 _ => rex,
             };
             let RexKind::Param(name) = inner.kind() else { return None };
-            let param = Rex::new(inner.kind().clone(), rex.ty().of_parameter());
+            let is_varying = rex.ty().is_string() && rex.ty() != DataType::TEXT;
+            let ty = if is_varying { DataType::VARCHAR } else { rex.ty().of_parameter() };
+            let param = Rex::new(inner.kind().clone(), ty);
             Some((name.clone(), param.with_origin(inner.origin())))
         };
         expressions.flat_map(Rex::preorder).filter_map(typed).collect()

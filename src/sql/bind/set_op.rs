@@ -9,6 +9,7 @@ use crate::Result;
 use crate::plan::{Attribute, DataType, Named, Rel, RelKind, Rex, SetKind, SetOp};
 
 use crate::sql::names::invalid;
+use crate::sql::types::is_collated;
 
 impl<'a> Binder<'a> {
     /// A run of one operator becomes one node, so a long chain costs no depth.
@@ -98,8 +99,12 @@ impl<'a> Binder<'a> {
             // An engine may convert them pair by pair, and so round earlier or later.
             let is_stepwise = kind != SetKind::Union
                 || (has(|ty| ty == DataType::Real) && has(|ty| ty == DataType::Double));
-            if inputs.len() > 2 && is_stepwise && has(DataType::is_float) && has(DataType::is_exact)
-            {
+            let rounds = inputs.len() > 2
+                && is_stepwise
+                && has(DataType::is_float)
+                && has(DataType::is_exact);
+            // A written collation outranks the others only while it stays in its branch.
+            if rounds || (self.findings.collation.get().is_some() && has(is_collated)) {
                 self.findings.pass_whole();
             }
             let ty = self.typer().merge(&mut cells, "a set operation")?;

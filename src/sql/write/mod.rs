@@ -13,6 +13,7 @@ mod header;
 mod identifier;
 mod join;
 mod lacking;
+mod lineage;
 mod literal;
 mod operator;
 mod ordering;
@@ -96,6 +97,15 @@ fn with_parameters(
     if unused.is_empty() {
         return Ok(text);
     }
+    if keeps_names
+        && dialect.spec().conversions.infers_parameters
+        && unused.values().any(|it| it.ty().is_opaque())
+    {
+        return Err(
+            Target::new(dialect, None).unsupported("the type of a parameter", plan.origin())
+        );
+    }
+
     Ok(statement(&plan.clone().with_unused_parameters(unused.into_values()))?.0)
 }
 
