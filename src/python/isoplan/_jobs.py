@@ -28,9 +28,8 @@ def optimize(
     schema: Schema,
     *,
     dialect: Dialect | None = None,
-        to_dialect: Dialect | None = None,
+    to_dialect: Dialect | None = None,
     expand_views: bool = False,
-
     timeout_ms: int | None = None,
 ) -> Optimized:
     """The cheapest query found that gives the same rows, order, names and types.

@@ -145,7 +145,11 @@ impl<'a> Binder<'a> {
         let splits = grouping.names_copy && !self.dialect.spec().writing.has(Feature::RepeatedKey);
         let is_unsure = || {
             self.dialect.spec().meaning.keys_by_spelling
-                && (grouping.is_respelled || grouping.has_derived_key())
+                && (grouping.is_respelled
+                    || grouping.has_derived_key()
+                    || outputs
+                        .iter()
+                        .any(|(_, it)| it.tree_pattern_bits().contains(pattern::UNDECLARED)))
         };
         if !is_plain && (splits || is_unsure()) {
             self.findings.pass_whole();

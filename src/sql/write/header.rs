@@ -22,6 +22,8 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
             .is_some_and(|rest| rest.parse::<u32>().is_ok())
     };
     (spec.engine.is_some() || !before.output().iter().any(is_guessed)).then_some(())?;
+    // Such an engine types a parameter by the value that it is given.
+    let takes_value_types = !spec.conversions.infers_parameters && !before.parameters().is_empty();
     let (mut old, mut new) = (Lineage::of(before), Lineage::of(&after));
     let mut columns: Vec<_> = after.output().iter().map(Named::column).collect();
     for (column, was) in columns.iter_mut().zip(before.output()) {
@@ -34,6 +36,8 @@ pub(super) fn fit(before: &Rel, after: Rel, dialect: Dialect) -> Option<Rel> {
         }
         column.value = match (constant(before, was), wanted.declared) {
             (Some(written), _) => written.clone(),
+            _ if takes_value_types && was.ty.is_number() => return None,
+
             (_, None)
                 if spec.types.drops_modifiers || !(was.ty.is_exact() || was.ty.is_string()) =>
             {

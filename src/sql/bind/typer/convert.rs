@@ -108,7 +108,15 @@ impl Typer<'_> {
         if values.iter().all(|value| Some(value.ty()) == first) {
             return Ok(());
         }
+        // Two constants that meet each other first no longer take a narrower type.
+        let leading = || {
+            values.iter().take_while(|it| {
+                it.as_literal().is_some() && matches!(it.ty(), DataType::Integer | DataType::Null)
+            })
+        };
+        let is_settled = leading().count() > 1 && leading().any(|it| it.ty() == DataType::Integer);
         if rules.constants == Constants::NarrowIntegers
+            && !is_settled
             && matches!(meeting, Meeting::Merged | Meeting::Computed)
         {
             let types = narrowed(&values.iter().map(|value| (**value).clone()).collect::<Vec<_>>());

@@ -45,7 +45,10 @@ impl Typer<'_> {
         if let Some(meeting) = meeting(op, given.len()) {
             let meets = |at: usize| op != Op::Case || at % 2 == 1 || at + 1 == given.len();
             let values = operands.iter_mut().enumerate().filter(|(at, _)| meets(*at));
-            self.align(values.map(|(_, value)| value).collect(), meeting)?;
+            let mut values: Vec<_> = values.map(|(_, value)| value).collect();
+            // The ELSE result is the first that an engine looks at.
+            values.rotate_right(usize::from(op == Op::Case));
+            self.align(values, meeting)?;
         }
         let ask =
             |operands, ty| (self.spec().meaning.call)(&Call { op, given: &given, operands, ty });
@@ -100,18 +103,6 @@ impl Typer<'_> {
                 && has(|it| it.ty() == DataType::Null) =>
             {
                 true
-            }
-            // Two constants that meet each other first no longer take a narrower type.
-            Op::Case | Op::Coalesce | Op::Func(Greatest | Least)
-                if self.spec().conversions.constants == Constants::NarrowIntegers =>
-            {
-                let is_constant = |it: &&Rex| {
-                    it.as_literal().is_some()
-                        && matches!(it.ty(), DataType::Integer | DataType::Null)
-                };
-                has(|it| matches!(it.ty(), DataType::TinyInt | DataType::SmallInt))
-                    && has(|it| it.as_literal().is_some() && it.ty() == DataType::Integer)
-                    && operands.iter().filter(is_constant).count() > 1
             }
             Op::Func(Abs | Sign | Floor | Ceil | Round | Trunc) => {
                 operands.first().is_some_and(is_open)
