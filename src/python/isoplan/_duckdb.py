@@ -30,7 +30,7 @@ def ddl(connection: Connection) -> str:
     text = "\n".join(statements("table"))
     for view in statements("view"):
         try:
-            _core.Catalog(f"{text}\n{view}", "duckdb", None, True)
+            _core.Catalog(f"{text}\n{view}", "duckdb", None, True, False)
         except Error:
             # One view over a file must not make every table unusable.
             continue
