@@ -89,6 +89,7 @@ impl Graph {
         if narrowed {
             parts.atoms.iter_mut().for_each(|atom| *atom = self.simplify(*atom, Reading::Truth));
         }
+        let is_alone = parts.atoms.len() == 1;
         let mut atoms = self.join_tests(Op::And, parts.atoms);
         // Tests for presence come last, since the others may imply them.
         atoms.sort_by_key(|&atom| {
@@ -99,7 +100,7 @@ impl Graph {
         let before_others = self.known.mark();
         for (index, old) in atoms.into_iter().chain(parts.ors).enumerate() {
             let fresh = index < plain && self.known.mark() == before_others && !narrowed;
-            let term = if fresh && plain == 1 { old } else { self.simplify(old, Reading::Truth) };
+            let term = if fresh && is_alone { old } else { self.simplify(old, Reading::Truth) };
             if term == Term::TRUE {
                 continue;
             }

@@ -45,6 +45,7 @@ pub(super) fn integer(value: i32) -> Rex {
     Rex::literal(Value::integer(value.into()), DataType::Integer)
 }
 
+#[cfg(feature = "substrait")]
 pub(super) fn string(text: &str) -> Rex {
     Rex::literal(Value::String(text.into()), DataType::TEXT)
 }

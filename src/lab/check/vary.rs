@@ -23,7 +23,9 @@ fn replaced(plan: &Rel, mut n: usize, mut edit: impl FnMut(&Rel) -> Option<Rel>)
 fn with_expression(node: &Rel, mut n: usize, mut edit: impl FnMut(&Rex) -> Option<Rex>) -> Rel {
     node.transform_expressions_up(|expression| {
         n = n.wrapping_sub(1);
-        if n == usize::MAX { edit(expression) } else { None }
+        // The calls around it keep their types, so it must not have more digits.
+        let fits = |new: &Rex| !new.ty().is_exact() || new.ty().widens_to(expression.ty());
+        if n == usize::MAX { edit(expression).filter(fits) } else { None }
     })
 }
 

@@ -59,7 +59,7 @@ use crate::plan::{CteId, Rel};
 ///
 /// # Errors
 ///
-/// [`Error::Unsupported`] if the dialect cannot express a part of the plan exactly.
+/// [`Error::Unsupported`](crate::Error::Unsupported) if the dialect cannot express a part of the plan exactly.
 pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
     plan.require_no_foreign_function()?;
     let as_named = |plan: &Rel| ViewsAsTables::new(&plan.to_logical(), |_| None).plan;
