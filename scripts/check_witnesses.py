@@ -115,7 +115,10 @@ def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial
         if answer["verdict"] == "equivalent":
             if not (found := differ()):
                 return "proved, and run on the engine", None
-            if any(database.varies(sql, case) for sql in sides):
+            # The engine's sort for DISTINCT ON is not stable, whatever order its input has.
+            is_unstable = "ties" in answer["assumes"] and all("DISTINCT ON" in it for it in sides)
+            counts = {len(database.observe(sql, case).rows) for sql in sides}
+            if (is_unstable and len(counts) == 1) or any(database.varies(it, case) for it in sides):
                 return "proved, with rows that rest on ties or rounding", None
             return "a false proof", about + found
         if "witness" not in answer or "$1" in "".join(sides):

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from isoplan import _html
+from isoplan._errors import Error
 
 if TYPE_CHECKING:
     from isoplan._core import Plan
@@ -31,10 +34,16 @@ class Optimized:
     stop: str
     dialect: Dialect = field(repr=False)
 
-    @property
+    @cached_property
     def sql(self) -> str:
         """The plan as a query in `dialect`."""
         return self.plan.sql(self.dialect)
+
+    def __getstate__(self) -> dict[str, object]:
+        # A pickled plan forgets the text that it was read from, so the SQL is written first.
+        with suppress(Error):
+            return {**self.__dict__, "sql": self.sql}
+        return self.__dict__
 
     def __str__(self) -> str:
         return self.sql

@@ -102,6 +102,7 @@ impl Target {
                 (natural != wanted && !wanted.is_string() && !wanted.is_opaque(), wanted)
             }
         };
+        let wanted = if wanted == TinyInt && self.has_numeric() { SmallInt } else { wanted };
         if differs && wanted != Null {
             self.cast_from(out, start, wanted, Origin::UNKNOWN)
         } else {

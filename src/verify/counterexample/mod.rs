@@ -9,7 +9,7 @@ pub use witness::Witness;
 
 use crate::eval::{self, Effort, EvalError, Finding, Rows};
 use crate::plan::pattern::UNDECLARED;
-use crate::plan::{Catalog, Rel, RelKind};
+use crate::plan::{Catalog, DataType, Rel, RelKind};
 use crate::tree::TreeNode;
 
 /// A short search that finds most witnesses.
@@ -32,7 +32,16 @@ pub(crate) fn search(
             && (node.node_patterns().contains(UNDECLARED)
                 || node.expressions().any(|it| it.tree_pattern_bits().contains(UNDECLARED)))
     };
-    if [left, right].iter().any(|plan| plan.preorder_with_subqueries().any(shapes_rows)) {
+    // Only the engine knows which of its branches' values are equal.
+    let mixes_types = |node: &Rel| {
+        matches!(node.kind(), RelKind::SetOp(_))
+            && node.output().iter().enumerate().any(|(at, column)| {
+                column.ty == DataType::Unknown
+                    && node.children().any(|it| it.output()[at].ty != column.ty)
+            })
+    };
+    let is_unsure = |node: &Rel| shapes_rows(node) || mixes_types(node);
+    if [left, right].iter().any(|plan| plan.preorder_with_subqueries().any(is_unsure)) {
         return None;
     }
     let certain = |result: &Rows| {
