@@ -72,6 +72,13 @@ struct Exposure {
 impl Exposure {
     /// What can fail in conditions that reach stored columns, and whether the condition waits.
     fn of(plan: &Rel) -> FxHashSet<(Risk, bool)> {
+        // No condition reads what the topmost projection computes.
+        let skipped = usize::from(matches!(plan.kind(), RelKind::Project(_)));
+        let read = plan.preorder_with_subqueries().skip(skipped).flat_map(Rel::expressions);
+        let can_fail = |it: &Rex| matches!(it.kind(), RexKind::Call(..)) && it.effects().can_fail();
+        if !read.flat_map(TreeNode::preorder).any(can_fail) {
+            return FxHashSet::default();
+        }
         let (sources, reads, inlined, found) = Default::default();
         let mut this = Self { ranges: Ranges::within(plan), sources, reads, inlined, found };
         for rel in plan.preorder_with_subqueries() {

@@ -107,7 +107,8 @@ impl Range {
 
     fn corners(self, other: Self, f: fn(&Number, &Number) -> Option<Number>) -> Option<Self> {
         let ends = |of: Number| Some([f(&of, &other.0)?, f(&of, &other.1)?]);
-        let corners = [ends(self.0)?, ends(self.1)?].concat();
+        let corners = [ends(self.0)?, ends(self.1)?];
+        let corners = corners.as_flattened();
         Self::checked(*corners.iter().min()?, *corners.iter().max()?)
     }
 

@@ -50,6 +50,7 @@ impl<'s> Cursor<'s> {
     pub(super) fn statement(&mut self, tokens: &[TokenWithSpan]) -> Text {
         let mut own =
             Text { spans: tokens.iter().map(|token| token.span).collect(), ..Text::default() };
+        own.bytes.reserve(tokens.len());
         for span in &own.spans {
             let gap = self.take_until(span.start);
             let is_blank = gap.contains([' ', '\n', '\r']);

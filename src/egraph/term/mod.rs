@@ -132,7 +132,7 @@ impl Terms {
             untyped_null: None,
             harmless: FxHashSet::default(),
             typing,
-            nodes: IndexMap::with_capacity_and_hasher(256, FxBuildHasher),
+            nodes: IndexMap::with_capacity_and_hasher(768, FxBuildHasher),
             values: IndexSet::default(),
             sets: IndexSet::default(),
             windows: IndexSet::default(),

@@ -46,6 +46,7 @@ pub(super) struct Lineage<'p> {
 impl<'p> Lineage<'p> {
     pub(super) fn of(plan: &'p Rel) -> Self {
         let (mut all, mut ctes) = (FxHashMap::default(), FxHashMap::<CteId, &Rel>::default());
+        all.reserve(128);
         let ids = |columns: &'p [Attribute]| columns.iter().map(|column| column.id).enumerate();
         let computed = |columns: &'p [Named<Rex>]| {
             columns
