@@ -30,7 +30,7 @@ impl Rel {
     }
 
     /// The columns that the operator's expressions read without a correlation.
-    pub(super) fn readable(&self) -> impl Iterator<Item = &Attribute> {
+    pub(crate) fn readable(&self) -> impl Iterator<Item = &Attribute> {
         let own = match self.kind() {
             RelKind::Scan(scan) => scan.columns.as_slice(),
             _ => &[],

@@ -77,7 +77,7 @@ impl<'r> Generator<'r> {
             Some(rule) => this.relation(rule.pattern(), &[]).and_then(|plan| this.finish(plan))?,
             None => this.filler(&[]).and_then(|plan| this.finish(plan))?,
         };
-        plan.validate().is_ok().then_some(plan)
+        super::vary::is_valid(&plan).then_some(plan)
     }
 
     pub fn chance(&mut self, probability: f32) -> bool {

@@ -6,7 +6,8 @@ use fastrand::Rng;
 use super::sample::{self, AGGREGATES, COMPARISONS, pick};
 use super::scalar::call;
 use crate::plan::{
-    Attribute, DataType, Filter, JoinKind, Named, Op, Project, Rel, RelKind, Rex, RexKind, SetKind,
+    Attribute, DataType, Filter, Func, JoinKind, Named, Op, Project, Rel, RelKind, Rex, RexKind,
+    SetKind,
 };
 use crate::tree::TreeNode;
 
@@ -16,16 +17,52 @@ fn replaced(plan: &Rel, mut n: usize, mut edit: impl FnMut(&Rel) -> Option<Rel>)
         n = n.wrapping_sub(1);
         if n == usize::MAX { edit(node) } else { None }
     });
-    (edited != *plan && !edited.output().is_empty() && edited.validate().is_ok()).then_some(edited)
+    (edited != *plan && !edited.output().is_empty() && is_valid(&edited)).then_some(edited)
+}
+
+/// Whether a plan is valid, and each exact type in it holds the values that flow into it. No reader makes
+/// a plan in which one does not, and rules may rely on that.
+pub(super) fn is_valid(plan: &Rel) -> bool {
+    let holds =
+        |from: DataType, to: DataType| !from.is_exact() || !to.is_exact() || from.widens_to(to);
+    let is_typed = |value: &Rex| {
+        let RexKind::Call(op, operands) = value.kind() else { return true };
+        let all = |operands: &[Rex]| operands.iter().all(|it| holds(it.ty(), value.ty()));
+        match op {
+            Op::Case | Op::Coalesce | Op::Func(Func::Greatest | Func::Least) => all(operands),
+            Op::NullIf => all(&operands[..1]),
+            Op::Cast => true,
+            _ => Rex::checked_call(*op, operands.clone())
+                .ok()
+                .is_none_or(|own| holds(own.ty(), value.ty())),
+        }
+    };
+    let is_sound = |node: &Rel| {
+        let named = |all: &[Named<Rex>]| all.iter().all(|it| holds(it.value.ty(), it.attribute.ty));
+        let fits = |input: &Rel| {
+            input.output().iter().zip(node.output()).all(|(from, to)| holds(from.ty, to.ty))
+        };
+        let is_read = |value: &Rex| {
+            let own =
+                value.as_column().and_then(|column| node.readable().find(|it| it.id == column.id));
+            own.is_none_or(|own| holds(own.ty, value.ty()))
+        };
+        node.expressions().flat_map(Rex::preorder).all(|it| is_typed(it) && is_read(it))
+            && match node.kind() {
+                RelKind::Project(project) => named(&project.columns),
+                RelKind::Aggregate(aggregate) => named(&aggregate.keys),
+                RelKind::SetOp(set) => set.inputs.iter().all(fits),
+                _ => true,
+            }
+    };
+    plan.validate().is_ok() && plan.preorder_with_subqueries().all(is_sound)
 }
 
 /// `node` with the n-th node of its expressions replaced.
 fn with_expression(node: &Rel, mut n: usize, mut edit: impl FnMut(&Rex) -> Option<Rex>) -> Rel {
     node.transform_expressions_up(|expression| {
         n = n.wrapping_sub(1);
-        // The calls around it keep their types, so it must not have more digits.
-        let fits = |new: &Rex| !new.ty().is_exact() || new.ty().widens_to(expression.ty());
-        if n == usize::MAX { edit(expression).filter(fits) } else { None }
+        if n == usize::MAX { edit(expression) } else { None }
     })
 }
 

@@ -20,7 +20,12 @@ impl Typer<'_> {
                 return self.opaque_call(Op::NullIf, args, None);
             }
             if first.ty().is_integer() && ty.is_exact() && !ty.is_integer() {
-                *first = first.clone().cast_to(DataType::decimal(19, 0));
+                let is_sized = !self.spec().types.drops_modifiers;
+                *first = first.clone().cast_to(if is_sized {
+                    DataType::decimal(19, 0)
+                } else {
+                    DataType::Numeric
+                });
             }
             return self.call(Op::NullIf, args);
         }
