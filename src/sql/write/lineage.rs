@@ -244,14 +244,14 @@ impl<'p> Lineage<'p> {
 
     /// The result of a call, which has no length or digits.
     fn call(&mut self, function: u64, operands: &[Rex], ty: DataType) -> Provenance {
-        let (mut shape, mut may_be_domain) = (hash((function, ty)), false);
+        let (mut shape, mut may_be_finer) = (hash((function, ty)), false);
         for operand in operands {
             let own = self.value(operand);
             shape = hash((shape, own.shape));
-            may_be_domain |= own.declared.is_none() && own.is_stated && operand.ty().is_string();
+            may_be_finer |= own.declared.is_none() && operand.ty().is_string();
         }
         let declared = match ty.finite() {
-            DataType::Varchar(_) if may_be_domain => None,
+            DataType::Varchar(_) if may_be_finer => None,
 
             DataType::Decimal(..) => Some(DataType::Numeric),
             DataType::Varchar(Some(_)) => Some(DataType::VARCHAR),
