@@ -2,38 +2,29 @@
 //!
 //! Only the settings of a search are public: [`Rules`], [`Search`] and what they are made of.
 
-mod alternatives;
-mod bits;
-pub(crate) mod canon;
-mod compare;
-mod decide;
-mod domain;
-mod encode;
-pub(crate) mod extract;
-mod facts;
-pub(crate) mod graph;
-mod keys;
-mod known;
-pub(crate) mod language;
-mod logic;
-mod polynomial;
-pub(crate) mod profile;
-pub(crate) mod proof;
-mod rewrite;
-pub(crate) mod rules;
-mod schedule;
-mod search;
-mod show;
-mod simplify;
-pub(crate) mod step;
-pub(crate) mod term;
-mod typing;
-mod untyped;
-mod value_set;
+// Each folder imports only from those above it, which a test checks.
 
-pub(crate) use bits::Bits;
-pub(crate) use encode::Root;
-pub(crate) use graph::Graph;
+/// Terms, blocks and pattern bits.
+pub(crate) mod ir;
+
+/// What the parts of one search share: its strategy, its ledger and its counts.
+pub(crate) mod job;
+
+/// Reasoning about one row.
+pub(crate) mod solver;
+
+/// The language and the analysis in egg.
+pub(crate) mod graph;
+
+/// Canonical forms, and the steps that lead to them.
+pub(crate) mod canon;
+
+/// Rule files.
+pub(crate) mod rules;
+
+/// Encoding, saturation and extraction.
+pub(crate) mod search;
+
+pub use ir::{Budget, Stop};
 pub use rules::{Operand, Rules};
-pub use search::{Budget, Scheduler, Search, Stop};
-pub(crate) use typing::{Goal, Typing, held_scale};
+pub use search::{Scheduler, Search};

@@ -11,7 +11,7 @@ use super::case::{Answer, Outcome, mean_ratio, millis, summary};
 use super::report::{ChartKind, Table, rounded, row};
 use super::{Case, Lab, Report, set_of};
 use crate::egraph::Search;
-use crate::egraph::profile::RuleId;
+use crate::egraph::job::RuleId;
 
 /// How many of the cases that get worse a row names.
 const NAMED: usize = 3;

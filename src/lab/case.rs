@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Lab;
 use super::report::rounded;
 use crate::egraph::Search;
-use crate::egraph::profile::{Profile, RuleId, lock};
+use crate::egraph::job::{Profile, RuleId, lock};
 use crate::optimize::{OptimizeOptions, optimize};
 use crate::plan::Rel;
 use crate::verify::SameOptions;
@@ -115,7 +115,7 @@ pub(super) fn summary(cases: &[Case], outcomes: &[Outcome]) -> Value {
 impl Lab {
     /// Runs one case. `detailed` also times each rule and records the proof, which is slower.
     pub(super) fn run(&self, case: &Case, search: &Search, detailed: bool) -> Outcome {
-        let sink = Arc::new(Mutex::new(Profile::totals(search, detailed)));
+        let sink = Arc::new(Mutex::new(Profile::new(search.rules.len(), detailed)));
         let search = Search { sink: Some(sink.clone()), ..search.clone() };
         let start = Instant::now();
         let result = match &case.right {

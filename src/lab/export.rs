@@ -7,9 +7,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Case, Lab};
 use crate::Result;
-use crate::egraph::language::{Grouping, Head, Node, Shape};
-use crate::egraph::term::Kind;
-use crate::egraph::{Goal, Graph};
+use crate::egraph::graph::{Graph, Node, Shape};
+use crate::egraph::ir::{Grouping, Head, Kind};
+use crate::egraph::search::Space;
 use crate::plan::DataType;
 use crate::tree::dot_string;
 
@@ -34,21 +34,23 @@ struct Listed {
 impl Lab {
     /// The e-graph of a case once the rules have run: that of optimizing a query, or of proving a pair.
     pub fn export(&self, case: &Case, format: Export) -> Result<String> {
-        let goal = if case.right.is_some() { Goal::Prove } else { Goal::Optimize };
-        let mut graph = Graph::new(goal, &self.search);
+        let mut space = match case.right {
+            Some(_) => Space::proving(&self.search, true),
+            None => Space::optimizing(&self.search, self.search.meter()),
+        };
         let plans = std::iter::once(&case.left).chain(&case.right);
-        let roots = plans.map(|plan| Ok(graph.encode(plan, !self.ignore_order)?.class));
+        let roots = plans.map(|plan| Ok(space.encode(plan, !self.ignore_order)?.class));
         let roots = roots.collect::<Result<Vec<_>>>()?;
-        graph.saturate(&roots);
-        graph.egraph.rebuild();
+        space.saturate(&roots);
+        let mut graph = space.graph;
+        graph.0.rebuild();
 
-        let mut ids: Vec<Id> = graph.egraph.classes().map(|class| class.id).collect();
+        let mut ids: Vec<Id> = graph.0.classes().map(|class| class.id).collect();
         ids.sort_unstable();
-        let number =
-            |graph: &Graph, id: Id| ids.partition_point(|other| *other < graph.egraph.find(id));
+        let number = |graph: &Graph, id: Id| ids.partition_point(|other| *other < graph.0.find(id));
         let mut classes = Vec::new();
         for id in &ids {
-            let nodes = graph.egraph[*id].nodes.clone();
+            let nodes = graph.0[*id].nodes.clone();
             let sort = match &nodes[0] {
                 Node::Row(_, ty, _) => ty.to_string(),
                 Node::Rel(..) => "relation".into(),
@@ -56,14 +58,15 @@ impl Lab {
             let describe = |node: &Node| {
                 let children = node.children().iter().map(|child| number(&graph, *child)).collect();
                 let label = match node {
-                    Node::Row(kind, ty, _) => row_label(&mut graph, *kind, *ty),
+                    Node::Row(kind, ty, _) => row_label(&graph, *kind, *ty),
                     Node::Rel(shape, _) => operator_label(&graph, shape),
                 };
                 (label, children)
             };
             classes.push(Listed { sort, nodes: nodes.iter().map(describe).collect() });
         }
-        let mut roots: Vec<usize> = roots.iter().map(|root| number(&graph, root.0)).collect();
+        let mut roots: Vec<usize> =
+            roots.iter().map(|root| number(&graph, (*root).into())).collect();
         roots.dedup();
         Ok(match format {
             Export::Dot => dot(&classes, &roots),
@@ -72,7 +75,7 @@ impl Lab {
     }
 }
 
-fn row_label(graph: &mut Graph, kind: Kind, ty: DataType) -> String {
+fn row_label(graph: &Graph, kind: Kind, ty: DataType) -> String {
     match kind {
         Kind::Column(input, column) => format!("${}.{column}", input.0),
         Kind::Flag(input) => format!("matched ${}", input.0),
@@ -102,7 +105,7 @@ fn row_label(graph: &mut Graph, kind: Kind, ty: DataType) -> String {
 fn operator_label(graph: &Graph, shape: &Shape) -> String {
     let mut label = match &shape.head {
         Head::Scan(table) => {
-            return format!("scan {}", graph.tables[*table as usize].qualified_name());
+            return format!("scan {}", graph.tables[*table as usize].table.qualified_name());
         }
         Head::Opaque(number) => return format!("opaque {number}"),
         Head::Values { rows } => format!("values rows={rows}"),

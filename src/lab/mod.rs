@@ -24,9 +24,10 @@ pub use export::Export;
 pub use report::Report;
 
 use self::report::{Table, row};
-use crate::egraph::profile::RuleId;
-use crate::egraph::step::Step;
-use crate::egraph::{Goal, Rules, Search};
+use crate::egraph::job::Goal;
+use crate::egraph::job::RuleId;
+use crate::egraph::job::Step;
+use crate::egraph::{Rules, Search};
 
 /// The set that the steps of canonicalization are listed under.
 const STEPS: &str = "canonical";

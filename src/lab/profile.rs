@@ -3,7 +3,7 @@
 use super::case::{Outcome, millis, summary};
 use super::report::{ChartKind, Table, row};
 use super::{Case, Lab, Report, set_of};
-use crate::egraph::profile::{Counts, RuleId};
+use crate::egraph::job::{Counts, RuleId};
 
 impl Lab {
     /// The work that each rule and step does on `cases`, and how the e-graphs grow.

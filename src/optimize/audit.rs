@@ -3,7 +3,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::egraph::term::hash_of;
+use crate::egraph::ir::hash_of;
 use crate::plan::range::Ranges;
 use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind};
 use crate::tree::{TreeNode, grow};

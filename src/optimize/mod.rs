@@ -11,14 +11,18 @@ mod spelling;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::cost::{CostModel, DefaultCostModel, Walker};
-use crate::egraph::extract::{self, Context};
-use crate::egraph::{Goal, Graph, Search, Stop};
+use crate::egraph::ir::Meter;
+use crate::egraph::job::Entry;
+use crate::egraph::search::Space;
+use crate::egraph::search::extract::{self, Context};
+use crate::egraph::{Search, Stop};
 use crate::plan::{CteId, Named, Project, Rel, RelKind, Rex};
 use crate::sql::{Source, ViewsAsTables};
 use crate::tree::{TreeNode, grow};
@@ -93,6 +97,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         walker,
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
+        meter: options.search.meter(),
 
         stop: Stop::Saturated,
         rules: IndexSet::new(),
@@ -155,6 +160,7 @@ struct Run<'a> {
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
+    meter: Rc<Meter>,
 
     stop: Stop,
     rules: IndexSet<String>,
@@ -170,11 +176,13 @@ impl Run<'_> {
 
     /// The cheapest plan with the output attributes of `plan`, which is `plan` if none costs less.
     fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
-        let mut graph = Graph::new(Goal::Optimize, &self.options.search);
-        let root = graph.encode(plan, true)?;
+        let mut space = Space::optimizing(&self.options.search, self.meter.clone());
+        let root = space.encode(plan, true)?;
         let (known, rules) = (self.rules.len(), &self.options.search.rules);
-        self.rules.extend(graph.profile.fired().map(|id| rules.name(id).to_owned()));
-        self.stopped(graph.saturate(&[root.class]));
+        self.rules
+            .extend(space.graph.job.profile.borrow().fired().map(|id| rules.name(id).to_owned()));
+        self.stopped(space.saturate(&[root.class]));
+        let graph = space.graph;
         let opaques = graph.opaques.iter().map(|opaque| grow(|| self.inside(&opaque.rel)));
         let opaques = opaques.collect::<Result<Vec<Rel>>>()?;
         let context = Context {
@@ -197,10 +205,10 @@ impl Run<'_> {
             || audit::drops_cte(plan, &extracted.plan)
             || audit::exposes_failure(plan, &extracted.plan)
             || spelling::has_distant_date(&extracted.plan);
-        if is_refused || !extracted.exact || graph.progress.declined {
+        if is_refused || !extracted.exact || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);
         }
-        if graph.saw_failing_constant {
+        if graph.job.ledger.has(Entry::FailingConstant) {
             extracted.plan = constants::defer_failures(&extracted.plan, plan);
         }
 
@@ -208,8 +216,8 @@ impl Run<'_> {
             self.rules.truncate(known);
             return Ok(plan.clone());
         }
-        let rules = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
-        self.rules.extend(rules.map(|rule| rule.to_string()));
+        let used = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
+        self.rules.extend(used.map(|id| rules.name(id).to_owned()));
         Ok(extracted.plan.with_origin(plan.origin()))
     }
 

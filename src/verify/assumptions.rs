@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use crate::egraph::held_scale;
-use crate::egraph::term::{hash_of, mix};
+use crate::egraph::ir::held_scale;
+use crate::egraph::ir::{hash_of, mix};
 use crate::plan::effects::Effects;
 use crate::plan::range::Ranges;
 

@@ -7,10 +7,11 @@ use sha2::{Digest, Sha256};
 
 use super::assumptions::Survey;
 use super::tables::scans;
-use crate::egraph::graph::Opaque;
-use crate::egraph::language::{Class, Head, Operator};
-use crate::egraph::term::{Kind, Term};
-use crate::egraph::{Goal, Graph, Search, Typing};
+use crate::egraph::Search;
+use crate::egraph::graph::{Graph, Opaque};
+use crate::egraph::ir::{Class, Head, Kind, Operator, Term, mix};
+use crate::egraph::job::Entry;
+use crate::egraph::search::{Space, lost_type};
 use crate::plan::{Join, JoinKind, Lifetime, Rel, RelKind, Rex, Values};
 use crate::tree::grow;
 use crate::{Error, Result};
@@ -71,25 +72,25 @@ pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
         message.map_or(Ok(()), |message| Err(Error::Unsupported(message, rel.origin())))
     };
     refuse(survey.obstacle().or(undeclared))?;
-    let mut graph =
-        Graph::with_typing(Typing { goal: Goal::Prove, by_value: !survey.sees_types }, search);
-    let root = graph.encode(rel, true)?;
+    let mut space = Space::proving(search, survey.sees_types);
+    let root = space.encode(rel, true)?;
     if let Some(column) = root.args.first() {
         return Err(Error::Invalid(
             format!("no input has the column `{}`", column.name),
             rel.origin(),
         ));
     }
-    graph.saturate(&[root.class]);
-    refuse(graph.lost_type())?;
+    space.saturate(&[root.class]);
+    let graph = space.graph;
+    refuse(lost_type(&graph))?;
     let hash = Hasher { graph: &graph, classes: FxHashMap::default(), terms: FxHashMap::default() }
         .class(root.class);
     let hash = hash.ok_or_else(|| {
         Error::Limit("the query has no normal form within the budget".into(), rel.origin())
     })?;
     Ok(Fingerprint {
-        version: crate::egraph::term::mix(NORMAL_FORM, search.rules.version()) as u32,
-        hash: digest(&survey.failures(graph.saw_many_rows).to_string(), &[hash.1]),
+        version: mix(NORMAL_FORM, search.rules.version()) as u32,
+        hash: digest(&survey.failures(graph.job.ledger.has(Entry::OneRow)).to_string(), &[hash.1]),
     })
 }
 
@@ -138,7 +139,7 @@ impl Hasher<'_> {
         let (mut size, mut parts) = (1u64, Vec::new());
         let mut text = match &operator.head {
             Head::Scan(table) => {
-                let table = &self.graph.tables[*table as usize];
+                let table = &self.graph.tables[*table as usize].table;
                 format!("scan {:?} {:?} {:?}", table.name, table.source.lifetime, table.columns)
             }
             Head::Opaque(index) => crate::interop::json::to_json(
@@ -188,7 +189,8 @@ impl Hasher<'_> {
             }
             kind => format!("{kind:?}"),
         };
-        let hash = digest(&format!("{own} {:?} {}", terms.ty(term), terms.typing.by_value), &parts);
+        let hash =
+            digest(&format!("{own} {:?} {}", terms.ty(term), terms.semantics.by_value), &parts);
         self.terms.insert(term, hash);
         Some(hash)
     }

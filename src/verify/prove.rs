@@ -3,9 +3,11 @@
 use super::assumptions::Survey;
 use super::{Assumption, Proof, ProofStep, SameOptions};
 use crate::Result;
-use crate::egraph::language::Class;
-use crate::egraph::proof::{Shown, Trace};
-use crate::egraph::{Goal, Graph, Stop, Typing};
+use crate::egraph::Stop;
+use crate::egraph::graph::{Graph, Shown, Trace};
+use crate::egraph::ir::Class;
+use crate::egraph::job::Entry;
+use crate::egraph::search::{Space, lost_type};
 use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex};
 
 /// An e-graph in which two plans were compared.
@@ -16,35 +18,38 @@ pub(crate) struct Attempt {
     /// The steps that put each plan in canonical form, if they were recorded.
     steps: [Vec<Shown>; 2],
     surveys: [Survey; 2],
+    /// Whether the plans make the same undeclared calls.
+    same_calls: bool,
 }
 
 impl Attempt {
-    /// `prepare` may set up the graph while it is still empty.
-    pub fn new(
-        left: &Rel,
-        right: &Rel,
-        options: &SameOptions,
-        prepare: impl FnOnce(&mut Graph),
-    ) -> Result<Self> {
+    pub fn new(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Self> {
         let surveys = [Survey::of(left), Survey::of(right)];
-        let typing =
-            Typing { goal: Goal::Prove, by_value: !surveys.iter().any(|survey| survey.sees_types) };
-        let mut graph = Graph::with_typing(typing, &options.search);
-        prepare(&mut graph);
+        let sees_types = surveys.iter().any(|survey| survey.sees_types);
+        let space = Space::proving(&options.search, sees_types);
+        let mut space = if options.explain { space.traced() } else { space };
         let mut encode = |rel: &Rel, other: &Rel| -> Result<(Class, Vec<Shown>)> {
-            let root = graph.encode(&at_common_types(rel, other, typing), !options.ignore_order)?;
+            let root =
+                space.encode(&at_common_types(rel, other, !sees_types), !options.ignore_order)?;
             if let Some(column) = root.args.first() {
                 return Err(crate::Error::Invalid(
                     format!("no input has the column `{}`", column.name),
                     rel.origin(),
                 ));
             }
-            Ok((root.class, graph.trace.as_mut().map(Trace::take).unwrap_or_default()))
+            Ok((root.class, space.graph.trace.as_mut().map(Trace::take).unwrap_or_default()))
         };
         let ((first, left_steps), (second, right_steps)) =
             (encode(left, right)?, encode(right, left)?);
-        let stop = graph.saturate(&[first, second]);
-        Ok(Self { graph, roots: [first, second], stop, steps: [left_steps, right_steps], surveys })
+        let stop = space.saturate(&[first, second]);
+        Ok(Self {
+            same_calls: space.sites.agree(),
+            graph: space.graph,
+            roots: [first, second],
+            stop,
+            steps: [left_steps, right_steps],
+            surveys,
+        })
     }
 
     /// Empty results are equal whatever their columns.
@@ -56,7 +61,8 @@ impl Attempt {
 
     /// Whether the plans have the same calls that can fail, under the same guards.
     pub fn fails_alike(&self) -> bool {
-        let [left, right] = self.surveys.each_ref().map(|it| it.failures(self.graph.saw_many_rows));
+        let [left, right] =
+            self.surveys.each_ref().map(|it| it.failures(self.graph.job.ledger.has(Entry::OneRow)));
         left == right
     }
 
@@ -64,13 +70,13 @@ impl Attempt {
         let other_calls = || {
             let names: Vec<_> =
                 self.surveys[0].undeclared.union(&self.surveys[1].undeclared).collect();
-            let name = names.first().filter(|_| !self.graph.sites.agree())?;
+            let name = names.first().filter(|_| !self.same_calls)?;
             Some(format!(
                 "`{name}` is undeclared, and the queries do not make the same calls of it"
             ))
         };
         let obstacle = self.surveys.iter().find_map(Survey::obstacle);
-        obstacle.or_else(other_calls).or_else(|| self.graph.lost_type())
+        obstacle.or_else(other_calls).or_else(|| lost_type(&self.graph))
     }
 
     /// The steps of the proof, each with the side that it works on. The graph must have been traced.
@@ -90,11 +96,11 @@ impl Attempt {
         let (graph, [a, b]) = (&self.graph, &self.surveys);
         let may_fail = a.can_fail
             || b.can_fail
-            || graph.saw_many_rows
+            || graph.job.ledger.has(Entry::OneRow)
             || !self.fails_alike()
-            || graph.assumed_errors;
+            || graph.job.ledger.entries().iter().any(|it| matches!(it, Entry::Errors(..)));
         let errors = may_fail && !is_same_tree(left, right);
-        let ties = graph.saw_ties;
+        let ties = graph.job.ledger.has(Entry::Ties);
         let functions =
             a.undeclared.union(&b.undeclared).map(|name| Assumption::Function(name.to_string()));
         errors
@@ -137,18 +143,14 @@ pub(crate) fn prove(
     right: &Rel,
     options: &SameOptions,
 ) -> Result<Result<Proof, String>> {
-    let mut attempt = Attempt::new(left, right, options, |graph| {
-        if options.explain {
-            graph.start_trace();
-        }
-    })?;
+    let mut attempt = Attempt::new(left, right, options)?;
     if !attempt.is_proved() {
         return Ok(Err(attempt.why_not()));
     }
     let steps = if options.explain { attempt.steps() } else { Vec::new() };
     let step = |(side, (rule, before, after))| ProofStep {
         side,
-        rule: attempt.graph.rules.name(rule).into(),
+        rule: options.search.rules.name(rule).into(),
         before,
         after,
     };
@@ -159,10 +161,10 @@ pub(crate) fn prove(
 }
 
 /// The plan with each output converted to the type that it shares with the other plan's.
-fn at_common_types(rel: &Rel, other: &Rel, typing: Typing) -> Rel {
+fn at_common_types(rel: &Rel, other: &Rel, by_value: bool) -> Rel {
     let common = |(own, theirs): (&Attribute, &Attribute)| {
-        let by_value = typing.by_value
-            && [own.ty, theirs.ty].iter().all(|&ty| ty.is_exact() || ty == DataType::Null);
+        let by_value =
+            by_value && [own.ty, theirs.ty].iter().all(|&ty| ty.is_exact() || ty == DataType::Null);
         // A conversion that can make different values equal, or that reads text, would prove too much.
         let is_faithful = |ty: &DataType| {
             [own.ty, theirs.ty].iter().all(|from| from == ty || from.widens_to(*ty))

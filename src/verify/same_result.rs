@@ -43,7 +43,7 @@ impl SameResult for Rel {
         }
         self.canonicalized() == other.canonicalized() || {
             let options = SameOptions { search: search.clone(), ..SameOptions::default() };
-            Attempt::new(self, other, &options, |_| {})
+            Attempt::new(self, other, &options)
                 .is_ok_and(|attempt| attempt.is_proved() && attempt.fails_alike())
         }
     }

@@ -5,10 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::super::bits::Bits;
-use super::super::graph::Graph;
-use super::super::language::{Head, Label, Operator};
-use super::super::term::{Kind, Term, Terms, hash_of, mix};
+use super::Canon;
+use crate::egraph::graph::Graph;
+use crate::egraph::ir::{Bits, Head, Input, Kind, Operator, Term, Terms, hash_of, mix};
 use crate::plan::Op;
 
 /// Whether the positions of the outputs mean something.
@@ -110,49 +109,7 @@ impl Colouring<'_> {
     }
 }
 
-impl Graph {
-    /// Sorts the inputs by role and class, and numbers them.
-    pub(super) fn sort_inputs(&mut self, operator: &mut Operator) {
-        operator
-            .body
-            .inputs
-            .sort_by_cached_key(|input| (input.role, self.class(input.class).key, input.class));
-        self.number_inputs(operator);
-    }
-
-    pub fn number_inputs(&mut self, operator: &mut Operator) {
-        let labels: Vec<Label> = (0..operator.body.inputs.len() as u32).map(Label).collect();
-        self.relabel(operator, &labels);
-    }
-
-    /// The parameters that an operator reads, as they first occur.
-    pub(super) fn params_read(&self, operator: &Operator) -> Vec<Term> {
-        let mut params = Vec::new();
-        operator
-            .terms()
-            .filter(|&term| self.terms.has(term, Bits::PARAM))
-            .for_each(|term| self.terms.variables(term, &mut params));
-        params.retain(|&term| matches!(self.terms.kind(term), Kind::Param(_)));
-        params
-    }
-
-    /// Numbers the parameters as they stand in `params`. Says whether that changed any.
-    pub(super) fn number_params(&mut self, operator: &mut Operator, params: &[Term]) -> bool {
-        let changed = params
-            .iter()
-            .zip(0..)
-            .any(|(&param, index)| self.terms.kind(param) != Kind::Param(index));
-        if changed {
-            self.rewrite_variables(operator, |terms, variable| {
-                match params.iter().position(|&param| param == variable) {
-                    Some(index) => terms.leaf(Kind::Param(index as u32), terms.ty(variable)),
-                    None => variable,
-                }
-            });
-        }
-        changed
-    }
-
+impl Canon<'_> {
     /// Orders what [`sort_inputs`](Self::sort_inputs) left tied in a normalized block. If `params_move`,
     /// it also renumbers the parameters, and returns the old ones that the new ones stand for.
     pub(super) fn break_ties(
@@ -161,16 +118,17 @@ impl Graph {
         outputs: Outputs,
         params_move: bool,
     ) -> Vec<Term> {
-        let mut params = if params_move { self.params_read(operator) } else { Vec::new() };
+        let solver = &mut self.solver();
+        let mut params = if params_move { operator.params_read(self.terms) } else { Vec::new() };
         let inputs = &operator.body.inputs;
         let tied = inputs
             .windows(2)
             .any(|pair| (pair[0].role, pair[0].class) == (pair[1].role, pair[1].class));
         let mut moved = false;
         if tied || params.len() > 1 {
-            let colours = self.colour(operator, outputs, &params);
+            let colours = colour(self, operator, outputs, &params);
             let (of_inputs, of_params) = colours.split_at(inputs.len());
-            let key = |input: &super::Input| {
+            let key = |input: &Input| {
                 (
                     input.role,
                     self.class(input.class).key,
@@ -180,81 +138,77 @@ impl Graph {
             };
             moved = !inputs.is_sorted_by_key(key);
             operator.body.inputs.sort_by_cached_key(key);
-            self.number_inputs(operator);
+            operator.number_inputs(self.terms);
             let mut coloured: Vec<(u64, Term)> = of_params.iter().copied().zip(params).collect();
             coloured.sort_by_key(|pair| pair.0);
             params = coloured.into_iter().map(|pair| pair.1).collect();
         }
-        moved |= self.number_params(operator, &params);
+        moved |= operator.number_params(self.terms, &params);
         if moved {
             // Representatives and the order of conjuncts depend on the numbers.
-            self.simplify_block(operator);
+            self.simplify_block(solver, operator);
         }
         params
     }
+}
 
-    fn colour(&self, operator: &Operator, outputs: Outputs, params: &[Term]) -> Vec<u64> {
-        let (terms, inputs) = (&self.terms, &operator.body.inputs);
-        let colours =
-            inputs.iter().map(|input| mix(input.role as u64, self.class(input.class).key));
-        let colours =
-            colours.chain(params.iter().map(|&param| hash_of(&terms.ty(param)))).collect();
-        let mut colouring = Colouring {
-            terms,
-            colours,
-            inputs: inputs.len(),
-            params,
-            groups: FxHashMap::default(),
-        };
-        let mut clauses = Vec::new();
-        for &conjunct in &operator.body.filter {
-            match *terms.args(conjunct) {
-                [a, b] if terms.is(conjunct, Op::Eq) && self.can_equate(a, b) => {
-                    let group = [a, b].iter().find_map(|side| colouring.groups.get(side)).copied();
-                    let group = group.unwrap_or_else(|| {
-                        colouring.colours.push(7);
-                        colouring.colours.len() - 1
-                    });
-                    colouring.groups.extend([(a, group), (b, group)]);
-                }
-                _ => clauses.push((conjunct, None, 1)),
+/// Sorts the inputs by role and class, and numbers them.
+pub(crate) fn sort_inputs(graph: &Graph, operator: &mut Operator) {
+    operator
+        .body
+        .inputs
+        .sort_by_cached_key(|input| (input.role, graph.class(input.class).key, input.class));
+    operator.number_inputs(&graph.terms);
+}
+
+fn colour(graph: &Graph, operator: &Operator, outputs: Outputs, params: &[Term]) -> Vec<u64> {
+    let terms = &graph.terms;
+    let inputs = &operator.body.inputs;
+    let colours = inputs.iter().map(|input| mix(input.role as u64, graph.class(input.class).key));
+    let colours = colours.chain(params.iter().map(|&param| hash_of(&terms.ty(param)))).collect();
+    let mut colouring =
+        Colouring { terms, colours, inputs: inputs.len(), params, groups: FxHashMap::default() };
+    let mut clauses = Vec::new();
+    for &conjunct in &operator.body.filter {
+        match *terms.args(conjunct) {
+            [a, b] if terms.is(conjunct, Op::Eq) && terms.can_equate(a, b) => {
+                let group = [a, b].iter().find_map(|side| colouring.groups.get(side)).copied();
+                let group = group.unwrap_or_else(|| {
+                    colouring.colours.push(7);
+                    colouring.colours.len() - 1
+                });
+                colouring.groups.extend([(a, group), (b, group)]);
             }
+            _ => clauses.push((conjunct, None, 1)),
         }
-        for (index, input) in inputs.iter().enumerate() {
-            clauses.extend(input.on.iter().map(|&term| (term, Some(index), 2)));
-            clauses.extend(
-                input.args.iter().zip(3..).map(|(&term, place)| (term, Some(index), place)),
-            );
-        }
-        let mut seen = rustc_hash::FxHashSet::default();
-        for (index, &term) in operator.outputs.iter().enumerate() {
-            let is_key = matches!(operator.head, Head::Aggregate { keys, .. } if index < keys);
-            match outputs {
-                Outputs::Fixed => clauses.push((term, None, mix(4, index as u64))),
-                Outputs::Free if seen.insert(term) => {
-                    clauses.push((term, None, mix(5, is_key.into())))
-                }
-                Outputs::Free => {}
-            }
-        }
-        clauses.extend(
-            operator.order.iter().zip(0..).map(|(&term, index)| (term, None, mix(6, index))),
-        );
-        let entities = inputs.len() + params.len();
-        for _ in 0..entities.min(32) {
-            colouring.refine(&clauses);
-            // What is still tied is symmetric in all likelihood, so any one may be singled out.
-            let colours = &colouring.colours[..entities];
-            let is_tied = |&index: &usize| {
-                colours.iter().filter(|&&other| other == colours[index]).count() > 1
-            };
-            let Some(first) = (0..entities).filter(is_tied).min_by_key(|&index| colours[index])
-            else {
-                break;
-            };
-            colouring.colours[first] = mix(colours[first], 8);
-        }
-        colouring.colours.truncate(entities);
-        colouring.colours
     }
+    for (index, input) in inputs.iter().enumerate() {
+        clauses.extend(input.on.iter().map(|&term| (term, Some(index), 2)));
+        clauses.extend(input.args.iter().zip(3..).map(|(&term, place)| (term, Some(index), place)));
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    for (index, &term) in operator.outputs.iter().enumerate() {
+        let is_key = matches!(operator.head, Head::Aggregate { keys, .. } if index < keys);
+        match outputs {
+            Outputs::Fixed => clauses.push((term, None, mix(4, index as u64))),
+            Outputs::Free if seen.insert(term) => clauses.push((term, None, mix(5, is_key.into()))),
+            Outputs::Free => {}
+        }
+    }
+    clauses
+        .extend(operator.order.iter().zip(0..).map(|(&term, index)| (term, None, mix(6, index))));
+    let entities = inputs.len() + params.len();
+    for _ in 0..entities.min(32) {
+        colouring.refine(&clauses);
+        // What is still tied is symmetric in all likelihood, so any one may be singled out.
+        let colours = &colouring.colours[..entities];
+        let is_tied =
+            |&index: &usize| colours.iter().filter(|&&other| other == colours[index]).count() > 1;
+        let Some(first) = (0..entities).filter(is_tied).min_by_key(|&index| colours[index]) else {
+            break;
+        };
+        colouring.colours[first] = mix(colours[first], 8);
+    }
+    colouring.colours.truncate(entities);
+    colouring.colours
 }

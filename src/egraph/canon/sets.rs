@@ -1,17 +1,17 @@
 //! The canonical forms of operators with branches: values, set operations and full joins.
 
-use super::super::bits::Bits;
-use super::super::graph::Graph;
-use super::super::language::{Body, Grouping, Head, Operator, Relation};
-use super::super::simplify::Reading;
-use super::super::term::{Kind, Term, mix};
-use super::{Seal, Sealed};
+use super::Canon;
+use super::build::{Seal, Sealed};
+use super::order::sort_inputs;
+use super::steps::is_null_when_padded;
+use crate::egraph::ir::{Bits, Body, Grouping, Head, Kind, Operator, Relation, Term, mix};
+use crate::egraph::solver::Reading;
 use crate::plan::SetKind;
 
 /// For proofs, this many rows or fewer are a union of selects, so that rules see through them.
 const MOST_SPELLED_ROWS: usize = 24;
 
-impl Graph {
+impl Canon<'_> {
     /// A set operation over relations with the same columns.
     pub fn combine(&mut self, kind: SetKind, all: bool, branches: Vec<Relation>) -> Relation {
         let sealed = branches.into_iter().map(|branch| self.seal(branch, Seal::Bag)).collect();
@@ -25,18 +25,19 @@ impl Graph {
         self.build(Operator::new(head, relation.body, relation.columns))
     }
 
-    pub(super) fn build_values(&mut self, mut operator: Operator) -> Relation {
-        operator.outputs.iter_mut().for_each(|term| *term = self.simplify(*term, Reading::Value));
+    pub fn build_values(&mut self, mut operator: Operator) -> Relation {
+        let solver = &mut self.solver();
+        operator.outputs.iter_mut().for_each(|term| *term = solver.simplify(*term, Reading::Value));
         let mut rows: Vec<Vec<Term>> = operator.rows().map(<[Term]>::to_vec).collect();
         let select = |columns| Relation { body: Body::default(), columns };
         match rows.len() {
             0 => self.empty_relation(&[]),
             1 => select(operator.outputs),
-            count if self.proving() && count <= MOST_SPELLED_ROWS => {
+            count if self.job.strategy.spells_out && count <= MOST_SPELLED_ROWS => {
                 self.combine(SetKind::Union, true, rows.into_iter().map(select).collect())
             }
             _ => {
-                if self.proving() {
+                if self.job.strategy.one_spelling {
                     rows.sort_by_cached_key(|row| {
                         row.iter().map(|&term| self.terms.hash(term)).collect::<Vec<_>>()
                     });
@@ -67,7 +68,7 @@ impl Graph {
                     && self.definition(class).is_some_and(is_current)))
     }
 
-    pub(super) fn build_set(&mut self, mut operator: Operator) -> Relation {
+    pub fn build_set(&mut self, mut operator: Operator) -> Relation {
         let Head::Set { kind, all } = operator.head else { unreachable!("checked by `build`") };
         self.refresh_references(&mut operator);
         let mut pending: Vec<(Sealed, u32)> =
@@ -97,7 +98,7 @@ impl Graph {
                 flattens && other.head == operator.head && !is_cyclic(other)
             }) {
                 Some(nested) => {
-                    let mut nested = self.instantiate(&nested, &input.args);
+                    let mut nested = nested.instantiate(self.terms, &input.args);
                     self.refresh_references(&mut nested);
                     for (inner, columns) in branches_of(&nested).into_iter().rev() {
                         let row = row
@@ -114,7 +115,7 @@ impl Graph {
             0 => return self.empty_relation(&like),
             1 => {
                 let (input, row) = branches.remove(0);
-                let only = self.detach(&Operator::new(Head::Select, Body::of(input), row));
+                let only = Operator::new(Head::Select, Body::of(input), row).detach(self.terms);
                 let only = self.build(only);
                 return if all { only } else { self.distinct(only) };
             }
@@ -125,44 +126,44 @@ impl Graph {
 
     /// Adds a set operation with its columns and branches in canonical order.
     fn arrange(&mut self, kind: SetKind, all: bool, mut branches: Vec<Sealed>) -> Relation {
-        let shape = |graph: &Self, term: Term| match graph.terms.kind(term) {
+        let terms = self.terms;
+        let shape = |term: Term| match terms.kind(term) {
             Kind::Column(_, index) => u64::from(index),
-            _ => graph.terms.hash(term),
+            _ => terms.hash(term),
         };
         let column =
             |index: usize| branches.iter().map(|branch| branch.1[index]).collect::<Vec<Term>>();
         let columns: Vec<Vec<Term>> = (0..branches[0].1.len()).map(column).collect();
         let is_constant = |column: &[Term]| {
-            !self.terms.has(column[0], Bits::VARIABLE)
-                && column.iter().all(|&term| term == column[0])
+            !terms.has(column[0], Bits::VARIABLE) && column.iter().all(|&term| term == column[0])
         };
         let mut kept: Vec<usize> = (0..columns.len())
             .filter(|&index| {
                 !is_constant(&columns[index]) && !columns[..index].contains(&columns[index])
             })
             .collect();
-        if self.proving() {
+        if self.job.strategy.one_spelling {
             kept.sort_by_cached_key(|&index| {
                 branches
                     .iter()
-                    .map(|(input, row)| mix(self.class(input.class).key, shape(self, row[index])))
+                    .map(|(input, row)| mix(self.class(input.class).key, shape(row[index])))
                     .fold(0, u64::wrapping_add)
             });
         }
         branches
             .iter_mut()
             .for_each(|(_, row)| *row = kept.iter().map(|&index| row[index]).collect());
-        if self.proving() {
+        if self.job.strategy.one_spelling {
             // Of equal values that are not identical, an intersection keeps those of its first branch.
             let identical =
-                branches[0].1.iter().all(|&term| self.terms.typing.identity(self.terms.ty(term)));
+                branches[0].1.iter().all(|&term| terms.semantics.identity(terms.ty(term)));
             branches[usize::from(
                 kind == SetKind::Except || (kind == SetKind::Intersect && !identical),
             )..]
                 .sort_by_cached_key(|(input, row)| {
                     (
                         self.class(input.class).key,
-                        row.iter().map(|&term| shape(self, term)).collect::<Vec<_>>(),
+                        row.iter().map(|&term| shape(term)).collect::<Vec<_>>(),
                     )
                 });
         }
@@ -175,25 +176,26 @@ impl Graph {
         Relation { columns: columns.iter().map(output).collect(), body: Body::of(input) }
     }
 
-    pub(super) fn build_full_join(&mut self, mut operator: Operator) -> Relation {
+    pub fn build_full_join(&mut self, mut operator: Operator) -> Relation {
+        let terms = self.terms;
         self.refresh_references(&mut operator);
         for index in 0..2 {
             self.reseal_side(&mut operator, index);
         }
-        self.sort_inputs(&mut operator);
+        sort_inputs(self, &mut operator);
         self.simplify_full_on(&mut operator);
         if operator.body.inputs[0].class == operator.body.inputs[1].class {
             let mut swapped = operator.clone();
             swapped.body.inputs.swap(0, 1);
-            self.number_inputs(&mut swapped);
+            swapped.number_inputs(terms);
             self.simplify_full_on(&mut swapped);
             let weight = |other: &Operator| {
-                let sum = |terms: &[Term]| {
-                    terms.iter().map(|&term| self.terms.hash(term)).fold(0, u64::wrapping_add)
+                let sum = |list: &[Term]| {
+                    list.iter().map(|&term| terms.hash(term)).fold(0, u64::wrapping_add)
                 };
                 (
                     sum(&other.body.filter),
-                    sum(&self.variables_of(&other.body, other.outputs.iter().copied())),
+                    sum(&other.body.variables_of(terms, other.outputs.iter().copied())),
                 )
             };
             if weight(&swapped) < weight(&operator) {
@@ -201,29 +203,30 @@ impl Graph {
             }
         }
         let asked = operator.outputs.clone();
-        let mut inner = self.variables_of(&operator.body, asked.iter().copied());
-        inner.sort_by_key(|&term| self.terms.rank(term));
+        let mut inner = operator.body.variables_of(terms, asked.iter().copied());
+        inner.sort_by_key(|&term| terms.rank(term));
         operator.outputs = inner.clone();
         let (input, columns) = self.add_as_it_is(operator);
         Relation {
             body: Body::of(input),
-            columns: asked.iter().map(|&term| self.rename(term, &inner, &columns)).collect(),
+            columns: asked.iter().map(|&term| terms.rename(term, &inner, &columns)).collect(),
         }
     }
 
     fn simplify_full_on(&mut self, operator: &mut Operator) {
+        let solver = &mut self.solver();
         // Engines need the equalities between the sides of a full join as they were written.
-        if !self.proving() {
+        if self.terms.semantics.written {
             return operator
                 .body
                 .filter
                 .iter_mut()
-                .for_each(|term| *term = self.simplify(*term, Reading::Truth));
+                .for_each(|term| *term = solver.simplify(*term, Reading::Truth));
         }
-        let on = self.supposing(|graph| {
-            graph
-                .see_inputs(&operator.body)
-                .then(|| graph.conjunction(&operator.body.filter))
+        let on = solver.supposing(|solver| {
+            solver
+                .see_inputs(self.graph, &operator.body)
+                .then(|| solver.conjunction(&operator.body.filter))
                 .flatten()
         });
         operator.body.filter = on.unwrap_or_else(|| vec![Term::FALSE]);
@@ -231,13 +234,14 @@ impl Graph {
 
     /// Narrows one side of a full join. For proofs, what is NULL on a padded row is computed above.
     fn reseal_side(&mut self, operator: &mut Operator, index: usize) {
+        let terms = self.terms;
         let input = operator.body.inputs[index].clone();
-        let read = self.columns_read(operator, &input);
+        let read = operator.columns_read(terms, &input);
         let Relation { body, mut columns } = self.opened(&input);
         let mut wanted: Vec<Term> = Vec::new();
         for &position in &read {
-            if self.proving() && self.is_null_when_padded(columns[position], &body) {
-                wanted.extend(self.variables_of(&body, [columns[position]]));
+            if self.job.strategy.flattens && is_null_when_padded(self, columns[position], &body) {
+                wanted.extend(body.variables_of(terms, [columns[position]]));
             } else {
                 wanted.push(columns[position]);
             }
@@ -248,7 +252,7 @@ impl Graph {
             // A constant that stays inside stands only for itself, not for its copies in other terms.
             columns[position] = match wanted.iter().position(|&term| term == column) {
                 Some(own) => sealed[own],
-                None => self.terms.map_variables(column, &mut |_, variable| {
+                None => terms.map_variables(column, &mut |variable| {
                     wanted
                         .iter()
                         .position(|&term| term == variable)
@@ -256,7 +260,7 @@ impl Graph {
                 }),
             };
         }
-        self.swap_input(operator, index, new, &columns);
+        operator.swap_input(terms, index, new, &columns);
     }
 }
 

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use egg::Symbol;
 
-use super::super::bits::Bits;
-use super::super::term::Kind;
-use super::super::typing::Goal;
-use super::custom::TableFact;
-use super::helpers::Helper;
+use super::library::TableFact;
+use super::value::Val;
+use crate::egraph::canon::Canon;
+use crate::egraph::ir::{Bits, Kind, Semantics, Terms};
+use crate::egraph::job::Goal;
+use crate::egraph::solver::Solver;
 use crate::plan::Value;
 use crate::tree::Origin;
 
@@ -52,6 +53,8 @@ pub(crate) enum Form {
     /// `(either E…)`: the first that does not fail.
     Either,
     Helper(&'static Helper),
+    /// `(above)`: what the matched block computes from each of its rows.
+    Above,
     /// A function from `define`, by position.
     Defined(usize),
     /// A helper that a Rust user added, by position.
@@ -197,6 +200,13 @@ pub(crate) struct Fact {
     pub base: Option<TableFact>,
 }
 
+/// A rewrite that only sometimes pays. It is not tried on what a final one made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Offer {
+    Open,
+    Final,
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Rule {
     pub name: Symbol,
@@ -207,6 +217,7 @@ pub(crate) struct Rule {
     /// The one job that it is for, if not both.
     pub only_for: Option<Goal>,
     pub assumes_errors: bool,
+    pub offer: Option<Offer>,
     /// Whether it is written `~>`.
     pub retires: bool,
     /// Queries that it changes, and queries that its conditions keep it from changing.
@@ -220,6 +231,11 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
+    /// Whether it serves this goal, and holds under these semantics.
+    pub fn is_for(&self, goal: Goal, semantics: Semantics) -> bool {
+        self.only_for.is_none_or(|only| only == goal) && (semantics.total || !self.assumes_errors)
+    }
+
     pub fn pattern(&self) -> &Expr {
         &self.clause.patterns[0]
     }
@@ -234,6 +250,56 @@ impl Rule {
                 Expr::Form(Form::Scalar(kind), _) => return Some((*kind, truth)),
                 _ => return None,
             }
+        }
+    }
+}
+
+/// A function that is written in Rust.
+#[derive(Debug)]
+pub(crate) struct Helper {
+    pub name: &'static str,
+    pub operands: &'static [Sort],
+    pub result: Sort,
+    /// Whether it may give more as the e-graph grows.
+    pub grows: bool,
+    /// What it gives, for the reference.
+    pub doc: &'static str,
+    pub run: Run,
+}
+
+/// A helper's code, by what it reads. `None` keeps the rule from firing; a test gives TRUE or FALSE.
+#[derive(Debug)]
+pub(crate) enum Run {
+    OnTerms(fn(&Terms, &[Val]) -> Option<Val>),
+    /// What is known where the matched term stands.
+    OnKnown(fn(&mut Solver, &[Val]) -> Option<Val>),
+    /// It has no value in a rule on row expressions.
+    OnGraph(fn(&mut Canon, &[Val]) -> Option<Val>),
+    /// It gives the results of this built-in rule.
+    AsRule(&'static str),
+}
+
+/// One stage of a schedule. It ends where its own limits or the budget of the search run out.
+#[derive(Debug, Clone)]
+pub(crate) struct Phase {
+    pub name: Arc<str>,
+    /// The sets whose rules run; all of them if there are none.
+    pub sets: Vec<Arc<str>>,
+    /// The one job that it is for, if not both.
+    pub only_for: Option<Goal>,
+    pub iterations: usize,
+    pub nodes: usize,
+}
+
+impl Phase {
+    /// A phase with every rule and no limits of its own.
+    pub fn whole(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            sets: Vec::new(),
+            only_for: None,
+            iterations: usize::MAX,
+            nodes: usize::MAX,
         }
     }
 }

@@ -4,13 +4,13 @@
 
 use std::sync::Arc;
 
-use super::super::bits::Bits;
-use super::super::schedule::Phase;
-use super::super::typing::Goal;
-use super::ast::{Clause, Expr, Fact, Form, Function, Rule, Shape, Sort};
+use super::ast::{Clause, Expr, Fact, Form, Function, Offer, Phase, Rule, Shape, Sort};
+use super::library::Library;
 use super::scope::{Owner, Scope, built_in, result_sort};
-use super::syntax::{self, Sexp};
-use super::{Library, in_file, monotone};
+use super::syntax::Sexp;
+use super::{monotone, syntax};
+use crate::egraph::ir::Bits;
+use crate::egraph::job::Goal;
 use crate::{Error, Result};
 
 /// The version of the file format that this release reads.
@@ -212,8 +212,8 @@ fn phase(library: &Library, item: &Sexp) -> Result<Phase> {
                 phase.sets.extend(names.iter().map(set).collect::<Result<Vec<_>>>()?);
             }
             Some(("for", [job])) => phase.only_for = Some(goal(job)?),
-            Some(("iterations", [most])) => phase.budget.iterations = count(most)?,
-            Some(("nodes", [most])) => phase.budget.nodes = count(most)?,
+            Some(("iterations", [most])) => phase.iterations = count(most)?,
+            Some(("nodes", [most])) => phase.nodes = count(most)?,
             _ => {
                 return Err(setting.error(
                     "expected `(sets NAME…)`, `(iterations N)`, `(nodes N)` or `(for JOB)`",
@@ -232,7 +232,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         (String::new(), None, false, false);
     let (mut examples, mut stopped, mut premises) = (Vec::new(), Vec::new(), Vec::new());
     let (mut left, mut right): (Option<(Expr, Sort)>, _) = (None, None);
-    let mut items = items.iter();
+    let (mut items, mut offer) = (items.iter(), None);
     while let Some(item) = items.next() {
         match (item.form(), item.word(), &left) {
             (Some(("for", [job])), ..) => only_for = Some(goal(job)?),
@@ -240,6 +240,13 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
                 assumes_errors = true
             }
             (Some(("assumes", _)), ..) => return Err(item.error("expected `(assumes errors)`")),
+            (Some(("offer", [])), ..) => offer = Some(Offer::Open),
+            (Some(("offer", [kind])), ..) if kind.word() == Some("final") => {
+                offer = Some(Offer::Final)
+            }
+            (Some(("offer", _)), ..) => {
+                return Err(item.error("expected `(offer)` or `(offer final)`"));
+            }
             (Some(("example", [sql])), ..) => examples.push(sql.text()?),
             (Some(("stopped", [sql])), ..) => stopped.push(sql.text()?),
             (None, None, _) if matches!(item.shape, syntax::Shape::Text(_)) => why = item.text()?,
@@ -270,6 +277,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         why,
         only_for,
         assumes_errors,
+        offer: offer.or(scope.offer),
         retires,
         examples,
         stopped,
@@ -305,4 +313,10 @@ fn required_bits(pattern: &Expr, level: u32) -> Bits {
         !matches!(form, Form::Relational(_)) || matches!(arg, Expr::Form(Form::Relational(_), _))
     };
     args.iter().filter(counts).map(|arg| required_bits(arg, level)).fold(own, |a, b| a | b)
+}
+
+/// The error with its file, line and column in the message.
+pub(super) fn in_file(file: &str, error: &Error) -> Error {
+    let origin = error.origin();
+    Error::Invalid(format!("{file}:{}:{}: {error}", origin.line, origin.column), origin)
 }

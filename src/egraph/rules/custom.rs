@@ -1,76 +1,14 @@
 //! Helpers and facts that Rust users add. They see values, types and tables, and never the e-graph.
 
-use std::fmt;
 use std::sync::Arc;
 
-use super::super::graph::Graph;
-use super::super::term::{hash_of, mix};
 use super::ast::{Fact, Form};
-use super::value::Val;
-use super::{Library, Rules, scope, syntax};
-use crate::plan::{DataType, Table, Value};
+use super::library::{Custom, Library, Operand, TableFact};
+use super::{Rules, scope, syntax};
+use crate::egraph::ir::{hash_of, mix};
+use crate::plan::{Table, Value};
 use crate::tree::Origin;
 use crate::{Error, Result};
-
-/// What a helper or fact written in Rust sees of a row expression.
-#[derive(Debug, Clone, Copy)]
-pub struct Operand<'a> {
-    value: Option<&'a Value>,
-    ty: DataType,
-}
-
-impl<'a> Operand<'a> {
-    /// Its value, if it is a constant.
-    pub fn value(&self) -> Option<&'a Value> {
-        self.value
-    }
-
-    /// Its type. In a proof, exact numbers and strings may have a wider one than the query gave them.
-    pub fn data_type(&self) -> DataType {
-        self.ty
-    }
-}
-
-fn operands<'a>(graph: &'a Graph, values: &[Val]) -> Option<Vec<Operand<'a>>> {
-    let operand = |term| Operand { value: graph.terms.value(term), ty: graph.terms.ty(term) };
-    let is_value = |&term: &_| graph.terms.set(term).is_none();
-    values.iter().map(|value| value.term().filter(is_value).map(operand)).collect()
-}
-
-type Compute = dyn Fn(&[Operand<'_>]) -> Option<Value> + Send + Sync;
-type Test = dyn Fn(&Table, &[Operand<'_>]) -> bool + Send + Sync;
-
-#[derive(Clone)]
-pub(super) struct Custom {
-    pub arity: usize,
-    compute: Arc<Compute>,
-}
-
-impl Custom {
-    pub fn call(&self, graph: &mut Graph, values: &[Val]) -> Option<Val> {
-        let value = (self.compute)(&operands(graph, values)?)?;
-        Some(graph.constant(&value).into())
-    }
-}
-
-/// Says of which tables a fact holds without a clause.
-#[derive(Clone)]
-pub(crate) struct TableFact(Arc<Test>);
-
-impl TableFact {
-    /// `values` are a relation and the fact's other operands.
-    pub(super) fn holds(&self, graph: &Graph, values: &[Val]) -> bool {
-        let table = values[0].view().and_then(|view| graph.table_of(view.body.only_input()?.class));
-        table
-            .is_some_and(|table| operands(graph, &values[1..]).is_some_and(|it| self.0(table, &it)))
-    }
-}
-
-impl fmt::Debug for TableFact {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("TableFact")
-    }
-}
 
 impl Rules {
     /// Adds a function of `arity` row expressions that rules added later can call.

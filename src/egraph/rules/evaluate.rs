@@ -1,16 +1,19 @@
 //! Evaluates the premises and right sides of rules. `None` means that the rule does not fire.
 
-use super::super::graph::Graph;
-use super::super::term::{Args, Kind, Term};
-use super::ast::{Expr, Form};
+use super::Rules;
+use super::ast::{Expr, Form, Run};
+use super::fire::results;
+use super::guard::{is_proper, is_usable, suits_form};
 use super::matcher::Firing;
-use super::value::Val;
-use crate::plan::{DataType, Op, Value};
+use super::value::{Val, constant};
+use super::views::{construct, typed_call};
+use crate::egraph::canon::Canon;
+use crate::egraph::ir::{Args, Term};
 
 /// Defined functions may call each other this deep.
 const DEEPEST: u32 = 60;
 
-impl Firing<'_> {
+impl Firing<'_, '_> {
     pub fn holds(&mut self, test: &Expr) -> bool {
         self.evaluate(test).and_then(|value| value.term()) == Some(Term::TRUE)
     }
@@ -18,10 +21,10 @@ impl Firing<'_> {
     pub fn evaluate(&mut self, expr: &Expr) -> Option<Val> {
         match expr {
             Expr::Var(slot) => Some(self.slots[*slot].clone()),
-            Expr::Constant(value) => Some(self.graph.constant(value).into()),
+            Expr::Constant(value) => Some(constant(self.terms, value).into()),
             Expr::Form(form, args) => {
                 let value = crate::tree::grow(|| self.evaluate_form(*form, args))?;
-                if !self.graph.is_usable(&value) {
+                if !is_usable(self.terms, &value) {
                     log::debug!("{form:?} gives something malformed or too large");
                     // No other clause or branch may take this for a test that failed.
                     self.work = 0;
@@ -48,25 +51,28 @@ impl Firing<'_> {
             Form::Scalar(kind) => {
                 let operands =
                     values.iter().flat_map(Val::items).map(Val::term).collect::<Option<Args>>()?;
-                self.graph.call(kind, operands).map(Val::Term)
+                typed_call(self.terms, kind, operands).map(Val::Term)
             }
             Form::Relational(shape) => {
-                let graph = &mut *self.graph;
-                let view =
-                    graph.suits_form(shape, &values).and_then(|()| graph.construct(shape, &values));
-                let view = view.filter(|view| graph.is_proper(&view.body));
+                let (terms, canon) = (self.terms, self.canon.as_mut()?);
+                let view = suits_form(terms, shape, &values)
+                    .and_then(|()| construct(canon, shape, &values));
+                let view = view.filter(|view| is_proper(terms, &view.body));
                 if view.is_none() {
-                    log::debug!("{:?} describes a {shape:?} that cannot be built", graph.firing);
+                    log::debug!("a rule describes a {shape:?} that cannot be built");
                 }
                 view.map(Val::from)
             }
             Form::As => Some(Val::Named(values[0].named()?.0, values[1].term()?)),
             Form::List => Some(values.iter().flat_map(Val::items).cloned().collect()),
-            Form::Helper(helper) if helper.name == "above" => {
-                Some(self.graph.row_terms(self.top.as_ref()?).into_iter().collect())
-            }
-            Form::Helper(helper) => (helper.run)(self.graph, &values),
-            Form::Custom(index) => self.library.helpers[index].call(self.graph, &values),
+            Form::Above => Some(self.top.as_ref()?.row_terms(self.terms).into_iter().collect()),
+            Form::Helper(helper) => match helper.run {
+                Run::OnTerms(run) => run(self.terms, &values),
+                Run::OnKnown(run) => run(self.solver, &values),
+                Run::OnGraph(run) => run(self.canon.as_mut()?, &values),
+                Run::AsRule(name) => results_of(self.canon.as_mut()?, name, &values[0]),
+            },
+            Form::Custom(index) => self.library.helpers[index].call(self.terms, &values),
             Form::Fact(index) => self.ask(index, &values).map(Val::from),
             Form::Defined(index) => self.call_defined(index, &values),
             _ => None,
@@ -120,65 +126,15 @@ impl Firing<'_> {
     }
 }
 
-impl Graph {
-    pub(super) fn constant(&mut self, value: &Value) -> Term {
-        let ty = match value {
-            Value::String(_) => DataType::TEXT,
-            Value::Exact(number) => match number.digits() {
-                Some((whole, 0)) if i32::try_from(whole).is_ok() => DataType::Integer,
-                Some((whole, 0)) if i64::try_from(whole).is_ok() => DataType::BigInt,
-                Some((_, scale)) => DataType::Decimal(38, scale as u8),
-                None => DataType::Numeric,
-            },
-            Value::Null => DataType::Null,
-            Value::Boolean(_) => DataType::Boolean,
-            Value::Float(_) => DataType::Double,
-            Value::Date(_) => DataType::Date,
-            Value::Time(_) => DataType::Time,
-            Value::Timestamp(_) => DataType::Timestamp,
-            Value::Interval(_) => DataType::Interval,
-        };
-        self.terms.literal(value.clone(), ty)
-    }
-
-    /// A call whose type follows from its operands; `None` if they do not suit it.
-    pub fn call(&mut self, kind: Kind, mut args: Args) -> Option<Term> {
-        self.suits_call(kind, &args).then_some(())?;
-        let types: Vec<DataType> = args.iter().map(|&arg| self.terms.ty(arg)).collect();
-        let ty = match kind {
-            Kind::Within => self.terms.set(*args.get(1)?).map(|_| DataType::Boolean)?,
-            Kind::Call(Op::And | Op::Or) => DataType::Boolean,
-            Kind::Call(Op::Not) if matches!(args[..], [Term::TRUE | Term::FALSE]) => {
-                return Some(Term::boolean(args[0] == Term::FALSE));
-            }
-            Kind::Call(Op::Coalesce | Op::Add | Op::Multiply) if args.len() == 1 => {
-                return Some(args[0]);
-            }
-            Kind::Call(Op::Add | Op::Multiply) if args.len() > 2 && self.terms.typing.by_value => {
-                DataType::Numeric
-            }
-            Kind::Call(Op::Case) if args.len().is_multiple_of(2) => return None,
-            Kind::Call(Op::Case) if args.len() == 1 => return Some(args[0]),
-            Kind::Call(op) => op.result_type(&types)?,
-            Kind::Aggregate(func, _) => func.result_type(&types)?,
-            _ => *types.first()?,
-        };
-        // A bare NULL or number in a rule takes the type of the other results.
-        if matches!(kind, Kind::Call(Op::Case | Op::Coalesce)) {
-            let last = args.len() - 1;
-            for (index, arg) in args.iter_mut().enumerate() {
-                let is_result = kind == Kind::Call(Op::Coalesce) || index % 2 == 1 || index == last;
-                if is_result
-                    && (self.terms.is_null(*arg) || (ty.is_float() && self.terms.ty(*arg) != ty))
-                {
-                    *arg = if self.terms.is_null(*arg) {
-                        self.terms.null(ty)
-                    } else {
-                        self.terms.make(Kind::Call(Op::Cast), ty, [*arg])
-                    };
-                }
-            }
-        }
-        Some(self.terms.make(kind, ty, args))
-    }
+/// All that a built-in rule makes of a block.
+fn results_of(canon: &mut Canon, name: &str, block: &Val) -> Option<Val> {
+    let (Val::Operator(block), library) = (block, Rules::builtin().0) else { return None };
+    let rule = library.named(name).filter(|rule| rule.can_match(block) && block.is_block())?;
+    let (types, mut all) =
+        (Vec::from_iter(block.outputs.iter().map(|it| canon.terms.ty(*it))), Vec::new());
+    results(canon, &library, rule, block, &types, &mut |_, operators| {
+        all.extend(operators);
+        false
+    });
+    Some(all.into_iter().collect())
 }

@@ -4,21 +4,24 @@
 
 use std::rc::Rc;
 
-use super::super::bits::Bits;
-use super::super::graph::Graph;
-use super::super::language::{Body, Grouping, Head, Input, Operator, Role};
-use super::super::term::{Kind, Term};
-use super::Library;
 use super::ast::{Clause, Expr, Form, Premise, Shape};
 use super::datalog::Goals;
+use super::library::Library;
 use super::value::{Val, View};
+use crate::egraph::canon::Canon;
+use crate::egraph::graph::Graph;
+use crate::egraph::ir::{Bits, Body, Grouping, Head, Input, Kind, Operator, Role, Term, Terms};
+use crate::egraph::solver::Solver;
 use crate::plan::{DataType, Op, SetKind};
 
 /// The matcher's steps for one rule at one place.
 const MATCH_WORK: u32 = 20_000;
 
-pub(super) struct Firing<'a> {
-    pub graph: &'a mut Graph,
+pub(super) struct Firing<'a, 'g> {
+    pub terms: &'g Terms,
+    pub solver: &'a mut Solver<'g>,
+    /// Absent in a rule on row expressions.
+    pub canon: Option<&'a mut Canon<'g>>,
     pub library: &'a Library,
     pub slots: Vec<Val>,
     pub work: u32,
@@ -30,16 +33,31 @@ pub(super) struct Firing<'a> {
     pub goals: Option<Goals>,
 }
 
-pub(super) type Next<'n, 'a> = &'n mut dyn FnMut(&mut Firing<'a>) -> bool;
+pub(super) type Next<'n, F> = &'n mut dyn FnMut(&mut F) -> bool;
 
-impl<'a> Firing<'a> {
-    pub fn new(graph: &'a mut Graph, library: &'a Library, slots: usize) -> Self {
-        let slots = vec![Val::Term(Term::FALSE); slots];
-        Self { graph, library, slots, work: MATCH_WORK, depth: 0, top: None, goals: None }
+impl<'a, 'g> Firing<'a, 'g> {
+    pub fn new(solver: &'a mut Solver<'g>, library: &'a Library, slots: usize) -> Self {
+        let (terms, slots) = (solver.terms, vec![Val::Term(Term::FALSE); slots]);
+        Self {
+            terms,
+            solver,
+            canon: None,
+            library,
+            slots,
+            work: MATCH_WORK,
+            depth: 0,
+            top: None,
+            goals: None,
+        }
+    }
+
+    /// For work on a relation that is at hand.
+    pub fn graph(&self) -> &Graph {
+        self.canon.as_ref().expect("only a relational rule comes by a relation")
     }
 
     /// Matches a clause's patterns and premises, with variables of its own.
-    pub fn in_clause(&mut self, clause: &Clause, values: &[Val], next: Next<'_, 'a>) -> bool {
+    pub fn in_clause(&mut self, clause: &Clause, values: &[Val], next: Next<Self>) -> bool {
         let Some(work) = self.work.checked_sub(1) else { return false };
         self.work = work;
         let outer = std::mem::replace(&mut self.slots, vec![Val::Term(Term::FALSE); clause.slots]);
@@ -49,9 +67,9 @@ impl<'a> Firing<'a> {
         holds
     }
 
-    pub fn premises(&mut self, premises: &[Premise], next: Next<'_, 'a>) -> bool {
+    pub fn premises(&mut self, premises: &[Premise], next: Next<Self>) -> bool {
         let Some((first, rest)) = premises.split_first() else { return next(self) };
-        let then: Next = &mut |this| crate::tree::grow(|| this.premises(rest, next));
+        let then: Next<Self> = &mut |this| crate::tree::grow(|| this.premises(rest, next));
         match first {
             Premise::If(test) => self.holds(test) && then(self),
             Premise::Unless(test) => !self.holds(test) && self.work > 0 && then(self),
@@ -64,13 +82,13 @@ impl<'a> Firing<'a> {
         }
     }
 
-    pub fn value(&mut self, pattern: &Expr, value: &Val, next: Next<'_, 'a>) -> bool {
+    pub fn value(&mut self, pattern: &Expr, value: &Val, next: Next<Self>) -> bool {
         let Some(work) = self.work.checked_sub(1) else { return false };
         self.work = work;
         crate::tree::grow(|| self.match_value(pattern, value, next))
     }
 
-    fn match_value(&mut self, pattern: &Expr, value: &Val, next: Next<'_, 'a>) -> bool {
+    fn match_value(&mut self, pattern: &Expr, value: &Val, next: Next<Self>) -> bool {
         match pattern {
             Expr::Any => next(self),
             Expr::Bind(slot) | Expr::Rest(slot) => {
@@ -79,7 +97,7 @@ impl<'a> Firing<'a> {
             }
             Expr::Var(slot) => self.slots[*slot].is_same(value) && next(self),
             Expr::Constant(constant) => {
-                value.term().is_some_and(|term| self.graph.terms.value(term) == Some(constant))
+                value.term().is_some_and(|term| self.terms.value(term) == Some(constant))
                     && next(self)
             }
             Expr::Form(Form::Holds, args) => self.value(&args[0], value, next),
@@ -109,7 +127,7 @@ impl<'a> Firing<'a> {
     }
 
     /// Matches in order; a final `...` takes what is left.
-    pub fn values(&mut self, patterns: &[Expr], values: &[Val], next: Next<'_, 'a>) -> bool {
+    pub fn values(&mut self, patterns: &[Expr], values: &[Val], next: Next<Self>) -> bool {
         match (patterns, values) {
             ([rest @ Expr::Rest(_)], _) => self.value(rest, &Val::List(values.into()), next),
             ([], []) => next(self),
@@ -120,7 +138,7 @@ impl<'a> Firing<'a> {
         }
     }
 
-    fn in_any_order(&mut self, patterns: &[Expr], values: &[Val], next: Next<'_, 'a>) -> bool {
+    fn in_any_order(&mut self, patterns: &[Expr], values: &[Val], next: Next<Self>) -> bool {
         let Some((pattern, patterns)) =
             patterns.split_first().filter(|first| !matches!(first.0, Expr::Rest(_)))
         else {
@@ -134,8 +152,8 @@ impl<'a> Firing<'a> {
         })
     }
 
-    fn term(&mut self, kind: Kind, patterns: &[Expr], term: Term, next: Next<'_, 'a>) -> bool {
-        let terms = &mut self.graph.terms;
+    fn term(&mut self, kind: Kind, patterns: &[Expr], term: Term, next: Next<Self>) -> bool {
+        let terms = self.terms;
         if terms.kind(term) != kind {
             return false;
         }
@@ -160,7 +178,7 @@ impl<'a> Firing<'a> {
     }
 
     /// Matches a view of a block's FROM and WHERE.
-    pub fn body(&mut self, pattern: &Expr, body: &Body, next: Next<'_, 'a>) -> bool {
+    pub fn body(&mut self, pattern: &Expr, body: &Body, next: Next<Self>) -> bool {
         let Expr::Form(Form::Relational(shape), args) = pattern else {
             return match pattern {
                 Expr::Form(Form::Both, args) => {
@@ -194,7 +212,7 @@ impl<'a> Firing<'a> {
                             && self.body(&args[0], &without(index), &mut |this| {
                                 let rest = [
                                     input.on.iter().copied().collect(),
-                                    this.graph.terms.flag(input.label).into(),
+                                    this.terms.flag(input.label).into(),
                                 ];
                                 this.input(&args[1], input, &mut |this| {
                                     this.values(&args[2..], &rest, next)
@@ -213,15 +231,15 @@ impl<'a> Firing<'a> {
     pub fn fits(&self, pattern: &Expr, input: &Input) -> bool {
         match pattern {
             Expr::Form(Form::Relational(shape), _) if !shape.is_body() => self
-                .graph
+                .graph()
                 .live(input.class)
-                .any(|id| has_shape(&self.graph.member(id).operator.head, *shape)),
+                .any(|id| has_shape(&self.graph().member(id).operator.head, *shape)),
             _ => true,
         }
     }
 
     /// Matches what an input reads. Its columns keep their names.
-    pub fn input(&mut self, pattern: &Expr, input: &Input, next: Next<'_, 'a>) -> bool {
+    pub fn input(&mut self, pattern: &Expr, input: &Input, next: Next<Self>) -> bool {
         let (shape, args) = match pattern {
             Expr::Form(Form::Relational(shape), args) if !shape.is_body() => (*shape, args),
             Expr::Form(Form::Both, args) => {
@@ -236,17 +254,17 @@ impl<'a> Firing<'a> {
                 );
             }
         };
-        let class = self.graph.find(input.class);
-        let members = self.graph.live(class).map(|id| self.graph.member(id).operator.clone());
+        let class = self.graph().find(input.class);
+        let members = self.graph().live(class).map(|id| self.graph().member(id).operator.clone());
         let is_cyclic = |operator: &Operator| {
-            operator.body.inputs.iter().any(|inner| self.graph.find(inner.class) == class)
+            operator.body.inputs.iter().any(|inner| self.graph().find(inner.class) == class)
         };
         let operators: Vec<Rc<Operator>> = members
             .filter(|operator| has_shape(&operator.head, shape) && !is_cyclic(operator))
             .collect();
         operators.into_iter().any(|operator| {
             let (opened, names) =
-                (self.graph.instantiate(&operator, &input.args), self.graph.columns(input));
+                (operator.instantiate(self.terms, &input.args), self.graph().columns(input));
             self.operator(shape, args, &opened, &names, next)
         })
     }
@@ -258,12 +276,12 @@ impl<'a> Firing<'a> {
         args: &[Expr],
         operator: &Operator,
         names: &[Term],
-        next: Next<'_, 'a>,
+        next: Next<Self>,
     ) -> bool {
         let named = |range: std::ops::Range<usize>| {
             range.map(|index| Val::Named(names[index], operator.outputs[index])).collect::<Val>()
         };
-        let (width, terms) = (names.len(), &mut self.graph.terms);
+        let (width, terms) = (names.len(), self.terms);
         let side = |index: usize| Val::from(Body::of(operator.body.inputs[index].clone()));
         let parts: Vec<Val> = match &operator.head {
             Head::Aggregate { keys, grouping: Grouping::Keyed } => {

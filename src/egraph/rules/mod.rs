@@ -3,35 +3,38 @@
 pub(crate) mod ast;
 mod compile;
 mod custom;
-pub(crate) mod datalog;
+mod datalog;
 mod evaluate;
 mod fire;
-pub(crate) mod guard;
-pub(crate) mod helpers;
+mod guard;
+mod helpers;
+mod library;
 mod matcher;
 mod monotone;
+mod rows;
 mod scope;
 mod syntax;
 #[cfg(test)]
 mod tests;
-pub(crate) mod value;
+mod value;
 mod views;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use rustc_hash::FxHashMap;
-
-use self::ast::{Fact, Form, Function, Rule};
-use self::custom::Custom;
-pub use self::custom::Operand;
-use super::profile::RuleId;
-use super::schedule::Phase;
-use super::step::Step;
-use super::term::{Kind, hash_of, mix};
+use self::ast::Rule;
+use self::compile::in_file;
+use crate::egraph::ir::{hash_of, mix};
+use crate::egraph::job::{RuleId, Step};
 use crate::tree::Origin;
 use crate::{Error, Result};
+
+pub(crate) use ast::Phase;
+pub(crate) use fire::fire;
+pub(crate) use library::Library;
+pub use library::Operand;
+pub(crate) use rows::{Directed, unite_rows};
 
 macro_rules! embed {
     ($($name:literal)*) => {
@@ -64,56 +67,6 @@ pub(crate) const EXAMPLE_SCHEMA: &str = include_str!("../../../rules/examples.sq
 /// A set of rewrite rules. Cloning shares it.
 #[derive(Clone)]
 pub struct Rules(pub(crate) Arc<Library>);
-
-#[derive(Clone, Default)]
-pub(crate) struct Library {
-    pub rules: Vec<Rule>,
-    pub functions: Vec<Function>,
-    facts: Vec<Fact>,
-    helpers: Vec<Custom>,
-    /// The latest function, fact or added helper of each name.
-    names: FxHashMap<Box<str>, Form>,
-    sets: Vec<Arc<str>>,
-    /// Empty if no file has one.
-    pub schedule: Vec<Phase>,
-    /// By [`RuleId`].
-    enabled: Vec<bool>,
-    /// The directed scalar rules for each kind of term.
-    pub scalar: FxHashMap<Kind, Vec<RuleId>>,
-    /// A hash of the rules' text.
-    pub version: u64,
-}
-
-impl Library {
-    fn push(&mut self, rule: Rule) {
-        if let Some((kind, _)) = rule.scalar_head().filter(|_| rule.retires) {
-            self.scalar.entry(kind).or_default().push(RuleId(self.enabled.len()));
-        }
-        self.rules.push(rule);
-        self.enabled.push(true);
-    }
-
-    fn push_fact(&mut self, name: &str, fact: Fact) {
-        self.names.insert(name.into(), Form::Fact(self.facts.len()));
-        self.facts.push(fact);
-    }
-
-    /// What a name that is not built in means in a file with the functions `own`.
-    fn form(&self, name: &str, own: &[usize]) -> Option<Form> {
-        let latest = *self.names.get(name)?;
-        let own = own.iter().find(|&&index| self.functions[index].name == name);
-        Some(own.map_or(latest, |&index| Form::Defined(index)))
-    }
-
-    pub fn position(&self, name: &str) -> Option<RuleId> {
-        let step = Step::ALL.iter().position(|step| step.name() == name);
-        let name = egg::Symbol::from(name);
-        step.or_else(|| {
-            Some(Step::ALL.len() + self.rules.iter().position(|rule| rule.name == name)?)
-        })
-        .map(RuleId)
-    }
-}
 
 impl Rules {
     /// The rules that isoplan comes with.
@@ -201,7 +154,7 @@ impl Rules {
 
     /// The rule with this id, unless it is a step.
     pub(crate) fn rule(&self, id: RuleId) -> Option<&Rule> {
-        self.0.rules.get(id.0.checked_sub(Step::ALL.len())?)
+        self.0.rule(id)
     }
 
     pub(crate) fn rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
@@ -216,12 +169,6 @@ impl Rules {
     pub(crate) fn version(&self) -> u64 {
         mix(self.0.version, hash_of(&self.0.enabled))
     }
-}
-
-/// The error with its file, line and column in the message.
-fn in_file(file: &str, error: &Error) -> Error {
-    let origin = error.origin();
-    Error::Invalid(format!("{file}:{}:{}: {error}", origin.line, origin.column), origin)
 }
 
 /// Appends the name and text of a file, or of each `.rules` file of a folder in the order of names.

@@ -1,8 +1,8 @@
 //! Keeps facts monotone. What the e-graph does not know yet it may learn later, so a clause must never
 //! conclude anything from the failure of a test that can come to succeed.
 
-use super::Library;
-use super::ast::{Clause, Expr, Form, Premise, Sort};
+use super::ast::{Clause, Expr, Form, Premise};
+use super::library::Library;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -18,13 +18,7 @@ pub(super) struct Call {
 /// Whether a helper, or a form in a pattern, may give more as the e-graph grows.
 pub(super) fn grows(form: Form) -> bool {
     match form {
-        Form::Helper(helper) => match helper.name {
-            "not-null" | "certain" => true,
-            // These read only a relation's own terms and inputs.
-            "read-in" | "inside" | "outside" | "columns-in" | "nothing-else" | "unnamed"
-            | "correlations" | "keeps-rows" => false,
-            _ => helper.operands.contains(&Sort::Relation),
-        },
+        Form::Helper(helper) => helper.grows,
         Form::Relational(shape) => !shape.is_body(),
         Form::Scan | Form::Inputs | Form::Fact(_) => true,
         _ => false,

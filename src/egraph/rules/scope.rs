@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::super::term::Kind;
-use super::ast::{Expr, Form, Premise, SHAPES, Shape, Sort};
-use super::monotone::{self, Call};
-use super::syntax::{self, Sexp};
-use super::{Library, guard, helpers};
+use super::ast::{Expr, Form, Helper, Offer, Premise, Run, SHAPES, Shape, Sort};
+use super::library::Library;
+use super::monotone::Call;
+use super::syntax::Sexp;
+use super::{Rules, helpers, monotone, syntax};
+use crate::egraph::ir::{Kind, arity_suits};
 use crate::plan::{AggFunc, Op, Value};
 use crate::{Error, Result};
 
@@ -51,6 +52,7 @@ static FORMS: LazyLock<FxHashMap<&str, Form>> = LazyLock::new(|| {
         ("all", Form::All),
         ("some", Form::Some),
         ("either", Form::Either),
+        ("above", Form::Above),
         ("scan", Form::Scan),
         ("inputs", Form::Inputs),
         ("within", Form::Scalar(Kind::Within)),
@@ -96,11 +98,21 @@ pub(super) struct Scope<'a> {
     pub slots: usize,
     /// The functions that a fact's clause calls, to be checked once they are compiled.
     pub calls: Vec<Call>,
+    /// That of a built-in rule whose results the clause asks for.
+    pub offer: Option<Offer>,
 }
 
 impl<'a> Scope<'a> {
     pub fn new(library: &'a Library, functions: &'a [usize], owner: Owner) -> Self {
-        Self { library, functions, owner, variables: Vec::new(), slots: 0, calls: Vec::new() }
+        Self {
+            library,
+            functions,
+            owner,
+            variables: Vec::new(),
+            slots: 0,
+            calls: Vec::new(),
+            offer: None,
+        }
     }
 
     /// What a list's first word names, and the other items.
@@ -225,6 +237,7 @@ impl<'a> Scope<'a> {
             Form::Relational(shape) => (Some(shape.operands().len()), Sort::Relation),
             Form::Scan => (Some(2), Sort::Relation),
             Form::Inputs => (Some(1), Sort::Relation),
+            Form::Above => (Some(0), Sort::List),
             Form::Scalar(_) => (None, Sort::Scalar),
             Form::Holds => (Some(1), Sort::Scalar),
             Form::Both => (Some(2), wanted),
@@ -292,6 +305,9 @@ impl<'a> Scope<'a> {
             return Err(item.error(format!("`{name}` does not take {} operands", items.len())));
         }
         self.check_place(item, form, place)?;
+        if let Form::Helper(Helper { run: Run::AsRule(name), .. }) = form {
+            self.offer = Rules::builtin().0.named(name).and_then(|rule| rule.offer);
+        }
         if matches!(form, Form::Each | Form::Keep | Form::All | Form::Some) {
             let is_needed = place == Place::Test && matches!(form, Form::All | Form::Some);
             let (list, outer) = (self.expr(&items[1], Sort::List)?, self.variables.len());
@@ -373,7 +389,7 @@ fn takes(kind: Kind, items: &[Sexp]) -> bool {
             // A call of one operand is that operand.
             Kind::Call(Op::Coalesce | Op::Add | Op::Multiply) => count >= 1,
             Kind::Aggregate(..) => count == 1,
-            Kind::Call(op) => guard::takes(op, count),
+            Kind::Call(op) => arity_suits(op, count),
             _ => count == 2,
         }
 }

@@ -2,9 +2,8 @@
 
 use std::rc::Rc;
 
-use super::super::graph::Graph;
-use super::super::language::{Body, Operator};
-use super::super::term::{Kind, Term};
+use crate::egraph::ir::{Body, Operator, Term, Terms};
+use crate::plan::{DataType, Value};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Val {
@@ -118,19 +117,22 @@ impl<T: Into<Val>> FromIterator<T> for Val {
     }
 }
 
-impl Graph {
-    /// Replaces names by what they stand for. A call over many rows is never taken for a name.
-    pub fn resolve(&mut self, term: Term, names: &[(Term, Term)]) -> Term {
-        if names.is_empty() {
-            return term;
-        }
-        self.terms.replace(term, &mut |terms, term| {
-            let spans_rows =
-                matches!(terms.kind(term), Kind::Aggregate(..) | Kind::Filtered | Kind::Window(_));
-            names
-                .iter()
-                .find(|name| name.0 == term && !spans_rows && terms.value(term).is_none())
-                .map(|name| name.1)
-        })
-    }
+pub(crate) fn constant(terms: &Terms, value: &Value) -> Term {
+    let ty = match value {
+        Value::String(_) => DataType::TEXT,
+        Value::Exact(number) => match number.digits() {
+            Some((whole, 0)) if i32::try_from(whole).is_ok() => DataType::Integer,
+            Some((whole, 0)) if i64::try_from(whole).is_ok() => DataType::BigInt,
+            Some((_, scale)) => DataType::Decimal(38, scale as u8),
+            None => DataType::Numeric,
+        },
+        Value::Null => DataType::Null,
+        Value::Boolean(_) => DataType::Boolean,
+        Value::Float(_) => DataType::Double,
+        Value::Date(_) => DataType::Date,
+        Value::Time(_) => DataType::Time,
+        Value::Timestamp(_) => DataType::Timestamp,
+        Value::Interval(_) => DataType::Interval,
+    };
+    terms.literal(value.clone(), ty)
 }

@@ -2,7 +2,7 @@
 
 use super::trial::{Refutation, Setting};
 use super::{Subject, text_of, vary};
-use crate::egraph::profile::RuleId;
+use crate::egraph::job::RuleId;
 use crate::eval::Effort;
 use crate::lab::all_of;
 use crate::plan::Rel;

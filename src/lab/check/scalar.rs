@@ -2,8 +2,8 @@
 
 use super::generate::{ANY, Generator};
 use super::sample::{self, AGGREGATES, COMPARISONS, any_type, is_like, pick};
+use crate::egraph::ir::Kind;
 use crate::egraph::rules::ast::{Expr, Form};
-use crate::egraph::term::Kind;
 use crate::eval::suggested;
 use crate::plan::DataType::{
     self, BigInt, Boolean, Date, Decimal, Double, Integer, Interval, Timestamp,

@@ -1,11 +1,10 @@
 //! Fires one rule on one plan, and runs on data what the e-graph then holds to be equal.
 
-use crate::egraph::graph::MemberId;
-use crate::egraph::language::{Head, Operator};
-use crate::egraph::profile::RuleId;
-use crate::egraph::step::Step;
-use crate::egraph::term::Term;
-use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
+use crate::egraph::Search;
+use crate::egraph::graph::{Graph, MemberId};
+use crate::egraph::ir::{Head, Operator, Semantics, Term};
+use crate::egraph::job::{RuleId, Step, Strategy};
+use crate::egraph::search::{Root, Space, extract};
 use crate::eval::{self, Claim, Effort, Finding};
 use crate::plan::{Catalog, Rel};
 use crate::verify::assumptions::{Survey, has_fallible_join_condition};
@@ -29,7 +28,8 @@ pub(super) enum Company {
 #[derive(Clone)]
 pub(super) struct Setting {
     pub search: Search,
-    pub typing: Typing,
+    strategy: &'static Strategy,
+    semantics: Semantics,
 }
 
 /// Two plans that the e-graph holds equal, and a database on which they are not.
@@ -60,20 +60,14 @@ impl Setting {
             }
         }
         let rule = search.rules.rule(id);
-        let is_for = |goal| {
-            rule.is_none_or(|it| {
-                it.only_for.is_none_or(|only| only == goal)
-                    && (goal == Goal::Prove || !it.assumes_errors)
-            })
-        };
-        let typings = [(Goal::Optimize, false), (Goal::Prove, true), (Goal::Prove, false)];
-        let typings = typings.into_iter().filter(|(goal, _)| is_for(*goal));
-        typings
-            .map(|(goal, by_value)| Self {
-                search: search.clone(),
-                typing: Typing { goal, by_value },
-            })
-            .collect()
+        let proving = |sees_types| (Strategy::PROVE, Semantics::proof(sees_types));
+        let all =
+            [(Strategy::OPTIMIZE, Semantics::EXACT), proving(false), proving(true)].into_iter();
+        all.filter(|(strategy, semantics)| {
+            rule.is_none_or(|it| it.is_for(strategy.goal, *semantics))
+        })
+        .map(|(strategy, semantics)| Self { search: search.clone(), strategy, semantics })
+        .collect()
     }
 
     pub fn without(&self, id: RuleId) -> Self {
@@ -83,26 +77,27 @@ impl Setting {
     }
 
     pub fn run<'p>(&self, plan: &'p Rel) -> Option<Trial<'p>> {
-        if self.typing.by_value && Survey::of(plan).sees_types {
+        if self.semantics.by_value && Survey::of(plan).sees_types {
             return None;
         }
-        let mut graph = Graph::with_typing(self.typing, &self.search);
-        let root = graph.encode(plan, true).ok()?;
-        graph.saturate(&[root.class]);
-        let variants = variants(&mut graph);
-        Some(Trial { plan, graph, root, variants })
+        let mut space =
+            Space::new(self.strategy, self.semantics, &self.search, self.search.meter());
+        let root = space.encode(plan, true).ok()?;
+        space.saturate(&[root.class]);
+        Some(Trial { plan, variants: variants(&space.graph), graph: space.graph, root })
     }
 }
 
 /// An operator is built from the smallest of equal row expressions, so the others stand in no member.
-fn variants(graph: &mut Graph) -> Vec<(MemberId, Operator)> {
+fn variants(graph: &Graph) -> Vec<(MemberId, Operator)> {
     let mut variants = Vec::new();
     for new in graph.equal_rows.clone() {
         let uses = (0..graph.members.len() as u32).map(MemberId).find_map(|member| {
             let mut old: Option<Term> = None;
             for term in graph.member(member).operator.terms() {
                 graph.terms.walk(term, &mut |part| {
-                    let is_equal = part != new && graph.best_term(part) == graph.best_term(new);
+                    let is_equal =
+                        part != new && graph.terms.best_term(part) == graph.terms.best_term(new);
                     old = old.or(is_equal.then_some(part));
                     old.is_none()
                 });
@@ -112,7 +107,7 @@ fn variants(graph: &mut Graph) -> Vec<(MemberId, Operator)> {
         let Some((member, old)) = uses else { continue };
         let mut operator = Operator::clone(&graph.member(member).operator);
         for term in operator.terms_mut() {
-            *term = graph.terms.replace(*term, &mut |_, part| (part == old).then_some(new));
+            *term = graph.terms.replace(*term, &mut |part| (part == old).then_some(new));
         }
         variants.push((member, operator));
     }
@@ -121,7 +116,7 @@ fn variants(graph: &mut Graph) -> Vec<(MemberId, Operator)> {
 
 impl Trial<'_> {
     pub fn fired(&self, id: RuleId) -> bool {
-        self.graph.profile.counts[id.0].fired()
+        self.graph.job.count(id).fired()
     }
 
     /// Pairs of plans that should be equal, each with whether order counts: the user's plan and what
@@ -135,8 +130,8 @@ impl Trial<'_> {
         };
         let members = (0..graph.members.len() as u32).map(MemberId);
         let mut later: Vec<_> = members.filter(|member| oldest(*member) != *member).collect();
-        let name = egg::Symbol::from(graph.rules.name(id));
-        later.sort_by_key(|member| graph.member(*member).rule != Some(name));
+
+        later.sort_by_key(|member| graph.member(*member).rule != Some(id));
         let encoded = plan_of(graph.class(self.root.class).members[0]);
         let united = later.into_iter().filter_map(move |member| {
             // Every class but that of a sorted root is a bag, even if it is a limit.
@@ -158,7 +153,8 @@ impl Trial<'_> {
         catalog: &dyn Catalog,
         effort: Effort,
     ) -> Result<Option<Refutation>, ()> {
-        let no_new_errors = !self.graph.proving() && !has_fallible_join_condition(self.plan);
+        let no_new_errors =
+            !self.graph.terms.semantics.total && !has_fallible_join_condition(self.plan);
         let mut outcome = Err(());
         for (before, after, ordered) in self.claims(id) {
             let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };

@@ -1,41 +1,41 @@
 //! Helpers about sort keys and window calls.
 
-use super::super::value::Val;
+use crate::egraph::canon::essential_keys;
 use crate::egraph::graph::Graph;
-use crate::egraph::term::{Kind, Term, WindowSpec};
+use crate::egraph::ir::{Kind, Term, Terms, WindowSpec};
+use crate::egraph::rules::value::Val;
 use crate::plan::{AggFunc, DataType, Frame, WindowFunc};
 
 super::helpers! {
-    "window-partitions" (List) -> List "The plain columns that every window call among them partitions by."
-        window_partitions;
-    "window-calls" (List) -> List "The window calls among columns."
-        |graph, args| Some(args[0].items().iter().filter(|item| item.term().is_some_and(|term| matches!(graph.terms.kind(term), Kind::Window(_)))).cloned().collect());
-    "ranked-by" (Scalar) -> List "For a rank or row number on one key that is its window's only order: the key, whether it descends, and the partition's keys."
-        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank, WindowFunc::RowNumber]).and_then(|(partition, order)| ranked_by(graph, partition, &order));
-    "is-rank" (Scalar) -> Scalar "Whether a window call is `rank` or `dense_rank`."
-        |graph, args| Some(window_order(graph, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank]).is_some().into());
-    "nulls-last" (Scalar) -> List "For a sort key that puts NULLs last: its value, and whether it descends."
-        |graph, args| args[0].term().and_then(|key| match graph.terms.kind(key) { Kind::SortKey(descending, false) => Some([graph.terms.args(key)[0], Term::boolean(descending)].into_iter().collect()), _ => None });
-    "numbered-by" (Scalar) -> List "The sort keys of a `row_number` without partitions."
-        |graph, args| window_order(graph, args[0].term()?, &[WindowFunc::RowNumber]).filter(|parts| parts.0.is_empty()).map(|parts| parts.1.into_iter().collect());
-    "same-order" (List List Relation) -> Scalar "Whether two lists of sort keys order a relation's rows alike."
-        same_order;
-    "leading" (Scalar Scalar) -> Scalar "Whether the rows that meet a condition come first under a sort key."
-        leading;
-    "whole-partition" (Scalar) -> List "For a window call that aggregates its whole partition: that aggregate call, then the partition's keys."
-        whole_partition;
-    "is-dense" (Scalar) -> Scalar "Whether a window call is `dense_rank`."
-        |graph, args| Some(window_order(graph, args[0].term()?, &[WindowFunc::DenseRank]).is_some().into());
-    "running" (Scalar) -> List "For a window call that aggregates the rows up to its peers under one key: that aggregate call, the key, whether it descends, and the partition's keys."
-        running;
-    "row-number" (List List) -> Scalar "The `row_number` with this partition and these sort keys."
-        row_number;
-    "sorted-by" (List) -> List "The values of sort keys."
-        |graph, args| args[0].terms()?.into_iter().map(|key| Some(sort_key(graph, key)?.0)).collect::<Option<Vec<_>>>().map(|values| values.into_iter().collect());
+    "window-partitions" (List) -> List: "The plain columns that every window call among them partitions by."
+        OnTerms(window_partitions);
+    "window-calls" (List) -> List: "The window calls among columns."
+        OnTerms(|terms, args| Some(args[0].items().iter().filter(|item| item.term().is_some_and(|term| matches!(terms.kind(term), Kind::Window(_)))).cloned().collect()));
+    "ranked-by" (Scalar) -> List: "For a rank or row number on one key that is its window's only order: the key, whether it descends, and the partition's keys."
+        OnTerms(|terms, args| window_order(terms, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank, WindowFunc::RowNumber]).and_then(|(partition, order)| ranked_by(terms, partition, &order)));
+    "is-rank" (Scalar) -> Scalar: "Whether a window call is `rank` or `dense_rank`."
+        OnTerms(|terms, args| Some(window_order(terms, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank]).is_some().into()));
+    "nulls-last" (Scalar) -> List: "For a sort key that puts NULLs last: its value, and whether it descends."
+        OnTerms(|terms, args| args[0].term().and_then(|key| match terms.kind(key) { Kind::SortKey(descending, false) => Some([terms.args(key)[0], Term::boolean(descending)].into_iter().collect()), _ => None }));
+    "numbered-by" (Scalar) -> List: "The sort keys of a `row_number` without partitions."
+        OnTerms(|terms, args| window_order(terms, args[0].term()?, &[WindowFunc::RowNumber]).filter(|parts| parts.0.is_empty()).map(|parts| parts.1.into_iter().collect()));
+    "same-order" (List List Relation) -> Scalar grows: "Whether two lists of sort keys order a relation's rows alike."
+        OnGraph(|canon, args| same_order(canon, args));
+    "leading" (Scalar Scalar) -> Scalar: "Whether the rows that meet a condition come first under a sort key."
+        OnTerms(leading);
+    "whole-partition" (Scalar) -> List: "For a window call that aggregates its whole partition: that aggregate call, then the partition's keys."
+        OnTerms(whole_partition);
+    "is-dense" (Scalar) -> Scalar: "Whether a window call is `dense_rank`."
+        OnTerms(|terms, args| Some(window_order(terms, args[0].term()?, &[WindowFunc::DenseRank]).is_some().into()));
+    "running" (Scalar) -> List: "For a window call that aggregates the rows up to its peers under one key: that aggregate call, the key, whether it descends, and the partition's keys."
+        OnTerms(running);
+    "row-number" (List List) -> Scalar: "The `row_number` with this partition and these sort keys."
+        OnTerms(row_number);
+    "sorted-by" (List) -> List: "The values of sort keys."
+        OnTerms(|terms, args| args[0].terms()?.into_iter().map(|key| Some(sort_key(terms, key)?.0)).collect::<Option<Vec<_>>>().map(|values| values.into_iter().collect()));
 }
 
-fn window_partitions(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let terms = &graph.terms;
+fn window_partitions(terms: &Terms, args: &[Val]) -> Option<Val> {
     let partition = |call: Term| match terms.kind(call) {
         Kind::Window(spec) => Some(
             &terms.args(call)[terms.window(spec).arguments + 1..][..terms.window(spec).partition],
@@ -49,73 +49,71 @@ fn window_partitions(graph: &mut Graph, args: &[Val]) -> Option<Val> {
     Some(args[0].items().iter().filter(is_common).cloned().collect())
 }
 
-fn same_order(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+fn same_order(graph: &Graph, args: &[Val]) -> Option<Val> {
     let (orders, body) = ([args[0].terms()?, args[1].terms()?], &args[2].view()?.body);
-    let [a, b] = graph.afresh(|graph| {
-        graph.enter(body);
-        orders.map(|order| graph.essential_keys(body, &order))
+    let [a, b] = graph.afresh(|solver| {
+        solver.enter(graph, body);
+        orders.map(|order| essential_keys(graph, solver, body, &order))
     });
     Some((a == b).into())
 }
 
-fn leading(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let ((value, set), key) = (graph.terms.as_within(args[0].term()?)?, args[1].term()?);
-    let Kind::SortKey(descending, false) = graph.terms.kind(key) else { return None };
-    Some((graph.terms.args(key) == [value] && set.is_ray(descending)).into())
+fn leading(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let ((value, set), key) = (terms.as_within(args[0].term()?)?, args[1].term()?);
+    let Kind::SortKey(descending, false) = terms.kind(key) else { return None };
+    Some((terms.args(key) == [value] && set.is_ray(descending)).into())
 }
 
 /// The value of a sort key, whether it descends, and whether NULLs come first.
-fn sort_key(graph: &Graph, key: Term) -> Option<(Term, bool, bool)> {
-    let Kind::SortKey(descending, nulls_first) = graph.terms.kind(key) else { return None };
-    Some((graph.terms.args(key)[0], descending, nulls_first))
+fn sort_key(terms: &Terms, key: Term) -> Option<(Term, bool, bool)> {
+    let Kind::SortKey(descending, nulls_first) = terms.kind(key) else { return None };
+    Some((terms.args(key)[0], descending, nulls_first))
 }
 
 /// A window call with the default frame as an aggregate call, with its partition and the sort keys
 /// that cut its frame short.
-fn as_aggregate(graph: &mut Graph, window: Term) -> Option<(Term, Vec<Term>, Vec<Term>)> {
-    let (Kind::Window(spec), operands) = (graph.terms.kind(window), graph.terms.operands(window))
-    else {
+fn as_aggregate(terms: &Terms, window: Term) -> Option<(Term, Vec<Term>, Vec<Term>)> {
+    let (Kind::Window(spec), operands) = (terms.kind(window), terms.operands(window)) else {
         return None;
     };
-    let spec = graph.terms.window(spec).clone();
+    let spec = terms.window(spec).clone();
     let (arguments, [filter, keys @ ..]) = operands.split_at(spec.arguments) else { return None };
     let (partition, order) = keys.split_at(spec.partition);
-    let is_plain = |&key: &Term| graph.terms.ty(key).has_equality();
+    let is_plain = |&key: &Term| terms.ty(key).has_equality();
     if spec.frame != Frame::DEFAULT || !partition.iter().all(is_plain) {
         return None;
     }
-    let ty = graph.terms.ty(window);
+    let ty = terms.ty(window);
     let (func, order) = match spec.func {
         WindowFunc::Aggregate(AggFunc::User(_)) => return None,
         WindowFunc::Aggregate(func) => (func, order),
         // The first value in its own order, NULLs last, is the least or greatest of the partition.
-        WindowFunc::FirstValue if graph.terms.typing.identity(ty) && *filter == Term::TRUE => {
-            let (value, descending, false) = sort_key(graph, *order.first()?)? else { return None };
+        WindowFunc::FirstValue if terms.semantics.identity(ty) && *filter == Term::TRUE => {
+            let (value, descending, false) = sort_key(terms, *order.first()?)? else { return None };
             (arguments == [value]).then_some(())?;
             (if descending { AggFunc::Max } else { AggFunc::Min }, &[][..])
         }
         _ => return None,
     };
-    let call =
-        graph.terms.make(Kind::Aggregate(func, spec.distinct), ty, arguments.iter().copied());
-    Some((graph.terms.make(Kind::Filtered, ty, [call, *filter]), partition.into(), order.into()))
+    let call = terms.make(Kind::Aggregate(func, spec.distinct), ty, arguments.iter().copied());
+    Some((terms.make(Kind::Filtered, ty, [call, *filter]), partition.into(), order.into()))
 }
 
-fn whole_partition(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let (call, partition, order) = as_aggregate(graph, args[0].term()?)?;
+fn whole_partition(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let (call, partition, order) = as_aggregate(terms, args[0].term()?)?;
     order.is_empty().then(|| [call].into_iter().chain(partition).collect())
 }
 
-fn running(graph: &mut Graph, args: &[Val]) -> Option<Val> {
-    let (call, partition, order) = as_aggregate(graph, args[0].term()?)?;
-    let keys = ranked_by(graph, partition, &order)?;
+fn running(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let (call, partition, order) = as_aggregate(terms, args[0].term()?)?;
+    let keys = ranked_by(terms, partition, &order)?;
     Some([call.into()].into_iter().chain(keys.items().iter().cloned()).collect())
 }
 
-fn row_number(graph: &mut Graph, args: &[Val]) -> Option<Val> {
+fn row_number(terms: &Terms, args: &[Val]) -> Option<Val> {
     let (partition, order) = (args[0].terms()?, args[1].terms()?);
-    order.iter().all(|&key| sort_key(graph, key).is_some()).then_some(())?;
-    let kind = graph.terms.window_kind(WindowSpec {
+    order.iter().all(|&key| sort_key(terms, key).is_some()).then_some(())?;
+    let kind = terms.window_kind(WindowSpec {
         func: WindowFunc::RowNumber,
         distinct: false,
         ignore_nulls: false,
@@ -124,30 +122,24 @@ fn row_number(graph: &mut Graph, args: &[Val]) -> Option<Val> {
         partition: partition.len(),
     });
     let operands = [Term::TRUE].into_iter().chain(partition).chain(order);
-    Some(graph.terms.make(kind, DataType::BigInt, operands).into())
+    Some(terms.make(kind, DataType::BigInt, operands).into())
 }
 
 /// The partition and the sort keys of a call of one of these window functions.
-fn window_order(graph: &Graph, call: Term, funcs: &[WindowFunc]) -> Option<(Vec<Term>, Vec<Term>)> {
-    let Kind::Window(spec) = graph.terms.kind(call) else { return None };
-    let spec = Some(graph.terms.window(spec)).filter(|spec| funcs.contains(&spec.func))?;
-    let (partition, order) = graph.terms.args(call)[spec.arguments + 1..].split_at(spec.partition);
+fn window_order(terms: &Terms, call: Term, funcs: &[WindowFunc]) -> Option<(Vec<Term>, Vec<Term>)> {
+    let Kind::Window(spec) = terms.kind(call) else { return None };
+    let spec = Some(terms.window(spec)).filter(|spec| funcs.contains(&spec.func))?;
+    let (partition, order) = terms.args(call)[spec.arguments + 1..].split_at(spec.partition);
     Some((partition.to_vec(), order.to_vec()))
 }
 
-fn ranked_by(graph: &Graph, partition: Vec<Term>, order: &[Term]) -> Option<Val> {
+fn ranked_by(terms: &Terms, partition: Vec<Term>, order: &[Term]) -> Option<Val> {
     let &[key] = order else { return None };
-    let (Kind::SortKey(descending, _), value) = (graph.terms.kind(key), graph.terms.args(key)[0])
-    else {
+    let (Kind::SortKey(descending, _), value) = (terms.kind(key), terms.args(key)[0]) else {
         return None;
     };
-    let is_plain = |&term: &Term| graph.terms.typing.identity(graph.terms.ty(term));
-    (graph.terms.ty(value).is_ordered() && partition.iter().chain([&value]).all(is_plain)).then(
-        || {
-            [value, Term::boolean(descending)]
-                .into_iter()
-                .chain(partition.iter().copied())
-                .collect()
-        },
-    )
+    let is_plain = |&term: &Term| terms.semantics.identity(terms.ty(term));
+    (terms.ty(value).is_ordered() && partition.iter().chain([&value]).all(is_plain)).then(|| {
+        [value, Term::boolean(descending)].into_iter().chain(partition.iter().copied()).collect()
+    })
 }

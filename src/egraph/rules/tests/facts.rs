@@ -2,9 +2,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::super::matcher::Firing;
-use super::super::{ast::Form, value::Val};
+use super::super::{
+    ast::Form,
+    value::{Val, constant},
+};
 use super::*;
-use crate::egraph::language::Class;
+use crate::egraph::canon::Canon;
+use crate::egraph::ir::Class;
 use crate::plan::Value;
 
 const READS_ONLY: &str = "
@@ -12,44 +16,54 @@ const READS_ONLY: &str = "
     (fact (reads-only (inputs ?all) ?tables) (if (all ?r ?all (reads-only ?r ?tables))))";
 
 /// Asks for a fact of a class; a list of table names is its other operand, if there are any.
-fn ask(graph: &mut Graph, fact: &str, class: Class, tables: &[&str]) -> bool {
-    let rules = graph.rules.clone();
+fn ask(space: &mut Space, fact: &str, class: Class, tables: &[&str]) -> bool {
+    let rules = space.search.rules.clone();
     let Some(Form::Fact(fact)) = rules.0.form(fact, &[]) else { panic!("no fact {fact}") };
-    let mut values = vec![Val::from(graph.read(class, Vec::new()).body)];
-    let names = tables.iter().map(|&name| graph.constant(&Value::String(name.into())));
+    let mut values = vec![Val::from(space.graph.read(class, Vec::new()).body)];
+    let names =
+        tables.iter().map(|&name| constant(&space.graph.terms, &Value::String(name.into())));
     values.extend((!tables.is_empty()).then(|| names.collect::<Val>()));
-    Firing::new(graph, &rules.0, 0).ask(fact, &values).unwrap()
+    Canon::with(&mut space.graph, |canon| {
+        let solver = &mut canon.solver();
+        Firing { canon: Some(canon), ..Firing::new(solver, &rules.0, 0) }
+            .ask(fact, &values)
+            .unwrap()
+    })
 }
 
-fn encode(graph: &mut Graph, query: &str) -> Class {
-    graph.encode(&bind(query), true).unwrap().class
+fn optimizing(search: &Search) -> Space {
+    Space::optimizing(search, search.meter())
+}
+
+fn encode(space: &mut Space, query: &str) -> Class {
+    space.encode(&bind(query), true).unwrap().class
 }
 
 #[test]
 fn a_recursive_fact_sees_every_input_and_subquery() {
-    let graph = &mut Graph::new(Goal::Optimize, &only(READS_ONLY));
+    let space = &mut optimizing(&only(READS_ONLY));
     let class = encode(
-        graph,
+        space,
         "SELECT a, (SELECT p FROM v WHERE q = a) FROM (SELECT a FROM t UNION SELECT x FROM u) AS s",
     );
-    assert!(!ask(graph, "reads-only", class, &["t", "u"]));
-    assert!(!ask(graph, "reads-only", class, &["t", "v"]));
-    assert!(ask(graph, "reads-only", class, &["v", "u", "t"]));
-    let opaque = encode(graph, "SELECT random() FROM u");
-    assert!(!ask(graph, "reads-only", opaque, &["t"]));
+    assert!(!ask(space, "reads-only", class, &["t", "u"]));
+    assert!(!ask(space, "reads-only", class, &["t", "v"]));
+    assert!(ask(space, "reads-only", class, &["v", "u", "t"]));
+    let opaque = encode(space, "SELECT random() FROM u");
+    assert!(!ask(space, "reads-only", opaque, &["t"]));
 }
 
 #[test]
 fn a_merge_below_makes_a_fact_derivable_above_and_cycles_derive_nothing() {
-    let graph = &mut Graph::new(Goal::Optimize, &only(READS_ONLY));
+    let space = &mut optimizing(&only(READS_ONLY));
     let query = "SELECT count(*) FROM (SELECT * FROM u LIMIT 9) AS s WHERE x + y + z > id";
-    let (top, limited) = (encode(graph, query), encode(graph, "SELECT * FROM u LIMIT 9"));
-    let (u, other) = (encode(graph, "SELECT * FROM u"), encode(graph, "SELECT id, a, b, c FROM t"));
-    graph.egraph.union(limited.0, u.0);
-    assert!(!ask(graph, "reads-only", top, &["t"]));
-    graph.egraph.union(u.0, other.0);
-    assert!(ask(graph, "reads-only", top, &["t"]));
-    assert!(!ask(graph, "reads-only", top, &["v"]));
+    let (top, limited) = (encode(space, query), encode(space, "SELECT * FROM u LIMIT 9"));
+    let (u, other) = (encode(space, "SELECT * FROM u"), encode(space, "SELECT id, a, b, c FROM t"));
+    space.graph.0.union(limited.into(), u.into());
+    assert!(!ask(space, "reads-only", top, &["t"]));
+    space.graph.0.union(u.into(), other.into());
+    assert!(ask(space, "reads-only", top, &["t"]));
+    assert!(!ask(space, "reads-only", top, &["v"]));
 }
 
 #[test]
@@ -59,10 +73,10 @@ fn a_failure_that_counted_on_an_unfinished_goal_is_forgotten() {
         "(fact (a ?r) (if (b ?r))) (fact (a (scan _ _))) (fact (b ?r) (if (a ?r)))
          (fact (both ?r) (if (a ?r)) (if (b ?r)))",
     );
-    let graph = &mut Graph::new(Goal::Optimize, &search);
-    let (table, other) = (encode(graph, "SELECT * FROM u"), encode(graph, "SELECT x FROM u"));
-    assert!(ask(graph, "both", table, &[]));
-    assert!(!ask(graph, "both", other, &[]));
+    let space = &mut optimizing(&search);
+    let (table, other) = (encode(space, "SELECT * FROM u"), encode(space, "SELECT x FROM u"));
+    assert!(ask(space, "both", table, &[]));
+    assert!(!ask(space, "both", other, &[]));
 }
 
 #[test]
@@ -75,12 +89,12 @@ fn answers_are_kept_and_nothing_is_derived_unasked() {
     };
     rules.add_fact("ours", 0, test).unwrap();
     let search = with_text(rules, "(fact (ours (inputs ?all)) (if (all ?r ?all (ours ?r))))");
-    let (mut graph, _) = saturate(&search, Goal::Optimize, "SELECT a FROM t, u");
+    let (mut space, _) = saturate(&search, Goal::Optimize, "SELECT a FROM t, u");
     assert_eq!(calls.load(Ordering::Relaxed), 0);
     for (query, holds) in [("SELECT a FROM t, u", false), ("SELECT sum(b) FROM t", true)].repeat(2)
     {
-        let class = encode(&mut graph, query);
-        assert_eq!(ask(&mut graph, "ours", class, &[]), holds);
+        let class = encode(&mut space, query);
+        assert_eq!(ask(&mut space, "ours", class, &[]), holds);
     }
     assert_eq!(calls.load(Ordering::Relaxed), 2);
 }
@@ -129,8 +143,8 @@ fn built_in_facts_prove_what_nothing_else_does() {
     }
     let rollup =
         "SELECT x FROM u WHERE EXISTS (SELECT count(*) FROM t WHERE b = y GROUP BY ROLLUP (a))";
-    let (graph, _) = saturate(&Search::default(), Goal::Optimize, rollup);
-    assert!(firings(&graph, "exists-with-certain-row") > 0);
+    let (space, _) = saturate(&Search::default(), Goal::Optimize, rollup);
+    assert!(firings(&space, "exists-with-certain-row") > 0);
 }
 
 #[test]

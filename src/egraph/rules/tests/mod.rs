@@ -9,7 +9,10 @@ mod schedule;
 use std::sync::LazyLock;
 
 use super::{EXAMPLE_SCHEMA, Rules};
-use crate::egraph::{Goal, Graph, Search, Stop};
+
+use crate::egraph::job::Goal;
+use crate::egraph::search::Space;
+use crate::egraph::{Search, Stop};
 use crate::plan::Rel;
 use crate::sql::{self, Dialect, Schema};
 use crate::verify::{SameOptions, Verdict, same};
@@ -37,13 +40,16 @@ fn proves(search: &Search, left: &str, right: &str) -> bool {
     matches!(verdict, Verdict::Equivalent(_))
 }
 
-fn saturate(search: &Search, goal: Goal, query: &str) -> (Graph, Stop) {
-    let mut graph = Graph::new(goal, search);
-    let root = graph.encode(&bind(query), true).unwrap();
-    let stop = graph.saturate(&[root.class]);
-    (graph, stop)
+fn saturate(search: &Search, goal: Goal, query: &str) -> (Space, Stop) {
+    let mut space = match goal {
+        Goal::Optimize => Space::optimizing(search, search.meter()),
+        Goal::Prove => Space::proving(search, true),
+    };
+    let root = space.encode(&bind(query), true).unwrap();
+    let stop = space.saturate(&[root.class]);
+    (space, stop)
 }
 
-fn firings(graph: &Graph, rule: &str) -> u64 {
-    graph.profile.counts[graph.rules.0.position(rule).unwrap().0].matches
+fn firings(space: &Space, rule: &str) -> u64 {
+    space.graph.job.count(space.search.rules.0.position(rule).unwrap()).matches
 }

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::super::ast::{SHAPES, Sort};
-use super::super::{helpers, monotone};
+use super::super::helpers;
 use super::*;
-use crate::egraph::step::Step;
+use crate::egraph::job::Step;
 
 fn sort_name(sort: &Sort) -> &'static str {
     match sort {
@@ -21,8 +21,7 @@ fn helper_table() -> String {
     let rows = all.into_iter().map(|helper| {
         let call: Vec<&str> =
             [helper.name].into_iter().chain(helper.operands.iter().map(sort_name)).collect();
-        let mark =
-            if monotone::grows(super::super::ast::Form::Helper(helper)) { " ↑" } else { "" };
+        let mark = if helper.grows { " ↑" } else { "" };
         format!(
             "| `({})`{mark} | {} | {} |\n",
             call.join(" "),

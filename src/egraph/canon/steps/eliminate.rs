@@ -1,0 +1,349 @@
+//! Joins that keys and foreign keys make needless.
+
+use std::sync::Arc;
+
+use crate::egraph::canon::Canon;
+use crate::egraph::graph::Graph;
+use crate::egraph::ir::{
+    Body, Class, Grouping, Head, Input, Kind, Operator, Relation, Role, Term, Terms,
+};
+use crate::egraph::solver::Solver;
+use crate::plan::{Op, Table};
+
+pub(super) fn merge_self_joins(
+    graph: &Graph,
+    solver: &mut Solver,
+    operator: &mut Operator,
+) -> bool {
+    let count = operator.body.inputs.len();
+    for (index, kept) in
+        (1..count).rev().flat_map(|index| (0..index).map(move |kept| (index, kept)))
+    {
+        let (input, kept) = (&operator.body.inputs[index], &operator.body.inputs[kept]);
+        if !graph.read_alike(input, kept) {
+            continue;
+        }
+        let (input, kept) = (input.clone(), kept.clone());
+        if let Some((columns, flag)) = same_row(graph, solver, operator, &input, &kept) {
+            operator.body.inputs.remove(index);
+            operator.replace_input_terms(&graph.terms, input.label, &columns, Some(flag));
+            return true;
+        }
+    }
+    false
+}
+
+/// The columns and flag of `input` in terms of `kept`, if it can only read the row that `kept` does.
+fn same_row(
+    graph: &Graph,
+    solver: &mut Solver,
+    operator: &Operator,
+    input: &Input,
+    kept: &Input,
+) -> Option<(Vec<Term>, Term)> {
+    let terms = &graph.terms;
+    let (own, columns) = (graph.columns(input), graph.columns(kept));
+    let on: Vec<Term> =
+        input.on.iter().map(|&term| terms.substitute(term, input.label, &columns, None)).collect();
+    if kept.role != Role::Inner {
+        let same = on.len() == kept.on.len() && on.iter().all(|term| kept.on.contains(term));
+        let mergeable =
+            input.role == Role::Mark || (kept.role == Role::Left && graph.matches_once(input));
+        return (same && mergeable && !operator.depends_on(terms, input, kept))
+            .then(|| (columns, terms.flag(kept.label)));
+    }
+    let equalities = match input.role {
+        Role::Inner => agreeing_columns(solver, &own, &columns, &operator.body.filter),
+        _ => graph.afresh(|solver| {
+            let possible = solver.enter_base(graph, &operator.body) && solver.assume_all(&input.on);
+            possible.then(|| agreeing_columns(solver, &own, &columns, &input.on))
+        })?,
+    };
+    if !graph.matches_once(&Input { on: equalities, ..input.clone() })
+        || operator.depends_on(terms, kept, input)
+    {
+        return None;
+    }
+    if input.role == Role::Inner {
+        return Some((columns, Term::TRUE));
+    }
+    if on.iter().any(|&term| terms.is_pinned(term)) {
+        return None;
+    }
+    let all = terms.test(Op::And, on);
+    let flag = terms.test(Op::IsTrue, [all]);
+    Some((columns.iter().map(|&column| terms.guarded(flag, column)).collect(), flag))
+}
+
+/// An equality for each position at which two rows are known to agree, or `conjuncts` say so.
+fn agreeing_columns(
+    solver: &mut Solver,
+    first: &[Term],
+    second: &[Term],
+    conjuncts: &[Term],
+) -> Vec<Term> {
+    let mut equalities = Vec::new();
+    for (&a, &b) in first.iter().zip(second) {
+        if solver.are_equal(a, b) {
+            equalities.push(solver.terms.test(Op::Eq, [a, b]));
+        } else {
+            let is_pair = |&&term: &&Term| {
+                matches!(solver.terms.kind(term), Kind::Call(Op::Eq | Op::IsNotDistinctFrom))
+                    && [[a, b], [b, a]].iter().any(|pair| solver.terms.args(term) == pair)
+            };
+            equalities.extend(conjuncts.iter().find(is_pair));
+        }
+    }
+    equalities
+}
+
+/// The table and its columns, if these columns of a class hold the values of one row of it or NULLs.
+fn source_columns<'g>(
+    graph: &'g Graph,
+    class: Class,
+    columns: &[usize],
+    depth: u32,
+) -> Option<(&'g Arc<Table>, Vec<usize>)> {
+    if let Some(table) = graph.table_of(class) {
+        return Some((table, columns.to_vec()));
+    }
+    let operator = &graph.member(graph.live(class).next()?).operator;
+    if depth == 0
+        || !operator.is_block()
+        || matches!(operator.head, Head::Aggregate { grouping: Grouping::Sets(_), .. })
+    {
+        return None;
+    }
+    let list: Vec<Term> = columns.iter().map(|&index| operator.outputs[index]).collect();
+    let (input, positions) = positions_in(&graph.terms, operator, &list)?;
+    source_columns(graph, input.class, &positions, depth - 1)
+}
+
+/// The input that all the terms are columns of, and their positions.
+fn positions_in<'a>(
+    terms: &Terms,
+    operator: &'a Operator,
+    list: &[Term],
+) -> Option<(&'a Input, Vec<usize>)> {
+    let input = operator.body.input(terms.label(*list.first()?)?)?;
+    let position = |&term: &Term| match terms.kind(term) {
+        Kind::Column(label, index) if label == input.label => Some(index as usize),
+        _ => None,
+    };
+    Some((input, list.iter().map(position).collect::<Option<_>>()?))
+}
+
+/// Whether `values` are a foreign key to `columns` of `parent`.
+fn references(
+    graph: &Graph,
+    operator: &Operator,
+    values: &[Term],
+    parent: &Table,
+    columns: &[usize],
+) -> bool {
+    let Some((input, positions)) = positions_in(&graph.terms, operator, values) else {
+        return false;
+    };
+    let Some((table, positions)) = source_columns(graph, input.class, &positions, 4) else {
+        return false;
+    };
+    (table.name == parent.name && positions == columns)
+        || table.foreign_keys.iter().any(|key| {
+            let declared = |pair: (&usize, &usize)| {
+                key.columns.iter().zip(&key.referenced).any(|other| other == pair)
+            };
+            key.table == parent.name
+                && key.columns.len() == columns.len()
+                && positions.iter().zip(columns).all(declared)
+        })
+}
+
+pub(super) fn drop_parent_tables(
+    canon: &mut Canon,
+    solver: &mut Solver,
+    operator: &mut Operator,
+) -> bool {
+    for index in (0..operator.body.inputs.len())
+        .filter(|_| operator.body.inputs.len() > 1)
+        .collect::<Vec<_>>()
+    {
+        let Some(table) = canon
+            .table_of(operator.body.inputs[index].class)
+            .filter(|table| !table.unique.is_empty())
+            .cloned()
+        else {
+            continue;
+        };
+        let changed = match operator.body.inputs[index].role {
+            Role::Inner => {
+                drop_inner_parent(canon, solver, operator, index, &table)
+                    || drop_referenced_parent(canon, operator, index, &table)
+            }
+            _ => drop_outer_parent(canon, operator, index, &table),
+        };
+        if changed {
+            return true;
+        }
+    }
+    false
+}
+
+fn drop_inner_parent(
+    graph: &Graph,
+    solver: &mut Solver,
+    operator: &mut Operator,
+    index: usize,
+    table: &Table,
+) -> bool {
+    let terms = &graph.terms;
+    let parent = operator.body.inputs[index].clone();
+    let read = operator.columns_read(terms, &parent);
+    if !table
+        .unique
+        .iter()
+        .any(|key| key.len() == read.len() && key.iter().all(|column| read.contains(column)))
+    {
+        return false;
+    }
+    let mut columns = graph.columns(&parent);
+    let variables = operator.body.variables_of(terms, operator.body.filter.iter().copied());
+    for child in operator
+        .body
+        .inputs
+        .iter()
+        .filter(|child| child.role == Role::Inner && child.label != parent.label)
+    {
+        let equal = |&key: &usize| {
+            variables.iter().copied().find(|&term| {
+                terms.label(term) == Some(child.label) && solver.are_equal(term, columns[key])
+            })
+        };
+        let Some(values) = read.iter().map(equal).collect::<Option<Vec<Term>>>() else {
+            continue;
+        };
+        if references(graph, operator, &values, table, &read)
+            && !operator.depends_on(terms, child, &parent)
+        {
+            read.iter().zip(values).for_each(|(&key, value)| columns[key] = value);
+            operator.body.inputs.remove(index);
+            operator.replace_input_terms(terms, parent.label, &columns, None);
+            return true;
+        }
+    }
+    false
+}
+
+/// The keys of the parent rows that some child references are the children's distinct foreign keys.
+fn drop_referenced_parent(
+    canon: &mut Canon,
+    operator: &mut Operator,
+    index: usize,
+    table: &Table,
+) -> bool {
+    let terms = canon.terms;
+    let parent = operator.body.inputs[index].clone();
+    let marks = operator
+        .body
+        .inputs
+        .iter()
+        .enumerate()
+        .filter(|(_, input)| input.role == Role::Mark && canon.job.strategy.seeks_semi_joins);
+    let Some((position, child)) =
+        marks.map(|(position, input)| (position, input.clone())).find(|(_, child)| {
+            terms
+                .existing_flag(child.label)
+                .is_some_and(|flag| operator.body.filter.contains(&flag))
+                && child.on.iter().any(|&term| terms.mentions(term, parent.label))
+        })
+    else {
+        return false;
+    };
+    let (links, local): (Vec<Term>, Vec<Term>) =
+        child.on.iter().partition(|&&term| !terms.is_over(term, &[child.label]));
+    let Some((keys, values)) = key_equalities(terms, &links, &parent) else { return false };
+    let is_key = |key: &Vec<usize>| {
+        key.len() == keys.len() && key.iter().all(|column| keys.contains(column))
+    };
+    if !table.unique.iter().any(is_key)
+        || !operator.columns_read(terms, &parent).iter().all(|column| keys.contains(column))
+        || !values.iter().all(|&value| terms.label(value) == Some(child.label))
+        || !child.args.is_empty()
+        || !references(canon, operator, &values, table, &keys)
+    {
+        return false;
+    }
+    let filter = local
+        .into_iter()
+        .chain(values.iter().map(|&value| terms.test(Op::IsNotNull, [value])))
+        .collect();
+    let rows =
+        Body { inputs: vec![Input { role: Role::Inner, on: Vec::new(), ..child.clone() }], filter };
+    let distinct = canon.distinct(Relation { body: rows, columns: values });
+    let mut columns = canon.columns(&parent);
+    keys.iter().zip(distinct.columns).for_each(|(&key, value)| columns[key] = value);
+    operator.body.inputs.remove(position);
+    operator.body.inputs.retain(|input| input.label != parent.label);
+    operator.replace_input_terms(terms, child.label, &[], Some(Term::TRUE));
+    operator.replace_input_terms(terms, parent.label, &columns, None);
+    operator.body.absorb(distinct.body);
+    true
+}
+
+/// If each conjunct equates another column of `parent` with a column from elsewhere: the positions
+/// of the former, and the latter.
+fn key_equalities(
+    terms: &Terms,
+    conjuncts: &[Term],
+    parent: &Input,
+) -> Option<(Vec<usize>, Vec<Term>)> {
+    let pair = |&term: &Term| {
+        let (&[a, b], true) = (terms.args(term), terms.is(term, Op::Eq)) else {
+            return None;
+        };
+        [(a, b), (b, a)].into_iter().find_map(|(key, value)| match terms.kind(key) {
+            Kind::Column(label, position)
+                if label == parent.label
+                    && terms.label(value) != Some(label)
+                    && terms.can_equate(key, value) =>
+            {
+                Some((position as usize, value))
+            }
+            _ => None,
+        })
+    };
+    let (keys, values): (Vec<usize>, Vec<Term>) =
+        conjuncts.iter().map(pair).collect::<Option<_>>()?;
+    (0..keys.len()).all(|index| !keys[..index].contains(&keys[index])).then_some((keys, values))
+}
+
+/// An ON that is just a foreign key matches whenever the key is not NULL.
+fn drop_outer_parent(graph: &Graph, operator: &mut Operator, index: usize, table: &Table) -> bool {
+    let terms = &graph.terms;
+    let parent = operator.body.inputs[index].clone();
+    let Some((keys, values)) = key_equalities(terms, &parent.on, &parent) else { return false };
+    if !references(graph, operator, &values, table, &keys) || !graph.matches_once(&parent) {
+        return false;
+    }
+    let present: Vec<Term> =
+        values.iter().map(|&value| terms.test(Op::IsNotNull, [value])).collect();
+    let flag = terms.test(Op::And, present);
+    let mut outside = operator.clone();
+    outside.body.inputs.remove(index);
+    if outside.columns_read(terms, &parent).iter().all(|column| keys.contains(column)) {
+        let mut columns = graph.columns(&parent);
+        for (&key, &value) in keys.iter().zip(&values) {
+            columns[key] = if keys.len() == 1 { value } else { terms.guarded(flag, value) };
+        }
+        outside.replace_input_terms(terms, parent.label, &columns, Some(flag));
+        *operator = outside;
+        return true;
+    }
+    let certain = graph.afresh(|solver| {
+        solver.enter_base(graph, &operator.body)
+            && values.iter().all(|&value| !solver.can_be_null(value))
+    });
+    if certain {
+        operator.make_inner(terms, index);
+    }
+    certain
+}

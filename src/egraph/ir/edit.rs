@@ -1,0 +1,289 @@
+//! Reading and editing a draft: its labels, its parameters and the roles of its inputs.
+
+use super::bits::Bits;
+use super::block::{Body, Head, Input, Label, Operator, Relation, Role};
+use super::term::{Kind, Term, Terms};
+use crate::plan::AggFunc;
+
+impl Operator {
+    /// A copy of an operator with fresh labels, and `args` in place of its parameters.
+    pub fn instantiate(&self, terms: &Terms, args: &[Term]) -> Operator {
+        let mut copy = self.clone();
+        let labels: Vec<Label> = copy.body.inputs.iter().map(|_| terms.fresh_label()).collect();
+        copy.body.inputs.iter_mut().zip(&labels).for_each(|(input, &label)| input.label = label);
+        copy.rewrite_variables(terms, |variable| {
+            let ty = terms.ty(variable);
+            match terms.kind(variable) {
+                Kind::Column(label, index) => {
+                    terms.leaf(Kind::Column(labels[label.index()], index), ty)
+                }
+                Kind::Flag(label) => terms.flag(labels[label.index()]),
+                Kind::Param(index) => args[index as usize],
+                _ => variable,
+            }
+        });
+        copy
+    }
+
+    /// Replaces every column, flag and parameter of an operator at once.
+    pub fn rewrite_variables(&mut self, terms: &Terms, mut f: impl FnMut(Term) -> Term) {
+        for term in self.terms_mut() {
+            *term = terms.map_variables(*term, &mut f);
+        }
+    }
+
+    /// The terms that an operator's head computes from one row of its body.
+    pub fn row_terms(&self, terms: &Terms) -> Vec<Term> {
+        let mut found = Vec::new();
+        for term in self.head_terms() {
+            terms.walk(term, &mut |term| {
+                let spans_rows = matches!(
+                    terms.kind(term),
+                    Kind::Aggregate(..) | Kind::Filtered | Kind::Window(_) | Kind::SortKey(..)
+                );
+                if !spans_rows && terms.value(term).is_none() && !found.contains(&term) {
+                    found.push(term);
+                }
+                spans_rows
+            });
+        }
+        found
+    }
+
+    /// Whether the head gives the same result however often a row of the body repeats.
+    pub fn ignores_duplicates(&self, terms: &Terms) -> bool {
+        let mut ignores = matches!(self.head, Head::Aggregate { .. });
+        for &output in &self.outputs {
+            terms.walk(output, &mut |term| {
+                if let Kind::Aggregate(func, distinct) = terms.kind(term) {
+                    ignores &= distinct
+                        || matches!(
+                            func,
+                            AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr
+                        );
+                }
+                ignores && terms.has(term, Bits::AGGREGATE_CALL)
+            });
+        }
+        ignores
+    }
+
+    pub fn number_inputs(&mut self, terms: &Terms) {
+        let labels: Vec<Label> = (0..self.body.inputs.len() as u32).map(Label).collect();
+        self.relabel(terms, &labels);
+    }
+
+    /// The parameters that an operator reads, as they first occur.
+    pub fn params_read(&self, terms: &Terms) -> Vec<Term> {
+        let mut params = Vec::new();
+        self.terms()
+            .filter(|&term| terms.has(term, Bits::PARAM))
+            .for_each(|term| terms.variables(term, &mut params));
+        params.retain(|&term| matches!(terms.kind(term), Kind::Param(_)));
+        params
+    }
+
+    /// Numbers the parameters as they stand in `params`. Says whether that changed any.
+    pub fn number_params(&mut self, terms: &Terms, params: &[Term]) -> bool {
+        let changed =
+            params.iter().zip(0..).any(|(&param, index)| terms.kind(param) != Kind::Param(index));
+        if changed {
+            self.rewrite_variables(terms, |variable| {
+                match params.iter().position(|&param| param == variable) {
+                    Some(index) => terms.leaf(Kind::Param(index as u32), terms.ty(variable)),
+                    None => variable,
+                }
+            });
+        }
+        changed
+    }
+
+    /// Makes an input inner: its ON joins the filter.
+    pub fn make_inner(&mut self, terms: &Terms, index: usize) {
+        let input = &mut self.body.inputs[index];
+        input.role = Role::Inner;
+        let label = input.label;
+        self.body.filter.append(&mut input.on);
+        self.replace_input_terms(terms, label, &[], Some(Term::TRUE));
+    }
+
+    /// Makes an input a mark. Outside its ON, `columns` take the place of its own.
+    pub fn make_mark(&mut self, terms: &Terms, index: usize, columns: &[Term]) {
+        let input = &mut self.body.inputs[index];
+        let (label, on) = (input.label, std::mem::take(&mut input.on));
+        self.replace_input_terms(terms, label, columns, None);
+        let input = &mut self.body.inputs[index];
+        (input.role, input.on) = (Role::Mark, on);
+    }
+
+    /// The positions of an input's columns that an operator reads, in ascending order.
+    pub fn columns_read(&self, terms: &Terms, input: &Input) -> Vec<usize> {
+        let mut read = Vec::new();
+        for term in self.terms() {
+            terms.walk(term, &mut |term| {
+                if let Kind::Column(label, index) = terms.kind(term)
+                    && label == input.label
+                {
+                    read.push(index as usize);
+                }
+                terms.may_mention(term, input.label)
+            });
+        }
+        read.sort_unstable();
+        read.dedup();
+        read
+    }
+
+    /// A copy with fresh labels and the same parameters.
+    pub fn detach(&self, terms: &Terms) -> Operator {
+        let mut copy = self.clone();
+        let labels: Vec<Label> = copy.body.inputs.iter().map(|_| terms.fresh_label()).collect();
+        copy.relabel(terms, &labels);
+        copy
+    }
+
+    /// Gives the inputs these labels, by position.
+    pub fn relabel(&mut self, terms: &Terms, labels: &[Label]) {
+        let inputs = self.body.inputs.iter_mut().zip(labels);
+        let renamed: rustc_hash::FxHashMap<Label, Label> = inputs
+            .map(|(input, &new)| (std::mem::replace(&mut input.label, new), new))
+            .filter(|(old, new)| old != new)
+            .collect();
+        if renamed.is_empty() {
+            return;
+        }
+        self.rewrite_variables(terms, |variable| {
+            match (
+                terms.kind(variable),
+                terms.label(variable).and_then(|label| renamed.get(&label)),
+            ) {
+                (Kind::Column(_, index), Some(&label)) => {
+                    terms.leaf(Kind::Column(label, index), terms.ty(variable))
+                }
+                (_, Some(&label)) => terms.flag(label),
+                _ => variable,
+            }
+        });
+    }
+
+    /// Turns what a draft reads from outside into parameters, and returns what they stand for.
+    pub fn lift_params(&mut self, terms: &Terms) -> Vec<Term> {
+        let own: rustc_hash::FxHashSet<Label> =
+            self.body.inputs.iter().map(|input| input.label).collect();
+        let is_own = |terms: &Terms, variable: Term| {
+            terms.label(variable).is_some_and(|label| own.contains(&label))
+        };
+        let mut free = indexmap::IndexSet::<Term, rustc_hash::FxBuildHasher>::default();
+        if !self.terms().all(|term| terms.all_variables(term, |variable| is_own(terms, variable))) {
+            self.rewrite_variables(terms, |variable| match is_own(terms, variable) {
+                true => variable,
+                false => {
+                    terms.leaf(Kind::Param(free.insert_full(variable).0 as u32), terms.ty(variable))
+                }
+            });
+        }
+        free.into_iter().collect()
+    }
+
+    /// Replaces an input's columns and flag throughout an operator.
+    pub fn replace_input_terms(
+        &mut self,
+        terms: &Terms,
+        label: Label,
+        columns: &[Term],
+        flag: Option<Term>,
+    ) {
+        for term in self.terms_mut() {
+            *term = terms.substitute(*term, label, columns, flag);
+        }
+    }
+
+    pub fn swap_input(&mut self, terms: &Terms, index: usize, new: Input, columns: &[Term]) {
+        let flag = terms.flag(new.label);
+        let old = &mut self.body.inputs[index];
+        let label = std::mem::replace(&mut old.label, new.label);
+        (old.class, old.args) = (new.class, new.args);
+        old.source = old.source.take().or(new.source);
+        self.replace_input_terms(terms, label, columns, Some(flag));
+    }
+
+    /// Whether `dependent` needs `input` to be attached first, directly or through others.
+    pub fn depends_on(&self, terms: &Terms, dependent: &Input, input: &Input) -> bool {
+        let mut needed = vec![dependent];
+        let mut next = 0;
+        while let Some(&current) = needed.get(next) {
+            let reads = |other: &&Input| {
+                current
+                    .on
+                    .iter()
+                    .chain(&current.args)
+                    .any(|&term| terms.mentions(term, other.label))
+            };
+            let new: Vec<&Input> = self
+                .body
+                .inputs
+                .iter()
+                .filter(|other| needed.iter().all(|old| old.label != other.label))
+                .filter(reads)
+                .collect();
+            needed.extend(new);
+            next += 1;
+        }
+        needed[1..].iter().any(|other| other.label == input.label)
+    }
+}
+
+impl Body {
+    /// The inner inputs that depend on no left or mark input.
+    pub fn base_labels(&self, terms: &Terms) -> Vec<Label> {
+        let mut base: Vec<Label> = Vec::new();
+        loop {
+            let ready = self.inputs.iter().filter(|input| {
+                input.role == Role::Inner
+                    && !base.contains(&input.label)
+                    && input.args.iter().all(|&arg| terms.is_over(arg, &base))
+            });
+            let ready: Vec<Label> = ready.map(|input| input.label).collect();
+            if ready.is_empty() {
+                return base;
+            }
+            base.extend(ready);
+        }
+    }
+
+    /// The columns and flags of a body's inputs that the terms read.
+    pub fn variables_of(&self, terms: &Terms, list: impl IntoIterator<Item = Term>) -> Vec<Term> {
+        let mut found = indexmap::IndexSet::<Term, rustc_hash::FxBuildHasher>::default();
+        for term in list {
+            terms.all_variables(term, |variable| {
+                if terms.label(variable).is_some_and(|label| self.input(label).is_some()) {
+                    found.insert(variable);
+                }
+                true
+            });
+        }
+        found.into_iter().collect()
+    }
+}
+
+impl Relation {
+    /// Whether a relation is just some columns of one input.
+    pub fn is_plain(&self, terms: &Terms) -> bool {
+        let [only] = &self.body.inputs[..] else { return false };
+        let is_own = |&term: &Term| matches!(terms.kind(term), Kind::Column(label, _) if label == only.label);
+        !self.body.discards() && self.columns.iter().all(is_own)
+    }
+}
+
+pub(crate) fn lower_params<'a>(
+    terms: &Terms,
+    list: impl Iterator<Item = &'a mut Term>,
+    free: &[Term],
+) {
+    for term in list.filter(|_| !free.is_empty()) {
+        *term = terms.map_variables(*term, &mut |variable| match terms.kind(variable) {
+            Kind::Param(index) => free[index as usize],
+            _ => variable,
+        });
+    }
+}

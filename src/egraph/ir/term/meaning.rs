@@ -1,0 +1,96 @@
+//! What terms mean, as far as that shows without knowing anything of the row at hand.
+
+use super::{Kind, Term, Terms};
+use crate::egraph::ir::bits::Bits;
+use crate::plan::{AggFunc, DataType, NullBehavior, Op, Value};
+
+impl Terms {
+    /// Whether `op` compares the operands under a total order. For `=` and `<>`, any will do.
+    pub fn is_ordered(&self, op: Op, args: &[Term]) -> bool {
+        let (true, &[a, b]) = (op.is_comparison(), args) else { return false };
+        match (self.ty(a), self.ty(b)) {
+            (a, b) if !a.is_opaque() && !b.is_opaque() => true,
+            (a, b) if matches!(op, Op::Eq | Op::NotEq) => a == b && a.has_equality(),
+            (a, b) => a == b && a.is_ordered(),
+        }
+    }
+
+    /// Whether an EXTRACT gives a value for an infinite date. Only a field that rises with the date
+    /// does, and only at a type that holds infinities.
+    pub fn extracts_infinities(&self, call: Term) -> bool {
+        let &[field, from] = self.args(call) else { return false };
+        let rises = |field: &str| {
+            matches!(field, "year" | "isoyear" | "decade" | "century" | "millennium" | "epoch")
+        };
+        matches!(self.ty(from), DataType::Time | DataType::Interval)
+            || (self.ty(call).is_extended()
+                && matches!(self.value(field), Some(Value::String(field)) if rises(field)))
+    }
+
+    /// The terms that sort keys compare; other terms stay.
+    pub fn sorted_terms(&self, keys: &[Term]) -> Vec<Term> {
+        let inner = |&key: &Term| match self.kind(key) {
+            Kind::SortKey(..) => self.args(key)[0],
+            _ => key,
+        };
+        keys.iter().map(inner).collect()
+    }
+
+    /// Collects variables that are not NULL if `condition` is true. Unless the condition is an
+    /// `IS NOT NULL`, it is NULL when one of them is.
+    pub fn strict_variables(&self, condition: Term, found: &mut Vec<Term>) {
+        let start =
+            if self.is(condition, Op::IsNotNull) { self.args(condition)[0] } else { condition };
+        self.walk(start, &mut |term| {
+            if self.is_variable(term) {
+                found.push(term);
+            }
+            is_strict(self.kind(term))
+        });
+    }
+
+    pub fn can_equate(&self, a: Term, b: Term) -> bool {
+        self.is_variable(a)
+            && self.is_variable(b)
+            && self.semantics.interchangeable(self.ty(a), self.ty(b))
+    }
+
+    /// Whether the term must stay behind the filters and CASEs that guard it.
+    pub fn is_pinned(&self, term: Term) -> bool {
+        !self.semantics.total && self.has(term, Bits::FALLIBLE)
+    }
+
+    /// Appends the aggregate calls in a term that `calls` lacks.
+    pub fn collect_calls(&self, term: Term, calls: &mut Vec<Term>) {
+        self.walk(term, &mut |term| {
+            let is_call = matches!(self.kind(term), Kind::Aggregate(..) | Kind::Filtered);
+            if is_call && !calls.contains(&term) {
+                calls.push(term);
+            }
+            !is_call && self.has(term, Bits::AGGREGATE_CALL)
+        });
+    }
+
+    /// The value of an aggregate call over no rows.
+    pub fn over_no_rows(&self, call: Term) -> Option<Term> {
+        let ty = self.ty(call);
+        match self.kind(call) {
+            Kind::Filtered => self.over_no_rows(self.args(call)[0]),
+            Kind::Aggregate(AggFunc::Count, _) => Some(self.literal(Value::integer(0), ty)),
+            Kind::Aggregate(AggFunc::User(function), _) if !function.strict => None,
+            Kind::Aggregate(AggFunc::Grouping, _) => None,
+            _ => Some(self.null(ty)),
+        }
+    }
+}
+
+/// Whether a NULL operand makes the result NULL.
+pub(crate) fn is_strict(kind: Kind) -> bool {
+    match kind {
+        Kind::Within => true,
+        Kind::Call(op) => {
+            matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny)
+        }
+        _ => false,
+    }
+}

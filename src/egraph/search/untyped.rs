@@ -1,0 +1,227 @@
+//! Values whose type only the engine knows.
+//!
+//! [`DataType::Unknown`] stands for many types. A call or a set operation that merges such a value
+//! converts its other operands to a type that no cast can name, and a pass-through function may see
+//! the types that the graph forgets. No rule may take these apart, so they enter the graph as functions
+//! known only by name, and get their own names back when a plan is extracted.
+
+use std::collections::BTreeSet;
+
+use crate::egraph::graph::Graph;
+use crate::egraph::ir::{Kind, Term, Terms, hash_of, mix};
+use crate::plan::{
+    AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, UserFunction, Value, Volatility,
+};
+use crate::tree::TreeNode;
+
+/// The identity function around an operand of a pass-through call.
+const KEEPS_TYPE: &str = "typed operand";
+const SEPARATOR: &str = ";";
+
+/// The source of a constant that has no type of its own.
+const CONSTANT: u64 = 0;
+/// How many nodes are followed to find where a column's type comes from.
+const MOST_STEPS: usize = 500;
+
+/// A function that no query can call.
+pub(super) fn hidden(name: &str) -> UserFunction {
+    UserFunction { internal: true, ..UserFunction::new(name, Volatility::Immutable) }
+}
+
+/// A string constant that the engine reads at the type of what it is merged with.
+fn borrows_type(rex: &Rex) -> bool {
+    rex.ty().is_opaque() && matches!(rex.as_literal(), Some(Value::String(_)))
+}
+
+/// The operator that stands for a call in the graph.
+pub(super) fn hide(op: Op, operands: &[Rex], ty: DataType) -> Op {
+    let converts = ty == DataType::Unknown || (ty.is_opaque() && operands.iter().any(borrows_type));
+    match op {
+        Op::User(_) | Op::Cast => op,
+        _ if converts => Op::User(hidden(op.name())),
+        _ => op,
+    }
+}
+
+/// The function that stands for an aggregate in the graph.
+pub(super) fn hide_aggregate(func: AggFunc, ty: DataType) -> AggFunc {
+    match func {
+        AggFunc::User(_) | AggFunc::Min | AggFunc::Max | AggFunc::SingleValue => func,
+        _ if ty == DataType::Unknown => AggFunc::User(hidden(func.name())),
+        _ => func,
+    }
+}
+
+/// The function that keeps an operand of a pass-through call at its type, if an engine would give a
+/// constant in its place another.
+pub(super) fn keeper(operand: &Rex) -> Option<Op> {
+    let changes = match operand.ty() {
+        DataType::Integer => operand.as_literal().is_none(),
+        ty => ty.is_string(),
+    };
+    (changes && !operand.is_untyped()).then(|| Op::User(hidden(KEEPS_TYPE)))
+}
+
+/// The types of a pass-through call's operands, which a proof would forget. An engine may read a
+/// constant at the type of a pass-through value, decimal or narrow integer beside it.
+pub(super) fn signature(operands: &[Rex]) -> String {
+    let is_foreign = operands.iter().any(|operand| operand.ty().is_opaque());
+    let has_other_width = operands
+        .iter()
+        .map(Rex::ty)
+        .any(|ty| ty.is_exact() && !matches!(ty, DataType::Integer | DataType::BigInt));
+    let name = |operand: &Rex| match operand.ty() {
+        DataType::Integer if operand.as_literal().is_some() && (is_foreign || has_other_width) => {
+            "integer constant".to_owned()
+        }
+        DataType::Unknown if operand.as_literal().is_some() => "untyped".to_owned(),
+        _ if is_foreign && operand.is_untyped() => "untyped".to_owned(),
+
+        ty => ty.to_string(),
+    };
+    operands.iter().map(name).collect::<Vec<_>>().join(SEPARATOR)
+}
+
+/// Why a proof cannot be trusted, if a rule has put NULL in for an operand of unknown type: that
+/// type may decide the result's.
+pub(crate) fn lost_type(graph: &Graph) -> Option<String> {
+    let terms = &graph.terms;
+    terms.untyped_null.get()?;
+    let loses = |call: Term| {
+        let (signature, operands) = terms.args(call).split_last()?;
+        let Value::String(signature) = terms.value(*signature)? else { return None };
+        let mut typed = operands.iter().zip(signature.split(SEPARATOR));
+        typed.find(|(operand, ty)| *ty == "UNKNOWN" && terms.is_null(**operand)).map(drop)
+    };
+    let is_lossy =
+        |term| matches!(terms.kind(term), Kind::Call(Op::User(_))) && loses(term).is_some();
+    let members = graph.members.iter();
+    (members
+        .map(|member| &member.operator)
+        .any(|operator| terms.occurs(operator.terms(), is_lossy)))
+    .then(|| "a value of unknown type is always NULL, and its type may matter".into())
+}
+
+/// For a proof by value, a quotient that the engine rounds to digits that it chooses from the values
+/// of its operands and from these, their scales.
+pub(super) fn rounded_quotient(
+    terms: &Terms,
+    operands: [Term; 2],
+    scales: [Option<u8>; 2],
+) -> Term {
+    let function = UserFunction { strict: true, ..hidden("quotient") };
+    let scales = terms.literal(Value::String(format!("{scales:?}").into()), DataType::TEXT);
+    let [dividend, divisor] = operands;
+    terms.make(
+        Kind::Call(Op::User(function)),
+        DataType::ExtendedNumeric,
+        [dividend, divisor, scales],
+    )
+}
+
+/// The call that an operator of the graph stands for.
+pub(super) fn reveal(op: Op, mut operands: Vec<Rex>, ty: DataType) -> Rex {
+    let Op::User(UserFunction { name, internal: true, .. }) = op else {
+        return Rex::call(op, operands, ty);
+    };
+    let name = name.as_str();
+    if let (KEEPS_TYPE, [operand]) = (name, &operands[..]) {
+        let changed = operand.as_literal().is_some() || operand.ty() != ty;
+        return if changed { Rex::call(Op::Cast, operands, ty) } else { operands.swap_remove(0) };
+    }
+    Rex::call(Op::from_name(name).unwrap_or(op), operands, ty)
+}
+
+/// The aggregate that a function of the graph stands for.
+pub(super) fn reveal_aggregate(func: AggFunc) -> AggFunc {
+    match func {
+        AggFunc::User(UserFunction { internal: true, .. }) => {
+            AggFunc::from_name(func.name()).unwrap_or(func)
+        }
+        _ => func,
+    }
+}
+
+/// The columns in which a set operation or VALUES may convert some values to the others' type. Each
+/// comes with a hash of the types that meet there, if they can be traced.
+pub(super) fn conversions(rel: &Rel) -> Vec<(usize, Option<u64>)> {
+    let opaque = rel.output().iter().enumerate().filter(|(_, column)| column.ty.is_opaque());
+    let converted = opaque.filter_map(|(at, column)| {
+        let sources: Option<BTreeSet<u64>> = match rel.kind() {
+            RelKind::Values(values) => {
+                values.rows.iter().map(|row| Tracer::default().source(&row[at], None)).collect()
+            }
+            _ => (rel.children())
+                .map(|input| Tracer::default().of_column(input, input.output()[at].id))
+                .collect(),
+        };
+        let is_plain = |sources: &BTreeSet<u64>| {
+            !sources.contains(&CONSTANT) && (column.ty != DataType::Unknown || sources.len() < 2)
+        };
+        (!sources.as_ref().is_some_and(is_plain)).then(|| (at, sources.as_ref().map(hash_of)))
+    });
+    converted.collect()
+}
+
+/// The function that stands for such a conversion in a proof. It takes the value and that hash.
+pub(super) fn conversion() -> Op {
+    Op::User(hidden("merge"))
+}
+
+/// Finds hashes that are equal only for values of one type.
+#[derive(Default)]
+struct Tracer {
+    steps: usize,
+}
+
+impl Tracer {
+    fn source(&mut self, rex: &Rex, input: Option<&Rel>) -> Option<u64> {
+        match rex.kind() {
+            RexKind::Literal(_) if borrows_type(rex) || rex.ty() == DataType::Unknown => {
+                Some(CONSTANT)
+            }
+            RexKind::Column(column) if rex.ty() == DataType::Unknown => {
+                self.of_column(input?, column.id)
+            }
+            RexKind::Call(op, operands) if rex.ty() == DataType::Unknown => {
+                self.of_call(hash_of(&op.name()), operands, input)
+            }
+            _ => (rex.ty() != DataType::Unknown).then(|| hash_of(&rex.ty())),
+        }
+    }
+
+    /// A constant operand, such as the name of a field, may decide the type of the result.
+    fn of_call(&mut self, function: u64, operands: &[Rex], input: Option<&Rel>) -> Option<u64> {
+        self.step()?;
+        operands.iter().try_fold(function, |hash, operand| {
+            let constant = operand.as_literal().map(|value| hash_of(&(value, operand.ty())));
+            Some(mix(hash, constant.or_else(|| self.source(operand, input))?))
+        })
+    }
+
+    fn of_column(&mut self, rel: &Rel, id: ExprId) -> Option<u64> {
+        self.step()?;
+        let ty = rel.output().iter().find(|column| column.id == id)?.ty;
+        let (computed, calls, input) = match rel.kind() {
+            RelKind::Project(project) => (&project.columns, &[][..], &project.input),
+            RelKind::Aggregate(it) => (&it.keys, &it.calls[..], &it.input),
+            _ if ty != DataType::Unknown => return Some(hash_of(&ty)),
+            _ => return rel.children().find_map(|input| self.of_column(input, id)),
+        };
+        match calls.iter().find(|call| call.attribute.id == id) {
+            Some(_) if ty != DataType::Unknown => Some(hash_of(&ty)),
+            Some(call) if !call.value.order.is_empty() => None,
+            Some(call) => {
+                self.of_call(hash_of(&call.value.func.name()), &call.value.args, Some(input))
+            }
+            None => {
+                self.source(&computed.iter().find(|it| it.attribute.id == id)?.value, Some(input))
+            }
+        }
+    }
+
+    fn step(&mut self) -> Option<()> {
+        self.steps += 1;
+        (self.steps <= MOST_STEPS).then_some(())
+    }
+}
