@@ -100,6 +100,9 @@ impl Comparer {
         match &comparison.verdict {
             Verdict::Equivalent(proof) => {
                 add("assumes", proof.assumes.iter().map(ToString::to_string).collect());
+                if !proof.may_fail.is_empty() {
+                    add("may_fail", proof.may_fail.as_slice().into());
+                }
                 if self.options.explain {
                     let step = |step: &ProofStep| json!({"rule": step.rule, "side": step.side, "before": step.before, "after": step.after});
                     add("steps", proof.steps.iter().map(step).collect());
@@ -151,6 +154,7 @@ fn text(comparison: &Comparison) -> String {
         Verdict::Equivalent(proof) => {
             let assumes: Vec<String> = proof.assumes.iter().map(ToString::to_string).collect();
             lines.extend((!assumes.is_empty()).then(|| format!("assumes: {}", assumes.join(", "))));
+            lines.extend(proof.may_fail.iter().map(|it| format!("may fail: {it}")));
             lines.extend(notes);
             lines.extend(
                 proof.steps.iter().zip(1..).map(|(step, number)| format!("\n{number}. {step}")),

@@ -7,7 +7,7 @@ use crate::eval::{self, Claim, Database, Effort, EvalError};
 use crate::optimize::{self, OptimizeOptions};
 use crate::plan::Rel;
 use crate::sql::{Dialect, Schema};
-use crate::verify::assumptions::has_fallible_join_condition;
+use crate::verify::failures::has_fallible_join_condition;
 use crate::verify::{self, Assumption, SameOptions, Verdict};
 use crate::{Error, sql};
 

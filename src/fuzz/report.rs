@@ -13,7 +13,7 @@ use crate::eval::{self, Database};
 use crate::plan::Value;
 use crate::sql::Dialect;
 use crate::verify::Verdict;
-use crate::verify::assumptions::has_fallible_condition;
+use crate::verify::failures::has_fallible_condition;
 
 /// How many databases the cases of a round choose from.
 const DATABASES: usize = 4;

@@ -7,7 +7,7 @@ mod constants;
 mod explain;
 mod hints;
 mod physical;
-mod spelling;
+
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -201,10 +201,8 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        let is_refused = extracted.has_untyped_null
-            || audit::drops_cte(plan, &extracted.plan)
-            || audit::exposes_failure(plan, &extracted.plan)
-            || spelling::has_distant_date(&extracted.plan);
+        let is_refused = audit::drops_cte(plan, &extracted.plan)
+            || audit::exposes_failure(plan, &extracted.plan);
         if is_refused || !extracted.exact || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);
         }

@@ -27,7 +27,8 @@ fn search(timeout_ms: Option<u64>) -> Search {
 }
 
 /// The verdict, its assumptions, the witness, the reason and the notes.
-type Comparison = (&'static str, Vec<String>, Option<String>, Option<String>, Vec<String>);
+type Comparison =
+    (&'static str, Vec<String>, Option<String>, Option<String>, Vec<String>, Vec<String>);
 
 #[pyclass(frozen, module = "isoplan._core")]
 struct Catalog(Schema);
@@ -110,6 +111,7 @@ impl Catalog {
                 None,
                 None,
                 notes,
+                proof.may_fail,
             ),
             Verdict::Different { witness, reason } => (
                 "different",
@@ -117,8 +119,11 @@ impl Catalog {
                 witness.map(|it| it.inserts().to_owned()),
                 Some(reason),
                 notes,
+                Vec::new(),
             ),
-            Verdict::Unknown { reason } => ("unknown", Vec::new(), None, Some(reason), notes),
+            Verdict::Unknown { reason } => {
+                ("unknown", Vec::new(), None, Some(reason), notes, Vec::new())
+            }
         })
     }
 }

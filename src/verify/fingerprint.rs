@@ -1,23 +1,30 @@
 //! A hash of a plan's normal form.
+//!
+//! Each node is a JSON array in the words of the stored plan format, hashed with its children's hashes.
 
-use std::fmt::{self, Write};
+use std::fmt;
+use std::ops::Bound;
 
 use rustc_hash::FxHashMap;
+use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::assumptions::Survey;
+use super::failures::Failures;
+use super::survey::Survey;
 use super::tables::scans;
 use crate::egraph::Search;
 use crate::egraph::graph::{Graph, Opaque};
-use crate::egraph::ir::{Class, Head, Kind, Operator, Term, mix};
+use crate::egraph::ir::{Class, Grouping, Head, Kind, Operator, Role, Term, WindowSpec, mix};
 use crate::egraph::job::Entry;
 use crate::egraph::search::{Space, lost_type};
+use crate::interop::json::{Spelled, spell_frame, spell_value, to_json};
 use crate::plan::{Join, JoinKind, Lifetime, Rel, RelKind, Rex, Values};
 use crate::tree::grow;
 use crate::{Error, Result};
 
-/// Raised whenever canonical forms change, so that old and new fingerprints do not meet.
-const NORMAL_FORM: u64 = 2;
+/// Raised whenever canonical forms or their encoding change, so that old and new fingerprints do not
+/// meet. A test pins some fingerprints, and so notices.
+const NORMAL_FORM: u64 = 3;
 
 /// The identity of a query's normal form: equal fingerprints mean equivalent queries, under one schema.
 ///
@@ -88,9 +95,12 @@ pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
     let hash = hash.ok_or_else(|| {
         Error::Limit("the query has no normal form within the budget".into(), rel.origin())
     })?;
+    let failures = Failures::of(rel);
+    let sites: Vec<u64> =
+        failures.sites(graph.job.ledger.has(Entry::OneRow)).map(|site| site.0).collect();
     Ok(Fingerprint {
         version: mix(NORMAL_FORM, search.rules.version()) as u32,
-        hash: digest(&survey.failures(graph.job.ledger.has(Entry::OneRow)).to_string(), &[hash.1]),
+        hash: digest(&json!([graph.terms.semantics.by_value, sites]), &[hash.1]),
     })
 }
 
@@ -101,7 +111,8 @@ struct Hasher<'a> {
     terms: FxHashMap<Term, Hash>,
 }
 
-fn digest(text: &str, parts: &[Hash]) -> Hash {
+fn digest(node: &Json, parts: &[Hash]) -> Hash {
+    let text = node.to_string();
     let mut sha = Sha256::new().chain_update((text.len() as u64).to_be_bytes()).chain_update(text);
     parts.iter().for_each(|part| sha.update(part));
     std::array::from_fn({
@@ -136,38 +147,57 @@ impl Hasher<'_> {
     }
 
     fn operator(&mut self, operator: &Operator) -> Option<(u64, Hash)> {
-        let (mut size, mut parts) = (1u64, Vec::new());
-        let mut text = match &operator.head {
+        let (mut size, mut parts, mut inputs) = (1u64, Vec::new(), Vec::new());
+        let head = match &operator.head {
             Head::Scan(table) => {
                 let table = &self.graph.tables[*table as usize].table;
-                format!("scan {:?} {:?} {:?}", table.name, table.source.lifetime, table.columns)
+                let columns =
+                    table.columns.iter().map(|it| json!([it.name, it.ty.spell(), it.nullable]));
+                json!(["scan", table.name, table.source.lifetime.spell(), Json::from_iter(columns)])
             }
-            Head::Opaque(index) => crate::interop::json::to_json(
-                closed(&self.graph.opaques[*index as usize]).canonicalized(),
-            ),
+            Head::Opaque(index) => json!([
+                "opaque",
+                to_json(closed(&self.graph.opaques[*index as usize]).canonicalized())
+            ]),
             Head::Limit { offset, fetch } => {
-                parts.extend(
-                    offset
-                        .iter()
-                        .chain(fetch)
-                        .map(|&count| self.term(count))
-                        .collect::<Option<Vec<_>>>()?,
-                );
-                format!("limit {} {}", offset.is_some(), fetch.is_some())
+                for &count in offset.iter().chain(fetch) {
+                    parts.push(self.term(count)?);
+                }
+                json!(["limit", offset.is_some(), fetch.is_some()])
             }
-            head => format!("{head:?}"),
+            Head::Values { rows } => json!(["values", rows]),
+            Head::Select => json!(["select"]),
+            Head::Sort => json!(["sort"]),
+            Head::Window => json!(["window"]),
+            Head::Aggregate { grouping: Grouping::Scalar, .. } => json!(["scalar aggregate"]),
+            Head::Aggregate { keys, grouping: Grouping::Keyed } => json!(["aggregate", keys]),
+            Head::Aggregate { keys, grouping: Grouping::Sets(sets) } => {
+                json!(["grouping sets", keys, sets])
+            }
+            Head::FullJoin => json!(["full join"]),
+            Head::Set { kind, all } => json!([kind.spell(), all]),
         };
         for input in &operator.body.inputs {
             let (below, hash) = self.class(input.class)?;
             size = size.saturating_add(below);
             parts.push(hash);
-            write!(text, " {:?} {} {}", input.role, input.on.len(), input.args.len()).ok()?;
+            let role = match input.role {
+                Role::Inner => "inner",
+                Role::Left => "left",
+                Role::Mark => "mark",
+            };
+            inputs.push(json!([role, input.on.len(), input.args.len()]));
         }
-        write!(text, " {} {}", operator.body.filter.len(), operator.outputs.len()).ok()?;
         for term in operator.terms() {
             parts.push(self.term(term)?);
         }
-        Some((size, digest(&text, &parts)))
+        Some((
+            size,
+            digest(
+                &json!([head, inputs, operator.body.filter.len(), operator.outputs.len()]),
+                &parts,
+            ),
+        ))
     }
 
     fn term(&mut self, term: Term) -> Option<Hash> {
@@ -179,18 +209,47 @@ impl Hasher<'_> {
             terms.args(term).iter().map(|&arg| self.term(arg)).collect::<Option<Vec<_>>>()
         })?;
         let own = match terms.kind(term) {
-            Kind::Literal(_) => format!("{:?}", terms.value(term)),
-            Kind::Set(_) => format!("{:?}", terms.set(term)),
-            Kind::Window(spec) => format!("{:?}", terms.window(spec)),
-            Kind::Placeholder(index) => format!("{:?}", terms.placeholder_name(index)),
-            Kind::Subquery(kind, class, operands) => {
-                parts.push(self.class(class)?.1);
-                format!("{kind:?} {operands}")
+            Kind::Literal(_) => json!(["literal", spell_value(terms.value(term)?)]),
+            Kind::Set(_) => {
+                let bound = |bound: Bound<_>| json!(bound.map(spell_value));
+                json!([
+                    "set",
+                    Json::from_iter(
+                        terms
+                            .set(term)?
+                            .ranges()
+                            .map(|(low, high)| json!([bound(low), bound(high)]))
+                    )
+                ])
             }
-            kind => format!("{kind:?}"),
+            Kind::Column(label, at) => json!(["column", label.0, at]),
+            Kind::Flag(label) => json!(["flag", label.0]),
+            Kind::Param(at) => json!(["outer", at]),
+            Kind::Placeholder(index) => json!(["parameter", terms.placeholder_name(index)]),
+            Kind::Call(op) => json!(["call", op.spell()]),
+            Kind::Within => json!(["within"]),
+            Kind::Aggregate(func, distinct) => json!(["aggregate", func.spell(), distinct]),
+            Kind::Filtered => json!(["filtered"]),
+            Kind::Window(spec) => {
+                let WindowSpec { func, distinct, ignore_nulls, frame, arguments, partition } =
+                    terms.window(spec);
+                json!([
+                    "window",
+                    func.spell(),
+                    distinct,
+                    ignore_nulls,
+                    spell_frame(frame),
+                    arguments,
+                    partition
+                ])
+            }
+            Kind::SortKey(descending, nulls_first) => json!(["sort key", descending, nulls_first]),
+            Kind::Subquery(kind, class, compared) => {
+                parts.push(self.class(class)?.1);
+                json!(["subquery", kind.spell(), compared])
+            }
         };
-        let hash =
-            digest(&format!("{own} {:?} {}", terms.ty(term), terms.semantics.by_value), &parts);
+        let hash = digest(&json!([own, terms.ty(term).spell()]), &parts);
         self.terms.insert(term, hash);
         Some(hash)
     }

@@ -3,12 +3,13 @@
 //! A proof comes from the e-graph and holds for every database. A difference comes with a database on
 //! which both queries were run. Everything else is [`Verdict::Unknown`].
 
-pub(crate) mod assumptions;
 mod cache;
 pub(crate) mod counterexample;
+pub(crate) mod failures;
 mod fingerprint;
 pub(crate) mod prove;
 mod same_result;
+pub(crate) mod survey;
 mod tables;
 #[cfg(test)]
 mod tests;

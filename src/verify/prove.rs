@@ -1,14 +1,22 @@
 //! The search for a proof: both plans go into one e-graph, and the rules run until they meet.
 
-use super::assumptions::Survey;
+use std::collections::BTreeSet;
+
+use super::failures::Failures;
+use super::survey::Survey;
 use super::{Assumption, Proof, ProofStep, SameOptions};
 use crate::Result;
-use crate::egraph::Stop;
 use crate::egraph::graph::{Graph, Shown, Trace};
 use crate::egraph::ir::Class;
 use crate::egraph::job::Entry;
 use crate::egraph::search::{Space, lost_type};
-use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex};
+use crate::egraph::{Rules, Stop};
+use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex, RexKind};
+use crate::tree::TreeNode;
+
+/// The most expressions that a proof names, and the most nodes of one that it spells out.
+const MOST_NAMED: usize = 8;
+const LARGEST_NAMED: usize = 40;
 
 /// An e-graph in which two plans were compared.
 pub(crate) struct Attempt {
@@ -59,11 +67,17 @@ impl Attempt {
                 || self.roots.iter().all(|&root| self.graph.facts(root).at_most(0)))
     }
 
-    /// Whether the plans have the same calls that can fail, under the same guards.
-    pub fn fails_alike(&self) -> bool {
-        let [left, right] =
-            self.surveys.each_ref().map(|it| it.failures(self.graph.job.ledger.has(Entry::OneRow)));
-        left == right
+    /// What can fail in one plan and not alike in the other, and what rules took for granted of failures.
+    pub fn unequal_failures(&self, left: &Rel, right: &Rel, rules: &Rules) -> Vec<String> {
+        let (ledger, [a, b]) = (&self.graph.job.ledger, [left, right].map(Failures::of));
+        let many_rows = ledger.has(Entry::OneRow);
+        let unmatched = a.beyond(&b, many_rows).chain(b.beyond(&a, many_rows)).map(shown);
+        let assumed = ledger.entries().into_iter().filter_map(|entry| match entry {
+            Entry::Errors(rule) => Some(format!("what the rule `{}` rewrites", rules.name(rule))),
+            _ => None,
+        });
+        let mut seen = BTreeSet::new();
+        unmatched.chain(assumed).filter(|text| seen.insert(text.clone())).take(MOST_NAMED).collect()
     }
 
     fn obstacle(&self) -> Option<String> {
@@ -92,23 +106,13 @@ impl Attempt {
         sided("left", left).chain(sided("right", right)).chain(sided("both", rest)).collect()
     }
 
-    fn assumptions(&self, left: &Rel, right: &Rel) -> Vec<Assumption> {
-        let (graph, [a, b]) = (&self.graph, &self.surveys);
-        let may_fail = a.can_fail
-            || b.can_fail
-            || graph.job.ledger.has(Entry::OneRow)
-            || !self.fails_alike()
-            || graph.job.ledger.entries().iter().any(|it| matches!(it, Entry::Errors(..)));
-        let errors = may_fail && !is_same_tree(left, right);
-        let ties = graph.job.ledger.has(Entry::Ties);
+    fn assumptions(&self, may_fail: &[String]) -> Vec<Assumption> {
+        let [a, b] = &self.surveys;
         let functions =
             a.undeclared.union(&b.undeclared).map(|name| Assumption::Function(name.to_string()));
-        errors
-            .then_some(Assumption::Errors)
-            .into_iter()
-            .chain(ties.then_some(Assumption::Ties))
-            .chain(functions)
-            .collect()
+        let errors = (!may_fail.is_empty()).then_some(Assumption::Errors);
+        let ties = self.graph.job.ledger.has(Entry::Ties).then_some(Assumption::Ties);
+        errors.into_iter().chain(ties).chain(functions).collect()
     }
 
     fn why_not(&self) -> String {
@@ -118,7 +122,7 @@ impl Attempt {
         let budget = match self.stop {
             Stop::IterationLimit => "the budget of iterations ran out",
             Stop::NodeLimit => "the budget of e-nodes ran out",
-            Stop::WorkLimit => "the budget of work on expressions ran out",
+            Stop::WorkLimit => "the budget of work ran out",
             Stop::Timeout => "the time ran out",
             _ => "no rule applies any more",
         };
@@ -127,14 +131,17 @@ impl Attempt {
     }
 }
 
-fn is_same_tree(left: &Rel, right: &Rel) -> bool {
-    // Counting is much quicker than canonicalizing, and tells most pairs apart. Projections are
-    // not counted, since canonicalizing drops some.
-    let size = |plan: &Rel| {
-        let counts = |rel: &&Rel| !matches!(rel.kind(), RelKind::Project(_));
-        plan.to_logical().preorder_with_subqueries().filter(counts).count()
-    };
-    size(left) == size(right) && left.canonicalized() == right.canonicalized()
+/// An expression as text, or else where it stands.
+fn shown(rex: &Rex) -> String {
+    let (origin, is_subquery) = (rex.origin(), matches!(rex.kind(), RexKind::Subquery(..)));
+    if !rex.has_subquery() && rex.preorder().nth(LARGEST_NAMED).is_none() {
+        return rex.to_string();
+    }
+    let what = if is_subquery { "subquery" } else { "expression" };
+    match origin.is_known() {
+        true => format!("the {what} at line {}, column {}", origin.line, origin.column),
+        false => format!("a large {what}"),
+    }
 }
 
 /// A proof, or the reason why there is none.
@@ -154,9 +161,11 @@ pub(crate) fn prove(
         before,
         after,
     };
+    let may_fail = attempt.unequal_failures(left, right, &options.search.rules);
     Ok(Ok(Proof {
         steps: steps.into_iter().map(step).collect(),
-        assumes: attempt.assumptions(left, right),
+        assumes: attempt.assumptions(&may_fail),
+        may_fail,
     }))
 }
 

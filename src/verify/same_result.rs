@@ -43,8 +43,10 @@ impl SameResult for Rel {
         }
         self.canonicalized() == other.canonicalized() || {
             let options = SameOptions { search: search.clone(), ..SameOptions::default() };
-            Attempt::new(self, other, &options)
-                .is_ok_and(|attempt| attempt.is_proved() && attempt.fails_alike())
+            Attempt::new(self, other, &options).is_ok_and(|attempt| {
+                attempt.is_proved()
+                    && attempt.unequal_failures(self, other, &search.rules).is_empty()
+            })
         }
     }
 }

@@ -202,6 +202,28 @@ fn proofs_list_what_they_assume() {
             "SELECT a * a IS NULL FROM t",
             "errors",
         ),
+        ("SELECT a / b FROM t WHERE c > 1", "SELECT x.a / x.b FROM t x WHERE c >= 2", ""),
+        (
+            "SELECT (SELECT x FROM u) FROM t WHERE c > 1",
+            "SELECT (SELECT x FROM u) FROM t WHERE NOT c <= 1",
+            "errors",
+        ),
+        (
+            "SELECT (SELECT x FROM u) FROM t WHERE c > 1",
+            "SELECT (SELECT v.x FROM u v) FROM t WHERE 1 < c",
+            "",
+        ),
+        ("SELECT b = 0 OR a / b > 1 FROM t", "SELECT a / b > 1 OR b = 0 FROM t", "errors"),
+        (
+            "SELECT id FROM t WHERE a / b > 1 AND b IS NOT NULL",
+            "SELECT id FROM t WHERE a / b > 1",
+            "errors",
+        ),
+        (
+            "SELECT id FROM (SELECT id, 7 / id FROM t) s",
+            "SELECT coalesce(id, 7 / id) FROM t",
+            "errors",
+        ),
         ("SELECT foo(a) FROM t", "SELECT foo(x.a) FROM t AS x", "function:foo"),
     ] {
         let Verdict::Equivalent(proof) = compare(left, right, &proof_only()) else {
@@ -253,6 +275,39 @@ fn strict_minds_names_and_types() {
     let verdict = compare(left, right, &SameOptions { strict: true, ..proof_only() });
     let Verdict::Different { witness: None, reason } = verdict else { panic!("{verdict:?}") };
     assert!(reason.contains("`p`") && reason.contains("BIGINT"), "{reason}");
+}
+
+#[test]
+fn a_proof_names_what_may_fail_on_one_side_alone() {
+    for (left, right, expected) in [
+        ("SELECT a / b FROM t WHERE c + 1 > 1", "SELECT a / b FROM t WHERE c > 0", "c + 1"),
+        ("SELECT id FROM (SELECT id, a / b FROM t) s", "SELECT id FROM t", "a / b"),
+        (
+            "SELECT id FROM t",
+            "SELECT id FROM (SELECT id, (SELECT x FROM u) FROM t) s",
+            "the subquery at line 1, column 29",
+        ),
+    ] {
+        let Verdict::Equivalent(proof) = compare(left, right, &proof_only()) else {
+            panic!("{left}")
+        };
+        assert_eq!(proof.may_fail, [expected]);
+    }
+}
+
+/// If one of these changes, so do users' stored fingerprints: raise `NORMAL_FORM`.
+#[test]
+fn fingerprints_are_pinned() {
+    let search = Search { rules: crate::egraph::Rules::empty(), ..Search::default() };
+    let prints = [
+        "SELECT a FROM t",
+        "SELECT a / b, s || 'x' FROM t WHERE c IN (1, 2.5) AND d > DATE '2020-01-01' AND a = $1",
+        "SELECT x, count(DISTINCT a) FILTER (WHERE f) FROM t LEFT JOIN u ON x = a GROUP BY ROLLUP (x)",
+        "SELECT sum(a) OVER (PARTITION BY b ORDER BY id ROWS 2 PRECEDING) FROM t ORDER BY 1 DESC LIMIT 3",
+        "SELECT a FROM t FULL JOIN v ON p = a WHERE b IN (SELECT x FROM u) EXCEPT ALL VALUES (1), (2)",
+        "WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n FROM r) SELECT n FROM r",
+    ].map(|sql| fingerprint(&bind(sql, &schema(), Dialect::Generic).unwrap(), &search).unwrap().to_string());
+    insta::assert_snapshot!(prints.join("\n"), @"");
 }
 
 #[test]

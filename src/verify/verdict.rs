@@ -41,6 +41,9 @@ pub enum Verdict {
 pub struct Proof {
     /// What it takes for granted beyond the schema.
     pub assumes: Vec<Assumption>,
+    /// If it assumes [`Assumption::Errors`], the first few expressions that need not fail alike on
+    /// both sides.
+    pub may_fail: Vec<String>,
     /// Its steps, if [`SameOptions::explain`](super::SameOptions::explain) asked for them.
     pub steps: Vec<ProofStep>,
 }

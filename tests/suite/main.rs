@@ -16,6 +16,7 @@ mod same_corpus;
 mod same_result;
 mod schema;
 mod schema_scripts;
+mod search;
 mod tree;
 mod write;
 

@@ -1,4 +1,4 @@
-//! `same` on the corpus: no false proof, no false witness, and counts that may only rise.
+//! `same` on the corpus: no false proof, no false witness, and a snapshot of each pair's verdict.
 
 use isoplan::sql::{self, Dialect};
 use isoplan::verify::{self, Assumption, SameOptions, Verdict};
@@ -17,73 +17,76 @@ fn verdict(pair: &Pair, ignore_order: bool) -> Option<Verdict> {
     )
 }
 
-/// Checks every verdict against its label, and that at least so many pairs are proved and refuted.
-fn check(set: &str, least_proved: usize, least_refuted: usize) {
+/// Checks every verdict against its label, and then against the snapshot.
+fn check(set: &str) {
     let Some(corpus) = Corpus::find() else { return };
     let pairs = corpus.pairs(set);
     let verdicts: Vec<_> = pairs.par_iter().map(|pair| verdict(pair, set != "traps")).collect();
-    let (mut proved, mut refuted, mut wrong, mut open) = (0, 0, Vec::new(), Vec::new());
+    let (mut lines, mut wrong) = (String::new(), Vec::new());
     for (pair, verdict) in pairs.iter().zip(verdicts) {
         let errors_only =
             pair.fields["note"].as_str().is_some_and(|note| note.starts_with("errors only"));
-        match (pair.fields["expect"].as_str().unwrap(), verdict) {
-            ("equivalent", Some(Verdict::Equivalent(_))) => proved += 1,
-            (_, Some(Verdict::Equivalent(proof)))
-                if errors_only && proof.assumes.contains(&Assumption::Errors) => {}
-            (_, Some(Verdict::Equivalent(_))) => wrong.push(format!("{}: a false proof", pair.id)),
-            (label, Some(Verdict::Different { witness, .. }))
-                if errors_only || label == "equivalent" =>
-            {
-                wrong.push(format!("{}: a false witness\n{}", pair.id, witness.unwrap()));
+        let is_equal = pair.fields["expect"] == "equivalent";
+        let word = match verdict {
+            Some(Verdict::Equivalent(proof)) => {
+                let is_excused = errors_only && proof.assumes.contains(&Assumption::Errors);
+                wrong.extend(
+                    (!is_equal && !is_excused).then(|| format!("{}: a false proof", pair.id)),
+                );
+                proof.assumes.iter().fold("equivalent".to_owned(), |all, it| format!("{all} {it}"))
             }
-            (label, Some(Verdict::Different { .. })) => {
-                refuted += usize::from(label == "different")
+            Some(Verdict::Different { witness, .. }) => {
+                wrong.extend(
+                    (is_equal || errors_only)
+                        .then(|| format!("{}: a false witness\n{}", pair.id, witness.unwrap())),
+                );
+                "different".into()
             }
-            _ => open.push(pair.id.as_str()),
-        }
+            Some(Verdict::Unknown { .. }) => "unknown".into(),
+            None => "error".into(),
+        };
+        lines += &format!("{} {word}\n", pair.id);
     }
-    let summary = format!("{set}: {proved} proved, {refuted} refuted; open: {}", open.join(" "));
-    println!("{summary}");
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(proved >= least_proved && refuted >= least_refuted, "a count has dropped: {summary}");
+    insta::assert_snapshot!(set, lines);
 }
 
 #[test]
 fn calcite() {
-    check("calcite", 230, 2);
+    check("calcite");
 }
 
 #[test]
 fn spark() {
-    check("spark", 126, 0);
+    check("spark");
 }
 
 #[test]
 fn tpcc() {
-    check("tpcc", 19, 0);
+    check("tpcc");
 }
 
 #[test]
 fn tpch() {
-    check("tpch", 22, 0);
+    check("tpch");
 }
 
 #[test]
 fn job() {
-    check("job", 113, 0);
+    check("job");
 }
 
 #[test]
 fn tpcds() {
-    check("tpcds", 35, 10);
+    check("tpcds");
 }
 
 #[test]
 fn traps() {
-    check("traps", 115, 112);
+    check("traps");
 }
 
 #[test]
 fn mutants() {
-    check("mutants", 0, 594);
+    check("mutants");
 }

@@ -2,7 +2,7 @@
 
 use super::order::sort_inputs;
 use super::{Canon, steps};
-use crate::egraph::ir::{Grouping, Head, Operator, Term, hash_of};
+use crate::egraph::ir::{Bits, Grouping, Head, Operator, Term, hash_of};
 use crate::egraph::job::Step;
 use crate::egraph::solver::Solver;
 use crate::tree::grow;
@@ -49,23 +49,38 @@ impl Canon<'_> {
         changed
     }
 
-    /// Runs a step, unless it is disabled, and records what it did.
+    /// Runs a step, unless it is disabled or the budget is spent, and records what it did.
     fn step(
         &mut self,
         step: Step,
         operator: &mut Operator,
         run: impl FnOnce(&mut Self, &mut Operator) -> bool,
     ) -> bool {
-        if !self.job.is_active(step) {
+        if !self.job.is_active(step) || self.terms.meter.is_spent() {
             return false;
         }
-        let before = self.trace.is_some().then(|| operator.clone());
+        self.terms.meter.charge(4 + 2 * operator.body.inputs.len() + operator.outputs.len() / 4);
+        let before =
+            (self.trace.is_some() || self.may_lose_type(operator)).then(|| operator.clone());
         let changed = self.job.attempt(step, || run(self, operator));
+        let is_unwritable =
+            |block: &Operator| block.terms().any(|it| self.terms.has(it, Bits::UNWRITABLE));
+        if let Some(before) =
+            before.as_ref().filter(|old| changed && is_unwritable(operator) && !is_unwritable(old))
+        {
+            operator.clone_from(before);
+            return false;
+        }
         if changed {
             log::trace!("{}: {}", step.name(), self.show(operator));
             self.graph.record_block(step.into(), before.as_ref(), operator);
         }
         changed
+    }
+
+    /// Whether a NULL put in for one of a block's values could be one that cannot be written.
+    fn may_lose_type(&self, block: &Operator) -> bool {
+        self.terms.semantics.written && block.terms().any(|it| self.terms.has(it, Bits::UNTYPED))
     }
 
     /// Simplifies every term where it stands, and leaves the solver knowing all that holds of the

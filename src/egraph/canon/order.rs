@@ -48,6 +48,7 @@ impl Colouring<'_> {
 
     /// Terms too large or deep to be worth a look count as alike.
     fn hash(&self, term: Term, depth: u32) -> u64 {
+        self.terms.meter.charge(1);
         if !self.terms.has(term, Bits::VARIABLE) {
             return self.terms.hash(term);
         }
@@ -102,7 +103,7 @@ impl Colouring<'_> {
             }
             let (before, after) = (distinct(&self.colours), distinct(&next));
             self.colours = next;
-            if after <= before || after == self.colours.len() {
+            if self.terms.meter.is_spent() || after <= before || after == self.colours.len() {
                 return;
             }
         }
@@ -125,7 +126,7 @@ impl Canon<'_> {
             .windows(2)
             .any(|pair| (pair[0].role, pair[0].class) == (pair[1].role, pair[1].class));
         let mut moved = false;
-        if tied || params.len() > 1 {
+        if (tied || params.len() > 1) && !self.terms.meter.is_spent() {
             let colours = colour(self, operator, outputs, &params);
             let (of_inputs, of_params) = colours.split_at(inputs.len());
             let key = |input: &Input| {

@@ -1,8 +1,6 @@
 //! How the graph changes: a member is united with an equal operator, and then everything above it is
 //! canonicalized again, since congruence alone neither re-sorts nor merges blocks.
 
-use rustc_hash::FxHashSet;
-
 use super::Canon;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Class, Head, Operator};
@@ -39,21 +37,26 @@ impl Canon<'_> {
             self.graph.0.union_trusted(self.member(member).node.into(), new.into(), reason);
             self.job.count(rule).unions += 1;
         }
-        let mut retired = retire
+        let retired = retire
             && (united || !is_spent)
             && !self.touched.contains(&member)
-            && !self.member(member).retired;
-        if retired {
+            && self.retire(member);
+        self.job.count(rule).matches += u64::from(united || retired);
+        united || retired
+    }
+
+    /// Retires a member, if its class keeps a finite plan without it.
+    fn retire(&mut self, member: MemberId) -> bool {
+        let class = self.class_of(member);
+        let mut others = self.live(class).filter(move |&id| id != member).take(4);
+        let can_go = !self.member(member).retired && others.any(|id| self.is_founded(id));
+        drop(others);
+        if can_go {
             self.graph.member_mut(member).retired = true;
-            retired = self.is_founded(class, &mut Vec::new(), &mut FxHashSet::default());
-            self.graph.member_mut(member).retired = retired;
-        }
-        if retired {
             self.graph.update(class);
             self.rekey(class);
         }
-        self.job.count(rule).matches += u64::from(united || retired);
-        united || retired
+        can_go
     }
 
     /// Puts a member in canonical form again, and derives its facts again.
@@ -98,6 +101,7 @@ pub(crate) fn settle(graph: &mut Graph) {
             if canon.frontier.settled == Some(canon.clock) {
                 return;
             }
+            let since = canon.frontier.settled.unwrap_or(0);
             let reachable =
                 canon.below(&[&canon.frontier.roots[..], &canon.frontier.kept].concat());
             canon.graph.frontier.settled = Some(canon.clock);
@@ -106,6 +110,13 @@ pub(crate) fn settle(graph: &mut Graph) {
                 for member in canon.live(class).collect::<Vec<_>>() {
                     if canon.is_stale(member) && !canon.is_exhausted() {
                         canon.refresh(member);
+                    }
+                    // Rules would unroll a member that reads its own class without end.
+                    if canon.class(class).changed >= since
+                        && canon.live(class).nth(1).is_some()
+                        && !canon.is_founded(member)
+                    {
+                        canon.retire(member);
                     }
                 }
             }

@@ -92,12 +92,18 @@ impl Canon<'_> {
                     .iter()
                     .any(|inner| self.find(inner.class) == self.find(input.class))
             };
-            let flattens =
-                depth < 16 && kind == SetKind::Union && !self.shared.contains(&input.class);
+            let flattens = depth < 16
+                && !self.terms.meter.is_spent()
+                && kind == SetKind::Union
+                && !self.shared.contains(&input.class);
             match self.operator_where(input.class, |other| {
                 flattens && other.head == operator.head && !is_cyclic(other)
             }) {
                 Some(nested) => {
+                    // Each branch costs as much again until the union is added.
+                    self.terms
+                        .meter
+                        .charge(40 * nested.outputs.len().max(nested.body.inputs.len()));
                     let mut nested = nested.instantiate(self.terms, &input.args);
                     self.refresh_references(&mut nested);
                     for (inner, columns) in branches_of(&nested).into_iter().rev() {

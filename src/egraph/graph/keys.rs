@@ -135,6 +135,7 @@ impl Agreement<'_> {
         let body = self.body;
         let mut pins = Vec::new();
         loop {
+            self.graph.terms.meter.charge(4 + body.filter.len() + 4 * body.inputs.len());
             let before = (self.terms.len(), self.rows.len());
             self.pinned(&body.filter, |term| self.covers(term), &mut pins);
             self.terms.extend(pins.drain(..).map(|pin| pin.0));
@@ -237,6 +238,7 @@ impl Graph {
     fn is_unique(&self, class: Class, columns: &[usize], depth: u32) -> bool {
         self.facts(class).at_most(1)
             || (depth > 0
+                && !self.terms.meter.is_spent()
                 && !columns.is_empty()
                 && self
                     .live(class)

@@ -140,6 +140,7 @@ impl Graph {
     /// The classes that an operator reads, as inputs or in subqueries.
     pub fn children(&self, operator: &Operator) -> SmallVec<[Class; 8]> {
         let terms = &self.terms;
+        self.terms.meter.charge(1 + operator.body.inputs.len() + operator.outputs.len() / 4);
         let mut classes: SmallVec<_> =
             operator.body.inputs.iter().map(|input| self.find(input.class)).collect();
         for term in operator.terms().filter(|&term| terms.has(term, Bits::SUBQUERY)) {
@@ -209,27 +210,27 @@ impl Graph {
         order
     }
 
-    /// Whether live members alone give the class a finite plan.
-    pub fn is_founded(
+    /// Whether a member has a finite plan of live members that does not read its own class.
+    pub fn is_founded(&self, id: MemberId) -> bool {
+        self.has_plan(id, &mut vec![self.class_of(id)], &mut FxHashSet::default())
+    }
+
+    fn has_plan(
         &self,
-        class: Class,
+        id: MemberId,
         open: &mut Vec<Class>,
         founded: &mut FxHashSet<Class>,
     ) -> bool {
-        let class = self.find(class);
-        if founded.contains(&class) || open.contains(&class) {
-            return founded.contains(&class);
-        }
-        open.push(class);
-        let is_founded = grow(|| {
-            self.live(class).take(4).any(|id| {
-                self.children(&self.member(id).operator)
-                    .into_iter()
-                    .all(|child| self.is_founded(child, open, founded))
-            })
-        });
-        open.pop();
-        is_founded && founded.insert(class)
+        self.children(&self.member(id).operator).into_iter().all(|class| {
+            if founded.contains(&class) || open.contains(&class) || self.terms.meter.is_spent() {
+                return founded.contains(&class);
+            }
+            open.push(class);
+            let has_plan =
+                grow(|| self.live(class).take(4).any(|id| self.has_plan(id, open, founded)));
+            open.pop();
+            has_plan && founded.insert(class)
+        })
     }
 
     /// A hash of an operator and of its inputs' keys.
@@ -354,6 +355,7 @@ impl Graph {
         }
         let rest = operator.body.filter.iter().copied().chain(operator.head_terms());
         children.extend(rest.map(|term| self.add_term(term)));
+        self.terms.meter.charge(20 + children.len());
         let node = Node::Rel(Shape::of(&operator, params).into(), children.into());
         let class = self.0.lookup(node.clone());
         if let Some(id) = class.and_then(|class| self.member_like(class.into(), &operator)) {

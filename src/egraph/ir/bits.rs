@@ -25,6 +25,9 @@ bits! {
     /// Something that can raise an error. A proof takes arithmetic for unbounded.
     FALLIBLE 0
 
+    /// A constant that no SQL text would keep: a NULL whose type no cast can name, or a date outside
+    /// the years that all engines read.
+    UNWRITABLE 1
     /// A limit or window that may pick among tied rows.
     TIES 2
     SUBQUERY 3
@@ -50,6 +53,8 @@ bits! {
     SCAN 22
     /// A node without the operands that its kind needs. Only a faulty rule builds one.
     MALFORMED 23
+    /// A value of unknown type.
+    UNTYPED 24
 }
 
 impl Bits {
@@ -64,7 +69,7 @@ impl Bits {
     }
 
     pub fn of_kind(kind: Kind) -> Self {
-        let shared = |hash: u64| Self(1 << (24 + (hash >> 8) % 40));
+        let shared = |hash: u64| Self(1 << (25 + (hash >> 8) % 39));
         match kind {
             Kind::Column(..) | Kind::Flag(_) => Self::VARIABLE,
             Kind::Param(_) => Self::VARIABLE | Self::PARAM,
@@ -78,9 +83,16 @@ impl Bits {
 
     /// The bits of a term's own node.
     pub fn of_term(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> Self {
-        let fallible = if can_fail(terms, kind, ty, args) { Self::FALLIBLE } else { Self::NONE };
-        let malformed = if terms.has_form(kind, args) { Self::NONE } else { Self::MALFORMED };
-        Self::of_kind(kind) | fallible | malformed
+        let tests = [
+            (Self::FALLIBLE, can_fail(terms, kind, ty, args)),
+            (Self::MALFORMED, !terms.has_form(kind, args)),
+            (Self::UNWRITABLE, terms.is_unwritable(kind, ty)),
+            (Self::UNTYPED, ty == DataType::Unknown),
+        ];
+        tests
+            .into_iter()
+            .filter(|test| test.1)
+            .fold(Self::of_kind(kind), |bits, test| bits | test.0)
     }
 
     pub fn of_head(head: &Head) -> Self {

@@ -13,7 +13,8 @@ pub struct Budget {
     pub iterations: usize,
     /// The most relational e-nodes that rules may add to those of the input.
     pub nodes: usize,
-    /// The most steps on row expressions, a guard against conditions that are very hard to simplify.
+    /// The most work of all kinds: canonicalizing, simplifying, matching and deciding. A unit takes
+    /// about a tenth of a microsecond. Each node of the input adds a fifteen-thousandth of this.
     pub work: u64,
 }
 
@@ -57,7 +58,11 @@ impl fmt::Display for Stop {
     }
 }
 
-/// The clock is read after so much work.
+/// Work is charged in ticks, of which a look at one term is one, and a unit of the budget so many.
+const TICKS: u64 = 4;
+/// An input of so many nodes doubles the budget.
+const INPUT_NODES: u64 = 15_000;
+/// The clock is read after so many ticks.
 const CLOCK_PERIOD: u64 = 1024;
 
 /// Counts work against [`Budget::work`], and watches the deadline.
@@ -67,6 +72,9 @@ pub(crate) struct Meter {
     /// The amount at which to look at the limits next.
     due: Cell<u64>,
     most: u64,
+    /// The nodes of the plans that were encoded.
+    nodes: Cell<u64>,
+
     deadline: Option<Instant>,
     stop: Cell<Option<Stop>>,
 }
@@ -74,11 +82,24 @@ pub(crate) struct Meter {
 impl Meter {
     pub fn new(most: u64, timeout: Option<Duration>) -> Rc<Self> {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        Rc::new(Self { spent: 0.into(), due: 0.into(), most, deadline, stop: None.into() })
+        Rc::new(Self {
+            nodes: 0.into(),
+
+            spent: 0.into(),
+            due: 0.into(),
+            most: most.saturating_mul(TICKS),
+            deadline,
+            stop: None.into(),
+        })
     }
 
-    pub fn charge(&self, work: usize) {
-        let spent = self.spent.get() + work as u64;
+    /// Allows for one more node of the input.
+    pub fn allow_node(&self) {
+        self.nodes.update(|nodes| nodes + 1);
+    }
+
+    pub fn charge(&self, ticks: usize) {
+        let spent = self.spent.get() + ticks as u64;
         self.spent.set(spent);
         if spent >= self.due.get() {
             self.due.set(spent + CLOCK_PERIOD);
@@ -89,7 +110,9 @@ impl Meter {
     /// Looks at the limits now, and returns the one that is reached.
     #[cold]
     pub fn check(&self) -> Option<Stop> {
-        if self.spent.get() >= self.most {
+        if self.spent.get().saturating_sub(self.nodes.get().saturating_mul(self.most / INPUT_NODES))
+            >= self.most
+        {
             self.stop.set(self.stop.get().or(Some(Stop::WorkLimit)));
         } else if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
             self.stop.set(Some(Stop::Timeout));

@@ -7,13 +7,12 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::step::RuleId;
-use crate::egraph::ir::Term;
 
 /// Something that a result has to own up to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Entry {
-    /// A rule that holds only where nothing fails has rewritten this term, or else an operator.
-    Errors(RuleId, Option<Term>),
+    /// A rule that holds only where nothing fails has fired.
+    Errors(RuleId),
     /// A scalar subquery that may have several rows was taken to have at most one.
     OneRow,
     /// A limit or window of the plans may pick among tied rows.

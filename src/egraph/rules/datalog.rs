@@ -52,7 +52,7 @@ impl Firing<'_, '_> {
                 Token::List(_) => 1,
             };
             let size = goal.1.operands.iter().map(size).fold(0, u32::saturating_add);
-            self.work = self.work.saturating_sub(size / 4);
+            self.spend(size / 4);
             return Some(self.derive(goal, &operands));
         }
         let outer = std::mem::replace(&mut self.work, WORK);

@@ -23,6 +23,7 @@ impl Firing<'_, '_> {
             Expr::Var(slot) => Some(self.slots[*slot].clone()),
             Expr::Constant(value) => Some(constant(self.terms, value).into()),
             Expr::Form(form, args) => {
+                self.terms.meter.charge(4);
                 let value = crate::tree::grow(|| self.evaluate_form(*form, args))?;
                 if !is_usable(self.terms, &value) {
                     log::debug!("{form:?} gives something malformed or too large");

@@ -43,7 +43,7 @@ pub(crate) fn fire(canon: &mut Canon, library: &Library, id: RuleId, member: Mem
             if canon.equate(member, operator, id, rule.retires) {
                 log::debug!("by `{}`", rule.name);
                 if rule.assumes_errors {
-                    canon.job.ledger.enter(Entry::Errors(id, None));
+                    canon.job.ledger.enter(Entry::Errors(id));
                 }
             }
         }

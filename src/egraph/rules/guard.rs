@@ -57,6 +57,7 @@ pub(crate) fn is_usable(terms: &Terms, value: &Val) -> bool {
     pending.push(items);
     while let Some(items) = pending.pop() {
         count += items.len() + 1;
+        terms.meter.charge(items.len());
         if count > LARGEST || !items.iter().filter_map(Val::term).all(is_fine) {
             return false;
         }
@@ -219,7 +220,7 @@ pub(crate) fn has_columns(terms: &Terms, operator: &Operator, types: &[DataType]
             && (operator.head == Head::Window || !terms.has_window(term))
     };
     let has = !matches!(operator.head, Head::Scan(_) | Head::Opaque(_))
-        && !operator.terms().any(|term| terms.has(term, Bits::MALFORMED))
+        && !operator.terms().any(|term| terms.has(term, Bits::MALFORMED | Bits::UNWRITABLE))
         && (!operator.is_block() || operator.outputs.iter().zip(types).all(fits));
     if !has {
         log::debug!("a rule gives columns that cannot stand there");

@@ -56,10 +56,18 @@ impl<'a, 'g> Firing<'a, 'g> {
         self.canon.as_ref().expect("only a relational rule comes by a relation")
     }
 
+    /// Draws on this firing's share and on the search's budget. False if either is spent.
+    pub fn spend(&mut self, work: u32) -> bool {
+        self.terms.meter.charge(2 * work as usize);
+        self.work = if self.terms.meter.is_spent() { 0 } else { self.work.saturating_sub(work) };
+        self.work > 0
+    }
+
     /// Matches a clause's patterns and premises, with variables of its own.
     pub fn in_clause(&mut self, clause: &Clause, values: &[Val], next: Next<Self>) -> bool {
-        let Some(work) = self.work.checked_sub(1) else { return false };
-        self.work = work;
+        if !self.spend(1) {
+            return false;
+        }
         let outer = std::mem::replace(&mut self.slots, vec![Val::Term(Term::FALSE); clause.slots]);
         let holds = self
             .values(&clause.patterns, values, &mut |this| this.premises(&clause.premises, next));
@@ -83,8 +91,9 @@ impl<'a, 'g> Firing<'a, 'g> {
     }
 
     pub fn value(&mut self, pattern: &Expr, value: &Val, next: Next<Self>) -> bool {
-        let Some(work) = self.work.checked_sub(1) else { return false };
-        self.work = work;
+        if !self.spend(1) {
+            return false;
+        }
         crate::tree::grow(|| self.match_value(pattern, value, next))
     }
 

@@ -25,7 +25,7 @@ use std::sync::{Arc, LazyLock};
 
 use self::ast::Rule;
 use self::compile::in_file;
-use crate::egraph::ir::{hash_of, mix};
+use crate::egraph::ir::hash_of;
 use crate::egraph::job::{RuleId, Step};
 use crate::tree::Origin;
 use crate::{Error, Result};
@@ -167,7 +167,8 @@ impl Rules {
 
     /// A hash of the rules' text and of what is disabled.
     pub(crate) fn version(&self) -> u64 {
-        mix(self.0.version, hash_of(&self.0.enabled))
+        let disabled = (0..self.len()).filter(|&at| !self.0.enabled[at]);
+        disabled.map(|at| at as u64).fold(self.0.version, mix)
     }
 }
 

@@ -61,7 +61,7 @@ fn rewrite_term(solver: &mut Solver, library: &Library, id: RuleId, term: Term) 
         )
     });
     if rule.assumes_errors && result.is_some() {
-        job.ledger.enter(Entry::Errors(id, Some(term)));
+        job.ledger.enter(Entry::Errors(id));
     }
     result
 }

@@ -86,7 +86,7 @@ pub(super) fn signature(operands: &[Rex]) -> String {
 /// type may decide the result's.
 pub(crate) fn lost_type(graph: &Graph) -> Option<String> {
     let terms = &graph.terms;
-    terms.untyped_null.get()?;
+
     let loses = |call: Term| {
         let (signature, operands) = terms.args(call).split_last()?;
         let Value::String(signature) = terms.value(*signature)? else { return None };

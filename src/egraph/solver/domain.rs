@@ -253,6 +253,7 @@ impl Solver<'_> {
     }
 
     fn domain_to(&self, term: Term, depth: u32) -> Domain {
+        self.terms.meter.charge(3);
         let term = if self.terms.is_variable(term) { self.rep(term) } else { term };
         let derived =
             if depth == 0 { Domain::ANYTHING } else { self.derived_domain(term, depth - 1) };

@@ -252,6 +252,7 @@ impl Solver<'_> {
 
     /// Assumes that a condition has one of the `allowed` truth values. False if it cannot.
     pub fn restrict(&mut self, term: Term, allowed: Truths) -> bool {
+        self.terms.meter.charge(3);
         let terms = self.terms;
         let args = terms.operands(term);
         let (yes, no, null) = (allowed.can_be(true), allowed.can_be(false), allowed.can_be_null());
@@ -321,6 +322,9 @@ impl Solver<'_> {
     fn assume_one_of(&mut self, alternatives: &[Term]) -> bool {
         let mut common: Option<Vec<(Term, Vec<Domain>)>> = None;
         for &alternative in alternatives {
+            if self.terms.meter.is_spent() {
+                return true;
+            }
             let mark = self.known.mark();
             if self.assume(alternative) {
                 let common = common.get_or_insert_with(|| {

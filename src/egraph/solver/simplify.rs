@@ -34,7 +34,7 @@ impl Solver<'_> {
             _ if self.is_spent() => term,
             _ => {
                 self.known.spent += 1;
-                self.terms.meter.charge(1);
+                self.terms.meter.charge(4);
                 grow(|| self.simplify_call(term, reading))
             }
         };
@@ -42,7 +42,8 @@ impl Solver<'_> {
             return term;
         }
         let new = if reading == Reading::Value { self.retype(new, terms.ty(term)) } else { new };
-        terms.inherit(term, new)
+        let spoils = terms.has(new, Bits::UNWRITABLE) && !terms.has(term, Bits::UNWRITABLE);
+        if spoils { term } else { terms.inherit(term, new) }
     }
 
     /// The term at the given type, if types are kept.

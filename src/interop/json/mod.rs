@@ -10,7 +10,8 @@ mod write;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Rel;
+pub(crate) use self::words::Spelled;
+use crate::plan::{Frame, Rel, Value};
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -69,4 +70,15 @@ fn parse<T: DeserializeOwned>(text: &str) -> Result<T> {
         let message = message.rsplit_once(" at line ").map_or(&*message, |(what, _)| what);
         Error::Syntax(message.to_owned(), Origin::new((line, column), (line, column + 1)))
     })
+}
+
+/// A value as the format spells it.
+pub(crate) fn spell_value(value: &Value) -> String {
+    serde_json::json!(write::value(value)).to_string()
+}
+
+/// A window's frame as the format spells it.
+pub(crate) fn spell_frame(frame: &Frame) -> String {
+    serde_json::json!([frame.units.spell(), write::bound(&frame.start), write::bound(&frame.end)])
+        .to_string()
 }

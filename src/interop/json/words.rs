@@ -11,7 +11,7 @@ use crate::plan::{
     WindowFunc,
 };
 
-pub(super) trait Spelled: Copy {
+pub(crate) trait Spelled: Copy {
     /// What an error calls it.
     const NOUN: &str;
     fn spell(self) -> String;

@@ -42,7 +42,7 @@ fn span(origin: Origin) -> stored::Span {
     [origin.line, origin.column, origin.end_line, origin.end_column]
 }
 
-fn value(value: &Value) -> stored::Value {
+pub(super) fn value(value: &Value) -> stored::Value {
     match value {
         Value::Null => stored::Value::Null,
         Value::Boolean(truth) => stored::Value::Boolean(*truth),
@@ -58,7 +58,7 @@ fn value(value: &Value) -> stored::Value {
     }
 }
 
-fn bound(bound: &FrameBound) -> stored::Bound {
+pub(super) fn bound(bound: &FrameBound) -> stored::Bound {
     match bound {
         FrameBound::Unbounded => stored::Bound::Unbounded,
         FrameBound::Preceding(distance) => stored::Bound::Preceding(value(distance)),

@@ -7,7 +7,8 @@ use crate::egraph::job::{RuleId, Step, Strategy};
 use crate::egraph::search::{Root, Space, extract};
 use crate::eval::{self, Claim, Effort, Finding};
 use crate::plan::{Catalog, Rel};
-use crate::verify::assumptions::{Survey, has_fallible_join_condition};
+use crate::verify::failures::has_fallible_join_condition;
+use crate::verify::survey::Survey;
 
 /// The most pairs of plans that one trial runs.
 const MAX_PAIRS: usize = 8;

@@ -78,6 +78,7 @@ class Catalog:
         str | None,
         str | None,
         list[str],
+        list[str],
     ]: ...
 
 def optimize(

@@ -56,10 +56,10 @@ def same(
     A final ORDER BY counts unless `ignore_order`. Output names and types count only if `strict`.
     """
     plans = bind(left, schema, dialect=dialect), bind(right, schema, dialect=dialect)
-    verdict, assumes, witness, reason, notes = schema._catalog.same(
+    verdict, assumes, witness, reason, notes, may_fail = schema._catalog.same(
         *plans, ignore_order, strict, timeout_ms
     )
-    return Comparison(verdict, tuple(assumes), witness, reason, tuple(notes))
+    return Comparison(verdict, tuple(assumes), witness, reason, tuple(notes), tuple(may_fail))
 
 
 def fingerprint(query: str | Plan, schema: Schema, *, dialect: Dialect | None = None) -> str:

@@ -58,6 +58,7 @@ class Comparison:
     """Whether two queries give the same result. It is true only if that was proved.
 
     `assumes` lists what a proof needed beyond the schema: "errors", "ties" or "function:NAME".
+    With "errors", `may_fail` names the expressions that need not fail alike on both sides.
     `witness` holds the INSERT statements of a database on which the results differ; it is empty
     if they differ on empty tables. `reason` explains any verdict but "equivalent".
     """
@@ -67,6 +68,7 @@ class Comparison:
     witness: str | None
     reason: str | None
     notes: tuple[str, ...]
+    may_fail: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self.verdict == "equivalent"
@@ -75,7 +77,9 @@ class Comparison:
         return f"assuming {', '.join(self.assumes)}" if self.assumes else self.reason or ""
 
     def _lines(self) -> list[str]:
-        return [*(self.witness or "").splitlines(), *(f"note: {note}" for note in self.notes)]
+        failures = [f"may fail: {it}" for it in self.may_fail]
+        notes = [f"note: {note}" for note in self.notes]
+        return [*(self.witness or "").splitlines(), *failures, *notes]
 
     def __str__(self) -> str:
         detail = self._detail()

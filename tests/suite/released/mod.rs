@@ -51,3 +51,13 @@ fn stored_rules_load_and_their_report_keeps_its_form() {
     assert_eq!((&new["format"], &new["version"]), (&old["format"], &old["version"]));
     assert!(has_shape_of(&new, &old), "{new:#}");
 }
+
+/// These rules call helpers whose work is now the text of built-in rules.
+#[test]
+fn released_rules_that_hand_over_a_whole_operator_still_fire() {
+    let mut lab = Lab::default();
+    (lab.plans, lab.search.rules) = (1, isoplan::egraph::Rules::empty());
+    lab.search.rules.add_text("whole.rules", include_str!("whole-rules-v1.rules")).unwrap();
+    let (worst, report) = lab.check(&["whole".into()]).unwrap();
+    assert_eq!(worst, Soundness::Passed, "{report}");
+}

@@ -55,7 +55,10 @@ pub(crate) fn merge_alternatives(canon: &mut Canon, member: MemberId) {
 
 pub(crate) fn merge_inputs(graph: &Graph, operator: &mut Operator) -> bool {
     let (mut index, mut merges) = (0, 0);
-    while index < operator.body.inputs.len() && merges < 4 * MOST_INPUTS {
+    while index < operator.body.inputs.len()
+        && merges < 4 * MOST_INPUTS
+        && !graph.terms.meter.is_spent()
+    {
         let input = &operator.body.inputs[index];
         match graph.definition(input.class).filter(|_| input.role == Role::Inner) {
             Some(member) if merge_input(graph, operator, index, member) => merges += 1,

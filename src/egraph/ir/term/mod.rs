@@ -10,6 +10,7 @@ mod walk;
 
 use std::cell::{Cell, RefCell};
 use std::hash::{BuildHasher, Hash};
+use std::ops::Bound;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -123,8 +124,6 @@ impl<T: Eq + Hash> Pool<T> {
 pub(crate) struct Terms {
     pub semantics: Semantics,
     pub meter: Rc<Meter>,
-    /// The NULL of type UNKNOWN, once it has been made.
-    pub untyped_null: Cell<Option<Term>>,
     /// The kinds of call that cannot fail in this plan, though they could in another.
     pub harmless: RefCell<FxHashSet<Signature>>,
     entries: FrozenVec<Box<Entry>>,
@@ -157,7 +156,7 @@ impl Terms {
         let terms = Self {
             semantics,
             meter,
-            untyped_null: None.into(),
+
             harmless: RefCell::default(),
             entries: Vec::with_capacity(768).into(),
             index: FxHashMap::with_capacity_and_hasher(768, FxBuildHasher).into(),
@@ -311,6 +310,7 @@ impl Terms {
     }
 
     fn intern(&self, kind: Kind, ty: DataType, args: Args) -> Term {
+        self.meter.charge(2 + args.len());
         let key = (kind, ty, args);
         if let Some(&term) = self.index.borrow().get(&key) {
             return term;
@@ -327,6 +327,7 @@ impl Terms {
             (hash, bits) = (mix(hash, below.hash), bits | below.bits);
             (labels, size) = (labels | below.labels, size.saturating_add(below.size));
         }
+        self.meter.charge(8 + key.2.len());
         let (term, args) = (Term(self.entries.len() as u32), key.2.clone());
         self.entries.push(Box::new(Entry {
             kind,
@@ -340,6 +341,21 @@ impl Terms {
         }));
         self.index.borrow_mut().insert(key, term);
         term
+    }
+
+    pub fn is_unwritable(&self, kind: Kind, ty: DataType) -> bool {
+        let is_distant = |bound| matches!(bound, Bound::Included(it) | Bound::Excluded(it) if Value::is_distant_date(it));
+        self.semantics.written
+            && match kind {
+                Kind::Literal(at) => match &self.values.0[at as usize] {
+                    Value::Null => ty == DataType::Unknown,
+                    value => value.is_distant_date(),
+                },
+                Kind::Set(at) => {
+                    self.sets.0[at as usize].ranges().any(|(a, b)| is_distant(a) || is_distant(b))
+                }
+                _ => false,
+            }
     }
 
     pub fn fresh_label(&self) -> Label {
@@ -375,11 +391,7 @@ impl Terms {
     }
 
     pub fn null(&self, ty: DataType) -> Term {
-        let null = self.literal(Value::Null, ty);
-        if ty == DataType::Unknown {
-            self.untyped_null.set(Some(null));
-        }
-        null
+        self.literal(Value::Null, ty)
     }
 
     pub fn integer(&self, value: i64) -> Term {

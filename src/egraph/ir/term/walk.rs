@@ -20,6 +20,7 @@ impl Terms {
         f: &mut impl FnMut(Term) -> Option<Term>,
         memo: &mut FxHashMap<Term, Term>,
     ) -> Term {
+        self.meter.charge(1);
         if let Some(new) = f(term) {
             return new;
         }
@@ -74,6 +75,7 @@ impl Terms {
         let mut stack: SmallVec<[Term; 16]> = SmallVec::from_slice(&[term]);
         let mut entered = rustc_hash::FxHashSet::default();
         while let Some(term) = stack.pop() {
+            self.meter.charge(1);
             if f(term) && (self.size(term) < 64 || entered.insert(term)) {
                 stack.extend(self.args(term).iter().rev().copied());
             }

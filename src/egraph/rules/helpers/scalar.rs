@@ -186,18 +186,7 @@ fn set_before_cast(terms: &Terms, args: &[Val]) -> Option<Val> {
         }
         _ => return None,
     };
-    writable(terms, before)
-}
-
-/// A set as a term, unless it is to be written as SQL and has a bound that cannot be.
-fn writable(terms: &Terms, set: ValueSet) -> Option<Val> {
-    let is_distant = |bound| match bound {
-        Bound::Included(value) | Bound::Excluded(value) => Value::is_distant_date(value),
-        Bound::Unbounded => false,
-    };
-    let fits =
-        !terms.semantics.written || !set.ranges().any(|(a, b)| is_distant(a) || is_distant(b));
-    fits.then(|| terms.set_term(set).into())
+    Some(terms.set_term(before).into())
 }
 
 fn set_before_division(terms: &Terms, args: &[Val]) -> Option<Val> {
@@ -280,7 +269,7 @@ fn set_before_truncation(terms: &Terms, args: &[Val]) -> Option<Val> {
             eval::apply(Op::Add, &[start, step.clone()], &[time, DataType::Interval], time).ok()
         }
     })?;
-    writable(terms, before)
+    Some(terms.set_term(before).into())
 }
 
 /// The characters of a LIKE pattern, each with whether it is a wildcard.

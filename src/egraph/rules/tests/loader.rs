@@ -134,3 +134,16 @@ fn encodings_and_line_endings_change_no_rule() {
     assert!(error.contains("z.rules:2:6: the text is not valid UTF-8"), "{error}");
     assert!(Rules::load(&paths).unwrap_err().to_string().starts_with("cannot read"));
 }
+
+#[test]
+fn every_rule_with_a_condition_has_a_query_that_it_stops() {
+    use crate::egraph::rules::ast::{Expr, Premise};
+    // A `let` that only names a value tests nothing.
+    let is_condition = |premise: &Premise| !matches!(premise, Premise::Let(Expr::Bind(_), _));
+    let rules = Rules::builtin();
+    let lacking = rules
+        .rules()
+        .map(|it| it.1)
+        .filter(|rule| rule.stopped.is_empty() && rule.clause.premises.iter().any(is_condition));
+    assert_eq!(Vec::from_iter(lacking.map(|rule| rule.name.as_str())), [""; 0]);
+}

@@ -75,6 +75,7 @@ impl Encoder<'_, '_> {
 
     /// `memo` holds the calls seen so far, since an expression may share its parts many times over.
     fn shared_term(&mut self, rex: &Rex, memo: &mut FxHashMap<usize, Term>) -> Result<Term> {
+        self.terms.meter.allow_node();
         let ty = rex.ty();
         let operands = match rex.kind() {
             // A NULL of this type is then one that a rule has put in for a value.

@@ -132,6 +132,7 @@ impl<'a, 'g> Encoder<'a, 'g> {
     }
 
     fn ordered(&mut self, rel: &Rel) -> Result<Ordered> {
+        self.terms.meter.allow_node();
         grow(|| {
             if let Some(relation) = self.opaque(rel)? {
                 return Ok(Ordered { relation, keys: Vec::new() });

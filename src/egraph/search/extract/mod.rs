@@ -48,8 +48,6 @@ pub(crate) struct Extracted {
     pub members: Vec<MemberId>,
     /// False if some join order came from the heuristic.
     pub exact: bool,
-    /// Whether it has a NULL in the place of a value whose type no cast can name.
-    pub has_untyped_null: bool,
 }
 
 /// A class that the root can reach.
@@ -98,13 +96,9 @@ pub(crate) fn cheapest<'a>(
     let plan = extractor.build_root(&choice, &args, Some(output))?;
     let chosen = choice.used().map(|group| extractor.chosen(&choice, group));
     let members: Vec<MemberId> = chosen.filter_map(|candidate| candidate.member).collect();
-    let has_untyped_null = graph.terms.untyped_null.get().is_some_and(|null| {
-        let terms = members.iter().flat_map(|member| graph.member(*member).operator.terms());
-        graph.terms.occurs(terms, |term| term == null)
-    });
     let orders = extractor.groups.iter().flat_map(|group| &group.candidates);
     let exact = orders.filter_map(|it| it.joins.as_deref()).all(|(_, order)| order.exact);
-    Ok(Extracted { plan, members, exact, has_untyped_null })
+    Ok(Extracted { plan, members, exact })
 }
 
 /// One e-node of `class` as a plan, for a person to read. Its inputs take their oldest form, and

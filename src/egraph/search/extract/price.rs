@@ -9,7 +9,9 @@ use crate::cost::{
     Care, Conjunct, Estimate, InputSet, JoinGraph, JoinOrder, Link, MAX_INPUTS, MAX_ROWS, Operand,
     Scope, Spread, Work, only, row_count,
 };
-use crate::egraph::ir::{Bits, Body, Class, Grouping, Head, Kind, Operator, Role, Term, Terms};
+use crate::egraph::ir::{
+    Bits, Body, Class, Grouping, Head, Kind, Operator, Role, Stop, Term, Terms,
+};
 use crate::plan::{AggFunc, Op, Rex};
 use crate::tree::{Origin, grow};
 use crate::{Error, Result};
@@ -114,7 +116,8 @@ impl Extractor<'_> {
             [false, true].into_iter().flat_map(|r| (0..count).map(move |at| (r, at)))
         {
             let candidate = &self.groups[group].candidates[at];
-            if candidate.retired != retired {
+            let is_unwritable = |term| self.graph.terms.has(term, Bits::UNWRITABLE);
+            if candidate.retired != retired || candidate.operator.terms().any(is_unwritable) {
                 continue;
             }
             let (operator, mut children) = (candidate.operator.clone(), candidate.children.clone());
@@ -280,7 +283,8 @@ impl Extractor<'_> {
         let locate = |id| self.positional.slot(id);
         let mut scope = Scope::new(inputs, &locate);
         let graph = JoinGraph::new(&mut scope, operands, filter, !full);
-        let granted = BLOCK_BUDGET.min(*self.context.budget);
+        let is_late = terms.meter.check() == Some(Stop::Timeout);
+        let granted = if is_late { 0 } else { BLOCK_BUDGET.min(*self.context.budget) };
         let mut left = granted;
         let cyclic = || Error::Invalid("joins that depend on each other".into(), Origin::UNKNOWN);
         let order = graph.order(model, &mut left).ok_or_else(cyclic)?;
