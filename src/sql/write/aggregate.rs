@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Writer;
-use super::expression::{Binding, Expr, Traits};
+use super::fragment::{Binding, Expr, Traits};
 use super::select::{Columns, Group, Item, Select, Stage};
 use super::usage::{Place, Reads};
 use crate::plan::{AggCall, AggFunc, Aggregate, DataType, ExprId, Named, Rel, Rex, Value};

@@ -3,7 +3,7 @@
 use std::slice;
 
 use super::Writer;
-use super::expression::{Binding, Draft, Expr, Traits};
+use super::fragment::{Binding, Draft, Expr, Traits};
 use super::target::Target;
 
 use super::usage::natural_number;

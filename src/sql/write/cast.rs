@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use super::Writer;
-use super::expression::{Binding, Draft};
+use super::fragment::{Binding, Draft};
 use crate::Result;
 use crate::plan::{DataType, Func, Op, Rex, RexKind, Value};
 use crate::sql::dialect::spec::{Computes, Constants};

@@ -2,7 +2,7 @@
 
 use super::Writer;
 use super::cast::exact_under_double;
-use super::expression::{Binding, Draft};
+use super::fragment::{Binding, Draft};
 use super::operator::{string_of, wrong_arity};
 use super::target::Target;
 use super::usage::is_nonzero;

@@ -2,7 +2,7 @@
 //! both the rows and the order of the joins; otherwise the input becomes a derived table.
 
 use super::Writer;
-use super::expression::{Binding, Expr, Traits};
+use super::fragment::{Binding, Expr, Traits};
 use super::relation::ORDERED;
 use super::select::{Select, Stage, push_conditions};
 use super::source::{placeholder, unnamed};

@@ -2,7 +2,7 @@
 
 use super::Writer;
 use super::cast::exact_under_double;
-use super::expression::{Binding, Draft, Expr, Traits};
+use super::fragment::{Binding, Draft, Expr, Traits};
 use super::select::Select;
 use super::target::Target;
 use super::usage::Reads;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::expression::{Binding, Draft};
+use super::fragment::{Binding, Draft};
 use super::target::Target;
 use super::text::push_quoted;
 use crate::Result;

@@ -8,6 +8,7 @@ mod aggregate;
 mod call;
 mod cast;
 mod expression;
+mod fragment;
 mod function;
 mod header;
 mod identifier;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Writer;
 use super::cast::without_implied_cast;
-use super::expression::{Binding, Draft, Expr};
+use super::fragment::{Binding, Draft, Expr};
 use super::text::{DEDENT, INDENT, SPACE, WIDTH, break_lines};
 use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, Value};
 use crate::sql::dialect::spec::{Computes, Constants};

@@ -1,7 +1,7 @@
 //! Parameters as text.
 
 use super::Writer;
-use super::expression::{Binding, Draft, Traits};
+use super::fragment::{Binding, Draft, Traits};
 use super::text::push_parameter;
 use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind};
 use crate::sql::dialect::spec::Parameters::{DollarNames, Numbered, Positional};

@@ -2,7 +2,7 @@
 //! meaning or repeat work.
 
 use super::Writer;
-use super::expression::{Expr, Traits};
+use super::fragment::{Expr, Traits};
 use super::operator::flatten;
 use super::select::{Columns, OrderKey, Select, Stage, push_conditions};
 use super::text::LINE;

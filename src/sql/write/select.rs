@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::Writer;
-use super::expression::{Binding, Expr, Traits};
+use super::fragment::{Binding, Expr, Traits};
 use super::target::Target;
 
 use super::text::{

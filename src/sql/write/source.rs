@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Writer;
-use super::expression::{Binding, Expr, Traits};
+use super::fragment::{Binding, Expr, Traits};
 use super::identifier::column_names;
 use super::select::{Compound, From, Item, OrderKey, Select, Stage, is_unnamed};
 use super::target::Target;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Writer;
-use super::expression::{Binding, Draft, Expr, Traits};
+use super::fragment::{Binding, Draft, Expr, Traits};
 use super::select::{Item, Select};
 use super::text::unmarked;
 use super::untouched::hash;

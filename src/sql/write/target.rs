@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::expression::{Binding, Draft};
+use super::fragment::{Binding, Draft};
 use super::identifier::Words;
 use crate::plan::{DataType, Func, Op, Rex, SortKey};
 use crate::sql::dialect::spec::{Call, Computes, Feature, Spec};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::expression::Traits;
+use super::fragment::Traits;
 use super::text::MAX_INDEXES;
 use crate::plan::{
     AggFunc, Attribute, ExprId, Named, Rel, RelKind, Rex, RexKind, SubqueryKind, Value,
