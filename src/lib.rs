@@ -65,6 +65,7 @@ pub mod optimize;
 pub mod plan;
 #[cfg(feature = "python")]
 mod python;
+mod refute;
 pub mod sql;
 pub mod tree;
 pub mod verify;

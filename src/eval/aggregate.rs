@@ -102,7 +102,7 @@ impl Machine<'_> {
 }
 
 /// Arithmetic at the widest type of the operands' kind.
-pub(super) fn unbounded(op: Op, left: &Value, right: &Value) -> Eval<Value> {
+pub(crate) fn unbounded(op: Op, left: &Value, right: &Value) -> Eval<Value> {
     let ty = match (left, right) {
         (Value::Exact(_), Value::Exact(_)) => DataType::Numeric,
         (Value::Date(_), Value::Exact(_)) => DataType::Date,

@@ -8,7 +8,7 @@ use crate::plan::{DataType, Value};
 
 const UNCERTAIN: EvalError = EvalError::Unsupported("this cast");
 
-pub(super) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
+pub(crate) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
     match (value, to) {
         (Value::Null, _) | (_, DataType::Unknown) => Ok(value.clone()),
         _ if from == to => Ok(value.clone()),

@@ -14,13 +14,14 @@ use crate::plan::{Catalog, Cautions, Table, Value};
 const CHECK_WORK: u64 = 100_000;
 
 /// Some tables and all that they refer to, parents first.
+#[derive(Default)]
 pub(crate) struct Layout {
-    pub(super) tables: Vec<TableLayout>,
+    pub tables: Vec<TableLayout>,
     /// Whether only the empty database is sure to satisfy the schema.
     is_barren: bool,
 }
 
-pub(super) struct TableLayout {
+pub(crate) struct TableLayout {
     pub table: Arc<Table>,
     /// Whether a query reads each column.
     pub read: Vec<bool>,
@@ -93,7 +94,7 @@ impl Layout {
         Arc::new(Self { tables, is_barren })
     }
 
-    pub(super) fn position(&self, table: &Table) -> Option<usize> {
+    pub fn position(&self, table: &Table) -> Option<usize> {
         self.tables
             .iter()
             .position(|known| std::ptr::eq(&*known.table, table) || known.table.name == table.name)
@@ -101,15 +102,15 @@ impl Layout {
 }
 
 /// Rows for the tables of a layout. Any other table is empty.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Database {
-    pub(super) layout: Arc<Layout>,
-    pub(super) rows: Vec<Vec<Row>>,
+    pub layout: Arc<Layout>,
+    pub rows: Vec<Vec<Row>>,
 }
 
 impl Database {
     /// The database of those `rows`, listed by table, that the constraints allow.
-    pub(super) fn new(layout: &Arc<Layout>, rows: Vec<Vec<Row>>) -> Self {
+    pub fn new(layout: &Arc<Layout>, rows: Vec<Vec<Row>>) -> Self {
         let mut database =
             Self { layout: layout.clone(), rows: vec![Vec::new(); layout.tables.len()] };
         for (table, mut pending) in rows.into_iter().enumerate() {
@@ -139,7 +140,7 @@ impl Database {
         self.rows.iter().map(Vec::len).sum()
     }
 
-    pub(super) fn cell_count(&self) -> usize {
+    pub fn cell_count(&self) -> usize {
         self.rows.iter().flatten().map(Vec::len).sum()
     }
 

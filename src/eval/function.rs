@@ -100,7 +100,7 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
                 .iter()
                 .all(|arg| matches!(arg, Value::Null | Value::Exact(_) | Value::String(_))) =>
         {
-            of_text(&super::print::tuple(args))
+            of_text(&text::tuple(args))
         }
         Func::EngineOrder if !arg(0)?.is_null() => arg(0)?.clone(),
         Func::Precedes => Value::Boolean(text::precedes(string(0)?, string(1)?)?),

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::program::{Call, Expr, Subquery};
 use super::scalar::{compute, connect, test, truth};
-use super::{Database, Doubts, Eval, EvalError, Row, number, sample};
+use super::{Database, Doubts, Eval, EvalError, Row, nth, number};
 use crate::plan::{CteId, DataType, Func, Op, SubqueryKind, Value, Volatility};
 use crate::tree::grow;
 
@@ -92,7 +92,7 @@ impl<'a> Machine<'a> {
         self.doubts.opaque = true;
         let mut hasher = FxHasher::default();
         identity.hash(&mut hasher);
-        sample::plain(ty, (hasher.finish() >> 7) as i64 % 3)
+        nth(ty, (hasher.finish() >> 7) as i64 % 3)
     }
 
     /// OR if `decisive` is true, else AND. Engines take the operands in any order, so an error

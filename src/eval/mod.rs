@@ -1,43 +1,37 @@
-//! The reference interpreter: what a plan means, stated as simply as small tables allow. With it
-//! come databases to run plans on, and a search for one on which two plans disagree.
+//! The reference interpreter: what a plan means, stated as simply as small tables allow.
 //!
 //! Nothing here guesses. Where engines could differ, a value is [`EvalError::Unsupported`], and a
 //! result says what it rests on in its [`Doubts`].
 
 mod aggregate;
 mod cast;
-mod check;
 mod compile;
 mod database;
 mod function;
-mod generate;
-mod hunt;
 mod machine;
-mod number;
+pub(crate) mod number;
 mod operators;
 mod physical;
-mod print;
+mod plain;
 mod program;
 mod rows;
-mod sample;
 mod scalar;
-mod temporal;
+pub(crate) mod temporal;
 #[cfg(test)]
 mod tests;
-mod text;
+pub(crate) mod text;
 mod window;
 
 use std::sync::Arc;
 
-pub(crate) use check::{Claim, disagreement};
-pub(crate) use database::Database;
-pub(crate) use generate::{random_database, suggested};
-pub(crate) use hunt::{Effort, Finding, hunt};
-pub(crate) use print::inserts;
+pub(crate) use aggregate::unbounded;
+pub(crate) use cast::cast;
+pub(crate) use database::{Database, Layout, TableLayout};
+pub(crate) use operators::order;
+pub(crate) use plain::nth;
 pub(crate) use rows::{Doubts, Rows, alike};
-pub(crate) use scalar::apply;
+pub(crate) use scalar::{apply, compute, from_truth};
 
-use self::database::Layout;
 use self::machine::{Machine, Scope};
 use crate::plan::{Rel, Table, Value, pattern};
 use crate::tree::TreeNode;
@@ -59,7 +53,7 @@ pub(crate) enum EvalError {
     Budget,
 }
 
-type Eval<T> = Result<T, EvalError>;
+pub(crate) type Eval<T> = Result<T, EvalError>;
 
 pub(crate) type Row = Vec<Value>;
 
@@ -74,25 +68,25 @@ pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
 }
 
 /// A plan that is ready to run on many databases.
-struct Program {
+pub(crate) struct Program {
     root: program::Node,
     caches: usize,
     /// Whether it sorts values that pass through, or has an undeclared call. That may decide how many
     /// rows there are even if nothing reads its value.
     opaque: bool,
     /// The plan and its number of partitions, if it is to run as a physical plan.
-    physical: Option<(Rel, usize)>,
+    pub physical: Option<(Rel, usize)>,
     /// Each scan's table, and the columns that it reads.
-    scans: Vec<(Arc<Table>, Vec<usize>)>,
+    pub scans: Vec<(Arc<Table>, Vec<usize>)>,
 }
 
 /// The outcome of one run.
-struct Run {
-    result: Eval<Rows>,
+pub(crate) struct Run {
+    pub result: Eval<Rows>,
     /// The work that it took.
-    work: u64,
+    pub work: u64,
     /// How many of the plan's operators gave a row.
-    reach: usize,
+    pub reach: usize,
 }
 
 impl Program {

@@ -63,7 +63,7 @@ pub(super) fn float(value: f64, ty: DataType) -> Eval<Value> {
     }
 }
 
-pub(super) fn to_float(value: &Value) -> Eval<f64> {
+pub(crate) fn to_float(value: &Value) -> Eval<f64> {
     match value {
         Value::Float(value) => Ok(value.0),
         Value::Exact(value) => Ok(*value.0.numer() as f64 / *value.0.denom() as f64),
@@ -125,7 +125,7 @@ pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> E
 }
 
 /// Exact arithmetic, without regard to any type's range.
-pub(super) fn combine(op: Op, left: Exact, right: Exact) -> Eval<Exact> {
+pub(crate) fn combine(op: Op, left: Exact, right: Exact) -> Eval<Exact> {
     let whole = left.is_integer() && right.is_integer();
     let (a, b) = (*left.numer(), *right.numer());
     match op {
@@ -149,7 +149,7 @@ pub(super) fn combine(op: Op, left: Exact, right: Exact) -> Eval<Exact> {
 }
 
 /// `value` with `digits` decimals, made whole by `round` at that scale.
-pub(super) fn at_scale(value: Exact, digits: i64, round: fn(&Exact) -> Exact) -> Eval<Exact> {
+pub(crate) fn at_scale(value: Exact, digits: i64, round: fn(&Exact) -> Exact) -> Eval<Exact> {
     if value.is_integer() && digits >= 0 {
         return Ok(value);
     }
@@ -166,7 +166,7 @@ pub(super) fn at_scale(value: Exact, digits: i64, round: fn(&Exact) -> Exact) ->
 }
 
 /// The number with at least `scale` decimals, if it has a finite decimal form.
-pub(super) fn format(value: Decimal, scale: usize) -> Option<String> {
+pub(crate) fn format(value: Decimal, scale: usize) -> Option<String> {
     let (mantissa, least) = value.digits()?;
     let least = least as usize;
     let digits = format!("{:0width$}", mantissa.unsigned_abs(), width = least + 1);

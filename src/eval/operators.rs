@@ -22,7 +22,7 @@ pub(super) struct Batch {
 }
 
 /// Orders values, with NULL last.
-pub(super) fn order(left: &Value, right: &Value) -> Ordering {
+pub(crate) fn order(left: &Value, right: &Value) -> Ordering {
     compare(left, right)
         .unwrap_or_else(|| left.is_null().cmp(&right.is_null()).then_with(|| left.cmp(right)))
 }

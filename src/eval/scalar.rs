@@ -38,7 +38,7 @@ pub(crate) fn apply(
 }
 
 /// As [`apply`], but a quotient may be any fraction and a float may be off in its last digits.
-pub(super) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataType) -> Eval<Value> {
+pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataType) -> Eval<Value> {
     let strict = matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny);
     if strict && args.iter().any(Value::is_null) {
         return Ok(Value::Null);
@@ -144,7 +144,7 @@ pub(super) fn truth(value: &Value) -> Eval<Option<bool>> {
     }
 }
 
-pub(super) fn from_truth(truth: Option<bool>) -> Value {
+pub(crate) fn from_truth(truth: Option<bool>) -> Value {
     truth.map_or(Value::Null, Value::Boolean)
 }
 

@@ -9,12 +9,12 @@ use crate::plan::{DataType, Interval, Op, Value};
 
 const SECOND: i64 = 1_000_000;
 /// The microseconds of a day.
-pub(super) const DAY: i64 = 86_400 * SECOND;
+pub(crate) const DAY: i64 = 86_400 * SECOND;
 const RANGE: EvalError = EvalError::Unsupported("a date or interval out of range");
 const FIELD: EvalError = EvalError::Unsupported("this field of a date or time");
 
 /// Microseconds since 1970.
-pub(super) fn instant(value: &Value) -> Eval<i64> {
+pub(crate) fn instant(value: &Value) -> Eval<i64> {
     match value {
         Value::Date(days) => i64::from(*days).checked_mul(DAY).ok_or(RANGE),
         Value::Timestamp(micros) => Ok(*micros),
@@ -114,7 +114,7 @@ pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> E
     }
 }
 
-pub(super) fn extract(field: &str, value: &Value) -> Eval<Exact> {
+pub(crate) fn extract(field: &str, value: &Value) -> Eval<Exact> {
     let at = match (value, field) {
         (Value::Interval(interval), "year") => return Ok(i128::from(interval.months / 12).into()),
         (Value::Interval(interval), "month") => return Ok(i128::from(interval.months % 12).into()),

@@ -1,12 +1,13 @@
-//! LIKE and the string functions that need more than a line.
+//! LIKE, the string functions that need more than a line, and values as text.
 
 use smallvec::SmallVec;
 
 use super::{Eval, EvalError};
+use crate::plan::Value;
 
 /// One element of a LIKE pattern.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum LikePart {
+pub(crate) enum LikePart {
     /// `%`
     Any,
     /// `_`
@@ -16,7 +17,7 @@ pub(super) enum LikePart {
 }
 
 /// The elements of a LIKE pattern.
-pub(super) fn like_parts(pattern: &str, escape: &str) -> Eval<SmallVec<[LikePart; 32]>> {
+pub(crate) fn like_parts(pattern: &str, escape: &str) -> Eval<SmallVec<[LikePart; 32]>> {
     if escape.chars().count() > 1 {
         return Err(EvalError::Failed("an escape of several characters"));
     }
@@ -91,5 +92,22 @@ pub(super) fn precedes(a: &str, b: &str) -> Eval<bool> {
         Ok(a < b)
     } else {
         Err(EvalError::Unsupported("the order of these strings under an unknown collation"))
+    }
+}
+
+/// A row as SQL.
+pub(crate) fn tuple(row: &[Value]) -> String {
+    format!("({})", row.iter().map(literal).collect::<Vec<_>>().join(", "))
+}
+
+/// A value as SQL that DuckDB and PostgreSQL both accept.
+pub(crate) fn literal(value: &Value) -> String {
+    match value {
+        Value::Float(float) if float.0.is_nan() => "CAST('NaN' AS FLOAT8)".to_owned(),
+        Value::Float(float) if float.0 == 0.0 && float.0.is_sign_negative() => {
+            "CAST('-0' AS FLOAT8)".to_owned()
+        }
+        Value::Float(float) => format!("{:?}", float.0),
+        other => other.to_string(),
     }
 }

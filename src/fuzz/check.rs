@@ -3,9 +3,10 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Pair;
-use crate::eval::{self, Claim, Database, Effort, EvalError};
+use crate::eval::{Database, EvalError};
 use crate::optimize::{self, OptimizeOptions};
 use crate::plan::Rel;
+use crate::refute::{self, Claim, Effort};
 use crate::sql::{Dialect, Schema};
 use crate::verify::assumptions::has_fallible_join_condition;
 use crate::verify::{self, Assumption, SameOptions, Verdict};
@@ -71,7 +72,7 @@ impl Judge {
 
     /// A database with NULLs, duplicates and, at times, an empty table.
     pub(super) fn database(&self, seed: u64) -> Database {
-        eval::random_database(self.catalog.tables(), &self.catalog, 7, seed)
+        refute::random_database(self.catalog.tables(), &self.catalog, 7, seed)
     }
 
     fn bind(&self, sql: &str) -> Result<Rel, Stop> {
@@ -87,7 +88,7 @@ impl Judge {
     ) -> Result<(), Stop> {
         let written =
             || sql::write(plans[1], self.dialect).unwrap_or_else(|_| plans[1].to_string());
-        match eval::disagreement(
+        match refute::disagreement(
             plans[0],
             plans[1],
             &self.catalog,

@@ -1,9 +1,9 @@
 //! What the plan library says of random queries, checked by running them.
 
 use super::*;
-use crate::eval::{self, Claim, Effort};
 use crate::interop::{calcite, json};
 use crate::plan::{Abilities, AggFunc, Builder, Format, Measure, Op, Rel, RelKind, Rex, col};
+use crate::refute::{self, Claim, Effort};
 use crate::sql::{self, Dialect, Schema};
 
 /// Calls `check` on random plans, each with an edited copy and its schema.
@@ -24,7 +24,7 @@ fn for_pairs(rounds: u64, mut check: impl FnMut(&Rel, &Rel, &Schema)) {
 }
 
 fn assert_agree(left: &Rel, right: &Rel, schema: &Schema) {
-    let found = eval::disagreement(left, right, schema, Claim::default(), Effort::databases(12));
+    let found = refute::disagreement(left, right, schema, Claim::default(), Effort::databases(12));
     if let Some(finding) = found.unwrap() {
         panic!("{left}\n{right}\n{finding}");
     }

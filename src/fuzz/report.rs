@@ -11,6 +11,7 @@ use super::check::{Fault, Judge, Outcome};
 use super::{Grammar, Pair, Round, rounds};
 use crate::eval::{self, Database};
 use crate::plan::Value;
+use crate::refute;
 use crate::sql::Dialect;
 use crate::verify::Verdict;
 use crate::verify::assumptions::has_fallible_condition;
@@ -75,7 +76,7 @@ pub fn report(
             lines[line["database"].as_u64().unwrap_or(0) as usize].push(line);
         }
         for (database, lines) in databases.iter().zip(lines) {
-            let inserts = eval::inserts(database, str::to_owned);
+            let inserts = refute::inserts(database, str::to_owned);
             writeln!(
                 out,
                 "{}",

@@ -5,6 +5,7 @@ use super::check::Judge;
 use super::*;
 use crate::eval::{self, Rows};
 use crate::plan::Value;
+use crate::refute;
 use crate::sql::{self, Dialect};
 
 /// The grammar of these files of `tests/grammars`.
@@ -42,7 +43,7 @@ fn the_interpreter_agrees_with_sqlite() {
         let mut round = Round::new(&grammar, seed);
         let judge = Judge::new(&round.schema.ddl, Dialect::Generic).unwrap();
         let (database, connection) = (judge.database(seed), Connection::open_in_memory().unwrap());
-        let inserts = eval::inserts(&database, str::to_owned);
+        let inserts = refute::inserts(&database, str::to_owned);
         let setup = format!(
             "PRAGMA foreign_keys = ON; PRAGMA case_sensitive_like = ON;\n{}{inserts}",
             round.schema.ddl

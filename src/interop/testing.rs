@@ -1,7 +1,7 @@
 //! What the tests of the readers share.
 
-use crate::eval::{Claim, Effort, disagreement};
 use crate::plan::Rel;
+use crate::refute::{Claim, Effort, disagreement};
 use crate::sql::{self, Dialect, Schema};
 
 fn dialect() -> Dialect {

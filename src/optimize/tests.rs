@@ -1,7 +1,7 @@
 //! Optimized plans, logical and physical, run beside their inputs on small databases.
 
 use super::*;
-use crate::eval::{Claim, Effort, disagreement};
+use crate::refute::{Claim, Effort, disagreement};
 use crate::sql::{Dialect, Schema, bind, write};
 
 const DDL: &str = "

@@ -5,7 +5,6 @@
 
 pub(crate) mod assumptions;
 mod cache;
-pub(crate) mod counterexample;
 mod fingerprint;
 pub(crate) mod prove;
 mod same_result;
@@ -15,15 +14,15 @@ mod tests;
 mod verdict;
 
 pub use cache::{PlanCache, dedup};
-pub use counterexample::Witness;
 pub use fingerprint::{Fingerprint, fingerprint};
 pub use same_result::SameResult;
 pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
 
 use crate::Result;
 use crate::egraph::Search;
-use crate::eval::Effort;
 use crate::plan::{Catalog, Rel};
+pub use crate::refute::Witness;
+use crate::refute::{Effort, counterexample};
 use crate::sql::Source;
 
 /// How [`same`] compares.

@@ -1,6 +1,6 @@
 use super::*;
 use crate::egraph::rules::EXAMPLE_SCHEMA;
-use crate::eval::{Claim, disagreement};
+use crate::refute::{Claim, disagreement};
 use crate::sql::{Dialect, Schema, bind, bind_all};
 
 fn schema() -> Schema {

@@ -3,9 +3,9 @@
 use super::trial::{Refutation, Setting};
 use super::{Subject, text_of, vary};
 use crate::egraph::profile::RuleId;
-use crate::eval::Effort;
 use crate::lab::all_of;
 use crate::plan::Rel;
+use crate::refute::Effort;
 
 /// The most plans that shrinking one counterexample tries.
 const SHRINK_ATTEMPTS: usize = 100;

@@ -4,11 +4,11 @@ use super::generate::{ANY, Generator};
 use super::sample::{self, AGGREGATES, COMPARISONS, any_type, is_like, pick};
 use crate::egraph::rules::ast::{Expr, Form};
 use crate::egraph::term::Kind;
-use crate::eval::suggested;
 use crate::plan::DataType::{
     self, BigInt, Boolean, Date, Decimal, Double, Integer, Interval, Timestamp,
 };
 use crate::plan::{AggCall, AggFunc, Attribute, Func, Named, Op, Rex, Value};
+use crate::refute::suggested;
 
 pub(super) fn call(op: Op, operands: impl IntoIterator<Item = Rex>) -> Option<Rex> {
     Rex::checked_call(op, operands.into_iter().collect()).ok()

@@ -6,8 +6,8 @@ use crate::egraph::profile::RuleId;
 use crate::egraph::step::Step;
 use crate::egraph::term::Term;
 use crate::egraph::{Goal, Graph, Root, Search, Typing, extract};
-use crate::eval::{self, Claim, Effort, Finding};
 use crate::plan::{Catalog, Rel};
+use crate::refute::{self, Claim, Effort, Finding};
 use crate::verify::assumptions::{Survey, has_fallible_join_condition};
 
 /// The most pairs of plans that one trial runs.
@@ -162,7 +162,7 @@ impl Trial<'_> {
         let mut outcome = Err(());
         for (before, after, ordered) in self.claims(id) {
             let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };
-            match eval::disagreement(&before, &after, catalog, claim, effort) {
+            match refute::disagreement(&before, &after, catalog, claim, effort) {
                 Ok(Some(finding)) => return Ok(Some(Refutation { before, after, finding })),
                 Ok(None) => outcome = Ok(None),
                 Err(_) => {}

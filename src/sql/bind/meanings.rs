@@ -35,7 +35,7 @@ fn printed(rows: &[Vec<Json>], is_ordered: bool) -> Vec<String> {
 fn check(dialect: Dialect, recorded: &str) {
     let prefix = include_str!("../../../tests/binder/meanings.sql").lines().next().unwrap();
     let schema = Schema::default();
-    let database = eval::random_database([], &schema, 0, 0);
+    let database = eval::Database::default();
     let (mut compared, mut faults) = (0, Vec::new());
     for line in recorded.lines() {
         let (query, expected): (String, Vec<Vec<Json>>) = serde_json::from_str(line).unwrap();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::write;
 use crate::plan::*;
+use crate::refute::counterexample::{QUICK, search};
 use crate::sql::{Dialect, Schema, bind, split, translate};
-use crate::verify::counterexample::{QUICK, search};
 
 const TABLES: &str = include_str!("../../../tests/suite/write/tables.sql");
 const QUERIES: &str = include_str!("../../../tests/suite/write/queries.sql");

@@ -1,6 +1,7 @@
 //! Databases as SQL that DuckDB and PostgreSQL both accept.
 
-use super::Database;
+use crate::eval::Database;
+use crate::eval::text::literal;
 use crate::plan::{DataType, Shape, Value};
 
 /// One INSERT per table, parents first, on a line each.
@@ -37,20 +38,5 @@ fn cell(value: &Value, ty: DataType) -> String {
         Some(Shape::Array(_)) => format!("CAST(ARRAY[] AS {ty})"),
         Some(Shape::Row(fields)) => format!("ROW({})", vec!["NULL"; fields.len()].join(", ")),
         _ => literal(value),
-    }
-}
-
-pub(super) fn tuple(row: &[Value]) -> String {
-    format!("({})", row.iter().map(literal).collect::<Vec<_>>().join(", "))
-}
-
-fn literal(value: &Value) -> String {
-    match value {
-        Value::Float(float) if float.0.is_nan() => "CAST('NaN' AS FLOAT8)".to_owned(),
-        Value::Float(float) if float.0 == 0.0 && float.0.is_sign_negative() => {
-            "CAST('-0' AS FLOAT8)".to_owned()
-        }
-        Value::Float(float) => format!("{:?}", float.0),
-        other => other.to_string(),
     }
 }

@@ -3,11 +3,9 @@
 //! A witness is confirmed by running the plans as they were given. It never rests on which tied
 //! rows are picked, on an error, on float rounding, or on anything volatile or undeclared.
 
-mod witness;
-
-pub use witness::Witness;
-
-use crate::eval::{self, Effort, EvalError, Finding, Rows};
+use super::Witness;
+use super::hunt::{Effort, Finding, hunt};
+use crate::eval::{EvalError, Rows};
 use crate::plan::pattern::UNDECLARED;
 use crate::plan::{Catalog, DataType, Rel, RelKind};
 use crate::tree::TreeNode;
@@ -53,7 +51,7 @@ pub(crate) fn search(
         }
         _ => false,
     };
-    match eval::hunt([left, right], catalog, effort, None, &differ) {
+    match hunt([left, right], catalog, effort, None, &differ) {
         Ok(Some(Finding { database, results: [Ok(first), Ok(second)] })) => {
             Some(Witness::new(&database, [(left, first), (right, second)], ignore_order))
         }

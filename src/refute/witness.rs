@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::inserts;
 use crate::eval::{self, Database, Row, Rows};
 use crate::plan::{Attribute, Rel, Table, Value};
 use crate::sql::{self, Dialect};
@@ -55,7 +56,7 @@ impl Witness {
             };
             Grid { header: plan.output().iter().zip(1..).map(name).collect(), rows: result.rows }
         });
-        let inserts = eval::inserts(database, |name| sql::identifier(name, Dialect::Generic));
+        let inserts = inserts(database, |name| sql::identifier(name, Dialect::Generic));
         Self { tables: tables.collect(), inserts, results, order_only }
     }
 

@@ -15,7 +15,8 @@ pub(crate) use self::suggest::suggested;
 
 use self::plant::Planter;
 use self::world::World;
-use super::{Database, Layout, sample};
+use super::sample;
+use crate::eval::{Database, Layout};
 use crate::plan::{Catalog, Rel, Rex, Table, Value};
 use crate::tree::TreeNode;
 

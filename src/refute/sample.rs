@@ -3,12 +3,9 @@
 use fastrand::Rng;
 use num_rational::Ratio;
 
-use super::temporal::DAY;
-use super::{cast, number};
-use crate::plan::{DataType, Decimal, Description, Float, Interval, Op, Shape, Value};
-
-/// 2000-01-01.
-const FIRST_DAY: i64 = 10_957;
+use crate::eval::temporal::{self, DAY};
+use crate::eval::{cast, nth, number, unbounded};
+use crate::plan::{DataType, Decimal, Float, Interval, Op, Value};
 
 /// The `n`-th plain value that a column of this type can hold, or else the first.
 pub(super) fn plain(ty: DataType, n: i64) -> Value {
@@ -22,44 +19,8 @@ pub(super) fn plain(ty: DataType, n: i64) -> Value {
 
 /// The value `steps` after `value`, or any other that differs for each number of steps.
 pub(super) fn after(value: &Value, ty: DataType, steps: i64) -> Value {
-    let sum = super::aggregate::unbounded(Op::Add, value, &Value::integer(steps));
+    let sum = unbounded(Op::Add, value, &Value::integer(steps));
     sum.ok().and_then(|sum| fit(&sum, ty)).unwrap_or_else(|| plain(ty, steps + 9))
-}
-
-/// The `n`-th plain value of a type. Small `n` give distinct values, as far as the type has them.
-fn nth(ty: DataType, n: i64) -> Value {
-    match ty.finite() {
-        DataType::Null => Value::Null,
-        DataType::Boolean => Value::Boolean(n % 2 != 0),
-        DataType::Decimal(precision, scale) if precision <= scale => {
-            Decimal::new(n.into(), scale.into()).map_or(Value::Null, Value::Exact)
-        }
-        DataType::Real | DataType::Double => Value::Float(Float(n as f64)),
-        DataType::Varchar(_) => {
-            let (round, letter) = (n.abs() / 26, char::from(b'a' + (n - 1).rem_euclid(26) as u8));
-            Value::String(
-                if round == 0 { letter.to_string() } else { format!("{letter}{round}") }.into(),
-            )
-        }
-        DataType::Date => Value::Date((FIRST_DAY + n) as i32),
-        DataType::Time => Value::Time((n * (DAY / 24 + 1_000_000)).rem_euclid(DAY)),
-        DataType::Timestamp => Value::Timestamp((FIRST_DAY + n) * DAY),
-        DataType::Interval => Value::Interval(Interval { months: 0, days: n as i32, micros: 0 }),
-        DataType::Other(Description { shape, .. }) => {
-            let n = n.abs();
-            Value::String(match shape {
-                Shape::Uuid => format!("00000000-0000-0000-0000-{n:012}").into(),
-                Shape::Instant => format!("{}-01-01 00:00:00", 2000 + n).into(),
-                Shape::Array(_) | Shape::Row(_) => "{}".into(),
-                Shape::Address => format!("10.0.0.{}", n % 256).into(),
-                Shape::Enum(labels) if !labels.is_empty() => {
-                    labels[n as usize % labels.len()].as_str().into()
-                }
-                _ => n.to_string().into(),
-            })
-        }
-        _ => Value::integer(n),
-    }
 }
 
 /// A value that is not NULL. Most come from the first `spread` plain ones, so that they collide.
@@ -137,7 +98,7 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
         Value::Date(_) | Value::Timestamp(_) => {
             let unit =
                 if ty == DataType::Date { DAY } else { [1_000_000, DAY / 3, DAY][rng.usize(..3)] };
-            Value::Timestamp(super::temporal::instant(value).ok()?.checked_add(steps * unit)?)
+            Value::Timestamp(temporal::instant(value).ok()?.checked_add(steps * unit)?)
         }
         Value::Time(micros) => Value::Time((micros + steps * 1_000_000).rem_euclid(DAY)),
         Value::Interval(interval) => Value::Interval(Interval {
@@ -169,6 +130,6 @@ pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
         (Value::Float(float), _) if ty.is_exact() && float.0.abs() < 1e15 => {
             fit(&Value::Exact(Decimal::new((float.0 * 1e6).round() as i128, 6)?), ty)
         }
-        _ => cast::cast(value, DataType::Unknown, ty).ok(),
+        _ => cast(value, DataType::Unknown, ty).ok(),
     }
 }

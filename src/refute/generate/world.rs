@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::eval::database::TableLayout;
-use crate::eval::operators::order;
-use crate::eval::scalar::compute;
-use crate::eval::{Database, Layout, sample};
+use crate::eval::{Database, Layout, TableLayout, compute, order};
 use crate::plan::{Attribute, Column, DataType, Op, Rex, RexKind, Value};
+use crate::refute::sample;
 use crate::tree::grow;
 
 /// A term with more nodes than this is given up on.

@@ -4,11 +4,10 @@
 
 use super::suggest::{LONGEST, filler};
 use super::world::{Goal, Term, TermCall, World};
-use crate::eval::aggregate::unbounded;
-use crate::eval::scalar::from_truth;
 use crate::eval::text::{LikePart, like_parts};
-use crate::eval::{sample, temporal};
+use crate::eval::{from_truth, temporal, unbounded};
 use crate::plan::{DataType, Func, Op, Value};
+use crate::refute::sample;
 use crate::tree::grow;
 
 const PASSES: usize = 12;

@@ -5,7 +5,8 @@
 use rustc_hash::FxHashSet;
 
 use super::generate::Generator;
-use super::{Database, Eval, EvalError, Layout, Program, Row, Rows, sample};
+use super::sample;
+use crate::eval::{Database, Eval, EvalError, Layout, Program, Row, Rows, Run};
 use crate::plan::{Catalog, Rel, Value};
 
 /// The work allowed for one run of one plan.
@@ -44,7 +45,7 @@ struct Hunt<'t> {
 
 /// The smallest database found on which the plans' results pass `test`. Given `partitions`, the
 /// second plan runs as a physical plan.
-pub(crate) fn hunt(
+pub(super) fn hunt(
     plans: [&Rel; 2],
     catalog: &dyn Catalog,
     effort: Effort,
@@ -111,9 +112,7 @@ impl Hunt<'_> {
     fn run(&mut self, database: Database) -> (Finding, usize) {
         let left = self.programs[0].run(&database, RUN_WORK);
         let right = match left.result {
-            Err(EvalError::Budget) => {
-                super::Run { result: Err(EvalError::Budget), work: 0, reach: 0 }
-            }
+            Err(EvalError::Budget) => Run { result: Err(EvalError::Budget), work: 0, reach: 0 },
             _ => self.programs[1].run(&database, RUN_WORK),
         };
         let comparing = left.result.as_ref().map_or(0, |result| result.rows.len().pow(2) / 4);

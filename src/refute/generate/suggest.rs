@@ -3,9 +3,9 @@
 
 use fastrand::Rng;
 
-use crate::eval::aggregate::unbounded;
-use crate::eval::sample;
+use crate::eval::unbounded;
 use crate::plan::{DataType, Decimal, Func, Op, Rex, RexKind, Value};
+use crate::refute::sample;
 
 /// The most characters in a string that is made up.
 pub(super) const LONGEST: i64 = 70_000;

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use super::hunt::{Effort, Finding, hunt};
-use super::{Eval, EvalError, Rows, print};
+use super::print;
+use crate::eval::{Eval, EvalError, Rows, text};
 use crate::plan::{Catalog, Rel};
 
 /// What is claimed of two plans. The rows are always claimed to be the same bag.
@@ -64,7 +65,7 @@ impl fmt::Display for Finding {
             match result {
                 Ok(result) => {
                     let rows: Vec<String> =
-                        result.rows.iter().map(|row| print::tuple(row)).collect();
+                        result.rows.iter().map(|row| text::tuple(row)).collect();
                     writeln!(f, "-- {side}: [{}]", rows.join(", "))?;
                 }
                 Err(error) => writeln!(f, "-- {side} fails: {error}")?,
