@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use super::budget::weight;
 use super::function::extreme;
 use super::machine::{Machine, Scope};
 use super::operators::pick;
@@ -13,6 +14,7 @@ use crate::plan::{AggFunc, DataType, Op, Value};
 impl Machine<'_> {
     pub(super) fn aggregate(&mut self, aggregate: &Aggregate, scope: &Scope) -> Eval<Vec<Row>> {
         let rows = self.rows(&aggregate.input, scope)?;
+        self.spend(4 * aggregate.sets.len().saturating_sub(1))?;
         let mut result = Vec::new();
         for set in &aggregate.sets {
             let all = (0..rows.len()).collect();
@@ -53,6 +55,7 @@ impl Machine<'_> {
         }
         let values: Vec<&Value> =
             members.iter().filter_map(|at| Some(&rows[*at][*call.args.first()?])).collect();
+        self.spend(values.iter().copied().map(weight).sum())?;
         let count = Value::integer(members.len() as i64);
         let value = match call.func {
             AggFunc::Count => count,

@@ -5,9 +5,10 @@
 //! elsewhere is no tie.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::program::{self, Call, Expr, Fold, Key, Loop, Node, Over, Select, Subquery};
-use super::{Eval, EvalError};
+use super::{Budget, Eval, EvalError};
 use crate::plan::{
     AggFunc, Aggregate, Attribute, DataType, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex,
     RexKind, SetKind, Sort, SortKey, SubqueryKind, Table, Window, WindowFunc,
@@ -15,7 +16,7 @@ use crate::plan::{
 use crate::tree::grow;
 
 /// Shared subtrees are compiled once per use, so a small plan can be a huge program.
-const MAX_NODES: usize = 500_000;
+const MAX_NODES: u64 = 500_000;
 
 /// One input of an operator whose expressions are being compiled.
 struct Input {
@@ -26,12 +27,11 @@ struct Input {
     read: bool,
 }
 
-#[derive(Default)]
 pub(super) struct Compiler {
     scopes: Vec<Vec<Input>>,
     /// The outermost scope that the current subquery reads.
     outermost: usize,
-    nodes: usize,
+    nodes: Budget,
     /// How many expressions so far can fail.
     fallible: usize,
     pub caches: usize,
@@ -42,6 +42,18 @@ pub(super) struct Compiler {
 }
 
 impl Compiler {
+    pub fn new(deadline: Option<Instant>) -> Self {
+        Self {
+            scopes: Vec::new(),
+            outermost: 0,
+            nodes: Budget::new(MAX_NODES, deadline),
+            fallible: 0,
+            caches: 0,
+            scans: Vec::new(),
+            opaque_order: false,
+        }
+    }
+
     pub fn all_columns(&mut self, rel: &Rel) -> Eval<Node> {
         self.node(rel, &(0..rel.output().len()).collect::<Vec<_>>())
     }
@@ -66,11 +78,6 @@ impl Compiler {
         self.scopes.pop().unwrap_or_default()
     }
 
-    fn count_node(&mut self) -> Eval<()> {
-        self.nodes += 1;
-        if self.nodes > MAX_NODES { Err(EvalError::Budget) } else { Ok(()) }
-    }
-
     fn column(&mut self, id: ExprId) -> Eval<Expr> {
         let depth = self.scopes.len();
         for (level, scope) in self.scopes.iter_mut().enumerate().rev() {
@@ -91,7 +98,7 @@ impl Compiler {
     }
 
     fn expr(&mut self, rex: &Rex) -> Eval<Expr> {
-        self.count_node()?;
+        self.nodes.spend(1)?;
         grow(|| {
             Ok(match rex.kind() {
                 RexKind::Literal(value) => Expr::Literal(value.clone()),
@@ -131,7 +138,7 @@ impl Compiler {
 
     /// The program that yields the columns of `rel` at the positions `wanted`.
     fn node(&mut self, rel: &Rel, wanted: &[usize]) -> Eval<Node> {
-        self.count_node()?;
+        self.nodes.spend(1)?;
         if wanted.iter().any(|at| *at >= rel.output().len()) {
             return Err(EvalError::Malformed("inputs of different widths"));
         }

@@ -7,10 +7,10 @@ use super::compile::Compiler;
 use super::machine::{Machine, Scope};
 use super::operators::order;
 use super::program::Expr;
-use super::{Doubts, Eval, Row};
+use super::{Budget, Doubts, Eval, Row};
 use crate::plan::{Catalog, Cautions, Table, Value};
 
-/// The work allowed for one row's CHECKs.
+/// The work allowed for one CHECK of one row.
 const CHECK_WORK: u64 = 100_000;
 
 /// Some tables and all that they refer to, parents first.
@@ -77,7 +77,7 @@ impl Layout {
             let checks = table
                 .checks
                 .iter()
-                .map(|(columns, check)| Compiler::default().over_row(columns, check));
+                .map(|(columns, check)| Compiler::new(None).over_row(columns, check));
             let parents = table.foreign_keys.iter().map(|key| find(&sorted[..=at], &key.table));
             TableLayout {
                 table: table.clone(),
@@ -109,8 +109,9 @@ pub(crate) struct Database {
 }
 
 impl Database {
-    /// The database of those `rows`, listed by table, that the constraints allow.
-    pub fn new(layout: &Arc<Layout>, rows: Vec<Vec<Row>>) -> Self {
+    /// The database of those `rows`, listed by table, that the constraints allow. Once `budget` is
+    /// exhausted, no more get in.
+    pub fn new(layout: &Arc<Layout>, rows: Vec<Vec<Row>>, budget: &mut Budget) -> Self {
         let mut database =
             Self { layout: layout.clone(), rows: vec![Vec::new(); layout.tables.len()] };
         for (table, mut pending) in rows.into_iter().enumerate() {
@@ -118,7 +119,7 @@ impl Database {
             loop {
                 let before = pending.len();
                 pending.retain_mut(|row| {
-                    let allowed = database.allows(table, row);
+                    let allowed = !budget.is_exhausted() && database.allows(table, row, budget);
                     database.rows[table].extend(allowed.then(|| std::mem::take(row)));
                     !allowed
                 });
@@ -148,7 +149,7 @@ impl Database {
         self.layout.position(table).map_or(&[], |at| &self.rows[at])
     }
 
-    fn allows(&self, index: usize, row: &Row) -> bool {
+    fn allows(&self, index: usize, row: &Row, budget: &mut Budget) -> bool {
         let TableLayout { table, parents, checks, .. } = &self.layout.tables[index];
         let has_null = |columns: &[usize]| columns.iter().any(|at| row[*at].is_null());
         let matches = |columns: &[usize], other: &Row, theirs: &[usize]| {
@@ -158,8 +159,9 @@ impl Database {
                 .all(|(mine, theirs)| order(&row[*mine], &other[*theirs]).is_eq())
         };
         let passes = |check: &Expr| {
-            let mut machine = Machine::new(self, 0, CHECK_WORK);
+            let mut machine = Machine::new(self, 0, budget.renewed(CHECK_WORK));
             let value = machine.eval(check, &Scope::ROOT.enter(&[row]));
+            budget.charge(machine.budget.spent());
             value.is_ok_and(|value| value != Value::Boolean(false))
                 && machine.doubts == Doubts::default()
         };

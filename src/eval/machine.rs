@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashSet, FxHasher};
 use smallvec::SmallVec;
 
+use super::budget::{Budget, surcharge, weight};
 use super::program::{Call, Expr, Subquery};
 use super::scalar::{compute, connect, test, truth};
 use super::{Database, Doubts, Eval, EvalError, Row, nth, number};
@@ -30,8 +31,7 @@ impl<'a> Scope<'a> {
 pub(super) struct Machine<'a> {
     pub database: &'a Database,
     pub doubts: Doubts,
-    /// The work that is left.
-    pub work: u64,
+    pub budget: Budget,
     /// Whether some number was rounded so far.
     pub rounded: bool,
     /// The addresses of the operators that gave a row.
@@ -41,12 +41,12 @@ pub(super) struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(database: &'a Database, caches: usize, work: u64) -> Self {
+    pub fn new(database: &'a Database, caches: usize, budget: Budget) -> Self {
         let (doubts, caches) = (Doubts::default(), vec![None; caches]);
         Self {
             database,
             doubts,
-            work,
+            budget,
             rounded: false,
             reached: FxHashSet::default(),
             ctes: Vec::new(),
@@ -55,9 +55,7 @@ impl<'a> Machine<'a> {
     }
 
     pub fn spend(&mut self, work: usize) -> Eval<()> {
-        let left = self.work.checked_sub(work as u64);
-        self.work = left.unwrap_or(0);
-        left.map(drop).ok_or(EvalError::Budget)
+        self.budget.spend(work)
     }
 
     pub fn row(&mut self, exprs: &[Expr], scope: &Scope) -> Eval<Row> {
@@ -66,6 +64,7 @@ impl<'a> Machine<'a> {
         for expr in exprs {
             row.push(self.eval(expr, scope)?);
         }
+        self.spend(row.iter().map(weight).sum())?;
         Ok(row)
     }
 
@@ -154,13 +153,14 @@ impl<'a> Machine<'a> {
         for arg in &call.args {
             args.push(self.eval(arg, scope)?);
         }
+        self.spend(surcharge(call.op, &args))?;
         let opaque = |(arg, ty): (&Value, &DataType)| {
             matches!(ty, DataType::Unknown | DataType::Other(_)) && !arg.is_null()
         };
         let undefined = match call.op.volatility() {
             Volatility::Volatile => {
                 self.doubts.volatile = true;
-                return Ok(self.stand_in(self.work, call.ty));
+                return Ok(self.stand_in(self.budget.left(), call.ty));
             }
             Volatility::Immutable => matches!(call.op, Op::User(_)),
             _ => true,
@@ -225,8 +225,8 @@ impl<'a> Machine<'a> {
                 .ok_or(EvalError::Malformed("a scalar subquery without a column")),
             (SubqueryKind::Scalar, _) => Err(super::SEVERAL_ROWS),
             (SubqueryKind::Any(op), _) => {
-                self.spend(rows.len())?;
                 let operands = self.row(&subquery.operands, scope)?;
+                self.spend(rows.len() * (1 + operands.iter().map(weight).sum::<usize>()))?;
                 let pairs = || rows.iter().flat_map(|row| operands.iter().zip(row));
                 self.doubts.rounding |= self.rounded && pairs().any(|(a, b)| number::close(a, b));
                 let matches = |row: &Row| {

@@ -4,6 +4,7 @@
 //! result says what it rests on in its [`Doubts`].
 
 mod aggregate;
+mod budget;
 mod cast;
 mod compile;
 mod database;
@@ -23,8 +24,10 @@ pub(crate) mod text;
 mod window;
 
 use std::sync::Arc;
+use std::time::Instant;
 
 pub(crate) use aggregate::unbounded;
+pub(crate) use budget::{Budget, surcharge};
 pub(crate) use cast::cast;
 pub(crate) use database::{Database, Layout, TableLayout};
 pub(crate) use operators::order;
@@ -48,7 +51,7 @@ pub(crate) enum EvalError {
     /// The plan breaks an invariant of [`crate::plan`].
     #[error("the plan has {0}")]
     Malformed(&'static str),
-    /// The run would take more work than it was given.
+    /// The run would take more work or time than it was given.
     #[error("too much work")]
     Budget,
 }
@@ -64,7 +67,7 @@ const OPERANDS: EvalError = EvalError::Unsupported("an operator on operands of t
 
 /// The result of `plan` on `database`.
 pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
-    Program::new(plan)?.run(database, 1_000_000).result
+    Program::new(plan, None)?.run(database, Budget::new(1_000_000, None)).result
 }
 
 /// A plan that is ready to run on many databases.
@@ -84,14 +87,14 @@ pub(crate) struct Program {
 pub(crate) struct Run {
     pub result: Eval<Rows>,
     /// The work that it took.
-    pub work: u64,
+    pub work: usize,
     /// How many of the plan's operators gave a row.
     pub reach: usize,
 }
 
 impl Program {
-    pub fn new(plan: &Rel) -> Eval<Self> {
-        let mut compiler = compile::Compiler::default();
+    pub fn new(plan: &Rel, deadline: Option<Instant>) -> Eval<Self> {
+        let mut compiler = compile::Compiler::new(deadline);
         let root = compiler.all_columns(&plan.to_logical().with_explicit_orders(false))?;
         Ok(Self {
             root,
@@ -102,11 +105,11 @@ impl Program {
         })
     }
 
-    pub fn run(&self, database: &Database, work: u64) -> Run {
+    pub fn run(&self, database: &Database, budget: Budget) -> Run {
         if let Some((plan, partitions)) = &self.physical {
-            return physical::run(plan, *partitions, database, work);
+            return physical::run(plan, *partitions, database, budget);
         }
-        let mut machine = Machine::new(database, self.caches, work);
+        let mut machine = Machine::new(database, self.caches, budget);
         machine.doubts.opaque = self.opaque;
         let result = machine.batch(&self.root, &Scope::ROOT).map(|batch| Rows {
             rows: batch.rows,
@@ -120,6 +123,6 @@ impl Program {
             }
             result => result,
         };
-        Run { result, work: work - machine.work, reach: machine.reached.len() }
+        Run { result, work: machine.budget.spent(), reach: machine.reached.len() }
     }
 }

@@ -9,7 +9,7 @@ use rustc_hash::FxHasher;
 
 use super::operators::{order, order_by};
 use super::program::Key;
-use super::{Database, Doubts, Eval, EvalError, Program, Row, Rows, Run, number, temporal};
+use super::{Budget, Database, Doubts, Eval, EvalError, Program, Row, Rows, Run, number, temporal};
 use crate::plan::{
     Aggregate, Algorithm, Attribute, Direction, Distribution, ExprId, FieldCollation, Join,
     NullDirection, Op, Project, Rel, RelKind, Rex, Sort, Value, Values, With,
@@ -24,15 +24,15 @@ struct Engine<'a> {
     /// The enclosing definitions, each with its rows as constants.
     definitions: Vec<With>,
     doubts: Doubts,
-    work: u64,
+    budget: Budget,
 }
 
 /// One of the results that the plan may give, so ties are no doubt.
-pub(super) fn run(plan: &Rel, partitions: usize, database: &Database, work: u64) -> Run {
+pub(super) fn run(plan: &Rel, partitions: usize, database: &Database, budget: Budget) -> Run {
     let doubts = Doubts::default();
-    let mut engine = Engine { database, partitions, definitions: Vec::new(), doubts, work };
+    let mut engine = Engine { database, partitions, definitions: Vec::new(), doubts, budget };
     let result = engine.single(plan).map(|rows| Rows { rows, ranks: None, doubts: engine.doubts });
-    Run { result, work: work - engine.work, reach: 0 }
+    Run { result, work: engine.budget.spent(), reach: 0 }
 }
 
 impl Engine<'_> {
@@ -50,8 +50,9 @@ impl Engine<'_> {
             .definitions
             .iter()
             .rfold(rel, |body, with| Rel::new(RelKind::With(With { body, ..with.clone() })));
-        let run = Program::new(&closed)?.run(self.database, self.work);
-        self.work = self.work.saturating_sub(run.work + 50);
+        let run = Program::new(&closed, None)?
+            .run(self.database, self.budget.renewed(self.budget.left()));
+        self.budget.charge(run.work + 50);
         let Rows { rows, doubts, .. } = run.result?;
         self.doubts.volatile |= doubts.volatile;
         self.doubts.rounding |= doubts.rounding;

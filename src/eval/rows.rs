@@ -74,6 +74,8 @@ impl Rows {
 fn interleave<'a>(mut left: Vec<Vec<&'a Row>>, mut right: Vec<Vec<&'a Row>>) -> bool {
     left.retain(|run| !run.is_empty());
     right.retain(|run| !run.is_empty());
+    // Sorted, a row's twin is found by bisection, and one that is only alike is near the end.
+    left.iter_mut().chain(&mut right).for_each(|run| run.sort_unstable());
     loop {
         // The shorter of the two last runs must lie within the longer.
         if left.last().map(Vec::len) > right.last().map(Vec::len) {
@@ -82,9 +84,10 @@ fn interleave<'a>(mut left: Vec<Vec<&'a Row>>, mut right: Vec<Vec<&'a Row>>) -> 
         let (Some(shorter), Some(longer)) = (left.pop(), right.last_mut()) else {
             return right.is_empty();
         };
-        for row in shorter {
-            let Some(at) = longer.iter().position(|other| alike(row, other)) else { return false };
-            longer.swap_remove(at);
+        for row in shorter.into_iter().rev() {
+            let near = || longer.iter().rposition(|other| alike(row, other));
+            let Some(at) = longer.binary_search(&row).ok().or_else(near) else { return false };
+            longer.remove(at);
         }
         right.pop_if(|run| run.is_empty());
     }

@@ -22,6 +22,7 @@ struct Partition<'a> {
 impl Machine<'_> {
     pub(super) fn window(&mut self, window: &Window, scope: &Scope) -> Eval<Vec<Row>> {
         let rows = self.rows(&window.input, scope)?;
+        self.spend(window.calls.len() / 4)?;
         let mut result = rows.clone();
         let mut calls_with_ties = 0;
         for call in &window.calls {

@@ -21,7 +21,7 @@ pub(super) fn bind(query: &str) -> Rel {
 /// Runs `plan` and `query` on random databases, and fails if their results ever differ.
 pub(super) fn assert_means(plan: &Rel, query: &str) {
     plan.validate().unwrap_or_else(|error| panic!("{query}: {error}"));
-    let effort = Effort { databases: 150, work: 500_000, seed: 1 };
+    let effort = Effort { databases: 150, work: 500_000, seed: 1, deadline: None };
     let finding = disagreement(plan, &bind(query), &schema(), Claim::default(), effort);
     assert!(matches!(finding, Ok(None)), "{query} is not\n{plan}\n{:?}", finding.err());
 }

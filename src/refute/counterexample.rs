@@ -12,9 +12,10 @@ use crate::tree::TreeNode;
 
 /// A short search that finds most witnesses.
 #[cfg(test)]
-pub(crate) const QUICK: Effort = Effort { databases: 40, work: 100_000, seed: 1 };
+pub(crate) const QUICK: Effort = Effort { databases: 40, work: 100_000, seed: 1, deadline: None };
 /// The full search.
-pub(crate) const THOROUGH: Effort = Effort { databases: 6000, work: 8_000_000, seed: 2 };
+pub(crate) const THOROUGH: Effort =
+    Effort { databases: 6000, work: 8_000_000, seed: 2, deadline: None };
 
 /// A database that respects the catalog and separates the plans, if the search finds one.
 pub(crate) fn search(
@@ -61,17 +62,23 @@ pub(crate) fn search(
 
 #[cfg(test)]
 mod tests {
+    use std::time::{Duration, Instant};
+
     use super::*;
     use crate::sql::{self, Dialect, Schema};
 
     fn witness(left: &str, right: &str) -> Option<Witness> {
+        witness_within(left, right, Effort::databases(1500))
+    }
+
+    fn witness_within(left: &str, right: &str, effort: Effort) -> Option<Witness> {
         let ddl = r#"CREATE TABLE "order" (id INT PRIMARY KEY, day DATE NOT NULL);
             CREATE TABLE t (a INT, s TEXT, x DOUBLE PRECISION, o INT NOT NULL REFERENCES "order" (id));
             CREATE TABLE long (a INT, s TEXT, m DECIMAL(20, 10));"#;
         let schema = Schema::from_ddl(ddl, Dialect::Generic).unwrap();
         let [left, right] =
             [left, right].map(|query| sql::bind(query, &schema, Dialect::Generic).unwrap());
-        search(&left, &right, &schema, false, Effort::databases(1500))
+        search(&left, &right, &schema, false, effort)
     }
 
     #[test]
@@ -118,6 +125,43 @@ mod tests {
             let [left, right] = [left, right].map(|value| format!("SELECT {value} FROM long"));
             assert!(witness(&left, &right).is_some(), "{left} against {right}");
         }
+    }
+
+    #[test]
+    fn one_changed_column_among_hundreds_is_found_soon() {
+        let effort = Effort { work: THOROUGH.work / 2, ..THOROUGH };
+        let pivot = |changed, other: &str| {
+            let column = |n: usize| match n == changed {
+                true => other.replace('#', &n.to_string()),
+                false => format!("count(*) FILTER (WHERE a = {n} AND m > 0)"),
+            };
+            let columns: Vec<String> = (0..500).map(column).collect();
+            format!("SELECT s, {} FROM long GROUP BY s", columns.join(", "))
+        };
+        for (changed, other) in [
+            (0, "count(*) FILTER (WHERE a = 7777 AND m > 0)"),
+            (250, "count(*) FILTER (WHERE a = 251 AND m > 0)"),
+            (499, "count(*) FILTER (WHERE a = # AND m > 1)"),
+        ] {
+            let found = witness_within(&pivot(500, ""), &pivot(changed, other), effort);
+            assert!(found.is_some(), "{other}");
+        }
+    }
+
+    #[test]
+    fn a_deadline_ends_any_search() {
+        let start = Instant::now();
+        let deadline = Some(start + Duration::from_millis(50));
+        let endless = Effort { databases: usize::MAX, work: u64::MAX, seed: 0, deadline };
+        let query = "SELECT x.a FROM t x, t y, t z WHERE x.a < y.a AND z.a < 100";
+        assert_eq!(witness_within(query, query, endless), None);
+        assert!(start.elapsed() < Duration::from_secs(5));
+    }
+
+    #[test]
+    fn a_call_that_would_take_seconds_is_not_made() {
+        let query = "SELECT repeat('a', 60000) LIKE '%' || repeat('a', 30000) || 'b'";
+        assert_eq!(witness(query, "SELECT TRUE"), None);
     }
 
     #[test]

@@ -1,12 +1,15 @@
 //! Looks for a database on which two plans' results meet some test, and shrinks it.
 //!
-//! The search is seeded and counts work, not time, so it always gives the same answer.
+//! The search is seeded and counts work, so without a deadline it always gives the same answer.
+
+use std::sync::Arc;
+use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
 use super::generate::Generator;
 use super::sample;
-use crate::eval::{Database, Eval, EvalError, Layout, Program, Row, Rows, Run};
+use crate::eval::{Budget, Database, Eval, EvalError, Layout, Program, Row, Rows, Run};
 use crate::plan::{Catalog, Rel, Value};
 
 /// The work allowed for one run of one plan.
@@ -19,15 +22,18 @@ const MAX_POOL_ROWS: usize = 60;
 pub(crate) struct Effort {
     /// The most databases to try.
     pub databases: usize,
-    /// The most work to do, in steps of about 30 ns. Shrinking may take as much again.
+    /// The most work to do, in the steps of a [`Budget`]. Wide plans get an eighth more, and shrinking
+    /// gets what is left or else half as much again.
     pub work: u64,
     pub seed: u64,
+    /// When to stop, with whatever is found and however far it is shrunk.
+    pub deadline: Option<Instant>,
 }
 
 impl Effort {
     /// So many databases, however large the plans.
     pub const fn databases(databases: usize) -> Self {
-        Self { databases, work: databases as u64 * 20_000 + 1_000_000, seed: 0 }
+        Self { databases, work: databases as u64 * 20_000 + 1_000_000, seed: 0, deadline: None }
     }
 }
 
@@ -39,8 +45,9 @@ pub(crate) struct Finding {
 
 struct Hunt<'t> {
     programs: [Program; 2],
+    layout: Arc<Layout>,
     test: &'t dyn Fn(&[Eval<Rows>; 2]) -> bool,
-    work: u64,
+    budget: Budget,
 }
 
 /// The smallest database found on which the plans' results pass `test`. Given `partitions`, the
@@ -52,83 +59,97 @@ pub(super) fn hunt(
     partitions: Option<usize>,
     test: &dyn Fn(&[Eval<Rows>; 2]) -> bool,
 ) -> Eval<Option<Finding>> {
-    let mut programs = [Program::new(plans[0])?, Program::new(plans[1])?];
+    let budget = Budget::new(effort.work, effort.deadline);
+    if budget.is_exhausted() {
+        return Ok(None);
+    }
+    let [left, right] = plans.map(|plan| Program::new(plan, effort.deadline));
+    let mut programs = [left?, right?];
     programs[1].physical = partitions.map(|partitions| (plans[1].clone(), partitions));
     let layout = Layout::new(programs.iter().flat_map(|program| &program.scans), catalog);
     let logical = plans.map(Rel::to_logical);
-    let mut generator = Generator::new(layout.clone(), &[&logical[0], &logical[1]], effort.seed);
-    let mut hunt = Hunt { programs, test, work: effort.work };
-    // The databases that made the plans behave in a new way, with how far their rows got.
-    let mut pool: Vec<(Database, (bool, usize))> = Vec::new();
-    let mut seen = FxHashSet::default();
-    let trials = if layout.tables.is_empty() { 1 } else { effort.databases };
-    for trial in 0..trials {
-        let database = match generator.rng.u8(..10) {
-            _ if trial == 0 => Database::new(&layout, Vec::new()),
-            0 => generator.random(if layout.tables.len() > 4 { 2 } else { 4 }),
-            1..=4 if trial > 8 && !pool.is_empty() => {
-                let picks = [(); 3].map(|()| &pool[generator.rng.usize(..pool.len())]);
-                let best =
-                    picks.into_iter().max_by_key(|(_, progress)| *progress).unwrap_or(picks[0]);
-                generator.mutated(&best.0)
-            }
-            _ => generator.planted(),
-        };
-        hunt.spend(std::mem::take(&mut generator.work));
-        let (finding, reach) = hunt.run(database);
-        if test(&finding.results) {
-            hunt.work = effort.work;
-            return Ok(Some(hunt.shrink(finding)));
-        }
-        if hunt.work == 0 {
-            break;
-        }
-        if let [Ok(result), Ok(_)] = &finding.results
-            && (1..=MAX_POOL_ROWS).contains(&finding.database.row_count())
-        {
-            let values = result
-                .rows
-                .first()
-                .map_or(0, |row| row.iter().filter(|value| !value.is_null()).count());
-            let entry = (finding.database, (values > 0, reach));
-            if seen.insert((reach, result.rows.len().min(4), values)) {
-                pool.push(entry);
-            } else if let Some(similar) =
-                generator.rng.choice(0..pool.len()).filter(|at| pool[*at].1 == entry.1)
-            {
-                pool[similar] = entry;
-            }
-        }
-    }
-    Ok(None)
+    let mut hunt = Hunt { programs, layout: layout.clone(), test, budget };
+    let focused = Generator::focused(layout.clone(), logical.each_ref(), effort.seed);
+    let found = focused
+        .and_then(|generator| hunt.search(generator, effort.databases / 8, effort.work / 8))
+        .or_else(|| {
+            let generator = Generator::new(layout, &logical.each_ref(), effort.seed);
+            hunt.search(generator, effort.databases, effort.work)
+        });
+    hunt.budget = budget.renewed(hunt.budget.left().max(effort.work / 2));
+    Ok(found.map(|finding| hunt.shrink(finding)))
 }
 
 impl Hunt<'_> {
-    fn spend(&mut self, work: usize) {
-        self.work = self.work.saturating_sub(work as u64);
+    /// The first of the generator's databases that passes the test.
+    fn search(&mut self, mut generator: Generator, databases: usize, work: u64) -> Option<Finding> {
+        self.budget = self.budget.renewed(work);
+        // The databases that made the plans behave in a new way, with how far their rows got.
+        let mut pool: Vec<(Database, (bool, usize))> = Vec::new();
+        let mut seen = FxHashSet::default();
+        let trials = if self.layout.tables.is_empty() { 1 } else { databases };
+        for trial in 0..trials {
+            let budget = &mut self.budget;
+            let database = match generator.rng.u8(..10) {
+                _ if trial == 0 => Database::new(&self.layout, Vec::new(), budget),
+                0 => generator.random(if self.layout.tables.len() > 4 { 2 } else { 4 }, budget),
+                1..=4 if trial > 8 && !pool.is_empty() => {
+                    let picks = [(); 3].map(|()| &pool[generator.rng.usize(..pool.len())]);
+                    let best =
+                        picks.into_iter().max_by_key(|(_, progress)| *progress).unwrap_or(picks[0]);
+                    generator.mutated(&best.0, budget)
+                }
+                _ => generator.planted(budget),
+            };
+            let (finding, reach) = self.run(database);
+            if (self.test)(&finding.results) {
+                return Some(finding);
+            }
+            if self.budget.is_exhausted() {
+                break;
+            }
+            if let [Ok(result), Ok(_)] = &finding.results
+                && (1..=MAX_POOL_ROWS).contains(&finding.database.row_count())
+            {
+                let values = result
+                    .rows
+                    .first()
+                    .map_or(0, |row| row.iter().filter(|value| !value.is_null()).count());
+                let entry = (finding.database, (values > 0, reach));
+                if seen.insert((reach, result.rows.len().min(4), values)) {
+                    pool.push(entry);
+                } else if let Some(similar) =
+                    generator.rng.choice(0..pool.len()).filter(|at| pool[*at].1 == entry.1)
+                {
+                    pool[similar] = entry;
+                }
+            }
+        }
+        None
     }
 
     /// Runs both plans, and counts their operators that gave rows.
     fn run(&mut self, database: Database) -> (Finding, usize) {
-        let left = self.programs[0].run(&database, RUN_WORK);
+        let left = self.programs[0].run(&database, self.budget.renewed(RUN_WORK));
         let right = match left.result {
             Err(EvalError::Budget) => Run { result: Err(EvalError::Budget), work: 0, reach: 0 },
-            _ => self.programs[1].run(&database, RUN_WORK),
+            _ => self.programs[1].run(&database, self.budget.renewed(RUN_WORK)),
         };
         let comparing = left.result.as_ref().map_or(0, |result| result.rows.len().pow(2) / 4);
-        self.spend((left.work + right.work) as usize + comparing);
+        self.budget.charge(left.work + right.work + comparing);
         (Finding { database, results: [left.result, right.result] }, left.reach + right.reach)
     }
 
     /// Replaces `best` by the database that `change` makes of it, if that passes the test too.
     fn attempt(&mut self, best: &mut Finding, change: impl FnOnce(&mut [Vec<Row>])) -> bool {
-        if self.work == 0 {
+        if self.budget.is_exhausted() {
             return false;
         }
         let mut rows = best.database.rows.clone();
         change(&mut rows);
-        self.spend(best.database.cell_count() + best.database.row_count().pow(2) / 2);
-        let (finding, _) = self.run(Database::new(&best.database.layout, rows));
+        self.budget.charge(best.database.cell_count() + best.database.row_count().pow(2) / 2);
+        let database = Database::new(&self.layout, rows, &mut self.budget);
+        let (finding, _) = self.run(database);
         let passes = (self.test)(&finding.results);
         if passes {
             *best = finding;
@@ -166,10 +187,13 @@ impl Hunt<'_> {
 
     /// Makes plain every value that does not matter, so that those that do stand out.
     fn simplify_values(&mut self, best: &mut Finding) {
-        let layout = best.database.layout.clone();
+        let layout = self.layout.clone();
         for (table, layout) in layout.tables.iter().enumerate() {
             let refers = |at| layout.table.foreign_keys.iter().any(|key| key.columns.contains(&at));
             for row in 0..best.database.rows[table].len() {
+                if self.budget.is_exhausted() {
+                    return;
+                }
                 for (at, column) in
                     layout.table.columns.iter().enumerate().filter(|(at, _)| layout.read[*at])
                 {

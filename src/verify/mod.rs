@@ -18,6 +18,8 @@ pub use fingerprint::{Fingerprint, fingerprint};
 pub use same_result::SameResult;
 pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
 
+use std::time::Instant;
+
 use crate::Result;
 use crate::egraph::Search;
 use crate::plan::{Catalog, Rel};
@@ -29,7 +31,8 @@ use crate::sql::Source;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SameOptions {
-    /// The rules and budgets of the search for a proof.
+    /// The rules and budgets of the search for a proof. Its timeout covers the search for a
+    /// counterexample too.
     pub search: Search,
     /// Whether a final ORDER BY is no part of the result.
     pub ignore_order: bool,
@@ -74,6 +77,7 @@ pub fn same(
     catalog: &dyn Catalog,
     options: &SameOptions,
 ) -> Result<Comparison> {
+    let deadline = options.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     tables::require_agreement(left, right)?;
     let notes = output_differences(left, right);
     let mut verdict = if options.strict && !notes.is_empty() {
@@ -87,11 +91,14 @@ pub fn same(
                 &right.with_explicit_orders(true),
                 catalog,
                 options.ignore_order,
-                options.effort,
+                Effort { deadline, ..options.effort },
             ) {
                 Some(witness) => Verdict::Different {
                     witness: Some(witness),
                     reason: "a database separates the queries".into(),
+                },
+                None if deadline.is_some_and(|it| Instant::now() >= it) => Verdict::Unknown {
+                    reason: format!("{reason}; the time ran out before a counterexample was found"),
                 },
                 None => Verdict::Unknown { reason },
             },

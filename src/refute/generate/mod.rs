@@ -1,6 +1,7 @@
 //! Databases that respect a schema: random ones, ones planted so that a plan returns rows, and
 //! small changes to either. The same seed gives the same databases.
 
+mod constants;
 mod plant;
 mod solve;
 mod suggest;
@@ -9,16 +10,14 @@ mod world;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use indexmap::IndexSet;
 
 pub(crate) use self::suggest::suggested;
 
 use self::plant::Planter;
 use self::world::World;
 use super::sample;
-use crate::eval::{Database, Layout};
-use crate::plan::{Catalog, Rel, Rex, Table, Value};
-use crate::tree::TreeNode;
+use crate::eval::{Budget, Database, Layout};
+use crate::plan::{Catalog, Rel, Table, Value};
 
 /// The most copies of one row that are made to pass a LIMIT or a HAVING count.
 const MAX_COPIES: i64 = 120;
@@ -34,7 +33,8 @@ pub(crate) fn random_database<'a>(
         .into_iter()
         .map(|table| (table.clone(), (0..table.columns.len()).collect()))
         .collect();
-    Generator::new(Layout::new(scans.iter(), catalog), &[], seed).random(most)
+    Generator::new(Layout::new(scans.iter(), catalog), &[], seed)
+        .random(most, &mut Budget::new(u64::MAX, None))
 }
 
 pub(super) struct Generator<'p> {
@@ -42,37 +42,36 @@ pub(super) struct Generator<'p> {
     /// Each plan, and how many conditions its last planting had.
     plans: Vec<(&'p Rel, usize)>,
     constants: Vec<Value>,
+    /// Whether `constants` holds only the few of many that are suspected to matter.
+    is_focused: bool,
     /// The constants that could be numbers of rows.
     counts: Vec<usize>,
     pub(super) rng: Rng,
-    /// The work done since this was last reset.
-    pub(super) work: usize,
 }
 
 impl<'p> Generator<'p> {
     pub fn new(layout: Arc<Layout>, plans: &[&'p Rel], seed: u64) -> Self {
-        let mut constants = IndexSet::new();
-        // A limit on the nodes visited keeps shared subtrees from making this exponential.
-        let operators = plans.iter().flat_map(|plan| plan.preorder_with_subqueries().take(10_000));
-        let nodes = operators.flat_map(Rel::expressions).flat_map(Rex::preorder).take(100_000);
-        constants.extend(nodes.filter_map(suggest::constant_of));
+        let constants = Vec::from_iter(constants::all(plans));
         let counts =
             constants.iter().filter_map(Value::as_integer).filter(|n| (2..MAX_COPIES).contains(n));
         let counts = counts.map(|n| n as usize).collect();
         let plans = plans.iter().map(|plan| (*plan, 1)).collect();
-        Self {
-            layout,
-            plans,
-            constants: Vec::from_iter(constants),
-            counts,
-            rng: Rng::with_seed(seed),
-            work: 0,
-        }
+        Self { layout, plans, constants, is_focused: false, counts, rng: Rng::with_seed(seed) }
+    }
+
+    /// A generator that aims at the place where two wide plans differ; `None` for other plans.
+    pub fn focused(layout: Arc<Layout>, plans: [&'p Rel; 2], seed: u64) -> Option<Self> {
+        let constants = constants::suspects(plans);
+        (!constants.is_empty()).then(|| Self {
+            constants,
+            is_focused: true,
+            ..Self::new(layout, &plans, seed)
+        })
     }
 
     /// Up to `most` unrelated rows in each table that is read; some tables stay empty.
-    pub fn random(&mut self, most: usize) -> Database {
-        let mut world = World::new(&self.layout, &mut self.rng);
+    pub fn random(&mut self, most: usize, budget: &mut Budget) -> Database {
+        let mut world = World::new(&self.layout, &mut self.rng, budget);
         for (table, layout) in self.layout.tables.iter().enumerate() {
             let count = if world.chance(0.1) {
                 0
@@ -91,14 +90,12 @@ impl<'p> Generator<'p> {
                 }
             }
         }
-        let (database, work) = world.finish();
-        self.work += work;
-        database
+        world.finish(budget)
     }
 
     /// The rows that one to three output rows of the plans need.
-    pub(super) fn planted(&mut self) -> Database {
-        let mut planter = Planter::new(World::new(&self.layout, &mut self.rng));
+    pub(super) fn planted(&mut self, budget: &mut Budget) -> Database {
+        let mut planter = Planter::new(World::new(&self.layout, &mut self.rng, budget));
         let rng = &mut *planter.world.rng;
         let (plantings, mut side) =
             ([1, 1, 1, 2, 2, 3][rng.usize(..6)], rng.usize(..self.plans.len()));
@@ -115,7 +112,10 @@ impl<'p> Generator<'p> {
             *atoms = planter.atoms.max(1);
         }
         let mut world = planter.world;
-        if world.chance(0.2) {
+        if self.is_focused {
+            world.wishes.retain(|wish| wish.term.has_operand_in(&self.constants));
+        }
+        if world.chance(if self.is_focused { 0.6 } else { 0.2 }) {
             for (table, layout) in self.layout.tables.iter().enumerate() {
                 for first in world.rows[table].clone() {
                     for at in (0..layout.read.len()).filter(|at| layout.read[*at]) {
@@ -126,14 +126,12 @@ impl<'p> Generator<'p> {
                 }
             }
         }
-        let (database, work) = world.finish();
-        self.work += work;
-        database
+        world.finish(budget)
     }
 
     /// `database` after a few small changes.
-    pub(super) fn mutated(&mut self, database: &Database) -> Database {
-        let mut world = World::new(&self.layout, &mut self.rng);
+    pub(super) fn mutated(&mut self, database: &Database, budget: &mut Budget) -> Database {
+        let mut world = World::new(&self.layout, &mut self.rng, budget);
         let mut rows = Vec::new();
         for (table, contents) in database.rows.iter().enumerate() {
             rows.extend(
@@ -185,9 +183,7 @@ impl<'p> Generator<'p> {
                 _ => {}
             }
         }
-        let (database, work) = world.finish();
-        self.work += work;
-        database
+        world.finish(budget)
     }
 }
 
@@ -199,6 +195,9 @@ fn copy_row(world: &mut World, table: usize, first: usize) -> usize {
 }
 
 fn set_near_constant(world: &mut World, cell: usize, constants: &[Value]) {
+    if world.budget.is_exhausted() {
+        return;
+    }
     let ty = world.cell(cell).ty;
     let of_kind = |value: &&Value| match value {
         Value::String(_) => ty.is_string(),

@@ -54,10 +54,13 @@ impl<'w, 'p> Planter<'w, 'p> {
 
     /// The columns of one row of `rel`.
     pub fn row(&mut self, rel: &'p Rel) -> Vec<Term> {
-        self.world.work += 4 + rel.output().len() / 4;
-        let terms =
-            if self.world.work > MAX_WORK { Vec::new() } else { grow(|| self.operator(rel)) };
+        self.world.budget.charge(4 + rel.output().len() / 4);
+        let terms = if self.is_done() { Vec::new() } else { grow(|| self.operator(rel)) };
         pad(terms, rel)
+    }
+
+    fn is_done(&self) -> bool {
+        self.world.budget.spent() > MAX_WORK || self.world.budget.left() == 0
     }
 
     fn bind(&mut self, columns: &[Attribute], terms: &[Term]) {
@@ -302,7 +305,7 @@ impl<'w, 'p> Planter<'w, 'p> {
 
     /// The term for `rex`, with rows for its subqueries that lead it toward `hint`.
     fn term(&mut self, rex: &'p Rex, hint: Option<bool>) -> Term {
-        if self.world.work > MAX_WORK {
+        if self.is_done() {
             return Term::NULL;
         }
         grow(|| match rex.kind() {
@@ -355,7 +358,7 @@ impl<'w, 'p> Planter<'w, 'p> {
             Term::Cell(_) => None,
             Term::Call(call) => Some((call.op, &call.args[..])),
         };
-        self.world.work += 2;
+        self.world.budget.charge(2);
         match call {
             Some((Op::Not, [inner])) => grow(|| self.demand(inner, !wanted, firm)),
             Some((Op::IsTrue, [inner])) if wanted => grow(|| self.demand(inner, true, firm)),

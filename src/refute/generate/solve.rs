@@ -21,6 +21,9 @@ impl World<'_> {
         // A repair leaves a value at the edge of its range, where `<` and `<=` part.
         let to_edge = [0.0, 0.3, 0.9][self.rng.usize(..3)];
         for goal in wishes.iter().chain(&goals) {
+            if self.budget.is_exhausted() {
+                return;
+            }
             if self.chance(to_edge) || !self.meets(goal) {
                 self.repair(&goal.term, goal.wanted);
             }
@@ -28,7 +31,7 @@ impl World<'_> {
         for _ in 0..PASSES {
             let mut changed = self.separate_keys();
             for goal in &goals {
-                if !self.meets(goal) {
+                if !self.budget.is_exhausted() && !self.meets(goal) {
                     self.repair(&goal.term, goal.wanted);
                     changed = true;
                 }
@@ -81,7 +84,9 @@ impl World<'_> {
     }
 
     fn repair(&mut self, term: &Term, wanted: Option<bool>) {
-        self.work += 4;
+        if self.budget.spend(4).is_err() {
+            return;
+        }
         let (Term::Call(call), Some(wanted)) = (term, wanted) else {
             return self.assign(term, &from_truth(wanted));
         };
@@ -186,7 +191,7 @@ impl World<'_> {
 
     /// Changes cells so that the term has the value, or comes near it.
     fn assign(&mut self, term: &Term, value: &Value) {
-        self.work += 2;
+        self.budget.charge(2);
         match term {
             Term::Cell(cell) => self.set(*cell, value),
             Term::Constant(_) => {}

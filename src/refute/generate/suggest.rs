@@ -4,24 +4,11 @@
 use fastrand::Rng;
 
 use crate::eval::unbounded;
-use crate::plan::{DataType, Decimal, Func, Op, Rex, RexKind, Value};
+use crate::plan::{DataType, Decimal, Op, Value};
 use crate::refute::sample;
 
 /// The most characters in a string that is made up.
 pub(super) const LONGEST: i64 = 70_000;
-
-/// The constant that an expression is, or the length or digits to which it cuts its operand.
-pub(super) fn constant_of(rex: &Rex) -> Option<Value> {
-    match (rex.kind(), rex.ty().finite()) {
-        (RexKind::Literal(value), _) => (!value.is_null()).then(|| value.clone()),
-        (RexKind::Call(Op::Cast | Op::Func(Func::TryCast), _), ty) => match ty {
-            DataType::Varchar(length) => Some(Value::integer(length?.into())),
-            DataType::Decimal(_, scale) => Some(Value::integer(scale.into())),
-            _ => None,
-        },
-        _ => None,
-    }
-}
 
 /// Letters whose period is long, so that parts from different places mostly differ.
 pub(super) fn filler(length: i64) -> String {
@@ -42,7 +29,12 @@ pub(crate) fn suggested(constants: &[Value], ty: DataType, rng: &mut Rng) -> Opt
         .and_then(|it| it.checked_abs()?.checked_add([-1, 0, 1, 1, 1, 2, 5][rng.usize(..7)]));
     let value = if ty.is_string() {
         let length = size.filter(|size| (0..=LONGEST).contains(size));
-        let mut text = filler(length.unwrap_or_else(|| rng.i64(0..2)));
+        // One character too many is refused as surely as thousands, and sooner.
+        let most = match ty.finite() {
+            DataType::Varchar(Some(limit)) => i64::from(limit) + 1,
+            _ => LONGEST,
+        };
+        let mut text = filler(length.unwrap_or_else(|| rng.i64(0..2)).min(most));
         for _ in 0..rng.u8(..3) {
             if let Some(Value::String(part)) =
                 any(constants, rng, |it| matches!(it, Value::String(_)))

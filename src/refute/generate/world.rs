@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::eval::{Database, Layout, TableLayout, compute, order};
+use crate::eval::{Budget, Database, Layout, TableLayout, compute, order, surcharge};
 use crate::plan::{Attribute, Column, DataType, Op, Rex, RexKind, Value};
 use crate::refute::sample;
 use crate::tree::grow;
 
+/// The work allowed for one database.
+const MAX_WORK: u64 = 1_000_000;
 /// A term with more nodes than this is given up on.
 const MAX_TERM: usize = 1000;
 /// No more parent rows than this are made up.
@@ -36,6 +38,12 @@ impl Term {
 
     pub fn is_constant(&self) -> bool {
         matches!(self, Self::Constant(_))
+    }
+
+    /// Whether one of the values is an operand of this call.
+    pub fn has_operand_in(&self, values: &[Value]) -> bool {
+        let is_among = |arg: &Self| matches!(arg, Self::Constant(value) if values.contains(value));
+        matches!(self, Self::Call(call) if call.args.iter().any(is_among))
     }
 
     fn size(&self) -> usize {
@@ -74,16 +82,26 @@ pub(super) struct World<'a> {
     pub spread: i64,
     /// How often a random cell is NULL.
     null_rate: f32,
-    pub work: usize,
+    pub budget: Budget,
 }
 
 impl<'a> World<'a> {
-    pub fn new(layout: &'a Arc<Layout>, rng: &'a mut Rng) -> Self {
+    pub fn new(layout: &'a Arc<Layout>, rng: &'a mut Rng, budget: &Budget) -> Self {
         let (spread, null_rate) =
             ([2, 3, 3, 4, 8][rng.usize(..5)], [0.0, 0.1, 0.2, 0.4][rng.usize(..4)]);
         let rows = vec![Vec::new(); layout.tables.len()];
         let (cells, goals, wishes) = (Vec::with_capacity(64), Vec::new(), Vec::new());
-        Self { layout, rng, cells, rows, goals, wishes, spread, null_rate, work: 0 }
+        Self {
+            layout,
+            rng,
+            cells,
+            rows,
+            goals,
+            wishes,
+            spread,
+            null_rate,
+            budget: budget.renewed(MAX_WORK),
+        }
     }
 
     pub fn chance(&mut self, probability: f32) -> bool {
@@ -109,7 +127,7 @@ impl<'a> World<'a> {
             sample::fit(value, cell.ty).filter(|value| cell.nullable || !value.is_null())
         {
             if let Value::String(text) = &value {
-                self.work += text.len() / 4;
+                self.budget.charge(text.len() / 4);
             }
             (cell.value, cell.pinned) = (value, true);
         }
@@ -151,7 +169,7 @@ impl<'a> World<'a> {
             .sum::<usize>();
         let types = args.iter().map(|arg| self.type_of(arg)).collect();
         let constant = args.iter().all(Term::is_constant);
-        self.work += 4 + args.len();
+        self.budget.charge(4 + args.len());
         let term = Term::Call(Rc::new(TermCall { op, args, types, ty, size }));
         match size {
             _ if constant => Term::Constant(self.value(&term)),
@@ -160,16 +178,20 @@ impl<'a> World<'a> {
         }
     }
 
-    /// The term's value now; NULL if it fails.
+    /// The term's value now; NULL if it fails, or is too much work.
     pub fn value(&mut self, term: &Term) -> Value {
         match term {
             Term::Cell(cell) => self.cell(*cell).value.clone(),
             Term::Constant(value) => value.clone(),
             Term::Call(call) => {
-                self.work += 1 + call.args.len();
+                if self.budget.spend(1 + call.args.len()).is_err() {
+                    return Value::Null;
+                }
                 let args: smallvec::SmallVec<[Value; 3]> =
                     grow(|| call.args.iter().map(|arg| self.value(arg)).collect());
-                compute(call.op, &args, &call.types, call.ty).unwrap_or(Value::Null)
+                let paid = self.budget.spend(surcharge(call.op, &args));
+                paid.and_then(|()| compute(call.op, &args, &call.types, call.ty))
+                    .unwrap_or(Value::Null)
             }
         }
     }
@@ -187,7 +209,7 @@ impl<'a> World<'a> {
                 leader,
             });
         }
-        self.work += 2 * (self.cells.len() - first);
+        self.budget.charge(2 * (self.cells.len() - first));
         self.rows[table].push(first);
         first
     }
@@ -246,7 +268,9 @@ impl<'a> World<'a> {
         for (table, layout) in self.layout.tables.iter().enumerate() {
             for key in layout.table.distinct_columns() {
                 for later in (1..self.rows[table].len()).rev() {
-                    self.work += later;
+                    if self.budget.spend(later).is_err() {
+                        return false;
+                    }
                     let row = self.rows[table][later];
                     let twin = self.rows[table][..later]
                         .iter()
@@ -299,6 +323,9 @@ impl<'a> World<'a> {
         for (table, layout) in self.layout.tables.iter().enumerate().rev() {
             let mut next = 0;
             while let Some(&row) = self.rows[table].get(next).filter(|_| added < MAX_PARENTS) {
+                if self.budget.is_exhausted() {
+                    return;
+                }
                 next += 1;
                 for (key, parent) in layout.table.foreign_keys.iter().zip(&layout.parents) {
                     let cells = || key.columns.iter().map(|at| row + at);
@@ -309,7 +336,7 @@ impl<'a> World<'a> {
                         cells().for_each(|cell| self.set(cell, &Value::Null));
                         continue;
                     };
-                    self.work += self.rows[parent].len();
+                    self.budget.charge(self.rows[parent].len());
                     if self.rows[parent]
                         .iter()
                         .any(|other| self.same_values(row, &key.columns, *other, &key.referenced))
@@ -332,8 +359,9 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Meets the goals as far as it can, and keeps the rows that the constraints allow.
-    pub fn finish(mut self) -> (Database, usize) {
+    /// Meets the goals as far as it can, and keeps the rows that the constraints allow. Its work is
+    /// charged to `budget`.
+    pub fn finish(mut self, budget: &mut Budget) -> Database {
         self.solve();
         self.goals.clear();
         self.add_parents();
@@ -353,6 +381,9 @@ impl<'a> World<'a> {
         };
         let rows = self.layout.tables.iter().zip(&self.rows).map(table).collect();
         let pairs: usize = self.rows.iter().map(|rows| rows.len().pow(2)).sum();
-        (Database::new(self.layout, rows), self.work + pairs + 20)
+        self.budget.charge(pairs + 20);
+        let database = Database::new(self.layout, rows, &mut self.budget);
+        budget.charge(self.budget.spent());
+        database
     }
 }
