@@ -82,6 +82,9 @@ def check_corpus(engine: Engine, tally: fuzz.Tally, dialect: str) -> None:
 def check_known(engine: Engine, dialect: str, seed: int, count: int) -> fuzz.Tally:
     tally = fuzz.Tally()
     for setting, case in fuzz.cases("pairs", dialect, seed, count):
+        if "slowest_ms" in case:
+            tally.slowest = (case["slowest_ms"], case["seed"])
+            continue
         if tally.is_settled(setting, case):
             continue
         if case["witness"] is None:

@@ -61,6 +61,8 @@ class Tally:
 
     counts: Counter[str] = field(default_factory=Counter)
     failures: dict[str, list[str]] = field(default_factory=dict)
+    # The milliseconds that `same` took on its slowest pair, and that round's seed.
+    slowest: tuple[int, ...] = ()
 
     def fail(self, kind: str, *parts: object) -> None:
         self.counts[f"FAILED: {kind}"] += 1
@@ -90,6 +92,9 @@ class Tally:
         print(f"{title}: {self.counts.total()} cases")
         for outcome, count in self.counts.most_common():
             print(f"{count:>8}  {outcome}")
+        if self.slowest:
+            ms, seed = self.slowest
+            print(f"the slowest known pair took {ms} ms: --only known --seed {seed}")
         return not self.failures
 
 
@@ -118,6 +123,7 @@ def run(args: argparse.Namespace, check: Callable[[bool, int, int], Tally]) -> T
     with ProcessPoolExecutor(args.jobs) as pool:
         for tally in pool.map(check, *zip(*parts, strict=True)):
             total.counts += tally.counts
+            total.slowest = max(total.slowest, tally.slowest)
             for kind, texts in tally.failures.items():
                 total.failures.setdefault(kind, []).extend(texts)
     return total

@@ -1,6 +1,7 @@
 //! What must hold of a random query and of a random pair, judged by the interpreter.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use super::Pair;
 use crate::eval::{Database, EvalError};
@@ -143,16 +144,19 @@ impl Judge {
     }
 
     /// Compares a pair, and checks a proof on data and a witness against what is known.
-    pub(super) fn check_pair(&self, pair: &Pair) -> Outcome<Verdict> {
+    /// Returns the verdict, and the time that `same` took.
+    pub(super) fn check_pair(&self, pair: &Pair) -> Outcome<(Verdict, Duration)> {
         guarded(|| {
             let (left, right) = (self.bind(&pair.left)?, self.bind(&pair.right)?);
             let options = SameOptions {
                 effort: Effort::databases(PROOF_DATABASES),
                 ..SameOptions::default()
             };
+            let start = Instant::now();
             let verdict =
                 at("does not compare", verify::same(&left, &right, &self.catalog, &options))?
                     .verdict;
+            let time = start.elapsed();
             match &verdict {
                 Verdict::Equivalent(proof) => {
                     let strict = !proof.assumes.contains(&Assumption::Errors);
@@ -165,7 +169,7 @@ impl Judge {
                 }
                 _ => {}
             }
-            Ok(verdict)
+            Ok((verdict, time))
         })
     }
 }

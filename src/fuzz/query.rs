@@ -171,16 +171,29 @@ impl<'a> Writer<'a> {
     fn ordered(&mut self, query: &str, width: usize, limited: bool) -> String {
         self.part(|w| {
             let count = if w.chance(25) && !w.grammar.has(TotalOrders) { 1 } else { width };
-            let keys: Vec<String> = (0..count).map(|at| if w.chance(50) { format!("c{at}") } else { format!("{}", at + 1) } + w.direction()).collect();
-            let (fetch, skip) = ([2, 1, 3, 1, 2, 0][w.pick(6)] + w.edit(Risk, 1), w.pick(4).saturating_sub(1));
+            let key = |at| {
+                let name = if w.chance(50) { format!("c{at}") } else { format!("{}", at + 1) };
+                name + w.direction()
+            };
+            let keys: Vec<String> = (0..count).map(key).collect();
+            let fetch = [2, 1, 3, 1, 2, 0][w.pick(6)] + w.edit(Risk, 1);
+            let skip = w.pick(4).saturating_sub(1) + w.edit(Risk, 1);
+            let is_endless = w.chance(25) && w.grammar.has(Standard);
             let limit = match skip {
                 _ if !limited && !w.chance(50) => String::new(),
+                _ if is_endless => format!(" OFFSET {}", skip.max(1)),
                 0 => format!(" LIMIT {fetch}"),
-                1 if w.grammar.has(Fetch) => format!(" OFFSET 1 ROWS FETCH FIRST {fetch} ROWS ONLY"),
+                1 if w.grammar.has(Fetch) => {
+                    format!(" OFFSET 1 ROWS FETCH FIRST {fetch} ROWS ONLY")
+                }
                 _ => format!(" LIMIT {fetch} OFFSET {skip}"),
             };
             let alias = w.alias();
-            let source = if w.chance(50) || query.contains(" LIMIT ") || query.contains(" FETCH ") { format!("SELECT * FROM ({query}) AS {alias}") } else { query.to_owned() };
+            let is_limited = query.contains(" LIMIT ") || query.contains(" OFFSET ");
+            let source = match w.chance(50) || is_limited {
+                true => format!("SELECT * FROM ({query}) AS {alias}"),
+                false => query.to_owned(),
+            };
             format!("{source} ORDER BY {}{limit}", keys.join(", "))
         })
     }
@@ -316,16 +329,27 @@ impl<'a> Writer<'a> {
             ([], _) => String::new(),
             ([a], 13) if keep == 1 => format!(" GROUP BY GROUPING SETS (({a}), ())"),
             ([a, b], 13) if keep == 1 => format!(" GROUP BY GROUPING SETS (({a}), ({b}, {a}), ())"),
+            ([a, ..], 11) => {
+                format!(" GROUP BY GROUPING SETS (({a}), ({}))", names[names.len() - 1])
+            }
+            ([a, ..], 12) if keep == 0 => {
+                format!(" GROUP BY {a}, ROLLUP ({})", names[names.len() - 1])
+            }
+            ([a, b], 14) if keep == 1 => {
+                format!(" GROUP BY GROUPING SETS (({b}), ({a}, {b}), (), ({a}))")
+            }
             (_, 13) => format!(" GROUP BY ROLLUP ({})", names.join(", ")),
             (_, 14) => format!(" GROUP BY CUBE ({})", names.join(", ")),
-            ([a, ..], 15) => format!(" GROUP BY GROUPING SETS (({}), ({a}))", names.join(", ")),
+            ([a, ..], 12 | 15) => {
+                format!(" GROUP BY GROUPING SETS (({}), ({a}))", names.join(", "))
+            }
             _ => {
                 names.extend((risk > 0).then_some(extra.as_str()));
                 names.rotate_left(keep);
                 format!(" GROUP BY {}", names.join(", "))
             }
         };
-        if let (13..=15, Some(key)) = (sets, keys.last()) {
+        if let (11..=15, Some(key)) = (sets, keys.last()) {
             calls.push(Column { sql: format!("GROUPING({})", key.sql), ty: INT });
         }
         // A subquery could not tell its own aggregates from these.
@@ -337,16 +361,20 @@ impl<'a> Writer<'a> {
         let is_aggregate = !keys.is_empty() || calls.iter().any(|call| outputs.contains(&call.sql));
         let (alias, keep) = (self.alias(), self.edit(Keep, 1));
         let names = (0..types.len()).map(|at| format!("c{at}")).collect::<Vec<_>>().join(", ");
+        let is_distinct = self.chance(if sets > 10 { 35 } else { 10 }) != (self.edit(Risk, 1) == 1);
+        let select = if is_distinct { "SELECT DISTINCT" } else { "SELECT" };
         match having {
             Some(having) if keep == 1 || !is_aggregate => {
                 format!(
-                    "SELECT {names} FROM (SELECT {outputs}, {having} AS h, COUNT(*) AS n {source}{group}) AS {alias} WHERE h"
+                    "{select} {names} FROM (SELECT {outputs}, {having} AS h, COUNT(*) AS n {source}{group}) AS {alias} WHERE h"
                 )
             }
-            Some(having) => format!("SELECT {outputs} {source}{group} HAVING {having}"),
-            None if is_aggregate => format!("SELECT {outputs} {source}{group}"),
+            Some(having) => format!("{select} {outputs} {source}{group} HAVING {having}"),
+            None if is_aggregate => format!("{select} {outputs} {source}{group}"),
             None => {
-                format!("SELECT {names} FROM (SELECT {outputs}, COUNT(*) AS n {source}) AS {alias}")
+                format!(
+                    "{select} {names} FROM (SELECT {outputs}, COUNT(*) AS n {source}) AS {alias}"
+                )
             }
         }
     }
@@ -451,6 +479,23 @@ impl<'a> Writer<'a> {
         self.numbered(&format!("({query})"), &types)
     }
 
+    /// Limits and groupings of two columns, each over the last, with no join or filter between.
+    fn stack(&mut self) -> Source {
+        let (table, types) = (self.part(Self::table), [INT; 2]);
+        let [a, b] = types.map(|ty| self.column(ty, &table.columns));
+        let mut query = format!("SELECT {a} AS c0, {b} AS c1 FROM {}", table.sql);
+        for level in 0..[1, 2, 2, 3, 3, 4, 4, 5][self.pick(8)] {
+            query = self.part(|w| {
+                if !w.chance([15, 30, 60][level.min(2)]) {
+                    return w.ordered(&query, types.len(), true);
+                }
+                let input = w.numbered(&format!("({query})"), &types);
+                w.grouped(&types, &input.columns, &format!("FROM {}", input.sql), false)
+            });
+        }
+        self.numbered(&format!("({query})"), &types)
+    }
+
     /// A source whose columns are `c0`, `c1` and so on.
     fn numbered(&mut self, sql: &str, types: &[Type]) -> Source {
         let alias = self.alias();
@@ -491,6 +536,10 @@ impl<'a> Writer<'a> {
                     &format!("(SELECT a AS c0, l.id AS c1, z AS c2 FROM t{l} AS l {join})"),
                     &[INT; 3],
                 )
+            }
+            (2..=4, _) if w.may_nest() => {
+                w.size -= 1;
+                w.stack()
             }
             (5..=9, _) if w.may_nest() => {
                 let ty = w.any_type();

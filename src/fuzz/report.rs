@@ -1,8 +1,10 @@
 //! Runs many cases and writes one JSON line for each, for the scripts to repeat on real engines.
 //!
-//! A line with `ddl` and `inserts` gives the database of the cases after it.
+//! A line with `ddl` and `inserts` gives the database of the cases after it. After pairs, a last line
+//! with `slowest_ms` gives the one on which `same` took longest, and its round's seed.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
@@ -40,6 +42,7 @@ pub fn report(
     out: &mut dyn Write,
 ) -> io::Result<()> {
     let mut faults = FxHashMap::default();
+    let mut slowest: Option<(Duration, u64, Pair)> = None;
     for (seed, size) in rounds(seed, count) {
         let mut round = Round::new(grammar, seed);
         let judge = Judge::new(&round.schema.ddl, dialect).map_err(io::Error::other)?;
@@ -48,12 +51,17 @@ pub fn report(
         let mut lines = [const { Vec::new() }; DATABASES];
         for number in 0..size {
             let choices = round.draw();
-            let check = |pair: &Pair| {
+            let mut check = |pair: &Pair| {
                 // The last case logged is the one that hangs or aborts.
                 log::debug!("{}\n{}\n{}", round.schema.ddl, pair.left, pair.right);
                 match subject {
                     Subject::Queries => query_line(&judge, &pair.right, number, &databases),
-                    Subject::Pairs => pair_line(&judge, pair),
+                    Subject::Pairs => Ok(judge.check_pair(pair)?.map(|(verdict, time)| {
+                        if slowest.as_ref().is_none_or(|(most, ..)| time > *most) {
+                            slowest = Some((time, seed, pair.clone()));
+                        }
+                        pair_line(pair, &verdict)
+                    })),
                 }
             };
             let mut pair = round.pair(&choices);
@@ -85,6 +93,10 @@ pub fn report(
             lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
         }
         out.flush()?;
+    }
+    if let Some((time, seed, Pair { left, right, .. })) = slowest {
+        let ms = time.as_millis() as u64;
+        writeln!(out, "{}", json!({"slowest_ms": ms, "seed": seed, "left": left, "right": right}))?;
     }
     Ok(())
 }
@@ -123,15 +135,20 @@ fn query_line(judge: &Judge, query: &str, number: u64, databases: &[Database]) -
     }))
 }
 
-fn pair_line(judge: &Judge, pair: &Pair) -> Outcome<Json> {
-    Ok(judge.check_pair(pair)?.map(|verdict| {
-        let (verdict, witness) = match &verdict {
-            Verdict::Equivalent(_) => ("equivalent", None),
-            Verdict::Different { witness, .. } => ("different", witness.as_ref()),
-            _ => ("unknown", None),
-        };
-        json!({"left": pair.left, "right": pair.right, "kept": pair.equivalent, "verdict": verdict, "witness": witness.map(|witness| witness.inserts()), "order_only": witness.is_some_and(|witness| witness.is_order_only())})
-    }))
+fn pair_line(pair: &Pair, verdict: &Verdict) -> Json {
+    let (verdict, witness) = match verdict {
+        Verdict::Equivalent(_) => ("equivalent", None),
+        Verdict::Different { witness, .. } => ("different", witness.as_ref()),
+        _ => ("unknown", None),
+    };
+    json!({
+        "left": pair.left,
+        "right": pair.right,
+        "kept": pair.equivalent,
+        "verdict": verdict,
+        "witness": witness.map(|witness| witness.inserts()),
+        "order_only": witness.is_some_and(|witness| witness.is_order_only()),
+    })
 }
 
 fn value(value: &Value) -> Json {

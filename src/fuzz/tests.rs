@@ -99,6 +99,26 @@ fn proofs_hold_on_data_and_sound_edits_have_no_witness() {
     let count = |verdict: &str| lines.iter().filter(|line| line["verdict"] == verdict).count();
     let (proved, refuted) = (count("equivalent"), count("different"));
     assert!(proved >= 40 && refuted >= 20, "{proved} proved, {refuted} refuted");
+    assert!(lines.last().is_some_and(|line| line["slowest_ms"].is_u64() && line["seed"] == 1));
+}
+
+#[test]
+fn limits_nest_and_grouping_sets_stand_over_them() {
+    let grammar = grammar(&["standard", "postgres"]);
+    let mut round = Round::new(&grammar, 0);
+    let mut draw = |_| {
+        let choices = round.draw();
+        round.pair(&choices).left
+    };
+    let queries: Vec<String> = (0..500).map(&mut draw).collect();
+    let has_sets =
+        |text: &str| ["ROLLUP", "CUBE", "GROUPING SETS"].iter().any(|it| text.contains(it));
+    let nested = queries.iter().filter(|query| query.matches(" OFFSET ").count() > 1);
+    let grouped =
+        nested.clone().filter(|query| query.rsplit(" OFFSET ").next().is_some_and(has_sets));
+    let distinct = grouped.clone().filter(|query| query.contains("SELECT DISTINCT"));
+    let counts = [nested.count(), grouped.count(), distinct.count()];
+    assert!(counts[0] >= 25 && counts[1] >= 5 && counts[2] >= 2, "{counts:?}");
 }
 
 #[test]
