@@ -13,6 +13,10 @@ mod outline;
 mod pattern;
 mod transform;
 
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+
 pub use executor::{Batch, BatchReport, Execution, RuleCount, RuleExecutor, Strategy};
 pub use info::{NodeInfo, RuleId, Tag};
 pub use node::{Shape, TreeNode};
@@ -26,4 +30,10 @@ pub(crate) use transform::{infallible, map_changed};
 #[inline]
 pub(crate) fn grow<R>(f: impl FnOnce() -> R) -> R {
     stacker::maybe_grow(256 * 1024, 4 * 1024 * 1024, f)
+}
+
+/// A quick hash that is the same on every run.
+pub(crate) fn hash_of(value: &impl Hash) -> u64 {
+    // Without the last byte, a zero or an enum's first variant would hash to 0 and vanish from a sum.
+    FxBuildHasher.hash_one((value, 1u8))
 }

@@ -9,7 +9,6 @@ mod scalar;
 mod trial;
 mod vary;
 
-use std::hash::{BuildHasher, Hash};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -30,7 +29,7 @@ use crate::egraph::step::Step;
 use crate::plan::Rel;
 use crate::refute::Effort;
 use crate::sql::{self, Dialect, Schema};
-use crate::tree::Origin;
+use crate::tree::{Origin, hash_of};
 use crate::{Error, Result};
 
 /// How many plans are tried for each one that is wanted to fire.
@@ -218,17 +217,13 @@ impl Lab {
     }
 }
 
-fn hash_of(value: impl Hash) -> u64 {
-    rustc_hash::FxBuildHasher.hash_one(value)
-}
-
 fn text_of(plan: &Rel) -> String {
     sql::write(plan, Dialect::Generic).unwrap_or_else(|_| plan.to_string())
 }
 
 impl Checker<'_> {
     fn run(lab: &Lab, search: &Search, id: RuleId) -> Checked {
-        let rng = Rng::with_seed(hash_of((lab.seed, search.rules.name(id))));
+        let rng = Rng::with_seed(hash_of(&(lab.seed, search.rules.name(id))));
         let mut checker = Checker {
             search,
             id,

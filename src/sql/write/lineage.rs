@@ -2,13 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::untouched::hash;
 use crate::plan::{
     AggFunc, Attribute, CteId, DataType, ExprId, Func, Named, Op, Rel, RelKind, Rex, RexKind,
     SubqueryKind,
 };
 use crate::sql::types::{has_precision, is_padded};
-use crate::tree::{TreeNode, grow};
+use crate::tree::{TreeNode, grow, hash_of};
 
 /// How a value is computed.
 #[derive(Clone, Copy)]
@@ -112,7 +111,7 @@ impl<'p> Lineage<'p> {
         let origin = grow(|| match self.definitions.remove(&column.id) {
             Some(Definition::Stored(table, at)) => {
                 let hides = table.columns[at].has_finer_type && has_modifiers(ty);
-                let shape = hash((ty, hides.then_some((&table.name, at))));
+                let shape = hash_of(&(ty, hides.then_some((&table.name, at))));
                 let declared = Some(ty.finite()).filter(|_| !hides);
                 Provenance {
                     shape,
@@ -131,7 +130,7 @@ impl<'p> Lineage<'p> {
             Some(Definition::Call(name, _)) if name == AggFunc::Count.name() => {
                 Provenance { is_portable: true, ..self.call(0, &[], ty) }
             }
-            Some(Definition::Call(name, operands)) => self.call(hash(name), operands, ty),
+            Some(Definition::Call(name, operands)) => self.call(hash_of(&name), operands, ty),
             Some(Definition::Merged(values)) if values.len() == 1 => self.value(&values[0]),
             // An engine drops an empty branch before it reports the type.
             Some(Definition::Merged(values)) => {
@@ -158,7 +157,7 @@ impl<'p> Lineage<'p> {
             RexKind::Subquery(SubqueryKind::Scalar, _, plan) => self.column(&plan.output()[0]),
             RexKind::Literal(constant) => {
                 let is_unsure = ty.finite() == DataType::Interval;
-                let own = self.call(hash(constant), &[], ty);
+                let own = self.call(hash_of(&constant), &[], ty);
                 // It may be a cast that was folded.
                 let digits = || {
                     constant
@@ -184,7 +183,7 @@ impl<'p> Lineage<'p> {
                 Provenance {
                     declared: Some(ty.finite()),
                     is_stated: true,
-                    ..self.call(hash(Op::Cast), operands, ty)
+                    ..self.call(hash_of(&Op::Cast), operands, ty)
                 }
             }
             // A count of no rows is filled in so.
@@ -203,7 +202,7 @@ impl<'p> Lineage<'p> {
             ) => {
                 let results =
                     operands.iter().filter(|it| *op != Op::Case || it.ty() != DataType::Boolean);
-                let merged = self.merged(hash(op), &results.cloned().collect::<Vec<_>>(), ty);
+                let merged = self.merged(hash_of(&op), &results.cloned().collect::<Vec<_>>(), ty);
                 // An engine reports the length or digits of what is left when it has folded the constants.
                 let is_fixed = |it: &Rex| match it.as_literal() {
                     Some(value) => value.is_null() || it.ty() == DataType::Boolean,
@@ -228,26 +227,26 @@ impl<'p> Lineage<'p> {
                     && has_modifiers(ty)
                     && ty != DataType::TEXT =>
             {
-                Provenance { declared: None, ..self.call(hash(op), operands, ty) }
+                Provenance { declared: None, ..self.call(hash_of(&op), operands, ty) }
             }
             RexKind::Call(op @ (Op::Add | Op::Multiply), operands) => {
                 let sum = operands
                     .iter()
                     .map(|operand| self.value(operand).shape)
                     .fold(0, u64::wrapping_add);
-                self.call(hash((op, sum)), &[], ty)
+                self.call(hash_of(&(op, sum)), &[], ty)
             }
-            RexKind::Call(op, operands) => self.call(hash(op), operands, ty),
+            RexKind::Call(op, operands) => self.call(hash_of(&op), operands, ty),
             _ => self.call(0, &[], ty),
         })
     }
 
     /// The result of a call, which has no length or digits.
     fn call(&mut self, function: u64, operands: &[Rex], ty: DataType) -> Provenance {
-        let (mut shape, mut may_be_finer) = (hash((function, ty)), false);
+        let (mut shape, mut may_be_finer) = (hash_of(&(function, ty)), false);
         for operand in operands {
             let own = self.value(operand);
-            shape = hash((shape, own.shape));
+            shape = hash_of(&(shape, own.shape));
             may_be_finer |= own.declared.is_none() && operand.ty().is_string();
         }
         let declared = match ty.finite() {
@@ -273,7 +272,7 @@ impl<'p> Lineage<'p> {
     fn merged(&mut self, function: u64, values: &[Rex], ty: DataType) -> Provenance {
         let parts: Vec<_> = values.iter().map(|value| self.value(value)).collect();
         let origin = self.call(
-            parts.iter().fold(function, |shape, part| hash((shape, part.shape))),
+            parts.iter().fold(function, |shape, part| hash_of(&(shape, part.shape))),
             &[],
             ty,
         );

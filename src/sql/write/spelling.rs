@@ -9,7 +9,6 @@ use super::Writer;
 use super::fragment::{Binding, Draft, Expr, Traits};
 use super::select::{Item, Select};
 use super::text::unmarked;
-use super::untouched::hash;
 use super::usage::own_traits;
 use crate::Result;
 use crate::plan::{DataType, Op, Rex, RexKind};
@@ -17,7 +16,7 @@ use crate::sql::Source;
 use crate::sql::dialect::spec::Implied;
 use crate::sql::source::{Form, Spelling};
 use crate::sql::text::Tokens;
-use crate::tree::{TreeNode, grow};
+use crate::tree::{TreeNode, grow, hash_of};
 
 /// How many spellings are tried for one expression.
 const MOST_TRIED: usize = 8;
@@ -72,12 +71,12 @@ pub(super) fn unmirrored(op: Op) -> Op {
 
 fn top(rex: &Rex, depth: u8) -> u64 {
     match rex.kind() {
-        RexKind::Literal(value) => hash(value),
-        RexKind::Column(column) => hash(&column.name),
+        RexKind::Literal(value) => hash_of(&value),
+        RexKind::Column(column) => hash_of(&column.name),
         RexKind::Call(op, operands) => {
             let operands =
                 operands.iter().filter(|_| depth > 0).map(|operand| top(operand, depth - 1));
-            hash((unmirrored(*op), operands.fold(0, u64::wrapping_add)))
+            hash_of(&(unmirrored(*op), operands.fold(0, u64::wrapping_add)))
         }
         _ => 0,
     }

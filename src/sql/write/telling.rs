@@ -3,11 +3,10 @@
 
 use rustc_hash::FxHashSet;
 
-use super::untouched::hash;
 use crate::plan::{DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind};
 use crate::sql::Dialect;
 use crate::sql::dialect::spec::Constants;
-use crate::tree::TreeNode;
+use crate::tree::{TreeNode, hash_of};
 
 /// Whether a rewrite has added no kind of such an operand.
 pub(super) fn keeps_forms(before: &Rel, after: &Rel, dialect: Dialect) -> bool {
@@ -69,20 +68,23 @@ fn telling_operands(plan: &Rel, dialect: Dialect, constants: &FxHashSet<ExprId>)
         for (at, value) in operands.iter().enumerate() {
             let is_text = value.ty().is_string() || is_padded(value);
             let kind = if is_text && (pads || is_open) {
-                hash(pads)
+                hash_of(&pads)
             } else if is_text && yields {
-                hash(op)
+                hash_of(&op)
             } else if is_text && is_foreign && sees_forms {
-                hash((op, at))
+                hash_of(&(op, at))
             } else if computes && value.ty().is_number() {
-                hash((op, operands.iter().map(|it| hash(it.ty())).fold(0, u64::wrapping_add)))
+                hash_of(&(
+                    op,
+                    operands.iter().map(|it| hash_of(&it.ty())).fold(0, u64::wrapping_add),
+                ))
             } else {
                 continue;
             };
             if is_constant(value, constants) {
                 found.insert(kind);
             } else if pads && value.as_column().is_some() {
-                found.insert(hash((kind, value.ty())));
+                found.insert(hash_of(&(kind, value.ty())));
             }
         }
     }

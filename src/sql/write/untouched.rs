@@ -1,12 +1,9 @@
 //! Whether optimizing changed anything that matters to the engine that plans the text again.
 
-use std::hash::BuildHasher;
 use std::mem::discriminant;
 
-use rustc_hash::FxBuildHasher;
-
 use crate::plan::{Func, Op, Rel, RelKind, Rex, RexKind};
-use crate::tree::grow;
+use crate::tree::{grow, hash_of};
 
 /// Whether two plans with the same result also have the same operators and calls. Projections, the order
 /// of operands, and constants outside conditions make no difference.
@@ -22,7 +19,7 @@ fn summary(plan: &Rel) -> (Vec<u64>, u64) {
             RelKind::Filter(filter) if filter.condition.is_true() => continue,
             RelKind::Filter(filter) => calls(&filter.condition, true).0,
             RelKind::Join(join) | RelKind::Correlate(join) => {
-                hash((join.kind, calls(&join.condition, true).0))
+                hash_of(&(join.kind, calls(&join.condition, true).0))
             }
             kind => {
                 computed = node
@@ -30,20 +27,20 @@ fn summary(plan: &Rel) -> (Vec<u64>, u64) {
                     .fold(computed, |sum, it| sum.wrapping_add(calls(it, false).0));
                 match kind {
                     RelKind::Project(_) => continue,
-                    RelKind::Scan(scan) => hash(&scan.table.name),
+                    RelKind::Scan(scan) => hash_of(&scan.table.name),
                     RelKind::Aggregate(it) => {
                         let distinct = it.calls.iter().filter(|call| call.value.distinct).count();
-                        hash((it.keys.len(), it.calls.len(), distinct))
+                        hash_of(&(it.keys.len(), it.calls.len(), distinct))
                     }
-                    RelKind::Sort(sort) => hash((sort.keys.len(), sort.fetch.is_some())),
-                    RelKind::SetOp(set) => hash((set.kind, set.all, set.inputs.len())),
-                    RelKind::Window(window) => hash(window.calls.len()),
-                    RelKind::Values(values) => hash(values.rows.len()),
+                    RelKind::Sort(sort) => hash_of(&(sort.keys.len(), sort.fetch.is_some())),
+                    RelKind::SetOp(set) => hash_of(&(set.kind, set.all, set.inputs.len())),
+                    RelKind::Window(window) => hash_of(&window.calls.len()),
+                    RelKind::Values(values) => hash_of(&values.rows.len()),
                     _ => 0,
                 }
             }
         };
-        operators.push(hash((discriminant(node.kind()), own)));
+        operators.push(hash_of(&(discriminant(node.kind()), own)));
     }
     (operators, computed)
 }
@@ -51,10 +48,10 @@ fn summary(plan: &Rel) -> (Vec<u64>, u64) {
 /// The sum of the hashes of an expression's parts, and whether it is constant.
 fn calls(rex: &Rex, with_constants: bool) -> (u64, bool) {
     let (own, is_constant) = match rex.kind() {
-        RexKind::Literal(value) => (hash(value), true),
+        RexKind::Literal(value) => (hash_of(&value), true),
         RexKind::Call(Op::And | Op::Or | Op::Cast | Op::Func(Func::EngineOrder), _) => (0, true),
-        RexKind::Call(op, _) => (hash(super::spelling::unmirrored(*op)), true),
-        RexKind::Subquery(kind, ..) => (hash(kind), false),
+        RexKind::Call(op, _) => (hash_of(&super::spelling::unmirrored(*op)), true),
+        RexKind::Subquery(kind, ..) => (hash_of(&kind), false),
         _ => (0, false),
     };
     let (sum, is_constant) =
@@ -63,8 +60,4 @@ fn calls(rex: &Rex, with_constants: bool) -> (u64, bool) {
             (sum.wrapping_add(more), all && is_constant)
         });
     (if is_constant && !with_constants { 0 } else { sum }, is_constant)
-}
-
-pub(super) fn hash(value: impl std::hash::Hash) -> u64 {
-    FxBuildHasher.hash_one((value, 1u8))
 }
