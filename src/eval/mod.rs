@@ -1,43 +1,40 @@
-//! The reference interpreter: what a plan means, stated as simply as small tables allow. With it
-//! come databases to run plans on, and a search for one on which two plans disagree.
+//! The reference interpreter: what a plan means, stated as simply as small tables allow.
 //!
 //! Nothing here guesses. Where engines could differ, a value is [`EvalError::Unsupported`], and a
 //! result says what it rests on in its [`Doubts`].
 
 mod aggregate;
+mod budget;
 mod cast;
-mod check;
 mod compile;
 mod database;
 mod function;
-mod generate;
-mod hunt;
 mod machine;
-mod number;
+pub(crate) mod number;
 mod operators;
 mod physical;
-mod print;
+mod plain;
 mod program;
 mod rows;
-mod sample;
 mod scalar;
-mod temporal;
+pub(crate) mod temporal;
 #[cfg(test)]
 mod tests;
-mod text;
+pub(crate) mod text;
 mod window;
 
 use std::sync::Arc;
+use std::time::Instant;
 
-pub(crate) use check::{Claim, disagreement};
-pub(crate) use database::Database;
-pub(crate) use generate::{random_database, suggested};
-pub(crate) use hunt::{Effort, Finding, hunt};
-pub(crate) use print::inserts;
+pub(crate) use aggregate::unbounded;
+pub(crate) use budget::{Budget, surcharge};
+pub(crate) use cast::cast;
+pub(crate) use database::{Database, Layout, TableLayout};
+pub(crate) use operators::order;
+pub(crate) use plain::nth;
 pub(crate) use rows::{Doubts, Rows, alike};
-pub(crate) use scalar::apply;
+pub(crate) use scalar::{apply, compute, from_truth};
 
-use self::database::Layout;
 use self::machine::{Machine, Scope};
 use crate::plan::{Rel, Table, Value, pattern};
 use crate::tree::TreeNode;
@@ -54,12 +51,12 @@ pub(crate) enum EvalError {
     /// The plan breaks an invariant of [`crate::plan`].
     #[error("the plan has {0}")]
     Malformed(&'static str),
-    /// The run would take more work than it was given.
+    /// The run would take more work or time than it was given.
     #[error("too much work")]
     Budget,
 }
 
-type Eval<T> = Result<T, EvalError>;
+pub(crate) type Eval<T> = Result<T, EvalError>;
 
 pub(crate) type Row = Vec<Value>;
 
@@ -70,34 +67,34 @@ const OPERANDS: EvalError = EvalError::Unsupported("an operator on operands of t
 
 /// The result of `plan` on `database`.
 pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
-    Program::new(plan)?.run(database, 1_000_000).result
+    Program::new(plan, None)?.run(database, Budget::new(1_000_000, None)).result
 }
 
 /// A plan that is ready to run on many databases.
-struct Program {
+pub(crate) struct Program {
     root: program::Node,
     caches: usize,
     /// Whether it sorts values that pass through, or has an undeclared call. That may decide how many
     /// rows there are even if nothing reads its value.
     opaque: bool,
     /// The plan and its number of partitions, if it is to run as a physical plan.
-    physical: Option<(Rel, usize)>,
+    pub physical: Option<(Rel, usize)>,
     /// Each scan's table, and the columns that it reads.
-    scans: Vec<(Arc<Table>, Vec<usize>)>,
+    pub scans: Vec<(Arc<Table>, Vec<usize>)>,
 }
 
 /// The outcome of one run.
-struct Run {
-    result: Eval<Rows>,
+pub(crate) struct Run {
+    pub result: Eval<Rows>,
     /// The work that it took.
-    work: u64,
+    pub work: usize,
     /// How many of the plan's operators gave a row.
-    reach: usize,
+    pub reach: usize,
 }
 
 impl Program {
-    pub fn new(plan: &Rel) -> Eval<Self> {
-        let mut compiler = compile::Compiler::default();
+    pub fn new(plan: &Rel, deadline: Option<Instant>) -> Eval<Self> {
+        let mut compiler = compile::Compiler::new(deadline);
         let root = compiler.all_columns(&plan.to_logical().with_explicit_orders(false))?;
         Ok(Self {
             root,
@@ -108,11 +105,11 @@ impl Program {
         })
     }
 
-    pub fn run(&self, database: &Database, work: u64) -> Run {
+    pub fn run(&self, database: &Database, budget: Budget) -> Run {
         if let Some((plan, partitions)) = &self.physical {
-            return physical::run(plan, *partitions, database, work);
+            return physical::run(plan, *partitions, database, budget);
         }
-        let mut machine = Machine::new(database, self.caches, work);
+        let mut machine = Machine::new(database, self.caches, budget);
         machine.doubts.opaque = self.opaque;
         let result = machine.batch(&self.root, &Scope::ROOT).map(|batch| Rows {
             rows: batch.rows,
@@ -126,6 +123,6 @@ impl Program {
             }
             result => result,
         };
-        Run { result, work: work - machine.work, reach: machine.reached.len() }
+        Run { result, work: machine.budget.spent(), reach: machine.reached.len() }
     }
 }

@@ -1,11 +1,13 @@
 //! What must hold of a random query and of a random pair, judged by the interpreter.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use super::Pair;
-use crate::eval::{self, Claim, Database, Effort, EvalError};
+use crate::eval::{Database, EvalError};
 use crate::optimize::{self, OptimizeOptions};
 use crate::plan::Rel;
+use crate::refute::{self, Claim, Effort};
 use crate::sql::{Dialect, Schema};
 use crate::verify::failures::has_fallible_join_condition;
 use crate::verify::{self, Assumption, SameOptions, Verdict};
@@ -71,7 +73,7 @@ impl Judge {
 
     /// A database with NULLs, duplicates and, at times, an empty table.
     pub(super) fn database(&self, seed: u64) -> Database {
-        eval::random_database(self.catalog.tables(), &self.catalog, 7, seed)
+        refute::random_database(self.catalog.tables(), &self.catalog, 7, seed)
     }
 
     fn bind(&self, sql: &str) -> Result<Rel, Stop> {
@@ -87,7 +89,7 @@ impl Judge {
     ) -> Result<(), Stop> {
         let written =
             || sql::write(plans[1], self.dialect).unwrap_or_else(|_| plans[1].to_string());
-        match eval::disagreement(
+        match refute::disagreement(
             plans[0],
             plans[1],
             &self.catalog,
@@ -142,16 +144,19 @@ impl Judge {
     }
 
     /// Compares a pair, and checks a proof on data and a witness against what is known.
-    pub(super) fn check_pair(&self, pair: &Pair) -> Outcome<Verdict> {
+    /// Returns the verdict, and the time that `same` took.
+    pub(super) fn check_pair(&self, pair: &Pair) -> Outcome<(Verdict, Duration)> {
         guarded(|| {
             let (left, right) = (self.bind(&pair.left)?, self.bind(&pair.right)?);
             let options = SameOptions {
                 effort: Effort::databases(PROOF_DATABASES),
                 ..SameOptions::default()
             };
+            let start = Instant::now();
             let verdict =
                 at("does not compare", verify::same(&left, &right, &self.catalog, &options))?
                     .verdict;
+            let time = start.elapsed();
             match &verdict {
                 Verdict::Equivalent(proof) => {
                     let strict = !proof.assumes.contains(&Assumption::Errors);
@@ -164,7 +169,7 @@ impl Judge {
                 }
                 _ => {}
             }
-            Ok(verdict)
+            Ok((verdict, time))
         })
     }
 }

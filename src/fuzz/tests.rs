@@ -5,6 +5,7 @@ use super::check::Judge;
 use super::*;
 use crate::eval::{self, Rows};
 use crate::plan::Value;
+use crate::refute;
 use crate::sql::{self, Dialect};
 
 /// The grammar of these files of `tests/grammars`.
@@ -42,7 +43,7 @@ fn the_interpreter_agrees_with_sqlite() {
         let mut round = Round::new(&grammar, seed);
         let judge = Judge::new(&round.schema.ddl, Dialect::Generic).unwrap();
         let (database, connection) = (judge.database(seed), Connection::open_in_memory().unwrap());
-        let inserts = eval::inserts(&database, str::to_owned);
+        let inserts = refute::inserts(&database, str::to_owned);
         let setup = format!(
             "PRAGMA foreign_keys = ON; PRAGMA case_sensitive_like = ON;\n{}{inserts}",
             round.schema.ddl
@@ -98,6 +99,26 @@ fn proofs_hold_on_data_and_sound_edits_have_no_witness() {
     let count = |verdict: &str| lines.iter().filter(|line| line["verdict"] == verdict).count();
     let (proved, refuted) = (count("equivalent"), count("different"));
     assert!(proved >= 40 && refuted >= 20, "{proved} proved, {refuted} refuted");
+    assert!(lines.last().is_some_and(|line| line["slowest_ms"].is_u64() && line["seed"] == 1));
+}
+
+#[test]
+fn limits_nest_and_grouping_sets_stand_over_them() {
+    let grammar = grammar(&["standard", "postgres"]);
+    let mut round = Round::new(&grammar, 0);
+    let mut draw = |_| {
+        let choices = round.draw();
+        round.pair(&choices).left
+    };
+    let queries: Vec<String> = (0..500).map(&mut draw).collect();
+    let has_sets =
+        |text: &str| ["ROLLUP", "CUBE", "GROUPING SETS"].iter().any(|it| text.contains(it));
+    let nested = queries.iter().filter(|query| query.matches(" OFFSET ").count() > 1);
+    let grouped =
+        nested.clone().filter(|query| query.rsplit(" OFFSET ").next().is_some_and(has_sets));
+    let distinct = grouped.clone().filter(|query| query.contains("SELECT DISTINCT"));
+    let counts = [nested.count(), grouped.count(), distinct.count()];
+    assert!(counts[0] >= 25 && counts[1] >= 5 && counts[2] >= 2, "{counts:?}");
 }
 
 #[test]

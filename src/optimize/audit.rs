@@ -3,10 +3,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::egraph::ir::hash_of;
 use crate::plan::range::Ranges;
 use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind};
-use crate::tree::{TreeNode, grow};
+use crate::tree::{TreeNode, grow, hash_of};
 
 /// Whether `new` no longer reads a CTE from around it. That is a fence, or makes volatile calls.
 pub(super) fn drops_cte(old: &Rel, new: &Rel) -> bool {

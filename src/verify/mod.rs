@@ -4,7 +4,6 @@
 //! which both queries were run. Everything else is [`Verdict::Unknown`].
 
 mod cache;
-pub(crate) mod counterexample;
 pub(crate) mod failures;
 mod fingerprint;
 pub(crate) mod prove;
@@ -16,22 +15,25 @@ mod tests;
 mod verdict;
 
 pub use cache::{PlanCache, dedup};
-pub use counterexample::Witness;
 pub use fingerprint::{Fingerprint, fingerprint};
 pub use same_result::SameResult;
 pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
 
+use std::time::Instant;
+
 use crate::Result;
 use crate::egraph::Search;
-use crate::eval::Effort;
 use crate::plan::{Catalog, Rel};
+pub use crate::refute::Witness;
+use crate::refute::{Effort, counterexample};
 use crate::sql::Source;
 
 /// How [`same`] compares.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SameOptions {
-    /// The rules and budgets of the search for a proof.
+    /// The rules and budgets of the search for a proof. Its timeout covers the search for a
+    /// counterexample too.
     pub search: Search,
     /// Whether a final ORDER BY is no part of the result.
     pub ignore_order: bool,
@@ -76,6 +78,7 @@ pub fn same(
     catalog: &dyn Catalog,
     options: &SameOptions,
 ) -> Result<Comparison> {
+    let deadline = options.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     tables::require_agreement(left, right)?;
     let notes = output_differences(left, right);
     let mut verdict = if options.strict && !notes.is_empty() {
@@ -89,11 +92,14 @@ pub fn same(
                 &right.with_explicit_orders(true),
                 catalog,
                 options.ignore_order,
-                options.effort,
+                Effort { deadline, ..options.effort },
             ) {
                 Some(witness) => Verdict::Different {
                     witness: Some(witness),
                     reason: "a database separates the queries".into(),
+                },
+                None if deadline.is_some_and(|it| Instant::now() >= it) => Verdict::Unknown {
+                    reason: format!("{reason}; the time ran out before a counterexample was found"),
                 },
                 None => Verdict::Unknown { reason },
             },

@@ -2,10 +2,10 @@
 
 use super::order::sort_inputs;
 use super::{Canon, steps};
-use crate::egraph::ir::{Bits, Grouping, Head, Operator, Term, hash_of};
+use crate::egraph::ir::{Bits, Grouping, Head, Operator, Term};
 use crate::egraph::job::Step;
 use crate::egraph::solver::Solver;
-use crate::tree::grow;
+use crate::tree::{grow, hash_of};
 
 /// Every step removes or simplifies something, so this only guards against two undoing each other.
 const MOST_ROUNDS: usize = 300;

@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::Canon;
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Bits, Head, Input, Kind, Operator, Term, Terms, hash_of, mix};
+use crate::egraph::ir::{Bits, Head, Input, Kind, Operator, Term, Terms, mix};
 use crate::plan::Op;
+use crate::tree::hash_of;
 
 /// Whether the positions of the outputs mean something.
 #[derive(Clone, Copy, PartialEq)]

@@ -21,12 +21,12 @@ use self::analysis::Member;
 use self::facts::derive;
 use self::trace::UNTRACED;
 use crate::egraph::ir::{
-    Bits, Body, Class, Facts, Head, Input, Kind, Operator, Relation, Role, Stop, Term, hash_of, mix,
+    Bits, Body, Class, Facts, Head, Input, Kind, Operator, Relation, Role, Stop, Term, mix,
 };
 use crate::egraph::job::{Entry, RuleId};
 use crate::egraph::solver::{Relations, Solver};
 use crate::plan::{DataType, SubqueryKind, Table};
-use crate::tree::grow;
+use crate::tree::{grow, hash_of};
 
 pub(crate) use analysis::{
     Answer, ClassData, Data, Layer, MemberId, Opaque, Question, Stored, Token,

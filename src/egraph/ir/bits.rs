@@ -6,10 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::block::{Grouping, Head, Operator, Role};
-use super::term::{Kind, Term, Terms, hash_of};
+use super::term::{Kind, Term, Terms};
 use crate::plan::effects::Operand;
 use crate::plan::range::Ranges;
 use crate::plan::{DataType, Op, Rel, Rex, RexKind, SetKind};
+use crate::tree::hash_of;
 
 /// A set of things that occur. Scalar operators share the upper half, so a bit may be a false alarm.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

@@ -17,7 +17,5 @@ pub use budget::{Budget, Stop};
 pub(crate) use edit::lower_params;
 pub(crate) use facts::{Facts, MOST_PREDICATES, least};
 pub(crate) use semantics::{Semantics, held_scale, is_unscaled, regroups, scale};
-pub(crate) use term::{
-    Args, Kind, Term, Terms, WindowSpec, arity_suits, hash_of, is_alike, is_strict, mix,
-};
+pub(crate) use term::{Args, Kind, Term, Terms, WindowSpec, arity_suits, is_alike, is_strict, mix};
 pub(crate) use value_set::ValueSet;

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::ast::{Fact, Form};
 use super::library::{Custom, Library, Operand, TableFact};
 use super::{Rules, scope, syntax};
-use crate::egraph::ir::{hash_of, mix};
+use crate::egraph::ir::mix;
 use crate::plan::{Table, Value};
-use crate::tree::Origin;
+use crate::tree::{Origin, hash_of};
 use crate::{Error, Result};
 
 impl Rules {

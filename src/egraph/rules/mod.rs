@@ -25,9 +25,9 @@ use std::sync::{Arc, LazyLock};
 
 use self::ast::Rule;
 use self::compile::in_file;
-use crate::egraph::ir::hash_of;
+use crate::egraph::ir::mix;
 use crate::egraph::job::{RuleId, Step};
-use crate::tree::Origin;
+use crate::tree::{Origin, hash_of};
 use crate::{Error, Result};
 
 pub(crate) use ast::Phase;

@@ -8,11 +8,11 @@
 use std::collections::BTreeSet;
 
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Kind, Term, Terms, hash_of, mix};
+use crate::egraph::ir::{Kind, Term, Terms, mix};
 use crate::plan::{
     AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, UserFunction, Value, Volatility,
 };
-use crate::tree::TreeNode;
+use crate::tree::{TreeNode, hash_of};
 
 /// The identity function around an operand of a pass-through call.
 const KEEPS_TYPE: &str = "typed operand";

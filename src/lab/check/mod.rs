@@ -9,7 +9,6 @@ mod scalar;
 mod trial;
 mod vary;
 
-use std::hash::{BuildHasher, Hash};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
@@ -24,13 +23,13 @@ use self::trial::{Company, Setting};
 use super::report::{ChartKind, Table, row};
 use super::{Lab, Report, set_of};
 use crate::egraph::Search;
-use crate::egraph::job::RuleId;
-use crate::egraph::job::Step;
+use crate::egraph::ir::Kind;
+use crate::egraph::job::{RuleId, Step};
 use crate::egraph::rules::EXAMPLE_SCHEMA;
-use crate::eval::Effort;
-use crate::plan::Rel;
+use crate::plan::{Func, Op, Rel};
+use crate::refute::Effort;
 use crate::sql::{self, Dialect, Schema};
-use crate::tree::Origin;
+use crate::tree::{Origin, hash_of};
 use crate::{Error, Result};
 
 /// How many plans are tried for each one that is wanted to fire.
@@ -218,17 +217,13 @@ impl Lab {
     }
 }
 
-fn hash_of(value: impl Hash) -> u64 {
-    rustc_hash::FxBuildHasher.hash_one(value)
-}
-
 fn text_of(plan: &Rel) -> String {
     sql::write(plan, Dialect::Generic).unwrap_or_else(|_| plan.to_string())
 }
 
 impl Checker<'_> {
     fn run(lab: &Lab, search: &Search, id: RuleId) -> Checked {
-        let rng = Rng::with_seed(hash_of((lab.seed, search.rules.name(id))));
+        let rng = Rng::with_seed(hash_of(&(lab.seed, search.rules.name(id))));
         let mut checker = Checker {
             search,
             id,
@@ -259,6 +254,11 @@ impl Checker<'_> {
             Some(ddl) => Schema::from_ddl(ddl, Dialect::Generic).map(Arc::new),
             None => Ok(SCHEMA.clone()),
         };
+        // The generic dialect says where NULLs go, so only the portable one leaves that to the engine.
+        let is_portable = rule
+            .and_then(|it| it.scalar_head())
+            .is_some_and(|head| head.0 == Kind::Call(Op::Func(Func::EngineOrder)));
+        let dialect = if is_portable { Dialect::Portable } else { Dialect::Generic };
         let all = examples
             .iter()
             .map(|query| (query, true))
@@ -266,7 +266,7 @@ impl Checker<'_> {
         for (query, should_fire) in all {
             let bound = schema
                 .clone()
-                .and_then(|schema| Ok((sql::bind(query, &*schema, Dialect::Generic)?, schema)));
+                .and_then(|schema| Ok((sql::bind(query, &*schema, dialect)?, schema)));
             let subject = match bound {
                 Ok(subject) => subject,
                 Err(error) => {

@@ -5,8 +5,8 @@ use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Head, Operator, Semantics, Term};
 use crate::egraph::job::{RuleId, Step, Strategy};
 use crate::egraph::search::{Root, Space, extract};
-use crate::eval::{self, Claim, Effort, Finding};
 use crate::plan::{Catalog, Rel};
+use crate::refute::{self, Claim, Effort, Finding};
 use crate::verify::failures::has_fallible_join_condition;
 use crate::verify::survey::Survey;
 
@@ -159,7 +159,7 @@ impl Trial<'_> {
         let mut outcome = Err(());
         for (before, after, ordered) in self.claims(id) {
             let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };
-            match eval::disagreement(&before, &after, catalog, claim, effort) {
+            match refute::disagreement(&before, &after, catalog, claim, effort) {
                 Ok(Some(finding)) => return Ok(Some(Refutation { before, after, finding })),
                 Ok(None) => outcome = Ok(None),
                 Err(_) => {}

@@ -9,7 +9,7 @@ mod meaning;
 mod walk;
 
 use std::cell::{Cell, RefCell};
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 use std::ops::Bound;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use super::budget::Meter;
 use super::semantics::Semantics;
 use super::value_set::ValueSet;
 use crate::plan::{AggFunc, DataType, Frame, Op, SubqueryKind, Value, WindowFunc};
-use crate::tree::Origin;
+use crate::tree::{Origin, hash_of};
 
 pub(crate) use form::{arity_suits, is_alike};
 pub(crate) use meaning::is_strict;
@@ -145,10 +145,6 @@ pub(crate) fn mix(a: u64, b: u64) -> u64 {
     let x = (a.rotate_left(23) ^ b).wrapping_add(0x9e37_79b9_7f4a_7c15);
     let x = (x ^ (x >> 31)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     x ^ (x >> 29)
-}
-
-pub(crate) fn hash_of(value: &impl Hash) -> u64 {
-    FxBuildHasher.hash_one(value)
 }
 
 impl Terms {
