@@ -39,6 +39,11 @@ pub enum AggFunc {
 }
 
 impl AggFunc {
+    /// Whether it gives the least or greatest of its values, so that repeating one changes nothing.
+    pub(crate) fn is_extreme(self) -> bool {
+        matches!(self, Self::Min | Self::Max | Self::BoolAnd | Self::BoolOr)
+    }
+
     /// The function's name in rule files and plans.
     pub fn name(self) -> &'static str {
         match self {

@@ -48,16 +48,10 @@ impl Canon<'_> {
             }
         }
         // A key that is a constant, or computed from other keys, splits no group.
-        let is_key =
-            |term: Term| asked[..keys].contains(&term) && terms.semantics.identity(terms.ty(term));
+        let is_key = |term: Term| asked[..keys].contains(&term) && terms.is_identity(term);
         let splits = |&key: &Term| {
-            let mut splits = false;
-            terms.walk(key, &mut |term| {
-                let enters = term == key || !is_key(term);
-                splits |= enters && terms.label(term).is_some();
-                enters
-            });
-            splits
+            let enters = |it| it == key || !is_key(it);
+            !terms.parts([key], enters, |it| enters(it) && terms.label(it).is_some()).is_empty()
         };
         let mut inner: Vec<Term> = asked[..keys].iter().copied().filter(splits).collect();
         operator.head = Head::Aggregate { keys: inner.len(), grouping };
@@ -108,19 +102,11 @@ impl Canon<'_> {
     pub fn build_rowwise(&mut self, mut operator: Operator) -> Relation {
         let terms = self.terms;
         self.normalize(&mut operator, false);
-        let is_window = |term: Term| matches!(terms.kind(term), Kind::Window(_));
         let asked = operator.outputs.clone();
-        let (mut inner, mut plain) = (Vec::new(), Vec::new());
-        for &output in &asked {
-            terms.walk(output, &mut |term| {
-                if is_window(term) {
-                    inner.push(term);
-                } else if terms.label(term).is_some() {
-                    plain.push(term);
-                }
-                !is_window(term)
-            });
-        }
+        let is_read = |it| terms.is_window(it) || terms.label(it).is_some();
+        let read = terms.parts(asked.iter().copied(), |it| !terms.is_window(it), is_read);
+        let (mut inner, plain): (Vec<Term>, Vec<Term>) =
+            read.into_iter().partition(|&it| terms.is_window(it));
         if operator.head == Head::Select
             || (operator.head == Head::Window && inner.is_empty())
             || self.is_empty_body(&operator.body)

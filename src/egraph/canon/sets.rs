@@ -107,10 +107,7 @@ impl Canon<'_> {
                     let mut nested = nested.instantiate(self.terms, &input.args);
                     self.refresh_references(&mut nested);
                     for (inner, columns) in branches_of(&nested).into_iter().rev() {
-                        let row = row
-                            .iter()
-                            .map(|&term| self.terms.substitute(term, input.label, &columns, None))
-                            .collect();
+                        let row = self.terms.substitute_all(&row, input.label, &columns);
                         pending.push(((inner, row), depth + 1));
                     }
                 }
@@ -161,8 +158,7 @@ impl Canon<'_> {
             .for_each(|(_, row)| *row = kept.iter().map(|&index| row[index]).collect());
         if self.job.strategy.one_spelling {
             // Of equal values that are not identical, an intersection keeps those of its first branch.
-            let identical =
-                branches[0].1.iter().all(|&term| terms.semantics.identity(terms.ty(term)));
+            let identical = branches[0].1.iter().all(|&term| terms.is_identity(term));
             branches[usize::from(
                 kind == SetKind::Except || (kind == SetKind::Intersect && !identical),
             )..]

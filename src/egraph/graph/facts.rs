@@ -150,8 +150,7 @@ fn block_facts(graph: &Graph, solver: &mut Solver, operator: &Operator) -> Facts
         Head::Aggregate { .. } => 0,
         _ => outputs.len(),
     };
-    solver.known.grouped =
-        matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
+    solver.known.grouped = operator.head.is_keyed();
     let (mut domains, mut predicates) = known_of(solver, outputs, related);
     match &operator.head {
         Head::Aggregate { grouping: Grouping::Scalar, .. } => {

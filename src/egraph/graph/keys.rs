@@ -38,9 +38,7 @@ impl Agreement<'_> {
         let mut covered = true;
         terms.walk(term, &mut |part| {
             // A function can tell apart equal values that are not identical.
-            if self.terms.contains(&part)
-                && (part == term || terms.semantics.identity(terms.ty(part)))
-            {
+            if self.terms.contains(&part) && (part == term || terms.is_identity(part)) {
                 return false;
             }
             let spans_rows = matches!(terms.kind(part), Kind::Aggregate(..) | Kind::Window(_));
@@ -101,13 +99,11 @@ impl Agreement<'_> {
             return self.graph.is_unique(input.class, &columns, self.depth);
         };
         let is_present = |index: usize| {
-            !table.columns[index].nullable || {
-                let mut strict = Vec::new();
-                conjuncts
-                    .iter()
-                    .for_each(|&conjunct| self.graph.terms.strict_variables(conjunct, &mut strict));
-                strict.into_iter().any(|term| position(term) == Some(index))
-            }
+            !table.columns[index].nullable
+                || terms
+                    .strict_variables(conjuncts)
+                    .into_iter()
+                    .any(|term| position(term) == Some(index))
         };
         table.unique.iter().any(|key| {
             key.iter().all(|index| columns.contains(index))
@@ -179,8 +175,7 @@ impl Agreement<'_> {
                 .label(term)
                 .is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none())
         };
-        self.covers(term)
-            && (terms.semantics.identity(terms.ty(term)) || terms.all_variables(term, fixed))
+        self.covers(term) && (terms.is_identity(term) || terms.all_variables(term, fixed))
     }
 
     /// Whether the two rows are one.
@@ -288,9 +283,8 @@ impl Graph {
             }
             Head::Values { rows } => {
                 let constants = |row: Vec<Term>| {
-                    let plain = |&term: &Term| {
-                        terms.value(term).filter(|_| terms.semantics.identity(terms.ty(term)))
-                    };
+                    let plain =
+                        |&term: &Term| terms.value(term).filter(|_| terms.is_identity(term));
                     row.iter().map(plain).collect::<Option<Vec<_>>>()
                 };
                 let distinct: Option<FxHashSet<_>> =

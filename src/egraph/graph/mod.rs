@@ -139,19 +139,16 @@ impl Graph {
 
     /// The classes that an operator reads, as inputs or in subqueries.
     pub fn children(&self, operator: &Operator) -> SmallVec<[Class; 8]> {
-        let terms = &self.terms;
         self.terms.meter.charge(1 + operator.body.inputs.len() + operator.outputs.len() / 4);
-        let mut classes: SmallVec<_> =
-            operator.body.inputs.iter().map(|input| self.find(input.class)).collect();
-        for term in operator.terms().filter(|&term| terms.has(term, Bits::SUBQUERY)) {
-            terms.walk(term, &mut |term| {
-                if let Kind::Subquery(_, class, _) = terms.kind(term) {
-                    classes.push(self.find(class));
-                }
-                terms.has(term, Bits::SUBQUERY)
-            });
-        }
-        classes
+        let subqueries = self.terms.subqueries(operator.terms()).into_iter().map(|it| it.1);
+        operator
+            .body
+            .inputs
+            .iter()
+            .map(|it| it.class)
+            .chain(subqueries)
+            .map(|it| self.find(it))
+            .collect()
     }
 
     /// A new inner input.

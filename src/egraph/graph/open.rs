@@ -2,7 +2,9 @@
 
 use super::Graph;
 use super::analysis::MemberId;
-use crate::egraph::ir::{Args, Bits, Class, Head, Input, Kind, Label, Operator, Relation, Term};
+use crate::egraph::ir::{
+    Args, Bits, Body, Class, Head, Input, Kind, Label, Operator, Relation, Term,
+};
 
 impl Graph {
     /// Brings classes, and the types of their columns, up to date.
@@ -76,6 +78,13 @@ impl Graph {
             only.source = input.source.clone().or(only.source.take());
         }
         Relation { body: opened.body, columns: opened.outputs }
+    }
+
+    /// The rows that match a mark, if it reads a select: that one's body under the mark's ON.
+    pub fn matches_of(&self, mark: &Input) -> Option<Body> {
+        let Relation { mut body, columns } = self.open(mark, self.definition(mark.class)?);
+        body.filter.extend(self.terms.substitute_all(&mark.on, mark.label, &columns));
+        Some(body)
     }
 
     /// An input as the select that it stands for, or else as it is.

@@ -119,6 +119,35 @@ pub(crate) struct Relation {
     pub columns: Vec<Term>,
 }
 
+impl Input {
+    /// Its ON and its arguments.
+    pub fn terms(&self) -> impl Iterator<Item = Term> + Clone {
+        self.on.iter().chain(&self.args).copied()
+    }
+
+    /// The same class and arguments, as a factor of a product.
+    pub fn as_inner(&self) -> Self {
+        Self { role: Role::Inner, on: Vec::new(), ..self.clone() }
+    }
+}
+
+impl Head {
+    pub fn grouping(&self) -> Option<&Grouping> {
+        match self {
+            Self::Aggregate { grouping, .. } => Some(grouping),
+            _ => None,
+        }
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        self.grouping() == Some(&Grouping::Keyed)
+    }
+
+    pub fn has_sets(&self) -> bool {
+        matches!(self.grouping(), Some(Grouping::Sets(_)))
+    }
+}
+
 impl Body {
     pub fn of(input: Input) -> Self {
         Self { inputs: vec![input], filter: Vec::new() }
@@ -146,8 +175,7 @@ impl Body {
     }
 
     pub fn terms(&self) -> impl Iterator<Item = Term> {
-        let inputs = self.inputs.iter().flat_map(|input| input.on.iter().chain(&input.args));
-        inputs.chain(&self.filter).copied()
+        self.inputs.iter().flat_map(Input::terms).chain(self.filter.iter().copied())
     }
 
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {

@@ -1,9 +1,11 @@
 //! Reading and editing a draft: its labels, its parameters and the roles of its inputs.
 
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
 use super::bits::Bits;
-use super::block::{Body, Head, Input, Label, Operator, Relation, Role};
+use super::block::{Body, Input, Label, Operator, Relation, Role};
 use super::term::{Kind, Term, Terms};
-use crate::plan::AggFunc;
 
 impl Operator {
     /// A copy of an operator with fresh labels, and `args` in place of its parameters.
@@ -32,40 +34,22 @@ impl Operator {
         }
     }
 
-    /// The terms that an operator's head computes from one row of its body.
+    /// The terms that its head computes from one row of its body.
     pub fn row_terms(&self, terms: &Terms) -> Vec<Term> {
-        let mut found = Vec::new();
-        for term in self.head_terms() {
-            terms.walk(term, &mut |term| {
-                let spans_rows = matches!(
-                    terms.kind(term),
-                    Kind::Aggregate(..) | Kind::Filtered | Kind::Window(_) | Kind::SortKey(..)
-                );
-                if !spans_rows && terms.value(term).is_none() && !found.contains(&term) {
-                    found.push(term);
-                }
-                spans_rows
-            });
-        }
-        found
+        let spans_rows = |it| {
+            terms.is_aggregate(it) || matches!(terms.kind(it), Kind::Window(_) | Kind::SortKey(..))
+        };
+        let all = terms.parts(self.head_terms(), spans_rows, |it| {
+            !spans_rows(it) && terms.value(it).is_none()
+        });
+        IndexSet::<_, FxBuildHasher>::from_iter(all).into_iter().collect()
     }
 
     /// Whether the head gives the same result however often a row of the body repeats.
     pub fn ignores_duplicates(&self, terms: &Terms) -> bool {
-        let mut ignores = matches!(self.head, Head::Aggregate { .. });
-        for &output in &self.outputs {
-            terms.walk(output, &mut |term| {
-                if let Kind::Aggregate(func, distinct) = terms.kind(term) {
-                    ignores &= distinct
-                        || matches!(
-                            func,
-                            AggFunc::Min | AggFunc::Max | AggFunc::BoolAnd | AggFunc::BoolOr
-                        );
-                }
-                ignores && terms.has(term, Bits::AGGREGATE_CALL)
-            });
-        }
-        ignores
+        let counts =
+            |it| matches!(terms.kind(it), Kind::Aggregate(func, false) if !func.is_extreme());
+        self.head.grouping().is_some() && !terms.occurs(self.outputs.iter().copied(), counts)
     }
 
     pub fn number_inputs(&mut self, terms: &Terms) {
@@ -116,19 +100,17 @@ impl Operator {
         (input.role, input.on) = (Role::Mark, on);
     }
 
-    /// The positions of an input's columns that an operator reads, in ascending order.
+    /// The positions of an input's columns that it reads, in ascending order.
     pub fn columns_read(&self, terms: &Terms, input: &Input) -> Vec<usize> {
-        let mut read = Vec::new();
-        for term in self.terms() {
-            terms.walk(term, &mut |term| {
-                if let Kind::Column(label, index) = terms.kind(term)
-                    && label == input.label
-                {
-                    read.push(index as usize);
-                }
-                terms.may_mention(term, input.label)
-            });
-        }
+        let (enters, is_own) =
+            (|it| terms.may_mention(it, input.label), |it| terms.label(it) == Some(input.label));
+        let position = |it| match terms.kind(it) {
+            Kind::Column(_, index) => Some(index as usize),
+            _ => None,
+        };
+        let mut read = Vec::from_iter(
+            terms.parts(self.terms(), enters, is_own).into_iter().filter_map(position),
+        );
         read.sort_unstable();
         read.dedup();
         read
@@ -137,8 +119,7 @@ impl Operator {
     /// A copy with fresh labels and the same parameters.
     pub fn detach(&self, terms: &Terms) -> Operator {
         let mut copy = self.clone();
-        let labels: Vec<Label> = copy.body.inputs.iter().map(|_| terms.fresh_label()).collect();
-        copy.relabel(terms, &labels);
+        copy.relabel(terms, &Vec::from_iter(self.body.inputs.iter().map(|_| terms.fresh_label())));
         copy
     }
 
@@ -212,13 +193,7 @@ impl Operator {
         let mut needed = vec![dependent];
         let mut next = 0;
         while let Some(&current) = needed.get(next) {
-            let reads = |other: &&Input| {
-                current
-                    .on
-                    .iter()
-                    .chain(&current.args)
-                    .any(|&term| terms.mentions(term, other.label))
-            };
+            let reads = |other: &&Input| current.reads(terms, other.label);
             let new: Vec<&Input> = self
                 .body
                 .inputs
@@ -233,7 +208,19 @@ impl Operator {
     }
 }
 
+impl Input {
+    /// Whether its ON or its arguments read the input with this label.
+    pub fn reads(&self, terms: &Terms, label: Label) -> bool {
+        self.terms().any(|term| terms.mentions(term, label))
+    }
+}
+
 impl Body {
+    /// Whether a term is a column or flag of one of its inputs.
+    pub fn owns(&self, terms: &Terms, term: Term) -> bool {
+        terms.label(term).is_some_and(|label| self.input(label).is_some())
+    }
+
     /// The inner inputs that depend on no left or mark input.
     pub fn base_labels(&self, terms: &Terms) -> Vec<Label> {
         let mut base: Vec<Label> = Vec::new();

@@ -61,6 +61,11 @@ impl ValueSet {
         Self { starts_inside: false, cuts: cuts.collect() }
     }
 
+    /// The number of its bounds.
+    pub fn size(&self) -> usize {
+        self.cuts.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.starts_inside && self.cuts.is_empty()
     }

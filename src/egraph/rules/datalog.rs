@@ -15,7 +15,7 @@ use super::ast::Expr;
 use super::matcher::{Firing, Next};
 use super::value::Val;
 use crate::egraph::graph::{Answer, Graph, Question, Token};
-use crate::egraph::ir::{Bits, Body, Class, Head, Input, Kind, Label, Operator, Role, Term, Terms};
+use crate::egraph::ir::{Body, Class, Head, Input, Kind, Label, Operator, Role, Term, Terms};
 use crate::plan::{DataType, Value};
 
 /// The matcher's steps for one question of a rule, with all that it leads to.
@@ -142,19 +142,12 @@ impl Body {
 /// Each input of a body and each subquery in `terms`, as a relation of its own.
 fn read_by(graph: &Graph, body: &Body, list: impl Iterator<Item = Term>) -> Val {
     let terms = &graph.terms;
-    let alone = |input: &Input| Input { role: Role::Inner, on: Vec::new(), ..input.clone() };
-    let mut inputs: Vec<Input> = body.inputs.iter().map(alone).collect();
-    let mut subqueries = Vec::new();
-    for term in list {
-        terms.walk(term, &mut |term| {
-            if let Kind::Subquery(_, class, compared) = terms.kind(term) {
-                subqueries.push((class, terms.args(term)[compared as usize..].to_vec()));
-            }
-            terms.has(term, Bits::SUBQUERY)
-        });
-    }
-    inputs.extend(subqueries.into_iter().map(|(class, args)| graph.input(class, args)));
-    inputs.into_iter().map(Body::of).collect()
+    let subqueries = terms.subqueries(list).into_iter().map(|(term, class)| {
+        let args = terms.args(term);
+        graph.input(class, args[args.len() - graph.class(class).params.len()..].to_vec())
+    });
+    let inputs = body.inputs.iter().map(Input::as_inner).chain(subqueries);
+    inputs.map(Body::of).collect()
 }
 
 /// Terms and lists, with names replaced by what they stand for.

@@ -10,7 +10,7 @@ use super::value::{Val, View};
 use super::views::{known_about, relation_of};
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::{Graph, MemberId};
-use crate::egraph::ir::{Bits, Facts, Operator, Term};
+use crate::egraph::ir::{Facts, Operator, Term};
 use crate::egraph::job::{Entry, RuleId};
 use crate::plan::DataType;
 
@@ -106,7 +106,7 @@ pub(super) fn results(
         Shape::Operator => firing
             .value(&args[0], &Val::Operator(top.clone()), &mut |this| conclude(this, &|_, _| None)),
         // The input of grouping sets is never replaced.
-        Shape::Under if Bits::of_head(&top.head) == Bits::GROUPING_SETS => false,
+        Shape::Under if top.head.has_sets() => false,
         Shape::Under => top.body.inputs.iter().enumerate().any(|(index, input)| {
             if !firing.fits(&args[1], input) {
                 return false;

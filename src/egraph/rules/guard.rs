@@ -22,12 +22,7 @@ const LARGE: u32 = 2_000;
 
 impl Terms {
     fn has_window(&self, term: Term) -> bool {
-        let mut found = false;
-        self.walk(term, &mut |term| {
-            found |= matches!(self.kind(term), Kind::Window(_));
-            !found
-        });
-        found
+        self.occurs([term], |it| self.is_window(it))
     }
 
     /// Whether a term is computed from one row.
@@ -35,16 +30,6 @@ impl Terms {
         self.is_value(term)
             && !self.has(term, Bits::AGGREGATE_CALL | Bits::MALFORMED)
             && !self.has_window(term)
-    }
-
-    /// Whether a term reads a column outside all aggregate calls.
-    fn reads_ungrouped(&self, term: Term, mut is_barred: impl FnMut(Term) -> bool) -> bool {
-        let mut found = false;
-        self.walk(term, &mut |term| {
-            found |= self.label(term).is_some() && is_barred(term);
-            !matches!(self.kind(term), Kind::Aggregate(..) | Kind::Filtered)
-        });
-        found
     }
 }
 
@@ -90,9 +75,7 @@ pub(crate) fn admit_term(
         && is_alike(terms.ty(old), terms.ty(new))
         && terms.all_variables(new, |variable| read.contains(&variable))
         && match terms.has(old, Bits::AGGREGATE_CALL) {
-            true => !terms.reads_ungrouped(new, |variable| {
-                !terms.reads_ungrouped(old, |other| other == variable)
-            }),
+            true => terms.ungrouped(new).iter().all(|it| terms.ungrouped(old).contains(it)),
             false => !terms.has(new, Bits::AGGREGATE_CALL),
         };
     let (before, after) = (terms.size(old), terms.size(new));
@@ -203,8 +186,7 @@ pub(crate) fn is_proper(terms: &Terms, body: &Body) -> bool {
                 .all(|&term| is_fine(term, None) && !terms.mentions(term, input.label))
     });
     while let Some(ready) = waiting.iter().position(|input| {
-        let reads =
-            |label| input.on.iter().chain(&input.args).any(|&term| terms.mentions(term, label));
+        let reads = |label| input.reads(terms, label);
         waiting.iter().all(|other| other.label == input.label || !reads(other.label))
     }) {
         waiting.remove(ready);
@@ -231,16 +213,9 @@ pub(crate) fn has_columns(terms: &Terms, operator: &Operator, types: &[DataType]
 /// Whether every column that an operator reads is one that it can see.
 pub(crate) fn is_in_scope(terms: &Terms, operator: &Operator) -> bool {
     let body = &operator.body;
+    let is_bound = |it| terms.label(it).is_none() || body.owns(terms, it);
     let sees = |term: Term, owner| {
-        terms.all_variables(term, |variable| match terms.kind(variable) {
-            Kind::Column(label, _) => body
-                .input(label)
-                .is_some_and(|input| input.role != Role::Mark || Some(label) == owner),
-            Kind::Flag(label) => body
-                .input(label)
-                .is_some_and(|input| input.role != Role::Inner && Some(label) != owner),
-            _ => true,
-        })
+        terms.all_variables(term, is_bound) && is_visible(terms, body, term, owner)
     };
     let is_plain = |term: Term| !terms.has(term, Bits::AGGREGATE_CALL);
     body.inputs.iter().all(|input| {

@@ -256,11 +256,7 @@ impl<'a, 'g> Firing<'a, 'g> {
                     && self.input(&args[0], input, &mut |this| this.input(&args[1], input, next));
             }
             _ => {
-                return self.body(
-                    pattern,
-                    &Body::of(Input { role: Role::Inner, on: Vec::new(), ..input.clone() }),
-                    next,
-                );
+                return self.body(pattern, &Body::of(input.as_inner()), next);
             }
         };
         let class = self.graph().find(input.class);

@@ -69,13 +69,8 @@ fn rewrite_term(solver: &mut Solver, library: &Library, id: RuleId, term: Term) 
 /// Applies an undirected scalar rule to a member's terms. What it finds holds in every context, so
 /// the terms' own classes are united, and the member is built again from their best terms.
 pub(crate) fn unite_rows(canon: &mut Canon, library: &Library, id: RuleId, member: MemberId) {
-    let (terms, solver, mut pending) = (canon.terms, &mut canon.solver(), Vec::new());
-    for term in canon.member(member).operator.terms() {
-        terms.walk(term, &mut |term| {
-            pending.push(term);
-            true
-        });
-    }
+    let (terms, solver) = (canon.terms, &mut canon.solver());
+    let mut pending = terms.all_parts(canon.member(member).operator.terms(), |_| true);
     let best: FxHashSet<Term> = pending.iter().map(|&term| terms.best_term(term)).collect();
     pending.extend(canon.equal_rows.iter().filter(|&&term| best.contains(&terms.best_term(term))));
     let known = canon.equal_rows.len();

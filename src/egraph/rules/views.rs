@@ -15,6 +15,9 @@ use crate::plan::{DataType, Op, Value};
 pub(crate) fn construct(canon: &mut Canon, shape: Shape, args: &[Val]) -> Option<View> {
     let terms = canon.terms;
     if let Some((kind, all)) = set_kind(shape) {
+        // Once begun, a union is built to its end, so its branches are paid for first.
+        canon.terms.meter.charge(400 * args[1].items().len());
+        (!canon.terms.meter.is_spent()).then_some(())?;
         let names: Vec<Term> = args[0].columns()?.into_iter().map(|column| column.0).collect();
         let branches = args[1]
             .items()

@@ -195,14 +195,8 @@ impl Solver<'_> {
     /// A test that a CASE or COALESCE in the term depends on.
     fn first_choice(&mut self, term: Term) -> Option<Term> {
         let terms = self.terms;
-        let mut found = None;
-        terms.walk(term, &mut |term| {
-            if found.is_none() && matches!(terms.kind(term), Kind::Call(Op::Case | Op::Coalesce)) {
-                found = Some(term);
-            }
-            found.is_none()
-        });
-        let choice = found?;
+        let is_choice = |it| matches!(terms.kind(it), Kind::Call(Op::Case | Op::Coalesce));
+        let choice = *terms.parts([term], |it| !is_choice(it), is_choice).first()?;
         let mut atom = terms.args(choice)[0];
         if terms.is(choice, Op::Coalesce) {
             return Some(terms.test(Op::IsNull, [atom]));

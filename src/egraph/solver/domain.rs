@@ -257,8 +257,12 @@ impl Solver<'_> {
         let term = if self.terms.is_variable(term) { self.rep(term) } else { term };
         let derived =
             if depth == 0 { Domain::ANYTHING } else { self.derived_domain(term, depth - 1) };
+        let size = |domain: &Domain| domain.set.as_ref().map_or(0, |set| set.size());
         match self.known.domains.get(&term) {
-            Some(assumed) => assumed.both(&derived),
+            Some(assumed) => {
+                self.terms.meter.charge((size(assumed) + size(&derived)) / 4);
+                assumed.both(&derived)
+            }
             None => derived,
         }
     }

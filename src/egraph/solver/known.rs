@@ -143,8 +143,7 @@ impl Solver<'_> {
         let mut conditions: Vec<Term> = predicates.collect();
         conditions.extend(&input.on);
         for condition in conditions {
-            let mut strict = Vec::new();
-            terms.strict_variables(condition, &mut strict);
+            let mut strict = terms.strict_variables(&[condition]);
             strict.retain(
                 |&column| matches!(terms.kind(column), Kind::Column(of, _) if of == input.label),
             );
@@ -192,9 +191,7 @@ impl Solver<'_> {
             if a.label == b.label
                 || a.class != b.class
                 || a.args != b.args
-                || [(a, b), (b, a)]
-                    .iter()
-                    .any(|(x, y)| x.on.iter().any(|&term| terms.mentions(term, y.label)))
+                || [(a, b), (b, a)].iter().any(|(x, y)| terms.any_mentions(&x.on, y.label))
             {
                 continue;
             }
@@ -235,7 +232,7 @@ impl Solver<'_> {
 
     /// A predicate from a class's facts, as it applies to one input of that class.
     pub fn about(&mut self, relations: &dyn Relations, input: &Input, predicate: Term) -> Term {
-        let facts = relations.facts(input.class).clone();
+        let facts = relations.facts(input.class);
         self.terms.map_variables(predicate, &mut |variable| match self.terms.kind(variable) {
             Kind::Column(_, index) => {
                 self.terms.column(input.label, index as usize, facts.types[index as usize])

@@ -112,8 +112,7 @@ impl Solver<'_> {
             out.extend(terms.split(Op::And, term));
         }
 
-        let mut strict = Vec::new();
-        out[first_other..].iter().for_each(|&term| terms.strict_variables(term, &mut strict));
+        let strict = terms.strict_variables(&out[first_other..]);
         present.retain(|variable| !strict.contains(variable));
         out.extend(present.into_iter().map(|variable| terms.test(Op::IsNotNull, [variable])));
         if !again && self.job.is_active(Step::ImpliedConditions) {

@@ -3,7 +3,7 @@
 
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::{Graph, MemberId};
-use crate::egraph::ir::{Bits, Body, Head, Input, Kind, Operator, Role, Term, Terms};
+use crate::egraph::ir::{Bits, Body, Head, Input, Operator, Role, Term, Terms};
 use crate::egraph::job::Step;
 use crate::egraph::solver::Solver;
 use crate::plan::Op;
@@ -24,9 +24,7 @@ pub(crate) fn compare_blocks(canon: &mut Canon, member: MemberId) {
     }
     let operator = canon.member(member).operator.clone();
     // Under grouping sets, keys with equal values are still different keys.
-    if (!operator.is_block() && operator.head != Head::FullJoin)
-        || Bits::of_head(&operator.head).meets(Bits::GROUPING_SETS)
-    {
+    if (!operator.is_block() && operator.head != Head::FullJoin) || operator.head.has_sets() {
         return;
     }
     let class = canon.class_of(member);
@@ -127,8 +125,7 @@ fn same_condition(solver: &mut Solver, a: &[Term], b: &[Term]) -> bool {
 fn see_matches(solver: &mut Solver, body: &Body) -> bool {
     let terms = solver.terms;
     body.inputs.iter().all(|input| {
-        let mut needed = Vec::new();
-        input.on.iter().for_each(|&term| terms.strict_variables(term, &mut needed));
+        let mut needed = terms.strict_variables(&input.on);
         needed.retain(|&column| !terms.mentions(column, input.label));
         needed.into_iter().all(|column| {
             let flag = terms.flag(input.label);
@@ -187,10 +184,8 @@ fn same_rows(graph: &Graph, solver: &mut Solver, a: &Operator, b: &Operator) -> 
     let is_fixed = a.head == Head::Sort;
     let mut positions: Vec<usize> = Vec::new();
     for (index, &output) in a.outputs.iter().enumerate() {
-        let spans_rows = |term: Term| {
-            graph.terms.has(term, Bits::AGGREGATE_CALL)
-                || matches!(graph.terms.kind(term), Kind::Window(_))
-        };
+        let spans_rows =
+            |term: Term| graph.terms.has(term, Bits::AGGREGATE_CALL) || graph.terms.is_window(term);
         let mut candidates = (index..b.outputs.len())
             .chain(0..index)
             .take(if is_fixed { 1 } else { 64 })

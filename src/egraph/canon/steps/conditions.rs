@@ -1,7 +1,7 @@
 //! Simplifies each term of a block under what is known where it stands.
 
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Bits, Body, Grouping, Head, Kind, Operator, Role, Term, Terms};
+use crate::egraph::ir::{Bits, Body, Head, Operator, Role, Term};
 use crate::egraph::solver::{Reading, Solver};
 
 pub(crate) fn simplify_terms(graph: &Graph, solver: &mut Solver, operator: &mut Operator) -> bool {
@@ -14,8 +14,7 @@ pub(crate) fn simplify_terms(graph: &Graph, solver: &mut Solver, operator: &mut 
     }
     let Some(filter) = solver.conjunction(&operator.body.filter) else { return false };
     operator.body.filter = filter;
-    solver.known.grouped =
-        matches!(operator.head, Head::Aggregate { grouping: Grouping::Keyed, .. });
+    solver.known.grouped = operator.head.is_keyed();
     let keeps_columns = !terms.semantics.total && operator.head == Head::Select;
     for term in operator.outputs.iter_mut().chain(&mut operator.order) {
         let new = solver.simplify(*term, Reading::Value);
@@ -24,7 +23,7 @@ pub(crate) fn simplify_terms(graph: &Graph, solver: &mut Solver, operator: &mut 
             continue;
         }
         // A call must not turn into something that reads a single row of its group.
-        if !terms.has(*term, Bits::AGGREGATE_CALL) || reads_only_calls(terms, new) {
+        if !terms.has(*term, Bits::AGGREGATE_CALL) || terms.ungrouped(new).is_empty() {
             *term = new;
         }
     }
@@ -33,15 +32,6 @@ pub(crate) fn simplify_terms(graph: &Graph, solver: &mut Solver, operator: &mut 
         graph.afresh(|solver| simplify_ons(graph, solver, &mut operator.body));
     }
     true
-}
-
-fn reads_only_calls(terms: &Terms, term: Term) -> bool {
-    let mut only = true;
-    terms.walk(term, &mut |term| {
-        only &= terms.label(term).is_none();
-        only && !matches!(terms.kind(term), Kind::Aggregate(..) | Kind::Filtered)
-    });
-    only
 }
 
 /// An ON that cannot be true becomes FALSE.
@@ -60,7 +50,7 @@ fn simplify_ons(graph: &Graph, solver: &mut Solver, body: &mut Body) {
                 .iter()
                 .filter(|other| other.role == Role::Left && other.label != input.label)
             {
-                if input.on.iter().any(|&term| graph.terms.mentions(term, other.label)) {
+                if graph.terms.any_mentions(&input.on, other.label) {
                     solver.see_padded(graph, other);
                 }
             }

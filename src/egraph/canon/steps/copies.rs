@@ -30,9 +30,7 @@ fn drop_copies(canon: &mut Canon, operator: &mut Operator, index: usize) -> bool
     if inner.len() < 2 || !inner.iter().any(is_shared) {
         return false;
     }
-    let Relation { mut body, columns } = canon.open(&mark, member);
-    body.filter
-        .extend(mark.on.iter().map(|&term| terms.substitute(term, mark.label, &columns, None)));
+    let Some(mut body) = canon.matches_of(&mark) else { return false };
     let pairings = stand_ins(canon, &operator.body, &body);
     let found = canon.afresh(|solver| {
         let possible = solver.enter_base(canon.graph, &operator.body)

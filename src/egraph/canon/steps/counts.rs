@@ -6,17 +6,13 @@ use crate::egraph::solver::Reading;
 use crate::plan::{AggFunc, Op, Value, WindowFunc};
 
 pub(super) fn test_values_not_counts(graph: &Graph, operator: &mut Operator) -> bool {
-    let mut tested = Vec::new();
-    for term in operator.terms() {
-        graph.terms.walk(term, &mut |term| {
-            if let Kind::Call(Op::IsNull | Op::IsNotNull | Op::Add | Op::Divide | Op::IntDivide)
-            | Kind::Within = graph.terms.kind(term)
-            {
-                tested.push(term);
-            }
-            true
-        });
-    }
+    let tested = graph.terms.all_parts(operator.terms(), |it| {
+        use Op::{Add, Divide, IntDivide, IsNotNull, IsNull};
+        matches!(
+            graph.terms.kind(it),
+            Kind::Call(IsNull | IsNotNull | Add | Divide | IntDivide) | Kind::Within
+        )
+    });
     let (old, new): (Vec<Term>, Vec<Term>) = tested
         .into_iter()
         .filter_map(|test| {
@@ -78,12 +74,9 @@ fn test_of_values(graph: &Graph, operator: &Operator, test: Term) -> Option<Term
 /// Arithmetic that is NULL if a sum is has no use for a default for the count of its values.
 fn without_default(graph: &Graph, operator: &Operator, term: Term) -> Option<Term> {
     let terms = &graph.terms;
-    let (mut strict, mut defaults) = (Vec::new(), Vec::new());
-    terms.strict_variables(term, &mut strict);
-    terms.walk(term, &mut |part| {
-        defaults.extend(Some(part).filter(|&part| terms.is(part, Op::Coalesce)));
-        is_strict(terms.kind(part))
-    });
+    let strict = terms.strict_variables(&[term]);
+    let defaults =
+        terms.parts([term], |it| is_strict(terms.kind(it)), |it| terms.is(it, Op::Coalesce));
     defaults.into_iter().find_map(|default| {
         let count = terms.args(default)[0];
         let test = terms.test(Op::IsNull, [count]);

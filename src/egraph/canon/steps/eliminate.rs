@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{
-    Body, Class, Grouping, Head, Input, Kind, Operator, Relation, Role, Term, Terms,
-};
+use crate::egraph::ir::{Body, Class, Input, Kind, Operator, Relation, Role, Term, Terms};
 use crate::egraph::solver::Solver;
 use crate::plan::{Op, Table};
 
@@ -43,8 +41,7 @@ fn same_row(
 ) -> Option<(Vec<Term>, Term)> {
     let terms = &graph.terms;
     let (own, columns) = (graph.columns(input), graph.columns(kept));
-    let on: Vec<Term> =
-        input.on.iter().map(|&term| terms.substitute(term, input.label, &columns, None)).collect();
+    let on: Vec<Term> = terms.substitute_all(&input.on, input.label, &columns);
     if kept.role != Role::Inner {
         let same = on.len() == kept.on.len() && on.iter().all(|term| kept.on.contains(term));
         let mergeable =
@@ -70,8 +67,7 @@ fn same_row(
     if on.iter().any(|&term| terms.is_pinned(term)) {
         return None;
     }
-    let all = terms.test(Op::And, on);
-    let flag = terms.test(Op::IsTrue, [all]);
+    let flag = terms.all_hold(on);
     Some((columns.iter().map(|&column| terms.guarded(flag, column)).collect(), flag))
 }
 
@@ -108,10 +104,7 @@ fn source_columns<'g>(
         return Some((table, columns.to_vec()));
     }
     let operator = &graph.member(graph.live(class).next()?).operator;
-    if depth == 0
-        || !operator.is_block()
-        || matches!(operator.head, Head::Aggregate { grouping: Grouping::Sets(_), .. })
-    {
+    if depth == 0 || !operator.is_block() || operator.head.has_sets() {
         return None;
     }
     let list: Vec<Term> = columns.iter().map(|&index| operator.outputs[index]).collect();
@@ -253,7 +246,7 @@ fn drop_referenced_parent(
             terms
                 .existing_flag(child.label)
                 .is_some_and(|flag| operator.body.filter.contains(&flag))
-                && child.on.iter().any(|&term| terms.mentions(term, parent.label))
+                && terms.any_mentions(&child.on, parent.label)
         })
     else {
         return false;
@@ -276,8 +269,7 @@ fn drop_referenced_parent(
         .into_iter()
         .chain(values.iter().map(|&value| terms.test(Op::IsNotNull, [value])))
         .collect();
-    let rows =
-        Body { inputs: vec![Input { role: Role::Inner, on: Vec::new(), ..child.clone() }], filter };
+    let rows = Body { inputs: vec![child.as_inner()], filter };
     let distinct = canon.distinct(Relation { body: rows, columns: values });
     let mut columns = canon.columns(&parent);
     keys.iter().zip(distinct.columns).for_each(|(&key, value)| columns[key] = value);

@@ -2,7 +2,7 @@
 //! group's least and greatest values, and some row has each of those.
 
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Body, Grouping, Head, Input, Kind, Operator, Role, Term};
+use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Role, Term};
 use crate::egraph::solver::{Order, Reading, Solver, Truths};
 use crate::plan::{AggFunc, Op};
 
@@ -15,7 +15,7 @@ pub(super) fn use_own_groups(
     for index in 0..operator.body.inputs.len() {
         let input = operator.body.inputs[index].clone();
         let reads_one = |other: &Operator| {
-            matches!(other.head, Head::Aggregate { grouping: Grouping::Keyed, .. })
+            other.head.is_keyed()
                 && matches!(&other.body.inputs[..], [only] if only.role == Role::Inner && only.args.is_empty())
         };
         let Some(groups) =
@@ -50,9 +50,8 @@ pub(super) fn use_own_groups(
 /// What the groups' filter and outputs are for one row of their table.
 fn for_row(graph: &Graph, groups: &Operator, row: &Input) -> [Vec<Term>; 2] {
     let (label, own) = (groups.body.inputs[0].label, graph.columns(row));
-    [&groups.body.filter, &groups.outputs].map(|list| {
-        list.iter().map(|&term| graph.terms.substitute(term, label, &own, None)).collect()
-    })
+    [&groups.body.filter, &groups.outputs]
+        .map(|list| graph.terms.substitute_all(&list, label, &own))
 }
 
 fn all_true(solver: &mut Solver, list: &[Term]) -> bool {
@@ -88,15 +87,14 @@ fn find_own_group(
         _ => tests.is_empty(),
     };
     let certain = suits_role
-        && values[..keys].iter().all(|&key| terms.semantics.identity(terms.ty(key)))
+        && values[..keys].iter().all(|&key| terms.is_identity(key))
         && graph.afresh(|solver| {
             solver.enter_base(graph, &operator.body)
                 && all_true(solver, &filter)
                 && all_true(solver, &own)
         });
     if certain {
-        let passes = terms.test(Op::And, tests);
-        let flag = terms.test(Op::IsTrue, [passes]);
+        let flag = terms.all_hold(tests);
         operator.body.inputs[index].on = finding;
         operator.replace_input_terms(terms, input.label, &[], Some(flag));
         operator.make_inner(terms, index);
@@ -118,7 +116,7 @@ fn drop_extreme_row(
     let Head::Aggregate { keys, .. } = groups.head else { return false };
     let is_extreme = |call: Term| {
         matches!(terms.kind(call), Kind::Aggregate(AggFunc::Min | AggFunc::Max, _))
-            && terms.semantics.identity(terms.ty(call))
+            && terms.is_identity(call)
     };
     if !groups.outputs.iter().any(|&call| is_extreme(call)) {
         return false;
@@ -127,8 +125,7 @@ fn drop_extreme_row(
         return false;
     };
     let ([filter, values], columns) = (for_row(graph, groups, &row), graph.columns(input));
-    let mut needed = Vec::new();
-    row.on.iter().for_each(|&term| terms.strict_variables(term, &mut needed));
+    let needed = terms.strict_variables(&row.on);
     let found = (keys..values.len()).find(|&call| {
         if !is_extreme(values[call]) || !needed.contains(&columns[call]) {
             return false;

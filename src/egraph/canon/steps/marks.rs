@@ -87,11 +87,7 @@ fn state_match(graph: &Graph, solver: &mut Solver, operator: &mut Operator, inpu
 /// Of a join that must have a match, the inputs that the outer row determines are plain joins.
 fn hoist_determined(canon: &mut Canon, operator: &mut Operator, index: usize) -> bool {
     let input = operator.body.inputs[index].clone();
-    let Some(member) = canon.definition(input.class) else { return false };
-    let Relation { mut body, columns } = canon.open(&input, member);
-    body.filter.extend(
-        input.on.iter().map(|&term| canon.terms.substitute(term, input.label, &columns, None)),
-    );
+    let Some(mut body) = canon.matches_of(&input) else { return false };
     let determined = canon.agreement(&body, &[]).rows;
     let hoisted: Vec<Input> = body
         .inputs
@@ -121,7 +117,7 @@ fn dissolve_distinct(
     let input = operator.body.inputs[index].clone();
     let is_distinct = |other: &Operator| {
         other.head == Head::Aggregate { keys: other.outputs.len(), grouping: Grouping::Keyed }
-            && other.outputs.iter().all(|&key| canon.terms.semantics.identity(canon.terms.ty(key)))
+            && other.outputs.iter().all(|&key| canon.terms.is_identity(key))
             && other.body.inputs.iter().all(|inner| canon.find(inner.class) != input.class)
     };
     let Some(distinct) = canon.operator_where(input.class, is_distinct) else { return false };
@@ -231,13 +227,8 @@ pub(super) fn drop_redundant_inputs(
                     })
             }
             (Role::Inner, Role::Inner) if as_set => {
-                !operator.body.inputs.iter().any(|dependent| {
-                    dependent
-                        .on
-                        .iter()
-                        .chain(&dependent.args)
-                        .any(|&term| terms.mentions(term, input.label))
-                }) && follows(solver, &operator.body.filter)
+                !operator.body.inputs.iter().any(|dependent| dependent.reads(terms, input.label))
+                    && follows(solver, &operator.body.filter)
                     && Body::of(input.clone())
                         .variables_of(terms, operator.head_terms())
                         .into_iter()
@@ -298,8 +289,7 @@ pub(super) fn split_marks(canon: &mut Canon, operator: &mut Operator) -> bool {
             operator.body.inputs.push(Input { role: Role::Mark, ..part });
         }
         let any = terms.test(Op::Or, flags);
-        let all = terms.test(Op::And, outer.into_iter().chain([any]));
-        let flag = terms.test(Op::IsTrue, [all]);
+        let flag = terms.all_hold(outer.into_iter().chain([any]));
         operator.replace_input_terms(terms, input.label, &[], Some(flag));
         return true;
     }
@@ -339,8 +329,7 @@ fn split_product(canon: &mut Canon, operator: &mut Operator, index: usize) -> bo
         .extend(input.on.iter().map(|&term| terms.substitute(term, input.label, &columns, None)));
     // With only marks it has at most one row, so they can be the outer block's.
     if !body.inputs.is_empty() && body.inputs.iter().all(|inner| inner.role == Role::Mark) {
-        let passes = terms.test(Op::And, body.filter);
-        let flag = terms.test(Op::IsTrue, [passes]);
+        let flag = terms.all_hold(body.filter);
         operator.body.inputs.splice(index..=index, body.inputs);
         operator.replace_input_terms(terms, input.label, &[], Some(flag));
         return true;

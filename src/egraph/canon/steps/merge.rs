@@ -9,7 +9,7 @@ use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Bits, Body, Head, Input, Kind, Label, Operator, Relation, Role, Term};
 use crate::egraph::job::Step;
 use crate::egraph::solver::Reading;
-use crate::plan::{DataType, Op};
+use crate::plan::DataType;
 
 /// No merge copies an expression into a term larger than this, or makes a block wider than that.
 const LARGEST_TERM: u32 = 2000;
@@ -19,7 +19,7 @@ const MOST_INPUTS: usize = 120;
 pub(crate) fn merge_alternatives(canon: &mut Canon, member: MemberId) {
     let operator = canon.member(member).operator.clone();
     if !operator.is_block()
-        || Bits::of_head(&operator.head).meets(Bits::GROUPING_SETS)
+        || operator.head.has_sets()
         || canon.live(canon.class_of(member)).nth(canon.job.strategy.most_forms).is_some()
     {
         return;
@@ -188,8 +188,7 @@ fn regroup(canon: &mut Canon, operator: &mut Operator, index: usize, relation: R
     let terms = canon.terms;
     let old = operator.body.inputs[index].clone();
     let Relation { mut body, mut columns } = relation;
-    let mut on: Vec<Term> =
-        old.on.iter().map(|&term| terms.substitute(term, old.label, &columns, None)).collect();
+    let mut on: Vec<Term> = terms.substitute_all(&old.on, old.label, &columns);
     on.append(&mut body.filter);
     let mut outside = operator.clone();
     outside.body.inputs.remove(index);
@@ -226,11 +225,7 @@ fn regroup(canon: &mut Canon, operator: &mut Operator, index: usize, relation: R
     } else {
         Vec::new()
     };
-    let is_local = |term: Term| {
-        terms.all_variables(term, |variable| {
-            terms.label(variable).is_some_and(|label| body.input(label).is_some())
-        })
-    };
+    let is_local = |term: Term| terms.all_variables(term, |variable| body.owns(terms, variable));
     let has_subquery = on.iter().any(|&term| terms.has(term, Bits::SUBQUERY) && is_local(term));
     let mut input = match &body.inputs[..] {
         [] => None,
@@ -266,10 +261,7 @@ fn regroup(canon: &mut Canon, operator: &mut Operator, index: usize, relation: R
     };
     let flag = match &mut input {
         Some(input) => terms.flag(input.label),
-        None => {
-            let all = terms.test(Op::And, on.clone());
-            terms.test(Op::IsTrue, [all])
-        }
+        None => terms.all_hold(on.clone()),
     };
     let body = Body { inputs: input.iter().chain(&later).cloned().collect(), filter: Vec::new() };
     outside.body.inputs.append(&mut later);

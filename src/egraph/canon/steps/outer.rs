@@ -47,7 +47,7 @@ pub(super) fn strengthen_outer_joins(
 }
 
 fn nulls_for(graph: &Graph, input: &Input) -> Vec<Term> {
-    let facts = graph.facts(input.class).clone();
+    let facts = graph.facts(input.class);
     facts.types.iter().map(|&ty| graph.terms.null(ty)).collect()
 }
 

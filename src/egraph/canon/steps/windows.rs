@@ -14,14 +14,8 @@ pub(super) fn reduce_window_keys(
     if operator.head != Head::Window {
         return false;
     }
-    let mut calls = Vec::new();
-    for &output in &operator.outputs {
-        graph.terms.walk(output, &mut |term| {
-            let is_call = matches!(graph.terms.kind(term), Kind::Window(_));
-            calls.extend(is_call.then_some(term));
-            !is_call
-        });
-    }
+    let is_call = |it| graph.terms.is_window(it);
+    let calls = graph.terms.parts(operator.outputs.iter().copied(), |it| !is_call(it), is_call);
     let reduced: Vec<Term> =
         calls.iter().map(|&call| reduced_window(graph, solver, &operator.body, call)).collect();
     operator

@@ -11,6 +11,11 @@ impl Terms {
         self.make(Kind::Call(op), DataType::Boolean, args)
     }
 
+    /// Whether all the conjuncts are true: never NULL.
+    pub fn all_hold(&self, conjuncts: impl IntoIterator<Item = Term>) -> Term {
+        self.test(Op::IsTrue, [self.test(Op::And, conjuncts)])
+    }
+
     /// `CASE WHEN condition THEN value END`.
     pub fn guarded(&self, condition: Term, value: Term) -> Term {
         let ty = self.ty(value);

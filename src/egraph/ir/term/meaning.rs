@@ -36,17 +36,34 @@ impl Terms {
         keys.iter().map(inner).collect()
     }
 
-    /// Collects variables that are not NULL if `condition` is true. Unless the condition is an
-    /// `IS NOT NULL`, it is NULL when one of them is.
-    pub fn strict_variables(&self, condition: Term, found: &mut Vec<Term>) {
-        let start =
-            if self.is(condition, Op::IsNotNull) { self.args(condition)[0] } else { condition };
-        self.walk(start, &mut |term| {
-            if self.is_variable(term) {
-                found.push(term);
-            }
-            is_strict(self.kind(term))
-        });
+    /// Variables that are not NULL if the conditions are true. Unless it is an `IS NOT NULL`, a
+    /// condition is NULL when one of its own is.
+    pub fn strict_variables(&self, conditions: &[Term]) -> Vec<Term> {
+        let tested = |&it: &Term| if self.is(it, Op::IsNotNull) { self.args(it)[0] } else { it };
+        self.parts(
+            conditions.iter().map(tested),
+            |it| is_strict(self.kind(it)),
+            |it| self.is_variable(it),
+        )
+    }
+
+    /// Whether equal values of the term's type are the same to every function in the graph.
+    pub fn is_identity(&self, term: Term) -> bool {
+        self.semantics.identity(self.ty(term))
+    }
+
+    /// Whether this is an aggregate call, with or without a FILTER.
+    pub fn is_aggregate(&self, term: Term) -> bool {
+        matches!(self.kind(term), Kind::Aggregate(..) | Kind::Filtered)
+    }
+
+    pub fn is_window(&self, term: Term) -> bool {
+        matches!(self.kind(term), Kind::Window(_))
+    }
+
+    /// The columns and flags that a term reads outside all aggregate calls.
+    pub fn ungrouped(&self, term: Term) -> Vec<Term> {
+        self.parts([term], |it| !self.is_aggregate(it), |it| self.label(it).is_some())
     }
 
     pub fn can_equate(&self, a: Term, b: Term) -> bool {
@@ -63,7 +80,7 @@ impl Terms {
     /// Appends the aggregate calls in a term that `calls` lacks.
     pub fn collect_calls(&self, term: Term, calls: &mut Vec<Term>) {
         self.walk(term, &mut |term| {
-            let is_call = matches!(self.kind(term), Kind::Aggregate(..) | Kind::Filtered);
+            let is_call = self.is_aggregate(term);
             if is_call && !calls.contains(&term) {
                 calls.push(term);
             }

@@ -381,6 +381,7 @@ impl Terms {
     }
 
     pub fn literal(&self, value: Value, ty: DataType) -> Term {
+        self.meter.charge(if let Value::String(text) = &value { text.len() / 8 } else { 0 });
         let ty = self.semantics.of_literal(&value, ty);
         let index = self.values.number(value);
         self.intern(Kind::Literal(index), ty, Args::new())

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Kind, Term, Terms};
 use crate::egraph::ir::bits::Bits;
-use crate::egraph::ir::block::Label;
+use crate::egraph::ir::block::{Class, Label};
 use crate::tree::grow;
 
 impl Terms {
@@ -69,6 +69,11 @@ impl Terms {
         })
     }
 
+    /// Each term with `columns` in place of those of one input.
+    pub fn substitute_all(&self, terms: &[Term], label: Label, columns: &[Term]) -> Vec<Term> {
+        terms.iter().map(|&term| self.substitute(term, label, columns, None)).collect()
+    }
+
     /// Visits subterms from the top, entering those for which `f` is true. A large shared subterm
     /// is entered once.
     pub fn walk(&self, term: Term, f: &mut impl FnMut(Term) -> bool) {
@@ -82,16 +87,49 @@ impl Terms {
         }
     }
 
-    /// Whether some part of one of the terms passes the test.
-    pub fn occurs(&self, terms: impl Iterator<Item = Term>, test: impl Fn(Term) -> bool) -> bool {
-        let mut found = false;
+    /// The parts of the terms that are `wanted`, from the top, below only those that it `enters`.
+    pub fn parts(
+        &self,
+        terms: impl IntoIterator<Item = Term>,
+        enters: impl Fn(Term) -> bool,
+        wanted: impl Fn(Term) -> bool,
+    ) -> Vec<Term> {
+        let mut found = Vec::new();
         for term in terms {
             self.walk(term, &mut |part| {
-                found |= test(part);
-                !found
+                found.extend(wanted(part).then_some(part));
+                enters(part)
             });
         }
         found
+    }
+
+    /// The same below all.
+    pub fn all_parts(
+        &self,
+        terms: impl IntoIterator<Item = Term>,
+        wanted: impl Fn(Term) -> bool,
+    ) -> Vec<Term> {
+        self.parts(terms, |_| true, wanted)
+    }
+
+    /// Whether some part of one of the terms passes the test.
+    pub fn occurs(
+        &self,
+        terms: impl IntoIterator<Item = Term>,
+        test: impl Fn(Term) -> bool,
+    ) -> bool {
+        !self.all_parts(terms, test).is_empty()
+    }
+
+    /// Each subquery in the terms and its class, always in the same order.
+    pub fn subqueries(&self, terms: impl IntoIterator<Item = Term>) -> Vec<(Term, Class)> {
+        let holds = |term| self.has(term, Bits::SUBQUERY);
+        let found = self.parts(terms.into_iter().filter(|&it| holds(it)), holds, holds).into_iter();
+        Vec::from_iter(found.filter_map(|it| match self.kind(it) {
+            Kind::Subquery(_, class, _) => Some((it, class)),
+            _ => None,
+        }))
     }
 
     /// Whether `test` holds of every column, flag and parameter in the term.
@@ -124,9 +162,11 @@ impl Terms {
         self.may_mention(term, label)
             && !self.all_variables(term, |variable| self.label(variable) != Some(label))
     }
-}
 
-impl Terms {
+    pub fn any_mentions(&self, terms: &[Term], label: Label) -> bool {
+        terms.iter().any(|&term| self.mentions(term, label))
+    }
+
     /// Replaces names by what they stand for. A call over many rows is never taken for a name.
     pub fn resolve(&self, term: Term, names: &[(Term, Term)]) -> Term {
         if names.is_empty() {

@@ -10,7 +10,7 @@ super::helpers! {
     "window-partitions" (List) -> List: "The plain columns that every window call among them partitions by."
         OnTerms(window_partitions);
     "window-calls" (List) -> List: "The window calls among columns."
-        OnTerms(|terms, args| Some(args[0].items().iter().filter(|item| item.term().is_some_and(|term| matches!(terms.kind(term), Kind::Window(_)))).cloned().collect()));
+        OnTerms(|terms, args| Some(args[0].items().iter().filter(|item| item.term().is_some_and(|term| terms.is_window(term))).cloned().collect()));
     "ranked-by" (Scalar) -> List: "For a rank or row number on one key that is its window's only order: the key, whether it descends, and the partition's keys."
         OnTerms(|terms, args| window_order(terms, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank, WindowFunc::RowNumber]).and_then(|(partition, order)| ranked_by(terms, partition, &order)));
     "is-rank" (Scalar) -> Scalar: "Whether a window call is `rank` or `dense_rank`."
@@ -138,7 +138,7 @@ fn ranked_by(terms: &Terms, partition: Vec<Term>, order: &[Term]) -> Option<Val>
     let (Kind::SortKey(descending, _), value) = (terms.kind(key), terms.args(key)[0]) else {
         return None;
     };
-    let is_plain = |&term: &Term| terms.semantics.identity(terms.ty(term));
+    let is_plain = |&term: &Term| terms.is_identity(term);
     (terms.ty(value).is_ordered() && partition.iter().chain([&value]).all(is_plain)).then(|| {
         [value, Term::boolean(descending)].into_iter().chain(partition.iter().copied()).collect()
     })

@@ -105,8 +105,7 @@ fn only(terms: &Terms, args: &[Val]) -> Option<Val> {
                 matches!(terms.kind(term), Kind::Within | Kind::Call(Op::IsNull | Op::IsNotNull))
                     || matches!(terms.kind(term), Kind::Call(op) if op.is_comparison());
             (compares && terms.args(term).iter().all(|&arg| terms.size(arg) == 1))
-                || terms
-                    .all_variables(term, |variable| terms.semantics.identity(terms.ty(variable)))
+                || terms.all_variables(term, |variable| terms.is_identity(variable))
         };
         let part = part_over(terms, condition, &names).filter(|&term| is_safe(term));
         found.extend(
@@ -155,8 +154,7 @@ fn closed(terms: &Terms, args: &[Val]) -> Option<Val> {
 fn inside(terms: &Terms, args: &[Val]) -> Option<Val> {
     let view = args[1].view()?;
     let is_own = |variable: Term| {
-        view.names.iter().any(|name| name.0 == variable)
-            || terms.label(variable).is_some_and(|label| view.body.input(label).is_some())
+        view.names.iter().any(|name| name.0 == variable) || view.body.owns(terms, variable)
     };
     Some(args[0].terms()?.into_iter().all(|term| terms.all_variables(term, is_own)).into())
 }
@@ -220,8 +218,7 @@ fn rejects_nulls(graph: &Graph, args: &[Val]) -> Option<Val> {
 
 fn correlations(terms: &Terms, args: &[Val]) -> Option<Val> {
     let body = &args[1].view()?.body;
-    let is_inner =
-        |variable: Term| terms.label(variable).is_some_and(|label| body.input(label).is_some());
+    let is_inner = |variable: Term| body.owns(terms, variable);
     let link = |equality: Term| {
         let (Kind::Call(Op::Eq | Op::IsNotDistinctFrom), &[a, b]) =
             (terms.kind(equality), terms.args(equality))
@@ -253,7 +250,7 @@ fn keeps_rows(canon: &mut Canon, args: &[Val]) -> Option<Val> {
     let is_outer = |input: &Input| {
         input.role != Role::Inner
             && rest.body.input(input.label).is_some()
-            && !joined.filter.iter().any(|&term| canon.terms.mentions(term, input.label))
+            && !canon.terms.any_mentions(&joined.filter, input.label)
     };
     let outer: Vec<_> =
         joined.inputs.iter().filter(|input| is_outer(input)).map(|input| input.label).collect();

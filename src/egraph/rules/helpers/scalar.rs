@@ -51,7 +51,7 @@ super::helpers! {
     "by-value" () -> Scalar: "Whether numbers count by their value alone, as in most proofs."
         OnTerms(|terms, _| Some(terms.semantics.by_value.into()));
     "identity" (Scalar) -> Scalar: "Whether equal values of the term's type are identical."
-        OnTerms(|terms, args| Some(terms.semantics.identity(terms.ty(args[0].term()?)).into()));
+        OnTerms(|terms, args| Some(terms.is_identity(args[0].term()?).into()));
     "grouped" () -> Scalar: "Whether aggregate calls here see at least one row."
         OnKnown(|solver, _| Some(solver.known.grouped.into()));
     "certain" (Scalar) -> Scalar grows: "Whether a condition is true where it stands."

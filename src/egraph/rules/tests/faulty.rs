@@ -10,7 +10,7 @@ use crate::optimize::{OptimizeOptions, optimize};
 /// Optimizes a query, and tries a proof with its steps.
 fn run(search: &Search, query: &str) -> Result<(), String> {
     let (plan, mut search) = (bind(query), search.clone());
-    (search.budget.iterations, search.budget.nodes) = (4, 60);
+    (search.budget.iterations, search.budget.nodes, search.budget.work) = (4, 60, 100_000);
     let both = || {
         let options = OptimizeOptions { search: search.clone(), ..OptimizeOptions::default() };
         optimize(&plan, &options)?.plan.validate()?;

@@ -327,8 +327,7 @@ impl<'a, 'g> Encoder<'a, 'g> {
         input.body.filter.extend(free);
         if !pinned.is_empty() {
             // They still reject the rows that an outer join pads.
-            let mut strict = Vec::new();
-            pinned.iter().for_each(|&term| self.terms.strict_variables(term, &mut strict));
+            let strict = self.terms.strict_variables(&pinned);
             for column in input.body.variables_of(self.terms, strict) {
                 let of = self.terms.label(column).and_then(|label| input.body.input(label));
                 if of.is_some_and(|it| it.role == Role::Left) {

@@ -6,7 +6,6 @@ use super::Extractor;
 use super::block::Env;
 use super::choose::Choice;
 use super::positional::test;
-use super::price::subqueries;
 use super::reshape::{arranged, distinct_union, filtered, is_sorted_by, project};
 use crate::Result;
 use crate::egraph::ir::{Grouping, Head, Kind, Operator, Term};
@@ -116,11 +115,11 @@ impl Extractor<'_> {
                     true
                 });
             }
-            subqueries(terms, operator, |term, class| {
+            for (term, class) in terms.subqueries(operator.terms()) {
                 if !matches!(terms.kind(term), Kind::Subquery(SubqueryKind::Exists, ..)) {
                     needed[self.group_of(class)].fill(true);
                 }
-            });
+            }
             needed[group] = own;
         }
         needed

@@ -26,18 +26,6 @@ struct Price {
     joins: Option<Rc<(JoinGraph, JoinOrder)>>,
 }
 
-/// Calls `visit` with each subquery term of `operator` and its class, always in the same order.
-pub(super) fn subqueries(terms: &Terms, operator: &Operator, mut visit: impl FnMut(Term, Class)) {
-    for term in operator.terms().filter(|term| terms.has(*term, Bits::SUBQUERY)) {
-        terms.walk(term, &mut |term| {
-            if let Kind::Subquery(_, class, _) = terms.kind(term) {
-                visit(term, class);
-            }
-            terms.has(term, Bits::SUBQUERY)
-        });
-    }
-}
-
 /// The inputs that some of `list` read.
 fn inputs_read(terms: &Terms, list: &[Term]) -> InputSet {
     let mut inputs = 0;
@@ -86,7 +74,7 @@ impl Extractor<'_> {
         for candidate in &mut candidates {
             let inputs = candidate.operator.body.inputs.iter();
             let mut below: SmallVec<[Class; 8]> = inputs.map(|input| input.class).collect();
-            subqueries(&graph.terms, &candidate.operator, |_, class| below.push(class));
+            below.extend(graph.terms.subqueries(candidate.operator.terms()).iter().map(|it| it.1));
             let child = |class| (grow(|| self.explore(class, None, oldest)), 1.0);
             candidate.children = below.into_iter().map(child).collect();
         }
@@ -200,13 +188,10 @@ impl Extractor<'_> {
                 true if inputs_read(terms, &[term]) == 0 => Care::Last,
                 true => Care::Whole,
             };
-            terms.walk(term, &mut |term| {
-                if matches!(terms.kind(term), Kind::Subquery(..)) {
-                    care =
-                        care.max(if is_correlated(terms, term) { Care::Last } else { Care::Whole });
-                }
-                terms.has(term, Bits::SUBQUERY)
-            });
+            for (subquery, _) in terms.subqueries([term]) {
+                care =
+                    care.max(if is_correlated(terms, subquery) { Care::Last } else { Care::Whole });
+            }
             Conjunct { rex: self.positional.rex(term), care }
         };
         list.into_iter().map(conjunct).collect()
@@ -300,12 +285,10 @@ impl Extractor<'_> {
                 children[input].1 = runs;
             }
         }
-        let mut at = count;
-        subqueries(terms, operator, |term, _| {
+        for ((term, _), at) in terms.subqueries(operator.terms()).into_iter().zip(count..) {
             children[at].1 = if is_correlated(terms, term) { rows.max(1.0) } else { 1.0 };
             own += model.cost(Work::join(true, rows, estimates[at].rows, rows));
-            at += 1;
-        });
+        }
 
         let spread = |output: &Output, result: f64| match output {
             Output::Scalar(rex) => scope.spread(rex).within(rows),
