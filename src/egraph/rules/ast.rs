@@ -75,9 +75,11 @@ pub(crate) enum Shape {
     Join,
     Left,
     Mark,
+    AnyJoin,
     Select,
     Aggregate,
     ScalarAggregate,
+    AnyAggregate,
     GroupingSets,
     Window,
     Limit,
@@ -119,9 +121,11 @@ pub(crate) const SHAPES: &[(&str, Shape, &[Sort])] = {
         ("join", Shape::Join, &[R, R]),
         ("left", Shape::Left, &[R, R, U, S]),
         ("mark", Shape::Mark, &[R, R, U, S]),
+        ("any-join", Shape::AnyJoin, &[R, R, U, S]),
         ("select", Shape::Select, &[L, R]),
         ("aggregate", Shape::Aggregate, &[L, L, R]),
         ("scalar-aggregate", Shape::ScalarAggregate, &[L, R]),
+        ("any-aggregate", Shape::AnyAggregate, &[S, L, L, R]),
         ("grouping-sets", Shape::GroupingSets, &[L, L, L, R]),
         ("window", Shape::Window, &[L, R]),
         ("limit", Shape::Limit, &[L, S, S, L, R]),
@@ -143,6 +147,7 @@ impl Shape {
     pub fn bits(self) -> Bits {
         match self {
             Self::Operator | Self::Under | Self::Filter | Self::Join => Bits::NONE,
+            Self::AnyJoin | Self::AnyAggregate => Bits::NONE,
             Self::Left => Bits::LEFT,
             Self::Mark => Bits::MARK,
             Self::Select => Bits::SELECT,
@@ -160,7 +165,7 @@ impl Shape {
 
     /// Whether it is a view of a block's FROM and WHERE, rather than a whole operator.
     pub fn is_body(self) -> bool {
-        matches!(self, Self::Filter | Self::Join | Self::Left | Self::Mark)
+        matches!(self, Self::Filter | Self::Join | Self::Left | Self::Mark | Self::AnyJoin)
     }
 }
 
@@ -220,6 +225,8 @@ pub(crate) struct Rule {
     pub offer: Option<Offer>,
     /// Whether it is written `~>`.
     pub retires: bool,
+    /// Whether only its first match at an operator fires.
+    pub once: bool,
     /// Queries that it changes, and queries that its conditions keep it from changing.
     pub examples: Vec<String>,
     pub stopped: Vec<String>,

@@ -232,7 +232,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         (String::new(), None, false, false);
     let (mut examples, mut stopped, mut premises) = (Vec::new(), Vec::new(), Vec::new());
     let (mut left, mut right): (Option<(Expr, Sort)>, _) = (None, None);
-    let (mut items, mut offer) = (items.iter(), None);
+    let (mut items, mut offer, mut once) = (items.iter(), None, false);
     while let Some(item) = items.next() {
         match (item.form(), item.word(), &left) {
             (Some(("for", [job])), ..) => only_for = Some(goal(job)?),
@@ -240,6 +240,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
                 assumes_errors = true
             }
             (Some(("assumes", _)), ..) => return Err(item.error("expected `(assumes errors)`")),
+            (Some(("once", [])), ..) => once = true,
             (Some(("offer", [])), ..) => offer = Some(Offer::Open),
             (Some(("offer", [kind])), ..) if kind.word() == Some("final") => {
                 offer = Some(Offer::Final)
@@ -279,6 +280,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         assumes_errors,
         offer: offer.or(scope.offer),
         retires,
+        once,
         examples,
         stopped,
         schema: context.schema.clone(),

@@ -86,6 +86,8 @@ pub(super) fn results(
     let (terms, mut solver) = (canon.terms, canon.solver());
     let mut firing = Firing::new(&mut solver, library, rule.clause.slots);
     (firing.canon, firing.top) = (Some(canon), Some(top.clone()));
+    // A rule may have to do something for each column.
+    firing.work = firing.work.saturating_mul(1 + types.len() as u32 / 4);
     // `place` puts the right side where the left side was.
     let mut conclude =
         |this: &mut Firing, place: &dyn Fn(&mut Canon, &View) -> Option<Operator>| {
@@ -99,7 +101,7 @@ pub(super) fn results(
                 let fitting = placed
                     .filter(|it| is_in_scope(terms, it) && has_columns(terms, it, types))
                     .collect();
-                each(canon, fitting)
+                each(canon, fitting) || rule.once
             })
         };
     match shape {

@@ -127,8 +127,11 @@ pub(crate) fn suits_form(terms: &Terms, shape: Shape, args: &[Val]) -> Option<()
     match shape {
         // It only names its terms, and is also how rules ask what calls would read.
         Shape::Select => all(0, Terms::is_value),
-        Shape::Left | Shape::Mark => has_rowwise_names(terms, args[1].view()?).then_some(()),
+        Shape::Left | Shape::Mark | Shape::AnyJoin => {
+            has_rowwise_names(terms, args[1].view()?).then_some(())
+        }
         Shape::Aggregate => all(0, Terms::is_rowwise).and(all(1, is_grouped)),
+        Shape::AnyAggregate => all(1, Terms::is_rowwise).and(all(2, is_grouped)),
         Shape::ScalarAggregate => all(0, is_grouped),
         Shape::GroupingSets => (!args[0].items().is_empty())
             .then_some(())

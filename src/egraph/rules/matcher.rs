@@ -192,9 +192,11 @@ impl<'a, 'g> Firing<'a, 'g> {
             rest.inputs.remove(index);
             rest
         };
-        let with_role = |role: Role| {
-            body.inputs.iter().enumerate().filter(move |(_, input)| input.role == role)
-        };
+        let mut candidates = body.inputs.iter().enumerate().filter(|(_, input)| match input.role {
+            Role::Inner => matches!(shape, Shape::Join | Shape::AnyJoin),
+            Role::Left => matches!(shape, Shape::Left | Shape::AnyJoin),
+            Role::Mark => *shape == Shape::Mark,
+        });
         match shape {
             Shape::Filter => {
                 let rest = Body { inputs: body.inputs.clone(), filter: Vec::new() };
@@ -202,25 +204,22 @@ impl<'a, 'g> Firing<'a, 'g> {
                     this.body(&args[1], &rest, next)
                 })
             }
-            Shape::Join => with_role(Role::Inner).any(|(index, input)| {
+            Shape::Join => candidates.any(|(index, input)| {
                 self.input(&args[0], input, &mut |this| this.body(&args[1], &without(index), next))
             }),
-            Shape::Left | Shape::Mark => {
-                with_role(if *shape == Shape::Left { Role::Left } else { Role::Mark }).any(
-                    |(index, input)| {
-                        self.fits(&args[1], input)
-                            && self.body(&args[0], &without(index), &mut |this| {
-                                let rest = [
-                                    input.on.iter().copied().collect(),
-                                    this.terms.flag(input.label).into(),
-                                ];
-                                this.input(&args[1], input, &mut |this| {
-                                    this.values(&args[2..], &rest, next)
-                                })
-                            })
-                    },
-                )
-            }
+            Shape::Left | Shape::Mark | Shape::AnyJoin => candidates.any(|(index, input)| {
+                self.fits(&args[1], input)
+                    && self.body(&args[0], &without(index), &mut |this| {
+                        let flag = match input.role {
+                            Role::Inner => Term::TRUE,
+                            _ => this.terms.flag(input.label),
+                        };
+                        let rest = [input.on.iter().copied().collect(), flag.into()];
+                        this.input(&args[1], input, &mut |this| {
+                            this.values(&args[2..], &rest, next)
+                        })
+                    })
+            }),
             _ => {
                 matches!(&body.inputs[..], [only] if !body.discards() && self.input(pattern, only, next))
             }
@@ -284,6 +283,9 @@ impl<'a, 'g> Firing<'a, 'g> {
         let (width, terms) = (names.len(), self.terms);
         let side = |index: usize| Val::from(Body::of(operator.body.inputs[index].clone()));
         let parts: Vec<Val> = match &operator.head {
+            Head::Aggregate { keys, grouping } if shape == Shape::AnyAggregate => {
+                vec![(*grouping == Grouping::Scalar).into(), named(0..*keys), named(*keys..width)]
+            }
             Head::Aggregate { keys, grouping: Grouping::Keyed } => {
                 vec![named(0..*keys), named(*keys..width)]
             }
@@ -343,6 +345,11 @@ pub(super) fn set_kind(shape: Shape) -> Option<(SetKind, bool)> {
 pub(super) fn has_shape(head: &Head, shape: Shape) -> bool {
     match head {
         Head::Set { kind, all } => set_kind(shape) == Some((*kind, *all)),
+        Head::Aggregate { grouping: Grouping::Keyed | Grouping::Scalar, .. }
+            if shape == Shape::AnyAggregate =>
+        {
+            true
+        }
         head => Bits::of_head(head).meets(shape.bits()),
     }
 }

@@ -34,6 +34,11 @@ pub(crate) fn construct(canon: &mut Canon, shape: Shape, args: &[Val]) -> Option
             Some(view)
         }
         Shape::Join => join_views(terms, args[0].view()?.clone(), input()?),
+        Shape::AnyJoin if args[3].term()? == Term::TRUE => {
+            let joined = construct(canon, Shape::Join, &args[..2])?;
+            construct(canon, Shape::Filter, &[args[2].clone(), joined.into()])
+        }
+        Shape::AnyJoin => construct(canon, Shape::Left, args),
         Shape::Left | Shape::Mark => {
             let mut right = padded_view(canon, args[1].view()?);
             let input = &mut right.body.inputs[0];
@@ -66,6 +71,11 @@ pub(crate) fn construct(canon: &mut Canon, shape: Shape, args: &[Val]) -> Option
         Shape::ScalarAggregate => {
             aggregate_view(canon, Grouping::Scalar, &[], &args[0].columns()?, input()?)
         }
+        Shape::AnyAggregate => match (args[0].term()?, args[1].items()) {
+            (Term::TRUE, []) => construct(canon, Shape::ScalarAggregate, &args[2..]),
+            (Term::FALSE, _) => construct(canon, Shape::Aggregate, &args[1..]),
+            _ => None,
+        },
         Shape::GroupingSets => {
             let keys = args[1].columns()?;
             let positions = |set: &Val| {
