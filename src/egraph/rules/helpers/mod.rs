@@ -2,13 +2,11 @@
 
 mod alternatives;
 mod branches;
-mod factor;
-mod marks;
+mod joins;
 mod offers;
 mod ordered;
 mod relational;
 mod scalar;
-mod ungroup;
 
 use super::ast::{Helper, Run, Sort};
 
@@ -32,9 +30,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         scalar::HELPERS,
         relational::HELPERS,
         ordered::HELPERS,
-        marks::HELPERS,
-        ungroup::HELPERS,
-        factor::HELPERS,
+        joins::HELPERS,
         branches::HELPERS,
         offers::HELPERS,
     ]

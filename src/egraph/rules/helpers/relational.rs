@@ -17,6 +17,10 @@ super::helpers! {
         OnTerms(|_, args| Some(args[0].items().iter().filter(|item| !args[1].items().iter().any(|other| other.is_same(item))).cloned().collect()));
     "zip" (List List) -> List: "The pairs of items at the same position."
         OnTerms(|_, args| Some(args[0].items().iter().zip(args[1].items()).map(|(a, b)| [a.clone(), b.clone()].into_iter().collect::<Val>()).collect()));
+    "spliced" (List) -> List: "The items of a list of lists, one list after another."
+        OnTerms(|_, args| Some(args[0].items().iter().flat_map(Val::items).cloned().collect()));
+    "in-pairs" (List) -> List: "The items two by two. An odd one out is a list of one."
+        OnTerms(|_, args| Some(args[0].items().chunks(2).map(|pair| Val::List(pair.into())).collect()));
     "names" (List) -> List: "The names of columns."
         OnTerms(|_, args| Some(args[0].columns()?.into_iter().map(|column| column.0).collect()));
     "values" (List) -> List: "What columns compute."
@@ -37,8 +41,8 @@ super::helpers! {
         OnTerms(inside);
     "outside" (Unknown Relation) -> Scalar: "Whether the terms read no column of the relation."
         OnTerms(|terms, args| Some((reads(terms, args)?.term()? == Term::FALSE).into()));
-    "columns-in" (Unknown Relation) -> List: "The columns of a relation that the terms read."
-        OnTerms(|terms, args| Some(args[1].view()?.body.variables_of(terms, args[0].terms()?).into_iter().collect()));
+    "columns-in" (Unknown Relation) -> List: "The columns of a relation that the terms, or another relation's own terms, read."
+        OnTerms(|terms, args| Some(args[1].view()?.body.variables_of(terms, own_terms(&args[0])?).into_iter().collect()));
     "unique" (List Relation) -> Scalar grows: "Whether no two rows of the relation agree on the terms."
         OnGraph(|canon, args| agreeing(canon.terms, args).map(|(body, given)| canon.determines_row(&body, &given).into()));
     "determines" (List Relation Unknown) -> Scalar grows: "Whether rows that agree on the first terms agree on the last."

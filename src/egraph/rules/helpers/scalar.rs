@@ -28,6 +28,8 @@ super::helpers! {
         OnTerms(|terms, args| has_type(terms, args, |ty| ty == DataType::Boolean));
     "exact" (Scalar) -> Scalar: "Whether the term is an integer or a decimal that is never infinite."
         OnTerms(|terms, args| has_type(terms, args, regroups));
+    "exact-or-infinite" (Scalar) -> Scalar: "Whether the term is an integer or any decimal, so that sums of it do not round."
+        OnTerms(|terms, args| has_type(terms, args, DataType::is_exact));
     "finite" (Scalar) -> Scalar: "Whether the term is an integer or a decimal that is never NaN either."
         OnTerms(|terms, args| has_type(terms, args, |ty| ty.is_exact() && !ty.is_extended()));
     "ordered" (Scalar) -> Scalar: "Whether the comparisons and sorting of the term's type share one total order."
@@ -56,6 +58,8 @@ super::helpers! {
         OnKnown(|solver, _| Some(solver.known.grouped.into()));
     "certain" (Scalar) -> Scalar grows: "Whether a condition is true where it stands."
         OnKnown(|solver, args| Some((solver.simplify(args[0].term()?, Reading::Truth) == Term::TRUE).into()));
+    "simplified" (Scalar) -> Scalar grows: "The term as the steps and rules on row expressions leave it."
+        OnKnown(|solver, args| Some(solver.simplify(args[0].term()?, Reading::Value).into()));
     "movable" (Unknown) -> Scalar: "Whether the terms may be computed on rows that were discarded before."
         OnTerms(|terms, args| Some((!args[0].terms()?.iter().any(|&term| terms.is_pinned(term))).into()));
     "not-true" (Scalar) -> Scalar: "A condition that is true just when this one is not."
