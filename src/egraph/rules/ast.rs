@@ -283,7 +283,6 @@ pub(crate) enum Run {
     /// It has no value in a rule on row expressions.
     OnGraph(fn(&mut Canon, &[Val]) -> Option<Val>),
     /// It gives the results of this built-in rule.
-    #[allow(dead_code)]
     AsRule(&'static str),
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ast::{Clause, Expr, Fact, Form, Function, Offer, Phase, Rule, Shape, Sort};
 use super::library::Library;
-use super::scope::{Owner, Scope, built_in, result_sort};
+use super::scope::{Owner, Scope, is_reserved, result_sort};
 use super::syntax::Sexp;
 use super::{monotone, syntax};
 use crate::egraph::ir::Bits;
@@ -78,7 +78,7 @@ fn declare(library: &mut Library, file: &str, items: &[Sexp]) -> Result<Context>
             head.form().ok_or_else(|| head.error("expected `(NAME PATTERN…)`"))?;
         let (arity, own) = (patterns.len(), &context.functions);
         let expected = match (keyword, library.form(name, own)) {
-            _ if built_in(name).is_some() => {
+            _ if is_reserved(name) => {
                 return Err(head.error(format!("`{name}` is built in")));
             }
             ("fact", _) if arity == 0 => {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::ast::{Fact, Form};
 use super::library::{Custom, Library, Operand, TableFact};
-use super::{Rules, scope, syntax};
+use super::scope::is_reserved;
+use super::{Rules, syntax};
 use crate::egraph::ir::mix;
 use crate::plan::{Table, Value};
 use crate::tree::{Origin, hash_of};
@@ -84,7 +85,7 @@ impl Rules {
     fn reserve(&mut self, name: &str) -> Result<&mut Library> {
         let problem = if !syntax::is_name(name) {
             "is not one word of a rule file"
-        } else if scope::built_in(name).is_some() || self.0.names.contains_key(name) {
+        } else if is_reserved(name) || self.0.names.contains_key(name) {
             "already names something else"
         } else {
             let library = Arc::make_mut(&mut self.0);

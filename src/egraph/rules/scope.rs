@@ -75,6 +75,16 @@ pub(super) fn built_in(name: &str) -> Option<Form> {
         .or_else(|| aggregate(name.strip_suffix("-distinct")?, true))
 }
 
+/// Whether a name cannot be given another meaning. Those that releases add to can, so that a new
+/// helper breaks no file.
+pub(super) fn is_reserved(name: &str) -> bool {
+    use Shape::{AnyAggregate, AnyJoin};
+    !matches!(
+        built_in(name),
+        None | Some(Form::Helper(_) | Form::Relational(AnyAggregate | AnyJoin))
+    )
+}
+
 /// The sort of a function's result, as far as its outermost form shows it.
 pub(super) fn result_sort(result: Option<&Sexp>) -> Sort {
     match result.and_then(Sexp::form).map(|form| built_in(form.0)) {

@@ -1,7 +1,6 @@
 //! Copies of the outer tables inside a mark, as decorrelation by magic sets leaves them.
 
-use crate::egraph::canon::Canon;
-use crate::egraph::canon::build::Seal;
+use crate::egraph::canon::{Canon, Seal};
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Body, Input, Label, Operator, Relation, Role, Term, Terms};
 use crate::egraph::solver::Reading;

@@ -1,7 +1,6 @@
 //! Semi joins and set semantics: when a join only asks whether a row exists.
 
-use crate::egraph::canon::Canon;
-use crate::egraph::canon::build::Seal;
+use crate::egraph::canon::{Canon, Seal};
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{
     Body, Grouping, Head, Input, Kind, Label, Operator, Relation, Role, Term, Terms,

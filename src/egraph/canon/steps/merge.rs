@@ -3,8 +3,7 @@
 //! When optimizing, a merge is not made if it would put a condition that can fail beside the
 //! conditions that guard it.
 
-use crate::egraph::canon::Canon;
-use crate::egraph::canon::build::Seal;
+use crate::egraph::canon::{Canon, Seal};
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Bits, Body, Head, Input, Kind, Label, Operator, Relation, Role, Term};
 use crate::egraph::job::Step;

@@ -1,7 +1,6 @@
 //! Narrows the inputs of a block to the columns that it reads.
 
-use crate::egraph::canon::Canon;
-use crate::egraph::canon::build::Seal;
+use crate::egraph::canon::{Canon, Seal};
 use crate::egraph::ir::{Bits, Grouping, Head, Input, Operator, Relation, Role, Term};
 use crate::plan::SetKind;
 

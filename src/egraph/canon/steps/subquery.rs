@@ -1,7 +1,6 @@
 //! Turns subquery expressions into inputs of their block.
 
-use crate::egraph::canon::Canon;
-use crate::egraph::canon::build::Seal;
+use crate::egraph::canon::{Canon, Seal};
 use crate::egraph::ir::{
     Args, Bits, Body, Grouping, Head, Input, Kind, Operator, Role, Term, can_fail,
 };
