@@ -4,6 +4,7 @@ use super::choices::Edit::{Keep, Risk};
 use super::grammar::Feature::{FullWindows, Quantifiers, RowEquality, RowIn, Standard};
 use super::grammar::{BOOL, DECIMAL, INEXACT, INT, TEXT, Type};
 use super::query::{Column, Writer};
+use crate::refute::sample::Draw;
 
 const COMPARISONS: [&str; 6] = ["=", "<", "<=", "<>", ">=", ">"];
 /// For each comparison, the one that holds of the swapped operands.
@@ -11,7 +12,7 @@ const MIRRORED: [usize; 6] = [0, 5, 4, 3, 2, 1];
 
 impl Writer<'_> {
     pub(super) fn any_type(&mut self) -> Type {
-        self.schema.types[self.pick(self.schema.types.len())]
+        self.one_of(&self.schema.types)
     }
 
     /// The type of one of the columns.

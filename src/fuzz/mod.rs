@@ -26,6 +26,7 @@ pub use texts::{shrink, texts};
 use self::choices::{Choices, Edit, Reader};
 use self::query::Writer;
 use self::schema::RandomSchema;
+use crate::refute::sample::Draw;
 
 /// How many cases share a schema.
 const ROUND: u64 = 100;
@@ -66,7 +67,7 @@ impl<'g> Round<'g> {
         let reader = Reader::new(Choices::default(), Some(self.rng.fork()), false);
         let mut choices = self.write(reader).1.reader.finish();
         let (keeps, risks) =
-            [(1, 0), (3, 0), (0, 1), (0, 1), (0, 1), (1, 1), (2, 1), (0, 2)][self.rng.usize(..8)];
+            self.rng.one_of(&[(1, 0), (3, 0), (0, 1), (0, 1), (0, 1), (1, 1), (2, 1), (0, 2)]);
         for (edit, count) in [(Edit::Keep, keeps), (Edit::Risk, risks)] {
             for _ in 0..count {
                 // Many places are in syntax that the query ends up not using.

@@ -7,6 +7,7 @@ use super::grammar::Feature::{
 };
 use super::grammar::{Grammar, INT, Type};
 use super::schema::{Field, RandomSchema};
+use crate::refute::sample::Draw;
 
 /// Something that an expression can read.
 #[derive(Debug, Clone)]
@@ -40,6 +41,12 @@ pub(super) struct Writer<'a> {
     definitions: Vec<(String, Vec<Type>)>,
 }
 
+impl Draw for Writer<'_> {
+    fn pick(&mut self, bound: usize) -> usize {
+        self.reader.pick(bound)
+    }
+}
+
 impl<'a> Writer<'a> {
     pub fn new(reader: Reader, grammar: &'a Grammar, schema: &'a RandomSchema<'a>) -> Self {
         let definitions = Vec::new();
@@ -53,10 +60,6 @@ impl<'a> Writer<'a> {
             aliases: 0,
             definitions,
         }
-    }
-
-    pub fn pick(&mut self, bound: usize) -> usize {
-        self.reader.pick(bound)
     }
 
     /// True so many times in a hundred; false is the simpler choice.
@@ -90,7 +93,7 @@ impl<'a> Writer<'a> {
     }
 
     pub fn statement(&mut self) -> String {
-        self.size = [8, 1, 2, 2, 3, 3, 4, 5][self.pick(8)];
+        self.size = self.one_of(&[8, 1, 2, 2, 3, 3, 4, 5]);
         let (ty, grammar) = (self.any_type(), self.grammar);
         let values = &grammar.of(ty).parameters;
         let value = values.get(self.pick(values.len().max(1))).filter(|_| self.chance(30));
@@ -104,7 +107,7 @@ impl<'a> Writer<'a> {
             let (name, columns) = ("shared".to_owned(), [vec![INT], self.types(2)].concat());
             with = if self.chance(15) && grammar.has(Recursion) {
                 self.definitions.push((name, vec![INT]));
-                let all = self.part(|w| ["ALL ", ""][w.pick(2)]);
+                let all = self.part(|w| w.one_of(&["ALL ", ""]));
                 format!(
                     "WITH RECURSIVE shared (c0) AS (SELECT a FROM t0 UNION {all}SELECT c0 + 1 FROM shared WHERE c0 BETWEEN 0 AND 2) "
                 )
@@ -176,7 +179,7 @@ impl<'a> Writer<'a> {
                 name + w.direction()
             };
             let keys: Vec<String> = (0..count).map(key).collect();
-            let fetch = [2, 1, 3, 1, 2, 0][w.pick(6)] + w.edit(Risk, 1);
+            let fetch = w.one_of(&[2, 1, 3, 1, 2, 0]) + w.edit(Risk, 1);
             let skip = w.pick(4).saturating_sub(1) + w.edit(Risk, 1);
             let is_endless = w.chance(25) && w.grammar.has(Standard);
             let limit = match skip {
@@ -305,8 +308,8 @@ impl<'a> Writer<'a> {
 
     fn grouped(&mut self, types: &[Type], own: &[Column], source: &str, single: bool) -> String {
         let mut keys: Vec<Column> = Vec::new();
-        for _ in 0..if single { 0 } else { [1, 0, 1, 2, 2][self.pick(5)] } {
-            let key = own[self.pick(own.len())].clone();
+        for _ in 0..if single { 0 } else { self.one_of(&[1, 0, 1, 2, 2]) } {
+            let key = self.one_of(own);
             let sql = if key.ty == INT && self.chance(12) {
                 format!("({} % 2)", key.sql)
             } else {
@@ -385,7 +388,7 @@ impl<'a> Writer<'a> {
             let ty = if w.chance(25) && !equality { w.type_in(left) } else { INT };
             let (a, b) = (w.column(ty, left), w.column(ty, right));
             let operators = ["=", "=", "=", "=", "=", "=", "=", "IS NOT DISTINCT FROM", "<", "<>"];
-            match (operators[w.pick(10)], w.edit(Risk, 2)) {
+            match (w.one_of(&operators), w.edit(Risk, 2)) {
                 _ if equality => format!("{a} = {b}"),
                 ("=", 1) => format!("{a} IS NOT DISTINCT FROM {b}"),
                 ("=", 2) => format!("{a} <= {b}"),
@@ -398,7 +401,7 @@ impl<'a> Writer<'a> {
     pub fn from(&mut self, outer: &[Column]) -> Source {
         self.part(|w| {
             let mut source = w.source(outer);
-            for _ in 0..[0, 0, 0, 1, 1, 1, 2, 3][w.pick(8)].min(w.size) {
+            for _ in 0..w.one_of(&[0, 0, 0, 1, 1, 1, 2, 3]).min(w.size) {
                 w.size = w.size.saturating_sub(1);
                 source = w.part(|w| w.join(source, outer));
             }
@@ -484,7 +487,7 @@ impl<'a> Writer<'a> {
         let (table, types) = (self.part(Self::table), [INT; 2]);
         let [a, b] = types.map(|ty| self.column(ty, &table.columns));
         let mut query = format!("SELECT {a} AS c0, {b} AS c1 FROM {}", table.sql);
-        for level in 0..[1, 2, 2, 3, 3, 4, 4, 5][self.pick(8)] {
+        for level in 0..self.one_of(&[1, 2, 2, 3, 3, 4, 4, 5]) {
             query = self.part(|w| {
                 if !w.chance([15, 30, 60][level.min(2)]) {
                     return w.ordered(&query, types.len(), true);

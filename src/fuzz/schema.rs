@@ -3,6 +3,7 @@
 use fastrand::Rng;
 
 use super::grammar::{Grammar, INT, Type};
+use crate::refute::sample::Draw;
 
 const KEYS: [&str; 7] = [
     "PRIMARY KEY (id)",
@@ -62,7 +63,7 @@ impl<'g> RandomSchema<'g> {
                 let not_null = if field.not_null { " NOT NULL" } else { "" };
                 parts.push(format!("{} {}{not_null}", field.name, field.declared));
             }
-            let (key, check) = (KEYS[rng.usize(..KEYS.len())], CHECKS[rng.usize(..CHECKS.len())]);
+            let (key, check) = (rng.one_of(&KEYS), rng.one_of(&CHECKS));
             parts.extend([key, check].into_iter().filter(|part| !part.is_empty()).map(Into::into));
             let linked = linked.filter(|name| fields.iter().any(|field| field.name == *name));
             for (own, parent) in [("r", "id")].into_iter().chain(linked.zip(linked)) {
@@ -87,7 +88,7 @@ impl<'g> RandomSchema<'g> {
             match field.name {
                 _ if !field.not_null && rng.u8(..6) == 0 => "NULL".to_owned(),
                 "id" => rng.u8(..7).to_string(),
-                _ => values[rng.usize(..values.len())].clone(),
+                _ => rng.one_of(&values).clone(),
             }
         };
         let mut row =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::query::{Column, Writer};
+use crate::refute::sample::Draw;
 
 impl<'a> Writer<'a> {
     /// One of the templates, if there are any.

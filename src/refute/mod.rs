@@ -8,13 +8,13 @@ pub(crate) mod counterexample;
 mod generate;
 mod hunt;
 mod print;
-mod sample;
+pub(crate) mod sample;
 #[cfg(test)]
 mod tests;
 mod witness;
 
 pub(crate) use check::{Claim, disagreement};
-pub(crate) use generate::{random_database, suggested};
+pub(crate) use generate::random_database;
 pub(crate) use hunt::{Effort, Finding};
 pub(crate) use print::inserts;
 pub use witness::Witness;

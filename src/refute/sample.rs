@@ -1,4 +1,5 @@
-//! Values to fill tables with: plain ones, random ones, and neighbours of a given one.
+//! Random choices, and values for tables and for generated plans: plain ones, random ones, neighbours
+//! of a given one, and ones of the sizes that a plan's constants call for.
 
 use fastrand::Rng;
 use num_rational::Ratio;
@@ -6,6 +7,26 @@ use num_rational::Ratio;
 use crate::eval::temporal::{self, DAY};
 use crate::eval::{cast, nth, number, unbounded};
 use crate::plan::{DataType, Decimal, Float, Interval, Op, Value};
+
+/// The most characters in a string that is made up.
+pub(super) const LONGEST: i64 = 70_000;
+
+/// A source of choices.
+pub(crate) trait Draw {
+    /// A number below `bound`.
+    fn pick(&mut self, bound: usize) -> usize;
+
+    /// One of the options. Repeating one makes it likelier.
+    fn one_of<T: Clone>(&mut self, options: &[T]) -> T {
+        options[self.pick(options.len())].clone()
+    }
+}
+
+impl Draw for Rng {
+    fn pick(&mut self, bound: usize) -> usize {
+        self.usize(..bound)
+    }
+}
 
 /// The `n`-th plain value that a column of this type can hold, or else the first.
 pub(super) fn plain(ty: DataType, n: i64) -> Value {
@@ -33,7 +54,7 @@ pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
         DataType::Varchar(_) => {
             let texts =
                 ["", " ", "A", "ab", "aB", " a", "a ", "%", "_", "a_", "1", "2", "10", "01", "abc"];
-            Some(Value::String(texts[rng.usize(..texts.len())].into()))
+            Some(Value::String(rng.one_of(&texts).into()))
         }
         DataType::Date | DataType::Timestamp if rng.bool() => Some(nth(ty, rng.i64(-400..400))),
         _ if ty.is_float() && rng.u8(..8) == 0 => {
@@ -46,10 +67,10 @@ pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
             }
             // Where rounding turns, once or twice over.
             4 if !ty.is_integer() && ty.is_exact() => {
-                Decimal::new([50, 150, 145, -50, 249][rng.usize(..5)], 2).map(Value::Exact)
+                Decimal::new(rng.one_of(&[50, 150, 145, -50, 249]), 2).map(Value::Exact)
             }
             0 => Some(nth(ty, -rng.i64(1..4))),
-            1 => Some(nth(ty, [5, 7, 10, 12, 50, 100, 1000][rng.usize(..7)])),
+            1 => Some(nth(ty, rng.one_of(&[5, 7, 10, 12, 50, 100, 1000]))),
             _ => beside(&plain, ty, rng.bool(), rng),
         },
         _ => beside(&plain, ty, rng.bool(), rng),
@@ -57,9 +78,28 @@ pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
     odd.and_then(|value| fit(&value, ty)).unwrap_or(plain)
 }
 
+/// A constant for a generated plan: one that tables hold too, one that `others` suggest, or one on
+/// which rounding or the calendar turns.
+pub(crate) fn constant(ty: DataType, others: &[Value], rng: &mut Rng) -> Value {
+    let edges: &[&str] = match ty {
+        DataType::Date | DataType::Timestamp => &["2000-01-31", "2000-02-29"],
+        DataType::Interval => &["12 hours", "1 month"],
+        DataType::Decimal(_, 1..) | DataType::Double => &["0.5", "1.5", "-1.5"],
+        _ if ty.is_integer() => &["1", "1", "-1", "-2", "3"],
+        _ => &[],
+    };
+    let unusual = match rng.u8(..16) {
+        0 => Some(Value::Null),
+        1..=5 => suggested(others, ty, rng),
+        6..=10 => rng.choice(edges).and_then(|text| Value::parse(text, ty)),
+        _ => None,
+    };
+    unusual.unwrap_or_else(|| random(ty, 3, rng))
+}
+
 /// A value a little above or below `value`, often the very next one of type `ty`.
 pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Option<Value> {
-    let steps: i64 = [1, 1, 1, 1, 1, 2, 2, 3, 10, 40][rng.usize(..10)] * if up { 1 } else { -1 };
+    let steps: i64 = rng.one_of(&[1, 1, 1, 1, 1, 2, 2, 3, 10, 40]) * if up { 1 } else { -1 };
     Some(match value {
         Value::Boolean(_) => Value::Boolean(up),
         Value::Exact(exact) if !ty.is_float() => {
@@ -87,7 +127,7 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
                 (_, true, Some(last @ '"'..='}')) => {
                     *last = char::from((*last as i64 + steps.signum()) as u8)
                 }
-                (true, ..) => chars.push(['a', '0', 'z'][rng.usize(..3)]),
+                (true, ..) => chars.push(rng.one_of(&['a', '0', 'z'])),
                 (false, ..) => _ = chars.pop()?,
             }
             Value::String(chars.into_iter().collect::<String>().into())
@@ -97,7 +137,7 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
         }
         Value::Date(_) | Value::Timestamp(_) => {
             let unit =
-                if ty == DataType::Date { DAY } else { [1_000_000, DAY / 3, DAY][rng.usize(..3)] };
+                if ty == DataType::Date { DAY } else { rng.one_of(&[1_000_000, DAY / 3, DAY]) };
             Value::Timestamp(temporal::instant(value).ok()?.checked_add(steps * unit)?)
         }
         Value::Time(micros) => Value::Time((micros + steps * 1_000_000).rem_euclid(DAY)),
@@ -132,4 +172,57 @@ pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
         }
         _ => cast(value, DataType::Unknown, ty).ok(),
     }
+}
+
+/// Letters whose period is long, so that parts from different places mostly differ.
+pub(super) fn filler(length: i64) -> String {
+    (0..length).map(|at| char::from(b'a' + ((at + at / 26) % 26) as u8)).collect()
+}
+
+/// A value of type `ty` that is made from a few of the constants, if one comes of the choices made.
+/// `left(s, 500)` and `s` part only on a long string, and `round(x, 7)` and `x` only on many digits.
+pub(super) fn suggested(constants: &[Value], ty: DataType, rng: &mut Rng) -> Option<Value> {
+    let mut number = any(constants, rng, |it| matches!(it, Value::Exact(_) | Value::Float(_)));
+    while let (Some(first), true) = (&number, rng.u8(..3) == 0) {
+        let second = any(constants, rng, |it| matches!(it, Value::Exact(_)))?;
+        let op = if rng.bool() { Op::Add } else { Op::Multiply };
+        number = Some(unbounded(op, first, &second).ok()?);
+    }
+    let size = number
+        .as_ref()
+        .and_then(Value::as_integer)
+        .and_then(|it| it.checked_abs()?.checked_add(rng.one_of(&[-1, 0, 1, 1, 1, 2, 5])));
+    let value = if ty.is_string() {
+        let length = size.filter(|size| (0..=LONGEST).contains(size));
+        // One character too many is refused as surely as thousands, and sooner.
+        let most = match ty.finite() {
+            DataType::Varchar(Some(limit)) => i64::from(limit) + 1,
+            _ => LONGEST,
+        };
+        let mut text = filler(length.unwrap_or_else(|| rng.i64(0..2)).min(most));
+        for _ in 0..rng.u8(..3) {
+            if let Some(Value::String(part)) =
+                any(constants, rng, |it| matches!(it, Value::String(_)))
+            {
+                text.insert_str(if rng.u8(..3) == 0 { 0 } else { text.len() }, &part);
+            }
+        }
+        Value::String(text.into())
+    } else if !ty.is_number() {
+        return None;
+    } else {
+        let digits = size.and_then(|size| u32::try_from(size).ok()).filter(|digits| *digits < 37);
+        let (leading, sign) = (rng.one_of(&[1, 5, 7, 15]), rng.one_of(&[1, 1, -1]));
+        let plain = match (rng.u8(..4), digits) {
+            (0, Some(digits)) => Value::Exact(Decimal::new(leading * 10i128.pow(digits), 0)?),
+            (1, Some(digits)) if !ty.is_integer() => Value::Exact(Decimal::new(leading, digits)?),
+            _ => unbounded(Op::Add, &number?, &Value::integer(rng.i64(-1..=1))).ok()?,
+        };
+        unbounded(Op::Multiply, &plain, &Value::integer(sign)).ok()?
+    };
+    fit(&value, ty)
+}
+
+fn any(constants: &[Value], rng: &mut Rng, test: fn(&Value) -> bool) -> Option<Value> {
+    (0..6).find_map(|_| rng.choice(constants).filter(|value| test(value))).cloned()
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use rustc_hash::FxHashMap;
 
 use super::hints::{self, Hints};
-use super::sample::{self, AGGREGATES, COMPARISONS, pick};
+use super::sample::{self, AGGREGATES, COMPARISONS};
 use super::scalar::{call, is_aggregate};
 use crate::egraph::rules::Library;
 use crate::egraph::rules::ast::{Expr, Form, Rule, Shape, Slot};
@@ -17,6 +17,7 @@ use crate::plan::{
     RexKind, Scan, SetKind, Sort, SortKey, SubqueryKind, Table, Value, Window, WindowCall,
     WindowFunc,
 };
+use crate::refute::sample::Draw;
 
 pub(super) static ANY: Expr = Expr::Any;
 
@@ -50,6 +51,7 @@ const FILLERS: [Shape; 21] = {
 
 pub(super) struct Generator<'r> {
     pub rng: Rng,
+    rule: Option<&'r Rule>,
     tables: &'r [Arc<Table>],
     library: &'r Library,
     hints: Hints<'r>,
@@ -61,23 +63,25 @@ pub(super) struct Generator<'r> {
 }
 
 impl<'r> Generator<'r> {
-    /// A plan for `rule`, or any plan for a step; `None` if the choices made do not fit together.
-    pub fn plan(
+    /// A generator for `rule`, or for a step.
+    pub fn new(
         rule: Option<&'r Rule>,
         library: &'r Library,
         tables: &'r [Arc<Table>],
         rng: Rng,
-    ) -> Option<Rel> {
+    ) -> Self {
         let hints = rule.map(|rule| Hints::of(&rule.clause, library)).unwrap_or_default();
         let constants = rule.map(|rule| hints::constants(&rule.clause)).unwrap_or_default();
-        let mut this =
-            Self { rng, tables, library, hints, constants, bound: FxHashMap::default(), depth: 0 };
-        let plan = match rule {
-            Some(rule) if rule.scalar_head().is_some() => this.around(rule.pattern())?,
-            Some(rule) => this.relation(rule.pattern(), &[]).and_then(|plan| this.finish(plan))?,
-            None => this.filler(&[]).and_then(|plan| this.finish(plan))?,
-        };
-        super::vary::is_valid(&plan).then_some(plan)
+        Self { rng, rule, tables, library, hints, constants, bound: FxHashMap::default(), depth: 0 }
+    }
+
+    /// A plan for the rule, or any plan for a step; `None` if the choices made do not fit together.
+    pub fn plan(&mut self) -> Option<Rel> {
+        match self.rule {
+            Some(rule) if rule.scalar_head().is_some() => self.around(rule.pattern()),
+            Some(rule) => self.relation(rule.pattern(), &[]).and_then(|plan| self.finish(plan)),
+            None => self.filler(&[]).and_then(|plan| self.finish(plan)),
+        }
     }
 
     pub fn chance(&mut self, probability: f32) -> bool {
@@ -218,7 +222,7 @@ impl<'r> Generator<'r> {
             2 => return self.over(Shape::ScalarAggregate, &[], plan),
             _ => plan,
         };
-        let share = pick(&mut self.rng, &[0.15, 0.4, 1.0]);
+        let share = self.rng.one_of(&[0.15, 0.4, 1.0]);
         let mut kept: Vec<_> =
             plan.output().iter().filter(|_| self.chance(share)).map(Named::column).collect();
         if kept.is_empty() {
@@ -244,7 +248,7 @@ impl<'r> Generator<'r> {
     }
 
     fn filler(&mut self, outer: &[Attribute]) -> Option<Rel> {
-        let shape = pick(&mut self.rng, &FILLERS);
+        let shape = self.rng.one_of(&FILLERS);
         self.operator(shape, &[], outer)
     }
 
@@ -267,7 +271,7 @@ impl<'r> Generator<'r> {
         let operands = [side(left)?, side(right)?];
         match self.rng.u8(..12) {
             0 => call(Op::IsNotDistinctFrom, operands),
-            1 | 2 => call(pick(&mut self.rng, &COMPARISONS), operands),
+            1 | 2 => call(self.rng.one_of(&COMPARISONS), operands),
             _ => call(Op::Eq, operands),
         }
     }
@@ -400,7 +404,7 @@ impl<'r> Generator<'r> {
                 let mut conditions = self.conditions(arg(0), 1..=1, &columns)?;
                 if self.chance(0.3) {
                     let (left, kind) =
-                        (self.scan(&[])?, pick(&mut self.rng, &[JoinKind::Inner, JoinKind::Left]));
+                        (self.scan(&[])?, self.rng.one_of(&[JoinKind::Inner, JoinKind::Left]));
                     let mut on: Vec<Rex> = self.link(left.output(), &columns).into_iter().collect();
                     on.extend(conditions.pop_if(|_| self.rng.bool()));
                     input = Rel::new(RelKind::Join(Join {
@@ -416,7 +420,7 @@ impl<'r> Generator<'r> {
                 let first = usize::from(shape == Shape::GroupingSets);
                 let (keys, calls, least) = match shape {
                     Shape::ScalarAggregate => (Vec::new(), arg(0), 1),
-                    _ => (self.outputs(arg(first), 2, &columns)?, arg(first + 1), 0),
+                    _ => (self.outputs(arg(first), 2 + first, &columns)?, arg(first + 1), 0),
                 };
                 let calls = self
                     .items(calls, least..=2, |this, shape| this.aggregate_call(shape, &columns))?;
@@ -426,7 +430,7 @@ impl<'r> Generator<'r> {
             }
             Shape::Window => {
                 let ranks = [WindowFunc::RowNumber, WindowFunc::Rank];
-                let func = pick(&mut self.rng, &AGGREGATES);
+                let func = self.rng.one_of(&AGGREGATES);
                 let operand = sample::column(&mut self.rng, &columns, Integer)?;
                 let (ty, mut value) = match self.rng.choice(ranks).filter(|_| self.chance(0.4)) {
                     Some(rank) => (BigInt, WindowCall::new(rank, Vec::new())),
@@ -451,7 +455,7 @@ impl<'r> Generator<'r> {
                 let [offset, fetch] =
                     [(1, [0, 0, 0, 1, 2]), (2, [1, 1, 2, 3, 0])].map(|(at, usual)| match arg(at) {
                         Expr::Constant(rows) => rows.as_integer().map(sample::count),
-                        _ => Some(sample::count(pick(&mut self.rng, &usual)))
+                        _ => Some(sample::count(self.rng.one_of(&usual)))
                             .filter(|_| self.chance(0.9)),
                     });
                 Rel::new(RelKind::Sort(Sort { input, keys, offset, fetch }))
@@ -477,13 +481,13 @@ fn named(value: Rex) -> Named<Rex> {
     Named { attribute: Attribute::new(name, value.ty()), value }
 }
 
-fn filter(input: Rel, conditions: impl IntoIterator<Item = Rex>) -> Rel {
+pub(super) fn filter(input: Rel, conditions: impl IntoIterator<Item = Rex>) -> Rel {
     match Rex::and(conditions) {
         condition if condition.is_true() => input,
         condition => Rel::new(RelKind::Filter(Filter { input, condition })),
     }
 }
 
-fn project(input: Rel, columns: Vec<Named<Rex>>) -> Rel {
+pub(super) fn project(input: Rel, columns: Vec<Named<Rex>>) -> Rel {
     Rel::new(RelKind::Project(Project { input, columns, alias: None }))
 }

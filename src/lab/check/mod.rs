@@ -295,15 +295,15 @@ impl Checker<'_> {
             }
             let old = self.rng.choice(&self.tested).filter(|_| !has_enough && self.rng.bool());
             let is_new = old.is_none();
+            let mut generator =
+                Generator::new(rules.rule(self.id), &rules.0, SCHEMA.tables(), self.rng.fork());
             let subject = match old {
                 Some((plan, schema)) => {
-                    let change = |plan: Rel, _| vary::mutated(&plan, &mut self.rng).unwrap_or(plan);
+                    let change =
+                        |plan: Rel, _| vary::mutated(&plan, &mut generator).unwrap_or(plan);
                     Some(((0..3).fold(plan.clone(), change), schema.clone()))
                 }
-                None => {
-                    Generator::plan(rules.rule(self.id), &rules.0, SCHEMA.tables(), self.rng.fork())
-                        .zip(Some(SCHEMA.clone()))
-                }
+                None => generator.plan().filter(vary::is_valid).zip(Some(SCHEMA.clone())),
             };
             let at = self.rng.usize(..settings.len().max(1));
             if let (Some(subject), Some(setting)) = (subject, settings.get(at))

@@ -1,14 +1,14 @@
 //! Random row expressions that have the shape of a pattern.
 
 use super::generate::{ANY, Generator};
-use super::sample::{self, AGGREGATES, COMPARISONS, any_type, is_like, pick};
+use super::sample::{self, AGGREGATES, COMPARISONS, any_type, is_like};
 use crate::egraph::rules::ast::{Expr, Form};
 use crate::egraph::term::Kind;
 use crate::plan::DataType::{
     self, BigInt, Boolean, Date, Decimal, Double, Integer, Interval, Timestamp,
 };
 use crate::plan::{AggCall, AggFunc, Attribute, Func, Named, Op, Rex, Value};
-use crate::refute::suggested;
+use crate::refute::sample::{Draw, constant};
 
 pub(super) fn call(op: Op, operands: impl IntoIterator<Item = Rex>) -> Option<Rex> {
     Rex::checked_call(op, operands.into_iter().collect()).ok()
@@ -154,7 +154,7 @@ impl<'r> Generator<'r> {
                 && at == 1
                 && matches!(usual, Date | Timestamp) =>
             {
-                pick(&mut self.rng, &[Interval, Interval, Integer])
+                self.rng.one_of(&[Interval, Interval, Integer])
             }
             _ if self.rng.u8(..if matches!(op, Op::Func(_)) { 2 } else { 6 }) == 0 => {
                 any_type(&mut self.rng)
@@ -166,14 +166,14 @@ impl<'r> Generator<'r> {
     }
 
     /// A comparison of `tested` with constants.
-    fn membership(&mut self, tested: Rex) -> Option<Rex> {
+    pub fn membership(&mut self, tested: Rex) -> Option<Rex> {
         let [a, b] = [(); 2].map(|()| self.constant(tested.ty()));
         match self.rng.u8(..8) {
             0 => call(Op::In, [tested, a, b]),
             1 => {
                 call(Op::And, [call(Op::GtEq, [tested.clone(), a])?, call(Op::LtEq, [tested, b])?])
             }
-            _ => call(pick(&mut self.rng, &COMPARISONS), [tested, a]),
+            _ => call(self.rng.one_of(&COMPARISONS), [tested, a]),
         }
     }
 
@@ -189,21 +189,21 @@ impl<'r> Generator<'r> {
         if self.chance(0.22 / (1.0 + self.depth as f32)) {
             use Op::*;
             let (op, arity) = match ty.is_number() && self.rng.bool() {
-                true => pick(
-                    &mut self.rng,
-                    &[
-                        (Add, 2),
-                        (Subtract, 2),
-                        (Multiply, 2),
-                        (Negate, 1),
-                        (IntDivide, 2),
-                        (Modulo, 2),
-                    ],
-                ),
-                false => pick(
-                    &mut self.rng,
-                    &[(Coalesce, 2), (Coalesce, 2), (Case, 3), (NullIf, 2), (Cast, 1)],
-                ),
+                true => self.rng.one_of(&[
+                    (Add, 2),
+                    (Subtract, 2),
+                    (Multiply, 2),
+                    (Negate, 1),
+                    (IntDivide, 2),
+                    (Modulo, 2),
+                ]),
+                false => self.rng.one_of(&[
+                    (Coalesce, 2),
+                    (Coalesce, 2),
+                    (Case, 3),
+                    (NullIf, 2),
+                    (Cast, 1),
+                ]),
             };
             return self
                 .nested(|this| this.call_of(op, &vec![&ANY; arity], Some(ty), columns))
@@ -212,13 +212,8 @@ impl<'r> Generator<'r> {
         column.filter(|_| self.rng.u8(..10) < 7).or_else(|| Some(self.constant(ty)))
     }
 
-    /// A small constant, or one that the rule's own suggest.
-    fn constant(&mut self, ty: DataType) -> Rex {
-        let suggested = self.chance(0.3).then(|| suggested(&self.constants, ty, &mut self.rng));
-        match suggested.flatten() {
-            Some(value) => Rex::literal(value, ty),
-            None => sample::constant(&mut self.rng, ty),
-        }
+    pub fn constant(&mut self, ty: DataType) -> Rex {
+        Rex::literal(constant(ty, &self.constants, &mut self.rng), ty)
     }
 
     /// Any condition on `columns`.
@@ -231,7 +226,7 @@ impl<'r> Generator<'r> {
             0..=6 => self.membership(tested),
             7..=10 => {
                 let other = self.any_scalar(ty, columns)?;
-                call(pick(&mut self.rng, &COMPARISONS), [tested, other])
+                call(self.rng.one_of(&COMPARISONS), [tested, other])
             }
             11 | 12 => call(Op::IsNull, [tested]),
             13 => call(Op::IsNotNull, [tested]),
@@ -245,10 +240,13 @@ impl<'r> Generator<'r> {
                 self.membership(call(Op::IntDivide, [sample::count(6), tested])?)
             }
             _ => {
-                let (op, arity) = pick(
-                    &mut self.rng,
-                    &[(Op::Or, 2), (Op::Or, 2), (Op::And, 2), (Op::Not, 1), (Op::IsTrue, 1)],
-                );
+                let (op, arity) = self.rng.one_of(&[
+                    (Op::Or, 2),
+                    (Op::Or, 2),
+                    (Op::And, 2),
+                    (Op::Not, 1),
+                    (Op::IsTrue, 1),
+                ]);
                 self.call_of(op, &vec![&ANY; arity], Some(Boolean), columns)
             }
         }
@@ -276,17 +274,22 @@ impl<'r> Generator<'r> {
                 (*func, *distinct, self.spread(args))
             }
             _ => {
-                let func = pick(&mut self.rng, &AGGREGATES);
+                let func = self.rng.one_of(&AGGREGATES);
                 let counts_rows = func == AggFunc::Count && self.rng.bool();
                 (func, !counts_rows && self.chance(0.15), vec![&ANY; usize::from(!counts_rows)])
             }
         };
         let ty = match func {
             AggFunc::BoolAnd | AggFunc::BoolOr => Boolean,
-            _ => pick(
-                &mut self.rng,
-                &[Integer, Integer, Integer, Integer, Integer, Decimal(9, 2), Double],
-            ),
+            _ => self.rng.one_of(&[
+                Integer,
+                Integer,
+                Integer,
+                Integer,
+                Integer,
+                Decimal(9, 2),
+                Double,
+            ]),
         };
         let mut operand = |operand: &&'r Expr| match operand {
             Expr::Form(..)

@@ -3,12 +3,13 @@
 
 use fastrand::Rng;
 
-use super::sample::{self, AGGREGATES, COMPARISONS, pick};
+use super::generate::{Generator, filter, project};
+use super::sample::{self, AGGREGATES};
 use super::scalar::call;
 use crate::plan::{
-    Attribute, DataType, Filter, Func, JoinKind, Named, Op, Project, Rel, RelKind, Rex, RexKind,
-    SetKind,
+    Attribute, DataType, Func, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind, SetKind,
 };
+use crate::refute::sample::Draw;
 use crate::tree::TreeNode;
 
 /// `plan` with its n-th operator replaced, if the result is a valid plan.
@@ -71,42 +72,34 @@ fn expression_count(node: &Rel) -> usize {
 }
 
 /// The plan after one random change, if that gave a valid plan.
-pub(super) fn mutated(plan: &Rel, rng: &mut Rng) -> Option<Rel> {
+pub(super) fn mutated(plan: &Rel, generator: &mut Generator) -> Option<Rel> {
     let nodes: Vec<&Rel> = plan.preorder_with_subqueries().collect();
     let everywhere: Vec<Attribute> = nodes.iter().flat_map(|node| node.output()).cloned().collect();
-    replaced(plan, rng.usize(..nodes.len()), |node| {
-        let near: Vec<Attribute> = node.all_attributes().cloned().collect();
+    replaced(plan, generator.rng.pick(nodes.len()), |node| {
+        let (near, rng) = (Vec::from_iter(node.all_attributes().cloned()), &mut generator.rng);
         match rng.choice(0..expression_count(node)) {
             Some(n) if rng.u8(..3) > 0 => {
                 let columns = if rng.u8(..6) == 0 { &everywhere } else { &near };
-                Some(with_expression(node, n, |old| other_expression(old, columns, rng)))
+                Some(with_expression(node, n, |old| other_expression(old, columns, generator)))
             }
-            _ if rng.u8(..4) == 0 => {
-                let tested = sample::column(rng, node.output(), DataType::Integer)?;
-                let condition =
-                    other_expression(&call(Op::IsNotNull, [tested])?, node.output(), rng)?;
-                Some(Rel::new(RelKind::Filter(Filter { input: node.clone(), condition })))
-            }
+            _ if rng.u8(..4) == 0 => Some(filter(node.clone(), generator.condition(node.output()))),
             _ if rng.u8(..4) == 0 => rng.choice(simpler_operators(node)),
             _ => other_operator(node, rng),
         }
     })
 }
 
-fn other_expression(old: &Rex, columns: &[Attribute], rng: &mut Rng) -> Option<Rex> {
+fn other_expression(old: &Rex, columns: &[Attribute], generator: &mut Generator) -> Option<Rex> {
     let (ty, operands) = (old.ty(), old.operands().to_vec());
-    let constant = sample::constant(rng, ty);
+    let (constant, rng) = (generator.constant(ty), &mut generator.rng);
     match old.kind() {
         _ if rng.u8(..8) == 0 => Some(constant),
         _ if rng.u8(..8) == 0 && ty == DataType::Boolean => call(Op::Not, [old.clone()]),
         _ if rng.u8(..12) == 0 => {
-            call(pick(rng, &[Op::Coalesce, Op::NullIf]), [old.clone(), constant])
+            call(rng.one_of(&[Op::Coalesce, Op::NullIf]), [old.clone(), constant])
         }
         RexKind::Literal(_) if rng.u8(..4) > 0 => Some(constant),
-        RexKind::Call(Op::IsNotNull, _) if rng.bool() => {
-            let constant = sample::constant(rng, operands[0].ty());
-            call(pick(rng, &COMPARISONS), [operands[0].clone(), constant])
-        }
+        RexKind::Call(Op::IsNotNull, _) if rng.bool() => generator.membership(operands[0].clone()),
         RexKind::Call(op, _) => {
             let families: [&[Op]; 5] = [
                 &[Op::Eq, Op::NotEq, Op::Lt, Op::LtEq, Op::Gt, Op::GtEq, Op::IsNotDistinctFrom],
@@ -116,7 +109,7 @@ fn other_expression(old: &Rex, columns: &[Attribute], rng: &mut Rng) -> Option<R
                 &[Op::Add, Op::Subtract, Op::Multiply, Op::IntDivide],
             ];
             match families.into_iter().find(|family| family.contains(op)) {
-                Some(family) => call(pick(rng, family), operands),
+                Some(family) => call(rng.one_of(family), operands),
                 None => Some(old.with_new_children(operands.into_iter().rev().collect())),
             }
         }
@@ -129,13 +122,17 @@ fn other_operator(node: &Rel, rng: &mut Rng) -> Option<Rel> {
     match &mut kind {
         RelKind::Join(join) | RelKind::Correlate(join) => {
             join.kind =
-                pick(rng, &[JoinKind::Inner, JoinKind::Left, JoinKind::Right, JoinKind::Full]);
+                rng.one_of(&[JoinKind::Inner, JoinKind::Left, JoinKind::Right, JoinKind::Full]);
+        }
+        RelKind::Aggregate(aggregate) if aggregate.grouping_sets.is_some() && rng.bool() => {
+            let set = rng.choice(aggregate.grouping_sets.as_mut()?)?;
+            *set = (0..aggregate.keys.len()).filter(|_| rng.bool()).collect();
         }
         RelKind::Aggregate(aggregate) => {
             let named = rng.choice(aggregate.calls.iter_mut())?;
             match rng.u8(..3) {
                 0 => named.value.distinct ^= !named.value.args.is_empty(),
-                _ => named.value.func = pick(rng, &AGGREGATES),
+                _ => named.value.func = rng.one_of(&AGGREGATES),
             }
             let ty = named
                 .value
@@ -151,7 +148,7 @@ fn other_operator(node: &Rel, rng: &mut Rng) -> Option<Rel> {
         },
         RelKind::SetOp(set) => {
             (set.kind, set.all) =
-                (pick(rng, &[SetKind::Union, SetKind::Intersect, SetKind::Except]), rng.bool());
+                (rng.one_of(&[SetKind::Union, SetKind::Intersect, SetKind::Except]), rng.bool());
         }
         _ => return None,
     }
@@ -183,14 +180,13 @@ fn simpler_operators(node: &Rel) -> Vec<Rel> {
 /// Every valid plan that is one simplification away.
 pub(super) fn simpler(plan: &Rel) -> Vec<Rel> {
     let alone = |column| {
-        let columns = vec![Named::column(column)];
         let input = match plan.kind() {
             RelKind::Project(project) if project.columns.iter().all(Named::passes_through) => {
                 &project.input
             }
             _ => plan,
         };
-        Rel::new(RelKind::Project(Project { input: input.clone(), columns, alias: None }))
+        project(input.clone(), vec![Named::column(column)])
     };
     let mut plans: Vec<Rel> =
         plan.output().iter().filter(|_| plan.output().len() > 1).map(alone).collect();

@@ -4,18 +4,15 @@
 mod constants;
 mod plant;
 mod solve;
-mod suggest;
 mod world;
 
 use std::sync::Arc;
 
 use fastrand::Rng;
 
-pub(crate) use self::suggest::suggested;
-
 use self::plant::Planter;
 use self::world::World;
-use super::sample;
+use super::sample::{self, Draw};
 use crate::eval::{Budget, Database, Layout};
 use crate::plan::{Catalog, Rel, Table, Value};
 
@@ -98,9 +95,9 @@ impl<'p> Generator<'p> {
         let mut planter = Planter::new(World::new(&self.layout, &mut self.rng, budget));
         let rng = &mut *planter.world.rng;
         let (plantings, mut side) =
-            ([1, 1, 1, 2, 2, 3][rng.usize(..6)], rng.usize(..self.plans.len()));
-        planter.keep = [0.0, 0.3, 0.6, 0.8][rng.usize(..4)];
-        planter.share = [0.0, 0.0, 0.0, 0.2, 0.5, 1.0][rng.usize(..6)];
+            (rng.one_of(&[1, 1, 1, 2, 2, 3]), rng.usize(..self.plans.len()));
+        planter.keep = rng.one_of(&[0.0, 0.3, 0.6, 0.8]);
+        planter.share = rng.one_of(&[0.0, 0.0, 0.0, 0.2, 0.5, 1.0]);
         for _ in 0..plantings {
             if planter.world.chance(0.3) {
                 side = planter.world.rng.usize(..self.plans.len());
@@ -138,7 +135,7 @@ impl<'p> Generator<'p> {
                 contents.iter().map(|row| (table, world.push_row(table, row.iter().cloned()))),
             );
         }
-        for _ in 0..[1, 1, 2, 3][world.rng.usize(..4)] {
+        for _ in 0..world.rng.one_of(&[1, 1, 2, 3]) {
             let Some(&(table, mut first)) = world.rng.choice(&rows) else { break };
             let layout = &self.layout.tables[table];
             let read: Vec<usize> = (0..layout.read.len()).filter(|at| layout.read[*at]).collect();
@@ -205,7 +202,7 @@ fn set_near_constant(world: &mut World, cell: usize, constants: &[Value]) {
         _ => !ty.is_string() && !ty.is_number(),
     };
     if world.chance(0.4)
-        && let Some(value) = suggested(constants, ty, world.rng)
+        && let Some(value) = sample::suggested(constants, ty, world.rng)
     {
         world.set(cell, &value);
     } else if let Some(value) = (0..4).find_map(|_| world.rng.choice(constants).filter(of_kind)) {

@@ -13,6 +13,7 @@ use crate::plan::{
     AggFunc, Aggregate, Attribute, CteId, DataType, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex,
     RexKind, SetKind, SetOp, SubqueryKind, Table, Value, WindowFunc,
 };
+use crate::refute::sample::Draw;
 use crate::tree::grow;
 
 /// Planting stops here, however large the plan.
@@ -179,7 +180,7 @@ impl<'w, 'p> Planter<'w, 'p> {
 
     /// Plants another row of `rel` that shares many of its table rows with the last one.
     fn again(&mut self, rel: &'p Rel) {
-        let keep = std::mem::replace(&mut self.keep, [0.0, 0.4, 0.7][self.world.rng.usize(..3)]);
+        let keep = std::mem::replace(&mut self.keep, self.world.rng.one_of(&[0.0, 0.4, 0.7]));
         self.input(rel);
         self.keep = keep;
     }
@@ -189,7 +190,7 @@ impl<'w, 'p> Planter<'w, 'p> {
             JoinKind::Left if self.world.chance(0.3) => (true, false),
             JoinKind::Right if self.world.chance(0.3) => (false, true),
             JoinKind::Full if self.world.chance(0.5) => {
-                [(true, false), (false, true)][self.world.rng.usize(..2)]
+                self.world.rng.one_of(&[(true, false), (false, true)])
             }
             JoinKind::Anti => (true, self.near_miss()),
             _ => (true, true),

@@ -2,12 +2,11 @@
 //!
 //! It is a heuristic and may fail: every database is judged by running the queries on it.
 
-use super::suggest::{LONGEST, filler};
 use super::world::{Goal, Term, TermCall, World};
 use crate::eval::text::{LikePart, like_parts};
 use crate::eval::{from_truth, temporal, unbounded};
 use crate::plan::{DataType, Func, Op, Value};
-use crate::refute::sample;
+use crate::refute::sample::{self, Draw, LONGEST, filler};
 use crate::tree::grow;
 
 const PASSES: usize = 12;
@@ -19,7 +18,7 @@ impl World<'_> {
         self.rng.shuffle(&mut wishes);
         self.rng.shuffle(&mut goals);
         // A repair leaves a value at the edge of its range, where `<` and `<=` part.
-        let to_edge = [0.0, 0.3, 0.9][self.rng.usize(..3)];
+        let to_edge = self.rng.one_of(&[0.0, 0.3, 0.9]);
         for goal in wishes.iter().chain(&goals) {
             if self.budget.is_exhausted() {
                 return;
@@ -177,9 +176,9 @@ impl World<'_> {
         let mut result = String::new();
         for (at, part) in parts.iter().enumerate() {
             match (part, &old) {
-                _ if spoiled == Some(at) => result.push_str(["", "q"][self.rng.usize(..2)]),
+                _ if spoiled == Some(at) => result.push_str(self.rng.one_of(&["", "q"])),
                 (LikePart::Any, Some(old)) if gap == kept => result.push_str(old),
-                (LikePart::Any, _) => result.push_str(["", "", "", "a", "z"][self.rng.usize(..5)]),
+                (LikePart::Any, _) => result.push_str(self.rng.one_of(&["", "", "", "a", "z"])),
                 (LikePart::One, _) => result.push('b'),
                 (LikePart::Char(own), _) => result.push(*own),
             }
@@ -260,7 +259,7 @@ impl World<'_> {
             }
             (Op::Func(Func::Substring), [inner, start, ..], Value::String(wanted)) => {
                 let before = filler(self.known(start)?.as_integer()?.clamp(1, LONGEST) - 1);
-                (inner, text(format!("{before}{wanted}{}", ["", "", "z"][self.rng.usize(..3)])))
+                (inner, text(format!("{before}{wanted}{}", self.rng.one_of(&["", "", "z"]))))
             }
             (Op::Func(Func::Position), [inner, sought], _) if value.as_integer() > Some(0) => {
                 let Value::String(sought) = self.known(sought)? else { return None };

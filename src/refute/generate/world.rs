@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use crate::eval::{Budget, Database, Layout, TableLayout, compute, order, surcharge};
 use crate::plan::{Attribute, Column, DataType, Op, Rex, RexKind, Value};
-use crate::refute::sample;
+use crate::refute::sample::{self, Draw};
 use crate::tree::grow;
 
 /// The work allowed for one database.
@@ -87,8 +87,7 @@ pub(super) struct World<'a> {
 
 impl<'a> World<'a> {
     pub fn new(layout: &'a Arc<Layout>, rng: &'a mut Rng, budget: &Budget) -> Self {
-        let (spread, null_rate) =
-            ([2, 3, 3, 4, 8][rng.usize(..5)], [0.0, 0.1, 0.2, 0.4][rng.usize(..4)]);
+        let (spread, null_rate) = (rng.one_of(&[2, 3, 3, 4, 8]), rng.one_of(&[0.0, 0.1, 0.2, 0.4]));
         let rows = vec![Vec::new(); layout.tables.len()];
         let (cells, goals, wishes) = (Vec::with_capacity(64), Vec::new(), Vec::new());
         Self {
