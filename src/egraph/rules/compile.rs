@@ -310,6 +310,7 @@ fn required_bits(pattern: &Expr, level: u32) -> Bits {
     };
     // Lists in a relational pattern may hold terms that were computed for the match.
     let counts = |arg: &&Expr| {
+        let arg = if let Expr::Form(Form::Both, both) = arg { &both[1] } else { *arg };
         !matches!(form, Form::Relational(_)) || matches!(arg, Expr::Form(Form::Relational(_), _))
     };
     args.iter().filter(counts).map(|arg| required_bits(arg, level)).fold(own, |a, b| a | b)

@@ -24,7 +24,8 @@ impl Firing<'_, '_> {
             Expr::Constant(value) => Some(constant(self.terms, value).into()),
             Expr::Form(form, args) => {
                 let value = crate::tree::grow(|| self.evaluate_form(*form, args))?;
-                if !is_usable(self.terms, &value) {
+                let is_checked = matches!(form, Form::Defined(_) | Form::Either | Form::Keep);
+                if !is_checked && !is_usable(self.terms, &value) {
                     log::debug!("{form:?} gives something malformed or too large");
                     // No other clause or branch may take this for a test that failed.
                     self.work = 0;
@@ -43,10 +44,10 @@ impl Firing<'_, '_> {
             Form::Each | Form::Keep | Form::All | Form::Some => return self.over_items(form, args),
             _ => {}
         }
-        let values = args
-            .iter()
-            .map(|arg| self.evaluate(arg))
-            .collect::<Option<smallvec::SmallVec<[Val; 4]>>>()?;
+        let mut values = smallvec::SmallVec::<[Val; 4]>::new();
+        for arg in args {
+            values.push(self.evaluate(arg)?);
+        }
         match form {
             Form::Scalar(kind) => {
                 let operands =

@@ -86,6 +86,8 @@ pub(super) fn results(
     let (terms, mut solver) = (canon.terms, canon.solver());
     let mut firing = Firing::new(&mut solver, library, rule.clause.slots);
     (firing.canon, firing.top) = (Some(canon), Some(top.clone()));
+    // A rule may go through every call of a wide aggregate.
+    firing.work += 200 * top.outputs.len() as u32;
     // `place` puts the right side where the left side was.
     let mut conclude =
         |this: &mut Firing, place: &dyn Fn(&mut Canon, &View) -> Option<Operator>| {
