@@ -1,14 +1,14 @@
 //! The functions that rule files can call, written in Rust.
 
-mod alternatives;
 mod branches;
 mod factor;
+mod joins;
 mod marks;
-mod offers;
 mod ordered;
 mod relational;
 mod scalar;
 mod ungroup;
+mod whole;
 
 use super::ast::{Helper, Run, Sort};
 
@@ -36,7 +36,8 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         ungroup::HELPERS,
         factor::HELPERS,
         branches::HELPERS,
-        offers::HELPERS,
+        joins::HELPERS,
+        whole::HELPERS,
     ]
     .into_iter()
     .flatten()
