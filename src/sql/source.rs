@@ -53,6 +53,12 @@ struct Claim {
 const SOURCE: Tag<Claim> = Tag::new("source");
 
 impl Source {
+    /// The statement's words for one of its expressions.
+    pub(crate) fn words(&self, rex: &Rex) -> Option<&str> {
+        let spelling = self.spellings.iter().find(|it| it.value.address() == rex.address())?;
+        Some(&self.text.as_str()[self.text.bytes(&spelling.tokens)])
+    }
+
     /// The statement that `plan` comes from, and whether the plan is known to give the same.
     pub(crate) fn of(plan: &Rel) -> Option<(&Arc<Self>, bool)> {
         plan.tag(&SOURCE).map(|claim| (&claim.source, claim.equal == *plan))

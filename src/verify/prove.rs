@@ -11,12 +11,13 @@ use crate::egraph::ir::Class;
 use crate::egraph::job::Entry;
 use crate::egraph::search::{Space, lost_type};
 use crate::egraph::{Rules, Stop};
-use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex, RexKind};
+use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex};
+use crate::sql::Source;
 use crate::tree::TreeNode;
 
-/// The most expressions that a proof names, and the most nodes of one that it spells out.
+/// The most expressions that a proof names, and the most characters of each.
 const MOST_NAMED: usize = 8;
-const LARGEST_NAMED: usize = 40;
+const LONGEST_NAME: usize = 100;
 
 /// An e-graph in which two plans were compared.
 pub(crate) struct Attempt {
@@ -71,7 +72,10 @@ impl Attempt {
     pub fn unequal_failures(&self, left: &Rel, right: &Rel, rules: &Rules) -> Vec<String> {
         let (ledger, [a, b]) = (&self.graph.job.ledger, [left, right].map(Failures::of));
         let many_rows = ledger.has(Entry::OneRow);
-        let unmatched = a.beyond(&b, many_rows).chain(b.beyond(&a, many_rows)).map(shown);
+        let sides = [(&a, &b, left), (&b, &a, right)].into_iter();
+        let unmatched = sides.flat_map(|(own, other, plan)| {
+            own.beyond(other, many_rows).take(4 * MOST_NAMED).map(move |rex| shown(rex, plan))
+        });
         let assumed = ledger.entries().into_iter().filter_map(|entry| match entry {
             Entry::Errors(rule) => Some(format!("what the rule `{}` rewrites", rules.name(rule))),
             _ => None,
@@ -131,17 +135,26 @@ impl Attempt {
     }
 }
 
-/// An expression as text, or else where it stands.
-fn shown(rex: &Rex) -> String {
-    let (origin, is_subquery) = (rex.origin(), matches!(rex.kind(), RexKind::Subquery(..)));
-    if !rex.has_subquery() && rex.preorder().nth(LARGEST_NAMED).is_none() {
-        return rex.to_string();
-    }
-    let what = if is_subquery { "subquery" } else { "expression" };
-    match origin.is_known() {
-        true => format!("the {what} at line {}, column {}", origin.line, origin.column),
-        false => format!("a large {what}"),
-    }
+/// An expression of a plan in the user's words, or else in the plan's, on one short line.
+fn shown(rex: &Rex, plan: &Rel) -> String {
+    let text = match Source::of(plan).and_then(|source| source.0.words(rex)) {
+        Some(words) => Vec::from_iter(words.split_whitespace()).join(" "),
+        None if !rex.has_subquery() && rex.preorder().nth(LONGEST_NAME).is_none() => {
+            rex.to_string()
+        }
+        None => {
+            let (what, at) =
+                (if rex.has_subquery() { "a subquery" } else { "an expression" }, rex.origin());
+            if at.is_known() {
+                format!("{what} at line {}, column {}", at.line, at.column)
+            } else {
+                what.into()
+            }
+        }
+    };
+    text.char_indices()
+        .nth(LONGEST_NAME)
+        .map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
 }
 
 /// A proof, or the reason why there is none.

@@ -285,7 +285,7 @@ fn a_proof_names_what_may_fail_on_one_side_alone() {
         (
             "SELECT id FROM t",
             "SELECT id FROM (SELECT id, (SELECT x FROM u) FROM t) s",
-            "the subquery at line 1, column 29",
+            "a subquery at line 1, column 29",
         ),
     ] {
         let Verdict::Equivalent(proof) = compare(left, right, &proof_only()) else {
@@ -307,7 +307,7 @@ fn fingerprints_are_pinned() {
         "SELECT a FROM t FULL JOIN v ON p = a WHERE b IN (SELECT x FROM u) EXCEPT ALL VALUES (1), (2)",
         "WITH RECURSIVE r (n) AS (SELECT 1 UNION SELECT n FROM r) SELECT n FROM r",
     ].map(|sql| fingerprint(&bind(sql, &schema(), Dialect::Generic).unwrap(), &search).unwrap().to_string());
-    insta::assert_snapshot!(prints.join("\n"), @"");
+    insta::assert_snapshot!(prints.join("\n"));
 }
 
 #[test]

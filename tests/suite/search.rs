@@ -172,11 +172,12 @@ fn one_budget_ends_what_neither_iterations_nor_nodes_do() {
     let (left, right) = ("SELECT x FROM t UNION ALL SELECT abs(y) FROM t", "SELECT x FROM t");
     for rule in [
         "(rule wider (union ?n ?b) ~> (union ?n (list ?b ?b)))",
-        "(rule slower (select ?c ?r) (if (f 0)) ~> (select ?c ?r)) (define (f ?n) (either (f ?n) (f ?n)))",
+        "(rule slower (select ?c ?r) (if (f 0)) ~> (select ?c ?r)) 
+         (define (f ?n) (if (certain (< ?n 40))) (either (f (+ ?n 1)) (f (+ ?n 1))))",
     ] {
         let mut search = Search::default();
         search.rules.add_text("test.rules", &format!("(format 1) {rule}")).unwrap();
-        search.budget.work = 5_000;
+        search.budget.work = 8_000;
         assert!(reason(left, right, &search).starts_with("the budget of work"), "{rule}");
     }
     let search = searching(|it| it.timeout = Some(Duration::ZERO));

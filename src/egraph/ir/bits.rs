@@ -23,39 +23,37 @@ macro_rules! bits {
 }
 
 bits! {
-    /// Something that can raise an error. A proof takes arithmetic for unbounded.
-    FALLIBLE 0
+/// Something that can raise an error. A proof takes arithmetic for unbounded.
+FALLIBLE 0
 
-    /// A constant that no SQL text would keep: a NULL whose type no cast can name, or a date outside
-    /// the years that all engines read.
-    UNWRITABLE 1
-    /// A limit or window that may pick among tied rows.
-    TIES 2
-    SUBQUERY 3
-    AGGREGATE_CALL 4
-    PARAM 5
-    /// A column, flag or parameter.
-    VARIABLE 6
-    WITHIN 7
-    VALUES 8
-    SELECT 9
-    LIMIT 10
-    WINDOW 11
-    KEYED 12
-    SCALAR 13
-    GROUPING_SETS 14
-    FULL_JOIN 15
-    UNION 16
-    INTERSECT 17
-    EXCEPT 18
-    LEFT 19
-    MARK 20
-    SORT 21
-    SCAN 22
-    /// A node without the operands that its kind needs. Only a faulty rule builds one.
-    MALFORMED 23
-    /// A value of unknown type.
-    UNTYPED 24
+/// A constant that no SQL text would keep: a NULL whose type no cast can name, or a date outside
+/// the years that all engines read.
+UNWRITABLE 1
+/// A limit or window that may pick among tied rows.
+TIES 2
+SUBQUERY 3
+AGGREGATE_CALL 4
+PARAM 5
+/// A column, flag or parameter.
+VARIABLE 6
+WITHIN 7
+VALUES 8
+SELECT 9
+LIMIT 10
+WINDOW 11
+KEYED 12
+SCALAR 13
+GROUPING_SETS 14
+FULL_JOIN 15
+UNION 16
+INTERSECT 17
+EXCEPT 18
+LEFT 19
+MARK 20
+SORT 21
+SCAN 22
+/// A node without the operands that its kind needs. Only a faulty rule builds one.
+MALFORMED 23
 }
 
 impl Bits {
@@ -70,7 +68,7 @@ impl Bits {
     }
 
     pub fn of_kind(kind: Kind) -> Self {
-        let shared = |hash: u64| Self(1 << (25 + (hash >> 8) % 39));
+        let shared = |hash: u64| Self(1 << (24 + (hash >> 8) % 40));
         match kind {
             Kind::Column(..) | Kind::Flag(_) => Self::VARIABLE,
             Kind::Param(_) => Self::VARIABLE | Self::PARAM,
@@ -88,7 +86,6 @@ impl Bits {
             (Self::FALLIBLE, can_fail(terms, kind, ty, args)),
             (Self::MALFORMED, !terms.has_form(kind, args)),
             (Self::UNWRITABLE, terms.is_unwritable(kind, ty)),
-            (Self::UNTYPED, ty == DataType::Unknown),
         ];
         tests
             .into_iter()

@@ -127,7 +127,8 @@ impl Input {
 
     /// The same class and arguments, as a factor of a product.
     pub fn as_inner(&self) -> Self {
-        Self { role: Role::Inner, on: Vec::new(), ..self.clone() }
+        let (args, source) = (self.args.clone(), self.source.clone());
+        Self { role: Role::Inner, on: Vec::new(), args, source, ..*self }
     }
 }
 

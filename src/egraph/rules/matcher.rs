@@ -122,14 +122,14 @@ impl<'a, 'g> Firing<'a, 'g> {
             Expr::Form(Form::Scalar(kind), args) => {
                 value.term().is_some_and(|term| self.term(*kind, args, term, next))
             }
-            Expr::Form(Form::Relational(_), _) => value
-                .view()
-                .is_some_and(|view| view.names.is_empty() && self.body(pattern, &view.body, next)),
-            Expr::Form(form @ (Form::Scan | Form::Inputs), args) => {
-                value.view().filter(|view| view.names.is_empty()).is_some_and(|view| match form {
-                    Form::Scan => self.scan(args, &view.body, next),
-                    _ => self.inputs(args, &view.body, next),
-                })
+            Expr::Form(Form::Relational(_), _) => {
+                value.body().is_some_and(|it| self.body(pattern, it, next))
+            }
+            Expr::Form(Form::Scan, args) => {
+                value.body().is_some_and(|it| self.scan(args, it, next))
+            }
+            Expr::Form(Form::Inputs, args) => {
+                value.body().is_some_and(|it| self.inputs(args, it, next))
             }
             Expr::Form(..) => false,
         }

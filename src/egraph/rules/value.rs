@@ -63,6 +63,11 @@ impl Val {
         }
     }
 
+    /// The body of a relation that has no names but its inputs' own, as those that a pattern binds.
+    pub fn body(&self) -> Option<&Body> {
+        self.view().filter(|view| view.names.is_empty()).map(|view| &view.body)
+    }
+
     pub fn operator(&self) -> Option<&Operator> {
         match self {
             Self::Operator(operator) => Some(operator),

@@ -56,8 +56,12 @@ fn stored_rules_load_and_their_report_keeps_its_form() {
 #[test]
 fn released_rules_that_hand_over_a_whole_operator_still_fire() {
     let mut lab = Lab::default();
-    (lab.plans, lab.search.rules) = (1, isoplan::egraph::Rules::empty());
-    lab.search.rules.add_text("whole.rules", include_str!("whole-rules-v1.rules")).unwrap();
+    lab.plans = 1;
+    let text = include_str!("whole-rules-v1.rules");
+    for name in text.lines().filter_map(|line| line.strip_prefix("(rule ")) {
+        lab.search.rules.disable(name).unwrap();
+    }
+    lab.search.rules.add_text("whole.rules", &text.replace("(rule ", "(rule released-")).unwrap();
     let (worst, report) = lab.check(&["whole".into()]).unwrap();
     assert_eq!(worst, Soundness::Passed, "{report}");
 }

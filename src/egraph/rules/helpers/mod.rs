@@ -1,12 +1,12 @@
 //! The functions that rule files can call, written in Rust.
 
-mod alternatives;
 mod branches;
 mod joins;
-mod offers;
 mod ordered;
+mod parts;
 mod relational;
 mod scalar;
+mod whole;
 
 use super::ast::{Helper, Run, Sort};
 
@@ -30,9 +30,10 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         scalar::HELPERS,
         relational::HELPERS,
         ordered::HELPERS,
-        joins::HELPERS,
+        parts::HELPERS,
         branches::HELPERS,
-        offers::HELPERS,
+        joins::HELPERS,
+        whole::HELPERS,
     ]
     .into_iter()
     .flatten()

@@ -1,4 +1,4 @@
-//! Helpers that compare joins, or take one apart.
+//! Helpers that compare two joins, or split one by what its keys determine.
 
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Body, Head, Input, Label, Operator, Term, Terms};
@@ -13,26 +13,10 @@ super::helpers! {
         OnGraph(|canon, args| determined_part(canon, args));
     "independent-parts" (List List Relation) -> List grows: "A join in pieces: the inputs and conditions that the keys determine, then each part that nothing else connects with another. A key or call reads one part at most, unless the keys determine all that the key reads."
         OnGraph(|canon, args| independent_parts(canon, args));
-
-    "with-merged-marks" (Relation) -> Relation grows: "The block with one mark for two on the same relation, of which it only asks whether either has a match."
-        AsRule("merge-marks");
-    "with-shared-aggregates" (Relation) -> Unknown grows: "The block with two aggregates of the same rows and keys read from one, for each such pair."
-        AsRule("share-aggregates");
-    "ungrouped" (Relation) -> Relation grows: "An aggregate with one aggregate among its inputs replaced by that one's rows."
-        AsRule("merge-aggregates");
-    "ungrouped-branches" (Relation) -> Relation grows: "An aggregate of a union with the aggregates in its branches replaced by their rows."
-        AsRule("merge-aggregates-through-union");
-    "factored" (Relation) -> Relation grows: "A keyed aggregate as a join of the aggregates of parts that only its keys connect."
-        AsRule("factor-aggregate");
 }
 
 fn first_label(terms: &Terms, columns: &Val) -> Option<Label> {
     terms.label(columns.items().first()?.named()?.0)
-}
-
-/// A relation that offers only its inputs' own columns, as those that a pattern binds do.
-fn body_of(relation: &Val) -> Option<&Body> {
-    relation.view().filter(|view| view.names.is_empty()).map(|view| &view.body)
 }
 
 fn labels_in(terms: &Terms, body: &Body, list: impl IntoIterator<Item = Term>) -> Vec<Label> {
@@ -41,11 +25,11 @@ fn labels_in(terms: &Terms, body: &Body, list: impl IntoIterator<Item = Term>) -
 
 /// The inputs that an input's ON and arguments read.
 fn needed_by(terms: &Terms, body: &Body, input: &Input) -> Vec<Label> {
-    labels_in(terms, body, input.on.iter().chain(&input.args).copied())
+    labels_in(terms, body, input.terms())
 }
 
 fn carried_over(graph: &Graph, args: &[Val]) -> Option<Val> {
-    let (from, to) = (body_of(&args[1])?, body_of(&args[2])?);
+    let (from, to) = (args[1].body()?, args[2].body()?);
     let outline = |it: &Input| (graph.find(it.class), it.role, it.on.len(), it.args.len());
     from.inputs.iter().map(outline).eq(to.inputs.iter().map(outline)).then_some(())?;
     let mut copy = Operator::new(Head::Select, from.clone(), args[0].terms()?);
@@ -58,7 +42,7 @@ fn carried_over(graph: &Graph, args: &[Val]) -> Option<Val> {
 }
 
 fn determined_part(graph: &Graph, args: &[Val]) -> Option<Val> {
-    let body = body_of(&args[1]).filter(|body| body.inputs.len() > 1)?;
+    let body = args[1].body().filter(|body| body.inputs.len() > 1)?;
     let rows = graph.agreement(body, &args[0].terms()?).rows;
     let (mut fixed, mut others): (Vec<Input>, Vec<Input>) =
         body.inputs.iter().cloned().partition(|input| rows.contains(&input.label));
@@ -75,7 +59,7 @@ fn determined_part(graph: &Graph, args: &[Val]) -> Option<Val> {
 
 fn independent_parts(graph: &Graph, args: &[Val]) -> Option<Val> {
     let (terms, keys, calls) = (&graph.terms, args[0].terms()?, args[1].terms()?);
-    let body = body_of(&args[2]).filter(|body| body.inputs.len() > 1)?;
+    let body = args[2].body().filter(|body| body.inputs.len() > 1)?;
     let agreement = graph.agreement(body, &keys);
     let is_fixed = |term: Term| terms.all_variables(term, |it| agreement.covers_exactly(it));
     // Each tie lists inputs that must be in one part. One that the keys determine may be in none.

@@ -17,8 +17,6 @@ super::helpers! {
         OnTerms(|_, args| Some(args[0].items().iter().filter(|item| !args[1].items().iter().any(|other| other.is_same(item))).cloned().collect()));
     "zip" (List List) -> List: "The pairs of items at the same position."
         OnTerms(|_, args| Some(args[0].items().iter().zip(args[1].items()).map(|(a, b)| [a.clone(), b.clone()].into_iter().collect::<Val>()).collect()));
-    "spliced" (List) -> List: "The items of a list of lists, one list after another."
-        OnTerms(|_, args| Some(args[0].items().iter().flat_map(Val::items).cloned().collect()));
     "in-pairs" (List) -> List: "The items two by two. An odd one out is a list of one."
         OnTerms(|_, args| Some(args[0].items().chunks(2).map(|pair| Val::List(pair.into())).collect()));
     "names" (List) -> List: "The names of columns."

@@ -137,9 +137,12 @@ fn encodings_and_line_endings_change_no_rule() {
 
 #[test]
 fn every_rule_with_a_condition_has_a_query_that_it_stops() {
-    use crate::egraph::rules::ast::{Expr, Premise};
-    // A `let` that only names a value tests nothing.
-    let is_condition = |premise: &Premise| !matches!(premise, Premise::Let(Expr::Bind(_), _));
+    use crate::egraph::rules::ast::{Expr, Form, Premise};
+    // A `let` that only makes up a name tests nothing.
+    let is_condition = |premise: &Premise| match premise {
+        Premise::Let(_, Expr::Form(Form::Helper(helper), _)) => helper.name != "fresh",
+        _ => true,
+    };
     let rules = Rules::builtin();
     let lacking = rules
         .rules()
