@@ -34,6 +34,5 @@ pub(crate) fn grow<R>(f: impl FnOnce() -> R) -> R {
 
 /// A quick hash that is the same on every run.
 pub(crate) fn hash_of(value: &impl Hash) -> u64 {
-    // Without the last byte, a zero or an enum's first variant would hash to 0 and vanish from a sum.
-    FxBuildHasher.hash_one((value, 1u8))
+    FxBuildHasher.hash_one(value)
 }

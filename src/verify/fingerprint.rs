@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::failures::Failures;
 use super::survey::Survey;
 use super::tables::scans;
 use crate::egraph::Search;
@@ -95,7 +94,7 @@ pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
     let hash = hash.ok_or_else(|| {
         Error::Limit("the query has no normal form within the budget".into(), rel.origin())
     })?;
-    let failures = Failures::of(rel);
+    let failures = survey.failures(rel);
     let sites: Vec<u64> =
         failures.sites(graph.job.ledger.has(Entry::OneRow)).map(|site| site.0).collect();
     Ok(Fingerprint {

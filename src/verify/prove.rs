@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::failures::Failures;
 use super::survey::Survey;
 use super::{Assumption, Proof, ProofStep, SameOptions};
 use crate::Result;
@@ -70,7 +69,8 @@ impl Attempt {
 
     /// What can fail in one plan and not alike in the other, and what rules took for granted of failures.
     pub fn unequal_failures(&self, left: &Rel, right: &Rel, rules: &Rules) -> Vec<String> {
-        let (ledger, [a, b]) = (&self.graph.job.ledger, [left, right].map(Failures::of));
+        let (ledger, [a, b]) =
+            (&self.graph.job.ledger, [0, 1].map(|at| self.surveys[at].failures([left, right][at])));
         let many_rows = ledger.has(Entry::OneRow);
         let sides = [(&a, &b, left), (&b, &a, right)].into_iter();
         let unmatched = sides.flat_map(|(own, other, plan)| {

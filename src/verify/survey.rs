@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::failures::Failures;
 use crate::egraph::ir::held_scale;
 use crate::plan::{
-    AggFunc, DataType, Func, Op, Rel, RelKind, Rex, RexKind, UserFunction, Volatility, WindowFunc,
+    AggFunc, DataType, Func, Op, Rel, RelKind, Rex, RexKind, SubqueryKind, UserFunction,
+    Volatility, WindowFunc,
 };
 use crate::tree::{TreeNode, grow};
 
@@ -15,6 +17,8 @@ pub(crate) struct Survey {
     pub undeclared: BTreeSet<&'static str>,
     /// Whether something can tell equal numbers of different types apart.
     pub sees_types: bool,
+    /// False if nothing in it can fail, whatever the ranges of its values.
+    may_fail: bool,
     /// Whether something can see the scale of a NUMERIC, and whether a decimal, a constant or a
     /// quotient may give it one.
     sees_scale: bool,
@@ -28,6 +32,11 @@ impl Survey {
         let mut survey = Self::default();
         survey.plan(rel);
         survey
+    }
+
+    /// Where the plan that it is a survey of can fail.
+    pub fn failures(&self, plan: &Rel) -> Failures {
+        if self.may_fail { Failures::of(plan) } else { Failures::default() }
     }
 
     /// Why nothing can be proved of the plan, if that is so.
@@ -72,11 +81,13 @@ impl Survey {
         match rel.kind() {
             RelKind::Aggregate(it) => {
                 for call in &it.calls {
+                    self.may_fail |= call.value.effects(call.attribute.ty).can_fail();
                     self.aggregate(call.value.func, &call.value.args, call.attribute.ty);
                 }
             }
             RelKind::Window(window) => {
                 for (call, ty) in window.calls.iter().map(|it| (&it.value, it.attribute.ty)) {
+                    self.may_fail |= call.effects(ty).can_fail();
                     // LAG and LEAD convert their default.
                     self.sees_types |= ty.is_opaque() && call.args.len() > 2;
                     if let WindowFunc::Aggregate(func) = call.func {
@@ -98,16 +109,21 @@ impl Survey {
         grow(|| rex.operands().iter().for_each(|operand| self.expression(operand)));
         let (op, args) = match rex.kind() {
             RexKind::Call(op, args) => (*op, args),
-            RexKind::Subquery(_, _, plan) => return self.plan(plan),
+            RexKind::Subquery(kind, _, plan) => {
+                self.may_fail |= *kind == SubqueryKind::Scalar;
+                return self.plan(plan);
+            }
             RexKind::Literal(_) => {
                 return self.makes_scale |= rex.ty().finite() == DataType::Numeric;
             }
             _ => return,
         };
+        let effects = rex.effects();
+        self.may_fail |= effects.can_fail();
         self.makes_scale |= op == Op::Divide;
         match op {
             Op::User(function) => self.function(function),
-            _ if rex.effects().volatile => self.volatile = Some(op.name()),
+            _ if effects.volatile => self.volatile = Some(op.name()),
             _ => {}
         }
         if sees_type(op, args, rex.ty()) {

@@ -1,6 +1,6 @@
 //! The e-nodes that stand for operators and terms in egg.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
 use egg::{Id, Language};
@@ -33,11 +33,20 @@ pub(crate) struct Shape {
 }
 
 /// An e-node: one language for relations and row expressions, so that congruence spans both.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Node {
     /// A row expression. A subquery's class is its last child, and is blanked in its kind.
     Row(Kind, DataType, SmallVec<[Id; 2]>),
     Rel(Rc<Shape>, Box<[Id]>),
+}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Row(kind, _, children) => (kind.quick_hash(), children).hash(state),
+            Self::Rel(shape, children) => (shape, children).hash(state),
+        }
+    }
 }
 
 impl Language for Node {

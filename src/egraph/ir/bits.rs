@@ -74,7 +74,7 @@ impl Bits {
             Kind::Param(_) => Self::VARIABLE | Self::PARAM,
             Kind::Within => Self::WITHIN,
             Kind::Subquery(..) => Self::SUBQUERY,
-            Kind::Call(op) => shared(hash_of(&op)),
+            Kind::Call(_) => shared(kind.quick_hash()),
             Kind::Aggregate(..) => Self::AGGREGATE_CALL | shared(hash_of(&kind)),
             _ => Self::NONE,
         }
@@ -82,6 +82,9 @@ impl Bits {
 
     /// The bits of a term's own node.
     pub fn of_term(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> Self {
+        if matches!(kind, Kind::Column(..)) && args.is_empty() {
+            return Self::VARIABLE;
+        }
         let tests = [
             (Self::FALLIBLE, can_fail(terms, kind, ty, args)),
             (Self::MALFORMED, !terms.has_form(kind, args)),

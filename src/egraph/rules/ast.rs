@@ -7,7 +7,7 @@ use egg::Symbol;
 use super::library::TableFact;
 use super::value::Val;
 use crate::egraph::canon::Canon;
-use crate::egraph::ir::{Bits, Kind, Semantics, Terms};
+use crate::egraph::ir::{Bits, Kind, Role, Semantics, Terms};
 use crate::egraph::job::Goal;
 use crate::egraph::solver::Solver;
 use crate::plan::Value;
@@ -160,6 +160,15 @@ impl Shape {
             Self::Intersect | Self::IntersectAll => Bits::INTERSECT,
             Self::Except | Self::ExceptAll => Bits::EXCEPT,
             Self::Full => Bits::FULL_JOIN,
+        }
+    }
+
+    /// Whether it is a join that matches an input in this role.
+    pub fn joins(self, role: Role) -> bool {
+        match role {
+            Role::Inner => matches!(self, Self::Join | Self::AnyJoin),
+            Role::Left => matches!(self, Self::Left | Self::AnyJoin),
+            Role::Mark => self == Self::Mark,
         }
     }
 

@@ -201,12 +201,9 @@ impl<'a, 'g> Firing<'a, 'g> {
             rest.inputs.remove(index);
             rest
         };
-        let mut candidates = body.inputs.iter().enumerate().filter(|(_, input)| match input.role {
-            Role::Inner => matches!(shape, Shape::Join | Shape::AnyJoin),
-            Role::Left => matches!(shape, Shape::Left | Shape::AnyJoin),
-            Role::Mark => *shape == Shape::Mark,
-        });
+        let mut candidates = body.inputs.iter().enumerate().filter(|(_, it)| shape.joins(it.role));
         match shape {
+            Shape::Filter if !self.has_inputs(&args[1], body) => false,
             Shape::Filter => {
                 let rest = Body { inputs: body.inputs.clone(), filter: Vec::new() };
                 self.value(&args[0], &body.filter.iter().copied().collect(), &mut |this| {
@@ -218,6 +215,7 @@ impl<'a, 'g> Firing<'a, 'g> {
             }),
             Shape::Left | Shape::Mark | Shape::AnyJoin => candidates.any(|(index, input)| {
                 self.fits(&args[1], input)
+                    && self.has_inputs(&args[0], body)
                     && self.body(&args[0], &without(index), &mut |this| {
                         let flag = match input.role {
                             Role::Inner => Term::TRUE,
@@ -235,6 +233,22 @@ impl<'a, 'g> Firing<'a, 'g> {
         }
     }
 
+    /// A quick test of whether a body has the inputs that a pattern asks for, before any is opened.
+    pub fn has_inputs(&self, pattern: &Expr, body: &Body) -> bool {
+        let (shape, args) = match pattern {
+            Expr::Form(Form::Both, args) => return args.iter().all(|it| self.has_inputs(it, body)),
+            Expr::Form(Form::Relational(shape), args) if shape.is_body() => (*shape, args),
+            _ => return true,
+        };
+        let (input, rest) = match shape {
+            Shape::Filter => return self.has_inputs(&args[1], body),
+            Shape::Join => (&args[0], &args[1]),
+            _ => (&args[1], &args[0]),
+        };
+        body.inputs.iter().any(|it| shape.joins(it.role) && self.fits(input, it))
+            && self.has_inputs(rest, body)
+    }
+
     /// A quick test of whether an input can match.
     pub fn fits(&self, pattern: &Expr, input: &Input) -> bool {
         match pattern {
@@ -242,6 +256,7 @@ impl<'a, 'g> Firing<'a, 'g> {
                 .graph()
                 .live(input.class)
                 .any(|id| has_shape(&self.graph().member(id).operator.head, *shape)),
+            Expr::Form(Form::Both, args) => self.fits(&args[1], input),
             _ => true,
         }
     }
@@ -285,6 +300,9 @@ impl<'a, 'g> Firing<'a, 'g> {
         let named = |range: std::ops::Range<usize>| {
             range.map(|index| Val::Named(names[index], operator.outputs[index])).collect::<Val>()
         };
+        if operator.is_block() && !self.has_inputs(&args[args.len() - 1], &operator.body) {
+            return false;
+        }
         let (width, terms) = (names.len(), self.terms);
         let side = |index: usize| Val::from(Body::of(operator.body.inputs[index].clone()));
         let parts: Vec<Val> = match &operator.head {

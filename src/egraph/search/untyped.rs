@@ -95,7 +95,7 @@ pub(crate) fn lost_type(graph: &Graph) -> Option<String> {
     };
     let is_lossy =
         |term| matches!(terms.kind(term), Kind::Call(Op::User(_))) && loses(term).is_some();
-    let members = graph.members.iter();
+    let members = terms.has_user_calls().then(|| graph.members.iter())?;
     (members
         .map(|member| &member.operator)
         .any(|operator| terms.occurs(operator.terms(), is_lossy)))

@@ -47,11 +47,12 @@ fn summary(plan: &Rel) -> (Vec<u64>, u64) {
 
 /// The sum of the hashes of an expression's parts, and whether it is constant.
 fn calls(rex: &Rex, with_constants: bool) -> (u64, bool) {
-    let (own, is_constant) = match rex.kind() {
-        RexKind::Literal(value) => (hash_of(&value), true),
+    // A zero or an enum's first variant hashes to 0, which would vanish from the sum.
+let (own, is_constant) = match rex.kind() {
+        RexKind::Literal(value) => (!hash_of(&value), true),
         RexKind::Call(Op::And | Op::Or | Op::Cast | Op::Func(Func::EngineOrder), _) => (0, true),
-        RexKind::Call(op, _) => (hash_of(&super::spelling::unmirrored(*op)), true),
-        RexKind::Subquery(kind, ..) => (hash_of(&kind), false),
+        RexKind::Call(op, _) => (!hash_of(&super::spelling::unmirrored(*op)), true),
+        RexKind::Subquery(kind, ..) => (!hash_of(&kind), false),
         _ => (0, false),
     };
     let (sum, is_constant) =

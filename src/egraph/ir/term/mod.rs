@@ -10,6 +10,7 @@ mod walk;
 
 use std::cell::{Cell, RefCell};
 use std::hash::Hash;
+use std::mem::discriminant;
 use std::ops::Bound;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use super::block::{Class, Label};
 use super::budget::Meter;
 use super::semantics::Semantics;
 use super::value_set::ValueSet;
+use crate::Result;
 use crate::plan::{AggFunc, DataType, Frame, Op, SubqueryKind, Value, WindowFunc};
 use crate::tree::{Origin, hash_of};
 
@@ -76,6 +78,20 @@ pub(crate) enum Kind {
     Subquery(SubqueryKind, Class, u32),
 }
 
+impl Kind {
+    /// A hash that tells most kinds of one arena apart. The derived one takes much longer.
+    pub fn quick_hash(self) -> u64 {
+        match self {
+            Self::Column(label, index) => u64::from(label.0) << 32 | u64::from(index),
+            Self::Literal(index) => !u64::from(index),
+            Self::Call(op) if !matches!(op, Op::Func(_) | Op::User(_)) => {
+                hash_of(&discriminant(&op))
+            }
+            _ => hash_of(&self),
+        }
+    }
+}
+
 /// All of a window call but its operands.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct WindowSpec {
@@ -105,6 +121,8 @@ struct Entry {
     labels: u64,
     size: u32,
     note: Cell<u32>,
+    /// An earlier term with the same entry in the index.
+    next: Option<Term>,
 }
 
 /// Values that are stored once each, and known by their numbers.
@@ -127,7 +145,8 @@ pub(crate) struct Terms {
     /// The kinds of call that cannot fail in this plan, though they could in another.
     pub harmless: RefCell<FxHashSet<Signature>>,
     entries: FrozenVec<Box<Entry>>,
-    index: RefCell<FxHashMap<(Kind, DataType, Args), Term>>,
+    /// The latest term for each quick hash.
+    index: RefCell<FxHashMap<u64, Term>>,
     values: Pool<Value>,
     sets: Pool<Rc<ValueSet>>,
     windows: Pool<WindowSpec>,
@@ -305,37 +324,39 @@ impl Terms {
         }
     }
 
+    /// The term, if it has been made; if not, where the index would have it.
+    fn find(&self, kind: Kind, ty: DataType, args: &[Term]) -> Result<Term, u64> {
+        let quick = hash_of(&(kind.quick_hash(), discriminant(&ty), args));
+        let latest = self.index.borrow().get(&quick).copied();
+        let is_it = |&term: &Term| {
+            let entry = self.entry(term);
+            entry.kind == kind && entry.ty == ty && *entry.args == *args
+        };
+        std::iter::successors(latest, |&term| self.entry(term).next).find(is_it).ok_or(quick)
+    }
+
     fn intern(&self, kind: Kind, ty: DataType, args: Args) -> Term {
         self.meter.charge(2 + args.len());
-        let key = (kind, ty, args);
-        if let Some(&term) = self.index.borrow().get(&key) {
-            return term;
-        }
+        let quick = match self.find(kind, ty, &args) {
+            Ok(term) => return term,
+            Err(quick) => quick,
+        };
         let (mut hash, mut bits) =
-            (mix(self.kind_hash(kind), hash_of(&ty)), Bits::of_term(self, kind, ty, &key.2));
+            (mix(self.kind_hash(kind), hash_of(&ty)), Bits::of_term(self, kind, ty, &args));
         let (mut labels, mut size) = (0, 1u32);
         match kind {
             Kind::Column(label, _) | Kind::Flag(label) => labels = label.bit(),
             Kind::Subquery(kind, class, _) => bits |= self.subqueries.borrow()[&(kind, class)].1,
             _ => {}
         }
-        for below in key.2.iter().map(|&arg| self.entry(arg)) {
+        for below in args.iter().map(|&arg| self.entry(arg)) {
             (hash, bits) = (mix(hash, below.hash), bits | below.bits);
             (labels, size) = (labels | below.labels, size.saturating_add(below.size));
         }
-        self.meter.charge(8 + key.2.len());
-        let (term, args) = (Term(self.entries.len() as u32), key.2.clone());
-        self.entries.push(Box::new(Entry {
-            kind,
-            ty,
-            args,
-            hash,
-            bits,
-            labels,
-            size,
-            note: 0.into(),
-        }));
-        self.index.borrow_mut().insert(key, term);
+        self.meter.charge(8 + args.len());
+        let term = Term(self.entries.len() as u32);
+        let (note, next) = (0.into(), self.index.borrow_mut().insert(quick, term));
+        self.entries.push(Box::new(Entry { kind, ty, args, hash, bits, labels, size, note, next }));
         term
     }
 
@@ -352,6 +373,10 @@ impl Terms {
                 }
                 _ => false,
             }
+    }
+
+    pub fn has_user_calls(&self) -> bool {
+        self.entries.iter().any(|it| matches!(it.kind, Kind::Call(Op::User(_))))
     }
 
     pub fn fresh_label(&self) -> Label {
@@ -410,7 +435,7 @@ impl Terms {
 
     /// An input's flag, if any term has read it.
     pub fn existing_flag(&self, label: Label) -> Option<Term> {
-        self.index.borrow().get(&(Kind::Flag(label), DataType::Boolean, Args::new())).copied()
+        self.find(Kind::Flag(label), DataType::Boolean, &[]).ok()
     }
 
     pub fn placeholder(&self, name: &Arc<str>, ty: DataType) -> Term {
