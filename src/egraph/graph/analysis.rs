@@ -2,6 +2,7 @@
 //!
 //! Every union is an equality that holds for all databases and all values of the parameters.
 
+use std::cell::RefCell;
 use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::Graph;
 use super::facts::{derive, hazards};
 use super::language::Node;
 use super::trace::Trace;
-use crate::egraph::ir::{Bits, Class, Facts, Kind, Operator, Term, Terms};
+use crate::egraph::ir::{Bits, Class, Facts, Kind, Label, Operator, Term, Terms};
 use crate::egraph::job::{Entry, Job, RuleId};
 use crate::egraph::solver::ScalarRules;
 use crate::plan::{Attribute, DataType, Rel, Table};
@@ -145,6 +146,8 @@ pub(crate) struct Layer {
     pub clock: u32,
     /// Whether a [batch](Graph::batch) is under way.
     pub(super) is_open: bool,
+    /// See [`Graph::open_at`].
+    pub(super) opened: RefCell<FxHashMap<(MemberId, Label), Rc<Operator>>>,
     pub(super) rows: FxHashMap<Term, Id>,
     pub(super) member_of: FxHashMap<Class, MemberId>,
 }
@@ -156,7 +159,7 @@ impl Layer {
         rules: Rc<dyn ScalarRules>,
         canonicalize: fn(&mut Graph),
     ) -> Self {
-        let (tables, opaques, members, frontier, shared, equal_rows, rows, member_of) =
+        let (tables, opaques, members, frontier, shared, equal_rows, opened, rows, member_of) =
             Default::default();
         Self {
             terms,
@@ -172,6 +175,7 @@ impl Layer {
             trace: None,
             clock: 0,
             is_open: false,
+            opened,
             rows,
             member_of,
         }

@@ -1,10 +1,15 @@
 //! Looking into the selects that inputs read, and keeping a draft's references up to date.
 
+use std::rc::Rc;
+
 use super::Graph;
 use super::analysis::MemberId;
 use crate::egraph::ir::{
     Args, Bits, Body, Class, Head, Input, Kind, Label, Operator, Relation, Term,
 };
+
+/// All of these lie below the fresh labels. It is odd so that the inputs' label bits differ.
+const LABELS_PER_INPUT: u32 = 4099;
 
 impl Graph {
     /// Brings classes, and the types of their columns, up to date.
@@ -78,6 +83,22 @@ impl Graph {
             only.source = input.source.clone().or(only.source.take());
         }
         Relation { body: opened.body, columns: opened.outputs }
+    }
+
+    /// A member as an input of a finished operator reads it. Every rule asks for this, so it is kept,
+    /// and its labels follow from the input's position. One match may therefore ask only once.
+    pub fn open_at(&self, input: &Input, member: MemberId) -> Option<Rc<Operator>> {
+        let (operator, first) = (
+            &self.member(member).operator,
+            input.label.0.checked_add(1)?.checked_mul(LABELS_PER_INPUT)?,
+        );
+        (input.args.is_empty()
+            && input.label.0 < u64::BITS
+            && operator.body.inputs.len() < LABELS_PER_INPUT as usize)
+            .then_some(())?;
+        let labels = || Vec::from_iter((first..).map(Label).take(operator.body.inputs.len()));
+        let copy = || operator.with_labels(&self.terms, &labels(), &[]).into();
+        Some(self.opened.borrow_mut().entry((member, input.label)).or_insert_with(copy).clone())
     }
 
     /// The rows that match a mark, if it reads a select: that one's body under the mark's ON.

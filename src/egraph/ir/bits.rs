@@ -54,6 +54,7 @@ SORT 21
 SCAN 22
 /// A node without the operands that its kind needs. Only a faulty rule builds one.
 MALFORMED 23
+    FLAG 24
 }
 
 impl Bits {
@@ -68,9 +69,11 @@ impl Bits {
     }
 
     pub fn of_kind(kind: Kind) -> Self {
-        let shared = |hash: u64| Self(1 << (24 + (hash >> 8) % 40));
+        let shared = |hash: u64| Self(1 << (25 + (hash >> 8) % 39));
         match kind {
-            Kind::Column(..) | Kind::Flag(_) => Self::VARIABLE,
+            Kind::Column(..) => Self::VARIABLE,
+            Kind::Flag(_) => Self::VARIABLE | Self::FLAG,
+            Kind::Window(_) => Self::WINDOW,
             Kind::Param(_) => Self::VARIABLE | Self::PARAM,
             Kind::Within => Self::WITHIN,
             Kind::Subquery(..) => Self::SUBQUERY,

@@ -10,9 +10,18 @@ use super::term::{Kind, Term, Terms};
 impl Operator {
     /// A copy of an operator with fresh labels, and `args` in place of its parameters.
     pub fn instantiate(&self, terms: &Terms, args: &[Term]) -> Operator {
+        self.with_labels(
+            terms,
+            &Vec::from_iter(self.body.inputs.iter().map(|_| terms.fresh_label())),
+            args,
+        )
+    }
+
+    /// The same with the given labels.
+    pub fn with_labels(&self, terms: &Terms, labels: &[Label], args: &[Term]) -> Operator {
         let mut copy = self.clone();
-        let labels: Vec<Label> = copy.body.inputs.iter().map(|_| terms.fresh_label()).collect();
-        copy.body.inputs.iter_mut().zip(&labels).for_each(|(input, &label)| input.label = label);
+
+        copy.body.inputs.iter_mut().zip(labels).for_each(|(input, &label)| input.label = label);
         copy.rewrite_variables(terms, |variable| {
             let ty = terms.ty(variable);
             match terms.kind(variable) {

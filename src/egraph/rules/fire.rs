@@ -130,6 +130,7 @@ pub(super) fn results(
             };
             firing.body(rule.pattern(), &top.body, &mut |this| conclude(this, &place))
         }
+        _ if !firing.has_body(args, top) => false,
         shape => {
             let names = Facts::unknown(types.to_vec()).columns(terms, terms.fresh_label());
             let place = |_: &mut Canon, view: &View| Some(relation_of(terms, view, &names).into());

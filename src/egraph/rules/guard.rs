@@ -5,7 +5,9 @@
 use super::ast::{Rule, Shape};
 use super::value::{Val, View};
 use super::views::relation_of;
-use crate::egraph::ir::{Bits, Body, Head, Kind, Label, Operator, Role, Term, Terms, is_alike};
+use crate::egraph::ir::{
+    Bits, Body, Head, Input, Kind, Label, Operator, Role, Term, Terms, is_alike,
+};
 use crate::egraph::job::RuleId;
 use crate::egraph::solver::{LONGEST_CHAIN, Solver};
 use crate::plan::{DataType, Op, Value};
@@ -21,15 +23,10 @@ const LONGEST: usize = 1 << 16;
 const LARGE: u32 = 2_000;
 
 impl Terms {
-    fn has_window(&self, term: Term) -> bool {
-        self.occurs([term], |it| self.is_window(it))
-    }
-
     /// Whether a term is computed from one row.
     fn is_rowwise(&self, term: Term) -> bool {
         self.is_value(term)
-            && !self.has(term, Bits::AGGREGATE_CALL | Bits::MALFORMED)
-            && !self.has_window(term)
+            && !self.has(term, Bits::AGGREGATE_CALL | Bits::WINDOW | Bits::MALFORMED)
     }
 }
 
@@ -107,7 +104,7 @@ pub(crate) fn suits_form(terms: &Terms, shape: Shape, args: &[Val]) -> Option<()
     let all = |index: usize, test: fn(&Terms, Term) -> bool| {
         resolved(index)?.iter().all(|&term| test(terms, term)).then_some(())
     };
-    let is_grouped = |terms: &Terms, term| terms.is_value(term) && !terms.has_window(term);
+    let is_grouped = |terms: &Terms, term| terms.is_value(term) && !terms.has(term, Bits::WINDOW);
     match shape {
         // It only names its terms, and is also how rules ask what calls would read.
         Shape::Select => all(0, Terms::is_value),
@@ -167,13 +164,15 @@ pub(crate) fn suits_names(terms: &Terms, body: &Body, columns: &[Term], names: &
 
 /// Whether a term reads of a body only what that shows to the ON of `owner`, or else to its filter.
 fn is_visible(terms: &Terms, body: &Body, term: Term, owner: Option<Label>) -> bool {
-    terms.all_variables(term, |variable| {
-        let input = terms.label(variable).and_then(|label| body.input(label));
-        input.is_none_or(|input| match terms.kind(variable) {
-            Kind::Flag(label) => input.role != Role::Inner && Some(label) != owner,
-            _ => input.role != Role::Mark || Some(input.label) == owner,
+    let may_hide = |it: &Input| it.role == Role::Mark && terms.may_mention(term, it.label);
+    !(terms.has(term, Bits::FLAG) || body.inputs.iter().any(may_hide))
+        || terms.all_variables(term, |variable| {
+            let input = terms.label(variable).and_then(|label| body.input(label));
+            input.is_none_or(|input| match terms.kind(variable) {
+                Kind::Flag(label) => input.role != Role::Inner && Some(label) != owner,
+                _ => input.role != Role::Mark || Some(input.label) == owner,
+            })
         })
-    })
 }
 
 /// Whether a body's conditions are conditions, and some order attaches all its inputs.
@@ -202,7 +201,7 @@ pub(crate) fn has_columns(terms: &Terms, operator: &Operator, types: &[DataType]
     let fits = |(&term, &ty): (&Term, &DataType)| {
         terms.is_value(term)
             && is_alike(terms.ty(term), ty)
-            && (operator.head == Head::Window || !terms.has_window(term))
+            && (operator.head == Head::Window || !terms.has(term, Bits::WINDOW))
     };
     let has = !matches!(operator.head, Head::Scan(_) | Head::Opaque(_))
         && !operator.terms().any(|term| terms.has(term, Bits::MALFORMED | Bits::UNWRITABLE))

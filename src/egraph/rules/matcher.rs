@@ -4,12 +4,14 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::ast::{Clause, Expr, Form, Premise, Shape};
 use super::datalog::Goals;
 use super::library::Library;
 use super::value::{Val, View};
 use crate::egraph::canon::Canon;
-use crate::egraph::graph::Graph;
+use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Bits, Body, Grouping, Head, Input, Kind, Operator, Role, Term, Terms};
 use crate::egraph::solver::Solver;
 use crate::plan::{DataType, Op, SetKind};
@@ -31,6 +33,8 @@ pub(super) struct Firing<'a, 'g> {
     pub top: Option<Rc<Operator>>,
     /// The goals so far, if a fact is being derived.
     pub goals: Option<Goals>,
+    /// The inputs of `top` that have been looked into, by their label bits.
+    pub opened: u64,
 }
 
 pub(super) type Next<'n, F> = &'n mut dyn FnMut(&mut F) -> bool;
@@ -48,6 +52,7 @@ impl<'a, 'g> Firing<'a, 'g> {
             depth: 0,
             top: None,
             goals: None,
+            opened: 0,
         }
     }
 
@@ -274,18 +279,32 @@ impl<'a, 'g> Firing<'a, 'g> {
             }
         };
         let class = self.graph().find(input.class);
-        let members = self.graph().live(class).map(|id| self.graph().member(id).operator.clone());
-        let is_cyclic = |operator: &Operator| {
-            operator.body.inputs.iter().any(|inner| self.graph().find(inner.class) == class)
+        let graph = self.graph();
+        let is_fit = |&id: &MemberId| {
+            let operator = &graph.member(id).operator;
+            has_shape(&operator.head, shape)
+                && operator.body.inputs.iter().all(|inner| graph.find(inner.class) != class)
         };
-        let operators: Vec<Rc<Operator>> = members
-            .filter(|operator| has_shape(&operator.head, shape) && !is_cyclic(operator))
-            .collect();
-        operators.into_iter().any(|operator| {
-            let (opened, names) =
-                (operator.instantiate(self.terms, &input.args), self.graph().columns(input));
+        let members: SmallVec<[MemberId; 4]> = graph.live(class).filter(is_fit).collect();
+        members.into_iter().any(|id| {
+            let graph = self.graph();
+            if !self.has_body(args, &graph.member(id).operator) {
+                return false;
+            }
+            let kept =
+                (self.opened & input.label.bit() == 0).then(|| graph.open_at(input, id)).flatten();
+            let opened = kept.unwrap_or_else(|| {
+                graph.member(id).operator.instantiate(self.terms, &input.args).into()
+            });
+            let names = graph.columns(input);
+            self.opened |= input.label.bit();
             self.operator(shape, args, &opened, &names, next)
         })
+    }
+
+    /// [`has_inputs`](Self::has_inputs) for a whole operator, given the operands of its pattern.
+    pub fn has_body(&self, args: &[Expr], operator: &Operator) -> bool {
+        !operator.is_block() || self.has_inputs(&args[args.len() - 1], &operator.body)
     }
 
     /// Matches an operator of the given shape, whose columns are called `names`.
@@ -300,9 +319,6 @@ impl<'a, 'g> Firing<'a, 'g> {
         let named = |range: std::ops::Range<usize>| {
             range.map(|index| Val::Named(names[index], operator.outputs[index])).collect::<Val>()
         };
-        if operator.is_block() && !self.has_inputs(&args[args.len() - 1], &operator.body) {
-            return false;
-        }
         let (width, terms) = (names.len(), self.terms);
         let side = |index: usize| Val::from(Body::of(operator.body.inputs[index].clone()));
         let parts: Vec<Val> = match &operator.head {

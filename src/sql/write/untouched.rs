@@ -48,7 +48,7 @@ fn summary(plan: &Rel) -> (Vec<u64>, u64) {
 /// The sum of the hashes of an expression's parts, and whether it is constant.
 fn calls(rex: &Rex, with_constants: bool) -> (u64, bool) {
     // A zero or an enum's first variant hashes to 0, which would vanish from the sum.
-let (own, is_constant) = match rex.kind() {
+    let (own, is_constant) = match rex.kind() {
         RexKind::Literal(value) => (!hash_of(&value), true),
         RexKind::Call(Op::And | Op::Or | Op::Cast | Op::Func(Func::EngineOrder), _) => (0, true),
         RexKind::Call(op, _) => (!hash_of(&super::spelling::unmirrored(*op)), true),

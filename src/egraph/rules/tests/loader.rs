@@ -138,11 +138,16 @@ fn encodings_and_line_endings_change_no_rule() {
 #[test]
 fn every_rule_with_a_condition_has_a_query_that_it_stops() {
     use crate::egraph::rules::ast::{Expr, Form, Premise};
-    // A `let` that only makes up a name tests nothing.
-    let is_condition = |premise: &Premise| match premise {
-        Premise::Let(_, Expr::Form(Form::Helper(helper), _)) => helper.name != "fresh",
-        _ => true,
-    };
+    // A `let` that only makes up names tests nothing.
+    fn is_name(value: &Expr) -> bool {
+        match value {
+            Expr::Form(Form::Each, args) => is_name(&args[2]),
+            Expr::Form(Form::Helper(helper), _) => helper.name == "fresh",
+            _ => false,
+        }
+    }
+    let is_condition =
+        |premise: &Premise| !matches!(premise, Premise::Let(_, value) if is_name(value));
     let rules = Rules::builtin();
     let lacking = rules
         .rules()
