@@ -34,6 +34,10 @@ impl Failures {
     pub fn of(rel: &Rel) -> Self {
         let mut walk = Walk { ranges: Ranges::within(rel), ..Walk::default() };
         walk.plan(rel);
+        // Equal results may come from different rows of a table that is read twice.
+        if walk.rereads {
+            walk.close(0, 0);
+        }
         for (call, _) in std::mem::take(&mut walk.open) {
             walk.site(call, call);
         }
@@ -93,6 +97,8 @@ struct Walk {
     names: FxHashMap<u64, Rex>,
     /// For a value that is computed from something worse than an overflow, the risk and its cause.
     risks: FxHashMap<u64, (Risk, Rex)>,
+    /// For a value that is computed from calls that can overflow, their hash and one of them.
+    overflows: FxHashMap<u64, (u64, Rex)>,
     /// The failures after which no row has been discarded yet. Those that stay open run on just
     /// the rows of the result, however these were found.
     open: Vec<Open>,
@@ -103,7 +109,12 @@ struct Walk {
     ranges: Ranges,
     /// What each column is computed from.
     sources: FxHashMap<ExprId, u64>,
-    definitions: FxHashMap<CteId, Rel>,
+    /// Each CTE's definition, and how often it has been read.
+    definitions: FxHashMap<CteId, (Rel, u64)>,
+    /// How often each table has been read.
+    scans: FxHashMap<u64, u64>,
+    /// Whether some table or CTE has been read twice.
+    rereads: bool,
     /// For each call, its hash and whether something in it can fail.
     calls: FxHashMap<usize, (Option<u64>, bool)>,
     /// For each plan, its conditions, its outline, and the failures that are open at its top.
@@ -126,10 +137,21 @@ impl Walk {
         if effects.can_fail() {
             self.failure(value, &rex());
         }
-        let own = effects.fails.then(|| (Risk::Error, self.outline.error.insert(rex()).clone()));
-        if let Some(risk) = own.or_else(|| self.risk(operands.iter().copied())) {
-            self.risks.insert(value, risk);
+        self.inherit(value, operands);
+        if effects.fails {
+            self.risks.insert(value, (Risk::Error, self.outline.error.insert(rex()).clone()));
+        } else if effects.overflows {
+            self.overflows.insert(value, (value, rex()));
         }
+    }
+
+    /// Notes that computing `value` means computing `operands`.
+    fn inherit(&mut self, value: u64, operands: &[u64]) -> u64 {
+        self.risks.extend(self.risk(operands.iter().copied()).map(|risk| (value, risk)));
+        let causes = operands.iter().filter_map(|it| self.overflows.get(it).cloned());
+        let cause = causes.reduce(|(a, rex), (b, _)| (a.wrapping_add(b), rex));
+        self.overflows.extend(cause.map(|cause| (value, cause)));
+        value
     }
 
     fn risk(&self, values: impl IntoIterator<Item = u64>) -> Option<(Risk, Rex)> {
@@ -141,9 +163,37 @@ impl Walk {
     }
 
     /// Notes something that decides whether these values are computed at all.
-    fn guard(&mut self, hash: u64, values: impl IntoIterator<Item = u64>) {
+    fn guard(&mut self, hash: u64, values: impl IntoIterator<Item = u64> + Clone) {
+        self.guard_errors(hash, values.clone());
+        self.guard_overflows(hash, values);
+    }
+
+    fn guard_errors(&mut self, hash: u64, values: impl IntoIterator<Item = u64>) {
         if let Some((risk, cause)) = self.risk(values) {
             self.found.0.insert((risk, hash), cause);
+        }
+    }
+
+    fn guard_overflows(&mut self, hash: u64, values: impl IntoIterator<Item = u64>) {
+        for (cause, rex) in values.into_iter().filter_map(|it| self.overflows.get(&it)) {
+            self.found.0.insert((Risk::Error, mix(hash, *cause)), rex.clone());
+        }
+    }
+
+    /// Notes that an operator needs these values, whether or not anything above it does.
+    fn needs(&mut self, how: u64, values: Vec<u64>) {
+        values.into_iter().for_each(|value| self.guard(mix(how, value), [value]));
+    }
+
+    fn outputs<'a>(&self, plans: impl IntoIterator<Item = &'a Rel>) -> Vec<u64> {
+        plans.into_iter().flat_map(Rel::output).map(|column| self.source(column)).collect()
+    }
+
+    /// Tells a plan's columns from the same columns of other rows.
+    fn set_apart(&mut self, rel: &Rel, mark: u64) {
+        for (column, source) in rel.output().iter().zip(self.outputs([rel])) {
+            let marked = self.inherit(mix(source, mark), &[source]);
+            self.sources.insert(column.id, marked);
         }
     }
 
@@ -157,13 +207,18 @@ impl Walk {
         let (start, outline) = (self.open.len(), std::mem::take(&mut self.outline));
         let mut conditions = grow(|| match rel.kind() {
             RelKind::With(with) => {
-                self.definitions.insert(with.id, with.definition.clone());
-                self.plan(&with.definition);
+                self.definitions.insert(with.id, (with.definition.clone(), 0));
+                let own = self.plan(&with.definition);
                 self.open.truncate(start);
-                self.plan(&with.body)
+                let conditions = self.plan(&with.body);
+                // An engine may compute such a CTE whole, whatever its readers ask for.
+                if with.materialized || self.definitions[&with.id].1 > 1 {
+                    self.needs(mix(word("stored"), own), self.outputs([&with.definition]));
+                }
+                conditions
             }
             RelKind::CteRef(read) => {
-                self.definitions.get(&read.id).cloned().map_or(0, |it| self.plan(&it))
+                self.definitions.get(&read.id).cloned().map_or(0, |it| self.plan(&it.0))
             }
             _ => unordered(rel.children().map(|child| self.plan(child))),
         });
@@ -176,24 +231,41 @@ impl Walk {
             .flat_map(|rex| if is_condition { rex.conjuncts() } else { vec![rex] });
         let values: Vec<u64> = parts.map(|it| self.operand(it)).collect();
         self.columns(rel);
+        match rel.kind() {
+            RelKind::Sort(_) | RelKind::Window(_) => {
+                self.needs(word("key"), values.clone());
+                self.needs(word("sorted"), self.outputs(rel.children()));
+            }
+            RelKind::SetOp(set) if set.kind != SetKind::Union || !set.all => {
+                self.needs(word("key"), self.outputs(rel.children()));
+            }
+            RelKind::Aggregate(it) => {
+                self.needs(word("key"), self.outputs([rel])[..it.keys.len()].to_vec())
+            }
+            _ => {}
+        }
         let own = match rel.kind() {
             _ if is_condition => {
                 conditions = conditions.wrapping_add(unordered(values.iter().copied()));
-                self.guard(mix(conditions, unordered(values.iter().copied())), values);
-                self.close(start);
-                match rel.kind() {
+                self.guard_overflows(word("tested"), values.iter().copied());
+                self.guard_errors(mix(conditions, unordered(values.iter().copied())), values);
+                let kind = match rel.kind() {
                     RelKind::Join(it) | RelKind::Correlate(it) => word(&it.kind.spell()),
                     _ => 0,
-                }
+                };
+                self.close(start, kind);
+                kind
             }
             RelKind::SetOp(set) => {
                 if set.kind != SetKind::Union {
-                    self.close(start);
+                    self.close(start, 0);
                 }
                 mix(word(&set.kind.spell()), set.all.into())
             }
             RelKind::Sort(sort) if sort.fetch.is_some() || sort.offset.is_some() => {
                 let limit = values.into_iter().fold(1, mix);
+                let turns = sort.keys.iter().flat_map(|key| [key.descending, key.nulls_first]);
+                self.set_apart(rel, turns.map(u64::from).fold(limit, mix));
                 self.open[start..].iter_mut().for_each(|(call, _)| {
                     let name = self.names[call].clone();
                     *call = mix(*call, 1);
@@ -209,13 +281,13 @@ impl Walk {
             _ => 0,
         };
         self.outline.absorb(Outline { hash: own, error: None });
-        // Rows that change no group and no limit may still fail, so here it counts how they were found.
-        if matches!(rel.kind(), RelKind::Aggregate(_))
+        // Rows that do not reach the result may still fail, so here it counts how they were found.
+        if is_condition
+            || matches!(rel.kind(), RelKind::Aggregate(_))
             || matches!(rel.kind(), RelKind::Sort(it) if it.fetch.is_some() || it.offset.is_some())
         {
-            let inputs = rel.children().flat_map(Rel::output).chain(rel.output());
-            for value in inputs.map(|column| self.source(column)).collect::<Vec<_>>() {
-                self.guard(mix(mix(conditions, self.outline.hash), value), [value]);
+            for value in self.outputs(rel.children().chain([rel])) {
+                self.guard_errors(mix(mix(conditions, self.outline.hash), value), [value]);
             }
         }
         self.conditions = outer;
@@ -228,9 +300,9 @@ impl Walk {
     }
 
     /// Notes that rows are discarded after the open failures from this position on.
-    fn close(&mut self, start: usize) {
+    fn close(&mut self, start: usize, how: u64) {
         for (call, before) in self.open.split_off(start) {
-            self.site(mix(call, before), call);
+            self.site(mix(mix(call, before), how), call);
         }
     }
 
@@ -269,18 +341,27 @@ impl Walk {
             }
             RelKind::Scan(scan) => {
                 let table = scan.table.name.iter().map(|part| word(part)).fold(0, mix);
-                by_position(rel, |at| mix(table, word(&scan.table.columns[at].name)))
+                let read = *self.scans.entry(table).and_modify(|count| *count += 1).or_insert(1);
+                self.rereads |= read > 1;
+                by_position(rel, |at| mix(mix(table, read), word(&scan.table.columns[at].name)))
             }
             RelKind::SetOp(set) => by_position(rel, |at| {
                 let branches = BTreeSet::from_iter(
                     set.inputs.iter().map(|input| self.source(&input.output()[at])),
                 );
-                let merged = unordered(branches.iter().copied());
-                self.risks.extend(self.risk(branches).map(|risk| (merged, risk)));
-                merged
+                self.inherit(unordered(branches.iter().copied()), &Vec::from_iter(branches))
             }),
-            RelKind::CteRef(reference) => match self.definitions.get(&reference.id) {
-                Some(plan) => by_position(rel, |at| self.source(&plan.output()[at])),
+            RelKind::CteRef(reference) => match self.definitions.get_mut(&reference.id) {
+                Some((plan, reads)) => {
+                    *reads += 1;
+                    let (plan, reads) = (plan.clone(), *reads);
+                    self.sources.extend(by_position(rel, |at| self.source(&plan.output()[at])));
+                    if reads > 1 {
+                        self.rereads = true;
+                        self.set_apart(rel, reads);
+                    }
+                    return;
+                }
                 None => by_position(rel, |at| mix(2, at as u64)),
             },
             RelKind::Values(_) | RelKind::Recursive(_) => by_position(rel, |at| mix(2, at as u64)),
@@ -359,6 +440,7 @@ impl Walk {
         let operands: Vec<u64> = operands.collect();
         let (name, place): (Op, fn(u64) -> u64) = match op {
             Op::Add | Op::Multiply | Op::Eq | Op::NotEq | Op::And | Op::Or => (op, |_| 0),
+            Op::In => (op, |index| index.min(1)),
             Op::Gt => (Op::Lt, |index| 1 - index),
             Op::GtEq => (Op::LtEq, |index| 1 - index),
             _ => (op, |index| index),
@@ -385,21 +467,17 @@ impl Walk {
         let mut values: Vec<u64> = args.iter().map(|arg| self.operand(arg)).collect();
         let (start, outer) = (self.open.len(), std::mem::take(&mut self.outline));
         let conditions = self.plan(plan);
-        self.close(start);
+        self.close(start, 0);
         let outline = std::mem::replace(&mut self.outline, outer);
         values.extend(plan.output().iter().map(|column| self.source(column)));
         let hash = values.iter().copied().fold(mix(word(&kind.spell()), conditions), mix);
         let own = (kind == SubqueryKind::Scalar).then(|| (Risk::ManyRows, rex.clone()));
         let own = outline.error.clone().map(|cause| (Risk::Error, cause)).or(own);
         self.outline.absorb(Outline { hash: 0, error: outline.error });
-        self.risks.extend(
-            self.risk(values)
-                .into_iter()
-                .chain(own)
-                .max_by_key(|risk| risk.0)
-                .map(|risk| (hash, risk)),
-        );
-        self.guard(mix(mix(hash, outline.hash), self.conditions), [hash]);
+        self.inherit(hash, &values);
+        let worst = self.risk(values).into_iter().chain(own).max_by_key(|risk| risk.0);
+        self.risks.extend(worst.map(|risk| (hash, risk)));
+        self.guard_errors(mix(mix(hash, outline.hash), self.conditions), [hash]);
         hash
     }
 }

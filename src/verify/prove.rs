@@ -10,7 +10,7 @@ use crate::egraph::ir::Class;
 use crate::egraph::job::Entry;
 use crate::egraph::search::{Space, lost_type};
 use crate::egraph::{Rules, Stop};
-use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex};
+use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex, RexKind};
 use crate::sql::Source;
 use crate::tree::TreeNode;
 
@@ -137,11 +137,13 @@ impl Attempt {
 
 /// An expression of a plan in the user's words, or else in the plan's, on one short line.
 fn shown(rex: &Rex, plan: &Rel) -> String {
+    let is_plain = |(at, part): (usize, &Rex)| match part.kind() {
+        RexKind::Column(column) if column.name.is_empty() => false,
+        _ => at < LONGEST_NAME && !part.has_subquery(),
+    };
     let text = match Source::of(plan).and_then(|source| source.0.words(rex)) {
         Some(words) => Vec::from_iter(words.split_whitespace()).join(" "),
-        None if !rex.has_subquery() && rex.preorder().nth(LONGEST_NAME).is_none() => {
-            rex.to_string()
-        }
+        None if rex.preorder().take(LONGEST_NAME + 1).enumerate().all(is_plain) => rex.to_string(),
         None => {
             let (what, at) =
                 (if rex.has_subquery() { "a subquery" } else { "an expression" }, rex.origin());

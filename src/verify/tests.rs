@@ -234,6 +234,47 @@ fn proofs_list_what_they_assume() {
     }
 }
 
+/// On PostgreSQL, some database makes just one side of each pair fail.
+#[test]
+fn errors_is_assumed_where_one_side_alone_computes_what_can_fail() {
+    let pairs = [
+        (
+            "SELECT k FROM @ WHERE b > 0",
+            "WITH m AS MATERIALIZED (TABLE) SELECT k FROM m WHERE b > 0",
+        ),
+        (
+            "SELECT k FROM @ WHERE b = 1 UNION ALL SELECT k FROM @ WHERE b = 2",
+            "WITH m AS (TABLE) SELECT k FROM m WHERE b = 1 UNION ALL SELECT k FROM m WHERE b = 2",
+        ),
+        ("SELECT id FROM @ ORDER BY id, k", "SELECT id FROM @ ORDER BY id"),
+        (
+            "SELECT id, rank() OVER (PARTITION BY id ORDER BY k) FROM @",
+            "SELECT id, rank() OVER (PARTITION BY id) FROM @",
+        ),
+        ("SELECT id FROM (TABLE UNION TABLE) s", "SELECT id FROM @"),
+        ("SELECT count(k) FROM @", "SELECT count(*) FROM @"),
+        (
+            "SELECT k FROM u LEFT JOIN @ ON x = b WHERE b > 0",
+            "SELECT k FROM u JOIN @ ON x = b WHERE b > 0",
+        ),
+        ("SELECT b < 5 AND b + 1 > 0 FROM t", "SELECT b + 1 > 0 AND b < 5 FROM t"),
+        (
+            "SELECT 1 / p.id IS NULL FROM t p, t q WHERE p.id = 0 AND q.id = 2",
+            "SELECT 1 / q.id IS NULL FROM t p, t q WHERE p.id = 0 AND q.id = 2",
+        ),
+    ];
+    for value in ["coalesce(1 / a, 0)", "coalesce(a + 1, 0)"] {
+        let table = format!("SELECT id, b, {value} AS k FROM t");
+        let sql = |text: &str| text.replace('@', "(TABLE) AS q").replace("TABLE", &table);
+        for (left, right) in pairs {
+            let Verdict::Equivalent(proof) = compare(&sql(left), &sql(right), &proof_only()) else {
+                panic!("{left}")
+            };
+            assert_eq!(proof.assumes, [Assumption::Errors], "{left} with {value}");
+        }
+    }
+}
+
 #[test]
 fn a_proof_names_its_steps_and_rules() {
     let verdict = compare(

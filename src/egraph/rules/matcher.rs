@@ -201,6 +201,7 @@ impl<'a, 'g> Firing<'a, 'g> {
                 _ => self.value(pattern, &body.clone().into(), next),
             };
         };
+        let size = body.inputs.len() as u32;
         let without = |index: usize| {
             let mut rest = body.clone();
             rest.inputs.remove(index);
@@ -216,11 +217,14 @@ impl<'a, 'g> Firing<'a, 'g> {
                 })
             }
             Shape::Join => candidates.any(|(index, input)| {
-                self.input(&args[0], input, &mut |this| this.body(&args[1], &without(index), next))
+                self.input(&args[0], input, &mut |this| {
+                    this.spend(size) && this.body(&args[1], &without(index), next)
+                })
             }),
             Shape::Left | Shape::Mark | Shape::AnyJoin => candidates.any(|(index, input)| {
                 self.fits(&args[1], input)
                     && self.has_inputs(&args[0], body)
+                    && self.spend(size)
                     && self.body(&args[0], &without(index), &mut |this| {
                         let flag = match input.role {
                             Role::Inner => Term::TRUE,
