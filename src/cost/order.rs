@@ -43,8 +43,14 @@ struct Search<'a> {
 
 impl JoinGraph {
     /// The cheapest order that is found within `budget` steps, which is reduced by those taken.
-    /// There is none if the attached inputs depend on each other in a cycle.
-    pub fn order(&self, model: &dyn CostModel, budget: &mut usize) -> Option<JoinOrder> {
+    /// `polish` allows cubic work on a greedy tree. There is no order if the attached inputs
+    /// depend on each other in a cycle.
+    pub fn order(
+        &self,
+        model: &dyn CostModel,
+        budget: &mut usize,
+        polish: bool,
+    ) -> Option<JoinOrder> {
         let mut order = JoinOrder { joins: Vec::new(), cost: self.filter_cost(model), exact: true };
         let inputs = self.vertices.len();
         if inputs == 1 {
@@ -61,7 +67,9 @@ impl JoinGraph {
         *budget = budget.saturating_sub(allowed - search.budget);
         if !order.exact {
             search.greedy()?;
-            search.ranges();
+            if polish {
+                search.ranges();
+            }
         }
         order.cost += search.best.get(&self.all())?.cost;
         search.unfold(self.all(), &mut order.joins);

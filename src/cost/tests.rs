@@ -65,7 +65,7 @@ fn no_tree_is_cheaper_than_the_one_found() {
         let n = 2 + round % 6;
         let attached = rng.usize(..n - 1);
         let graph = random_graph(&mut rng, n, round % 3, attached);
-        let order = graph.order(&DefaultCostModel, &mut 100_000).unwrap();
+        let order = graph.order(&DefaultCostModel, &mut 100_000, true).unwrap();
         let filters = graph.filter_cost(&DefaultCostModel);
         let trees = graph.every_tree(graph.all());
         let least = trees.iter().map(|tree| tree.cost + filters).fold(f64::INFINITY, f64::min);
@@ -80,8 +80,8 @@ fn the_heuristic_stays_near_the_optimum() {
     let mut log_ratios = 0.0;
     for _ in 0..20 {
         let graph = random_graph(&mut rng, 12, 4, 2);
-        let exact = graph.order(&DefaultCostModel, &mut 10_000_000).unwrap();
-        let quick = graph.order(&DefaultCostModel, &mut 0).unwrap();
+        let exact = graph.order(&DefaultCostModel, &mut 10_000_000, true).unwrap();
+        let quick = graph.order(&DefaultCostModel, &mut 0, true).unwrap();
         assert!(exact.exact && !quick.exact);
         log_ratios += (quick.cost / exact.cost).ln();
     }
@@ -91,7 +91,7 @@ fn the_heuristic_stays_near_the_optimum() {
 #[test]
 fn a_hundred_inputs_are_each_joined_once_and_when_they_are_ready() {
     let graph = random_graph(&mut fastrand::Rng::with_seed(9), 100, 10, 20);
-    let order = graph.order(&DefaultCostModel, &mut 1000).unwrap();
+    let order = graph.order(&DefaultCostModel, &mut 1000, true).unwrap();
     let mut trees: Vec<InputSet> = members(graph.all()).map(only).collect();
     for (probe, build) in order.joins {
         assert!(trees.contains(&probe) && trees.contains(&build) && graph.can_join(probe, build));

@@ -98,7 +98,6 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
         meter: options.search.meter(),
-
         stop: Stop::Saturated,
         rules: IndexSet::new(),
     };
@@ -156,12 +155,10 @@ fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
 /// One call of [`optimize`]. A plan with opaque operators takes an e-graph for each part between them.
 struct Run<'a> {
     options: &'a OptimizeOptions,
-
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
     meter: Rc<Meter>,
-
     stop: Stop,
     rules: IndexSet<String>,
 }

@@ -1,10 +1,10 @@
 //! The search for a proof: both plans go into one e-graph, and the rules run until they meet.
 
 use std::collections::BTreeSet;
+use std::time::Instant;
 
 use super::survey::Survey;
 use super::{Assumption, Proof, ProofStep, SameOptions};
-use crate::Result;
 use crate::egraph::graph::{Graph, Shown, Trace};
 use crate::egraph::ir::Class;
 use crate::egraph::job::Entry;
@@ -13,6 +13,7 @@ use crate::egraph::{Rules, Stop};
 use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex, RexKind};
 use crate::sql::Source;
 use crate::tree::TreeNode;
+use crate::{Error, Result};
 
 /// The most expressions that a proof names, and the most characters of each.
 const MOST_NAMED: usize = 8;
@@ -40,7 +41,7 @@ impl Attempt {
             let root =
                 space.encode(&at_common_types(rel, other, !sees_types), !options.ignore_order)?;
             if let Some(column) = root.args.first() {
-                return Err(crate::Error::Invalid(
+                return Err(Error::Invalid(
                     format!("no input has the column `{}`", column.name),
                     rel.origin(),
                 ));
@@ -165,7 +166,13 @@ pub(crate) fn prove(
     right: &Rel,
     options: &SameOptions,
 ) -> Result<Result<Proof, String>> {
-    let mut attempt = Attempt::new(left, right, options)?;
+    let start = Instant::now();
+    let mut attempt = match Attempt::new(left, right, options) {
+        Err(Error::Limit(..)) if options.search.timeout.is_some_and(|it| start.elapsed() >= it) => {
+            return Ok(Err("the time ran out".into()));
+        }
+        attempt => attempt?,
+    };
     if !attempt.is_proved() {
         return Ok(Err(attempt.why_not()));
     }

@@ -74,7 +74,6 @@ pub(crate) struct Meter {
     most: u64,
     /// The nodes of the plans that were encoded.
     nodes: Cell<u64>,
-
     deadline: Option<Instant>,
     stop: Cell<Option<Stop>>,
 }
@@ -84,7 +83,6 @@ impl Meter {
         let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         Rc::new(Self {
             nodes: 0.into(),
-
             spent: 0.into(),
             due: 0.into(),
             most: most.saturating_mul(TICKS),

@@ -76,7 +76,6 @@ pub(super) fn signature(operands: &[Rex]) -> String {
         }
         DataType::Unknown if operand.as_literal().is_some() => "untyped".to_owned(),
         _ if is_foreign && operand.is_untyped() => "untyped".to_owned(),
-
         ty => ty.to_string(),
     };
     operands.iter().map(name).collect::<Vec<_>>().join(SEPARATOR)

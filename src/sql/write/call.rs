@@ -5,7 +5,6 @@ use std::slice;
 use super::Writer;
 use super::fragment::{Binding, Draft, Expr, Traits};
 use super::target::Target;
-
 use super::usage::natural_number;
 use crate::Result;
 use crate::plan::{

@@ -24,7 +24,6 @@ pub(super) struct Provenance {
     /// Whether no other text is sure to report the same type: an interval literal has the fields that it was
     /// written with, and what an engine folds has the length or digits of what is left.
     pub(super) is_unsure: bool,
-
     /// Whether every engine gives it that type.
     pub(super) is_portable: bool,
 }
@@ -251,7 +250,6 @@ impl<'p> Lineage<'p> {
         }
         let declared = match ty.finite() {
             DataType::Varchar(_) if may_be_finer => None,
-
             DataType::Decimal(..) => Some(DataType::Numeric),
             DataType::Varchar(Some(_)) => Some(DataType::VARCHAR),
             DataType::Null | DataType::Unknown | DataType::Other(_) => None,

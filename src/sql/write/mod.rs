@@ -129,7 +129,6 @@ fn statement(
         scopes: Vec::new(),
         ctes: FxHashMap::default(),
         tested: FxHashSet::default(),
-
         parameters: FxHashSet::default(),
     };
     if plan.output().is_empty() && !writer.target.has(Feature::ResultWithoutColumns) {

@@ -8,7 +8,6 @@ use rustc_hash::FxHashMap;
 use super::Writer;
 use super::fragment::{Binding, Expr, Traits};
 use super::target::Target;
-
 use super::text::{
     CLOSE_SCOPE, DEDENT, INDENT, INDEXED_MARK_LEN, LINE, SourceId, WIDTH, push_block,
 };

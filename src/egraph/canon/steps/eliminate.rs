@@ -18,9 +18,10 @@ pub(super) fn merge_self_joins(
         (1..count).rev().flat_map(|index| (0..index).map(move |kept| (index, kept)))
     {
         let (input, kept) = (&operator.body.inputs[index], &operator.body.inputs[kept]);
-        if !graph.read_alike(input, kept) {
+        if !graph.read_alike(input, kept) || graph.terms.meter.is_spent() {
             continue;
         }
+        graph.terms.meter.charge(operator.body.filter.len());
         let (input, kept) = (input.clone(), kept.clone());
         if let Some((columns, flag)) = same_row(graph, solver, operator, &input, &kept) {
             operator.body.inputs.remove(index);

@@ -171,7 +171,6 @@ impl Terms {
         let terms = Self {
             semantics,
             meter,
-
             harmless: RefCell::default(),
             entries: Vec::with_capacity(768).into(),
             index: FxHashMap::with_capacity_and_hasher(768, FxBuildHasher).into(),

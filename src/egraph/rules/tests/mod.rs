@@ -9,7 +9,6 @@ mod schedule;
 use std::sync::LazyLock;
 
 use super::{EXAMPLE_SCHEMA, Rules};
-
 use crate::egraph::job::Goal;
 use crate::egraph::search::Space;
 use crate::egraph::{Search, Stop};

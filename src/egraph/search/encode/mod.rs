@@ -13,7 +13,7 @@ use super::untyped;
 use crate::egraph::canon::{Canon, Seal, Sealed};
 use crate::egraph::graph::Stored;
 use crate::egraph::ir::{
-    Bits, Body, Class, Grouping, Head, Input, Kind, Operator, Relation, Role, Term, Terms,
+    Bits, Body, Class, Grouping, Head, Input, Kind, Operator, Relation, Role, Stop, Term, Terms,
     harmless_calls,
 };
 use crate::plan::{
@@ -107,6 +107,10 @@ impl<'a, 'g> Encoder<'a, 'g> {
 
     fn relation(&mut self, rel: &Rel) -> Result<Relation> {
         let Ordered { mut relation, .. } = self.ordered(rel)?;
+        // An optimizer must still give a plan, but a proof can be given up.
+        if !self.terms.semantics.written && self.terms.meter.stop() == Some(Stop::Timeout) {
+            return Err(crate::Error::Limit("the time ran out".into(), rel.origin()));
+        }
         relation.columns.truncate(rel.output().len());
         Ok(relation)
     }

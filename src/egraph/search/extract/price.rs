@@ -272,7 +272,7 @@ impl Extractor<'_> {
         let granted = if is_late { 0 } else { BLOCK_BUDGET.min(*self.context.budget) };
         let mut left = granted;
         let cyclic = || Error::Invalid("joins that depend on each other".into(), Origin::UNKNOWN);
-        let order = graph.order(model, &mut left).ok_or_else(cyclic)?;
+        let order = graph.order(model, &mut left, !is_late).ok_or_else(cyclic)?;
         *self.context.budget -= granted - left;
         let rows = graph.rows(graph.all()).max(if full { estimates[1].rows } else { 0.0 });
 
