@@ -2,7 +2,7 @@
 //!
 //! "Agree" is as in GROUP BY: both NULL, or equal.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::Graph;
 use crate::egraph::ir::{
@@ -88,7 +88,7 @@ impl Agreement<'_> {
             Kind::Column(label, index) if label == input.label => Some(index as usize),
             _ => None,
         };
-        let columns: Vec<usize> = self
+        let columns: smallvec::SmallVec<[usize; 8]> = self
             .terms
             .iter()
             .copied()
@@ -194,13 +194,9 @@ impl Graph {
     }
 
     fn agreement_to<'a>(&'a self, body: &'a Body, given: &[Term], depth: u32) -> Agreement<'a> {
-        let mut agreement = Agreement {
-            graph: self,
-            body,
-            terms: given.iter().copied().collect(),
-            rows: Vec::new(),
-            depth,
-        };
+        let mut terms = FxHashSet::with_capacity_and_hasher(28, FxBuildHasher);
+        terms.extend(given);
+        let mut agreement = Agreement { graph: self, body, terms, rows: Vec::new(), depth };
         agreement.close();
         agreement
     }

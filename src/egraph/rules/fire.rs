@@ -60,12 +60,9 @@ fn takes_offers(graph: &Graph, library: &Library, member: MemberId) -> bool {
     if is_final(graph.member(member).rule) {
         return false;
     }
-    let has_room = graph
-        .members
-        .iter()
-        .filter(|it| is_final(it.rule))
-        .nth(graph.frontier.most_offers)
-        .is_none();
+    let (members, most) = (&graph.members, graph.frontier.most_offers);
+    let has_room =
+        members.len() <= most || members.iter().filter(|it| is_final(it.rule)).count() <= most;
     if !has_room {
         graph.job.ledger.enter(Entry::Declined);
     }

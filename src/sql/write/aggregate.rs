@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Writer;
 use super::fragment::{Binding, Expr, Traits};
 use super::select::{Columns, Group, Item, Select, Stage};
+use super::text::LINE;
 use super::usage::{Place, Reads};
 use crate::plan::{AggCall, AggFunc, Aggregate, DataType, ExprId, Named, Rel, Rex, Value};
 use crate::sql::dialect::spec::Feature;
@@ -182,6 +183,10 @@ impl Writer {
             reused.push(column);
         }
         items.extend(imported.iter().map(|id| (Arc::default(), select.columns[id].clone())));
+        // PostgreSQL computes a derived table's column that can turn NULL at its scan, before any join.
+        if aggregate.grouping_sets.is_some() && items.iter().any(|it| it.1.has(Traits::FAILS)) {
+            select.limit = [LINE, "OFFSET 0"].concat();
+        }
 
         let mut fields = self.nest_with(select, &aggregate.input, items).into_iter();
         for (key, column) in keys.iter_mut().zip(reused) {

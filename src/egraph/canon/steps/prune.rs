@@ -11,11 +11,12 @@ pub(super) fn prune_inputs(canon: &mut Canon, operator: &mut Operator) -> bool {
         if canon.table_of(input.class).is_some() || canon.shared.contains(&input.class) {
             continue;
         }
-        let (read, input) = (operator.columns_read(canon.terms, input), input.clone());
+        let read = operator.columns_read(canon.terms, input);
         let width = canon.facts(input.class).types.len();
         if read.len() == width {
             continue;
         }
+        let input = input.clone();
         let Some(relation) = narrowed(canon, &input, &read) else { continue };
         let (new, narrow) = canon.seal(relation, Seal::Columns);
         if canon.find(new.class) != canon.find(input.class)

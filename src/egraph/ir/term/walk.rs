@@ -1,7 +1,6 @@
 //! Searching terms and replacing their parts. A large shared subterm is entered once.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::{Kind, Term, Terms};
 use crate::egraph::ir::bits::Bits;
@@ -77,8 +76,12 @@ impl Terms {
     /// Visits subterms from the top, entering those for which `f` is true. A large shared subterm
     /// is entered once.
     pub fn walk(&self, term: Term, f: &mut impl FnMut(Term) -> bool) {
-        let mut stack: SmallVec<[Term; 16]> = SmallVec::from_slice(&[term]);
-        let mut entered = rustc_hash::FxHashSet::default();
+        if self.size(term) < 64 {
+            self.meter.charge(1);
+            let below = if f(term) { self.args(term) } else { &[] };
+            return below.iter().for_each(|&arg| self.walk(arg, f));
+        }
+        let (mut stack, mut entered) = (vec![term], rustc_hash::FxHashSet::default());
         while let Some(term) = stack.pop() {
             self.meter.charge(1);
             if f(term) && (self.size(term) < 64 || entered.insert(term)) {

@@ -38,11 +38,6 @@ impl Encoder<'_, '_> {
             RelKind::With(with) if !self.terms.semantics.same_ties => {
                 self.reads_of(with) > 1 && may_pick_ties(&with.definition)
             }
-            // Such a key would be written in a subquery, which an engine computes for every set.
-            RelKind::Aggregate(it) if written && it.grouping_sets.is_some() => {
-                let can_fail = |rex: &Rex| rex.exists(|part| part.effects().fails);
-                it.keys.iter().any(|key| can_fail(&key.value)) || rel.makes_volatile_call()
-            }
             _ => rel.makes_volatile_call(),
         }
     }
