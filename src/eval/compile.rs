@@ -10,8 +10,8 @@ use std::time::Instant;
 use super::program::{self, Call, Expr, Fold, Key, Loop, Node, Over, Select, Subquery};
 use super::{Budget, Eval, EvalError};
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, DataType, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex,
-    RexKind, SetKind, Sort, SortKey, SubqueryKind, Table, Window, WindowFunc,
+    AggFunc, Aggregate, Attribute, CteId, DataType, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex,
+    RexKind, SetKind, Sort, SortKey, SubqueryKind, Table, Value, Window, WindowFunc, With,
 };
 use crate::tree::grow;
 
@@ -34,6 +34,8 @@ pub(super) struct Compiler {
     nodes: Budget,
     /// How many expressions so far can fail.
     fallible: usize,
+    /// The reads of CTEs whose definitions are yet to be compiled, with their columns.
+    reads: Vec<(CteId, Vec<usize>)>,
     pub caches: usize,
     /// Each scan's table, and the columns that it reads.
     pub scans: Vec<(Arc<Table>, Vec<usize>)>,
@@ -48,6 +50,7 @@ impl Compiler {
             outermost: 0,
             nodes: Budget::new(MAX_NODES, deadline),
             fallible: 0,
+            reads: Vec::new(),
             caches: 0,
             scans: Vec::new(),
             opaque_order: false,
@@ -136,6 +139,21 @@ impl Compiler {
         })
     }
 
+    /// An engine inlines a CTE that is read once, and then computes only the columns that are read.
+    fn with(&mut self, with: &With, wanted: &[usize]) -> Eval<Node> {
+        let body = Box::new(self.node(&with.body, wanted)?);
+        let reads = Vec::from_iter(self.reads.extract_if(.., |read| read.0 == with.id));
+        let value = |(at, column): (usize, &Attribute)| match &reads[..] {
+            [(_, read)] if !with.materialized && !read.contains(&at) => {
+                Rex::literal(Value::Null, column.ty)
+            }
+            _ => Rex::column(column),
+        };
+        let columns = Vec::from_iter(with.definition.output().iter().enumerate().map(value));
+        let definition = Box::new(self.select(&with.definition, &columns)?);
+        Ok(Node::With { id: with.id, definition, body })
+    }
+
     /// The program that yields the columns of `rel` at the positions `wanted`.
     fn node(&mut self, rel: &Rel, wanted: &[usize]) -> Eval<Node> {
         self.nodes.spend(1)?;
@@ -177,12 +195,11 @@ impl Compiler {
                     let outputs = if appends { (0..wanted.len()).collect() } else { outputs() };
                     Node::SetOp { kind: set.kind, all: set.all, inputs, outputs }
                 }
-                RelKind::With(with) => Node::With {
-                    id: with.id,
-                    definition: Box::new(self.all_columns(&with.definition)?),
-                    body: Box::new(self.node(&with.body, wanted)?),
-                },
-                RelKind::CteRef(cte) => Node::CteRef(cte.id, outputs()),
+                RelKind::With(with) => self.with(with, wanted)?,
+                RelKind::CteRef(cte) => {
+                    self.reads.push((cte.id, outputs()));
+                    Node::CteRef(cte.id, outputs())
+                }
                 RelKind::Recursive(recursive) => Node::Recursive {
                     id: recursive.id,
                     anchor: Box::new(self.all_columns(&recursive.anchor)?),

@@ -13,7 +13,7 @@ use crate::interop::json::{Spelled, spell_value};
 use crate::plan::effects::Effects;
 use crate::plan::range::Ranges;
 use crate::plan::{
-    Attribute, Builder, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind, SetKind,
+    Attribute, Builder, CteId, ExprId, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind, SetKind,
     SubqueryKind, UserFunction, Volatility,
 };
 use crate::tree::{TreeNode, grow};
@@ -254,6 +254,10 @@ impl Walk {
                     _ => 0,
                 };
                 self.close(start, kind);
+                // Only a filter and an inner join may trade conditions.
+                if ![0, word(&JoinKind::Inner.spell())].contains(&kind) {
+                    conditions = mix(conditions, kind);
+                }
                 kind
             }
             RelKind::SetOp(set) => {

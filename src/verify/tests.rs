@@ -119,6 +119,11 @@ fn near_misses_are_not_proved() {
             "SELECT foo(a, s) FROM t WHERE a IS NULL AND s IS NULL",
             "SELECT foo(s, a) FROM t WHERE a IS NULL AND s IS NULL",
         ),
+        (
+            "SELECT DISTINCT k FROM (SELECT 1 / t.b AS k FROM t FULL JOIN u ON a = x AND c = 1) s WHERE false",
+            "SELECT DISTINCT k FROM (SELECT 1 / t.b AS k FROM t FULL JOIN u ON a = x WHERE c = 1) s WHERE false",
+            "errors",
+        ),
         ("SELECT foo(a) FROM t", "SELECT foo(CAST(a AS BIGINT)) FROM t"),
         ("SELECT CAST(m AS TEXT) FROM t", "SELECT CAST(CAST(m AS DECIMAL(12, 3)) AS TEXT) FROM t"),
         ("SELECT a FROM t ORDER BY a LIMIT 5", "SELECT a FROM t LIMIT 5"),

@@ -6,8 +6,9 @@ use super::Graph;
 use crate::egraph::ir::{Class, Grouping, Head, Input, Kind, Operator, Role, Term, ValueSet};
 use crate::plan::{Op, SetKind, SubqueryKind};
 
-/// How many operators deep inputs are spelled out.
+/// How many operators deep inputs are spelled out, and the most inputs of an operator that are.
 const DEPTH: u32 = 2;
+const WIDTH: usize = 12;
 
 fn joined<T>(
     items: impl IntoIterator<Item = T>,
@@ -78,7 +79,7 @@ impl Shower<'_> {
     fn class(&self, class: Class, args: &[Term]) -> String {
         let text = match self.graph.table_of(class) {
             Some(table) => return table.name.join("."),
-            None if self.depth == 0 => "…".into(),
+            None if self.depth == 0 || self.operator.body.inputs.len() > WIDTH => "…".into(),
             None => {
                 Self { operator: self.graph.shown_member(class), depth: self.depth - 1, ..*self }
                     .operator()

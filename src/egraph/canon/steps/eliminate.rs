@@ -13,7 +13,7 @@ pub(super) fn merge_self_joins(
     solver: &mut Solver,
     operator: &mut Operator,
 ) -> bool {
-    let count = operator.body.inputs.len();
+    let (count, mut links) = (operator.body.inputs.len(), None);
     for (index, kept) in
         (1..count).rev().flat_map(|index| (0..index).map(move |kept| (index, kept)))
     {
@@ -21,9 +21,9 @@ pub(super) fn merge_self_joins(
         if !graph.read_alike(input, kept) || graph.terms.meter.is_spent() {
             continue;
         }
-        graph.terms.meter.charge(operator.body.filter.len());
+        let links = links.get_or_insert_with(|| links_among(&graph.terms, &operator.body.filter));
         let (input, kept) = (input.clone(), kept.clone());
-        if let Some((columns, flag)) = same_row(graph, solver, operator, &input, &kept) {
+        if let Some((columns, flag)) = same_row(graph, solver, operator, links, &input, &kept) {
             operator.body.inputs.remove(index);
             operator.replace_input_terms(&graph.terms, input.label, &columns, Some(flag));
             return true;
@@ -37,6 +37,7 @@ fn same_row(
     graph: &Graph,
     solver: &mut Solver,
     operator: &Operator,
+    links: &Links,
     input: &Input,
     kept: &Input,
 ) -> Option<(Vec<Term>, Term)> {
@@ -51,10 +52,11 @@ fn same_row(
             .then(|| (columns, terms.flag(kept.label)));
     }
     let equalities = match input.role {
-        Role::Inner => agreeing_columns(solver, &own, &columns, &operator.body.filter),
+        Role::Inner => agreeing_columns(solver, &own, &columns, links),
         _ => graph.afresh(|solver| {
             let possible = solver.enter_base(graph, &operator.body) && solver.assume_all(&input.on);
-            possible.then(|| agreeing_columns(solver, &own, &columns, &input.on))
+            possible
+                .then(|| agreeing_columns(solver, &own, &columns, &links_among(terms, &input.on)))
         })?,
     };
     if !graph.matches_once(&Input { on: equalities, ..input.clone() })
@@ -77,21 +79,24 @@ fn agreeing_columns(
     solver: &mut Solver,
     first: &[Term],
     second: &[Term],
-    conjuncts: &[Term],
+    links: &Links,
 ) -> Vec<Term> {
-    let mut equalities = Vec::new();
-    for (&a, &b) in first.iter().zip(second) {
-        if solver.are_equal(a, b) {
-            equalities.push(solver.terms.test(Op::Eq, [a, b]));
-        } else {
-            let is_pair = |&&term: &&Term| {
-                matches!(solver.terms.kind(term), Kind::Call(Op::Eq | Op::IsNotDistinctFrom))
-                    && [[a, b], [b, a]].iter().any(|pair| solver.terms.args(term) == pair)
-            };
-            equalities.extend(conjuncts.iter().find(is_pair));
-        }
-    }
-    equalities
+    let equality = |(&a, &b): (&Term, &Term)| match solver.are_equal(a, b) {
+        true => Some(solver.terms.test(Op::Eq, [a, b])),
+        false => links.get(&(a.min(b), a.max(b))).copied(),
+    };
+    first.iter().zip(second).filter_map(equality).collect()
+}
+
+/// The first conjunct that equates each pair of terms.
+type Links = rustc_hash::FxHashMap<(Term, Term), Term>;
+
+fn links_among(terms: &Terms, conjuncts: &[Term]) -> Links {
+    let link = |&term: &Term| match (terms.kind(term), terms.args(term)) {
+        (Kind::Call(Op::Eq | Op::IsNotDistinctFrom), &[a, b]) => Some(((a.min(b), a.max(b)), term)),
+        _ => None,
+    };
+    conjuncts.iter().rev().filter_map(link).collect()
 }
 
 /// The table and its columns, if these columns of a class hold the values of one row of it or NULLs.
