@@ -119,11 +119,6 @@ fn near_misses_are_not_proved() {
             "SELECT foo(a, s) FROM t WHERE a IS NULL AND s IS NULL",
             "SELECT foo(s, a) FROM t WHERE a IS NULL AND s IS NULL",
         ),
-        (
-            "SELECT DISTINCT k FROM (SELECT 1 / t.b AS k FROM t FULL JOIN u ON a = x AND c = 1) s WHERE false",
-            "SELECT DISTINCT k FROM (SELECT 1 / t.b AS k FROM t FULL JOIN u ON a = x WHERE c = 1) s WHERE false",
-            "errors",
-        ),
         ("SELECT foo(a) FROM t", "SELECT foo(CAST(a AS BIGINT)) FROM t"),
         ("SELECT CAST(m AS TEXT) FROM t", "SELECT CAST(CAST(m AS DECIMAL(12, 3)) AS TEXT) FROM t"),
         ("SELECT a FROM t ORDER BY a LIMIT 5", "SELECT a FROM t LIMIT 5"),
@@ -227,6 +222,11 @@ fn proofs_list_what_they_assume() {
         (
             "SELECT id FROM (SELECT id, 7 / id FROM t) s",
             "SELECT coalesce(id, 7 / id) FROM t",
+            "errors",
+        ),
+        (
+            "SELECT DISTINCT k FROM (SELECT 1 / t.b AS k FROM t FULL JOIN u ON a = x AND c = 1) s WHERE false",
+            "SELECT DISTINCT k FROM (SELECT 1 / t.b AS k FROM t FULL JOIN u ON a = x WHERE c = 1) s WHERE false",
             "errors",
         ),
         ("SELECT foo(a) FROM t", "SELECT foo(x.a) FROM t AS x", "function:foo"),

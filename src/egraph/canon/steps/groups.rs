@@ -50,8 +50,7 @@ pub(super) fn use_own_groups(
 /// What the groups' filter and outputs are for one row of their table.
 fn for_row(graph: &Graph, groups: &Operator, row: &Input) -> [Vec<Term>; 2] {
     let (label, own) = (groups.body.inputs[0].label, graph.columns(row));
-    [&groups.body.filter, &groups.outputs]
-        .map(|list| graph.terms.substitute_all(&list, label, &own))
+    [&groups.body.filter, &groups.outputs].map(|list| graph.terms.substitute_all(list, label, &own))
 }
 
 fn all_true(solver: &mut Solver, list: &[Term]) -> bool {
