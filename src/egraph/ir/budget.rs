@@ -38,7 +38,7 @@ pub enum Stop {
     NodeLimit,
     /// [`Budget::work`] ran out.
     WorkLimit,
-    /// [`Search::timeout`] ran out.
+    /// [`Search::timeout`](crate::egraph::Search::timeout) ran out.
     Timeout,
     /// The rules saturated, but some join order or choice of plan was made by a heuristic.
     Heuristic,

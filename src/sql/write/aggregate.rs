@@ -7,7 +7,7 @@ use super::fragment::{Binding, Expr, Traits};
 use super::select::{Columns, Group, Item, Select, Stage};
 use super::text::LINE;
 use super::usage::{Place, Reads};
-use crate::plan::{AggCall, AggFunc, Aggregate, DataType, ExprId, Named, Rel, Rex, Value};
+use crate::plan::{AggCall, AggFunc, Aggregate, DataType, ExprId, Named, Rex, Value};
 use crate::sql::dialect::spec::Feature;
 use crate::tree::TreeNode;
 use crate::{Error, Result};
@@ -34,9 +34,9 @@ impl Writer {
             column.is_some_and(|it| it.is_constant() || it.has(Traits::SUBQUERY))
         };
         if calls.iter().flat_map(|call| &call.value.order).any(|key| key.expr.exists(is_odd)) {
-            self.nest(&mut select, &aggregate.input);
+            self.nest_input(&mut select, aggregate, Vec::new());
         }
-        let imported = self.fit_aggregate_input(&mut select, &aggregate.input, &reads);
+        let imported = self.fit_aggregate_input(&mut select, aggregate, &reads);
         let keys = self.keys(&mut select, aggregate, &imported)?;
 
         let sets = aggregate.grouping_sets.as_deref();
@@ -89,11 +89,27 @@ impl Writer {
         Ok(select)
     }
 
+    /// Makes the input a derived table, with `extra` columns. Under grouping sets PostgreSQL would
+    /// compute its columns before its joins, so it is a fence if one of them can fail.
+    fn nest_input(
+        &mut self,
+        select: &mut Select,
+        aggregate: &Aggregate,
+        extra: Vec<Item>,
+    ) -> Vec<Expr> {
+        let can_fail =
+            self.offers(select, Traits::FAILS) || extra.iter().any(|it| it.1.has(Traits::FAILS));
+        if aggregate.grouping_sets.is_some() && can_fail && select.limit.is_empty() {
+            select.limit = [LINE, "OFFSET 0"].concat();
+        }
+        self.nest_with(select, &aggregate.input, extra)
+    }
+
     /// Nests the input if need be. Returns the columns of enclosing queries that it now provides.
     fn fit_aggregate_input(
         &mut self,
         select: &mut Select,
-        input: &Rel,
+        aggregate: &Aggregate,
         reads: &Reads,
     ) -> Vec<ExprId> {
         // A call over the columns of an enclosing query would aggregate that query's rows.
@@ -114,7 +130,7 @@ impl Writer {
             || self.traits_over(select, reads).has(Traits::OUTER)
             || !self.can_inline(select, reads, false)
         {
-            let fields = self.nest_with(select, input, outer);
+            let fields = self.nest_input(select, aggregate, outer);
             select.columns.extend(outer_ids.iter().copied().zip(fields));
         }
         outer_ids
@@ -183,12 +199,8 @@ impl Writer {
             reused.push(column);
         }
         items.extend(imported.iter().map(|id| (Arc::default(), select.columns[id].clone())));
-        // PostgreSQL computes a derived table's column that can turn NULL at its scan, before any join.
-        if aggregate.grouping_sets.is_some() && items.iter().any(|it| it.1.has(Traits::FAILS)) {
-            select.limit = [LINE, "OFFSET 0"].concat();
-        }
 
-        let mut fields = self.nest_with(select, &aggregate.input, items).into_iter();
+        let mut fields = self.nest_input(select, aggregate, items).into_iter();
         for (key, column) in keys.iter_mut().zip(reused) {
             let field = column.map_or_else(|| fields.next(), |id| select.columns.get(&id).cloned());
             key.clone_from(&field.unwrap_or_else(|| key.clone()));
