@@ -239,7 +239,7 @@ fn proofs_list_what_they_assume() {
     }
 }
 
-/// On PostgreSQL, some database makes just one side of each pair fail.
+/// As the queries are written, some database makes just one side of each pair fail.
 #[test]
 fn errors_is_assumed_where_one_side_alone_computes_what_can_fail() {
     let pairs = [
@@ -261,6 +261,19 @@ fn errors_is_assumed_where_one_side_alone_computes_what_can_fail() {
         (
             "SELECT k FROM u LEFT JOIN @ ON x = b WHERE b > 0",
             "SELECT k FROM u JOIN @ ON x = b WHERE b > 0",
+        ),
+        (
+            "SELECT 1 / n IS NULL FROM (SELECT 0 AS n FROM t) s",
+            "SELECT 1 / n IS NULL FROM (SELECT 2 AS n FROM t) s",
+        ),
+        ("SELECT 1 / count(*) IS NULL FROM t WHERE a = 1", "SELECT 1 / count(*) IS NULL FROM t"),
+        (
+            "SELECT 1 FROM (SELECT min(a) OVER () AS m FROM t) s WHERE 1 / m < NULL",
+            "SELECT 1 FROM (SELECT min(a) OVER (PARTITION BY b) AS m FROM t) s WHERE 1 / m < NULL",
+        ),
+        (
+            "SELECT x FROM (SELECT * FROM u WHERE y = 1) u, LATERAL (SELECT 1 FROM @ WHERE k = x) s",
+            "SELECT x FROM u, LATERAL (SELECT 1 FROM @ WHERE k = x) s WHERE y = 1",
         ),
         ("SELECT b < 5 AND b + 1 > 0 FROM t", "SELECT b + 1 > 0 AND b < 5 FROM t"),
         (

@@ -11,10 +11,7 @@ use crate::tree::grow;
 
 impl Walk {
     pub(super) fn computed(&mut self, columns: &[Named<Rex>]) -> Vec<(ExprId, u64)> {
-        columns
-            .iter()
-            .map(|it| (it.attribute.id, self.expression(&it.value).unwrap_or(0)))
-            .collect()
+        columns.iter().map(|it| (it.attribute.id, self.operand(&it.value))).collect()
     }
 
     /// The source of an aggregate or window call, given how its function is stored and shown.
@@ -25,7 +22,7 @@ impl Walk {
         filter: &Option<Rex>,
         result: &Attribute,
         effects: Effects,
-    ) -> (ExprId, u64) {
+    ) -> u64 {
         let operands: Vec<u64> = args.iter().chain(filter).map(|arg| self.operand(arg)).collect();
         let source = operands.iter().copied().fold(word(&stored), mix);
         let rex = || {
@@ -39,7 +36,7 @@ impl Walk {
             self.failure(source, &rex());
         }
         self.call(source, &operands, effects, rex);
-        (result.id, source)
+        source
     }
 
     pub(super) fn operand(&mut self, rex: &Rex) -> u64 {
@@ -108,8 +105,8 @@ impl Walk {
         values.extend(plan.output().iter().map(|column| self.source(column)));
         let hash = values.iter().copied().fold(mix(word(&kind.spell()), conditions), mix);
         let own = (kind == SubqueryKind::Scalar).then(|| (Risk::ManyRows, rex.clone()));
-        let own = outline.error.clone().map(|cause| (Risk::Error, cause)).or(own);
-        self.outline.absorb(Outline { hash: 0, error: outline.error });
+        let own = outline.worst.clone().filter(|it| it.0).map(|it| (Risk::Error, it.1)).or(own);
+        self.outline.absorb(Outline { hash: 0, worst: outline.worst });
         self.inherit(hash, &values);
         let worst = self.risk(values).into_iter().chain(own).max_by_key(|risk| risk.0);
         self.risks.extend(worst.map(|risk| (hash, risk)));

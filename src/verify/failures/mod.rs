@@ -69,18 +69,19 @@ fn unordered(hashes: impl IntoIterator<Item = u64>) -> u64 {
     hashes.into_iter().fold(0, u64::wrapping_add)
 }
 
-/// A hash of a plan's tables, groups and limits, and something in it that can raise an error.
+/// A hash of a plan's tables, groups and limits, and what is worst in it.
 #[derive(Clone, Default)]
 struct Outline {
     hash: u64,
-    error: Option<Rex>,
+    /// Something that can fail, and whether by more than an overflow.
+    worst: Option<(bool, Rex)>,
 }
 
 impl Outline {
     fn absorb(&mut self, other: Self) {
         *self = Self {
             hash: self.hash.wrapping_add(other.hash),
-            error: other.error.or(self.error.take()),
+            worst: self.worst.take().into_iter().chain(other.worst).max_by_key(|it| it.0),
         };
     }
 }
@@ -134,10 +135,11 @@ impl Walk {
     fn call(&mut self, value: u64, operands: &[u64], effects: Effects, rex: impl Fn() -> Rex) {
         if effects.can_fail() {
             self.failure(value, &rex());
+            self.outline.absorb(Outline { hash: 0, worst: Some((effects.fails, rex())) });
         }
         self.inherit(value, operands);
         if effects.fails {
-            self.risks.insert(value, (Risk::Error, self.outline.error.insert(rex()).clone()));
+            self.risks.insert(value, (Risk::Error, rex()));
         } else if effects.overflows {
             self.overflows.insert(value, (value, rex()));
         }
@@ -180,7 +182,8 @@ impl Walk {
 
     /// Notes that an operator needs these values, whether or not anything above it does.
     fn needs(&mut self, how: u64, values: Vec<u64>) {
-        values.into_iter().for_each(|value| self.guard(mix(how, value), [value]));
+        values.iter().for_each(|&value| self.guard_errors(mix(how, value), [value]));
+        self.guard_overflows(how, values);
     }
 
     fn outputs<'a>(&self, plans: impl IntoIterator<Item = &'a Rel>) -> Vec<u64> {

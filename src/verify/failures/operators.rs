@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{Outline, Walk, unordered, word};
+use super::{Risk, Walk, unordered, word};
 use crate::egraph::ir::mix;
-use crate::interop::json::Spelled;
-use crate::plan::{Attribute, ExprId, JoinKind, Named, Rel, RelKind, SetKind};
+use crate::interop::json::{Spelled, spell_frame};
+use crate::plan::{Attribute, ExprId, JoinKind, Named, Rel, RelKind, SetKind, SortKey};
 use crate::tree::{TreeNode, grow};
 
 impl Walk {
@@ -42,7 +42,7 @@ impl Walk {
             .expressions()
             .flat_map(|rex| if is_condition { rex.conjuncts() } else { vec![rex] });
         let values: Vec<u64> = parts.map(|it| self.operand(it)).collect();
-        self.columns(rel);
+        self.columns(rel, &values);
         match rel.kind() {
             RelKind::Sort(_) | RelKind::Window(_) => {
                 self.needs(word("key"), values.clone());
@@ -80,8 +80,8 @@ impl Walk {
             }
             RelKind::Sort(sort) if sort.fetch.is_some() || sort.offset.is_some() => {
                 let limit = values.into_iter().fold(1, mix);
-                let turns = sort.keys.iter().flat_map(|key| [key.descending, key.nulls_first]);
-                self.set_apart(rel, turns.map(u64::from).fold(limit, mix));
+                let order = self.ordering(&sort.keys);
+                self.set_apart(rel, mix(limit, order));
                 self.open[start..].iter_mut().for_each(|(call, _)| {
                     let name = self.names[call].clone();
                     *call = mix(*call, 1);
@@ -96,7 +96,11 @@ impl Walk {
             RelKind::Scan(scan) => word(&scan.table.qualified_name()),
             _ => 0,
         };
-        self.outline.absorb(Outline { hash: own, error: None });
+        self.outline.hash = self.outline.hash.wrapping_add(own);
+        // What fails anywhere in a lateral input does so for the rows of the other.
+        if let (RelKind::Correlate(_), Some((_, cause))) = (rel.kind(), &self.outline.worst) {
+            self.found.0.insert((Risk::Error, mix(conditions, self.outline.hash)), cause.clone());
+        }
         // Rows that do not reach the result may still fail, so here it counts how they were found.
         if is_condition
             || matches!(rel.kind(), RelKind::Aggregate(_))
@@ -123,33 +127,31 @@ impl Walk {
     }
 
     /// Works out what each column of an operator is computed from.
-    fn columns(&mut self, rel: &Rel) {
+    fn columns(&mut self, rel: &Rel, values: &[u64]) {
         let sources: Vec<(ExprId, u64)> = match rel.kind() {
             RelKind::Project(project) => self.computed(&project.columns),
             RelKind::Aggregate(aggregate) => {
                 let mut sources = self.computed(&aggregate.keys);
+                let groups = unordered(sources.iter().map(|key| key.1));
                 for Named { attribute, value: call } in &aggregate.calls {
                     let name = (call.func.spell(), call.func.name());
-                    sources.push(self.folded(
-                        name,
-                        &call.args,
-                        &call.filter,
-                        attribute,
-                        call.effects(attribute.ty),
-                    ));
+                    let effects = call.effects(attribute.ty);
+                    let source = self.folded(name, &call.args, &call.filter, attribute, effects);
+                    let rows = mix(groups, call.distinct.into());
+                    sources.push((attribute.id, self.over(source, rows, &call.order)));
                 }
                 sources
             }
             RelKind::Window(window) => {
                 Vec::from_iter(window.calls.iter().map(|Named { attribute, value: call }| {
                     let name = (call.func.spell(), call.func.name());
-                    self.folded(
-                        name,
-                        &call.args,
-                        &call.filter,
-                        attribute,
-                        call.effects(attribute.ty),
-                    )
+                    let effects = call.effects(attribute.ty);
+                    let source = self.folded(name, &call.args, &call.filter, attribute, effects);
+                    let groups = unordered(call.partition.iter().map(|key| self.operand(key)));
+                    let flags = [call.distinct, call.ignore_nulls].map(u64::from);
+                    let frame = word(&spell_frame(&call.frame).to_string());
+                    let rows = flags.into_iter().fold(mix(groups, frame), mix);
+                    (attribute.id, self.over(source, rows, &call.order))
                 }))
             }
             RelKind::TableFunction(call) => {
@@ -180,10 +182,26 @@ impl Walk {
                 }
                 None => by_position(rel, |at| mix(2, at as u64)),
             },
-            RelKind::Values(_) | RelKind::Recursive(_) => by_position(rel, |at| mix(2, at as u64)),
+            RelKind::Values(_) | RelKind::Recursive(_) => {
+                let all = values.iter().copied().fold(2, mix);
+                by_position(rel, |at| mix(all, at as u64))
+            }
             _ => Vec::new(),
         };
         self.sources.extend(sources);
+    }
+
+    /// The value of an aggregate or window call, which depends on its rows and their order.
+    fn over(&mut self, call: u64, rows: u64, order: &[SortKey]) -> u64 {
+        let rows = mix(mix(rows, self.ordering(order)), mix(self.conditions, self.outline.hash));
+        self.inherit(mix(call, rows), &[call])
+    }
+
+    fn ordering(&mut self, keys: &[SortKey]) -> u64 {
+        let parts = |key: &SortKey| {
+            [self.operand(&key.expr), key.descending.into(), key.nulls_first.into()]
+        };
+        keys.iter().flat_map(parts).fold(0, mix)
     }
 
     pub(super) fn source(&self, column: &Attribute) -> u64 {
