@@ -25,15 +25,16 @@ pub(crate) struct Agreement<'a> {
 }
 
 impl Agreement<'_> {
+    /// Whether a variable comes from outside the body, or from an input whose row is the same in both.
+    fn is_fixed(&self, variable: Term) -> bool {
+        let label = self.graph.terms.label(variable);
+        label.is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none())
+    }
+
     pub fn covers(&self, term: Term) -> bool {
         let terms = &self.graph.terms;
-        let outside = |term: Term| {
-            terms
-                .label(term)
-                .is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none())
-        };
         if terms.is_variable(term) {
-            return self.terms.contains(&term) || outside(term);
+            return self.terms.contains(&term) || self.is_fixed(term);
         }
         let mut covered = true;
         terms.walk(term, &mut |part| {
@@ -42,7 +43,7 @@ impl Agreement<'_> {
                 return false;
             }
             let spans_rows = matches!(terms.kind(part), Kind::Aggregate(..) | Kind::Window(_));
-            covered &= !spans_rows && (!terms.is_variable(part) || outside(part));
+            covered &= !spans_rows && (!terms.is_variable(part) || self.is_fixed(part));
             covered
         });
         covered
@@ -170,12 +171,8 @@ impl Agreement<'_> {
     /// Whether the term has identical, and not just equal, values in both rows.
     pub fn covers_exactly(&self, term: Term) -> bool {
         let terms = &self.graph.terms;
-        let fixed = |term: Term| {
-            terms
-                .label(term)
-                .is_none_or(|label| self.rows.contains(&label) || self.body.input(label).is_none())
-        };
-        self.covers(term) && (terms.is_identity(term) || terms.all_variables(term, fixed))
+        self.covers(term)
+            && (terms.is_identity(term) || terms.all_variables(term, |it| self.is_fixed(it)))
     }
 
     /// Whether the two rows are one.
