@@ -1,0 +1,6 @@
+SELECT a.id, a.patient_id, a.doctor_id, a.starts_at, a.status
+FROM appointments AS a
+WHERE a.starts_at > TIMESTAMPTZ '2025-08-14 09:30:00+00'
+   OR (a.starts_at = TIMESTAMPTZ '2025-08-14 09:30:00+00' AND a.id > 160674)
+ORDER BY a.starts_at, a.id
+LIMIT 200;

@@ -1,0 +1,1 @@
+SELECT count(*) AS count_1 FROM invoices WHERE NOT voided;
