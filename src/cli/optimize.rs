@@ -1,6 +1,8 @@
 //! `isoplan optimize`.
 
 use clap::ArgMatches;
+use clap::builder::PossibleValuesParser;
+use isoplan::cost::Engine;
 use isoplan::optimize::{OptimizeOptions, Optimized, optimize};
 use isoplan::plan::Rel;
 use isoplan::sql::{self, Dialect, Schema};
@@ -31,6 +33,12 @@ pub(super) struct Args {
     /// The dialect of the SQL that is printed [default: that of --dialect]
     #[arg(long, value_name = "DIALECT", value_parser = dialects(), ignore_case = true)]
     to_dialect: Option<Dialect>,
+    /// Who plans the SQL again, or `none` for the cheapest plan to run as it is [default: follows the output's dialect]
+    #[arg(long, value_name = "ENGINE", value_parser = engines(), ignore_case = true)]
+    engine: Option<String>,
+    /// Also list up to this many good plans for the engine, on standard error
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    alternatives: usize,
     /// Show both plans with their estimates, and the rules that led from one to the other
     #[arg(long)]
     explain: bool,
@@ -51,6 +59,10 @@ pub(super) struct Args {
     search: search::Options,
 }
 
+fn engines() -> PossibleValuesParser {
+    PossibleValuesParser::new(Engine::ALL.iter().map(|it| it.name()).chain(["none"]))
+}
+
 struct Optimizer {
     reader: Reader,
     options: OptimizeOptions,
@@ -66,10 +78,16 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     options.physical = args.physical || args.partitions.is_some();
     options.partitions = args.partitions.map_or(1, |partitions| partitions as usize);
     let format = args.format.unwrap_or(if options.physical { Format::Tree } else { Format::Sql });
+    let dialects = Dialects::new(args.reader.dialect, args.to_dialect);
+    options.engine = match &args.engine {
+        Some(name) => name.parse().ok(),
+        None => (format == Format::Sql && !options.physical).then(|| dialects.to.engine()),
+    };
+    options.alternatives = args.alternatives;
     let optimizer = Optimizer {
         format,
         expand_views: args.expand_views || (format != Format::Sql && args.batch.batch.is_none()),
-        dialects: Dialects::new(args.reader.dialect, args.to_dialect),
+        dialects,
         reader: args.reader,
         options,
         explain: args.explain,
@@ -79,6 +97,10 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     }
     let [query] = args.queries.read(matches)?;
     let (input, optimized) = optimizer.optimize(&query, &optimizer.reader.given_schema()?)?;
+    for other in &optimized.alternatives {
+        let text = format.text(&other.plan, dialects, &query)?;
+        output::note(&format!("-- cost {:.0}: {}\n{text}", other.cost, other.rules.join(", ")));
+    }
     if args.explain && args.format.is_none() {
         output::print_line(optimized.explain(&input))?;
     } else {

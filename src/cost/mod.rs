@@ -3,6 +3,7 @@
 //! Statistics only steer the choice between equivalent plans. Nothing here can change a result.
 
 mod derive;
+mod engine;
 mod estimate;
 mod estimator;
 mod graph;
@@ -15,6 +16,7 @@ mod selectivity;
 #[cfg(test)]
 mod tests;
 
+pub use engine::Engine;
 pub(crate) use estimate::{Estimate, MAX_ROWS, Spread};
 pub use estimator::Estimator;
 pub(crate) use estimator::{Walker, row_count};

@@ -129,6 +129,7 @@ impl Lab {
             let kind = if rule.scalar_head().is_some() { "scalar" } else { "relational" };
             let job = match rule.only_for {
                 Some(Goal::Optimize) => "optimize",
+                Some(Goal::Engine) => "engine",
                 Some(Goal::Prove) => "prove",
                 None => {
                     if rule.assumes_errors {

@@ -3,6 +3,7 @@
 //! The result has the input's rows, order, output names and types, and never costs more.
 
 mod audit;
+mod climb;
 mod constants;
 mod explain;
 mod hints;
@@ -17,11 +18,11 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use crate::cost::{CostModel, DefaultCostModel, Walker};
+use crate::cost::{CostModel, DefaultCostModel, Engine, Walker};
 use crate::egraph::ir::Meter;
 use crate::egraph::job::Entry;
 use crate::egraph::search::Space;
-use crate::egraph::search::extract::{self, Context};
+use crate::egraph::search::extract::{self, Context, Variants};
 use crate::egraph::{Search, Stop};
 use crate::plan::{CteId, Named, Project, Rel, RelKind, Rex};
 use crate::sql::{Source, ViewsAsTables};
@@ -39,6 +40,11 @@ pub struct OptimizeOptions {
     pub search: Search,
     /// What makes one plan cheaper than another.
     pub cost_model: Arc<dyn CostModel>,
+    /// Who will plan the result again, as SQL. Its profile then takes the place of the cost model, and
+    /// the input stays unless another plan wins clearly. `None` is for a plan that is run as it is.
+    pub engine: Option<Engine>,
+    /// How many [`Optimized::alternatives`] to list at most.
+    pub alternatives: usize,
     /// Whether to also choose algorithms, and add the sorts and exchanges that they need.
     pub physical: bool,
     /// The number of partitions that a physical plan runs on. With one, there is no exchange.
@@ -48,7 +54,8 @@ pub struct OptimizeOptions {
 impl Default for OptimizeOptions {
     fn default() -> Self {
         let cost_model = Arc::new(DefaultCostModel);
-        Self { search: Search::default(), cost_model, physical: false, partitions: 1 }
+        let search = Search::default();
+        Self { search, cost_model, engine: None, alternatives: 0, physical: false, partitions: 1 }
     }
 }
 
@@ -67,8 +74,23 @@ pub struct Optimized {
     /// The names of the steps and rules that put the input in canonical form, and then of the rules
     /// that made parts of the plan.
     pub rules: Vec<String>,
+    /// Good plans for the engine that differ from the input and from each other, the most promising
+    /// first, whether or not they win clearly.
+    pub alternatives: Vec<Alternative>,
     model: Arc<dyn CostModel>,
     partitions: usize,
+}
+
+/// One more plan with the input's result.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Alternative {
+    /// The plan.
+    pub plan: Rel,
+    /// Its cost on the engine.
+    pub cost: f64,
+    /// The steps and rules that led to it.
+    pub rules: Vec<String>,
 }
 
 /// The cheapest plan that the rules can prove equal to `plan`.
@@ -100,17 +122,25 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         meter: options.search.meter(),
         stop: Stop::Saturated,
         rules: IndexSet::new(),
+        alternatives: Vec::new(),
     };
     let cost_before = run.walker.visit(&logical).cost;
-    let mut best = if views.is_faithful {
-        hints::restore(&logical, run.cheapest(&logical)?)
-    } else {
-        logical.clone()
-    };
+    let best = if views.is_faithful { run.cheapest(&logical)? } else { logical.clone() };
     let cost_after = run.walker.visit(&best).cost;
-    let (mut unused, kept) = (logical.parameters(), best.parameters());
-    unused.retain(|name, _| !kept.contains_key(name));
-    best = views.expand(best).with_unused_parameters(unused.into_values());
+    let restore = |best: Rel| {
+        let best = if best.ptr_eq(&logical) { best } else { hints::restore(&logical, best) };
+        let (mut unused, kept) = (logical.parameters(), best.parameters());
+        unused.retain(|name, _| !kept.contains_key(name));
+        views.expand(best).with_unused_parameters(unused.into_values())
+    };
+    let finish = |best: Rel| match Source::of(plan) {
+        Some((source, true)) => source.claim(best.push_into_scans()),
+        _ => best.push_into_scans(),
+    };
+    let mut best = restore(best);
+    for other in &mut run.alternatives {
+        other.plan = finish(restore(other.plan.clone()));
+    }
     if options.physical {
         best = physical::implement(
             &best.with_explicit_orders(true),
@@ -120,12 +150,9 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
             partitions,
         );
     }
-    best = best.push_into_scans();
-    if let Some((source, true)) = Source::of(plan) {
-        best = source.claim(best);
-    }
     Ok(Optimized {
-        plan: best,
+        plan: finish(best),
+        alternatives: run.alternatives,
         cost_before,
         cost_after,
         stop: run.stop,
@@ -161,6 +188,8 @@ struct Run<'a> {
     meter: Rc<Meter>,
     stop: Stop,
     rules: IndexSet<String>,
+    /// Those of the part that was optimized last, which is the whole plan.
+    alternatives: Vec<Alternative>,
 }
 
 impl Run<'_> {
@@ -173,7 +202,9 @@ impl Run<'_> {
 
     /// The cheapest plan with the output attributes of `plan`, which is `plan` if none costs less.
     fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
-        let mut space = Space::optimizing(&self.options.search, self.meter.clone());
+        let open =
+            if self.options.engine.is_some() { Space::for_engine } else { Space::optimizing };
+        let mut space = open(&self.options.search, self.meter.clone());
         let root = space.encode(plan, true)?;
         let (known, rules) = (self.rules.len(), &self.options.search.rules);
         self.rules
@@ -189,6 +220,37 @@ impl Run<'_> {
             names: &self.names,
             budget: &mut self.budget,
         };
+        if self.options.engine.is_some() {
+            let mut variants =
+                Variants::of(&graph, root.class, &root.args, plan.output(), context)?;
+            let mut walker = Walker::new(self.options.cost_model.clone(), 1);
+            let (tried, _) = climb::climb(&mut variants, |plan| Some(walker.visit(plan).cost));
+            let alternative = |it: &climb::Tried| {
+                let line = |id| std::iter::successors(Some(id), |id| graph.member(*id).made_of);
+                let made = variants.members(&it.variant).into_iter().flat_map(line);
+                let made =
+                    made.filter_map(|id| graph.member(id).rule).map(|id| rules.name(id).to_owned());
+                let rules: IndexSet<String> = self.rules.iter().cloned().chain(made).collect();
+                Alternative {
+                    plan: it.plan.clone(),
+                    cost: it.cost,
+                    rules: rules.into_iter().collect(),
+                }
+            };
+            let is_allowed = |it: &&climb::Tried| {
+                !audit::drops_cte(plan, &it.plan) && !audit::exposes_failure(plan, &it.plan)
+            };
+            self.alternatives = tried
+                .iter()
+                .filter(is_allowed)
+                .map(alternative)
+                .take(self.options.alternatives.max(1))
+                .collect();
+            let best = self.alternatives.first().cloned();
+            self.alternatives.truncate(self.options.alternatives);
+            self.rules.extend(best.iter().flat_map(|it| it.rules.clone()));
+            return Ok(best.map_or(plan.clone(), |it| it.plan));
+        }
         let mut extracted =
             match extract::cheapest(&graph, root.class, &root.args, plan.output(), context) {
                 Err(Error::Limit(..)) => {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Attribute, DataType, Rex, TableStatistics};
+use super::{Attribute, DataType, Index, Rex, TableStatistics};
 use crate::tree::TreeNode;
 
 /// Where names are looked up. An engine implements this over its own catalog.
@@ -45,6 +45,8 @@ pub struct Table {
     pub foreign_keys: Vec<ForeignKey>,
     /// Conditions that are false on no row, each with the attributes that stand for the columns.
     pub checks: Vec<(Vec<Attribute>, Rex)>,
+    /// Its indexes. A key is taken to have one, and need not be listed.
+    pub indexes: Vec<Index>,
     /// What is known of its data.
     pub statistics: TableStatistics,
     /// Where its rows come from.
@@ -68,6 +70,7 @@ pub(crate) struct Cautions {
 }
 
 /// The attributes of a CHECK count only by position, so a table equals itself read a second time.
+/// Indexes do not count, and a stored plan does not hold them.
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
         let same_check = |(own, a): &(Vec<Attribute>, Rex), (theirs, b): &(Vec<Attribute>, Rex)| {
@@ -77,8 +80,17 @@ impl PartialEq for Table {
             };
             a == b || *a == b.transform_up(translate)
         };
-        let Self { name, columns, unique, foreign_keys, checks, statistics, source, cautions } =
-            self;
+        let Self {
+            name,
+            columns,
+            unique,
+            foreign_keys,
+            checks,
+            statistics,
+            source,
+            cautions,
+            indexes: _,
+        } = self;
         std::ptr::eq(self, other)
             || (name, columns, unique) == (&other.name, &other.columns, &other.unique)
                 && (foreign_keys, source, cautions)
@@ -140,6 +152,7 @@ impl Table {
             unique: Vec::new(),
             foreign_keys: Vec::new(),
             checks: Vec::new(),
+            indexes: Vec::new(),
             statistics: TableStatistics::default(),
             source: TableSource::default(),
             cautions: Cautions::default(),

@@ -20,6 +20,7 @@ mod expressions;
 mod foreign;
 mod function;
 mod hint;
+mod index;
 mod op;
 mod operators;
 pub(crate) mod order;
@@ -58,6 +59,7 @@ pub(crate) use explain::calcite::meaning as calcite;
 pub(crate) use foreign::Foreign;
 pub use function::{Declaration, Func, FunctionKind, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;
+pub use index::{Index, IndexMethod};
 pub use op::Op;
 pub use operators::{
     Aggregate, CteId, CteRef, Exchange, Filter, Join, JoinKind, Project, Pushed, Recursive,

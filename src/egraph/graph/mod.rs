@@ -360,7 +360,15 @@ impl Graph {
         }
         let (id, node) = (MemberId(self.members.len() as u32), self.0.add_uncanonical(node).into());
         let (operator, checked) = (operator.into(), self.clock);
-        self.members.push(Member { operator, node, retired: false, rule, checked, sealed: None });
+        self.members.push(Member {
+            operator,
+            node,
+            retired: false,
+            rule,
+            made_of: None,
+            checked,
+            sealed: None,
+        });
         self.member_of.insert(node, id);
         // If egg had the e-node, it is congruent to a member through terms that were found equal.
         if class.is_some() { self.update(node) } else { self.class_mut(node) }.members.push(id);

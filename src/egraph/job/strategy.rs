@@ -3,11 +3,20 @@
 
 use super::step::Step::{self, *};
 
-/// What the e-graph is for. A rule file says `(for optimize)` or `(for prove)`.
+/// What the e-graph is for. A rule file says `(for optimize)`, `(for engine)` or `(for prove)`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Goal {
     Optimize,
+    /// To optimize for an engine that plans the result again.
+    Engine,
     Prove,
+}
+
+impl Goal {
+    /// Whether what is meant for `other` serves this goal too.
+    pub fn includes(self, other: Self) -> bool {
+        self == other || (self, other) == (Self::Engine, Self::Optimize)
+    }
 }
 
 #[derive(Debug)]
@@ -67,6 +76,9 @@ impl Strategy {
         shares: true,
         most_forms: usize::MAX,
     };
+
+    /// The same, with the rewrites that pay only by an index or by stopping early.
+    pub const ENGINE: &Self = &Self { goal: Goal::Engine, ..*Self::OPTIMIZE };
 
     /// Drives both plans toward one form, whatever it would cost to run.
     pub const PROVE: &Self = &Self {

@@ -228,6 +228,8 @@ pub(crate) struct Rule {
     pub origin: Origin,
     pub set: Arc<str>,
     pub why: String,
+    /// Why its right side may run faster, if that is worth telling a user.
+    pub faster: Option<String>,
     /// The one job that it is for, if not both.
     pub only_for: Option<Goal>,
     pub assumes_errors: bool,
@@ -249,7 +251,8 @@ pub(crate) struct Rule {
 impl Rule {
     /// Whether it serves this goal, and holds under these semantics.
     pub fn is_for(&self, goal: Goal, semantics: Semantics) -> bool {
-        self.only_for.is_none_or(|only| only == goal) && (semantics.total || !self.assumes_errors)
+        self.only_for.is_none_or(|only| goal.includes(only))
+            && (semantics.total || !self.assumes_errors)
     }
 
     pub fn pattern(&self) -> &Expr {

@@ -189,7 +189,8 @@ fn goal(job: &Sexp) -> Result<Goal> {
     match job.word() {
         Some("prove") => Ok(Goal::Prove),
         Some("optimize") => Ok(Goal::Optimize),
-        _ => Err(job.error("expected `prove` or `optimize`")),
+        Some("engine") => Ok(Goal::Engine),
+        _ => Err(job.error("expected `prove`, `optimize` or `engine`")),
     }
 }
 
@@ -232,7 +233,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         (String::new(), None, false, false);
     let (mut examples, mut stopped, mut premises) = (Vec::new(), Vec::new(), Vec::new());
     let (mut left, mut right): (Option<(Expr, Sort)>, _) = (None, None);
-    let (mut items, mut offer, mut once) = (items.iter(), None, false);
+    let (mut items, mut offer, mut once, mut faster) = (items.iter(), None, false, None);
     while let Some(item) = items.next() {
         match (item.form(), item.word(), &left) {
             (Some(("for", [job])), ..) => only_for = Some(goal(job)?),
@@ -240,6 +241,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
                 assumes_errors = true
             }
             (Some(("assumes", _)), ..) => return Err(item.error("expected `(assumes errors)`")),
+            (Some(("faster", [why])), ..) => faster = Some(why.text()?),
             (Some(("once", [])), ..) => once = true,
             (Some(("offer", [])), ..) => offer = Some(Offer::Open),
             (Some(("offer", [kind])), ..) if kind.word() == Some("final") => {
@@ -276,6 +278,7 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         origin: name.origin,
         set: context.set.clone(),
         why,
+        faster,
         only_for,
         assumes_errors,
         offer: offer.or(scope.offer),

@@ -44,6 +44,11 @@ macro_rules! embed {
 
 /// The files of `rules/`, in the order in which loading that folder reads them.
 const BUILTIN: &[(&str, &str)] = embed! {
+    "indexes"
+    "pages"
+    "probes"
+    "fan-out"
+    "unions"
     "aggregate-calls"
     "aggregate"
     "case"

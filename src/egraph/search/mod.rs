@@ -37,6 +37,11 @@ impl Space {
         Self::new(Strategy::OPTIMIZE, Semantics::EXACT, search, meter)
     }
 
+    /// The same, for an engine that plans the result again.
+    pub fn for_engine(search: &Search, meter: Rc<Meter>) -> Self {
+        Self::new(Strategy::ENGINE, Semantics::EXACT, search, meter)
+    }
+
     /// One in which to compare plans that may, or may not, see the types of their numbers.
     pub fn proving(search: &Search, sees_types: bool) -> Self {
         Self::new(Strategy::PROVE, Semantics::proof(sees_types), search, search.meter())

@@ -239,7 +239,7 @@ pub(super) fn saturate(graph: &mut Graph, search: &Search, roots: &[Class]) -> S
     graph.frontier.roots = roots.to_vec();
     graph.frontier.most_offers = search.budget.nodes / OFFER_SHARE;
     let mut phases = search.rules.0.schedule.clone();
-    phases.retain(|phase| phase.only_for.is_none_or(|goal| goal == graph.job.strategy.goal));
+    phases.retain(|phase| phase.only_for.is_none_or(|goal| graph.job.strategy.goal.includes(goal)));
     if phases.is_empty() {
         phases.push(Phase::whole("all"));
     }

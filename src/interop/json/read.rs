@@ -136,6 +136,7 @@ impl Reader {
         let declared = declared.map(|at| whole(at).cloned().ok_or("it is declared as no table"));
         let declared = declared.transpose()?;
         Ok(Table {
+            indexes: Vec::new(),
             cautions: crate::plan::Cautions { apart, restricted, has_identity, opaque, declared },
             name: table.name,
             columns: table.columns.into_iter().map(column).collect(),

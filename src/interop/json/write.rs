@@ -194,6 +194,7 @@ impl Writer {
             return position;
         }
         let Table {
+            indexes: _,
             name,
             columns,
             unique,

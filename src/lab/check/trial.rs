@@ -3,7 +3,7 @@
 use crate::egraph::Search;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Head, Operator, Semantics, Term};
-use crate::egraph::job::{RuleId, Step, Strategy};
+use crate::egraph::job::{Goal, RuleId, Step, Strategy};
 use crate::egraph::search::{Root, Space, extract};
 use crate::plan::{Catalog, Rel};
 use crate::refute::{self, Claim, Effort, Finding};
@@ -62,8 +62,9 @@ impl Setting {
         }
         let rule = search.rules.rule(id);
         let proving = |sees_types| (Strategy::PROVE, Semantics::proof(sees_types));
-        let all =
-            [(Strategy::OPTIMIZE, Semantics::EXACT), proving(false), proving(true)].into_iter();
+        let is_for_engine = rule.is_some_and(|it| it.only_for == Some(Goal::Engine));
+        let optimizing = if is_for_engine { Strategy::ENGINE } else { Strategy::OPTIMIZE };
+        let all = [(optimizing, Semantics::EXACT), proving(false), proving(true)].into_iter();
         all.filter(|(strategy, semantics)| {
             rule.is_none_or(|it| it.is_for(strategy.goal, *semantics))
         })

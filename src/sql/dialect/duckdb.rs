@@ -18,6 +18,7 @@ pub(super) const CATALOG: &str = include_str!("duckdb.tsv");
 pub(super) static SPEC: Spec = Spec {
     name: "duckdb",
     engine: Some(Dialect::DuckDb),
+    planner: crate::cost::Engine::DuckDb,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::DuckDbDialect>,
         postfix_forms: true,

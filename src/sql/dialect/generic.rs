@@ -34,6 +34,7 @@ pub(super) const SYNTAX: Syntax = Syntax {
 pub(super) static SPEC: Spec = Spec {
     name: "generic",
     engine: Some(Dialect::Postgres),
+    planner: crate::cost::Engine::Unnamed,
     syntax: SYNTAX,
     names: Names {
         case: Case::IgnoredInAscii,

@@ -14,6 +14,7 @@ use std::str::FromStr;
 
 pub(super) use self::builtins::{Builtin, Kind};
 use self::spec::Spec;
+use crate::cost::Engine;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -42,6 +43,11 @@ impl Dialect {
     /// The dialect's name on the command line.
     pub fn name(self) -> &'static str {
         self.spec().name
+    }
+
+    /// The engine that is taken to plan SQL in this dialect.
+    pub fn engine(self) -> Engine {
+        self.spec().planner
     }
 
     pub(super) fn spec(self) -> &'static Spec {

@@ -12,6 +12,7 @@ use crate::sql::types::converts;
 pub(super) static SPEC: Spec = Spec {
     name: "portable",
     engine: None,
+    planner: crate::cost::Engine::Unnamed,
     syntax: Syntax {
         backslash_escapes: None,
         double_quotes: DoubleQuotes::Name,

@@ -18,6 +18,7 @@ pub(super) const CATALOG: &str = include_str!("postgres.tsv");
 pub(super) static SPEC: Spec = Spec {
     name: "postgres",
     engine: Some(Dialect::Postgres),
+    planner: crate::cost::Engine::Postgres,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::PostgreSqlDialect>,
         postfix_forms: true,

@@ -18,6 +18,7 @@ pub(super) const CATALOG: &str = include_str!("spark.tsv");
 pub(super) static SPEC: Spec = Spec {
     name: "spark",
     engine: Some(Dialect::Spark),
+    planner: crate::cost::Engine::Spark,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::GenericDialect>,
         postfix_forms: false,

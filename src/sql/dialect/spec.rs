@@ -13,6 +13,8 @@ pub(in crate::sql) struct Spec {
     pub name: &'static str,
     /// Whose functions and types pass through; `None` if they are those of whatever runs the query.
     pub engine: Option<Dialect>,
+    /// Who is taken to plan its SQL.
+    pub planner: crate::cost::Engine,
     pub syntax: Syntax,
     pub names: Names,
     pub types: Types,

@@ -127,6 +127,7 @@ impl Builder<'_, '_> {
                     join(left, right, JoinKind::Inner, self.bind_all(&placement.on, env), false)
                 }
                 Some(input) => {
+                    let flipped = flipped && !self.extractor.is_for_engine();
                     let attachment = Attachment { group, graph, input, flipped };
                     self.attach(attachment, left, right, &placement.on, env)
                 }
@@ -166,7 +167,8 @@ impl Builder<'_, '_> {
                 None => JoinKind::Anti,
             },
             Link::Mark => {
-                env.flags[input] = Some(match self.lookup(on, input).filter(|_| !lateral) {
+                let is_listed = !lateral && !self.extractor.is_for_engine();
+                env.flags[input] = Some(match self.lookup(on, input).filter(|_| is_listed) {
                     Some(side) => membership(&bound[0], side, right),
                     None => subquery(SubqueryKind::Exists, Vec::new(), filtered(right, bound)),
                 });

@@ -9,7 +9,7 @@ use std::collections::BinaryHeap;
 
 use super::{Candidate, Extractor};
 use crate::cost::{MAX_ROWS, Work};
-use crate::egraph::ir::{Bits, Role};
+use crate::egraph::ir::Bits;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
@@ -18,13 +18,14 @@ const OFFERS: usize = 16;
 /// The most operators that a plan may have once all that is not shared is written out.
 const MAX_OPERATORS: f64 = 200_000.0;
 
+#[derive(Clone)]
 pub(super) struct Choice {
     /// The settled groups, each after those that it reads.
-    order: Vec<usize>,
+    pub order: Vec<usize>,
     /// By group: the chosen candidate, whether it is shared, and how many times the plan names it.
-    picks: Vec<usize>,
+    pub picks: Vec<usize>,
     pub shared: Vec<bool>,
-    uses: Vec<f64>,
+    pub uses: Vec<f64>,
     pub cost: f64,
 }
 
@@ -154,9 +155,7 @@ impl Extractor<'_> {
             }
             choice.cost += runs[group] * candidate.own.unwrap_or(0.0);
             for (at, (child, times)) in candidate.children.iter().enumerate() {
-                let input = candidate.operator.body.inputs.get(at);
-                let eager = input.is_some_and(|it| it.args.is_empty() && it.role != Role::Mark);
-                certain[*child] |= certain[group] && eager;
+                certain[*child] |= certain[group] && candidate.is_sure_to_run(at);
                 choice.uses[*child] += choice.uses[group];
                 runs[*child] = (runs[*child] + runs[group] * times).min(MAX_ROWS);
             }

@@ -14,6 +14,7 @@ mod repeated;
 mod reshape;
 #[cfg(test)]
 mod tests;
+mod variants;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -21,11 +22,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::choose::Choice;
 use self::positional::Positional;
+pub(crate) use self::variants::{Place, Variant, Variants};
 use crate::Result;
 use crate::cost::{CostModel, DefaultCostModel, Estimate, JoinGraph, JoinOrder, Walker};
 use crate::egraph::graph::{Graph, MemberId};
-use crate::egraph::ir::{Class, Operator};
+use crate::egraph::ir::{Class, Operator, Role};
+use crate::egraph::job::Goal;
 use crate::plan::{Attribute, CteId, Rel, Rex};
 
 /// What the caller supplies beside the graph.
@@ -71,6 +75,14 @@ struct Candidate {
     joins: Option<Rc<(JoinGraph, JoinOrder)>>,
 }
 
+impl Candidate {
+    /// Whether a child runs whenever this does.
+    fn is_sure_to_run(&self, child: usize) -> bool {
+        let input = self.operator.body.inputs.get(child);
+        input.is_some_and(|it| it.args.is_empty() && it.role != Role::Mark)
+    }
+}
+
 struct Extractor<'a> {
     graph: &'a Graph,
     context: Context<'a>,
@@ -94,8 +106,7 @@ pub(crate) fn cheapest<'a>(
     let choice = extractor.choose()?;
     let args: Vec<Rex> = args.iter().map(Rex::column).collect();
     let plan = extractor.build_root(&choice, &args, Some(output))?;
-    let chosen = choice.used().map(|group| extractor.chosen(&choice, group));
-    let members: Vec<MemberId> = chosen.filter_map(|candidate| candidate.member).collect();
+    let members = extractor.members(&choice);
     let orders = extractor.groups.iter().flat_map(|group| &group.candidates);
     let exact = orders.filter_map(|it| it.joins.as_deref()).all(|(_, order)| order.exact);
     Ok(Extracted { plan, members, exact })
@@ -128,6 +139,16 @@ impl<'a> Extractor<'a> {
     fn new(graph: &'a Graph, context: Context<'a>) -> Self {
         let positional = Positional::new(&graph.terms);
         Self { graph, context, positional, groups: Vec::new(), index: FxHashMap::default() }
+    }
+
+    fn members(&self, choice: &Choice) -> Vec<MemberId> {
+        choice.used().filter_map(|group| self.chosen(choice, group).member).collect()
+    }
+
+    /// Whether an engine picks the build sides and the way to run a subquery, so that the plainest
+    /// SQL is best.
+    fn is_for_engine(&self) -> bool {
+        self.graph.job.strategy.goal == Goal::Engine
     }
 
     fn group_of(&self, class: Class) -> usize {
