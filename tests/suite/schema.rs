@@ -572,3 +572,66 @@ fn no_witness_breaks_a_declaration_that_proofs_ignore() {
     let unread = table("a INT GENERATED ALWAYS AS (b) STORED");
     assert!(differs(&unread, ["SELECT b FROM t", "SELECT b + 1 FROM t"]));
 }
+
+/// The indexes of the one table that a script leaves.
+fn indexes_of(schema: &Schema) -> Vec<String> {
+    let describe = |index: &isoplan::plan::Index| {
+        let mut text = format!("{:?}", index.method);
+        for key in &index.keys {
+            let (way, nulls) = (["", " desc"], ["", " nulls-first"]);
+            let (way, nulls) =
+                (way[usize::from(key.descending)], nulls[usize::from(key.nulls_first)]);
+            write!(text, " [{}{way}{nulls}]", key.expr).unwrap();
+        }
+        index.included.iter().for_each(|at| write!(text, " +{at}").unwrap());
+        index.condition.iter().for_each(|it| write!(text, " where {it}").unwrap());
+        let mut parts = text.split('#');
+        let first = parts.next().unwrap();
+        parts.fold(first.into(), |all: String, it| all + it.trim_start_matches(char::is_numeric))
+    };
+    schema.tables()[0].indexes.iter().map(describe).collect()
+}
+
+#[test]
+fn indexes_are_read_and_followed() {
+    let ddl = r#"
+        CREATE TABLE t (a int, b text, c varchar(9), date date, j jsonb, gone int, ts timestamptz,
+          PRIMARY KEY (b, a), UNIQUE (c) DEFERRABLE);
+        CREATE INDEX i1 ON public.t USING btree (a, date DESC, b DESC NULLS LAST) INCLUDE (c);
+        CREATE UNIQUE INDEX i2 ON t (lower((c)::text)) WITH (fillfactor='70') WHERE (date IS NULL);
+        CREATE INDEX i3 ON t USING gin (j jsonb_path_ops);
+        CREATE INDEX i4 ON t USING gist (b public.gist_trgm_ops (siglen='32'));
+        CREATE INDEX ON t USING hash (((j ->> 'k'::text)));
+        CREATE INDEX i5 ON t (b text_pattern_ops);
+        CREATE INDEX i6 ON t ((a + 1) NULLS FIRST) WHERE c = ANY ((ARRAY['x'::character varying, 'y'::character varying])::text[]);
+        CREATE INDEX i7 ON t (((ts AT TIME ZONE 'UTC'::text)::date));
+        CREATE INDEX i8 ON t (date_trunc('day', date::timestamp), EXTRACT(year FROM date));
+        CREATE INDEX unknown1 ON t USING brin (a);
+        CREATE INDEX unknown2 ON t (missing);
+        CREATE INDEX dropped1 ON t (a) WHERE gone > 0;
+        CREATE INDEX dropped2 ON t (a) INCLUDE (gone);
+        CREATE INDEX dropped3 ON t (date);
+        ALTER INDEX dropped3 RENAME TO dropped4;
+        DROP INDEX dropped4;
+        ALTER TABLE t DROP COLUMN gone;
+        ALTER TABLE t ADD COLUMN gone int;
+        ALTER TABLE t RENAME COLUMN a TO z;
+        ALTER TABLE t RENAME TO u;"#;
+    let schema = Schema::from_ddl(ddl, Dialect::Postgres).unwrap();
+    assert_eq!(schema.warnings(), []);
+    assert_eq!(schema.tables()[0].unique, [[1, 0]]);
+    let expected = [
+        "Ordered [c]",
+        "Ordered [a] [date desc nulls-first] [b desc] +2",
+        "Ordered [unicode_lower(CAST(c AS VARCHAR))] where date IS NULL",
+        "Inverted [j]",
+        "Inverted [b]",
+        "Hash [{} ->> {}(j, CAST('k' AS VARCHAR))]",
+        "Hash [b]",
+        "Ordered [a + 1 nulls-first] where c IN ('x', 'y')",
+        "Ordered [CAST({} AT TIME ZONE {}(ts, CAST('UTC' AS VARCHAR)) AS DATE)]",
+        "Ordered [date_trunc('day', CAST(date AS TIMESTAMP))] [extract('year', date)]",
+    ];
+    assert_eq!(indexes_of(&schema), expected);
+    assert_eq!(indexes_of(&schema.without_constraints()).last().unwrap(), "Ordered [b] [z]");
+}

@@ -198,6 +198,21 @@ pub(super) fn bind_check(
     Ok(condition)
 }
 
+/// A key or the condition of an index, which the engine has found to follow from the row alone.
+pub(super) fn bind_indexed(
+    value: &ast::Expr,
+    columns: &[Attribute],
+    catalog: &dyn Catalog,
+    dialect: Dialect,
+) -> Option<Rex> {
+    let findings = Findings::default();
+    let mut binder = Binder::new(catalog, dialect, &findings);
+    binder.levels.push(Level::new(Scope::of(Vec::new(), columns)));
+    let value = binder.expr(value).ok()?;
+    let is_open = |node: &Rex| matches!(node.kind(), RexKind::Subquery(..) | RexKind::Param(_));
+    (!findings.passes_whole.get() && value.find(is_open).is_none()).then_some(value)
+}
+
 struct Binder<'a> {
     catalog: &'a dyn Catalog,
     dialect: Dialect,

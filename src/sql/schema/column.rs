@@ -9,6 +9,7 @@ use super::Path;
 use super::ddl::Script;
 use super::draft::{Caution, Constraint, Draft, ignored};
 use super::label::{Label, Trust};
+use super::layout::Layout;
 use super::reader::Reader;
 use crate::plan::{Attribute, DataType};
 use crate::sql::names::invalid;
@@ -29,6 +30,7 @@ pub(super) struct Declared {
     cascades: bool,
     /// Columns on which rows that differ are sure to satisfy it, if it is stricter than `kind` says.
     pub(super) apart: Option<Vec<Arc<str>>>,
+    pub(super) layout: Option<Arc<Layout>>,
     at: Origin,
 }
 
@@ -61,6 +63,7 @@ impl Declared {
             trust: Trust::Enforced,
             cascades: false,
             apart: None,
+            layout: None,
             at,
         }
     }
@@ -322,6 +325,7 @@ impl Script {
         for it in declared {
             let Declared { name, columns, kind, suffix, included, cascades, apart, at, .. } = it;
             let mut label = Label::new(name, draft.name(), suffix);
+            label.layout = it.layout;
             label.trust = if self.is_unsure { Trust::Claimed } else { it.trust };
             let is_enforced = label.trust == Trust::Enforced;
             label.trust = if it.is_deferrable { Trust::Claimed } else { label.trust };

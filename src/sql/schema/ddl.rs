@@ -110,7 +110,9 @@ impl Script {
     pub(super) fn finish(mut self) -> Result<Schema> {
         self.finish_names()?;
         self.finish_views();
-        Ok(self.snapshot())
+        let mut schema = self.snapshot();
+        self.install_indexes(&mut schema);
+        Ok(schema)
     }
 
     pub(super) fn is_empty(&self) -> bool {

@@ -8,6 +8,7 @@ use super::column::{Declared, included_columns, key_columns};
 use super::ddl::Script;
 use super::draft::{Constraint, ignored};
 use super::label::{Label, Trust, has_suffix};
+use super::layout::Layout;
 use super::reader::Reader;
 use super::search::in_same_schema;
 use crate::Result;
@@ -39,6 +40,7 @@ impl Script {
                 return Ok(());
             }
         };
+        let layout = Layout::peek(reader, &self.drafts[position]).filter(|_| !self.is_unsure);
         if reader.eat("USING") {
             reader.skip();
         }
@@ -60,6 +62,7 @@ impl Script {
         self.drafts[position].has_lone_index |= only && columns.is_some();
         let is_stricter = columns.is_none() || reader.has_read(start, "NULLS NOT DISTINCT");
         let mut index = Declared::index(name, columns, included, at);
+        index.layout = layout.map(Arc::new);
         index.apart = (is_key && is_stricter).then(|| parts.unwrap_or_default());
         self.edit(position, |script, draft| script.constrain(draft, vec![index]))
     }
@@ -150,7 +153,9 @@ impl Script {
         if draft.forget(|label, _| may_be(label)) > 1 {
             self.warn_of_loss("constraints that may have this name", position, at);
         }
-        self.drafts[position].constraints.retain(|(label, _)| !is(label));
+        let constraints = &mut self.drafts[position].constraints;
+        constraints.retain(|(label, _)| !is(label));
+        constraints.iter_mut().filter(|it| may_be(&it.0)).for_each(|it| it.0.layout = None);
         let released = &required - &self.drafts[position].required_columns();
         for member in family {
             for name in &released {

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::layout::Layout;
 use crate::sql::Dialect;
 
 /// PostgreSQL cuts a name to so many bytes, or a few less at a character's boundary.
@@ -29,6 +30,8 @@ pub(super) struct Label {
     /// Whether CREATE INDEX made it.
     pub(super) is_index: bool,
     pub(super) trust: Trust,
+    /// What its index holds.
+    pub(super) layout: Option<Arc<Layout>>,
 }
 
 #[derive(Debug, Clone)]
@@ -47,7 +50,12 @@ impl Label {
     pub(super) fn new(given: Option<Arc<str>>, table: &Arc<str>, suffix: &'static str) -> Self {
         let name =
             given.map_or_else(|| Name::Generated { table: table.clone(), suffix }, Name::Given);
-        Self { names: vec![name], is_index: suffix == Self::INDEX, trust: Trust::Enforced }
+        Self {
+            names: vec![name],
+            is_index: suffix == Self::INDEX,
+            trust: Trust::Enforced,
+            layout: None,
+        }
     }
 
     /// Whether it surely has this name.

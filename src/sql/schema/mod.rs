@@ -12,6 +12,7 @@ mod family;
 mod index;
 mod install;
 mod label;
+mod layout;
 mod names;
 mod overloads;
 mod reader;
@@ -95,12 +96,14 @@ impl Schema {
         &self.warnings
     }
 
-    /// The same schema without keys, foreign keys and CHECKs. NOT NULL stays.
+    /// The same schema without keys, foreign keys and CHECKs. NOT NULL and indexes stay.
     #[must_use]
     pub fn without_constraints(&self) -> Self {
         fn strip(table: &mut Arc<Table>) {
             let table = Arc::make_mut(table);
-            table.unique.clear();
+            for key in std::mem::take(&mut table.unique) {
+                table.indexes.push(layout::key_index(table, &key));
+            }
             table.foreign_keys.clear();
             table.checks.clear();
             let Cautions { restricted, has_identity, mut declared, .. } =

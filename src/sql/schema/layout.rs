@@ -1,0 +1,166 @@
+//! What an index holds, and in which order. This only steers costs, so an index that is not
+//! understood is left out without a warning.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+use sqlparser::tokenizer::Token;
+
+use super::Schema;
+use super::column::included_columns;
+use super::ddl::Script;
+use super::draft::{Constraint, Draft};
+use super::reader::Reader;
+use crate::Result;
+use crate::plan::{Attribute, ExprId, Index, IndexMethod, Rex, SortKey, Table};
+use crate::sql::{bind, parse};
+
+/// An index as written. It is bound last, since its columns may yet change their types or go.
+#[derive(Debug)]
+pub(super) struct Layout {
+    method: IndexMethod,
+    keys: Vec<Key>,
+    included: Vec<Arc<str>>,
+    condition: Option<ast::Expr>,
+    /// The names that the table's columns had at the time.
+    names: Vec<(ExprId, Arc<str>)>,
+}
+
+#[derive(Debug)]
+struct Key {
+    expr: ast::Expr,
+    descending: bool,
+    nulls_first: bool,
+    /// Its operator class orders strings by their bytes, for LIKE.
+    is_for_patterns: bool,
+}
+
+impl Layout {
+    /// Reads what follows the table's name in CREATE INDEX, and leaves the reader where it was.
+    pub(super) fn peek(reader: &mut Reader, draft: &Draft) -> Option<Self> {
+        let start = reader.parser.index();
+        let layout = Self::read(reader, draft);
+        reader.rewind(start);
+        layout.ok()
+    }
+
+    fn read(reader: &mut Reader, draft: &Draft) -> Result<Self> {
+        let mut method = if !reader.eat("USING") || reader.eat_any(&["BTREE", "ART"]) {
+            IndexMethod::Ordered
+        } else if reader.eat("HASH") {
+            IndexMethod::Hash
+        } else if reader.eat_any(&["GIN", "GIST", "SPGIST"]) {
+            IndexMethod::Inverted
+        } else {
+            return Err(reader.expected("a known kind of index"));
+        };
+        let mut keys = reader.list(Key::read)?;
+        // Such a key finds equal values, but serves no range and no ORDER BY.
+        if let Some(first) = keys.iter().position(|key| key.is_for_patterns) {
+            method = if first == 0 { IndexMethod::Hash } else { method };
+            keys.truncate(first.max(1));
+        }
+        let included = included_columns(reader)?;
+        let condition = reader.skip_past("WHERE").then(|| expression(reader)).transpose()?;
+        let names = draft.columns.iter().map(|column| (column.id, column.name.clone())).collect();
+        Ok(Self { method, keys, included, condition, names })
+    }
+
+    fn bind(&self, draft: &Draft, schema: &Schema) -> Option<Index> {
+        let as_named = |(id, name): &(ExprId, Arc<str>)| {
+            let column = draft.columns.iter().find(|column| column.id == *id)?;
+            Some(Attribute { name: name.clone(), ..column.clone() })
+        };
+        let (scope, dialect) =
+            (self.names.iter().filter_map(as_named).collect::<Vec<_>>(), schema.dialect);
+        let bind = |expr: &ast::Expr| bind::bind_indexed(expr, &scope, schema, dialect);
+        let key = |&Key { ref expr, descending, nulls_first, .. }: &Key| {
+            Some(SortKey { expr: bind(expr)?, descending, nulls_first })
+        };
+        let included = |name: &Arc<str>| {
+            Some(scope.iter().find(|column| dialect.same_name(&column.name, name))?.id)
+        };
+        let condition = match &self.condition {
+            Some(condition) => Some(bind(condition)?),
+            None => None,
+        };
+        Some(Index {
+            method: self.method,
+            columns: draft.columns.clone(),
+            keys: self
+                .keys
+                .iter()
+                .map(key)
+                .collect::<Option<_>>()
+                .filter(|it: &Vec<_>| !it.is_empty())?,
+            included: draft
+                .positions(&self.included.iter().map(included).collect::<Option<Vec<_>>>()?),
+            condition,
+        })
+    }
+}
+
+impl Key {
+    fn read(reader: &mut Reader) -> Result<Self> {
+        let is_column = matches!(reader.token(0), Token::Word(_))
+            && matches!(reader.token(1), Token::Word(_) | Token::Comma | Token::RParen)
+            && !reader.sees_at(1, "COLLATE");
+        let expr = match is_column {
+            true => parse::attempt(reader.parser, |it| it.parse_identifier())
+                .map(ast::Expr::Identifier)?,
+            false => expression(reader)?,
+        };
+        let start = reader.parser.index();
+        reader.skip_item();
+        let descending = reader.has_read(start, "DESC");
+        let default = reader.dialect.spec().meaning.nulls_first.unwrap_or([false, true]);
+        let nulls_first = reader.has_read(start, "NULLS FIRST")
+            || (default[usize::from(descending)] && !reader.has_read(start, "NULLS LAST"));
+        let is_for_patterns =
+            reader.words_since(start).iter().any(|word| word.ends_with("_pattern_ops"));
+        Ok(Self { expr, descending, nulls_first, is_for_patterns })
+    }
+}
+
+fn expression(reader: &mut Reader) -> Result<ast::Expr> {
+    parse::attempt(reader.parser, |parser| parser.parse_expr())
+}
+
+impl Script {
+    /// Gives each table of the finished schema its indexes.
+    pub(super) fn install_indexes(&self, schema: &mut Schema) {
+        for (name, draft) in &self.drafts.entries {
+            let Some(at) = schema.positions.same(name, schema.dialect) else { continue };
+            let at = schema.positions[at];
+            let table = &schema.tables[at];
+            let indexes = draft.constraints.iter().filter_map(|(label, constraint)| {
+                match (&label.layout, constraint) {
+                    (Some(layout), _) => layout.bind(draft, schema),
+                    // A key has its index even where no proof may rest on it.
+                    (None, Constraint::Unique { columns, included, .. }) => {
+                        let (key, included) = (draft.positions(columns), draft.positions(included));
+                        let is_implied = table.unique.contains(&key) && included.is_empty();
+                        (!is_implied).then(|| Index { included, ..key_index(table, &key) })
+                    }
+                    _ => None,
+                }
+            });
+            let indexes = indexes.collect();
+            Arc::make_mut(&mut schema.tables[at]).indexes = indexes;
+        }
+    }
+}
+
+/// The index that enforces a key.
+pub(super) fn key_index(table: &Table, key: &[usize]) -> Index {
+    let columns: Vec<_> = (table.columns.iter())
+        .map(|it| Attribute::new(it.name.clone(), it.ty).with_nullable(it.nullable))
+        .collect();
+    let ascending = |at: &usize| SortKey {
+        expr: Rex::column(&columns[*at]),
+        descending: false,
+        nulls_first: false,
+    };
+    let keys = key.iter().map(ascending).collect();
+    Index::new(IndexMethod::Ordered, columns, keys)
+}
