@@ -94,7 +94,7 @@ pub(super) fn isolated<T>(work: impl FnOnce() -> Result<T, Failure>) -> Result<T
 pub(super) fn run(path: &Path, jobs: Jobs, job: impl Job) -> Result<Status, Failure> {
     let (input, name, pool) = (open_lines(path)?, name_of(path), jobs.pool()?);
     // Reading it now also refuses bad `--stats` once, rather than on every line.
-    let given = job.reader().schema.as_ref().map(|_| job.reader().given_schema()).transpose()?;
+    let given = job.reader().has_schema().then(|| job.reader().given_schema()).transpose()?;
     let batch = Arc::new(Batch { job, schemas: Schemas::new(path, given.map(Arc::new)) });
     // Reading has its own thread, so that answers flow while a pipe has no more input yet.
     let (sender, answers) = sync_channel(WINDOW);

@@ -144,6 +144,6 @@ fn offset(line: &str, column: u32) -> usize {
 }
 
 /// Text with no character that would drive the terminal.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && !matches!(c, '\t' | '\n'), "\u{fffd}")
 }

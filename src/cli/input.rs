@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{ArgPredicate, PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, ValueEnum, ValueHint};
 use isoplan::interop;
 use isoplan::plan::Rel;
@@ -12,9 +13,13 @@ use isoplan::sql::{self, Dialect, Schema};
 
 use super::failure::Failure;
 use super::output;
+use super::server::{self, Server};
 
 /// The most that is read into memory from one file, or as one line of a batch.
 pub(super) const MAX_BYTES: u64 = 1 << 30;
+
+/// The name of the DDL that `--connect` gives.
+const SERVER: &str = "the server's schema";
 
 /// How a query is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -28,18 +33,50 @@ pub(super) enum Language {
     Substrait,
 }
 
+/// The options that name a server.
+#[derive(Clone, clap::Args)]
+pub(super) struct Connection {
+    /// Read from this PostgreSQL database; the PG* variables give what the URL leaves out
+    #[arg(long, value_name = "URL", value_hint = ValueHint::Url)]
+    connect: Option<String>,
+    /// The longest that the server may work on one statement
+    #[arg(long, value_name = "MS", default_value_t = 30_000, requires = "connect")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..=i64::from(i32::MAX)))]
+    statement_timeout_ms: u32,
+    #[arg(skip)]
+    server: OnceLock<Result<Arc<Server>, Failure>>,
+}
+
+impl Connection {
+    pub fn server(&self) -> Result<Option<&Server>, Failure> {
+        let Some(url) = &self.connect else { return Ok(None) };
+        let open = || Server::new(url, self.statement_timeout_ms).map(Arc::new);
+        self.server.get_or_init(open).as_deref().map(Some).map_err(Failure::clone)
+    }
+}
+
+/// Without the URL, which may hold a password.
+impl std::fmt::Debug for Connection {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Connection").finish_non_exhaustive()
+    }
+}
+
 /// The options that say how to read queries.
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Input")]
 pub(super) struct Reader {
     /// The tables, as CREATE TABLE statements
-    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, conflicts_with = "connect")]
     pub schema: Option<PathBuf>,
+    #[command(flatten)]
+    pub connection: Connection,
     /// Row counts and column statistics, as JSON
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     stats: Option<PathBuf>,
     /// The dialect of the schema and the queries
     #[arg(long, default_value_t, value_parser = dialects(), ignore_case = true)]
+    #[arg(default_value_if("connect", ArgPredicate::IsPresent, "postgres"))]
     pub dialect: Dialect,
     /// How the queries are written
     #[arg(long, value_enum, default_value = "sql", value_name = "LANGUAGE")]
@@ -59,8 +96,19 @@ pub(super) fn dialects() -> impl TypedValueParser<Value = Dialect> {
 }
 
 impl Reader {
-    /// The schema that `--schema` names, or an empty one.
+    /// Whether an option gives a schema.
+    pub fn has_schema(&self) -> bool {
+        self.schema.is_some() || self.connection.connect.is_some()
+    }
+
+    /// The schema that `--schema` or `--connect` names, or an empty one.
     pub fn given_schema(&self) -> Result<Schema, Failure> {
+        if let Some(server) = self.connection.server()? {
+            if self.dialect != Dialect::Postgres {
+                return Err(Failure::new("with --connect, the dialect is postgres"));
+            }
+            return self.schema(&Source::inline(SERVER, &server.ddl()?));
+        }
         match &self.schema {
             Some(path) => self.schema(&Source::read(path)?),
             None => self.schema(&Source::inline("--schema", "")),
@@ -79,12 +127,32 @@ impl Reader {
         let read = if self.trust_constraints { Schema::from_trusted_ddl } else { Schema::from_ddl };
         let mut schema = ddl.parse(|text| read(text, self.dialect))?;
         for warning in schema.warnings() {
-            output::note(&format!("warning: {}", ddl.blame(warning)));
+            match ddl.name == SERVER {
+                // They point into a text that the user has not seen, and cannot mend.
+                true => log::info!("{warning}"),
+                false => output::note(&format!("warning: {}", ddl.blame(warning))),
+            }
         }
         if let Some(path) = &self.stats {
             schema = Source::read(path)?.parse(|text| schema.with_statistics(text))?;
         }
         Ok(if self.no_constraints { schema.without_constraints() } else { schema })
+    }
+
+    /// Like [`plan`](Self::plan), with the server's statistics unless `--stats` gives others.
+    pub fn plan_with_statistics(&self, query: &Source, schema: &Schema) -> Result<Rel, Failure> {
+        let plan = self.plan(query, schema)?;
+        let Some(server) = self.connection.server()?.filter(|_| self.stats.is_none()) else {
+            return Ok(plan);
+        };
+        let statistics = serde_json::json!({"tables": server.statistics_for(&plan)?});
+        match schema.with_statistics(&statistics.to_string()) {
+            Ok(schema) => self.plan(query, &schema),
+            Err(error) => {
+                output::note(&format!("warning: the server's statistics are not used: {error}"));
+                Ok(plan)
+            }
+        }
     }
 
     pub fn plan(&self, query: &Source, schema: &Schema) -> Result<Rel, Failure> {
@@ -99,7 +167,7 @@ impl Reader {
             #[cfg(not(feature = "substrait"))]
             Language::Substrait => return Err(without_substrait()),
         };
-        plan.map_err(|failure| match self.schema.is_none() && schema.tables().is_empty() {
+        plan.map_err(|failure| match !self.has_schema() && schema.tables().is_empty() {
             true => failure.with_help(
                 "no tables are known: pass --schema with a file of CREATE TABLE statements",
             ),
@@ -215,6 +283,8 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn Read + Send>, Failure> {
     let name = name_of(path);
     match File::open(path) {
         Ok(file) => Ok(Box::new(file)),
+        Err(error) if server::may_hold_password(&name) => Err(unreadable("a file", &error)
+            .with_help("a connection's URL goes right after --connect, and SQL after -e")),
         Err(error) if name.to_ascii_lowercase().contains("select ") => {
             Err(unreadable(&name, &error).with_help("to give SQL itself, put -e before it"))
         }

@@ -1,7 +1,10 @@
 //! The command line: arguments and printing only. Results go to standard output, and everything
 //! else to standard error.
 
+mod advice;
 mod batch;
+mod change;
+mod choose;
 mod dedup;
 mod explain;
 mod failure;
@@ -12,6 +15,9 @@ mod output;
 mod rules;
 mod same;
 mod search;
+mod server;
+mod stats;
+mod top;
 
 use std::process::ExitCode;
 
@@ -22,6 +28,7 @@ use self::failure::Failure;
 const AFTER_HELP: &str = "\
 Examples:
   isoplan optimize --schema schema.sql --stats stats.json query.sql
+  isoplan optimize --connect postgres://localhost/shop --top 20
   isoplan explain --schema schema.sql -e 'SELECT name FROM customers'
   isoplan same --schema schema.sql before.sql after.sql
   isoplan dedup --schema schema.sql log.sql
@@ -45,6 +52,8 @@ enum Command {
     Same(same::Args),
     /// Group queries that give the same result
     Dedup(dedup::Args),
+    /// Print the statistics of a PostgreSQL database, as --stats reads them
+    Stats(stats::Args),
     /// Check and measure rewrite rules
     Rules(rules::Args),
     /// Print a completion script for a shell
@@ -66,7 +75,7 @@ enum Status {
 
 /// Runs the command that the process's arguments give.
 pub fn run() -> ExitCode {
-    let matches = Cli::command().get_matches();
+    let matches = Cli::command().try_get_matches().unwrap_or_else(|error| discreet(error).exit());
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let own = matches.subcommand().map_or(&matches, |(_, own)| own);
     let status = dispatch(cli.command, own).unwrap_or_else(|failure| {
@@ -76,6 +85,15 @@ pub fn run() -> ExitCode {
     ExitCode::from(status as u8)
 }
 
+/// The error without the argument that it quotes, if that may hold a password.
+fn discreet(error: clap::Error) -> clap::Error {
+    if !server::may_hold_password(&error.to_string()) {
+        return error;
+    }
+    let message = "a connection's URL goes right after --connect";
+    Cli::command().error(error.kind(), message)
+}
+
 fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
     match command {
         Command::Optimize(args) => optimize::run(args, matches),
@@ -83,6 +101,7 @@ fn dispatch(command: Command, matches: &ArgMatches) -> Result<Status, Failure> {
         Command::Explain(args) => explain::run(&args, matches),
         Command::Same(args) => same::run(args, matches),
         Command::Dedup(args) => dedup::run(&args),
+        Command::Stats(args) => stats::run(&args),
         Command::Rules(args) => rules::run(args),
         Command::Completions { shell } => {
             let mut script = Vec::new();

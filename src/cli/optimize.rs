@@ -3,21 +3,23 @@
 use clap::ArgMatches;
 use clap::builder::PossibleValuesParser;
 use isoplan::cost::Engine;
-use isoplan::optimize::{OptimizeOptions, Optimized, optimize};
-use isoplan::plan::Rel;
-use isoplan::sql::{self, Dialect, Schema};
+use isoplan::optimize::OptimizeOptions;
+use isoplan::sql::{Dialect, Schema};
 
+use super::advice::Advisor;
 use super::batch::{self, Job, Object};
 use super::failure::Failure;
-use super::input::{Queries, Reader, Source, dialects};
+use super::input::{Queries, Reader, dialects};
 use super::output::{self, Dialects, Format};
-use super::{Status, search};
+use super::{Status, search, top};
 
 const EXAMPLES: &str = "\
 Examples:
   isoplan optimize --schema schema.sql --stats stats.json query.sql
   isoplan optimize --schema schema.sql --dialect postgres --explain -e 'SELECT ...'
   isoplan optimize --schema schema.sql --physical --partitions 8 query.sql
+  isoplan optimize --connect postgres://localhost/shop --format diff --measure query.sql
+  isoplan optimize --connect postgres://localhost/shop --top 20 --format markdown
   isoplan optimize --batch cases.jsonl --jobs 4
 
 A batch line: {\"id\": 1, \"schema\": \"schema.sql\", \"query\": \"SELECT ...\"}";
@@ -39,6 +41,14 @@ pub(super) struct Args {
     /// Also list up to this many good plans for the engine, on standard error
     #[arg(long, value_name = "N", default_value_t = 0)]
     alternatives: usize,
+    /// Also run both forms on the server, compare their rows, and keep the faster
+    #[arg(long, requires = "connect", conflicts_with_all = ["physical", "partitions"])]
+    measure: bool,
+    /// Report on the server's N dearest queries, from pg_stat_statements, as diff, markdown or json
+    #[arg(long, value_name = "N", requires = "connect", value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(conflicts_with_all = ["files", "texts", "batch", "from", "physical", "partitions", "explain"])]
+    #[arg(conflicts_with_all = ["to_dialect", "engine", "alternatives"])]
+    top: Option<u32>,
     /// Show both plans with their estimates, and the rules that led from one to the other
     #[arg(long)]
     explain: bool,
@@ -64,12 +74,9 @@ fn engines() -> PossibleValuesParser {
 }
 
 struct Optimizer {
-    reader: Reader,
-    options: OptimizeOptions,
+    advisor: Advisor,
     format: Format,
-    dialects: Dialects,
     explain: bool,
-    expand_views: bool,
 }
 
 pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
@@ -78,60 +85,71 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     options.physical = args.physical || args.partitions.is_some();
     options.partitions = args.partitions.map_or(1, |partitions| partitions as usize);
     let format = args.format.unwrap_or(if options.physical { Format::Tree } else { Format::Sql });
+    let is_sql = format.is_sql() || args.top.is_some();
     let dialects = Dialects::new(args.reader.dialect, args.to_dialect);
     options.engine = match &args.engine {
         Some(name) => name.parse().ok(),
-        None => (format == Format::Sql && !options.physical).then(|| dialects.to.engine()),
+        None => (is_sql && !options.physical).then(|| dialects.to.engine()),
     };
     options.alternatives = args.alternatives;
-    let optimizer = Optimizer {
-        format,
-        expand_views: args.expand_views || (format != Format::Sql && args.batch.batch.is_none()),
-        dialects,
+    if args.measure && !(is_sql && dialects.to == Dialect::Postgres) {
+        return Err(Failure::new("--measure needs the output to be PostgreSQL's SQL"));
+    }
+    let advisor = Advisor {
         reader: args.reader,
         options,
-        explain: args.explain,
+        dialects,
+        expand_views: args.expand_views || (!is_sql && args.batch.batch.is_none()),
+        measure: args.measure,
+        proves: args.top.is_some(),
     };
+    if let Some(count) = args.top {
+        return top::run(&advisor, count as usize, format);
+    }
     if let Some(path) = &args.batch.batch {
+        let optimizer = Optimizer { advisor, format, explain: args.explain };
         return batch::run(path, args.batch.jobs, optimizer);
     }
     let [query] = args.queries.read(matches)?;
-    let (input, optimized) = optimizer.optimize(&query, &optimizer.reader.given_schema()?)?;
-    for other in &optimized.alternatives {
+    let advice = advisor.advise(&query, &advisor.reader.given_schema()?)?;
+    for other in advice.optimized.alternatives.iter().take(args.alternatives) {
+        let format = if is_sql { Format::Sql } else { format };
         let text = format.text(&other.plan, dialects, &query)?;
         output::note(&format!("-- cost {:.0}: {}\n{text}", other.cost, other.rules.join(", ")));
     }
-    if args.explain && args.format.is_none() {
-        output::print_line(optimized.explain(&input))?;
-    } else {
-        if args.explain {
-            output::note(&optimized.explain(&input));
+    advice.warnings.iter().for_each(|warning| output::note(&format!("warning: {warning}")));
+    let explained = args.explain.then(|| advice.optimized.explain(&advice.input));
+    if let Some(text) = explained {
+        if args.format.is_none() {
+            let lines = [vec![text.trim_end().to_owned()], advice.figures()].concat();
+            return output::print_line(lines.join("\n")).map(|_| Status::Done);
         }
-        optimizer.format.print(&optimized.plan, optimizer.dialects, &query)?;
+        output::note(&text);
+    }
+    if matches!(format, Format::Diff | Format::Markdown) {
+        output::print_line(advisor.change(&advice, &query)?.show(format))?;
+    } else {
+        advice.measurement.iter().for_each(|measured| output::note(&measured.to_string()));
+        format.print(&advice.optimized.plan, dialects, &query)?;
     }
     Ok(Status::Done)
 }
 
-impl Optimizer {
-    fn optimize(&self, query: &Source, schema: &Schema) -> Result<(Rel, Optimized), Failure> {
-        let mut input = self.reader.plan(query, schema)?;
-        if self.expand_views {
-            input = sql::expand_views(&input);
-        }
-        let optimized = optimize(&input, &self.options).map_err(|error| query.blame(&error))?;
-        Ok((input, optimized))
-    }
-}
-
 impl Job for Optimizer {
     fn reader(&self) -> &Reader {
-        &self.reader
+        &self.advisor.reader
     }
 
     fn answer(&self, case: &Object, schema: &Schema) -> Result<Object, Failure> {
         let query = batch::field(case, "query")?;
-        let (input, optimized) = self.optimize(&query, schema)?;
-        let text = |format: Format| format.text(&optimized.plan, self.dialects, &query);
+        let advice = self.advisor.advise(&query, schema)?;
+        let optimized = &advice.optimized;
+        let text = |format: Format| match format {
+            Format::Diff | Format::Markdown => {
+                Ok(self.advisor.change(&advice, &query)?.show(format))
+            }
+            _ => format.text(&optimized.plan, self.advisor.dialects, &query),
+        };
         let mut answer = Object::new();
         answer.insert("sql".into(), text(Format::Sql)?.into());
         if self.format != Format::Sql {
@@ -140,8 +158,9 @@ impl Job for Optimizer {
         answer.insert("cost_before".into(), optimized.cost_before.into());
         answer.insert("cost_after".into(), optimized.cost_after.into());
         answer.insert("stop".into(), optimized.stop.to_string().into());
+        answer.extend(advice.fields());
         if self.explain {
-            answer.insert("explain".into(), optimized.explain(&input).into());
+            answer.insert("explain".into(), optimized.explain(&advice.input).into());
         }
         Ok(answer)
     }

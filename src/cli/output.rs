@@ -15,6 +15,10 @@ use super::input::Source;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(super) enum Format {
     Sql,
+    /// The change against the query's text, with the reasons (optimize)
+    Diff,
+    /// The same as Markdown (optimize)
+    Markdown,
     /// An operator on each line, with columns by name
     Tree,
     /// Calcite's explain text, with columns by position
@@ -43,6 +47,11 @@ impl Dialects {
 }
 
 impl Format {
+    /// Whether it shows the plan as SQL.
+    pub fn is_sql(self) -> bool {
+        matches!(self, Self::Sql | Self::Diff | Self::Markdown)
+    }
+
     /// Prints a plan that came from `query`.
     pub fn print(self, plan: &Rel, dialects: Dialects, query: &Source) -> Result<(), Failure> {
         #[cfg(feature = "substrait")]
@@ -57,6 +66,9 @@ impl Format {
     pub fn text(self, plan: &Rel, dialects: Dialects, query: &Source) -> Result<String, Failure> {
         let text = match self {
             Self::Sql => sql::translate(plan, dialects.from, dialects.to),
+            Self::Diff | Self::Markdown => {
+                return Err(Failure::new("only `optimize` has a change to show in this format"));
+            }
             Self::Tree => plan.explain(plan::Format::Tree),
             Self::Calcite => plan.explain(plan::Format::Calcite),
             Self::Dot => plan.explain(plan::Format::Dot),

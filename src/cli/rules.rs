@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::batch::{self, Jobs, Object, Schemas};
 use super::failure::Failure;
 use super::input::{Reader, Source};
+use super::server;
 use super::{Status, dedup, output, search};
 
 const EXAMPLES: &str = "\
@@ -288,6 +289,7 @@ impl Workload {
             &std::env::args_os()
                 .skip(1)
                 .map(|it| it.to_string_lossy().into_owned())
+                .map(|it| if server::may_hold_password(&it) { "…".into() } else { it })
                 .collect::<Vec<_>>()
                 .join(" "),
         );
@@ -307,7 +309,7 @@ impl Workload {
             all.push(plan.map(|plan| Case::query(query.name, plan)));
         }
         for path in batches.into_iter().chain(&self.batch) {
-            all.extend(self.lines(path, self.reader.schema.is_some().then(|| schema.clone()))?);
+            all.extend(self.lines(path, self.reader.has_schema().then(|| schema.clone()))?);
         }
         let total = all.len();
         let keep = |case: Result<Case, Failure>| {

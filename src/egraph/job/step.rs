@@ -106,6 +106,23 @@ steps! {
         "SELECT CASE WHEN a > 0 THEN 1 WHEN a < 0 THEN 2 END FROM t UNION ALL SELECT CASE WHEN a < 0 THEN 2 WHEN a > 0 THEN 1 END FROM t";
 }
 
+impl Step {
+    /// Why its result may run faster, if that is worth telling a user.
+    pub fn faster(self) -> Option<&'static str> {
+        Some(match self {
+            Self::EmptyInputs => "A table that can give no row is not read.",
+            Self::UnusedInputs => "A join that changes nothing is not made.",
+            Self::ForeignKeys => "The parent table is not read only to find a row that must exist.",
+            Self::SelfJoins | Self::RedundantInputs | Self::CopiedInputs => {
+                "The table is read once instead of twice."
+            }
+            Self::SemiJoins => "One match for each row is enough, so no duplicates are made.",
+            Self::CountedValues | Self::OwnGroups => "There is less to aggregate.",
+            _ => return None,
+        })
+    }
+}
+
 /// A step or rule, by its position among all: the steps come first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RuleId(pub usize);

@@ -144,6 +144,18 @@ impl Rules {
         Ok(())
     }
 
+    /// The sentence on why the rule or step of this name holds.
+    pub fn why(&self, name: &str) -> Option<&str> {
+        let id = self.0.position(name)?;
+        Some(self.rule(id).map_or_else(|| Step::ALL[id.0].why(), |rule| &rule.why))
+    }
+
+    /// The sentence on why its result may run faster, if that is worth telling a user.
+    pub fn faster(&self, name: &str) -> Option<&str> {
+        let id = self.0.position(name)?;
+        self.rule(id).map_or_else(|| Step::ALL[id.0].faster(), |rule| rule.faster.as_deref())
+    }
+
     pub(crate) fn set_enabled(&mut self, id: RuleId, enabled: bool) {
         Arc::make_mut(&mut self.0).enabled[id.0] = enabled;
     }
