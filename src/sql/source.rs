@@ -17,6 +17,8 @@ pub(crate) struct Source {
     pub(super) spellings: Vec<Spelling>,
     /// The outermost select list, as far as its items are expressions.
     pub(super) items: Vec<Option<Tokens>>,
+    /// The full names of the tables that it leaves the search path to find.
+    pub(super) unqualified: Vec<Vec<Arc<str>>>,
     /// The first construct whose meaning depends on an engine that was not named.
     pub(crate) dispute: Option<&'static str>,
     /// What the text was bound to.

@@ -1,6 +1,7 @@
 //! What binding finds out about a statement as a whole.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
 
 use crate::Result;
 use crate::plan::{Rel, Rex, Symbol};
@@ -17,6 +18,8 @@ pub(super) struct Findings {
     pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.
     pub(super) has_finer_types: Cell<bool>,
+    /// The full names of the tables that were named without their schema.
+    pub(super) unqualified: RefCell<Vec<Vec<Arc<str>>>>,
 }
 
 impl Findings {

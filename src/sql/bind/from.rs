@@ -133,6 +133,9 @@ impl<'a> Binder<'a> {
             };
             let keys = table.unique.iter().filter(is_key).cloned().collect();
             let name = table.name.clone();
+            if parts.len() == 1 && name.len() > 1 {
+                self.findings.unqualified.borrow_mut().push(name.clone());
+            }
             if table.columns.iter().any(|column| column.has_finer_type) {
                 self.findings.has_finer_types.set(true);
             }

@@ -138,7 +138,8 @@ fn bind_tokens(
             plan.with_unused_parameters(unused.into_iter().map(untyped))
         };
         let Speller { text, spellings, items, .. } = binder.speller;
-        Ok(Source { dialect, text, spellings, items, dispute: findings.dispute.get(), plan })
+        let (dispute, unqualified) = (findings.dispute.get(), findings.unqualified.take());
+        Ok(Source { dialect, text, spellings, items, unqualified, dispute, plan })
     })
 }
 

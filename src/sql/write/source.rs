@@ -40,7 +40,9 @@ impl Writer {
         let alias = scan.alias.as_ref().or(scan.table.name.last()).cloned().unwrap_or_default();
         let source = self.names.source(alias, OwnName::Table(scan.table.clone()));
         let mut text = String::with_capacity(64);
-        for (index, part) in scan.table.name.iter().enumerate() {
+        let name = &scan.table.name;
+        let is_bare = self.target.source.as_ref().is_some_and(|it| it.unqualified.contains(name));
+        for (index, part) in name[if is_bare { name.len() - 1 } else { 0 }..].iter().enumerate() {
             text.push_str(if index == 0 { "" } else { "." });
             self.target.push_identifier(&mut text, part);
         }
