@@ -40,12 +40,16 @@ impl Rel {
             return Vec::new();
         }
         let expressions = self.preorder_with_subqueries().flat_map(Rel::expressions);
+        let mut is_counted = false;
         let typed = |rex: &Rex| {
+            // The operand of a cast comes right after it.
+            (!std::mem::take(&mut is_counted)).then_some(())?;
             let inner = match rex.as_call(Op::Cast) {
                 Some([inner]) if inner.is_untyped() => inner,
                 _ => rex,
             };
             let RexKind::Param(name) = inner.kind() else { return None };
+            is_counted = !std::ptr::eq(inner, rex);
             let is_varying = rex.ty().is_string() && rex.ty() != DataType::TEXT;
             let ty = if is_varying { DataType::VARCHAR } else { rex.ty().of_parameter() };
             let param = Rex::new(inner.kind().clone(), ty);
