@@ -128,16 +128,27 @@ impl Catalog {
     }
 }
 
-/// The plan, its cost before and after, and why the search ended.
+/// The plan, its cost before and after, and why the search ended. Without an engine, that of
+/// `dialect` is meant.
 #[pyfunction]
 fn optimize(
     py: Python,
     plan: &Plan,
+    dialect: &str,
+    engine: Option<&str>,
     expand_views: bool,
     timeout_ms: Option<u64>,
 ) -> PyResult<(Plan, f64, f64, String)> {
+    let engine = match engine {
+        None => Some(parse_dialect(dialect)?.engine()),
+        Some("none") => None,
+        Some(name) => {
+            Some(name.parse().map_err(|error| PyValueError::new_err(format!("{error}, none")))?)
+        }
+    };
     let result = py.detach(|| {
-        let options = OptimizeOptions { search: search(timeout_ms), ..OptimizeOptions::default() };
+        let options =
+            OptimizeOptions { search: search(timeout_ms), engine, ..OptimizeOptions::default() };
         let plan = if expand_views { crate::sql::expand_views(&plan.0) } else { plan.0.clone() };
         crate::optimize::optimize(&plan, &options)
     });

@@ -36,6 +36,17 @@ def test_optimize_drops_a_join_and_keeps_the_rows():
     assert database(DDL + ROWS).execute(result.sql).fetchall() == [(10,), (None,), (30,)]
 
 
+def test_an_engine_is_left_what_it_does_itself():
+    query = "select e.id, d.name -- both\nfrom emp e, dept d where e.dept = d.id and d.name = 'a'"
+    assert isoplan.optimize(query, SCHEMA).sql == query
+    assert isoplan.optimize(query, SCHEMA, engine="postgres").sql == query
+    full = isoplan.optimize(query, SCHEMA, engine="none")
+    assert full.cost_after < full.cost_before
+    assert isoplan.optimize(isoplan.bind(query, SCHEMA), SCHEMA).cost_after == full.cost_after
+    with pytest.raises(ValueError, match="unknown engine"):
+        isoplan.optimize(query, SCHEMA, engine="oracle")
+
+
 def test_a_proof_is_true_and_needs_the_constraints():
     pair = "SELECT DISTINCT id FROM emp", "SELECT id FROM emp"
     assert isoplan.same(*pair, SCHEMA)

@@ -18,7 +18,7 @@ from isoplan._errors import (
     UnknownNameError,
     UnsupportedError,
 )
-from isoplan._jobs import bind, dedup, fingerprint, optimize, read_plan, same
+from isoplan._jobs import Engine, bind, dedup, fingerprint, optimize, read_plan, same
 from isoplan._results import Column, Comparison, Optimized
 from isoplan._schema import Dialect, Schema
 
@@ -26,6 +26,7 @@ __all__ = [
     "Column",
     "Comparison",
     "Dialect",
+    "Engine",
     "Error",
     "Expression",
     "InvalidError",

@@ -8,6 +8,8 @@ from isoplan._core import Plan
 from isoplan._results import Comparison, Optimized
 from isoplan._schema import Dialect, Schema
 
+Engine = Literal["postgres", "duckdb", "spark", "unnamed", "none"]
+
 
 def bind(query: str | Plan, schema: Schema, *, dialect: Dialect | None = None) -> Plan:
     """The plan of a query, unchanged. `dialect` defaults to the schema's."""
@@ -29,16 +31,24 @@ def optimize(
     *,
     dialect: Dialect | None = None,
     to_dialect: Dialect | None = None,
+    engine: Engine | None = None,
     expand_views: bool = False,
     timeout_ms: int | None = None,
 ) -> Optimized:
     """The cheapest query found that gives the same rows, order, names and types.
 
+    `engine` is who will plan the SQL again; the query stays as written unless a rewrite wins
+    clearly there. It follows the output's dialect. `"none"`, which is the default for a `Plan`,
+    gives the cheapest plan of the full search, to be run as it is.
+
     A view keeps its name unless `expand_views`.
     """
     bound = bind(query, schema, dialect=dialect)
-    plan, before, after, stop = _core.optimize(bound, expand_views, timeout_ms)
-    return Optimized(plan, before, after, stop, to_dialect or dialect or schema.dialect)
+    written = to_dialect or dialect or schema.dialect
+    if engine is None and isinstance(query, Plan):
+        engine = "none"
+    plan, before, after, stop = _core.optimize(bound, written, engine, expand_views, timeout_ms)
+    return Optimized(plan, before, after, stop, written)
 
 
 def same(
