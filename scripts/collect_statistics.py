@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Prints the statistics of a DuckDB or PostgreSQL database as the JSON that `--stats` reads.
+"""Prints the statistics of a DuckDB database as the JSON that `--stats` reads.
 
-Counts are exact, so each column is read in full: once, or four times with --buckets.
+Counts are exact, so each column is read in full: once, or four times with --buckets. For
+PostgreSQL there is `isoplan stats --connect URL`.
 """
 
 import argparse
@@ -16,10 +17,10 @@ from harness import environment
 
 Run = Callable[[str], Sequence[tuple[Any, ...]]]
 
-# The types whose values both engines can sort, and isoplan can read back.
+# The types whose values DuckDB can sort, and isoplan can read back.
 ORDERED = (
-    *("tinyint", "smallint", "integer", "bigint", "decimal", "numeric", "real", "float", "double"),
-    *("varchar", "character", "text", "date", "timestamp without time zone"),
+    *("tinyint", "smallint", "integer", "bigint", "decimal", "float", "double"),
+    *("varchar", "date"),
 )
 
 
@@ -88,37 +89,23 @@ def collect(run: Run, schema: str | None, wanted: list[str], buckets: int) -> di
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--duckdb", metavar="FILE")
-    source.add_argument("--postgres", metavar="CONNECTION", help="a URI or key=value settings")
+    parser.add_argument("--duckdb", metavar="FILE", required=True)
     parser.add_argument("--schema", help="by default the current one")
     parser.add_argument("--buckets", type=int, default=0, help="of histograms; by default none")
     parser.add_argument("tables", nargs="*", metavar="TABLE", help="by default all")
     args = parser.parse_args()
-    environment.enter("duckdb" if args.duckdb else "psycopg")
-    connection: Any
-    if args.duckdb:
-        import duckdb
+    environment.enter("duckdb")
+    import duckdb
 
-        failure: type[Exception] = duckdb.Error
-    else:
-        import psycopg
-
-        failure = psycopg.Error
     try:
-        if args.duckdb:
-            connection = duckdb.connect(args.duckdb, read_only=True)
-        else:
-            connection = psycopg.connect(args.postgres)
-            connection.read_only = True
-        with connection:
+        with duckdb.connect(args.duckdb, read_only=True) as connection:
             statistics = collect(
                 lambda sql: connection.execute(sql).fetchall(),
                 args.schema,
                 args.tables,
                 max(0, args.buckets),
             )
-    except failure as error:
+    except duckdb.Error as error:
         sys.exit(str(error))
     print(json.dumps(statistics, indent=1))
 

@@ -1,4 +1,4 @@
-"""A PostgreSQL server of our own, reached only through a socket in a temporary folder."""
+"""A PostgreSQL server of our own, by default reached only by a socket in a temporary folder."""
 
 import os
 import shutil
@@ -32,10 +32,12 @@ def _programs() -> Path:
     return _find_programs() or sys.exit("PostgreSQL is not installed: initdb is not on PATH")
 
 
-def connect(folder: str, user: str = "isoplan", database: str = "postgres") -> Connection:
+def connect(
+    folder: str, user: str = "isoplan", database: str = "postgres", port: int = 5432
+) -> Connection:
     """An autocommit connection to the server whose socket is in this folder."""
     return psycopg.connect(
-        host=folder, port=5432, user=user, dbname=database, autocommit=True, prepare_threshold=None
+        host=folder, port=port, user=user, dbname=database, autocommit=True, prepare_threshold=None
     )
 
 
@@ -48,8 +50,11 @@ def psql(connection: Connection, script: str) -> subprocess.CompletedProcess[str
 
 
 @contextmanager
-def server() -> Iterator[Connection]:
-    """An autocommit connection to an empty database in the C locale, which is removed afterward."""
+def server(*options: str, port: int = 5432) -> Iterator[Connection]:
+    """An autocommit connection to an empty database in the C locale, which is removed afterward.
+
+    Each option is a setting of the server, as NAME=VALUE.
+    """
     programs = _programs()
     # The server refuses to run as root.
     user = "nobody" if os.geteuid() == 0 else None
@@ -62,10 +67,11 @@ def server() -> Iterator[Connection]:
             subprocess.run(command, check=True, cwd=folder, user=user, stdout=subprocess.DEVNULL)
 
         run("initdb", "--locale=C", "--encoding=UTF8", "--auth=trust", "--no-sync", "-U", "isoplan")
-        settings = f"-k {folder} -p 5432 -c listen_addresses= -c fsync=off -c jit=off"
+        settings = f"-k {folder} -p {port} -c listen_addresses= -c fsync=off -c jit=off"
+        settings += "".join(f" -c {option}" for option in options)
         run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"{settings} -c timezone=UTC", "start")
         try:
-            with connect(folder) as connection:
+            with connect(folder, port=port) as connection:
                 yield connection
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")

@@ -27,7 +27,7 @@ pub(super) struct Change {
 }
 
 impl Change {
-    /// As Markdown, or else as text that `patch` can apply.
+    /// As Markdown, or else as plain text.
     pub fn show(&self, format: Format) -> String {
         let figures = self.figures.join("\n");
         let Some(after) = &self.after else {

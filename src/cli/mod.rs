@@ -1,5 +1,5 @@
-//! The command line: arguments and printing only. Results go to standard output, and everything
-//! else to standard error.
+//! The command line: arguments, printing and the connection to a server. Results go to standard
+//! output, and everything else to standard error.
 
 mod advice;
 mod batch;
