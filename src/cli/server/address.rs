@@ -3,6 +3,7 @@
 //! No message here quotes what the user gave: after a slip, any part of it may be a password.
 
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::path::PathBuf;
 
 use percent_encoding::percent_decode_str;
@@ -102,7 +103,7 @@ impl Address {
             Some(format!("{key}='{value}' "))
         };
         let text: String = DRIVER.iter().filter_map(setting).collect();
-        text.parse().map_err(|error| Failure::new(format!("--connect: {}", super::cause(&error))))
+        text.parse().map_err(|error| Failure::new(format!("--connect: {}", cause(&error))))
     }
 
     /// Adds the settings that are still missing.
@@ -131,6 +132,16 @@ impl Address {
 /// Whether an argument may hold a password, and so must not be repeated.
 pub(in crate::cli) fn may_hold_password(argument: &str) -> bool {
     argument.contains("password=") || (argument.contains("://") && argument.contains('@'))
+}
+
+/// What the driver's error comes down to.
+pub(super) fn cause(error: &postgres::Error) -> String {
+    match (error.as_db_error(), error.source()) {
+        (Some(own), _) => own.message().into(),
+        (None, Some(source)) if error.to_string().contains("TLS") => format!("TLS: {source}"),
+        (None, Some(source)) => source.to_string(),
+        (None, None) => error.to_string(),
+    }
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -4,7 +4,7 @@ use postgres::Client;
 use postgres::types::{FromSql, Type};
 use serde_json::Value;
 
-use super::{Reply, Server};
+use super::connection::{Reply, Server};
 
 /// The server's view of a query.
 pub(in crate::cli) struct Estimate {

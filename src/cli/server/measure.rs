@@ -9,8 +9,8 @@ use postgres::error::SqlState;
 use postgres::fallible_iterator::FallibleIterator;
 use serde_json::{Value, json};
 
+use super::connection::{MARK, Reply, Server};
 use super::explain::Raw;
-use super::{MARK, Reply, Server};
 use crate::cli::batch::milliseconds;
 
 /// A form runs this often, unless it has already taken this long. The best time counts.

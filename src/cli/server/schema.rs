@@ -3,7 +3,7 @@
 use postgres::Row;
 use postgres::types::Type;
 
-use super::{MARK, Server};
+use super::connection::{MARK, Server};
 use crate::cli::failure::Failure;
 
 /// Printing a view locks what it reads until the transaction ends, and locks are few.

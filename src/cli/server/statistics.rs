@@ -8,8 +8,8 @@ use postgres::Row;
 use postgres::types::Type;
 use serde_json::{Map, Value, json};
 
+use super::connection::{MARK, Server};
 use super::schema::PLAIN_SETTINGS;
-use super::{MARK, Server};
 use crate::cli::failure::Failure;
 
 /// Estimates need no more of a string than its start.
@@ -17,9 +17,6 @@ const LONGEST_VALUE: usize = 100;
 
 /// The entries of tables, by their names.
 pub(in crate::cli) type Tables = Map<String, Value>;
-
-/// What each name has matched.
-pub(super) type Cache = HashMap<String, Tables>;
 
 impl Server {
     /// The tables that `name` matches: `TABLE`, `SCHEMA.TABLE`, `SCHEMA.*`, or `*` for the search path.

@@ -4,7 +4,7 @@ use postgres::types::Type;
 use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::{MARK, Server};
+use super::connection::{MARK, Server};
 use crate::cli::failure::Failure;
 
 const EXTENSION: &str = "SELECT extnamespace::regnamespace::text, EXISTS (
