@@ -258,6 +258,20 @@ def check_tls(site: Site) -> None:
         site.run("explain", "--connect", url, "-e", "SELECT 1", status=status)
 
 
+def check_self_signed(site: Site) -> None:
+    """The server takes a certificate that is its own root, and then one of version 1."""
+    url = site.url("sealed", settings=f"sslrootcert={site.home}/server.crt&sslmode=verify-ca")
+    request = "openssl req -new -key server.key -subj /CN=own"
+    for command, given in [
+        (f"{request} -x509", url),
+        (f"{request} | openssl x509 -req -signkey server.key", site.url("sealed")),
+    ]:
+        made = f"{command} -out server.crt"
+        subprocess.run(made, shell=True, cwd=site.home, check=True, capture_output=True)
+        site.rows("SELECT pg_reload_conf(), pg_sleep(1)")
+        site.run("explain", "--connect", given, "-e", "SELECT 1")
+
+
 def check_privileges(site: Site) -> None:
     output, errors = site.optimize("SELECT l.id FROM locked l JOIN owners o ON o.id = l.owner")
     assert "permission denied for table locked" in errors
