@@ -38,9 +38,16 @@ def same_values(case: Case, left: rows.Rows, right: rows.Rows) -> bool:
 
 
 def check_query(case: Case, start: Start) -> str | None:
-    source, target = start(case.engine), start(case.to_dialect or case.engine)
     written = case.to_dialect or (case.engine if case.language != "sql" else None)
-    output = case.ask("optimize", *(["--to-dialect", written] if written else []))
+    command = ["optimize", *(["--to-dialect", written] if written else [])]
+    engines = [[]] if "--engine" in case.options else [["--engine", "none"], []]
+    outputs = dict.fromkeys(case.ask(*command, *engine) for engine in engines)
+    problems = (check_output(case, start, output, bool(written)) for output in outputs)
+    return next(filter(None, problems), None)
+
+
+def check_output(case: Case, start: Start, output: str, written: bool) -> str | None:
+    source, target = start(case.engine), start(case.to_dialect or case.engine)
     found: object = None
     if case.rows is not None or written or case.through:
         # A translation keeps the values. Their text, names and types are the target's.

@@ -55,7 +55,7 @@ def main() -> int:
     cases = [{"id": n, "ddl": dense.DDL, "left": a, "right": b} for n, (a, b) in enumerate(pairs)]
     proofs = binary.batch("same", cases, "--dialect", "generic", "--no-counterexample")
     queries = [{"id": n, "ddl": dense.DDL, "query": left} for n, (left, _) in enumerate(pairs)]
-    plans = binary.batch("optimize", queries, "--dialect", "generic")
+    plans = [binary.rewrites(query, "--dialect", "generic") for query in queries]
 
     tally: Counter[str] = Counter()
     for (left, right), proof, plan in zip(pairs, proofs, plans, strict=True):
@@ -65,7 +65,7 @@ def main() -> int:
             continue
         is_proved = proof["verdict"] == "equivalent"
         tally[f"proof: {compare([left, right], databases) if is_proved else 'none'}"] += 1
-        tally[f"optimized: {compare([left, plan['sql']], databases)}"] += 1
+        tally.update(f"optimized: {compare([left, it], databases)}" for it in plan["sql"])
     for outcome, count in sorted(tally.items()):
         print(f"{count:8}  {outcome}")
     return int(any("FAILED" in outcome for outcome in tally))

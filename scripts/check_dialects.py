@@ -64,7 +64,7 @@ def main() -> int:
     args = parser.parse_args()
     names = sorted({ENGINES[dialect] for dialect in args.dialects})
     environment.enter(*(engines.CLIENTS[name] for name in names))
-    command = ["optimize"] if args.optimize else ["explain", "--format", "sql"]
+    command = ["optimize", "--engine", "none"] if args.optimize else ["explain", "--format", "sql"]
     with ExitStack() as stack:
         runs = {name: stack.enter_context(engines.start(name)) for name in names}
         for (name, run), sql in itertools.product(runs.items(), statements("tables.sql")):

@@ -81,14 +81,25 @@ def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outc
         expected = case.get("rows", case["count"])
         return "the interpreter differs", f"{sql}\nengine: {original.rows}\nours: {expected}"
 
-    answer = binary.stream("optimize", "--dialect", dialect).ask(
-        {"ddl": database.ddl, "query": sql}
-    )
+    answer = binary.rewrites({"ddl": database.ddl, "query": sql}, "--dialect", dialect)
     if error_text := answer.get("error"):
         # The query is valid, so only "unsupported" is a fair refusal.
         is_fair = "unsupported" in error_text
         return f"refused: {trial.reason(error_text)}", None if is_fair else f"{sql}\n{error_text}"
-    output = answer["sql"]
+    outcomes = [compare(dialect, database, case, sql, original, it) for it in answer["sql"]]
+    return next((outcome for outcome in outcomes if outcome[1]), outcomes[0])
+
+
+def compare(
+    dialect: str,
+    database: trial.Database,
+    case: fuzz.Case,
+    sql: str,
+    original: results.Result,
+    output: str,
+) -> tuple[str, str | None]:
+    """How one output fares against the original's result, with a report if that is a failure."""
+    @@
     if statements.tokens(output.strip()) == statements.tokens(sql):
         return "the same text", None
     both = f"{sql}\n-- became\n{output.strip()}\n"

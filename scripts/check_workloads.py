@@ -13,16 +13,18 @@ def check(workload: Workload, args: argparse.Namespace) -> int:
     queries = {
         name: sql for name, sql in workload.queries().items() if not args.only or name in args.only
     }
-    command = ["explain", "--format", "sql"] if args.unoptimized else ["optimize"]
-    command += ["--dialect", args.dialect or args.engine]
+    optimizing = [["optimize", "--engine", "none"], ["optimize"]]
+    commands = [["explain", "--format", "sql"]] if args.unoptimized else optimizing
+    command = ["--dialect", args.dialect or args.engine]
     command += ["--schema", str(workload.schema), "--stats", str(workload.statistics), "-"]
     failures = empty = 0
     with engines.start(args.engine, workload, args.scale) as run:
         for name, sql in queries.items():
             try:
-                actual = run(binary.run(*command, stdin=sql))
-                problem = rows.difference(sql, actual, run)
-                empty += not actual
+                outputs = {binary.run(*first, *command, stdin=sql) for first in commands}
+                results = [run(output) for output in outputs]
+                problem = next(filter(None, (rows.difference(sql, it, run) for it in results)), None)
+                empty += not results[0]
             except Exception as error:  # Each engine has exceptions of its own.
                 problem = f"{type(error).__name__}: {str(error)[:400]}"
             if problem:

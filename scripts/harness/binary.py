@@ -65,6 +65,16 @@ class _Stream:
 stream = cache(_Stream)
 
 
+def rewrites(case: Mapping[str, Any], *options: str) -> dict[str, Any]:
+    """An `error`, or as `sql` all that `optimize` may write: by the full search, and for an engine."""
+    full = stream("optimize", "--engine", "none", *options).ask(case)
+    chosen = stream("optimize", "--alternatives", "6", *options).ask(case)
+    if error := full.get("error") or chosen.get("error"):
+        return {"error": error}
+    answers = [full, chosen, *chosen["alternatives"]]
+    return {"sql": list(dict.fromkeys(answer["sql"].strip() for answer in answers))}
+
+
 def batch(
     command: str, cases: Iterable[Mapping[str, Any]], *options: str | Path
 ) -> list[dict[str, Any]]:

@@ -109,10 +109,9 @@ class Replay:
 
     def _optimize(self, sql: str) -> tuple[list[str], dict[str, Any]]:
         """The answer, and its schema. That lacks each object of which a statement is refused."""
-        optimizer = binary.stream("optimize", "--dialect", self.dialect)
         while True:
             schema = [text for text in self.schema if _subject(text) not in self.unread]
-            answer = optimizer.ask({"ddl": "\n".join(schema), "query": sql})
+            answer = binary.rewrites({"ddl": "\n".join(schema), "query": sql}, "--dialect", self.dialect)
             if not (place := re.match(r"ddl:(\d+):", answer.get("error", ""))):
                 return schema, answer
             ends = accumulate(text.count("\n") + 1 for text in schema)
@@ -122,14 +121,13 @@ class Replay:
 
     def _check(self, statement: Statement, sql: str, original: results.Result) -> Outcome:
         schema, answer = self._optimize(sql)
-        output = answer.get("sql", "").strip()
-        if "error" in answer:
-            detail = answer["error"]
+        kind, output, detail = "the same text", "", answer.get("error", "")
+        if detail:
             kind = FAILED + "isoplan crashes" if "internal error" in detail else REFUSED
-        elif tokens(output) == tokens(sql):
-            kind, detail = "the same text", ""
-        else:
+        for output in (it for it in answer.get("sql", []) if tokens(it) != tokens(sql)):
             kind, detail = _compare(self.engine, statement.text, original, output)
+            if kind.startswith(FAILED):
+                break
         schema = schema if kind.startswith(FAILED) else []
         return Outcome(self.file, statement.line, sql, kind, output, detail, schema)
 

@@ -159,6 +159,13 @@ impl Job for Optimizer {
         answer.insert("cost_after".into(), optimized.cost_after.into());
         answer.insert("stop".into(), optimized.stop.to_string().into());
         answer.extend(advice.fields());
+        if self.options.alternatives > 0 {
+            let written = optimized.alternatives.iter().filter_map(|it| {
+                let sql = Format::Sql.text(&it.plan, self.dialects, &query).ok()?;
+                Some(serde_json::json!({"sql": sql, "cost": it.cost, "rules": it.rules}))
+            });
+            answer.insert("alternatives".into(), written.collect());
+        }
         if self.explain {
             answer.insert("explain".into(), optimized.explain(&advice.input).into());
         }

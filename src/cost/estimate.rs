@@ -191,9 +191,14 @@ impl Estimate {
     }
 
     pub fn scan(table: &Arc<Table>) -> Self {
+        Self::scan_or(table, DEFAULT_ROWS)
+    }
+
+    /// `least` is the rows of a table without statistics or foreign keys.
+    pub fn scan_or(table: &Arc<Table>, least: f64) -> Self {
         let usable = |number: Option<f64>| number.filter(|n| *n >= 0.0).map(|n| n.min(MAX_ROWS));
         // Tables that refer to many others tend to be the large ones.
-        let default = DEFAULT_ROWS * f64::from(1 << (2 * table.foreign_keys.len().min(4)));
+        let default = least * f64::from(1 << (2 * table.foreign_keys.len().min(4)));
         let rows = usable(table.statistics.rows).unwrap_or(default).max(1.0);
         let composite = table.unique.iter().find(|key| key.len() > 1);
         let spread = |(index, column): (usize, &crate::plan::Column)| {

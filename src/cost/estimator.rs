@@ -16,7 +16,7 @@ use crate::plan::{
 use crate::tree::{TreeNode, grow};
 
 /// The rounds that a recursive query is taken to run.
-const ROUNDS: f64 = 10.0;
+pub(super) const ROUNDS: f64 = 10.0;
 /// The rows that a limit is taken to keep or skip when a parameter gives its number.
 const PARAMETER_ROWS: f64 = 100.0;
 
@@ -95,7 +95,7 @@ pub(crate) fn row_count(limit: &Rex) -> f64 {
     }
 }
 
-fn with_scope<R>(inputs: &[(&Rel, &Estimate)], run: impl FnOnce(&mut Scope) -> R) -> R {
+pub(super) fn with_scope<R>(inputs: &[(&Rel, &Estimate)], run: impl FnOnce(&mut Scope) -> R) -> R {
     let slots = || {
         inputs.iter().enumerate().flat_map(|(input, (rel, _))| {
             let columns = rel.output().iter().enumerate();
@@ -115,7 +115,7 @@ fn with_scope<R>(inputs: &[(&Rel, &Estimate)], run: impl FnOnce(&mut Scope) -> R
 }
 
 /// The first `inputs` of `scope` side by side, in a result of `rows`.
-fn result(scope: &Scope, inputs: usize, rows: f64) -> Estimate {
+pub(super) fn result(scope: &Scope, inputs: usize, rows: f64) -> Estimate {
     let mut columns = Vec::with_capacity(scope.inputs.iter().map(|it| it.columns.len()).sum());
     (0..inputs).for_each(|input| scope.append_columns(input, rows, &mut columns));
     Estimate { rows, columns }
@@ -134,6 +134,20 @@ fn joined(sides: [(&Rel, &Estimate); 2], link: Link, on: Vec<Conjunct>) -> (Esti
         let graph = JoinGraph::new(scope, operands, filter, false);
         let shown = if matches!(link, Link::Semi | Link::Anti) { 1 } else { 2 };
         (result(scope, shown, graph.rows(graph.all())), graph.is_hashed(1, 2))
+    })
+}
+
+/// The estimate of an aggregate over `input`.
+pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
+    let sets = aggregate.grouping_sets.as_deref();
+    with_scope(&[(&aggregate.input, input)], |scope| {
+        let keys = aggregate.keys.iter().map(|key| scope.spread(&key.value)).collect();
+        let mut estimate = Estimate::grouped(keys, sets, input.rows);
+        for call in &aggregate.calls {
+            let argument = call.value.args.first().map(|arg| scope.spread(arg));
+            estimate.columns.push(Spread::aggregated(call.value.func, argument, estimate.rows));
+        }
+        estimate
     })
 }
 
@@ -305,15 +319,7 @@ impl Walker {
 
     fn aggregate(&self, plan: &Rel, aggregate: &Aggregate, input: &Estimate) -> (Estimate, f64) {
         let sets = aggregate.grouping_sets.as_deref();
-        let estimate = with_scope(&[(&aggregate.input, input)], |scope| {
-            let keys = aggregate.keys.iter().map(|key| scope.spread(&key.value)).collect();
-            let mut estimate = Estimate::grouped(keys, sets, input.rows);
-            for call in &aggregate.calls {
-                let argument = call.value.args.first().map(|arg| scope.spread(arg));
-                estimate.columns.push(Spread::aggregated(call.value.func, argument, estimate.rows));
-            }
-            estimate
-        });
+        let estimate = grouped(aggregate, input);
         let streams = plan.algorithm() == Some(Algorithm::StreamingAggregate);
         let hashed = if streams { 0 } else { aggregate.keys.len() };
         let rows = input.rows * sets.map_or(1, <[_]>::len) as f64;

@@ -121,7 +121,8 @@ pub(super) struct Predicate {
     pub inputs: InputSet,
     /// The inputs of its two sides, if it is an equality that a hash join can use.
     pub sides: Option<(InputSet, InputSet)>,
-    factor: f64,
+    /// The logarithm of the share that passes.
+    pub factor: f64,
 }
 
 /// A block's inputs and conjuncts, sorted by what they connect.

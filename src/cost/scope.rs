@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::estimate::{Estimate, MAX_ROWS, Spread};
 use super::graph::{InputSet, only};
-use crate::plan::{DataType, ExprId, Func, Op, Rex, RexKind, Value};
+use crate::plan::{DataType, ExprId, Func, Op, Rel, Rex, RexKind, Value};
 use crate::tree::grow;
 
 /// A column of one of an operator's inputs.
@@ -37,8 +37,7 @@ impl<'a> Scope<'a> {
         Self { inputs, locate, rows, padded, narrowed: Vec::new() }
     }
 
-    /// Calls `visit` with each column that `rex` reads, and its input. Of a subquery, only the
-    /// operands count.
+    /// Calls `visit` with each column that `rex` reads, and its input.
     pub fn each_column(&self, rex: &Rex, visit: &mut impl FnMut(&Rex, usize)) {
         match rex.kind() {
             RexKind::Column(attribute) => {
@@ -48,6 +47,9 @@ impl<'a> Scope<'a> {
             }
             RexKind::Call(_, args) | RexKind::Subquery(_, args, _) => {
                 grow(|| args.iter().for_each(|arg| self.each_column(arg, visit)));
+                for outer in rex.subquery().map_or(&[][..], Rel::free_attributes) {
+                    self.each_column(&Rex::column(outer), visit);
+                }
             }
             RexKind::Literal(_) | RexKind::Param(_) => {}
         }

@@ -5,6 +5,7 @@
 mod audit;
 mod climb;
 mod constants;
+mod engine;
 mod explain;
 mod hints;
 mod physical;
@@ -18,7 +19,8 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use crate::cost::{CostModel, DefaultCostModel, Engine, Walker};
+use self::engine::{Contest, Outcome};
+use crate::cost::{CostModel, DefaultCostModel, Engine, Judge, Walker};
 use crate::egraph::ir::Meter;
 use crate::egraph::job::Entry;
 use crate::egraph::search::Space;
@@ -65,7 +67,7 @@ impl Default for OptimizeOptions {
 pub struct Optimized {
     /// The plan.
     pub plan: Rel,
-    /// The input's cost, exactly as it is written.
+    /// The input's cost: as the engine would run it or, without one, exactly as it is written.
     pub cost_before: f64,
     /// The cost of the logical result: never more than `cost_before`.
     pub cost_after: f64,
@@ -116,6 +118,8 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
     let logical = if views.is_faithful { views.plan.clone() } else { plan.to_logical() };
     let mut run = Run {
         options,
+        views: &views,
+        costs: [0.0; 2],
         walker,
         names: cte_names(&logical),
         budget: JOIN_BUDGET,
@@ -124,9 +128,11 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         rules: IndexSet::new(),
         alternatives: Vec::new(),
     };
-    let cost_before = run.walker.visit(&logical).cost;
     let best = if views.is_faithful { run.cheapest(&logical)? } else { logical.clone() };
-    let cost_after = run.walker.visit(&best).cost;
+    let [cost_before, cost_after] = match options.engine {
+        Some(_) => run.costs,
+        None => [&logical, &best].map(|plan| run.walker.visit(plan).cost),
+    };
     let restore = |best: Rel| {
         let best = if best.ptr_eq(&logical) { best } else { hints::restore(&logical, best) };
         let (mut unused, kept) = (logical.parameters(), best.parameters());
@@ -182,6 +188,7 @@ fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
 /// One call of [`optimize`]. A plan with opaque operators takes an e-graph for each part between them.
 struct Run<'a> {
     options: &'a OptimizeOptions,
+    views: &'a ViewsAsTables,
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
@@ -190,6 +197,8 @@ struct Run<'a> {
     rules: IndexSet<String>,
     /// Those of the part that was optimized last, which is the whole plan.
     alternatives: Vec<Alternative>,
+    /// Its cost on the engine, before and after.
+    costs: [f64; 2],
 }
 
 impl Run<'_> {
@@ -220,36 +229,18 @@ impl Run<'_> {
             names: &self.names,
             budget: &mut self.budget,
         };
-        if self.options.engine.is_some() {
-            let mut variants =
-                Variants::of(&graph, root.class, &root.args, plan.output(), context)?;
-            let mut walker = Walker::new(self.options.cost_model.clone(), 1);
-            let (tried, _) = climb::climb(&mut variants, |plan| Some(walker.visit(plan).cost));
-            let alternative = |it: &climb::Tried| {
-                let line = |id| std::iter::successors(Some(id), |id| graph.member(*id).made_of);
-                let made = variants.members(&it.variant).into_iter().flat_map(line);
-                let made =
-                    made.filter_map(|id| graph.member(id).rule).map(|id| rules.name(id).to_owned());
-                let rules: IndexSet<String> = self.rules.iter().cloned().chain(made).collect();
-                Alternative {
-                    plan: it.plan.clone(),
-                    cost: it.cost,
-                    rules: rules.into_iter().collect(),
+        if let Some(engine) = self.options.engine {
+            let variants = Variants::of(&graph, root.class, &root.args, plan.output(), context);
+            let judge = Judge::new(engine, &self.views.expand(plan.clone()));
+            let contest = Contest { input: plan, graph: &graph, rules, views: self.views };
+            let outcome = match (variants, judge) {
+                (Err(Error::Limit(..)), _) | (_, None) => Outcome::default(),
+                (variants, Some(mut judge)) => {
+                    self.costs = [judge.input_cost(); 2];
+                    contest.run(&mut variants?, &mut judge, self.options.alternatives)
                 }
             };
-            let is_allowed = |it: &&climb::Tried| {
-                !audit::drops_cte(plan, &it.plan) && !audit::exposes_failure(plan, &it.plan)
-            };
-            self.alternatives = tried
-                .iter()
-                .filter(is_allowed)
-                .map(alternative)
-                .take(self.options.alternatives.max(1))
-                .collect();
-            let best = self.alternatives.first().cloned();
-            self.alternatives.truncate(self.options.alternatives);
-            self.rules.extend(best.iter().flat_map(|it| it.rules.clone()));
-            return Ok(best.map_or(plan.clone(), |it| it.plan));
+            return Ok(self.accept(plan, outcome, known));
         }
         let mut extracted =
             match extract::cheapest(&graph, root.class, &root.args, plan.output(), context) {
@@ -276,6 +267,25 @@ impl Run<'_> {
         let used = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
         self.rules.extend(used.map(|id| rules.name(id).to_owned()));
         Ok(extracted.plan.with_origin(plan.origin()))
+    }
+
+    /// The plan that won, or else the input. `known` rules belong to other parts of the plan.
+    fn accept(&mut self, input: &Rel, outcome: Outcome, known: usize) -> Rel {
+        if !outcome.is_complete {
+            self.stopped(Stop::Heuristic);
+        }
+        self.alternatives = outcome.alternatives;
+        for other in &mut self.alternatives {
+            let own = other.rules.drain(..).filter(|rule| !self.rules.contains(rule));
+            other.rules = self.rules.iter().cloned().chain(own).collect();
+        }
+        let Some(winner) = outcome.winner else {
+            self.rules.truncate(known);
+            return input.clone();
+        };
+        self.rules.extend(winner.rules);
+        self.costs[1] = winner.cost;
+        winner.plan
     }
 
     /// An operator that the e-graph keeps as it is, with the plans below it optimized.

@@ -119,6 +119,9 @@ impl Case {
     fn check_query(&self, schema: &Path, query: &str) -> Result<(), Failure> {
         let mut command = vec!["optimize"];
         command.extend(self.to_dialect.iter().flat_map(|dialect| ["--to-dialect", dialect]));
+        if !self.options.iter().any(|option| option == "--engine") {
+            command.extend(["--engine", "none"]);
+        }
         let output = self.ask(schema, &command)?;
         let has = |text: &str| plain(&output).contains(&plain(text));
         for text in &self.keeps {

@@ -1,5 +1,206 @@
 //! What a plan costs on an engine that plans its SQL again.
+//!
+//! The plan is not priced as it is written. As the engine would, the [`Planner`] merges selects, turns
+//! subqueries into semi joins, pushes conditions down, orders joins and picks indexes. It does nothing
+//! that the engine's profile rules out, so two plans differ in price by what the engine cannot find.
 
+mod access;
+mod block;
+mod expressions;
+mod joins;
+mod live;
+mod operators;
 mod profile;
+#[cfg(test)]
+mod tests;
 
-pub use profile::Engine;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use self::live::Usage;
+pub use self::profile::Engine;
+use self::profile::Profile;
+use super::Estimate;
+use crate::plan::{Rel, Rex, SortKey, Table};
+use crate::tree::grow;
+
+/// A rewrite may leave at most this share of the input's cost.
+const CLEAR_WIN: f64 = 0.65;
+/// What it may cost, against the input, on other engines and where the estimates are wrong.
+const TOLERATED: f64 = 1.1;
+/// The operators that may be planned for one price.
+const BUDGET: usize = 20_000;
+
+/// How what cannot be known turns out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Outlook {
+    Expected,
+    /// Badly for most rewrites: a scan goes on far longer before it can stop, a condition without
+    /// statistics keeps half of the rows, and the input's subqueries all fit in memory.
+    Gloomy,
+}
+
+/// Prices plans with the same result as an input, and says which of them to prefer to it.
+pub(crate) struct Judge {
+    /// Each with the input's cost.
+    expected: Vec<(Planner, f64)>,
+    input: Rel,
+}
+
+impl Judge {
+    /// `None` if the input is too large to price.
+    pub fn new(engine: Engine, input: &Rel) -> Option<Self> {
+        let priced = |profile| {
+            let mut planner = Planner::new(profile, Outlook::Expected);
+            planner.price(input).map(|cost| (planner, cost))
+        };
+        let expected = engine.profiles().iter().map(priced).collect::<Option<_>>()?;
+        Some(Self { expected, input: input.clone() })
+    }
+
+    pub fn input_cost(&self) -> f64 {
+        self.expected[0].1
+    }
+
+    /// The cost on the first engine, scaled by the geometric mean of the changes on all.
+    pub fn cost(&mut self, plan: &Rel) -> Option<f64> {
+        let shares = self.expected.iter_mut().map(|(it, input)| Some(it.price(plan)? / *input));
+        let product: f64 = shares.product::<Option<f64>>()?;
+        Some(self.input_cost() * product.powf(1.0 / self.expected.len() as f64))
+    }
+
+    /// Whether a plan of this cost gains enough, and is safe if things turn out otherwise.
+    pub fn wins_clearly(&mut self, plan: &Rel, cost: f64) -> bool {
+        let is_safe = |(expected, input): &mut (Planner, f64)| {
+            let mut gloomy = Planner::new(expected.profile, Outlook::Gloomy);
+            let pairs = [
+                expected.price(plan).zip(Some(*input)),
+                gloomy.price(plan).zip(gloomy.price(&self.input)),
+            ];
+            log::debug!("costs against the input's: {pairs:?}");
+            pairs.iter().all(|pair| pair.is_some_and(|(own, input)| own <= TOLERATED * input))
+        };
+        cost <= CLEAR_WIN * self.expected[0].1 && self.expected.iter_mut().all(is_safe)
+    }
+}
+
+/// What an operator's reader asks of it.
+#[derive(Debug, Clone, Default)]
+struct Need {
+    /// Conditions on its columns. Any other column in them is a constant for one run.
+    filters: Vec<Rex>,
+    order: Vec<SortKey>,
+    /// Whether rows that come in the order of the first keys must still be sorted all at once.
+    sorts_whole: bool,
+    /// How many rows are read, if not all.
+    rows: Option<f64>,
+}
+
+/// The cheapest way to meet a [`Need`].
+#[derive(Debug, Clone)]
+struct Path {
+    cost: Cost,
+    estimate: Rc<Estimate>,
+    /// Output columns with subqueries, which are computed only for the rows that pass a limit.
+    pending: Vec<Rex>,
+}
+
+/// The cost up to the first row, and up to the last.
+#[derive(Debug, Clone, Copy, Default)]
+struct Cost {
+    first: f64,
+    total: f64,
+}
+
+impl Cost {
+    fn streaming(total: f64) -> Self {
+        Self { first: 0.0, total }
+    }
+
+    /// With work that is spread over the rows.
+    fn plus(self, work: f64) -> Self {
+        Self { first: self.first, total: self.total + work }
+    }
+
+    /// With work that comes before the first row.
+    fn after(self, work: f64) -> Self {
+        Self { first: self.first + work, total: self.total + work }
+    }
+
+    /// With work that gives no row until it has read them all.
+    fn blocked_by(self, work: f64) -> Self {
+        Self::default().after(self.total + work)
+    }
+
+    /// The cost of so large a share of the rows.
+    fn of(self, share: f64) -> f64 {
+        self.first + (self.total - self.first) * share
+    }
+}
+
+/// One engine's planner, as far as it decides costs.
+struct Planner {
+    profile: &'static Profile,
+    outlook: Outlook,
+    tables: Vec<(Arc<Table>, Rc<Estimate>)>,
+    usage: Usage,
+    /// Whether a subquery is being run once for all outer rows, without its conditions on them.
+    decorrelated: bool,
+    /// By address and `decorrelated`, the paths of operators of which nothing is asked. Each entry
+    /// holds its operator, so that no other can get the address.
+    plain: FxHashMap<(usize, bool), (Rel, Path)>,
+    /// By address, the cost of the subplans that run once however often they are read.
+    once: FxHashMap<usize, f64>,
+    budget: usize,
+}
+
+impl Planner {
+    fn new(profile: &'static Profile, outlook: Outlook) -> Self {
+        let (tables, usage, plain, once) = Default::default();
+        Self { profile, outlook, tables, usage, decorrelated: false, plain, once, budget: 0 }
+    }
+
+    fn price(&mut self, plan: &Rel) -> Option<f64> {
+        (self.usage, self.budget) = (Usage::of(plan), BUDGET);
+        self.plain.clear();
+        self.once.clear();
+        let cost = self.settled(plan, &Need::default())?.cost.total;
+        Some(self.profile.statement + cost + self.once.values().sum::<f64>())
+    }
+
+    /// `None` if the budget runs out or a join is too wide.
+    fn path(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
+        let is_plain = need.filters.is_empty() && need.order.is_empty() && need.rows.is_none();
+        let key = (plan.address(), self.decorrelated);
+        if let Some((_, path)) = self.plain.get(&key).filter(|_| is_plain) {
+            return Some(path.clone());
+        }
+        self.budget = self.budget.checked_sub(1)?;
+        let path = grow(|| self.operator(plan, need))?;
+        if is_plain {
+            self.plain.insert(key, (plan.clone(), path.clone()));
+        }
+        Some(path)
+    }
+
+    /// A path with all its columns computed.
+    fn settled(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
+        let mut path = self.path(plan, need)?;
+        let pending = std::mem::take(&mut path.pending);
+        path.cost = path.cost.plus(self.work(&pending, path.estimate.rows)?);
+        Some(path)
+    }
+
+    /// The share of `rows` that is made before a reader has the number that it wants.
+    fn share(&self, wanted: Option<f64>, rows: f64) -> f64 {
+        let overrun = if self.outlook == Outlook::Gloomy { 10.0 } else { 1.0 };
+        wanted.map_or(1.0, |wanted| (wanted * overrun / rows.max(1.0)).min(1.0))
+    }
+
+    /// The cost of the rows that are wanted.
+    fn cost_of(&self, path: &Path, wanted: Option<f64>) -> f64 {
+        path.cost.of(self.share(wanted, path.estimate.rows))
+    }
+}

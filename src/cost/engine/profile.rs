@@ -33,6 +33,15 @@ impl Engine {
             Self::Spark => "spark",
         }
     }
+
+    pub(super) fn profiles(self) -> &'static [Profile] {
+        match self {
+            Self::Unnamed => &[POSTGRES, DUCKDB],
+            Self::Postgres => &[POSTGRES],
+            Self::DuckDb => &[DUCKDB],
+            Self::Spark => &[SPARK],
+        }
+    }
 }
 
 impl fmt::Display for Engine {
@@ -50,5 +59,114 @@ impl FromStr for Engine {
             let message = format!("unknown engine `{name}`: use one of {}", names.join(", "));
             Error::Name(message, Origin::UNKNOWN)
         })
+    }
+}
+
+/// What an engine does by itself, and the microseconds that one core takes over data in memory.
+/// A price is for one row unless it says otherwise.
+#[derive(Debug)]
+pub(super) struct Profile {
+    /// Without indexes, there are no probes, and no scan gives an order.
+    pub indexes: Option<IndexPrices>,
+    /// Whether it runs every correlated subquery as a join, once for all outer rows.
+    pub decorrelates: bool,
+    /// Whether it stores a CTE that is read twice, in place of planning each read.
+    pub stores_ctes: bool,
+    /// The rows of a hash table that fit in memory.
+    pub memory: f64,
+    /// For a whole statement, so that nothing is rewritten to save less than planning takes.
+    pub statement: f64,
+    pub scan: f64,
+    /// For each column that a scan reads.
+    pub column: f64,
+    /// For each operator or call in an expression.
+    pub call: f64,
+    pub hash_build: f64,
+    pub hash_probe: f64,
+    /// For a row that a join gives, or that is stored or read back.
+    pub emit: f64,
+    /// For each group of an aggregate.
+    pub group: f64,
+    /// For one comparison in a sort.
+    pub compare: f64,
+    pub window: f64,
+}
+
+#[derive(Debug)]
+pub(super) struct IndexPrices {
+    /// For finding the first entry.
+    pub descent: f64,
+    pub entry: f64,
+    /// For reading the row of an entry from its table.
+    pub fetch: f64,
+}
+
+const POSTGRES: Profile = Profile {
+    indexes: Some(IndexPrices { descent: 1.5, entry: 0.06, fetch: 0.35 }),
+    decorrelates: false,
+    stores_ctes: true,
+    memory: 150_000.0,
+    statement: 100.0,
+    scan: 0.06,
+    column: 0.005,
+    call: 0.02,
+    hash_build: 0.15,
+    hash_probe: 0.08,
+    emit: 0.05,
+    group: 0.25,
+    compare: 0.03,
+    window: 0.25,
+};
+
+const DUCKDB: Profile = Profile {
+    indexes: None,
+    decorrelates: true,
+    stores_ctes: true,
+    memory: 1e8,
+    statement: 1000.0,
+    scan: 0.001,
+    column: 0.002,
+    call: 0.001,
+    hash_build: 0.03,
+    hash_probe: 0.005,
+    emit: 0.01,
+    group: 0.05,
+    compare: 0.004,
+    window: 0.03,
+};
+
+const SPARK: Profile = Profile {
+    indexes: None,
+    decorrelates: true,
+    stores_ctes: false,
+    memory: 1e6,
+    statement: 200_000.0,
+    scan: 0.02,
+    column: 0.015,
+    call: 0.005,
+    hash_build: 0.3,
+    hash_probe: 0.02,
+    emit: 0.02,
+    group: 0.8,
+    compare: 0.03,
+    window: 0.3,
+};
+
+impl Profile {
+    /// The work of putting rows in a hash table, which is written to disk in parts if it is large.
+    pub fn hash(&self, rows: f64) -> f64 {
+        rows * self.hash_build * if rows > self.memory { 2.0 } else { 1.0 }
+    }
+
+    /// The work of finding the groups of `rows` by hashing so many keys.
+    pub fn hash_groups(&self, rows: f64, groups: f64, keys: usize) -> f64 {
+        let spill = if groups > self.memory { 2.0 } else { 1.0 };
+        (rows * (self.hash_probe + 2.0 * self.call * keys as f64) + groups * self.group) * spill
+    }
+
+    /// The work of sorting `rows` of which only the first may be wanted.
+    pub fn sort(&self, rows: f64, wanted: Option<f64>) -> f64 {
+        let kept = wanted.unwrap_or(rows).min(rows);
+        self.compare * (3.0 * rows + kept * (kept + 2.0).log2())
     }
 }

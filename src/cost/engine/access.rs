@@ -1,0 +1,293 @@
+//! The cheapest way to read one table: whole, through an index, or through one for each arm of an OR.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::block::Definitions;
+use super::expressions::is_correlated;
+use super::profile::IndexPrices;
+use super::{Cost, Need, Outlook, Planner};
+use crate::cost::estimate::{Estimate, groups};
+use crate::cost::scope::{Scope, Slot};
+use crate::plan::{
+    Attribute, DataType, Func, Index, IndexMethod, Op, Rex, RexKind, Scan, SortKey, Table, Value,
+};
+
+/// Without statistics, a table with no foreign key is taken to have this many rows, and each foreign
+/// key this many values.
+const PARENT_ROWS: f64 = 10_000.0;
+/// The operators that an inverted index serves.
+const CONTAINMENT: &[&str] = &["@>", "<@", "&&", "@@", "@?", "?", "?|", "?&"];
+/// The share of rows that one of them is taken to keep.
+const CONTAINED: f64 = 0.005;
+
+/// How a condition bounds an indexed value.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Bound {
+    /// To one value.
+    Fixed,
+    /// To so many.
+    Listed(usize),
+    Range,
+    Contains,
+}
+
+/// The entries of an index that some conditions lead to.
+struct Search<'r> {
+    used: Vec<&'r Rex>,
+    descents: f64,
+    share: f64,
+}
+
+/// One table's columns and indexes, in the terms of a scan.
+struct Access<'a> {
+    scope: Scope<'a>,
+    indexes: &'a [Index],
+}
+
+impl Planner {
+    /// What is known of a table, with guesses for what is not.
+    pub(super) fn table(&mut self, table: &Arc<Table>) -> Rc<Estimate> {
+        if let Some((_, known)) = self.tables.iter().find(|(it, _)| Arc::ptr_eq(it, table)) {
+            return known.clone();
+        }
+        let mut estimate = Estimate::scan_or(table, PARENT_ROWS);
+        let rows = estimate.rows;
+        for (at, spread) in estimate.columns.iter_mut().enumerate().filter(|it| it.1.guessed) {
+            let values = match table.foreign_keys.iter().any(|key| key.columns.contains(&at)) {
+                true => PARENT_ROWS.min(rows),
+                false if self.outlook == Outlook::Gloomy && is_flag_like(table, at) => 2.0,
+                false => continue,
+            };
+            (spread.distinct, spread.domain, spread.guessed) = (values, values, false);
+        }
+        self.tables.push((table.clone(), Rc::new(estimate)));
+        self.table(table)
+    }
+
+    /// The cost of the rows that are needed of a table, and their number.
+    pub(super) fn access(&mut self, scan: &Scan, need: &Need) -> Option<(Cost, f64)> {
+        let (profile, estimate) = (self.profile, self.table(&scan.table));
+        let position = |id| scan.columns.iter().position(|column| column.id == id);
+        let locate = |id| position(id).map(|column| Slot { input: 0, column });
+        let is_sought = profile.indexes.is_some();
+        let indexes = if is_sought { indexes(scan) } else { Vec::new() };
+        let mut access = Access { scope: Scope::new([&*estimate], &locate), indexes: &indexes };
+        let filters: Vec<&Rex> = need.filters.iter().collect();
+        let (plain, dear): (Vec<&Rex>, Vec<&Rex>) =
+            filters.iter().partition(|it| !is_correlated(it));
+        let passing = (estimate.rows * access.share(&plain)).max(1.0);
+        let rows = (passing * access.share(&dear)).max(1.0);
+        // A key that a condition fixes decides no order.
+        let is_fixed =
+            |key: &Rex| filters.iter().any(|it| access.bound(it, key) == Some(Bound::Fixed));
+        let order: Vec<&SortKey> = need.order.iter().filter(|key| !is_fixed(&key.expr)).collect();
+
+        let live: Vec<&Attribute> = scan.columns.iter().filter(|it| self.usage.reads(it)).collect();
+        let whole = estimate.rows * (profile.scan + profile.column * live.len() as f64);
+        // Each way's cost, and how many of the sort keys its rows come in.
+        let mut ways =
+            vec![(Cost::streaming(whole + self.tests(&filters, estimate.rows, passing)?), 0)];
+        let mut add =
+            |this: &mut Self, prices: &IndexPrices, search: Search, covers: bool, sorted| {
+                let entries = (estimate.rows * search.share).max(1.0);
+                let left: Vec<&Rex> =
+                    filters.iter().copied().filter(|it| !search.used.contains(it)).collect();
+                let each = prices.entry + if covers { 0.0 } else { prices.fetch };
+                let work = entries * each + this.tests(&left, entries, passing)?;
+                let bounds =
+                    this.work(search.used.iter().copied().filter(|it| it.has_subquery()), 1.0)?;
+                ways.push((
+                    Cost::streaming(work).after(bounds + search.descents * prices.descent),
+                    sorted,
+                ));
+                Some(())
+            };
+        if let Some(prices) = &profile.indexes {
+            for index in &indexes {
+                let Some(search) = access.search(index, &filters) else { continue };
+                let sorted = access.sorted_keys(index, &filters, &order);
+                let holds = |column: &&Attribute| {
+                    index
+                        .keys
+                        .iter()
+                        .any(|key| key.expr.as_column().is_some_and(|it| it.id == column.id))
+                        || index.included.iter().any(|at| scan.columns[*at].id == column.id)
+                };
+                let covers = index.method == IndexMethod::Ordered && live.iter().all(holds);
+                if !search.used.is_empty() || sorted > 0 {
+                    add(self, prices, search, covers, sorted)?;
+                }
+            }
+            for search in filters.iter().filter_map(|filter| access.search_arms(filter, &filters)) {
+                add(self, prices, search, false, 0)?;
+            }
+        }
+
+        let (share, mut best) = (self.share(need.rows, rows), None::<Cost>);
+        for (mut cost, sorted) in ways {
+            if sorted < order.len() && (sorted == 0 || need.sorts_whole) {
+                cost = self.sorted(cost, rows, need)?;
+            } else if sorted < order.len() {
+                // Each run of rows that agree on the first keys is sorted by itself.
+                let keys: Vec<_> =
+                    order[..sorted].iter().map(|it| access.scope.spread(&it.expr)).collect();
+                let runs = groups(&keys, rows);
+                cost = cost.plus(runs * profile.sort(rows / runs, None));
+                cost.first = cost.of(1.0 / runs);
+            }
+            best = best.filter(|best| best.of(share) <= cost.of(share)).or(Some(cost));
+        }
+        Some((best?, rows))
+    }
+}
+
+/// Whether a column may well have only a few values: nobody indexes such a one by itself.
+fn is_flag_like(table: &Table, column: usize) -> bool {
+    let leads = |index: &Index| {
+        let first = index.keys.first().map(|key| key.expr.references());
+        first.is_some_and(|read| read.contains(index.columns[column].id))
+    };
+    let is_time = matches!(table.columns[column].ty, DataType::Date | DataType::Timestamp);
+    !is_time
+        && !table.indexes.iter().any(leads)
+        && !table.unique.iter().any(|key| key.first() == Some(&column))
+}
+
+/// A table's indexes and those of its keys, over the columns of one scan.
+fn indexes(scan: &Scan) -> Vec<Index> {
+    let declared = scan.table.indexes.iter().map(|index| {
+        let own = Definitions::pairing(&index.columns, &scan.columns);
+        Index {
+            condition: index.condition.as_ref().map(|it| own.expand(it)),
+            included: index.included.clone(),
+            ..Index::new(index.method, Vec::new(), own.keys(&index.keys))
+        }
+    });
+    let of_key = |key: &Vec<usize>| {
+        let column = |at: &usize| super::operators::ascending(&Rex::column(&scan.columns[*at]));
+        Index::new(IndexMethod::Ordered, Vec::new(), key.iter().map(column).collect())
+    };
+    declared.chain(scan.table.unique.iter().map(of_key)).collect()
+}
+
+impl Access<'_> {
+    /// The share of rows that pass all the conditions.
+    fn share(&mut self, filters: &[&Rex]) -> f64 {
+        let mut share = 1.0;
+        for filter in filters {
+            share *= if is_containment(filter) { CONTAINED } else { self.scope.apply(filter) };
+        }
+        self.scope.narrowed.clear();
+        share
+    }
+
+    /// What a condition says of `key`, if it compares just that with values from outside the table.
+    fn bound(&self, filter: &Rex, key: &Rex) -> Option<Bound> {
+        if filter == key || filter.as_call(Op::Not).is_some_and(|it| it[0] == *key) {
+            return Some(Bound::Fixed);
+        }
+        let RexKind::Call(op, args) = filter.kind() else { return None };
+        let at = args.iter().position(|arg| arg == key)?;
+        // An integer that meets a decimal is converted, and so hidden from its index.
+        let converts = |other: &Rex| key.ty().is_integer() && !other.ty().is_integer();
+        let is_given = |(other, arg): (usize, &Rex)| {
+            other == at || (self.scope.inputs_of(arg) == 0 && !arg.is_volatile() && !converts(arg))
+        };
+        args.iter().enumerate().all(is_given).then_some(())?;
+        match op {
+            Op::Eq | Op::IsNull => Some(Bound::Fixed),
+            Op::In if at == 0 => Some(Bound::Listed(args.len() - 1)),
+            Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::IsNotNull => Some(Bound::Range),
+            Op::Like if at == 0 && has_prefix(&args[1]) => Some(Bound::Range),
+            Op::Like | Op::Func(Func::ILike) => Some(Bound::Contains),
+            _ => is_containment(filter).then_some(Bound::Contains),
+        }
+    }
+
+    /// `None` if the index may lack rows that pass.
+    fn search<'r>(&mut self, index: &Index, filters: &[&'r Rex]) -> Option<Search<'r>> {
+        let (mut used, mut descents) = (Vec::new(), 1.0);
+        for part in index.condition.iter().flat_map(Rex::conjuncts) {
+            let implies = |filter: &&&Rex| {
+                let tested =
+                    part.as_call(Op::IsNotNull).filter(|_| filter.as_call(Op::IsNull).is_none());
+                is_same_test(filter, part)
+                    || tested.is_some_and(|it| self.bound(filter, &it[0]).is_some())
+            };
+            used.push(*filters.iter().find(implies)?);
+        }
+        for key in &index.keys {
+            let mut goes_on = index.method == IndexMethod::Inverted;
+            for filter in filters {
+                match (index.method, self.bound(filter, &key.expr)) {
+                    (IndexMethod::Inverted, Some(Bound::Contains)) => descents += 5.0,
+                    (IndexMethod::Inverted, _) => continue,
+                    (_, Some(Bound::Fixed)) => goes_on = true,
+                    (_, Some(Bound::Listed(count))) => {
+                        (goes_on, descents) = (true, descents * count as f64)
+                    }
+                    (IndexMethod::Ordered, Some(Bound::Range)) => {}
+                    _ => continue,
+                }
+                used.push(filter);
+            }
+            if !goes_on {
+                break;
+            }
+        }
+        Some(Search { share: self.share(&used), used, descents })
+    }
+
+    /// The entries of the best index for each arm of an OR, if each has one.
+    fn search_arms<'r>(&mut self, filter: &'r Rex, all: &[&'r Rex]) -> Option<Search<'r>> {
+        let mut sum = Search { used: Vec::new(), descents: 0.0, share: 0.0 };
+        for arm in filter.as_call(Op::Or)? {
+            let own = arm.conjuncts();
+            let known = [&own[..], all].concat();
+            let mut searches: Vec<Search> =
+                self.indexes.iter().filter_map(|it| self.search(it, &known)).collect();
+            searches.retain(|search| search.used.iter().any(|it| own.contains(it)));
+            searches.extend(
+                own.iter().filter_map(|it| crate::tree::grow(|| self.search_arms(it, all))),
+            );
+            let best = searches.into_iter().min_by(|a, b| a.share.total_cmp(&b.share))?;
+            (sum.descents, sum.share) = (sum.descents + best.descents, sum.share + best.share);
+        }
+        Some(sum)
+    }
+
+    /// How many of the sort keys an index follows, read forward or backward.
+    fn sorted_keys(&self, index: &Index, filters: &[&Rex], order: &[&SortKey]) -> usize {
+        let is_free = |key: &&SortKey| {
+            filters.iter().all(|it| self.bound(it, &key.expr) != Some(Bound::Fixed))
+        };
+        let keys =
+            index.keys.iter().filter(|_| index.method == IndexMethod::Ordered).filter(is_free);
+        let mut backward = None;
+        let follows = |(own, wanted): &(&SortKey, &&SortKey)| {
+            let turned = own.descending != wanted.descending;
+            let (expr, is_default) = match wanted.expr.as_call(Op::Func(Func::EngineOrder)) {
+                Some(operands) => (&operands[0], true),
+                None => (&wanted.expr, false),
+            };
+            own.expr == *expr
+                && *backward.get_or_insert(turned) == turned
+                && (is_default || (own.nulls_first != wanted.nulls_first) == turned)
+        };
+        keys.zip(order).take_while(follows).count()
+    }
+}
+
+fn is_same_test(a: &Rex, b: &Rex) -> bool {
+    a == b || a.as_call(Op::Eq).zip(b.as_call(Op::Eq)).is_some_and(|(a, b)| a.iter().rev().eq(b))
+}
+
+fn has_prefix(pattern: &Rex) -> bool {
+    matches!(pattern.as_literal(), Some(Value::String(text)) if !text.starts_with(['%', '_']))
+}
+
+fn is_containment(filter: &Rex) -> bool {
+    let RexKind::Call(op @ Op::User(_), _) = filter.kind() else { return false };
+    op.name().split(' ').any(|word| CONTAINMENT.contains(&word))
+}

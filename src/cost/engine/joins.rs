@@ -1,0 +1,265 @@
+//! The cheapest order and algorithms for a block's joins.
+//!
+//! From each likely first input, the others are added greedily: by a hash table on either side, by a
+//! probe for each row so far, or by a plain loop. Only the last two keep an order.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::block::Block;
+use super::{Cost, Need, Path, Planner};
+use crate::cost::estimate::{Estimate, Spread};
+use crate::cost::graph::{
+    Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, members, only, single,
+};
+use crate::cost::scope::{Scope, Slot};
+use crate::plan::{Attribute, ExprId, Rel, RelKind, Rex};
+
+/// How many of a wide join's smallest inputs are tried as its first.
+const STARTS: usize = 4;
+/// A row of a partial result is taken to cost the later joins as much as this many probes of a hash table.
+const BURDEN: f64 = 4.0;
+
+struct Joins<'a> {
+    planner: &'a mut Planner,
+    block: &'a Block,
+    graph: &'a JoinGraph,
+    /// The cost of all the rows of each input that pass its own conditions.
+    whole: Vec<Cost>,
+    /// By input, the others with which it shares a condition.
+    neighbors: Vec<InputSet>,
+    /// The cost of one probe of an input from these of its neighbors.
+    probes: FxHashMap<(usize, InputSet), f64>,
+}
+
+impl Planner {
+    pub(super) fn block(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
+        let mut block = self.merged(plan, &need.filters);
+        (block.inputs.len() < MAX_INPUTS).then_some(())?;
+        let mut slots: FxHashMap<ExprId, Slot> = FxHashMap::default();
+        let mut estimates = Vec::with_capacity(block.inputs.len());
+        for (input, it) in block.inputs.iter().enumerate() {
+            let columns = it.plan.output().iter().enumerate();
+            let live = columns.filter(|(_, column)| self.usage.reads(column));
+            slots.extend(live.map(|(column, it)| (it.id, Slot { input, column })));
+            estimates.push(match it.plan.kind() {
+                RelKind::Scan(scan) => self.table(&scan.table),
+                _ => {
+                    self.input(&it.plan, &Need { filters: it.own.clone(), ..Need::default() })?
+                        .estimate
+                }
+            });
+        }
+        if self.decorrelated {
+            let is_local = |it: &Rex| it.references().iter().all(|it| slots.contains_key(&it.id));
+            block.filters.retain(|filter| filter.has_subquery() || is_local(filter));
+        }
+        let locate = |id| slots.get(&id).copied();
+        let mut scope = Scope::new(estimates.iter().map(|it| &**it), &locate);
+        let inputs_of = |scope: &Scope, column: &Attribute| {
+            scope.inputs_of(&block.definitions.expand(&Rex::column(column)))
+        };
+        let conjuncts = |list: &[Rex]| -> Vec<Conjunct> {
+            let care = |rex: &Rex| if rex.has_subquery() { Care::Whole } else { Care::Free };
+            list.iter().map(|rex| Conjunct { rex: rex.clone(), care: care(rex) }).collect()
+        };
+        let operands = block.inputs.iter().map(|it| {
+            let free = it.plan.free_attributes().iter();
+            let reads = free.fold(0, |reads, column| reads | inputs_of(&scope, column));
+            Operand { link: it.link, on: conjuncts(&it.on), reads, repeat: 0.0 }
+        });
+        let operands = operands.collect();
+        let graph = JoinGraph::new(&mut scope, operands, conjuncts(&block.filters), true);
+        let rows = graph.rows(graph.all());
+        let spread = |column: &Attribute| match self.usage.reads(column) {
+            true => scope.spread(&block.definitions.expand(&Rex::column(column))).within(rows),
+            false => Spread::unknown(rows),
+        };
+        let columns = plan.output().iter().map(spread).collect();
+
+        let need =
+            Need { order: block.definitions.keys(&need.order), filters: Vec::new(), ..*need };
+        let sorted_input = need.order.first().and_then(|key| single(scope.inputs_of(&key.expr)));
+        let neighbors = (0..block.inputs.len()).map(|input| neighbors(&graph, input)).collect();
+        let (whole, probes) = Default::default();
+        let mut joins =
+            Joins { planner: self, block: &block, graph: &graph, whole, neighbors, probes };
+        let cost = joins.cheapest(&need, sorted_input)?;
+        Some(Path { cost, estimate: Rc::new(Estimate { rows, columns }), pending: Vec::new() })
+    }
+
+    /// The path of an input that is no table. An engine that decorrelates runs a lateral one once.
+    fn input(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
+        let is_lateral = self.profile.decorrelates && !plan.free_attributes().is_empty();
+        let before = self.decorrelated;
+        self.decorrelated |= is_lateral;
+        let path = self.settled(plan, need);
+        self.decorrelated = before;
+        path
+    }
+}
+
+fn neighbors(graph: &JoinGraph, input: usize) -> InputSet {
+    let needs = |at: usize| {
+        let vertex = &graph.vertices[at];
+        vertex.needs_any.iter().fold(vertex.needs, |needs, class| needs | class) | only(at)
+    };
+    let sets = graph.classes.iter().map(|class| class.inputs);
+    let sets = sets.chain(graph.predicates.iter().map(|it| it.inputs));
+    let sets = sets.chain(members(graph.attached).map(needs));
+    sets.filter(|set| set & only(input) != 0).fold(0, |all, set| all | set) & !only(input)
+}
+
+impl Joins<'_> {
+    fn cheapest(&mut self, need: &Need, sorted_input: Option<usize>) -> Option<Cost> {
+        let (graph, rows) = (self.graph, self.graph.rows(self.graph.all()));
+        for input in members(graph.all()) {
+            let whole = self.read(input, Vec::new(), &Need::default())?;
+            self.whole.push(whole.0);
+        }
+        let share = self.planner.share(need.rows, rows);
+        let is_start = |input: &usize| {
+            !graph.is_lateral(*input) && matches!(graph.link(*input), Link::Inner | Link::Semi)
+        };
+        let mut starts: Vec<usize> = members(graph.all()).filter(is_start).collect();
+        starts.sort_by(|a, b| graph.rows(only(*a)).total_cmp(&graph.rows(only(*b))));
+        if starts.len() > STARTS + 1 {
+            starts.drain(STARTS..starts.len() - 1);
+        }
+        let mut costs = Vec::new();
+        for start in starts {
+            let share = if need.order.is_empty() { share } else { 1.0 };
+            let Some(cost) = self.extend(start, self.whole[start], share, false) else { continue };
+            let is_sorted = need.order.is_empty();
+            costs.push(if is_sorted { cost } else { self.planner.sorted(cost, rows, need)? });
+        }
+        if let Some(start) = sorted_input.filter(|it| graph.attachment(only(*it)).is_none()) {
+            let own = self.block.inputs[start].plan.output();
+            let is_own = |column: &Attribute| own.iter().any(|it| it.id == column.id);
+            let order =
+                need.order.iter().take_while(|key| key.expr.references().iter().all(is_own));
+            let order: Vec<_> = order.cloned().collect();
+            if order.len() == need.order.len() || !need.sorts_whole {
+                let wanted = need.rows.map(|wanted| wanted * graph.rows(only(start)) / rows);
+                let first =
+                    self.read(start, Vec::new(), &Need { order, rows: wanted, ..need.clone() })?;
+                costs.extend(self.extend(start, first.0, share, true));
+            }
+        }
+        costs.into_iter().min_by(|a, b| a.of(share).total_cmp(&b.of(share)))
+    }
+
+    /// The cost and the rows of an input under its own conditions and these.
+    fn read(&mut self, input: usize, mut filters: Vec<Rex>, need: &Need) -> Option<(Cost, f64)> {
+        let it = &self.block.inputs[input];
+        filters.extend(self.graph.filters(input).chain(&it.own).cloned());
+        let need = Need { filters, order: need.order.clone(), ..*need };
+        match it.plan.kind() {
+            RelKind::Scan(scan) => self.planner.access(scan, &need),
+            _ => self.planner.input(&it.plan, &need).map(|path| (path.cost, path.estimate.rows)),
+        }
+    }
+
+    /// Joins all other inputs to the first, so that a share of the result is cheap.
+    fn extend(&mut self, start: usize, mut cost: Cost, share: f64, in_order: bool) -> Option<Cost> {
+        let (graph, profile, mut set) = (self.graph, self.planner.profile, only(start));
+        // The side of a semi join can come first once it has no duplicates, if one input meets it.
+        let mut allowed = graph.all();
+        if graph.link(start) == Link::Semi {
+            let rows = graph.rows(set);
+            cost = cost.blocked_by(profile.hash_groups(rows, rows, 1));
+            allowed = members(self.neighbors[start] & !graph.attached)
+                .filter(|input| self.is_ready(start, only(*input)))
+                .fold(0, |all, input| all | only(input));
+        }
+        while set != graph.all() {
+            let ready = members(allowed & !set).filter(|input| self.is_ready(*input, set));
+            let is_near = |input: &usize| {
+                self.neighbors[*input] & set != 0 || graph.rows(only(*input)) <= 1.0
+            };
+            let (near, far): (Vec<usize>, Vec<usize>) = ready.partition(is_near);
+            let (rows, mut best) = (graph.rows(set), None::<(f64, usize, Cost)>);
+            for input in if near.is_empty() { far } else { near } {
+                let output = graph.rows(set | only(input));
+                let joined = self.join(set, input, cost, [rows, output], share, in_order)?;
+                let score = joined.of(share) + share * output * BURDEN * profile.hash_probe;
+                if best.is_none_or(|(least, ..)| score < least) {
+                    best = Some((score, input, joined));
+                }
+            }
+            let (_, input, joined) = best?;
+            (set, cost, allowed) = (set | only(input), joined, graph.all());
+        }
+        Some(cost)
+    }
+
+    fn is_ready(&self, input: usize, set: InputSet) -> bool {
+        let vertex = &self.graph.vertices[input];
+        vertex.needs & !set == 0 && vertex.needs_any.iter().all(|class| class & set != 0)
+    }
+
+    /// The cost of joining an input to `rows` of a set, which gives `output` rows.
+    fn join(
+        &mut self,
+        set: InputSet,
+        input: usize,
+        outer: Cost,
+        [rows, output]: [f64; 2],
+        share: f64,
+        in_order: bool,
+    ) -> Option<Cost> {
+        let (graph, profile) = (self.graph, self.planner.profile);
+        let (inner, own) = (self.whole[input], graph.rows(only(input)));
+        let is_lateral = graph.is_lateral(input);
+        let mut options = Vec::with_capacity(4);
+        if profile.indexes.is_some() && (is_lateral || self.neighbors[input] & set != 0) {
+            options.push(outer.plus(rows * self.probe(set, input)?));
+        }
+        let is_hashed = graph.is_hashed(set, only(input)) || is_lateral;
+        if !is_lateral {
+            options.push(outer.after(inner.total).plus(rows * own * profile.emit));
+        }
+        if is_hashed && (profile.decorrelates || !is_lateral) {
+            let mut hashed =
+                vec![outer.after(inner.total + profile.hash(own)).plus(rows * profile.hash_probe)];
+            if profile.decorrelates || matches!(graph.link(input), Link::Inner | Link::Left) {
+                hashed.push(
+                    inner.after(outer.total + profile.hash(rows)).plus(own * profile.hash_probe),
+                );
+            }
+            let sort = |cost: Cost| cost.blocked_by(profile.sort(output, None));
+            options.extend(hashed.into_iter().map(|cost| if in_order { sort(cost) } else { cost }));
+        }
+        let best = options.into_iter().min_by(|a, b| a.of(share).total_cmp(&b.of(share)))?;
+        // What is no equality is tested on the pairs that the equalities leave.
+        let is_new = |inputs: InputSet| inputs & only(input) != 0 && inputs & !set == only(input);
+        let tested = graph.predicates.iter().filter(|it| is_new(it.inputs) && it.sides.is_none());
+        let (mut pairs, mut work) = (output, 0.0);
+        for predicate in tested {
+            pairs = (pairs / predicate.factor.exp()).min(rows * own.max(1.0));
+            work += self.planner.work([&predicate.conjunct.rex], pairs)?;
+        }
+        Some(best.plus(work + pairs.max(output) * profile.emit))
+    }
+
+    /// The cost of finding an input's matches for one row of a set.
+    fn probe(&mut self, set: InputSet, input: usize) -> Option<f64> {
+        let (graph, key) = (self.graph, (input, set & self.neighbors[input]));
+        if let Some(cost) = self.probes.get(&key) {
+            return Some(*cost);
+        }
+        let stops = matches!(graph.link(input), Link::Semi | Link::Anti);
+        let need = Need { rows: stops.then_some(1.0), ..Need::default() };
+        let takes_probes = self.planner.takes_probes(&self.block.inputs[input].plan);
+        let cost = if takes_probes || graph.is_lateral(input) {
+            let mut on = if takes_probes { graph.place(set, only(input)).on } else { Vec::new() };
+            on.retain(|it| !it.has_subquery());
+            let (cost, rows) = self.read(input, on, &need)?;
+            cost.of(self.planner.share(need.rows, rows))
+        } else {
+            f64::INFINITY
+        };
+        Some(*self.probes.entry(key).or_insert(cost))
+    }
+}
