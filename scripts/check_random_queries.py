@@ -97,9 +97,11 @@ def compare(
     sql: str,
     original: results.Result,
     output: str,
-) -> tuple[str, str | None]:
+) -> trial.Outcome:
     """How one output fares against the original's result, with a report if that is a failure."""
-    @@
+    engine, tolerance = database.engine, TOLERANCE.get(dialect, rows.TOLERANCE)
+    is_known, ordered = "query" in case, trial.is_ordered(sql)
+    observe = partial(engine.observe, parameters=trial.parameters(sql, case))
     if statements.tokens(output.strip()) == statements.tokens(sql):
         return "the same text", None
     both = f"{sql}\n-- became\n{output.strip()}\n"
@@ -114,7 +116,6 @@ def compare(
                 return "the engine runs the output only with its own optimizer off", None
         return "the output fails", f"{both}{error}"
 
-    ordered = trial.is_ordered(sql)
     if not (found := results.difference(original, actual, ordered)):
         return "the same result" + ("" if original.rows else ", of no rows"), None
     if found.is_in_rows:

@@ -23,7 +23,9 @@ def check(workload: Workload, args: argparse.Namespace) -> int:
             try:
                 outputs = {binary.run(*first, *command, stdin=sql) for first in commands}
                 results = [run(output) for output in outputs]
-                problem = next(filter(None, (rows.difference(sql, it, run) for it in results)), None)
+                problem = next(
+                    filter(None, (rows.difference(sql, it, run) for it in results)), None
+                )
                 empty += not results[0]
             except Exception as error:  # Each engine has exceptions of its own.
                 problem = f"{type(error).__name__}: {str(error)[:400]}"

@@ -111,7 +111,9 @@ class Replay:
         """The answer, and its schema. That lacks each object of which a statement is refused."""
         while True:
             schema = [text for text in self.schema if _subject(text) not in self.unread]
-            answer = binary.rewrites({"ddl": "\n".join(schema), "query": sql}, "--dialect", self.dialect)
+            answer = binary.rewrites(
+                {"ddl": "\n".join(schema), "query": sql}, "--dialect", self.dialect
+            )
             if not (place := re.match(r"ddl:(\d+):", answer.get("error", ""))):
                 return schema, answer
             ends = accumulate(text.count("\n") + 1 for text in schema)
