@@ -29,6 +29,26 @@ fn split(filters: &[Rex], plan: &Rel, is_open: impl Fn(&Attribute) -> bool) -> [
     [below, above]
 }
 
+/// The keys of an aggregate, less those of a table whose primary key it has. DISTINCT keeps all.
+fn deciding_keys(aggregate: &Aggregate) -> Vec<Rex> {
+    let mut keys: Vec<&Named<Rex>> = aggregate.keys.iter().collect();
+    for plan in aggregate.input.preorder().filter(|_| !aggregate.calls.is_empty()) {
+        let RelKind::Scan(scan) = plan.kind() else { continue };
+        let position = |key: &Named<Rex>| {
+            scan.columns
+                .iter()
+                .position(|it| key.value.as_column().is_some_and(|key| key.id == it.id))
+        };
+        let is_whole = |primary: &&Vec<usize>| {
+            primary.iter().all(|at| keys.iter().any(|key| position(key) == Some(*at)))
+        };
+        if let Some(primary) = scan.table.unique.first().filter(is_whole) {
+            keys.retain(|key| position(key).is_none_or(|at| primary.contains(&at)));
+        }
+    }
+    keys.into_iter().map(|key| Rex::column(&key.attribute)).collect()
+}
+
 impl Planner {
     pub(super) fn operator(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
         let (profile, width) = (self.profile, plan.output().len());
@@ -171,10 +191,11 @@ impl Planner {
         }
 
         // The groups may also be folded one after another, and DISTINCT calls allow nothing else.
-        let leading = need.order.iter().take_while(|key| key.expr.as_column().is_some_and(is_key));
+        let sorted_by = deciding_keys(aggregate);
+        let leading = need.order.iter().take_while(|key| sorted_by.contains(&key.expr));
         let mut order: Vec<SortKey> = leading.cloned().collect();
         let gives_order = order.len() == need.order.len();
-        for key in keys.iter().map(|key| Rex::column(&key.attribute)) {
+        for key in sorted_by {
             if order.iter().all(|it| it.expr != key) {
                 order.push(ascending(&key));
             }

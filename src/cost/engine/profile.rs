@@ -106,7 +106,7 @@ const POSTGRES: Profile = Profile {
     decorrelates: false,
     stores_ctes: true,
     memory: 150_000.0,
-    statement: 100.0,
+    statement: 300.0,
     scan: 0.06,
     column: 0.005,
     call: 0.02,
