@@ -159,9 +159,9 @@ impl Job for Optimizer {
         answer.insert("cost_after".into(), optimized.cost_after.into());
         answer.insert("stop".into(), optimized.stop.to_string().into());
         answer.extend(advice.fields());
-        if self.options.alternatives > 0 {
+        if self.advisor.options.alternatives > 0 {
             let written = optimized.alternatives.iter().filter_map(|it| {
-                let sql = Format::Sql.text(&it.plan, self.dialects, &query).ok()?;
+                let sql = Format::Sql.text(&it.plan, self.advisor.dialects, &query).ok()?;
                 Some(serde_json::json!({"sql": sql, "cost": it.cost, "rules": it.rules}))
             });
             answer.insert("alternatives".into(), written.collect());
