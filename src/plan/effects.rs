@@ -3,7 +3,7 @@
 use super::range::{Range, Ranges};
 use super::{
     AggCall, AggFunc, Aggregate, DataType, ExprId, FrameBound, FrameUnits, Func, Op, Rel, RelKind,
-    Rex, RexKind, UserFunction, Value, Volatility, WindowCall, WindowFunc,
+    Rex, RexKind, RowComparison, Shape, UserFunction, Value, Volatility, WindowCall, WindowFunc,
 };
 use crate::tree::grow;
 
@@ -54,7 +54,8 @@ impl<'a> Operand<'a> {
 impl UserFunction {
     pub(crate) fn effects(self) -> Effects {
         let volatile = self.volatility >= Volatility::Undeclared;
-        Effects { fails: true, overflows: false, volatile, ordered: self.ordered || volatile }
+        let fails = !RowComparison::is(self);
+        Effects { fails, overflows: false, volatile, ordered: self.ordered || volatile }
     }
 }
 
@@ -81,6 +82,9 @@ impl Op {
                 .is_some_and(|range| range.fits(ty)),
         };
         match self {
+            Self::User(function) if operand(0).is_some_and(|it| looks_into(function, it.ty)) => {
+                Effects::NONE
+            }
             Self::User(function) => function.effects(),
             Self::Negate | Self::Func(Abs) => {
                 Effects::overflowing((ty.is_integer() || !ty.is_number()) && overflows())
@@ -133,6 +137,18 @@ impl Op {
     }
 }
 
+/// Whether this is an operator that only looks into a JSONB value or an array.
+fn looks_into(function: UserFunction, ty: DataType) -> bool {
+    function.volatility == Volatility::Immutable
+        && match function.name.as_str() {
+            "{} -> {}" | "{} ->> {}" => ty.is_jsonb(),
+            "{} @> {}" => {
+                ty.is_jsonb() || matches!(ty.shape(), Some(Shape::Array(_)) if ty.has_equality())
+            }
+            _ => false,
+        }
+}
+
 fn conversion(from: Operand, to: DataType) -> Effects {
     use DataType::*;
     match (from.ty, to) {
@@ -140,6 +156,7 @@ fn conversion(from: Operand, to: DataType) -> Effects {
         (Date, Timestamp) => Effects::overflowing(from.constant.is_none_or(Value::is_distant_date)),
         (from, _) if from.widens_to(to) || to.is_string() => Effects::NONE,
         (Timestamp, Date | Time) => Effects::NONE,
+        (from, Date) if from.is_instant() => Effects::NONE,
         (Boolean, number) | (number, Boolean) if number.is_integer() => Effects::NONE,
         (number, Real | Double) if number.digits().is_some() => Effects::NONE,
         (number, _) if number.is_number() && to.is_number() => {

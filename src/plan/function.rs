@@ -55,6 +55,9 @@ impl UserFunction {
     /// Ends the name of a construct that has no operands, such as `CURRENT_USER`.
     pub(crate) const NO_OPERANDS: &str = "{0}";
 
+    /// The name of the identity function that the e-graph puts around an operand of a pass-through call.
+    pub(crate) const KEEPS_TYPE: &str = "typed operand";
+
     /// A function with this name and volatility.
     pub fn new(name: &str, volatility: Volatility) -> Self {
         Self { name: Symbol::new(name), volatility, strict: false, ordered: false, internal: false }

@@ -1,6 +1,7 @@
 //! A table's indexes. They steer costs, and no proof or rewrite may rest on one.
 
-use super::{Attribute, Rex, SortKey};
+use super::{Attribute, DataType, Op, Rex, SortKey, Value};
+use crate::tree::TreeNode;
 
 /// An index of a table.
 #[derive(Debug, Clone)]
@@ -34,5 +35,21 @@ impl Index {
     /// An index of all rows, whose `keys` read `columns`.
     pub fn new(method: IndexMethod, columns: Vec<Attribute>, keys: Vec<SortKey>) -> Self {
         Self { method, columns, keys, included: Vec::new(), condition: None }
+    }
+}
+
+impl Rex {
+    /// The expression as it is compared with an index's: without the casts that an engine makes anyway,
+    /// and that it spells out when it prints an index.
+    pub(crate) fn without_plain_casts(&self) -> Self {
+        self.transform_up(|rex| {
+            let ([operand], to) = (rex.as_call(Op::Cast)?, rex.ty()) else { return None };
+            match operand.as_literal() {
+                Some(text @ Value::String(_)) if to.is_opaque() || to == DataType::VARCHAR => Some(
+                    Self::literal(text.clone(), if to.is_string() { DataType::TEXT } else { to }),
+                ),
+                _ => (operand.ty().is_string() && to == DataType::TEXT).then(|| operand.clone()),
+            }
+        })
     }
 }

@@ -32,6 +32,7 @@ mod pushdown;
 pub(crate) mod range;
 mod rel;
 mod rex;
+mod rows;
 mod statistics;
 mod symbol;
 mod traits;
@@ -67,6 +68,7 @@ pub use operators::{
 };
 pub use rel::{Rel, RelId};
 pub use rex::{Rex, RexKind, SubqueryKind};
+pub(crate) use rows::RowComparison;
 pub use statistics::{ColumnStatistics, TableStatistics};
 pub use symbol::Symbol;
 pub use traits::{Algorithm, Collation, Convention, Distribution, FieldCollation, TraitSet};

@@ -89,6 +89,26 @@ impl Rel {
         Ok(())
     }
 
+    /// The plan without the casts of `$1` to the type that a place here or in `other` gives it anyway.
+    pub(crate) fn without_restated_types(&self, other: &Self) -> Self {
+        if !self.tree_pattern_bits().contains(pattern::PARAM) {
+            return self.clone();
+        }
+        let rels = self.preorder_with_subqueries().chain(other.preorder_with_subqueries());
+        let is_numbered =
+            |it: &&Rex| matches!(it.kind(), RexKind::Param(name) if name.starts_with('$'));
+        let uses: Vec<&Rex> =
+            rels.flat_map(Rel::expressions).flat_map(Rex::preorder).filter(is_numbered).collect();
+        self.transform_all_expressions_with_subqueries(|rex| {
+            let inner = rex.as_call(Op::Cast)?.first().filter(|it| it.is_untyped())?;
+            let is_it = |it: &&&Rex| it.kind() == inner.kind() && it.ty() == rex.ty();
+            uses.iter()
+                .find(is_it)
+                .filter(|_| rex.ty() == rex.ty().of_parameter())
+                .map(|it| (*it).clone())
+        })
+    }
+
     /// The plan under a WITH that nothing reads, which holds these parameters.
     pub(crate) fn with_unused_parameters(self, unused: impl IntoIterator<Item = Rex>) -> Rel {
         let named = |value: Rex| Named { attribute: Attribute::new("", value.ty()), value };

@@ -85,7 +85,11 @@ impl DataType {
         Self::Decimal(whole.saturating_add(scale).clamp(1, MAX_PRECISION), scale)
     }
 
-    fn is_instant(self) -> bool {
+    pub(crate) fn is_jsonb(self) -> bool {
+        matches!(self, Self::Other(it) if it.name.as_str() == "JSONB")
+    }
+
+    pub(crate) fn is_instant(self) -> bool {
         matches!(self, Self::Date | Self::Timestamp) || self == Self::timestamp_tz()
     }
 }

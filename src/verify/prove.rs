@@ -38,6 +38,7 @@ impl Attempt {
         let space = Space::proving(&options.search, sees_types);
         let mut space = if options.explain { space.traced() } else { space };
         let mut encode = |rel: &Rel, other: &Rel| -> Result<(Class, Vec<Shown>)> {
+            let rel = &rel.without_restated_types(other);
             let root =
                 space.encode(&at_common_types(rel, other, !sees_types), !options.ignore_order)?;
             if let Some(column) = root.args.first() {

@@ -139,7 +139,11 @@ pub(crate) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -
             let signature = || signature(op, ty, args.iter().map(|&arg| terms.ty(arg)));
             match terms.semantics.total {
                 true => effects.fails,
-                false => effects.can_fail() && !terms.harmless.borrow().contains(&signature()),
+                false => {
+                    effects.can_fail()
+                        && !terms.harmless.borrow().contains(&signature())
+                        && !terms.gives_ordinary_moment(kind, ty, args)
+                }
             }
         }
         Kind::Aggregate(func, _) => func.effects(ty, false).can_fail(),

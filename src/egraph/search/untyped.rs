@@ -10,12 +10,11 @@ use std::collections::BTreeSet;
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Kind, Term, Terms, mix};
 use crate::plan::{
-    AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, UserFunction, Value, Volatility,
+    AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, RowComparison, UserFunction, Value,
+    Volatility,
 };
 use crate::tree::{TreeNode, hash_of};
 
-/// The identity function around an operand of a pass-through call.
-const KEEPS_TYPE: &str = "typed operand";
 const SEPARATOR: &str = ";";
 
 /// The source of a constant that has no type of its own.
@@ -59,7 +58,7 @@ pub(super) fn keeper(operand: &Rex) -> Option<Op> {
         DataType::Integer => operand.as_literal().is_none(),
         ty => ty.is_string(),
     };
-    (changes && !operand.is_untyped()).then(|| Op::User(hidden(KEEPS_TYPE)))
+    (changes && !operand.is_untyped()).then(|| Op::User(hidden(UserFunction::KEEPS_TYPE)))
 }
 
 /// The types of a pass-through call's operands, which a proof would forget. An engine may read a
@@ -120,11 +119,16 @@ pub(super) fn rounded_quotient(
 
 /// The call that an operator of the graph stands for.
 pub(super) fn reveal(op: Op, mut operands: Vec<Rex>, ty: DataType) -> Rex {
-    let Op::User(UserFunction { name, internal: true, .. }) = op else {
+    let Op::User(function @ UserFunction { name, internal: true, .. }) = op else {
         return Rex::call(op, operands, ty);
     };
+    if RowComparison::is(function)
+        && let Some(comparison) = RowComparison::from_operands(&operands)
+    {
+        return comparison;
+    }
     let name = name.as_str();
-    if let (KEEPS_TYPE, [operand]) = (name, &operands[..]) {
+    if let (UserFunction::KEEPS_TYPE, [operand]) = (name, &operands[..]) {
         let changed = operand.as_literal().is_some() || operand.ty() != ty;
         return if changed { Rex::call(Op::Cast, operands, ty) } else { operands.swap_remove(0) };
     }

@@ -193,12 +193,13 @@ impl<'a> Binder<'a> {
         let strict = if matches!(op, Op::Lt | Op::LtEq) { Op::Lt } else { Op::Gt };
         let last = pairs.next_back().map(|(a, b)| vec![a, b]).unwrap_or_default();
         let last = self.typer().call(op, last)?;
-        pairs.try_rfold(last, |rest, (a, b)| {
+        let all = pairs.try_rfold(last, |rest, (a, b)| -> Result<Rex> {
             self.descend()?;
             let again = vec![self.findings.reuse(&a)?, self.findings.reuse(&b)?];
             let tied = logic(Op::And, vec![self.typer().call(Op::Eq, again)?, rest]);
             Ok(logic(Op::Or, vec![self.typer().call(strict, vec![a, b])?, tied]))
-        })
+        })?;
+        Ok(if all.as_call(Op::Or).is_some() { all.written_as_rows() } else { all })
     }
 
     fn between(&mut self, value: &'a Expr, low: &'a Expr, high: &'a Expr) -> Result<Rex> {

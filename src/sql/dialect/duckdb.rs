@@ -270,6 +270,10 @@ pub(super) fn call(call: &Call) -> Computes {
             (Op::Divide, _) if ty.is_number() => Computes::By(Op::Func(FloatDivide)),
             // A zero divisor gives NaN.
             (Op::Modulo, Real | Double) => Computes::Otherwise(ty),
+            // It counts the days of the session's calendar.
+            (Op::Subtract, Interval) if call.has(|ty| ty == DataType::timestamp_tz()) => {
+                Computes::Otherwise(ty)
+            }
             (Op::Subtract, Integer) if first == Date => Computes::As(BigInt),
             // A product of two numbers of 64 bits stays in 64 bits.
             (Op::Multiply, Decimal(19.., scale @ ..18)) if !call.has(|ty| !is_narrow(ty)) => {

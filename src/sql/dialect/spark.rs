@@ -259,6 +259,10 @@ fn cast(from: DataType, to: DataType) -> Computes {
     }
 }
 
+fn has_days_in_hours(step: &Rex) -> bool {
+    matches!(step.as_literal(), Some(Value::Interval(it)) if it.micros / 86_400_000_000 != 0)
+}
+
 fn arithmetic(call: &Call) -> Computes {
     let has_date = call.has(|ty| ty == Date);
     let is_text = call.given.first().is_some_and(|first| first.ty().is_string());
@@ -271,6 +275,10 @@ fn arithmetic(call: &Call) -> Computes {
         }
         // Its unit, which is part of its type, is not that of an equal constant.
         Interval => Computes::Otherwise(Interval),
+        // Whole days of an interval are those of the calendar, even if they are given in hours.
+        ty if ty == DataType::timestamp_tz() && call.operands.iter().any(has_days_in_hours) => {
+            Computes::Otherwise(ty)
+        }
         Integer if has_date => Computes::Otherwise(Interval),
         Timestamp if has_date => {
             let is_days = |it: &Rex| matches!(it.as_literal(), Some(Value::Interval(step)) if step.micros == 0);

@@ -6,7 +6,7 @@ use super::Writer;
 use super::cast::without_implied_cast;
 use super::fragment::{Binding, Draft, Expr};
 use super::text::{DEDENT, INDENT, SPACE, WIDTH, break_lines};
-use crate::plan::{DataType, Func, Op, Rex, RexKind, SubqueryKind, Value};
+use crate::plan::{DataType, Func, Op, Rex, RexKind, RowComparison, SubqueryKind, Value};
 use crate::sql::dialect::spec::{Computes, Constants};
 use crate::{Error, Result};
 
@@ -45,6 +45,11 @@ impl Writer {
             return Err(self
                 .target
                 .unsupported(format_args!("this call of `{}`", op.name()), rex.origin()));
+        }
+        if self.target.spec.meaning.rows_by_fields == Some(true)
+            && let Some(rows) = rex.as_row_comparison()
+        {
+            return self.push_rows(out, &rows);
         }
         match (op, args) {
             (Op::And | Op::Or, []) => self.push_rex(out, &Rex::boolean(op == Op::And)),
@@ -256,6 +261,24 @@ impl Writer {
         self.push_beside(out, left, right, Binding::Concat)?;
         out.text.extend([" ", op.name(), " "]);
         self.push_beside(out, right, left, Binding::Concat)?;
+        Ok(Binding::Comparison)
+    }
+
+    /// The row that starts with a column comes first.
+    fn push_rows(&mut self, out: &mut Draft, rows: &RowComparison) -> Result<Binding> {
+        let op = if rows.or_equal { Op::LtEq } else { Op::Lt };
+        let first = usize::from(rows.pairs[0][0].references().is_empty());
+        for side in [first, 1 - first] {
+            out.push("(");
+            for (at, pair) in rows.pairs.iter().enumerate() {
+                out.push(if at == 0 { "" } else { ", " });
+                self.push_beside(out, &pair[side], &pair[1 - side], Binding::Or)?;
+            }
+            out.push(")");
+            if side == first {
+                out.text.extend([" ", if first == 0 { op } else { mirror(op) }.name(), " "]);
+            }
+        }
         Ok(Binding::Comparison)
     }
 

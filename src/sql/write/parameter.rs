@@ -81,6 +81,7 @@ fn takes_neighbours_type(op: Option<Op>, param: &Rex, operands: &[Rex]) -> bool 
     };
     let meets = |op: Op| {
         op.is_comparison()
+            || op == Func(crate::plan::Func::Precedes)
             || matches!(op, In | IsNotDistinctFrom | Like | Coalesce | Add | Subtract | Multiply)
     };
     op.is_some_and(meets) && operands.iter().any(gives_type)

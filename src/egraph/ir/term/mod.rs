@@ -6,6 +6,7 @@
 mod form;
 mod make;
 mod meaning;
+mod moments;
 mod walk;
 
 use std::cell::{Cell, RefCell};

@@ -1,9 +1,12 @@
 //! The functions that rule files can call, written in Rust.
 
 mod branches;
+mod indexes;
 mod joins;
 mod ordered;
 mod parts;
+mod passed;
+mod ranges;
 mod relational;
 mod scalar;
 mod whole;
@@ -33,6 +36,9 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         parts::HELPERS,
         branches::HELPERS,
         joins::HELPERS,
+        indexes::HELPERS,
+        passed::HELPERS,
+        ranges::HELPERS,
         whole::HELPERS,
     ]
     .into_iter()

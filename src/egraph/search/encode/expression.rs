@@ -4,11 +4,12 @@ use rustc_hash::FxHashMap;
 
 use super::Encoder;
 use crate::egraph::ir::{Args, Kind, Label, Operator, Term, WindowSpec, held_scale, scale};
+use crate::egraph::job::Goal;
 use crate::egraph::search::untyped;
 use crate::egraph::solver::Reading;
 use crate::plan::{
-    AggCall, AggFunc, Attribute, DataType, Frame, Named, Op, Rex, RexKind, SortKey, SubqueryKind,
-    Value, Volatility, WindowCall, WindowFunc,
+    AggCall, AggFunc, Attribute, DataType, Frame, Named, Op, Rex, RexKind, RowComparison, Shape,
+    SortKey, SubqueryKind, Value, Volatility, WindowCall, WindowFunc,
 };
 use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
@@ -77,6 +78,12 @@ impl Encoder<'_, '_> {
     fn shared_term(&mut self, rex: &Rex, memo: &mut FxHashMap<usize, Term>) -> Result<Term> {
         self.terms.meter.allow_node();
         let ty = rex.ty();
+        if self.canon.job.strategy.goal == Goal::Engine
+            && let Some(rows) = rex.as_row_comparison()
+        {
+            let args = self.list(&rows.operands())?;
+            return Ok(self.terms.make(Kind::Call(Op::User(RowComparison::function())), ty, args));
+        }
         let operands = match rex.kind() {
             // A NULL of this type is then one that a rule has put in for a value.
             RexKind::Literal(Value::Null) if ty == DataType::Unknown => {
@@ -123,13 +130,28 @@ impl Encoder<'_, '_> {
             {
                 args[0]
             }
+            // A quoted string that meets such a type is read just as its cast is.
+            RexKind::Call(Op::Cast, _)
+                if !self.terms.semantics.written
+                    && matches!(
+                        ty.shape(),
+                        Some(Shape::Instant | Shape::Uuid | Shape::Enum(_))
+                    )
+                    && operands[0].is_untyped()
+                    && let Some(text @ Value::String(_)) = operands[0].as_literal() =>
+            {
+                self.terms.literal(text.clone(), ty)
+            }
             RexKind::Call(Op::Divide, _) if self.is_rounded(ty) => untyped::rounded_quotient(
                 self.terms,
                 [args[0], args[1]],
                 [0, 1].map(|at| held_scale(&operands[at])),
             ),
             RexKind::Call(op, _) => {
-                let op = untyped::hide(*op, operands, ty);
+                let op = match self.is_indexed(rex) {
+                    true => Op::User(untyped::hidden(op.name())),
+                    false => untyped::hide(*op, operands, ty),
+                };
                 if matches!(op, Op::User(_)) {
                     self.keep_types(operands, &mut args);
                     if !self.terms.semantics.written {

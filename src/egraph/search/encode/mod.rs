@@ -3,6 +3,7 @@
 
 mod calls;
 mod expression;
+mod indexed;
 mod opaque;
 
 use std::sync::Arc;
@@ -56,6 +57,8 @@ struct Encoder<'a, 'g> {
     reads: FxHashMap<CteId, usize>,
     /// The volatile leaves of this plan, of which no two are the same.
     leaves: Vec<usize>,
+    /// The calls that the indexes of the scans so far hold, and that must stay as they are.
+    indexed: Vec<Rex>,
 }
 
 /// A relation whose last columns are the sort keys that order it.
@@ -102,6 +105,7 @@ impl<'a, 'g> Encoder<'a, 'g> {
             ctes: Vec::new(),
             reads: FxHashMap::default(),
             leaves: Vec::new(),
+            indexed: Vec::new(),
         }
     }
 
@@ -243,6 +247,7 @@ impl<'a, 'g> Encoder<'a, 'g> {
     }
 
     fn scan(&mut self, scan: &Scan) -> Relation {
+        self.note_indexed(scan);
         let same = |it: &Stored| Arc::ptr_eq(&it.table, &scan.table) || it.table == scan.table;
         let index = self.canon.tables.iter().position(same).unwrap_or_else(|| {
             let checks = scan

@@ -302,9 +302,14 @@ impl Builder<'_, '_> {
 
     fn sort(&mut self, operator: &Operator, input: Rel, env: &Env) -> Rel {
         let keys = self.sort_keys(&operator.order, env);
+        let graph = self.extractor.graph;
+        let has_nulls = |at: usize| {
+            let value = graph.terms.args(operator.order[at])[0];
+            graph.afresh(|solver| !solver.enter(graph, &operator.body) || solver.can_be_null(value))
+        };
         let [offset, fetch] = match operator.head {
             Head::Limit { offset, fetch } => [offset, fetch].map(|it| Some(self.term(it?, env))),
-            _ if keys.is_empty() || is_sorted_by(&input, keys.clone()) => return input,
+            _ if keys.is_empty() || is_sorted_by(&input, keys.clone(), has_nulls) => return input,
             _ => [None, None],
         };
         Rel::new(RelKind::Sort(Sort { input, keys, offset, fetch }))

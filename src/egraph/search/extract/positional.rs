@@ -8,7 +8,7 @@ use std::ops::Bound;
 use rustc_hash::FxHashMap;
 
 use crate::cost::Slot;
-use crate::egraph::ir::{Kind, Term, Terms, ValueSet};
+use crate::egraph::ir::{Bits, Kind, Term, Terms, ValueSet};
 use crate::plan::{Attribute, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, Value, Values};
 use crate::tree::grow;
 
@@ -84,7 +84,9 @@ impl<'a> Positional<'a> {
                 Rex::new(RexKind::Param(terms.placeholder_name(at).clone()), ty)
             }
             Kind::Call(op) => match (op, self.all(terms.args(term))) {
-                (Op::Lt | Op::LtEq, mut args) if args[0].as_literal().is_some() => {
+                (Op::Lt | Op::LtEq, mut args)
+                    if args[0].as_literal().is_some() || is_bounded_below(terms, term) =>
+                {
                     args.reverse();
                     test(if op == Op::Lt { Op::Gt } else { Op::GtEq }, args)
                 }
@@ -98,6 +100,11 @@ impl<'a> Positional<'a> {
             _ => Rex::literal(terms.value(term).cloned().unwrap_or(Value::Null), ty),
         }
     }
+}
+
+/// Whether only the greater side of a comparison reads a column.
+fn is_bounded_below(terms: &Terms, comparison: Term) -> bool {
+    terms.args(comparison).iter().map(|side| terms.has(*side, Bits::VARIABLE)).eq([false, true])
 }
 
 /// A constant to compare with a value of type `ty`, which need not be able to hold it.

@@ -94,7 +94,11 @@ pub(super) fn distinct_union(input: &Rel, keys: &[Named<Rex>]) -> Option<Rel> {
 }
 
 /// Whether `rel` is a sort whose keys start with `keys`, below nothing but projections.
-pub(super) fn is_sorted_by(mut rel: &Rel, mut keys: Vec<SortKey>) -> bool {
+pub(super) fn is_sorted_by(
+    mut rel: &Rel,
+    mut keys: Vec<SortKey>,
+    has_nulls: impl Fn(usize) -> bool,
+) -> bool {
     while let RelKind::Project(project) = rel.kind() {
         for key in &mut keys {
             key.expr = key.expr.transform_up(|rex| {
@@ -104,5 +108,12 @@ pub(super) fn is_sorted_by(mut rel: &Rel, mut keys: Vec<SortKey>) -> bool {
         }
         rel = &project.input;
     }
-    matches!(rel.kind(), RelKind::Sort(sort) if sort.keys.starts_with(&keys)) && !rel.is_volatile()
+    let RelKind::Sort(sort) = rel.kind() else { return false };
+    let agree = |(at, (own, wanted)): (usize, (&SortKey, &SortKey))| {
+        (&own.expr, own.descending) == (&wanted.expr, wanted.descending)
+            && (own.nulls_first == wanted.nulls_first || !has_nulls(at))
+    };
+    keys.len() <= sort.keys.len()
+        && sort.keys.iter().zip(&keys).enumerate().all(agree)
+        && !rel.is_volatile()
 }

@@ -1,0 +1,43 @@
+//! Expressions that an index holds. An engine finds the index only for the very same expression, so
+//! no rule may respell one.
+
+use super::Encoder;
+use crate::egraph::job::Goal;
+use crate::plan::{Func, Op, Rex, RexKind, Scan};
+use crate::tree::TreeNode;
+
+/// Whether steps or rules take a call apart.
+fn is_respelled(rex: &Rex) -> bool {
+    use Op::{Case, Cast, Coalesce, NullIf};
+    matches!(
+        rex.kind(),
+        RexKind::Call(
+            Cast | Case | Coalesce | NullIf | Op::Func(Func::DateTrunc | Func::Extract),
+            _
+        )
+    )
+}
+
+impl Encoder<'_, '_> {
+    pub(super) fn note_indexed(&mut self, scan: &Scan) {
+        if self.canon.job.strategy.goal != Goal::Engine {
+            return;
+        }
+        for index in &scan.table.indexes {
+            let own = |rex: &Rex| {
+                let id = rex.as_column()?.id;
+                scan.columns.get(index.columns.iter().position(|it| it.id == id)?).map(Rex::column)
+            };
+            for key in index.keys.iter().filter(|key| key.expr.exists(is_respelled)) {
+                let key = key.expr.without_plain_casts().transform_up(own);
+                self.indexed.extend(key.preorder().filter(|it| is_respelled(it)).cloned());
+            }
+        }
+    }
+
+    pub(super) fn is_indexed(&self, rex: &Rex) -> bool {
+        !self.indexed.is_empty()
+            && is_respelled(rex)
+            && self.indexed.contains(&rex.without_plain_casts())
+    }
+}
