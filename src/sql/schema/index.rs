@@ -40,7 +40,8 @@ impl Script {
                 return Ok(());
             }
         };
-        let layout = Layout::peek(reader, &self.drafts[position]).filter(|_| !self.is_unsure);
+        let layout =
+            Layout::peek(reader, &self.drafts[position].columns).filter(|_| !self.is_unsure);
         if reader.eat("USING") {
             reader.skip();
         }

@@ -7,10 +7,11 @@ use rustc_hash::FxHashSet;
 use super::ddl::Script;
 use super::draft::{Constraint, Draft, DraftId, Enforces, ignored};
 use super::label::Trust;
+use super::layout::key_index;
 use super::view::View;
 use super::{Names, Path, Schema};
 use crate::Result;
-use crate::plan::{Column, Description, ForeignKey, Shape, Symbol, Table};
+use crate::plan::{Column, Description, ForeignKey, Index, Shape, Symbol, Table};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
 use crate::sql::types::is_collated;
@@ -159,6 +160,29 @@ impl Script {
             self.add_domains(draft, &mut table);
         }
         (table, warnings)
+    }
+
+    /// Gives each table of the finished schema its indexes.
+    pub(super) fn install_indexes(&self, schema: &mut Schema) {
+        for (name, draft) in &self.drafts.entries {
+            let Some(at) = schema.positions.same(name, schema.dialect) else { continue };
+            let at = schema.positions[at];
+            let table = &schema.tables[at];
+            let indexes = draft.constraints.iter().filter_map(|(label, constraint)| {
+                match (&label.layout, constraint) {
+                    (Some(layout), _) => layout.bind(&draft.columns, schema, schema.dialect),
+                    // A key has its index even where no proof may rest on it.
+                    (None, Constraint::Unique { columns, included, .. }) => {
+                        let (key, included) = (draft.positions(columns), draft.positions(included));
+                        let is_implied = table.unique.contains(&key) && included.is_empty();
+                        (!is_implied).then(|| Index { included, ..key_index(table, &key) })
+                    }
+                    _ => None,
+                }
+            });
+            let indexes = indexes.collect();
+            Arc::make_mut(&mut schema.tables[at]).indexes = indexes;
+        }
     }
 
     fn add_domains(&self, draft: &Draft, table: &mut Table) {

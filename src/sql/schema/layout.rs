@@ -6,14 +6,10 @@ use std::sync::Arc;
 use sqlparser::ast;
 use sqlparser::tokenizer::Token;
 
-use super::Schema;
-use super::column::included_columns;
-use super::ddl::Script;
-use super::draft::{Constraint, Draft};
 use super::reader::Reader;
 use crate::Result;
-use crate::plan::{Attribute, ExprId, Index, IndexMethod, Rex, SortKey, Table};
-use crate::sql::{bind, parse};
+use crate::plan::{Attribute, Catalog, ExprId, Index, IndexMethod, Rex, SortKey, Table};
+use crate::sql::{Dialect, bind, parse};
 
 /// An index as written. It is bound last, since its columns may yet change their types or go.
 #[derive(Debug)]
@@ -37,14 +33,14 @@ struct Key {
 
 impl Layout {
     /// Reads what follows the table's name in CREATE INDEX, and leaves the reader where it was.
-    pub(super) fn peek(reader: &mut Reader, draft: &Draft) -> Option<Self> {
+    pub(super) fn peek(reader: &mut Reader, columns: &[Attribute]) -> Option<Self> {
         let start = reader.parser.index();
-        let layout = Self::read(reader, draft);
+        let layout = Self::read(reader, columns);
         reader.rewind(start);
         layout.ok()
     }
 
-    fn read(reader: &mut Reader, draft: &Draft) -> Result<Self> {
+    fn read(reader: &mut Reader, columns: &[Attribute]) -> Result<Self> {
         let mut method = if !reader.eat("USING") || reader.eat_any(&["BTREE", "ART"]) {
             IndexMethod::Ordered
         } else if reader.eat("HASH") {
@@ -60,25 +56,30 @@ impl Layout {
             method = if first == 0 { IndexMethod::Hash } else { method };
             keys.truncate(first.max(1));
         }
-        let included = included_columns(reader)?;
+        let included = if reader.eat("INCLUDE") { reader.list(Reader::name)? } else { Vec::new() };
         let condition = reader.skip_past("WHERE").then(|| expression(reader)).transpose()?;
-        let names = draft.columns.iter().map(|column| (column.id, column.name.clone())).collect();
+        let names = columns.iter().map(|column| (column.id, column.name.clone())).collect();
         Ok(Self { method, keys, included, condition, names })
     }
 
-    fn bind(&self, draft: &Draft, schema: &Schema) -> Option<Index> {
+    pub(super) fn bind(
+        &self,
+        columns: &[Attribute],
+        schema: &dyn Catalog,
+        dialect: Dialect,
+    ) -> Option<Index> {
         let as_named = |(id, name): &(ExprId, Arc<str>)| {
-            let column = draft.columns.iter().find(|column| column.id == *id)?;
+            let column = columns.iter().find(|column| column.id == *id)?;
             Some(Attribute { name: name.clone(), ..column.clone() })
         };
-        let (scope, dialect) =
-            (self.names.iter().filter_map(as_named).collect::<Vec<_>>(), schema.dialect);
+        let scope: Vec<_> = self.names.iter().filter_map(as_named).collect();
         let bind = |expr: &ast::Expr| bind::bind_indexed(expr, &scope, schema, dialect);
         let key = |&Key { ref expr, descending, nulls_first, .. }: &Key| {
             Some(SortKey { expr: bind(expr)?, descending, nulls_first })
         };
         let included = |name: &Arc<str>| {
-            Some(scope.iter().find(|column| dialect.same_name(&column.name, name))?.id)
+            let id = scope.iter().find(|column| dialect.same_name(&column.name, name))?.id;
+            columns.iter().position(|column| column.id == id)
         };
         let condition = match &self.condition {
             Some(condition) => Some(bind(condition)?),
@@ -86,15 +87,14 @@ impl Layout {
         };
         Some(Index {
             method: self.method,
-            columns: draft.columns.clone(),
+            columns: columns.to_vec(),
             keys: self
                 .keys
                 .iter()
                 .map(key)
                 .collect::<Option<_>>()
                 .filter(|it: &Vec<_>| !it.is_empty())?,
-            included: draft
-                .positions(&self.included.iter().map(included).collect::<Option<Vec<_>>>()?),
+            included: self.included.iter().map(included).collect::<Option<_>>()?,
             condition,
         })
     }
@@ -124,31 +124,6 @@ impl Key {
 
 fn expression(reader: &mut Reader) -> Result<ast::Expr> {
     parse::attempt(reader.parser, |parser| parser.parse_expr())
-}
-
-impl Script {
-    /// Gives each table of the finished schema its indexes.
-    pub(super) fn install_indexes(&self, schema: &mut Schema) {
-        for (name, draft) in &self.drafts.entries {
-            let Some(at) = schema.positions.same(name, schema.dialect) else { continue };
-            let at = schema.positions[at];
-            let table = &schema.tables[at];
-            let indexes = draft.constraints.iter().filter_map(|(label, constraint)| {
-                match (&label.layout, constraint) {
-                    (Some(layout), _) => layout.bind(draft, schema),
-                    // A key has its index even where no proof may rest on it.
-                    (None, Constraint::Unique { columns, included, .. }) => {
-                        let (key, included) = (draft.positions(columns), draft.positions(included));
-                        let is_implied = table.unique.contains(&key) && included.is_empty();
-                        (!is_implied).then(|| Index { included, ..key_index(table, &key) })
-                    }
-                    _ => None,
-                }
-            });
-            let indexes = indexes.collect();
-            Arc::make_mut(&mut schema.tables[at]).indexes = indexes;
-        }
-    }
 }
 
 /// The index that enforces a key.
