@@ -37,6 +37,44 @@ impl JoinGraph {
         single(set).filter(|_| set & self.attached != 0)
     }
 
+    /// The inputs with which one shares a condition.
+    pub(super) fn neighbors_of(&self, input: usize) -> InputSet {
+        let needs = |at: usize| {
+            let vertex = &self.vertices[at];
+            vertex.needs_any.iter().fold(vertex.needs, |needs, class| needs | class) | only(at)
+        };
+        let sets = self.classes.iter().map(|class| class.inputs);
+        let sets = sets.chain(self.predicates.iter().map(|it| it.inputs));
+        let sets = sets.chain(members(self.attached).map(needs));
+        sets.filter(|set| set & only(input) != 0).fold(0, |all, set| all | set) & !only(input)
+    }
+
+    /// Whether a set has all that an input needs.
+    pub(super) fn is_ready(&self, input: usize, set: InputSet) -> bool {
+        let vertex = &self.vertices[input];
+        vertex.needs & !set == 0 && vertex.needs_any.iter().all(|class| class & set != 0)
+    }
+
+    /// The joins of a left-deep tree that follows `rank` as far as it can without a product.
+    /// Subqueries come last.
+    pub fn in_sequence<K: Ord>(
+        &self,
+        rank: impl Fn(usize) -> K,
+    ) -> Option<Vec<(InputSet, InputSet)>> {
+        let mut set = only(members(self.all() & !self.attached).min_by_key(|it| rank(*it))?);
+        let next = |_| {
+            let ready = members(self.all() & !set).filter(|input| self.is_ready(*input, set));
+            let input = ready.min_by_key(|&input| {
+                let is_subquery = !matches!(self.link(input), Link::Inner | Link::Left);
+                (is_subquery, self.neighbors_of(input) & set == 0, rank(input))
+            })?;
+            let join = (set, only(input));
+            set |= only(input);
+            Some(join)
+        };
+        (1..self.vertices.len()).map(next).collect()
+    }
+
     /// Whether the join of two sets has an equality to hash on.
     pub fn is_hashed(&self, left: InputSet, right: InputSet) -> bool {
         if let Some(input) = self.attachment(right).or(self.attachment(left)) {

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::block::Definitions;
 use super::expressions::is_correlated;
+use super::live::Usage;
+use super::operators::ascending;
 use super::profile::IndexPrices;
 use super::{Cost, Need, Outlook, Planner};
 use crate::cost::estimate::{Estimate, groups};
@@ -12,6 +13,7 @@ use crate::cost::scope::{Scope, Slot};
 use crate::plan::{
     Attribute, DataType, Func, Index, IndexMethod, Op, Rex, RexKind, Scan, SortKey, Table, Value,
 };
+use crate::tree::{TreeNode, grow};
 
 /// Without statistics, a table with no foreign key is taken to have this many rows, and each foreign
 /// key this many values.
@@ -70,8 +72,9 @@ impl Planner {
         let (profile, estimate) = (self.profile, self.table(&scan.table));
         let position = |id| scan.columns.iter().position(|column| column.id == id);
         let locate = |id| position(id).map(|column| Slot { input: 0, column });
-        let is_sought = profile.indexes.is_some();
-        let indexes = if is_sought { indexes(scan) } else { Vec::new() };
+        let own = || profile.indexes.iter().flat_map(|_| indexes(scan, &self.usage)).collect();
+        let indexes =
+            self.indexes.entry(std::ptr::from_ref(scan).addr()).or_insert_with(own).clone();
         let mut access = Access { scope: Scope::new([&*estimate], &locate), indexes: &indexes };
         let filters: Vec<&Rex> = need.filters.iter().collect();
         let (plain, dear): (Vec<&Rex>, Vec<&Rex>) =
@@ -104,7 +107,7 @@ impl Planner {
                 Some(())
             };
         if let Some(prices) = &profile.indexes {
-            for index in &indexes {
+            for index in indexes.iter() {
                 let Some(search) = access.search(index, &filters) else { continue };
                 let sorted = access.sorted_keys(index, &filters, &order);
                 let holds = |column: &&Attribute| {
@@ -154,21 +157,32 @@ fn is_flag_like(table: &Table, column: usize) -> bool {
         && !table.unique.iter().any(|key| key.first() == Some(&column))
 }
 
-/// A table's indexes and those of its keys, over the columns of one scan.
-fn indexes(scan: &Scan) -> Vec<Index> {
-    let declared = scan.table.indexes.iter().map(|index| {
-        let own = Definitions::pairing(&index.columns, &scan.columns);
-        Index {
-            condition: index.condition.as_ref().map(|it| own.expand(it)),
+/// A table's indexes and those of its keys, over the columns of one scan. One that starts with a
+/// column that the plan never reads is of no use, unless it is partial.
+fn indexes(scan: &Scan, usage: &Usage) -> Vec<Index> {
+    let declared = scan.table.indexes.iter().filter_map(|index| {
+        let own = |rex: &Rex| Some(&scan.columns[position(&index.columns, rex.as_column()?)?]);
+        let is_idle = own(&index.keys.first()?.expr).is_some_and(|column| !usage.reads(column));
+        (!is_idle || index.condition.is_some()).then_some(())?;
+        let translate = |rex: &Rex| rex.transform_up(|node| own(node).map(Rex::column));
+        let keys = index.keys.iter().map(|key| SortKey { expr: translate(&key.expr), ..*key });
+        Some(Index {
+            condition: index.condition.as_ref().map(translate),
             included: index.included.clone(),
-            ..Index::new(index.method, Vec::new(), own.keys(&index.keys))
-        }
+            ..Index::new(index.method, Vec::new(), keys.collect())
+        })
     });
+    let keys = scan.table.unique.iter();
+    let keys = keys.filter(|key| key.first().is_some_and(|at| usage.reads(&scan.columns[*at])));
     let of_key = |key: &Vec<usize>| {
-        let column = |at: &usize| super::operators::ascending(&Rex::column(&scan.columns[*at]));
+        let column = |at: &usize| ascending(&Rex::column(&scan.columns[*at]));
         Index::new(IndexMethod::Ordered, Vec::new(), key.iter().map(column).collect())
     };
-    declared.chain(scan.table.unique.iter().map(of_key)).collect()
+    declared.chain(keys.map(of_key)).collect()
+}
+
+fn position(columns: &[Attribute], column: &Attribute) -> Option<usize> {
+    columns.iter().position(|it| it.id == column.id)
 }
 
 impl Access<'_> {
@@ -248,9 +262,7 @@ impl Access<'_> {
             let mut searches: Vec<Search> =
                 self.indexes.iter().filter_map(|it| self.search(it, &known)).collect();
             searches.retain(|search| search.used.iter().any(|it| own.contains(it)));
-            searches.extend(
-                own.iter().filter_map(|it| crate::tree::grow(|| self.search_arms(it, all))),
-            );
+            searches.extend(own.iter().filter_map(|it| grow(|| self.search_arms(it, all))));
             let best = searches.into_iter().min_by(|a, b| a.share.total_cmp(&b.share))?;
             (sum.descents, sum.share) = (sum.descents + best.descents, sum.share + best.share);
         }

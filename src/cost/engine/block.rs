@@ -64,6 +64,21 @@ pub(super) fn is_bare(plan: &Rel) -> bool {
     plan.preorder().all(|it| matches!(it.kind(), RelKind::Scan(_) | RelKind::Project(_)))
 }
 
+/// A condition, and the conjuncts that all its arms have if it is an OR. Those are then taken out of it.
+fn with_common_factors(condition: &Rex) -> Vec<Rex> {
+    let arms: Vec<Vec<&Rex>> =
+        condition.as_call(Op::Or).unwrap_or(&[]).iter().map(Rex::conjuncts).collect();
+    let first = arms.first().into_iter().flatten().copied();
+    let common: Vec<&Rex> = first.filter(|it| arms.iter().all(|arm| arm.contains(it))).collect();
+    if common.is_empty() {
+        return vec![condition.clone()];
+    }
+    let rest =
+        |arm: &Vec<&Rex>| Rex::and(arm.iter().copied().filter(|it| !common.contains(it)).cloned());
+    let rest = Rex::call(Op::Or, arms.iter().map(rest).collect(), condition.ty());
+    common.iter().copied().cloned().chain([rest]).collect()
+}
+
 impl Planner {
     /// Whether a join's condition can reach the tables of an input.
     pub(super) fn takes_probes(&self, plan: &Rel) -> bool {
@@ -149,8 +164,8 @@ impl Planner {
     }
 
     fn add_filter(&self, condition: &Rex, block: &mut Block) {
-        for conjunct in condition.conjuncts() {
-            let conjunct = block.definitions.expand(conjunct);
+        for conjunct in condition.conjuncts().into_iter().flat_map(with_common_factors) {
+            let conjunct = block.definitions.expand(&conjunct);
             let negated = conjunct.as_call(Op::Not).map(|operands| &operands[0]);
             let link = if negated.is_some() { Link::Anti } else { Link::Semi };
             let RexKind::Subquery(kind, operands, plan) = negated.unwrap_or(&conjunct).kind()

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::block::Block;
-use super::{Cost, Need, Path, Planner};
+use super::{Cost, Need, Outlook, Path, Planner};
 use crate::cost::estimate::{Estimate, Spread};
 use crate::cost::graph::{
     Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, members, only, single,
@@ -81,7 +81,7 @@ impl Planner {
         let need =
             Need { order: block.definitions.keys(&need.order), filters: Vec::new(), ..*need };
         let sorted_input = need.order.first().and_then(|key| single(scope.inputs_of(&key.expr)));
-        let neighbors = (0..block.inputs.len()).map(|input| neighbors(&graph, input)).collect();
+        let neighbors = (0..block.inputs.len()).map(|input| graph.neighbors_of(input)).collect();
         let (whole, probes) = Default::default();
         let mut joins =
             Joins { planner: self, block: &block, graph: &graph, whole, neighbors, probes };
@@ -98,17 +98,6 @@ impl Planner {
         self.decorrelated = before;
         path
     }
-}
-
-fn neighbors(graph: &JoinGraph, input: usize) -> InputSet {
-    let needs = |at: usize| {
-        let vertex = &graph.vertices[at];
-        vertex.needs_any.iter().fold(vertex.needs, |needs, class| needs | class) | only(at)
-    };
-    let sets = graph.classes.iter().map(|class| class.inputs);
-    let sets = sets.chain(graph.predicates.iter().map(|it| it.inputs));
-    let sets = sets.chain(members(graph.attached).map(needs));
-    sets.filter(|set| set & only(input) != 0).fold(0, |all, set| all | set) & !only(input)
 }
 
 impl Joins<'_> {
@@ -170,11 +159,11 @@ impl Joins<'_> {
             let rows = graph.rows(set);
             cost = cost.blocked_by(profile.hash_groups(rows, rows, 1));
             allowed = members(self.neighbors[start] & !graph.attached)
-                .filter(|input| self.is_ready(start, only(*input)))
+                .filter(|input| graph.is_ready(start, only(*input)))
                 .fold(0, |all, input| all | only(input));
         }
         while set != graph.all() {
-            let ready = members(allowed & !set).filter(|input| self.is_ready(*input, set));
+            let ready = members(allowed & !set).filter(|input| graph.is_ready(*input, set));
             let is_near = |input: &usize| {
                 self.neighbors[*input] & set != 0 || graph.rows(only(*input)) <= 1.0
             };
@@ -192,11 +181,6 @@ impl Joins<'_> {
             (set, cost, allowed) = (set | only(input), joined, graph.all());
         }
         Some(cost)
-    }
-
-    fn is_ready(&self, input: usize, set: InputSet) -> bool {
-        let vertex = &self.graph.vertices[input];
-        vertex.needs & !set == 0 && vertex.needs_any.iter().all(|class| class & set != 0)
     }
 
     /// The cost of joining an input to `rows` of a set, which gives `output` rows.
@@ -217,10 +201,13 @@ impl Joins<'_> {
             options.push(outer.plus(rows * self.probe(set, input)?));
         }
         let is_hashed = graph.is_hashed(set, only(input)) || is_lateral;
+        let is_misjudged = !profile.decorrelates && self.is_misjudged(set, input);
         if !is_lateral {
-            options.push(outer.after(inner.total).plus(rows * own * profile.emit));
+            // A planner that expects one outer row does not keep the inner ones.
+            let again = if is_misjudged { inner.total } else { own * profile.emit };
+            options.push(outer.after(inner.total).plus(rows * again));
         }
-        if is_hashed && (profile.decorrelates || !is_lateral) {
+        if is_hashed && !is_misjudged && (profile.decorrelates || !is_lateral) {
             let mut hashed =
                 vec![outer.after(inner.total + profile.hash(own)).plus(rows * profile.hash_probe)];
             if profile.decorrelates || matches!(graph.link(input), Link::Inner | Link::Left) {
@@ -241,6 +228,18 @@ impl Joins<'_> {
             work += self.planner.work([&predicate.conjunct.rex], pairs)?;
         }
         Some(best.plus(work + pairs.max(output) * profile.emit))
+    }
+
+    /// Whether the planner may well take a set for one row, and so loop over an input that it should
+    /// hash. It knows nothing of a stored CTE's values, and its errors multiply with each join.
+    fn is_misjudged(&self, set: InputSet, input: usize) -> bool {
+        let kind = |input: usize| self.block.inputs[input].plan.kind();
+        let is_stored = |input: usize| matches!(kind(input), RelKind::CteRef(read) if self.planner.inlined(read).is_none());
+        let is_deep_subquery = matches!(self.graph.link(input), Link::Semi | Link::Anti)
+            && matches!(kind(input), RelKind::Join(_))
+            && set.count_ones() > 2;
+        (is_stored(input) && members(set).any(is_stored))
+            || (is_deep_subquery && self.planner.outlook == Outlook::Gloomy)
     }
 
     /// The cost of finding an input's matches for one row of a set.

@@ -23,7 +23,7 @@ use self::live::Usage;
 pub use self::profile::Engine;
 use self::profile::Profile;
 use super::Estimate;
-use crate::plan::{Rel, Rex, SortKey, Table};
+use crate::plan::{Index, Rel, Rex, SortKey, Table};
 use crate::tree::grow;
 
 /// A rewrite may leave at most this share of the input's cost.
@@ -87,7 +87,7 @@ impl Judge {
 }
 
 /// What an operator's reader asks of it.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 struct Need {
     /// Conditions on its columns. Any other column in them is a constant for one run.
     filters: Vec<Rex>,
@@ -148,9 +148,10 @@ struct Planner {
     usage: Usage,
     /// Whether a subquery is being run once for all outer rows, without its conditions on them.
     decorrelated: bool,
-    /// By address and `decorrelated`, the paths of operators of which nothing is asked. Each entry
-    /// holds its operator, so that no other can get the address.
-    plain: FxHashMap<(usize, bool), (Rel, Path)>,
+    /// By an operator's address and `decorrelated`.
+    paths: FxHashMap<(usize, bool), Vec<(Need, Path)>>,
+    /// By a scan's address.
+    indexes: FxHashMap<usize, Rc<[Index]>>,
     /// By address, the cost of the subplans that run once however often they are read.
     once: FxHashMap<usize, f64>,
     budget: usize,
@@ -158,13 +159,24 @@ struct Planner {
 
 impl Planner {
     fn new(profile: &'static Profile, outlook: Outlook) -> Self {
-        let (tables, usage, plain, once) = Default::default();
-        Self { profile, outlook, tables, usage, decorrelated: false, plain, once, budget: 0 }
+        let (tables, usage, paths, indexes, once) = Default::default();
+        Self {
+            profile,
+            outlook,
+            tables,
+            usage,
+            decorrelated: false,
+            paths,
+            indexes,
+            once,
+            budget: 0,
+        }
     }
 
     fn price(&mut self, plan: &Rel) -> Option<f64> {
         (self.usage, self.budget) = (Usage::of(plan), BUDGET);
-        self.plain.clear();
+        self.paths.clear();
+        self.indexes.clear();
         self.once.clear();
         let cost = self.settled(plan, &Need::default())?.cost.total;
         Some(self.profile.statement + cost + self.once.values().sum::<f64>())
@@ -172,16 +184,15 @@ impl Planner {
 
     /// `None` if the budget runs out or a join is too wide.
     fn path(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
-        let is_plain = need.filters.is_empty() && need.order.is_empty() && need.rows.is_none();
         let key = (plan.address(), self.decorrelated);
-        if let Some((_, path)) = self.plain.get(&key).filter(|_| is_plain) {
+        if let Some((_, path)) =
+            self.paths.get(&key).and_then(|all| all.iter().find(|it| it.0 == *need))
+        {
             return Some(path.clone());
         }
         self.budget = self.budget.checked_sub(1)?;
         let path = grow(|| self.operator(plan, need))?;
-        if is_plain {
-            self.plain.insert(key, (plan.clone(), path.clone()));
-        }
+        self.paths.entry(key).or_default().push((need.clone(), path.clone()));
         Some(path)
     }
 

@@ -15,6 +15,9 @@ use crate::plan::{
 };
 use crate::tree::grow;
 
+/// PostgreSQL reorders no more than this many inputs of explicit joins.
+const REORDERED: usize = 8;
+
 /// What the variables of one operator stand for.
 pub(super) struct Env<'a> {
     pub params: &'a [Rex],
@@ -111,7 +114,8 @@ impl Builder<'_, '_> {
         let joins = self.extractor.chosen(self.choice, group).joins.clone();
         let Some((graph, order)) = joins.as_deref() else { return no_columns(1) };
         let mut trees: Vec<(InputSet, Rel)> = Vec::new();
-        for &(probe, build) in &order.joins {
+        let as_written = self.as_written(group, graph);
+        for &(probe, build) in as_written.as_ref().unwrap_or(&order.joins) {
             let flipped = graph.attachment(probe).is_some();
             let (first, second) = if flipped { (build, probe) } else { (probe, build) };
             let [left, right] = [first, second].map(|set| match single(set) {
@@ -135,6 +139,16 @@ impl Builder<'_, '_> {
             trees.push((probe | build, filtered(joined, self.bind_all(&placement.after, env))));
         }
         trees.pop().map_or_else(|| self.leaf(group, graph, 0, env), |(_, tree)| tree)
+    }
+
+    /// The user's order of the joins, where an engine will find its own or else run that one today.
+    fn as_written(&self, group: usize, graph: &JoinGraph) -> Option<Vec<(InputSet, InputSet)>> {
+        let inputs = &self.extractor.chosen(self.choice, group).operator.body.inputs;
+        (self.extractor.is_for_engine() && inputs.len() <= REORDERED).then_some(())?;
+        graph.in_sequence(|at| {
+            let origin = inputs.get(at).and_then(|it| it.source.as_ref()).map(Rel::origin);
+            origin.filter(|it| it.is_known()).map_or((u32::MAX, 0), |it| (it.line, it.column))
+        })
     }
 
     fn leaf(&mut self, group: usize, graph: &JoinGraph, input: usize, env: &mut Env) -> Rel {
