@@ -26,6 +26,8 @@ pub(super) struct Provenance {
     pub(super) is_unsure: bool,
     /// Whether every engine gives it that type.
     pub(super) is_portable: bool,
+    /// Whether it is a MIN or MAX, to whose type another one makes no difference.
+    is_extreme: bool,
 }
 
 /// What computes a column.
@@ -120,6 +122,7 @@ impl<'p> Lineage<'p> {
                     is_unsure: false,
                     may_be_cast: false,
                     is_portable: true,
+                    is_extreme: false,
                 }
             }
             Some(Definition::Value(value)) => self.value(value),
@@ -128,6 +131,13 @@ impl<'p> Lineage<'p> {
             }
             Some(Definition::Call(name, _)) if name == AggFunc::Count.name() => {
                 Provenance { is_portable: true, ..self.call(0, &[], ty) }
+            }
+            Some(Definition::Call(name, operands @ [only]))
+                if name == AggFunc::Min.name() || name == AggFunc::Max.name() =>
+            {
+                let own =
+                    Provenance { is_extreme: true, ..self.call(hash_of(&name), operands, ty) };
+                Some(self.value(only)).filter(|it| it.is_extreme).unwrap_or(own)
             }
             Some(Definition::Call(name, operands)) => self.call(hash_of(&name), operands, ty),
             Some(Definition::Merged(values)) if values.len() == 1 => self.value(&values[0]),
@@ -263,6 +273,7 @@ impl<'p> Lineage<'p> {
             is_unsure: false,
             may_be_cast: false,
             is_portable: false,
+            is_extreme: false,
         }
     }
 
@@ -276,7 +287,8 @@ impl<'p> Lineage<'p> {
         );
 
         let Some(first) = parts.first() else { return Provenance { is_constant: true, ..origin } };
-        if parts.iter().all(|part| part.shape == first.shape) && first.is_stated {
+        let is_typed = first.is_stated || (matches!(ty, DataType::Other(_)) && !first.is_constant);
+        if parts.iter().all(|part| part.shape == first.shape) && is_typed {
             return *first;
         }
         let is_alike = parts.iter().all(|part| part.declared == first.declared);
