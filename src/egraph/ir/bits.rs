@@ -9,7 +9,7 @@ use super::block::{Grouping, Head, Operator, Role};
 use super::term::{Kind, Term, Terms};
 use crate::plan::effects::Operand;
 use crate::plan::range::Ranges;
-use crate::plan::{DataType, Op, Rel, Rex, RexKind, SetKind};
+use crate::plan::{DataType, Func, Op, Rel, Rex, RexKind, SetKind, Value};
 use crate::tree::hash_of;
 
 /// A set of things that occur. Scalar operators share the upper half, so a bit may be a false alarm.
@@ -133,6 +133,7 @@ impl Bits {
 /// Whether a node itself can fail, whatever its operands do.
 pub(crate) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -> bool {
     match kind {
+        Kind::Call(Op::Like | Op::Func(Func::ILike)) if ends_plainly(terms, args) => false,
         Kind::Call(op) => {
             let operand = |&arg: &Term| Operand::new(terms.ty(arg), terms.value(arg));
             let effects = op.effects(ty, |index| args.get(index).map(operand));
@@ -149,6 +150,18 @@ pub(crate) fn can_fail(terms: &Terms, kind: Kind, ty: DataType, args: &[Term]) -
         Kind::Aggregate(func, _) => func.effects(ty, false).can_fail(),
         Kind::Window(spec) => {
             terms.window(spec).func.can_fail(ty, |index| terms.value(*args.get(index)?))
+        }
+        _ => false,
+    }
+}
+
+/// Whether the pattern of a LIKE is like `$1 || '%'`, and so cannot end in its escape character.
+fn ends_plainly(terms: &Terms, args: &[Term]) -> bool {
+    let &[_, pattern, escape] = args else { return false };
+    let end = terms.args(pattern).last().filter(|_| terms.is(pattern, Op::Func(Func::Concat)));
+    match (end.and_then(|&it| terms.value(it)), terms.value(escape)) {
+        (Some(Value::String(end)), Some(Value::String(escape))) => {
+            &**end == "%" && &**escape == "\\" && !terms.has(pattern, Bits::VARIABLE)
         }
         _ => false,
     }
