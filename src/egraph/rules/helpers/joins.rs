@@ -127,18 +127,18 @@ fn is_filtered(terms: &Terms, label: Label, conjuncts: &[Term]) -> bool {
 }
 
 /// The two columns that a conjunct equates.
-fn equated(terms: &Terms, conjunct: Term) -> Option<[Term; 2]> {
+pub(super) fn equated(terms: &Terms, conjunct: Term) -> Option<[Term; 2]> {
     terms.is(conjunct, Op::Eq).then_some(())?;
     let sides: [Term; 2] = terms.args(conjunct).try_into().ok()?;
     let are_columns = sides.iter().all(|&it| matches!(terms.kind(it), Kind::Column(..)));
     (are_columns && terms.is_ordered(Op::Eq, &sides)).then_some(sides)
 }
 
-fn equalities(terms: &Terms, conjuncts: &[Term]) -> Vec<[Term; 2]> {
+pub(super) fn equalities(terms: &Terms, conjuncts: &[Term]) -> Vec<[Term; 2]> {
     conjuncts.iter().filter_map(|&it| equated(terms, it)).collect()
 }
 
-fn equal_columns(column: Term, equalities: &[[Term; 2]]) -> Vec<Term> {
+pub(super) fn equal_columns(column: Term, equalities: &[[Term; 2]]) -> Vec<Term> {
     let (mut equal, mut next) = (vec![column], 0);
     while let Some(&known) = equal.get(next) {
         for &[a, b] in equalities {

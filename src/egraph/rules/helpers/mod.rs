@@ -1,6 +1,7 @@
 //! The functions that rule files can call, written in Rust.
 
 mod branches;
+mod fans;
 mod indexes;
 mod joins;
 mod ordered;
@@ -35,6 +36,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         ordered::HELPERS,
         parts::HELPERS,
         branches::HELPERS,
+        fans::HELPERS,
         joins::HELPERS,
         indexes::HELPERS,
         passed::HELPERS,

@@ -19,12 +19,16 @@ fn first_label(terms: &Terms, columns: &Val) -> Option<Label> {
     terms.label(columns.items().first()?.named()?.0)
 }
 
-fn labels_in(terms: &Terms, body: &Body, list: impl IntoIterator<Item = Term>) -> Vec<Label> {
+pub(super) fn labels_in(
+    terms: &Terms,
+    body: &Body,
+    list: impl IntoIterator<Item = Term>,
+) -> Vec<Label> {
     body.variables_of(terms, list).into_iter().filter_map(|it| terms.label(it)).collect()
 }
 
 /// The inputs that an input's ON and arguments read.
-fn needed_by(terms: &Terms, body: &Body, input: &Input) -> Vec<Label> {
+pub(super) fn needed_by(terms: &Terms, body: &Body, input: &Input) -> Vec<Label> {
     labels_in(terms, body, input.terms())
 }
 
