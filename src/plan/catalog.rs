@@ -52,6 +52,8 @@ pub struct Table {
     /// Where its rows come from.
     pub source: TableSource,
     pub(crate) cautions: Cautions,
+    /// The tables that its foreign keys reference, where they are known, without their own parents.
+    pub(crate) parents: Vec<Arc<Table>>,
 }
 
 /// What a made-up database must avoid, lest it break a declaration that no proof can use.
@@ -70,7 +72,7 @@ pub(crate) struct Cautions {
 }
 
 /// The attributes of a CHECK count only by position, so a table equals itself read a second time.
-/// Indexes do not count, and a stored plan does not hold them.
+/// Indexes and parents do not count, and a stored plan does not hold them.
 impl PartialEq for Table {
     fn eq(&self, other: &Self) -> bool {
         let same_check = |(own, a): &(Vec<Attribute>, Rex), (theirs, b): &(Vec<Attribute>, Rex)| {
@@ -90,6 +92,7 @@ impl PartialEq for Table {
             source,
             cautions,
             indexes: _,
+            parents: _,
         } = self;
         std::ptr::eq(self, other)
             || (name, columns, unique) == (&other.name, &other.columns, &other.unique)
@@ -156,6 +159,7 @@ impl Table {
             statistics: TableStatistics::default(),
             source: TableSource::default(),
             cautions: Cautions::default(),
+            parents: Vec::new(),
         }
     }
 

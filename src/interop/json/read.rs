@@ -142,6 +142,7 @@ impl Reader {
             columns: table.columns.into_iter().map(column).collect(),
             unique: table.unique,
             foreign_keys: table.foreign_keys.into_iter().map(foreign_key).collect(),
+            parents: Vec::new(),
             checks: self.each(table.checks, |this, check| {
                 Ok((this.each(check.columns, Self::column)?, this.expression(check.condition)?))
             })?,

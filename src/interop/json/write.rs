@@ -195,6 +195,7 @@ impl Writer {
         }
         let Table {
             indexes: _,
+            parents: _,
             name,
             columns,
             unique,

@@ -112,6 +112,7 @@ impl Script {
         self.finish_views();
         let mut schema = self.snapshot();
         self.install_indexes(&mut schema);
+        schema.link_parents();
         Ok(schema)
     }
 

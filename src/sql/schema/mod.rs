@@ -26,6 +26,8 @@ mod view;
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
+
 use self::ddl::Script;
 use self::label::Trust;
 use self::names::Names;
@@ -123,11 +125,23 @@ impl Schema {
     pub fn with_statistics(&self, json: &str) -> Result<Self> {
         let mut schema = self.clone();
         statistics::read(json, &mut schema)?;
+        schema.link_parents();
         Ok(schema)
     }
 }
 
 impl Schema {
+    /// Gives each table those that its foreign keys reference, as they now are.
+    fn link_parents(&mut self) {
+        self.tables.iter_mut().for_each(|table| Arc::make_mut(table).parents.clear());
+        let alone: FxHashMap<Path, Arc<Table>> =
+            self.tables.iter().map(|table| (table.name.clone(), table.clone())).collect();
+        for table in self.tables.iter_mut().filter(|table| !table.foreign_keys.is_empty()) {
+            let parents = table.foreign_keys.iter().filter_map(|key| alone.get(&key.table));
+            Arc::make_mut(table).parents = parents.cloned().collect();
+        }
+    }
+
     /// The name of a table or view, with the first schema on the search path that has it.
     fn qualified<'a>(&'a self, name: &[&'a str]) -> Vec<&'a str> {
         let [only] = name else { return name.to_vec() };

@@ -3,6 +3,7 @@
 mod branches;
 mod fans;
 mod indexes;
+mod drivers;
 mod joins;
 mod ordered;
 mod parts;
@@ -41,6 +42,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         indexes::HELPERS,
         passed::HELPERS,
         ranges::HELPERS,
+        drivers::HELPERS,
         whole::HELPERS,
     ]
     .into_iter()

@@ -4,7 +4,7 @@ use crate::egraph::canon::essential_keys;
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Kind, Term, Terms, WindowSpec};
 use crate::egraph::rules::value::Val;
-use crate::plan::{AggFunc, DataType, Frame, WindowFunc};
+use crate::plan::{AggFunc, DataType, Frame, FrameBound, FrameUnits, Value, WindowFunc};
 
 super::helpers! {
     "window-partitions" (List) -> List: "The plain columns that every window call among them partitions by."
@@ -30,7 +30,15 @@ super::helpers! {
     "running" (Scalar) -> List: "For a window call that aggregates the rows up to its peers under one key: that aggregate call, the key, whether it descends, and the partition's keys."
         OnTerms(running);
     "row-number" (List List) -> Scalar: "The `row_number` with this partition and these sort keys."
-        OnTerms(row_number);
+        OnTerms(|terms, args| number(terms, WindowFunc::RowNumber, args));
+    "numbering" (Scalar) -> List: "For a rank or row number: the list of its partition's keys, and that of its sort keys."
+        OnTerms(|terms, args| window_order(terms, args[0].term()?, &[WindowFunc::Rank, WindowFunc::DenseRank, WindowFunc::RowNumber]).map(|(partition, order)| [Val::from_iter(partition), Val::from_iter(order)].into_iter().collect()));
+    "rank-over" (List List) -> Scalar: "The `rank` with this partition and these sort keys."
+        OnTerms(|terms, args| number(terms, WindowFunc::Rank, args));
+    "running-over" (Scalar List List Scalar) -> Scalar: "An aggregate call without DISTINCT as a window call with this partition and these sort keys. It reads up to the row's last peer if the last operand is TRUE, and else up to the row before it."
+        OnTerms(running_over);
+    "sort-key" (Scalar Scalar Scalar) -> Scalar: "The sort key with a value, whether it descends, and whether NULLs come first."
+        OnTerms(|terms, args| args[0].term().filter(|&value| terms.is_value(value)).map(|value| terms.make(Kind::SortKey(is_true(&args[1]), is_true(&args[2])), terms.ty(value), [value]).into()));
     "sorted-by" (List) -> List: "The values of sort keys."
         OnTerms(|terms, args| args[0].terms()?.into_iter().map(|key| Some(sort_key(terms, key)?.0)).collect::<Option<Vec<_>>>().map(|values| values.into_iter().collect()));
 }
@@ -110,19 +118,49 @@ fn running(terms: &Terms, args: &[Val]) -> Option<Val> {
     Some([call.into()].into_iter().chain(keys.items().iter().cloned()).collect())
 }
 
-fn row_number(terms: &Terms, args: &[Val]) -> Option<Val> {
-    let (partition, order) = (args[0].terms()?, args[1].terms()?);
+fn is_true(value: &Val) -> bool {
+    value.term() == Some(Term::TRUE)
+}
+
+fn number(terms: &Terms, func: WindowFunc, args: &[Val]) -> Option<Val> {
+    window_call(terms, func, Frame::DEFAULT, DataType::BigInt, &[Term::TRUE], args).map(Val::Term)
+}
+
+fn running_over(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let whole = args[0].term()?;
+    let (call, condition) = terms.unfiltered(whole);
+    let Kind::Aggregate(func, false) = terms.kind(call) else { return None };
+    let before = FrameBound::Preceding(Value::integer(1));
+    let frame = match is_true(&args[3]) {
+        true => Frame::DEFAULT,
+        false => Frame::new(FrameUnits::Rows, FrameBound::Unbounded, before),
+    };
+    let operands = [terms.args(call), &[condition.unwrap_or(Term::TRUE)]].concat();
+    let func = WindowFunc::Aggregate(func);
+    let window = window_call(terms, func, frame, terms.ty(whole), &operands, &args[1..])?;
+    Some(terms.inherit(whole, window).into())
+}
+
+/// `operands` are the call's arguments and then its FILTER; `keys` its partition and its sort keys.
+fn window_call(
+    terms: &Terms,
+    func: WindowFunc,
+    frame: Frame,
+    ty: DataType,
+    operands: &[Term],
+    keys: &[Val],
+) -> Option<Term> {
+    let (partition, order) = (keys[0].terms()?, keys[1].terms()?);
     order.iter().all(|&key| sort_key(terms, key).is_some()).then_some(())?;
     let kind = terms.window_kind(WindowSpec {
-        func: WindowFunc::RowNumber,
+        func,
         distinct: false,
         ignore_nulls: false,
-        frame: Frame::DEFAULT,
-        arguments: 0,
+        frame,
+        arguments: operands.len() - 1,
         partition: partition.len(),
     });
-    let operands = [Term::TRUE].into_iter().chain(partition).chain(order);
-    Some(terms.make(kind, DataType::BigInt, operands).into())
+    Some(terms.make(kind, ty, [operands, &partition, &order].concat()))
 }
 
 /// The partition and the sort keys of a call of one of these window functions.
