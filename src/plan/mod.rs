@@ -33,6 +33,7 @@ pub(crate) mod range;
 mod rel;
 mod rex;
 mod rows;
+pub(crate) mod skip_scan;
 mod statistics;
 mod symbol;
 mod traits;

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
-    AggFunc, Aggregate, Attribute, CteId, DataType, Filter, Frame, FrameBound, FrameUnits,
+    AggFunc, Aggregate, Attribute, CteId, DataType, ExprId, Filter, Frame, FrameBound, FrameUnits,
     JoinKind, Named, Op, Project, Rel, RelKind, Rex, SetKind, SetOp, Sort, SortKey, Value, Window,
     WindowCall, WindowFunc, With, pattern,
 };
@@ -165,12 +165,37 @@ impl Orders {
         }
     }
 
+    /// Whether rows of `rel` that agree on these columns are tied in every order that reaches a call.
+    fn is_tied(&mut self, rel: &Rel, fixed: &[ExprId]) -> bool {
+        match rel.kind() {
+            _ if !self.reaches(rel, Observer::Call) => true,
+            RelKind::Sort(Sort { keys, .. }) if !keys.is_empty() => {
+                keys.iter().all(|key| key.expr.as_column().is_some_and(|it| fixed.contains(&it.id)))
+            }
+            RelKind::Project(Project { input, columns, .. }) => {
+                let kept = columns.iter().filter(|it| fixed.contains(&it.attribute.id));
+                grow(|| self.is_tied(input, &plain_columns(kept)))
+            }
+            RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_) => {
+                rel.children().all(|input| grow(|| self.is_tied(input, fixed)))
+            }
+            _ => false,
+        }
+    }
+
     /// Settles every observer in `rel`. `above` is a kept observer that sees the order of its rows.
     fn visit(&mut self, rel: &Rel, above: Option<Observer>) -> Rel {
         let is_source = matches!(rel.kind(), RelKind::Sort(sort) if !sort.keys.is_empty());
         let above = above.filter(|observer| !is_source && self.reaches(rel, *observer));
         let mut own =
             observer(rel).filter(|it| rel.children().any(|input| self.reaches(input, *it)));
+        if let RelKind::Aggregate(it @ Aggregate { grouping_sets: None, .. }) = rel.kind()
+            && own.is_some()
+            && !rel.makes_volatile_call()
+            && self.is_tied(&it.input, &plain_columns(it.keys.iter()))
+        {
+            own = None;
+        }
         if let Some(observer) = own.filter(|_| above.is_none())
             && let Some(keyed) = self.with_keys(rel, observer)
         {
@@ -367,6 +392,10 @@ fn passes(rel: &Rel, input: usize, observer: Observer) -> Option<Observer> {
         kind => matches!(kind, RelKind::Window(_)),
     };
     (passes && observer != Observer::Result).then_some(Observer::Call)
+}
+
+fn plain_columns<'a>(list: impl Iterator<Item = &'a Named<Rex>>) -> Vec<ExprId> {
+    list.filter_map(|it| Some(it.value.as_column()?.id)).collect()
 }
 
 fn is_union_all(set: &SetOp) -> bool {

@@ -15,11 +15,12 @@ use smallvec::SmallVec;
 use super::Graph;
 use super::facts::{derive, hazards};
 use super::language::Node;
+use super::opaque::Opaque;
 use super::trace::Trace;
 use crate::egraph::ir::{Bits, Class, Facts, Kind, Label, Operator, Term, Terms};
 use crate::egraph::job::{Entry, Job, RuleId};
 use crate::egraph::solver::ScalarRules;
-use crate::plan::{Attribute, DataType, Rel, Table};
+use crate::plan::{DataType, Table};
 
 /// A relational e-node. Ids ascend in the order of creation.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -97,18 +98,6 @@ pub(crate) struct Stored {
     pub checks: Vec<Term>,
 }
 
-/// A plan that the e-graph does not look into.
-#[derive(Debug)]
-pub(crate) struct Opaque {
-    pub rel: Rel,
-    /// The same with blanks for its parameters, by which leaves are compared.
-    pub closed: Rel,
-    /// Whether it has a limit, window or aggregate that could depend on the order of tied rows.
-    pub picks_ties: bool,
-    /// The enclosing plan's columns that it reads: its class's parameters.
-    pub params: Vec<Attribute>,
-}
-
 /// The part of the graph that a saturation works on.
 #[derive(Debug, Default)]
 pub(crate) struct Frontier {
@@ -135,6 +124,8 @@ pub(crate) struct Layer {
     pub canonicalize: fn(&mut Graph),
     pub tables: Vec<Stored>,
     pub opaques: Vec<Opaque>,
+    /// The DISTINCTs that a proof's plans spell as recursive queries.
+    pub skip_scans: Vec<Class>,
     pub members: Vec<Member>,
     pub frontier: Frontier,
     /// While a plan is encoded: classes that it reads more than once. They are left whole, so that
@@ -170,6 +161,7 @@ impl Layer {
             canonicalize,
             tables,
             opaques,
+            skip_scans: Vec::new(),
             members,
             frontier,
             shared,

@@ -4,6 +4,7 @@ mod analysis;
 mod facts;
 mod keys;
 mod language;
+mod opaque;
 mod open;
 mod show;
 mod trace;
@@ -29,9 +30,10 @@ use crate::plan::{DataType, SubqueryKind, Table};
 use crate::tree::{grow, hash_of};
 
 pub(crate) use analysis::{
-    Answer, ClassData, Data, Layer, MemberId, Opaque, Question, Stored, Token,
+    Answer, ClassData, Data, Layer, MemberId, Question, Stored, Token,
 };
 pub(crate) use language::{Node, Shape};
+pub(crate) use opaque::{Opaque, may_pick_ties};
 pub(crate) use trace::{Shown, Trace};
 
 /// egg's e-graph under a name of our own. The fields of the analysis read as its own.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use egg::Symbol;
 
 use super::library::TableFact;
+use super::library::Library;
 use super::value::Val;
 use crate::egraph::canon::Canon;
 use crate::egraph::ir::{Bits, Kind, Role, Semantics, Terms};
@@ -294,6 +295,8 @@ pub(crate) enum Run {
     OnKnown(fn(&mut Solver, &[Val]) -> Option<Val>),
     /// It has no value in a rule on row expressions.
     OnGraph(fn(&mut Canon, &[Val]) -> Option<Val>),
+    /// The same, for one that asks about the rules themselves.
+    OnRules(fn(&Canon, &Library, &[Val]) -> Option<Val>),
     /// It gives the results of this built-in rule.
     AsRule(&'static str),
 }

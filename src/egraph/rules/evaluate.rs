@@ -72,6 +72,7 @@ impl Firing<'_, '_> {
                 Run::OnTerms(run) => run(self.terms, &values),
                 Run::OnKnown(run) => run(self.solver, &values),
                 Run::OnGraph(run) => run(self.canon.as_mut()?, &values),
+                Run::OnRules(run) => run(self.canon.as_ref()?, self.library, &values),
                 Run::AsRule(name) => results_of(self.canon.as_mut()?, name, &values[0]),
             },
             Form::Custom(index) => self.library.helpers[index].call(self.terms, &values),

@@ -47,6 +47,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "indexes"
     "pages"
     "probes"
+    "running"
     "fan-out"
     "unions"
     "aggregate-calls"

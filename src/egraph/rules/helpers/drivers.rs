@@ -1,16 +1,24 @@
-//! Helpers that give a relation with one row for each value of some keys, to drive probes from.
+//! Helpers for probes: relations with one row for each value of some keys, to drive them from.
 
 use std::sync::Arc;
 
 use crate::egraph::canon::Canon;
-use crate::egraph::graph::{Graph, Stored};
-use crate::egraph::ir::{Body, Head, Kind, Operator, Term};
+use crate::egraph::graph::{Graph, Opaque, Stored};
+use crate::egraph::ir::{Bits, Body, Head, Kind, Operator, Relation, Term, Terms};
+use crate::egraph::rules::Library;
 use crate::egraph::rules::value::Val;
-use crate::plan::Table;
+use crate::plan::{Attribute, DataType, Index, IndexMethod, Op, Shape, Table, Value, skip_scan};
+
+/// A hop costs as much as reading about so many entries of an index.
+const ROWS_PER_HOP: f64 = 50.0;
 
 super::helpers! {
     "parent-of" (List Relation) -> List grows: "For columns of a join that are a foreign key: the table that it references, and the list of its columns there. In a proof, a plan must read that table."
         OnGraph(parent_of);
+    "skip-scan" (List List Relation) -> List grows: "For one column of a join, if it has few values and an index leads to it under the conditions: a recursive query that gives each value but NULL once, the list of its column, and the conditions that it heeds. In a proof, a plan must have that query."
+        OnGraph(skip_scan);
+    "offered-by" (Scalar Relation) -> Scalar: "Whether an input was first built by an offer of the set with this name."
+        OnRules(offered_by);
 }
 
 /// The stored table that all the terms are columns of, and their positions.
@@ -36,9 +44,100 @@ fn parent_of(canon: &mut Canon, args: &[Val]) -> Option<Val> {
         canon.graph.tables.push(Stored { table, checks: Vec::new() });
         Some(canon.tables.len() - 1)
     })?;
+    let is_key = |key: &Vec<usize>| key.iter().all(|at| referenced.contains(at));
+    canon.tables[index].table.unique.iter().any(is_key).then_some(())?;
     let scan = canon.add(Operator::new(Head::Scan(index as u32), Body::default(), Vec::new()), &[]);
     let parent = canon.read(canon.class_of(scan), Vec::new());
     let columns = referenced.iter().map(|&at| parent.columns.get(at).copied());
     let columns = columns.collect::<Option<Val>>()?;
     Some([parent.body.into(), columns].into_iter().collect())
+}
+
+fn skip_scan(canon: &mut Canon, args: &[Val]) -> Option<Val> {
+    let (terms, conditions, body) = (canon.terms, args[1].terms()?, args[2].body()?);
+    let [key] = args[0].terms()?[..] else { return None };
+    let (table, positions) = stored_columns(canon, &[key], body)?;
+    let (column, input) = (positions[0], body.input(terms.label(key)?)?);
+    let own = canon.columns(input);
+    let fixed = |at: usize| {
+        conditions.iter().find_map(|&it| Some((at, it, fixed_value(terms, it, own[at])?)))
+    };
+    let prefix: Vec<(usize, Term, Term)> = (table.indexes.iter())
+        .find_map(|index| keys_before(index, column)?.into_iter().map(fixed).collect())?;
+    let used: Vec<Term> = prefix.iter().map(|it| it.1).collect();
+    let values = if terms.semantics.written {
+        hops(canon, &table, &Vec::from_iter(prefix.iter().map(|it| (it.0, it.2))), column)?
+    } else {
+        (!canon.skip_scans.is_empty()).then_some(())?;
+        let filter = [&used[..], &[terms.test(Op::IsNotNull, [key])]].concat();
+        let body = Body { inputs: vec![input.as_inner()], filter };
+        let values = canon.distinct(Relation { body, columns: vec![key] });
+        let class = canon.find(values.body.only_input()?.class);
+        canon.skip_scans.iter().any(|&it| canon.find(it) == class).then_some(values)?
+    };
+    let parts = [values.body.into(), Val::from_iter(values.columns), Val::from_iter(used)];
+    Some(parts.into_iter().collect())
+}
+
+/// A leaf that hops through a column's values, in the rows whose `prefix` columns have these.
+fn hops(
+    canon: &mut Canon,
+    table: &Arc<Table>,
+    prefix: &[(usize, Term)],
+    column: usize,
+) -> Option<Relation> {
+    let terms = canon.terms;
+    has_few_values(table, prefix.iter().map(|it| it.0), column).then_some(())?;
+    let params = Vec::from_iter(prefix.iter().map(|it| (it.0, Attribute::new("", terms.ty(it.1)))));
+    let opaque = Opaque::new(skip_scan::plan(table, &params, column)?);
+    let value = |it: &Attribute| Some(prefix[params.iter().position(|own| own.1.id == it.id)?].1);
+    let args: Vec<Term> = opaque.params.iter().map(value).collect::<Option<_>>()?;
+    let types: Vec<DataType> = args.iter().map(|&arg| terms.ty(arg)).collect();
+    let index = canon.opaques.iter().position(|it| it.is_like(&opaque)).unwrap_or_else(|| {
+        canon.graph.opaques.push(opaque);
+        canon.opaques.len() - 1
+    });
+    let leaf = Operator::new(Head::Opaque(index as u32), Body::default(), Vec::new());
+    let leaf = canon.add(leaf, &types);
+    Some(canon.read(canon.class_of(leaf), args))
+}
+
+/// The constant or query parameter that a condition equates a column with.
+fn fixed_value(terms: &Terms, condition: Term, column: Term) -> Option<Term> {
+    if let Some((value, set)) = terms.as_within(condition) {
+        return Some(terms.literal(set.point().filter(|_| value == column)?.clone(), terms.ty(column)));
+    }
+    let sides = terms.is(condition, Op::Eq).then(|| terms.args(condition))?;
+    let is_fixed = |&&it: &&Term| !terms.has(it, Bits::VARIABLE | Bits::SUBQUERY | Bits::FALLIBLE);
+    sides.iter().find(is_fixed).filter(|_| sides.contains(&column)).copied()
+}
+
+/// The columns that come before this one in an ordered index of all rows.
+fn keys_before(index: &Index, column: usize) -> Option<Vec<usize>> {
+    (index.method == IndexMethod::Ordered && index.condition.is_none()).then_some(())?;
+    let plain = index.keys.iter().map_while(|key| {
+        let id = key.expr.as_column().filter(|_| key.descending == key.nulls_first)?.id;
+        index.columns.iter().position(|it| it.id == id)
+    });
+    let mut keys: Vec<usize> = plain.collect();
+    keys.truncate(keys.iter().position(|&at| at == column)?);
+    Some(keys)
+}
+
+/// No engine estimates how often a recursive query repeats, so it is only offered where that is rarely.
+fn has_few_values(table: &Table, prefix: impl Iterator<Item = usize>, column: usize) -> bool {
+    let distinct = |at: usize| table.statistics.columns.get(at)?.distinct;
+    let groups: Option<f64> = prefix.chain([column]).map(distinct).product();
+    match (groups.zip(table.statistics.rows), table.columns[column].ty) {
+        (Some((groups, rows)), _) => groups * ROWS_PER_HOP <= rows,
+        (None, DataType::Other(description)) => matches!(description.shape, Shape::Enum(_)),
+        (None, ty) => ty == DataType::Boolean,
+    }
+}
+
+fn offered_by(canon: &Canon, library: &Library, args: &[Val]) -> Option<Val> {
+    let Value::String(set) = canon.terms.value(args[0].term()?)? else { return None };
+    let first = *canon.class(args[1].body()?.only_input()?.class).members.first()?;
+    let rule = canon.member(first).rule.and_then(|id| library.rule(id));
+    Some(rule.is_some_and(|rule| rule.offer.is_some() && *rule.set == **set).into())
 }

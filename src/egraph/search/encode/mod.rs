@@ -5,6 +5,7 @@ mod calls;
 mod expression;
 mod indexed;
 mod opaque;
+mod skip_scan;
 
 use std::sync::Arc;
 

@@ -3,11 +3,11 @@
 
 use super::Encoder;
 use crate::Result;
-use crate::egraph::graph::Opaque;
+use crate::egraph::graph::{Opaque, may_pick_ties};
 use crate::egraph::ir::{Body, Head, Operator, Relation, Term};
 use crate::egraph::search::untyped;
 use crate::plan::{
-    AggFunc, Attribute, CteId, DataType, Filter, Rel, RelKind, Rex, RexKind, WindowFunc, With,
+    CteId, DataType, Filter, Rel, RelKind, Rex, With,
 };
 use crate::tree::TreeNode;
 
@@ -47,6 +47,13 @@ impl Encoder<'_, '_> {
         if !self.must_stay(rel) {
             return Ok(None);
         }
+        if let RelKind::Recursive(query) = rel.kind()
+            && !self.terms.semantics.written
+            && !rel.is_volatile()
+            && let Some(values) = self.skip_scan(query)
+        {
+            return Ok(Some(values));
+        }
         // A call may guard what can fail.
         let stays = |rex: &Rex| rex.is_volatile() || rex.exists(|part| part.effects().can_fail());
         let mut rel = split_filter(rel, stays).unwrap_or_else(|| rel.clone());
@@ -55,28 +62,20 @@ impl Encoder<'_, '_> {
                 rel = Rel::new(RelKind::With(With { body: rel, ..cte.with.clone() }));
             }
         }
-        let params: Vec<Attribute> = rel.free_attributes().to_vec();
-        let args = params
-            .iter()
+        let opaque = Opaque::new(rel);
+        let args = (opaque.params.iter())
             .map(|column| self.term(&Rex::column(column)))
             .collect::<Result<Vec<Term>>>()?;
 
-        let closed = closed(&rel);
         let is_same = |&index: &usize| {
-            !self.leaves.contains(&index)
-                && self.canon.opaques[index].closed.canonicalized() == closed.canonicalized()
+            !self.leaves.contains(&index) && self.canon.opaques[index].is_like(&opaque)
         };
         let count = self.canon.opaques.len();
         let index = (0..count).find(is_same).unwrap_or(count);
-        self.leaves.extend(rel.is_volatile().then_some(index));
+        self.leaves.extend(opaque.rel.is_volatile().then_some(index));
         let types: Vec<DataType> = args.iter().map(|&arg| self.terms.ty(arg)).collect();
         if index == count {
-            self.canon.graph.opaques.push(Opaque {
-                picks_ties: may_pick_ties(&rel),
-                rel,
-                closed,
-                params,
-            });
+            self.canon.graph.opaques.push(opaque);
         }
         let member = self
             .canon
@@ -85,40 +84,10 @@ impl Encoder<'_, '_> {
     }
 }
 
-/// A plan with a query parameter for each column that it reads from outside.
-fn closed(rel: &Rel) -> Rel {
-    let outer = rel.free_attributes();
-    if outer.is_empty() {
-        return rel.clone();
-    }
-    rel.transform_all_expressions_with_subqueries(|rex| {
-        let id = rex.as_column()?.id;
-        let at = outer.iter().position(|column| column.id == id)?;
-        Some(Rex::new(RexKind::Param(format!("@{at}").into()), rex.ty()))
-    })
-}
-
 fn cte_reads(rel: &Rel) -> impl Iterator<Item = CteId> {
     rel.preorder_with_subqueries().filter_map(|rel| match rel.kind() {
         RelKind::CteRef(reference) => Some(reference.id),
         _ => None,
-    })
-}
-
-/// Whether a plan has a limit, window or aggregate that could depend on the order of tied rows.
-fn may_pick_ties(rel: &Rel) -> bool {
-    rel.preorder_with_subqueries().any(|rel| match rel.kind() {
-        RelKind::Sort(sort) => sort.fetch.is_some() || sort.offset.is_some(),
-        RelKind::Aggregate(it) => {
-            it.calls.iter().any(|call| matches!(call.value.func, AggFunc::User(_)))
-        }
-        RelKind::Window(window) => window.calls.iter().any(|call| match call.value.func {
-            WindowFunc::Rank | WindowFunc::DenseRank => false,
-            WindowFunc::Aggregate(AggFunc::User(_)) => true,
-            WindowFunc::Aggregate(_) => call.value.frame.units == crate::plan::FrameUnits::Rows,
-            _ => true,
-        }),
-        _ => false,
     })
 }
 
