@@ -13,7 +13,11 @@ pub(crate) fn before(ty: DataType) -> Option<Op> {
 }
 
 /// Each value but NULL that a column has in the rows whose `prefix` columns equal these outer ones.
-pub(crate) fn plan(table: &Arc<Table>, prefix: &[(usize, Attribute)], column: usize) -> Option<Rel> {
+pub(crate) fn plan(
+    table: &Arc<Table>,
+    prefix: &[(usize, Attribute)],
+    column: usize,
+) -> Option<Rel> {
     let (name, ty) = (&table.columns[column].name, table.columns[column].ty);
     let before = before(ty)?;
     let first_after = |last: Option<&Attribute>| {

@@ -29,9 +29,7 @@ use crate::egraph::solver::{Relations, Solver};
 use crate::plan::{DataType, SubqueryKind, Table};
 use crate::tree::{grow, hash_of};
 
-pub(crate) use analysis::{
-    Answer, ClassData, Data, Layer, MemberId, Question, Stored, Token,
-};
+pub(crate) use analysis::{Answer, ClassData, Data, Layer, MemberId, Question, Stored, Token};
 pub(crate) use language::{Node, Shape};
 pub(crate) use opaque::{Opaque, may_pick_ties};
 pub(crate) use trace::{Shown, Trace};

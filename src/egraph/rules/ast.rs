@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use egg::Symbol;
 
-use super::library::TableFact;
 use super::library::Library;
+use super::library::TableFact;
 use super::value::Val;
 use crate::egraph::canon::Canon;
 use crate::egraph::ir::{Bits, Kind, Role, Semantics, Terms};

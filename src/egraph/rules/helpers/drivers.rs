@@ -105,7 +105,9 @@ fn hops(
 /// The constant or query parameter that a condition equates a column with.
 fn fixed_value(terms: &Terms, condition: Term, column: Term) -> Option<Term> {
     if let Some((value, set)) = terms.as_within(condition) {
-        return Some(terms.literal(set.point().filter(|_| value == column)?.clone(), terms.ty(column)));
+        return Some(
+            terms.literal(set.point().filter(|_| value == column)?.clone(), terms.ty(column)),
+        );
     }
     let sides = terms.is(condition, Op::Eq).then(|| terms.args(condition))?;
     let is_fixed = |&&it: &&Term| !terms.has(it, Bits::VARIABLE | Bits::SUBQUERY | Bits::FALLIBLE);

@@ -1,9 +1,9 @@
 //! The functions that rule files can call, written in Rust.
 
 mod branches;
+mod drivers;
 mod fans;
 mod indexes;
-mod drivers;
 mod joins;
 mod ordered;
 mod parts;

@@ -6,9 +6,7 @@ use crate::Result;
 use crate::egraph::graph::{Opaque, may_pick_ties};
 use crate::egraph::ir::{Body, Head, Operator, Relation, Term};
 use crate::egraph::search::untyped;
-use crate::plan::{
-    CteId, DataType, Filter, Rel, RelKind, Rex, With,
-};
+use crate::plan::{CteId, DataType, Filter, Rel, RelKind, Rex, With};
 use crate::tree::TreeNode;
 
 impl Encoder<'_, '_> {

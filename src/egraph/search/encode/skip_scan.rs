@@ -10,7 +10,9 @@ impl Encoder<'_, '_> {
     pub(super) fn skip_scan(&mut self, query: &Recursive) -> Option<Relation> {
         let (terms, [column]) = (self.terms, &query.columns[..]) else { return None };
         let anchor = self.relation(&query.anchor).ok()?;
-        let ([input], false) = (&anchor.body.inputs[..], anchor.body.discards()) else { return None };
+        let ([input], false) = (&anchor.body.inputs[..], anchor.body.discards()) else {
+            return None;
+        };
         let one = Some(terms.literal(Value::integer(1), DataType::BigInt));
         let is_first = |it: &Operator| it.head == Head::Limit { offset: None, fetch: one };
         let first = self.canon.operator_where(input.class, is_first)?;
@@ -22,7 +24,9 @@ impl Encoder<'_, '_> {
             && terms.is_identity(value)
             && query.anchor.output()[0].ty == column.ty
             && query.step.output()[0].ty == column.ty
-            && self.canon.afresh(|it| it.enter(self.canon.graph, &first.body) && !it.can_be_null(value));
+            && self
+                .canon
+                .afresh(|it| it.enter(self.canon.graph, &first.body) && !it.can_be_null(value));
         is_least.then_some(())?;
 
         // Here the rows of the round before are an opaque leaf, so they stand for any rows.
