@@ -37,6 +37,10 @@ super::helpers! {
         OnTerms(|terms, args| number(terms, WindowFunc::Rank, args));
     "running-over" (Scalar List List Scalar) -> Scalar: "An aggregate call without DISTINCT as a window call with this partition and these sort keys. It reads up to the row's last peer if the last operand is TRUE, and else up to the row before it."
         OnTerms(running_over);
+    "running-call-of" (Scalar) -> Scalar: "For a window call with sort keys that aggregates its frame: that aggregate call."
+        OnTerms(|terms, args| args[0].term().and_then(|window| running_call_of(terms, window)).map(Val::Term));
+    "over-frame-of" (Scalar Scalar) -> Scalar: "The term, with its aggregate calls as window calls over the frame of another."
+        OnTerms(over_frame_of);
     "sort-key" (Scalar Scalar Scalar) -> Scalar: "The sort key with a value, whether it descends, and whether NULLs come first."
         OnTerms(|terms, args| args[0].term().filter(|&value| terms.is_value(value)).map(|value| terms.make(Kind::SortKey(is_true(&args[1]), is_true(&args[2])), terms.ty(value), [value]).into()));
     "sorted-by" (List) -> List: "The values of sort keys."
@@ -127,18 +131,42 @@ fn number(terms: &Terms, func: WindowFunc, args: &[Val]) -> Option<Val> {
 }
 
 fn running_over(terms: &Terms, args: &[Val]) -> Option<Val> {
-    let whole = args[0].term()?;
-    let (call, condition) = terms.unfiltered(whole);
-    let Kind::Aggregate(func, false) = terms.kind(call) else { return None };
     let before = FrameBound::Preceding(Value::integer(1));
     let frame = match is_true(&args[3]) {
         true => Frame::DEFAULT,
         false => Frame::new(FrameUnits::Rows, FrameBound::Unbounded, before),
     };
+    over_frame(terms, args[0].term()?, frame, &args[1..]).map(Val::Term)
+}
+
+fn running_call_of(terms: &Terms, window: Term) -> Option<Term> {
+    let Kind::Window(spec) = terms.kind(window) else { return None };
+    let (spec, ty, operands) = (terms.window(spec), terms.ty(window), terms.args(window));
+    let (WindowFunc::Aggregate(func), false) = (spec.func, spec.distinct) else { return None };
+    let (arguments, [filter, keys @ ..]) = operands.split_at(spec.arguments) else { return None };
+    (!matches!(func, AggFunc::User(_)) && keys.len() > spec.partition).then_some(())?;
+    let call = terms.make(Kind::Aggregate(func, false), ty, arguments.iter().copied());
+    Some(terms.make(Kind::Filtered, ty, [call, *filter]))
+}
+
+fn over_frame_of(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let (term, window, mut calls) = (args[0].term()?, args[1].term()?, Vec::new());
+    let Kind::Window(spec) = terms.kind(window) else { return None };
+    let spec = terms.window(spec);
+    let (partition, order) = terms.args(window)[spec.arguments + 1..].split_at(spec.partition);
+    let keys = [partition, order].map(|keys| keys.iter().copied().collect());
+    terms.collect_calls(term, &mut calls);
+    let windows = calls.iter().map(|&call| over_frame(terms, call, spec.frame.clone(), &keys));
+    Some(terms.rename(term, &calls, &windows.collect::<Option<Vec<_>>>()?).into())
+}
+
+/// An aggregate call without DISTINCT as a window call.
+fn over_frame(terms: &Terms, whole: Term, frame: Frame, keys: &[Val]) -> Option<Term> {
+    let (call, condition) = terms.unfiltered(whole);
+    let Kind::Aggregate(func, false) = terms.kind(call) else { return None };
     let operands = [terms.args(call), &[condition.unwrap_or(Term::TRUE)]].concat();
     let func = WindowFunc::Aggregate(func);
-    let window = window_call(terms, func, frame, terms.ty(whole), &operands, &args[1..])?;
-    Some(terms.inherit(whole, window).into())
+    Some(terms.inherit(whole, window_call(terms, func, frame, terms.ty(whole), &operands, keys)?))
 }
 
 /// `operands` are the call's arguments and then its FILTER; `keys` its partition and its sort keys.
