@@ -4,6 +4,7 @@
     latency  SQL text to optimized SQL text, beside DataFusion, DuckDB and Spark
     quality  rows joined and run time on DuckDB, our join order against DuckDB's own
     engines  run time of our SQL against the original, with each engine's optimizer on
+    rewrites application queries on PostgreSQL, our rewrites against an expert's
 
 Times mean something only on an idle machine.
 """
@@ -14,7 +15,8 @@ import sys
 
 from harness import environment
 
-PARTS = ["latency", "quality", "engines"]
+PARTS = ["latency", "quality", "engines", "rewrites"]
+WORKLOADS = ["tpch", "tpcds", "job", "app", "clinic"]
 CLIENTS = {
     "datafusion": "datafusion",
     "duckdb": "duckdb",
@@ -37,39 +39,45 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("parts", nargs="*", metavar="PART", help="by default all three")
-    parser.add_argument("--workload", choices=["tpch", "tpcds", "job"], action="append")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="by default all")
+    parser.add_argument("--workload", choices=WORKLOADS, action="append")
     parser.add_argument("--engine", choices=list(CLIENTS), action="append")
     parser.add_argument("--only", nargs="+", metavar="QUERY", help="such as q01")
     parser.add_argument("--scale", type=float, default=1, help="of the data; by default 1")
     parser.add_argument("--runs", type=int, default=3, help="timed runs of each query on data")
     parser.add_argument("--verbose", action="store_true", help="print a line per query")
+    parser.add_argument("--check", action="store_true", help="run each once, and publish nothing")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(PARTS):
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
     clients = [CLIENTS[name] for name in args.engine or CLIENTS]
-    environment.enter("duckdb", "matplotlib", "pyarrow", *clients)
-    from bench import engines, latency, quality
+    environment.enter("duckdb", "matplotlib", "psycopg", "pyarrow", *clients)
+    from bench import engines, latency, quality, rewrites
     from bench.common import Options
 
     options = Options(
-        workloads=args.workload or ["tpch", "tpcds", "job"],
+        workloads=args.workload or WORKLOADS,
         engines=args.engine or list(CLIENTS),
         only=args.only,
         scale=args.scale,
-        runs=max(1, args.runs),
+        runs=1 if args.check else max(1, args.runs),
+        check=args.check,
         verbose=args.verbose,
     )
     # A partial measurement must not replace a whole one.
-    whole = not (args.workload or args.engine or args.only)
+    whole = not (args.workload or args.engine or args.only or args.check)
     wrong: list[str] = []
     for part in args.parts or PARTS:
+        faults: list[str] = []
         if part == "latency":
             text = latency.report(options, PAGE.with_name("latency.svg") if whole else None)
         elif part == "quality":
-            text, wrong = quality.report(options)
+            text, faults = quality.report(options)
+        elif part == "rewrites":
+            text, faults = rewrites.report(options)
         else:
             text = engines.report(options)
+        wrong += faults
         print(f"{text}\n", flush=True)
         if whole:
             publish(part, text)

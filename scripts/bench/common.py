@@ -30,6 +30,8 @@ class Options:
     scale: float
     runs: int
     verbose: bool
+    # Only results and proofs count.
+    check: bool
 
     def queries(self, workload: Workload) -> dict[str, str]:
         everything = workload.queries().items()
@@ -37,14 +39,19 @@ class Options:
 
     def with_data(self) -> list[Workload]:
         """The chosen workloads that have a data generator."""
-        return [Workload(name) for name in self.workloads if name != "job"]
+        return [Workload(name) for name in self.workloads if name.startswith("tpc")]
 
 
 def optimize(
-    workload: Workload, queries: Mapping[str, str], *options: str, rounds: int = 1
+    workload: Workload,
+    queries: Mapping[str, str],
+    *options: str,
+    rounds: int = 1,
+    more_ddl: str = "",
 ) -> list[dict[str, Any]]:
     """isoplan's answer to each query, `rounds` times over, on one thread of one process."""
-    cases = [{"id": name, "schema": workload.schema, "query": sql} for name, sql in queries.items()]
+    ddl = workload.schema.read_text() + more_ddl
+    cases = [{"id": name, "ddl": ddl, "query": sql} for name, sql in queries.items()]
     statistics = ["--stats", str(workload.statistics)]
     return binary.batch("optimize", cases * rounds, "--jobs", "1", *statistics, *options)
 

@@ -13,8 +13,8 @@ SLOWER = 1.5
 # An original that takes this long is run once, and PostgreSQL gives up on any query after it.
 PATIENCE_SECONDS = 10
 Run = Callable[[str], object]
-# DataFusion has no dialect of its own here; it reads PostgreSQL's.
-DIALECTS = {"datafusion": "postgres"}
+# DataFusion has neither a dialect nor a profile of its own here.
+ARGUMENTS = {"datafusion": ["--dialect", "postgres", "--engine", "unnamed"]}
 
 
 @contextmanager
@@ -59,6 +59,8 @@ def _seconds(run: Run, sql: str) -> float | None:
 
 def _ratio(run: Run, original: str, ours: str | None, runs: int) -> float | str | None:
     """Our time over the original's; None if the engine refuses the original."""
+    if ours and ours.strip() == original:
+        return 1
     times: list[tuple[float, float]] = []
     while len(times) < runs and not (times and max(times[0]) >= PATIENCE_SECONDS):
         if (before := _seconds(run, original)) is None:
@@ -71,7 +73,9 @@ def _ratio(run: Run, original: str, ours: str | None, runs: int) -> float | str 
 
 def _measure(engine: str, workload: Workload, options: Options) -> list[str]:
     queries, ratios, notes = options.queries(workload), [], []
-    answers = optimize(workload, queries, "--dialect", DIALECTS.get(engine, engine))
+    arguments = ARGUMENTS.get(engine, ["--dialect", engine])
+    indexes = workload.indexes() if engine == "postgres" else ""
+    answers = optimize(workload, queries, *arguments, more_ddl=indexes)
     with _engine(engine, workload, options.scale) as run:
         for answer in answers:
             ratio = _ratio(run, queries[answer["id"]], answer.get("sql"), options.runs)
@@ -83,8 +87,17 @@ def _measure(engine: str, workload: Workload, options: Options) -> list[str]:
                 ratios.append(ratio)
                 notes += [f"{answer['id']} ({ratio:.1f})"] if ratio > SLOWER else []
     mean = f"{statistics.geometric_mean(ratios):.2f}" if ratios else ""
-    counted = f"{len(ratios)} of {len(queries)}"
-    return [TITLES[engine], TITLES[workload.name], counted, mean, ", ".join(notes) or "none"]
+    gains = [1 / ratio for ratio in ratios if ratio <= 1 / SLOWER]
+    faster = f"{len(gains)}, by {statistics.geometric_mean(gains):.1f}" if gains else "none"
+    changed = f"{sum(ratio != 1 for ratio in ratios)} of {len(ratios)}"
+    return [
+        TITLES[engine],
+        TITLES[workload.name],
+        changed,
+        mean,
+        faster,
+        ", ".join(notes) or "none",
+    ]
 
 
 def report(options: Options) -> str:
@@ -93,6 +106,6 @@ def report(options: Options) -> str:
         for engine in options.engines
         for workload in options.with_data()
     ]
-    header = ["Engine", "Workload", "Queries", "Time ratio", f"Over {SLOWER} times slower"]
+    header = ["Engine", "Workload", "Rewritten", "Time ratio", "Faster", "Slower"]
     method = f"Scale factor {options.scale:g}, the fastest of {options.runs} runs."
     return f"{table(header, rows)}\n\n{method} Measured on {machine()}."

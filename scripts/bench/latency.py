@@ -68,7 +68,8 @@ def _peer(plan: Plan, queries: Mapping[str, str]) -> list[float]:
 
 def _ours(workload: Workload, queries: Mapping[str, str], verbose: bool) -> list[float]:
     times: dict[str, list[float]] = {}
-    for answer in optimize(workload, queries, "--dialect", "generic", rounds=WARM_UP + ROUNDS):
+    arguments = ["--dialect", "generic", "--engine", "none"]
+    for answer in optimize(workload, queries, *arguments, rounds=WARM_UP + ROUNDS):
         if "error" not in answer:
             times.setdefault(answer["id"], []).append(answer["ms"])
     medians = {name: statistics.median(each[WARM_UP:]) for name, each in times.items()}
@@ -127,7 +128,7 @@ def _chart(timings: Timings, workloads: list[str], path: Path) -> None:
 def report(options: Options, chart: Path | None) -> str:
     timings: Timings = {"isoplan": {}}
     totals = {}
-    for workload in map(Workload, options.workloads):
+    for workload in (Workload(name) for name in options.workloads if name in TITLES):
         queries = options.queries(workload)
         totals[workload.name] = len(queries)
         timings["isoplan"][workload.name] = _ours(workload, queries, options.verbose)
@@ -153,6 +154,6 @@ def report(options: Options, chart: Path | None) -> str:
     if len(timings) > 1:
         rows.append(["isoplan / fastest peer", *map(ratio, totals)])
     if chart:
-        _chart(timings, options.workloads, chart)
+        _chart(timings, list(totals), chart)
     header = ["Median (p95) in ms", *(TITLES[name] for name in totals)]
     return f"{table(header, rows)}\n\n{_whole_command()}\nMeasured on {machine()}."

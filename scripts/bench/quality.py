@@ -48,7 +48,7 @@ def _measure(workload: Workload, options: Options) -> tuple[list[str], list[str]
     queries, pairs, wrong = options.queries(workload), [], []
     with duck.connect(workload, options.scale) as database:
         database.execute("PRAGMA enable_profiling = 'no_output'")
-        for answer in optimize(workload, queries, "--dialect", "duckdb"):
+        for answer in optimize(workload, queries, "--dialect", "duckdb", "--engine", "none"):
             name, sql = f"{workload.name} {answer['id']}", queries[answer["id"]]
             try:
                 if "error" in answer:

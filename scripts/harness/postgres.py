@@ -91,7 +91,5 @@ def load(connection: Connection, workload: Workload, scale: float) -> None:
             with connection.cursor().copy(f"COPY {table.name} FROM STDIN (FORMAT csv)") as copy:
                 while block := csv.read(1 << 20):
                     copy.write(block)
-        for name, _ in table.columns:
-            if name.endswith(("key", "_sk")):
-                connection.execute(f"CREATE INDEX ON {table.name} ({name})")
-    connection.execute("ANALYZE")
+    connection.execute(workload.indexes())
+    connection.execute("VACUUM ANALYZE")

@@ -74,6 +74,12 @@ class Workload:
             for name, body in definitions
         ]
 
+    def indexes(self) -> str:
+        """Statements that index each column that is a key, or a part of one, or refers to one."""
+        columns = [(table.name, name) for table in self.tables() for name, _ in table.columns]
+        keys = [(table, name) for table, name in columns if name.endswith(("key", "_sk"))]
+        return "".join(f"CREATE INDEX ON {table} ({name});\n" for table, name in keys)
+
     def parquet(self, scale: float) -> Path:
         """A folder with a TABLE.parquet for each table, with the schema's names and types."""
         folder = environment.DATA / f"{self.name}-{scale:g}"

@@ -201,11 +201,14 @@ impl Joins<'_> {
             options.push(outer.plus(rows * self.probe(set, input)?));
         }
         let is_hashed = graph.is_hashed(set, only(input)) || is_lateral;
-        let is_misjudged = !profile.decorrelates && self.is_misjudged(set, input);
+        let is_misjudged = self.planner.misjudges && self.is_misjudged(set, input);
         if !is_lateral {
             // A planner that expects one outer row does not keep the inner ones.
-            let again = if is_misjudged { inner.total } else { own * profile.emit };
-            options.push(outer.after(inner.total).plus(rows * again));
+            let loops = match is_misjudged {
+                true => rows.max(output) * inner.total,
+                false => rows * own * profile.emit,
+            };
+            options.push(outer.after(inner.total).plus(loops));
         }
         if is_hashed && !is_misjudged && (profile.decorrelates || !is_lateral) {
             let mut hashed =

@@ -75,10 +75,11 @@ impl Judge {
     pub fn wins_clearly(&mut self, plan: &Rel, cost: f64) -> bool {
         let is_safe = |(expected, input): &mut (Planner, f64)| {
             let mut gloomy = Planner::new(expected.profile, Outlook::Gloomy);
-            let pairs = [
-                expected.price(plan).zip(Some(*input)),
-                gloomy.price(plan).zip(gloomy.price(&self.input)),
-            ];
+            let own = gloomy.price(plan);
+            // The input may be lucky where the rewrite is not.
+            gloomy.misjudges = false;
+            let pairs =
+                [expected.price(plan).zip(Some(*input)), own.zip(gloomy.price(&self.input))];
             log::debug!("costs against the input's: {pairs:?}");
             pairs.iter().all(|pair| pair.is_some_and(|(own, input)| own <= TOLERATED * input))
         };
@@ -144,6 +145,8 @@ impl Cost {
 struct Planner {
     profile: &'static Profile,
     outlook: Outlook,
+    /// Whether it loops where its own estimates are known to be far too low.
+    misjudges: bool,
     tables: Vec<(Arc<Table>, Rc<Estimate>)>,
     usage: Usage,
     /// Whether a subquery is being run once for all outer rows, without its conditions on them.
