@@ -68,7 +68,7 @@ def allows(case: fuzz.Case, result: results.Result, tolerance: float) -> bool:
 
 def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outcome:
     engine, tolerance = database.engine, TOLERANCE.get(dialect, rows.TOLERANCE)
-    sql, is_known = case.get("query") or case["right"], "query" in case
+    sql = case.get("query") or case["right"]
     observe = partial(engine.observe, parameters=trial.parameters(sql, case))
     try:
         original = observe(sql)

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psycopg
-
 from harness import binary, environment, postgres, results
 from harness.scratch import Postgres
 

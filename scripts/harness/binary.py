@@ -66,7 +66,7 @@ stream = cache(_Stream)
 
 
 def rewrites(case: Mapping[str, Any], *options: str) -> dict[str, Any]:
-    """An `error`, or as `sql` all that `optimize` may write: by the full search, and for an engine."""
+    """An `error`, or as `sql` all that the full search and the search for an engine may write."""
     full = stream("optimize", "--engine", "none", *options).ask(case)
     chosen = stream("optimize", "--alternatives", "6", *options).ask(case)
     if error := full.get("error") or chosen.get("error"):

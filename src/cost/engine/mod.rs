@@ -166,6 +166,7 @@ impl Planner {
         Self {
             profile,
             outlook,
+            misjudges: !profile.decorrelates,
             tables,
             usage,
             decorrelated: false,

@@ -121,7 +121,8 @@ const POSTGRES: Profile = Profile {
 const DUCKDB: Profile = Profile {
     indexes: None,
     decorrelates: true,
-    stores_ctes: true,
+    // It does store them, but only with the rows that some reader wants.
+    stores_ctes: false,
     memory: 1e8,
     statement: 1000.0,
     scan: 0.001,
