@@ -120,6 +120,9 @@ impl<'a> Scope<'a> {
 
     /// The spread of the values of `rex`.
     pub fn spread(&self, rex: &Rex) -> Spread {
+        if let Some(moment) = quoted_moment(rex) {
+            return Spread::constant(Some(&moment));
+        }
         match rex.kind() {
             RexKind::Literal(value) => Spread::constant(Some(value)),
             RexKind::Column(attribute) => match (self.locate)(attribute.id) {
@@ -134,6 +137,12 @@ impl<'a> Scope<'a> {
     fn computed(&self, op: Op, args: &[Rex], ty: DataType) -> Spread {
         match (op, args) {
             (Op::Cast, [arg]) if keeps_position(arg.ty(), ty) => self.spread(arg),
+            // What is the same in all rows is one value, most likely the first.
+            (Op::Case, [_, first, ..]) | (Op::Func(Func::Least | Func::Greatest), [first, ..])
+                if args.iter().all(|arg| self.inputs_of(arg) == 0 && !arg.is_volatile()) =>
+            {
+                self.spread(first)
+            }
             (Op::Case | Op::Coalesce, [others @ .., last]) => {
                 let (skip, step) = if op == Op::Case { (1, 2) } else { (0, 1) };
                 let mut spread = self.spread(last);
@@ -167,6 +176,13 @@ impl<'a> Scope<'a> {
             }
         }
     }
+}
+
+/// About the time that a quoted string with a time zone's type stands for.
+pub(super) fn quoted_moment(rex: &Rex) -> Option<Value> {
+    rex.ty().is_instant().then_some(())?;
+    let Value::String(text) = rex.without_plain_cast().as_literal()? else { return None };
+    Value::about_instant(text)
 }
 
 /// A label made from another and a position.

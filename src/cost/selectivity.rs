@@ -4,7 +4,7 @@
 //! it in the [`Scope`], so the two ends of a range, or a test that is repeated, count once.
 
 use super::estimate::{Spread, position};
-use super::scope::{Scope, Slot};
+use super::scope::{Scope, Slot, quoted_moment};
 use crate::plan::{ColumnStatistics, Func, Op, Rex, RexKind, Value};
 use crate::tree::grow;
 
@@ -113,9 +113,10 @@ impl Scope<'_> {
     fn among(&mut self, operand: &Rex, list: &[Rex]) -> f64 {
         let is_string = operand.ty().is_string();
         self.narrow(operand, |spread| {
+            let value = |item: &Rex| quoted_moment(item).or_else(|| item.as_literal().cloned());
             let share: f64 =
-                list.iter().map(|item| equal(spread, item.as_literal(), is_string)).sum();
-            let positions = list.iter().map(|item| item.as_literal().and_then(position));
+                list.iter().map(|item| equal(spread, value(item).as_ref(), is_string)).sum();
+            let positions = list.iter().map(|item| value(item).as_ref().and_then(position));
             let hull = positions.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), at| {
                 (low.min(at.unwrap_or(spread.low)), high.max(at.unwrap_or(spread.high)))
             });

@@ -1,7 +1,7 @@
 //! A table's indexes. They steer costs, and no proof or rewrite may rest on one.
 
-use super::{Attribute, DataType, Op, Rex, SortKey, Value};
-use crate::tree::TreeNode;
+use super::{Attribute, DataType, Op, Rex, RexKind, SortKey};
+use crate::tree::grow;
 
 /// An index of a table.
 #[derive(Debug, Clone)]
@@ -39,17 +39,26 @@ impl Index {
 }
 
 impl Rex {
-    /// The expression as it is compared with an index's: without the casts that an engine makes anyway,
-    /// and that it spells out when it prints an index.
-    pub(crate) fn without_plain_casts(&self) -> Self {
-        self.transform_up(|rex| {
-            let ([operand], to) = (rex.as_call(Op::Cast)?, rex.ty()) else { return None };
-            match operand.as_literal() {
-                Some(text @ Value::String(_)) if to.is_opaque() || to == DataType::VARCHAR => Some(
-                    Self::literal(text.clone(), if to.is_string() { DataType::TEXT } else { to }),
-                ),
-                _ => (operand.ty().is_string() && to == DataType::TEXT).then(|| operand.clone()),
+    /// The operand of a cast that an engine makes anyway, and spells out when it prints an index: that of
+    /// a quoted string, or of a string to TEXT. Any other expression stays.
+    pub(crate) fn without_plain_cast(&self) -> &Self {
+        let Some([operand]) = self.as_call(Op::Cast) else { return self };
+        let (is_quoted, to) = (operand.as_literal().is_some(), self.ty());
+        let is_plain =
+            to == DataType::TEXT || (is_quoted && (to.is_opaque() || to == DataType::VARCHAR));
+        if is_plain && operand.ty().is_string() { operand } else { self }
+    }
+
+    /// Whether an engine that seeks an index takes two expressions for the same.
+    pub(crate) fn is_indexed_as(&self, other: &Self) -> bool {
+        match (self.without_plain_cast().kind(), other.without_plain_cast().kind()) {
+            (RexKind::Column(a), RexKind::Column(b)) => a.id == b.id,
+            (RexKind::Call(op, own), RexKind::Call(theirs, operands)) => {
+                (op, own.len()) == (theirs, operands.len())
+                    && (*op != Op::Cast || self.ty() == other.ty())
+                    && own.iter().zip(operands).all(|(a, b)| grow(|| a.is_indexed_as(b)))
             }
-        })
+            (a, b) => a == b,
+        }
     }
 }

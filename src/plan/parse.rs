@@ -38,6 +38,11 @@ impl Value {
         }
     }
 
+    /// The time that a text with a time zone spells, within a day. It serves estimates.
+    pub(crate) fn about_instant(text: &str) -> Option<Self> {
+        instant(text).or_else(|| instant(text.get(..19).or(text.get(..16))?)).map(Self::Timestamp)
+    }
+
     /// A number without an exponent, and the type of a literal that is spelled so.
     pub(crate) fn parse_exact(text: &str) -> Option<(Self, DataType)> {
         if let Ok(value) = text.parse::<i64>() {

@@ -22,6 +22,11 @@ const PARENT_ROWS: f64 = 10_000.0;
 const CONTAINMENT: &[&str] = &["@>", "<@", "&&", "@@", "@?", "?", "?|", "?&"];
 /// The share of rows that one of them is taken to keep.
 const CONTAINED: f64 = 0.005;
+/// A range that statistics say nothing of is hoped to be this much narrower if its column has an index.
+const INDEXED_RANGE: f64 = 0.2;
+const IN_ARRAY: &str = "{} = ANY({})";
+/// The values that an array of unknown length is taken to hold.
+const ARRAY_LENGTH: usize = 10;
 
 /// How a condition bounds an indexed value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,10 +40,15 @@ enum Bound {
 }
 
 /// The entries of an index that some conditions lead to.
+#[derive(Default)]
 struct Search<'r> {
     used: Vec<&'r Rex>,
     descents: f64,
     share: f64,
+    /// Whether the share rests on a guess at a range.
+    is_guessed: bool,
+    /// The share of the entries that come before the first that passes.
+    skipped: f64,
 }
 
 /// One table's columns and indexes, in the terms of a scan.
@@ -93,17 +103,17 @@ impl Planner {
             vec![(Cost::streaming(whole + self.tests(&filters, estimate.rows, passing)?), 0)];
         let mut add =
             |this: &mut Self, prices: &IndexPrices, search: Search, covers: bool, sorted| {
-                let entries = (estimate.rows * search.share).max(1.0);
+                let is_hoped = search.is_guessed && this.outlook == Outlook::Expected;
+                let share = search.share * if is_hoped { INDEXED_RANGE } else { 1.0 };
+                let entries = (estimate.rows * share).max(1.0);
                 let left: Vec<&Rex> =
                     filters.iter().copied().filter(|it| !search.used.contains(it)).collect();
                 let each = prices.entry + if covers { 0.0 } else { prices.fetch };
                 let work = entries * each + this.tests(&left, entries, passing)?;
                 let bounds =
                     this.work(search.used.iter().copied().filter(|it| it.has_subquery()), 1.0)?;
-                ways.push((
-                    Cost::streaming(work).after(bounds + search.descents * prices.descent),
-                    sorted,
-                ));
+                let cost = Cost { first: work * search.skipped, total: work };
+                ways.push((cost.after(bounds + search.descents * prices.descent), sorted));
                 Some(())
             };
         if let Some(prices) = &profile.indexes {
@@ -190,7 +200,15 @@ impl Access<'_> {
     fn share(&mut self, filters: &[&Rex]) -> f64 {
         let mut share = 1.0;
         for filter in filters {
-            share *= if is_containment(filter) { CONTAINED } else { self.scope.apply(filter) };
+            share *= match filter.kind() {
+                _ if is_containment(filter) => CONTAINED,
+                RexKind::Call(op, args)
+                    if op.name() == IN_ARRAY && args[0].as_column().is_some() =>
+                {
+                    (ARRAY_LENGTH as f64 / self.scope.spread(&args[0]).domain).min(0.5)
+                }
+                _ => self.scope.apply(filter),
+            };
         }
         self.scope.narrowed.clear();
         share
@@ -201,10 +219,21 @@ impl Access<'_> {
         if filter == key || filter.as_call(Op::Not).is_some_and(|it| it[0] == *key) {
             return Some(Bound::Fixed);
         }
+        // A scan starts at the first fields of a row, and the others only help.
+        if let Some(rows) = filter.as_row_comparison() {
+            let [low, high] = &rows.pairs[0];
+            let is_at = |own, other| is_key(own, key) && self.scope.inputs_of(other) == 0;
+            return (is_at(low, high) || is_at(high, low)).then_some(Bound::Range);
+        }
         let RexKind::Call(op, args) = filter.kind() else { return None };
-        let at = args.iter().position(|arg| arg == key)?;
+        if *op == Op::Not && args[0].as_call(Op::Func(Func::Precedes)).is_some() {
+            return self.bound(&args[0], key);
+        }
+        let at = args.iter().position(|arg| is_key(arg, key))?;
         // An integer that meets a decimal is converted, and so hidden from its index.
-        let converts = |other: &Rex| key.ty().is_integer() && !other.ty().is_integer();
+        let converts = |other: &Rex| {
+            key.ty().is_integer() && other.ty().is_number() && !other.ty().is_integer()
+        };
         let is_given = |(other, arg): (usize, &Rex)| {
             other == at || (self.scope.inputs_of(arg) == 0 && !arg.is_volatile() && !converts(arg))
         };
@@ -213,6 +242,9 @@ impl Access<'_> {
             Op::Eq | Op::IsNull => Some(Bound::Fixed),
             Op::In if at == 0 => Some(Bound::Listed(args.len() - 1)),
             Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::IsNotNull => Some(Bound::Range),
+            Op::Func(Func::Precedes) => Some(Bound::Range),
+            Op::User(_) if at == 0 && op.name() == IN_ARRAY => Some(Bound::Listed(ARRAY_LENGTH)),
+            Op::User(_) if at == 0 && op.name() == "{} BETWEEN {} AND {}" => Some(Bound::Range),
             Op::Like if at == 0 && has_prefix(&args[1]) => Some(Bound::Range),
             Op::Like | Op::Func(Func::ILike) => Some(Bound::Contains),
             _ => is_containment(filter).then_some(Bound::Contains),
@@ -221,7 +253,7 @@ impl Access<'_> {
 
     /// `None` if the index may lack rows that pass.
     fn search<'r>(&mut self, index: &Index, filters: &[&'r Rex]) -> Option<Search<'r>> {
-        let (mut used, mut descents) = (Vec::new(), 1.0);
+        let (mut used, mut descents, mut is_guessed, mut skipped) = (Vec::new(), 1.0, false, 0.0);
         for part in index.condition.iter().flat_map(Rex::conjuncts) {
             let implies = |filter: &&&Rex| {
                 let tested =
@@ -232,7 +264,7 @@ impl Access<'_> {
             used.push(*filters.iter().find(implies)?);
         }
         for key in &index.keys {
-            let mut goes_on = index.method == IndexMethod::Inverted;
+            let (mut goes_on, before) = (index.method == IndexMethod::Inverted, used.len());
             for filter in filters {
                 match (index.method, self.bound(filter, &key.expr)) {
                     (IndexMethod::Inverted, Some(Bound::Contains)) => descents += 5.0,
@@ -241,21 +273,40 @@ impl Access<'_> {
                     (_, Some(Bound::Listed(count))) => {
                         (goes_on, descents) = (true, descents * count as f64)
                     }
-                    (IndexMethod::Ordered, Some(Bound::Range)) => {}
+                    (IndexMethod::Ordered, Some(Bound::Range)) => {
+                        is_guessed |= self.is_guessed(filter, &key.expr)
+                    }
                     _ => continue,
                 }
                 used.push(filter);
+            }
+            // An OR of ranges cannot start the scan, and the rows that pass it lie together.
+            if !goes_on && used.len() == before {
+                let bounds = |arm: &Rex| {
+                    arm.conjuncts().iter().any(|it| self.bound(it, &key.expr).is_some())
+                };
+                let ranges = filters
+                    .iter()
+                    .find(|it| it.as_call(Op::Or).is_some_and(|arms| arms.iter().all(bounds)));
+                skipped = ranges.map_or(0.0, |ranges| 1.0 - self.share(&[ranges]));
             }
             if !goes_on {
                 break;
             }
         }
-        Some(Search { share: self.share(&used), used, descents })
+        Some(Search { share: self.share(&used), used, descents, is_guessed, skipped })
+    }
+
+    /// Whether it is not known where a comparison cuts the values of `key`.
+    fn is_guessed(&self, filter: &Rex, key: &Rex) -> bool {
+        let is_known = |rex: &Rex| self.scope.spread(rex).has_range();
+        matches!(filter.kind(), RexKind::Call(op, _) if op.is_comparison())
+            && !(is_known(key) && filter.operands().iter().all(is_known))
     }
 
     /// The entries of the best index for each arm of an OR, if each has one.
     fn search_arms<'r>(&mut self, filter: &'r Rex, all: &[&'r Rex]) -> Option<Search<'r>> {
-        let mut sum = Search { used: Vec::new(), descents: 0.0, share: 0.0 };
+        let mut sum = Search::default();
         for arm in filter.as_call(Op::Or)? {
             let own = arm.conjuncts();
             let known = [&own[..], all].concat();
@@ -265,6 +316,7 @@ impl Access<'_> {
             searches.extend(own.iter().filter_map(|it| grow(|| self.search_arms(it, all))));
             let best = searches.into_iter().min_by(|a, b| a.share.total_cmp(&b.share))?;
             (sum.descents, sum.share) = (sum.descents + best.descents, sum.share + best.share);
+            sum.is_guessed |= best.is_guessed;
         }
         Some(sum)
     }
@@ -283,7 +335,7 @@ impl Access<'_> {
                 Some(operands) => (&operands[0], true),
                 None => (&wanted.expr, false),
             };
-            own.expr == *expr
+            own.expr.is_indexed_as(expr)
                 && *backward.get_or_insert(turned) == turned
                 && (is_default || (own.nulls_first != wanted.nulls_first) == turned)
         };
@@ -291,8 +343,18 @@ impl Access<'_> {
     }
 }
 
+/// Whether an operand of a comparison is `key`, or `key` at a wider type that the same index compares.
+fn is_key(operand: &Rex, key: &Rex) -> bool {
+    let (from, to) = (key.ty(), operand.ty());
+    let is_wider = to.is_instant() && DataType::common(from, to) == Some(to);
+    operand.is_indexed_as(key)
+        || (is_wider && operand.as_call(Op::Cast).is_some_and(|it| it[0].is_indexed_as(key)))
+}
+
 fn is_same_test(a: &Rex, b: &Rex) -> bool {
-    a == b || a.as_call(Op::Eq).zip(b.as_call(Op::Eq)).is_some_and(|(a, b)| a.iter().rev().eq(b))
+    let is_swapped =
+        |(a, b): (&[Rex], &[Rex])| a.iter().rev().zip(b).all(|(a, b)| a.is_indexed_as(b));
+    a.is_indexed_as(b) || a.as_call(Op::Eq).zip(b.as_call(Op::Eq)).is_some_and(is_swapped)
 }
 
 fn has_prefix(pattern: &Rex) -> bool {

@@ -137,6 +137,9 @@ fn count(count: Option<f64>) -> Result<Option<f64>, String> {
 /// A value of a column; none for NULL, and for a type whose values isoplan does not know.
 fn value(json: &Json, ty: DataType) -> Result<Option<Value>, String> {
     let text = match json {
+        Json::String(text) if ty == DataType::timestamp_tz() => {
+            return Ok(Value::about_instant(text));
+        }
         _ if json.is_null() || ty.is_opaque() => return Ok(None),
         Json::String(text) => text.clone(),
         Json::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string(),

@@ -138,9 +138,11 @@ impl Encoder<'_, '_> {
                         Some(Shape::Instant | Shape::Uuid | Shape::Enum(_))
                     )
                     && operands[0].is_untyped()
-                    && let Some(text @ Value::String(_)) = operands[0].as_literal() =>
+                    && matches!(operands[0].as_literal(), Some(Value::String(_))) =>
             {
-                self.terms.literal(text.clone(), ty)
+                self.terms
+                    .value(args[0])
+                    .map_or(args[0], |text| self.terms.literal(text.clone(), ty))
             }
             RexKind::Call(Op::Divide, _) if self.is_rounded(ty) => untyped::rounded_quotient(
                 self.terms,

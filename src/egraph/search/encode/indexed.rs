@@ -9,13 +9,14 @@ use crate::tree::TreeNode;
 /// Whether steps or rules take a call apart.
 fn is_respelled(rex: &Rex) -> bool {
     use Op::{Case, Cast, Coalesce, NullIf};
-    matches!(
-        rex.kind(),
-        RexKind::Call(
-            Cast | Case | Coalesce | NullIf | Op::Func(Func::DateTrunc | Func::Extract),
-            _
+    rex.without_plain_cast().ptr_eq(rex)
+        && matches!(
+            rex.kind(),
+            RexKind::Call(
+                Cast | Case | Coalesce | NullIf | Op::Func(Func::DateTrunc | Func::Extract),
+                _
+            )
         )
-    )
 }
 
 impl Encoder<'_, '_> {
@@ -29,15 +30,13 @@ impl Encoder<'_, '_> {
                 scan.columns.get(index.columns.iter().position(|it| it.id == id)?).map(Rex::column)
             };
             for key in index.keys.iter().filter(|key| key.expr.exists(is_respelled)) {
-                let key = key.expr.without_plain_casts().transform_up(own);
+                let key = key.expr.transform_up(own);
                 self.indexed.extend(key.preorder().filter(|it| is_respelled(it)).cloned());
             }
         }
     }
 
     pub(super) fn is_indexed(&self, rex: &Rex) -> bool {
-        !self.indexed.is_empty()
-            && is_respelled(rex)
-            && self.indexed.contains(&rex.without_plain_casts())
+        is_respelled(rex) && self.indexed.iter().any(|key| key.is_indexed_as(rex))
     }
 }

@@ -180,7 +180,7 @@ impl Typer<'_> {
     }
 
     pub(super) fn date_part(self, field: &Rex, value: &Rex) -> Result<Option<Rex>> {
-        let field = &field.without_plain_casts();
+        let field = field.without_plain_cast();
         let Some(field) = as_string(field).map(singular).filter(|field| FIELDS.contains(&&**field))
         else {
             return Ok(None);
@@ -205,7 +205,7 @@ impl Typer<'_> {
             ty => ty,
         };
         // Not every engine takes a plural.
-        let unit = as_string(&unit.without_plain_casts())
+        let unit = as_string(unit.without_plain_cast())
             .map(str::to_ascii_lowercase)
             .filter(|unit| FIELDS.contains(&&**unit) && unit != "doy");
         let Some(unit) = unit.filter(|_| ty == DataType::Timestamp) else { return Ok(None) };
