@@ -132,6 +132,7 @@ fn limits_of(terms: &Terms, args: &[Val]) -> Option<Val> {
         limits.extend([(a, b, -1), (b, a, 1)].into_iter().filter(|_| op == Op::Eq));
     }
     limits.retain(|it| !terms.has(it.1, Bits::VARIABLE | Bits::SUBQUERY));
+    limits.sort_by_key(|it| it.2);
     let item = |(value, limit, side)| Val::from_iter([value, limit, terms.integer(side)]);
     Some(limits.into_iter().map(item).collect())
 }
