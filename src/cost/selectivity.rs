@@ -12,6 +12,8 @@ use crate::tree::grow;
 const UNKNOWN: f64 = 0.5;
 /// For a comparison with a bound, where the range is unknown.
 const INEQUALITY: f64 = 1.0 / 3.0;
+/// Few numbers lie below this, and few dates: it is in the first century.
+const ANCIENT: f64 = -700_000.0;
 /// A test of equality takes a column without statistics to have at most this many values.
 const GUESSED_VALUES: f64 = 200.0;
 /// Statistics may be stale, so no condition is taken to be impossible.
@@ -216,7 +218,8 @@ fn bounded(spread: &mut Spread, at: f64, below: bool, strict: bool) -> f64 {
         let end = if below { &mut spread.high } else { &mut spread.low };
         let repeated = end.is_finite();
         *end = if below { end.min(at) } else { end.max(at) };
-        return if repeated { 1.0 } else { INEQUALITY };
+        let share = if below && at < ANCIENT { 0.001 } else { INEQUALITY };
+        return if repeated { 1.0 } else { share };
     }
     // The values are taken to be evenly spaced, each with a cell of one step around it.
     let step = if high > low { (high - low) / (spread.domain - 1.0).max(1.0) } else { 1e-6 };

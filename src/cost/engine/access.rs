@@ -39,14 +39,24 @@ enum Bound {
     Contains,
 }
 
+/// How likely a range is to be narrow where statistics do not tell.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Guess {
+    /// There is no such range, or it is all before some time.
+    #[default]
+    None,
+    Hoped,
+    /// It starts near the present.
+    Likely,
+}
+
 /// The entries of an index that some conditions lead to.
 #[derive(Default)]
 struct Search<'r> {
     used: Vec<&'r Rex>,
     descents: f64,
     share: f64,
-    /// Whether the share rests on a guess at a range.
-    is_guessed: bool,
+    guess: Guess,
     /// The share of the entries that come before the first that passes.
     skipped: f64,
 }
@@ -103,7 +113,8 @@ impl Planner {
             vec![(Cost::streaming(whole + self.tests(&filters, estimate.rows, passing)?), 0)];
         let mut add =
             |this: &mut Self, prices: &IndexPrices, search: Search, covers: bool, sorted| {
-                let is_hoped = search.is_guessed && this.outlook == Outlook::Expected;
+                let is_hoped = search.guess == Guess::Likely
+                    || (search.guess == Guess::Hoped && this.outlook == Outlook::Expected);
                 let share = search.share * if is_hoped { INDEXED_RANGE } else { 1.0 };
                 let entries = (estimate.rows * share).max(1.0);
                 let left: Vec<&Rex> =
@@ -253,7 +264,7 @@ impl Access<'_> {
 
     /// `None` if the index may lack rows that pass.
     fn search<'r>(&mut self, index: &Index, filters: &[&'r Rex]) -> Option<Search<'r>> {
-        let (mut used, mut descents, mut is_guessed, mut skipped) = (Vec::new(), 1.0, false, 0.0);
+        let (mut used, mut descents, mut guess, mut skipped) = (Vec::new(), 1.0, Guess::None, 0.0);
         for part in index.condition.iter().flat_map(Rex::conjuncts) {
             let implies = |filter: &&&Rex| {
                 let tested =
@@ -274,7 +285,7 @@ impl Access<'_> {
                         (goes_on, descents) = (true, descents * count as f64)
                     }
                     (IndexMethod::Ordered, Some(Bound::Range)) => {
-                        is_guessed |= self.is_guessed(filter, &key.expr)
+                        guess = guess.max(self.guess(filter, &key.expr))
                     }
                     _ => continue,
                 }
@@ -294,14 +305,29 @@ impl Access<'_> {
                 break;
             }
         }
-        Some(Search { share: self.share(&used), used, descents, is_guessed, skipped })
+        Some(Search { share: self.share(&used), used, descents, guess, skipped })
     }
 
-    /// Whether it is not known where a comparison cuts the values of `key`.
-    fn is_guessed(&self, filter: &Rex, key: &Rex) -> bool {
-        let is_known = |rex: &Rex| self.scope.spread(rex).has_range();
-        matches!(filter.kind(), RexKind::Call(op, _) if op.is_comparison())
-            && !(is_known(key) && filter.operands().iter().all(is_known))
+    fn guess(&self, filter: &Rex, key: &Rex) -> Guess {
+        let (low, high) = match (filter.kind(), filter.operands()) {
+            (RexKind::Call(Op::Lt | Op::LtEq, _), [low, high]) => (low, high),
+            (RexKind::Call(Op::Gt | Op::GtEq, _), [high, low]) => (low, high),
+            _ => return Guess::None,
+        };
+        let is_known = [low, high].iter().all(|it| self.scope.spread(it).has_range());
+        let is_present = |rex: &Rex| {
+            matches!(
+                rex.kind(),
+                RexKind::Call(Op::Func(Func::CurrentDate | Func::CurrentTimestamp), _)
+            )
+        };
+        if is_known || (key.ty().is_instant() && is_key(low, key)) {
+            Guess::None
+        } else if low.exists(is_present) {
+            Guess::Likely
+        } else {
+            Guess::Hoped
+        }
     }
 
     /// The entries of the best index for each arm of an OR, if each has one.
@@ -316,7 +342,7 @@ impl Access<'_> {
             searches.extend(own.iter().filter_map(|it| grow(|| self.search_arms(it, all))));
             let best = searches.into_iter().min_by(|a, b| a.share.total_cmp(&b.share))?;
             (sum.descents, sum.share) = (sum.descents + best.descents, sum.share + best.share);
-            sum.is_guessed |= best.is_guessed;
+            sum.guess = sum.guess.max(best.guess);
         }
         Some(sum)
     }
