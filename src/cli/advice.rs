@@ -44,6 +44,8 @@ struct Candidate {
     plan: Rel,
     rules: Vec<String>,
     text: String,
+    cost: f64,
+    server_cost: f64,
     opinions: Opinions,
 }
 
@@ -104,15 +106,11 @@ impl Advisor {
             texts.push(text.clone());
             match server.explain(&text)? {
                 Ok(estimate) if estimate.signature == original.signature => {
-                    let own = (optimized.cost_before, cost);
-                    let opinions = Opinions::new(own, position == 0, &original, &estimate);
+                    let own = [optimized.cost_before, cost];
+                    let opinions = Opinions::new(plan, position == 0, own, [&original, &estimate]);
                     log::info!("{opinions:?}\n{text}");
-                    candidates.push(Candidate {
-                        plan: plan.clone(),
-                        rules: rules.clone(),
-                        text,
-                        opinions,
-                    });
+                    let (plan, rules, server_cost) = (plan.clone(), rules.clone(), estimate.cost());
+                    candidates.push(Candidate { plan, rules, text, cost, server_cost, opinions });
                 }
                 Ok(_) => log::warn!("the server gives this other names or types:\n{text}"),
                 Err(refusal) => log::warn!("the server refuses this: {}\n{text}", refusal.message),
@@ -120,16 +118,16 @@ impl Advisor {
         }
         advice.server_costs = Some((original.cost(), original.cost()));
         advice.keep_input();
-        for best in choose::ranked(candidates, |it| &it.opinions) {
+        for best in choose::ranked(candidates, |it| it.opinions) {
             if self.proves {
                 advice.assumes = self.proof(query, &best.text, schema);
                 if advice.assumes.is_none() {
                     continue;
                 }
             }
-            advice.server_costs = Some((original.cost(), best.opinions.server_cost));
+            advice.server_costs = Some((original.cost(), best.server_cost));
             (advice.optimized.plan, advice.optimized.rules) = (best.plan, best.rules);
-            advice.optimized.cost_after = best.opinions.own_cost;
+            advice.optimized.cost_after = best.cost;
             break;
         }
         Ok(())

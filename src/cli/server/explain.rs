@@ -11,7 +11,7 @@ pub(in crate::cli) struct Estimate {
     /// The types of the parameters, and the names and types of the result.
     pub signature: (Vec<Type>, Vec<(String, Type)>),
     /// The top node of EXPLAIN's JSON.
-    pub plan: Value,
+    plan: Value,
 }
 
 /// A value of any type, as the server sends it.
@@ -59,8 +59,34 @@ fn generic_plan(client: &mut Client, parameters: usize) -> Result<Value, postgre
 }
 
 impl Estimate {
-    /// The planner's cost of all the rows.
+    /// The planner's cost of the result.
     pub fn cost(&self) -> f64 {
-        self.plan["Total Cost"].as_f64().unwrap_or(f64::NAN)
+        cost(&self.plan)
     }
+
+    /// That of the dearest node. It is more if something above it expects to stop early.
+    pub fn worst_cost(&self) -> f64 {
+        cost(dearest(&self.plan))
+    }
+
+    /// If the dearest node is to stop early, the rows that it gives for each that its first scan reads.
+    pub fn hit_rate(&self, rows_of: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+        let node = Some(dearest(&self.plan)).filter(|node| cost(node) > self.cost())?;
+        let is_outer = |input: &&Value| input["Parent Relationship"] == "Outer";
+        let scan = std::iter::successors(Some(node), |node| inputs(node).find(is_outer)).last()?;
+        let whole = scan.get("Filter").and_then(|_| rows_of(scan["Relation Name"].as_str()?));
+        Some(node["Plan Rows"].as_f64()? / whole.or(scan["Plan Rows"].as_f64())?)
+    }
+}
+
+fn cost(node: &Value) -> f64 {
+    node["Total Cost"].as_f64().unwrap_or(f64::NAN)
+}
+
+fn inputs(node: &Value) -> impl Iterator<Item = &Value> {
+    node["Plans"].as_array().into_iter().flatten()
+}
+
+fn dearest(node: &Value) -> &Value {
+    inputs(node).map(dearest).fold(node, |a, b| if cost(b) > cost(a) { b } else { a })
 }
