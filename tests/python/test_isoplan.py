@@ -42,6 +42,7 @@ def test_an_engine_is_left_what_it_does_itself():
     assert isoplan.optimize(query, SCHEMA, engine="postgres").sql == query
     full = isoplan.optimize(query, SCHEMA, engine="none")
     assert full.cost_after < full.cost_before
+    assert isoplan.optimize(query, SCHEMA).cost_after != full.cost_after
     assert isoplan.optimize(isoplan.bind(query, SCHEMA), SCHEMA).cost_after == full.cost_after
     with pytest.raises(ValueError, match="unknown engine"):
         isoplan.optimize(query, SCHEMA, engine="oracle")

@@ -174,6 +174,7 @@ fn suggests_name(value: &Expr) -> bool {
                 || !text.starts_with(|first: char| first.is_ascii_digit() || "'$".contains(first)))
                 && !["NULL", "TRUE", "FALSE"].contains(&text)
         }
+        _ if text.get(..6).is_some_and(|word| word.eq_ignore_ascii_case("EXISTS")) => true,
         _ => [" AT TIME ZONE ", " COLLATE ", " OVERLAPS ", "[", ")."]
             .iter()
             .any(|it| text.contains(it)),
