@@ -41,7 +41,7 @@ GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader;
 GRANT ALL ON counter, pets TO reader;
 REVOKE SELECT ON locked FROM reader;
 """
-NEEDLESS_JOIN = "SELECT count(*) FROM pets p JOIN owners o ON o.id = p.owner WHERE p.age > 1"
+NEEDLESS_JOIN = "SELECT count(*) FROM pets p JOIN owners o ON o.id = p.owner WHERE p.age <> 1"
 FAST = "select name -- as it is\nfrom owners where id = 7"
 
 # Pairs of queries, and whether the catalogs show them to be equivalent.
@@ -166,7 +166,7 @@ def check_results(site: Site) -> None:
 
 
 def check_parameters(site: Site) -> None:
-    output, errors = site.optimize(f"{NEEDLESS_JOIN} AND p.born > $1 LIMIT $2", "--measure")
+    output, errors = site.optimize(f"{NEEDLESS_JOIN} AND p.born <> $1 LIMIT $2", "--measure")
     assert "owners" not in output
     assert "has parameters" in errors
 
@@ -199,7 +199,7 @@ def check_top(site: Site) -> None:
     top = ["optimize", "--connect", site.url(), "--top=20"]
     assert "CREATE EXTENSION" in site.run(*top, status=2)[1]
     site.admin.execute("CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()")
-    dear = f"/*\n```\n<b> */ {NEEDLESS_JOIN} AND born < timestamp '2030-01-01' - interval '1 day'"
+    dear = f"/*\n```\n<b> */ {NEEDLESS_JOIN} AND born <> timestamp '2030-01-01'"
     for query in [*[dear] * 20, FAST, "SELECT count(*) FROM pg_class", "SELECT id FROM locked"]:
         site.rows(query)
     assert "pg_read_all_stats" in site.run(*top)[1]
@@ -273,7 +273,7 @@ def check_self_signed(site: Site) -> None:
 
 
 def check_privileges(site: Site) -> None:
-    output, errors = site.optimize("SELECT l.id FROM locked l JOIN owners o ON o.id = l.owner")
+    output, errors = site.optimize("SELECT count(*) FROM locked JOIN owners o ON o.id = owner")
     assert "permission denied for table locked" in errors
     assert "owners" not in output
     output, errors = site.run("stats", "--connect", site.url("stranger"), "pets")

@@ -77,4 +77,5 @@ CREATE OPERATOR === (leftarg = int, rightarg = text, function = steady);
 CREATE SEQUENCE counter;
 CREATE FUNCTION next() RETURNS bigint LANGUAGE sql AS $$SELECT nextval('counter')$$;
 CREATE TABLE locked (id int PRIMARY KEY, owner int NOT NULL REFERENCES owners);
+INSERT INTO locked SELECT id, owner FROM pets;
 ANALYZE;

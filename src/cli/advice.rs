@@ -17,6 +17,9 @@ use super::server::{Measurement, Server};
 /// How many plans the server is asked about.
 const CANDIDATES: usize = 12;
 
+/// Nearly every subquery takes this step, so it is a reason only where there is no other.
+const ROUTINE: &str = "subquery-to-join";
+
 pub(super) struct Advisor {
     pub reader: Reader,
     pub options: OptimizeOptions,
@@ -178,13 +181,17 @@ impl Advisor {
             let (equal, faster) = (rules.why(name)?.into(), rules.faster(name)?.into());
             Some(Reason { rule: name.clone(), equal, faster })
         };
+        let mut reasons: Vec<_> = advice.optimized.rules.iter().filter_map(reason).collect();
+        if reasons.len() > 1 {
+            reasons.retain(|it| it.rule != ROUTINE);
+        }
         let is_changed =
             after != before && self.sql(&advice.input, query).ok().as_ref() != Some(&after);
         Ok(Change {
             name: query.name.clone(),
             before,
             after: is_changed.then_some(after),
-            reasons: advice.optimized.rules.iter().filter_map(reason).collect(),
+            reasons,
             figures: advice.figures(),
         })
     }

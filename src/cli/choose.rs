@@ -1,8 +1,8 @@
 //! Which rewrites are worth making, given two opinions that err in different ways.
 //!
 //! The server knows its own plans, but overprices subplans and repeated probes, and trusts that a scan
-//! under a LIMIT soon finds its rows. isoplan prices those better, but only guesses at the plan. So one
-//! must see a clear win, and the other must not object.
+//! under a LIMIT soon finds its rows. isoplan prices those better, but only guesses at the plan. So both
+//! must see a win, or one a clear win to which the other does not object.
 
 use isoplan::plan::{Rel, RelKind};
 
@@ -10,6 +10,8 @@ use super::server::Estimate;
 
 /// The share of the input's cost below which the server sees a clear win.
 const CLEAR_WIN: f64 = 0.5;
+/// The share that is enough if both see it.
+const AGREED_WIN: f64 = 0.8;
 /// The shares above which isoplan, and the server, object.
 const OWN_OBJECTION: f64 = 1.5;
 const SERVER_OBJECTION: f64 = 2.0;
@@ -60,13 +62,14 @@ impl Opinions {
     }
 
     fn wins(self) -> bool {
-        let is_safe = self.worst <= TOLERATED;
+        let is_safe = self.worst <= if self.seeks_rare_rows { 1.0 } else { TOLERATED };
         let is_same_plan = self.server == 1.0 && self.worst == 1.0;
         let by_own = self.is_sure
             && self.wary() <= SERVER_OBJECTION.min(1.0 / self.own)
             && (is_safe || !self.seeks_rare_rows);
-        let by_server = self.server <= CLEAR_WIN && is_safe && self.own <= OWN_OBJECTION;
-        !is_same_plan && (by_own || by_server)
+        let by_server = self.server <= CLEAR_WIN && self.own <= OWN_OBJECTION;
+        let by_both = self.server.max(self.own) <= AGREED_WIN;
+        !is_same_plan && (by_own || (is_safe && (by_server || by_both)))
     }
 
     fn score(self) -> f64 {
@@ -94,6 +97,8 @@ mod tests {
             ("the input's LIMIT is a trap", true, [0.36, 4.5, 0.046], false, true),
             ("a page of common rows", true, [0.012, 0.001, 4.2], false, true),
             ("a page of rare rows", true, [0.01, 0.009, 12.0], true, false),
+            ("a scan for a rare row", true, [0.08, 0.0006, 1.4], true, false),
+            ("a small win that both see", false, [0.7, 0.75, 0.75], false, true),
             ("a win that isoplan missed", false, [1.0, 0.05, 0.05], false, true),
             ("a LIMIT that fools the server", false, [19.0, 0.48, 0.01], false, false),
             ("a gamble of the server's", false, [1.0, 0.02, 13.0], false, false),

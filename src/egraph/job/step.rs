@@ -57,7 +57,7 @@ steps! {
         "An input that also equals a select can merge with its parent in that form."
         "SELECT a, n FROM (SELECT a, count(DISTINCT b) AS n FROM t GROUP BY a) AS g JOIN v ON p = n";
     SubqueryToJoin "subquery-to-join"
-        "EXISTS and IN are marks, and a scalar subquery of at most one row is a left join."
+        "EXISTS and IN only ask whether a row has a match, and a scalar subquery of at most one row is a left join."
         "SELECT a, (SELECT max(y) FROM u) FROM t WHERE EXISTS (SELECT 1 FROM v WHERE p = a)";
     EmptyInputs "empty-inputs"
         "A product with an empty input is empty, and an outer join that cannot match only pads."
@@ -110,6 +110,7 @@ impl Step {
     /// Why its result may run faster, if that is worth telling a user.
     pub fn faster(self) -> Option<&'static str> {
         Some(match self {
+            Self::SubqueryToJoin => "The engine can join the subquery, or probe an index for it.",
             Self::EmptyInputs => "A table that can give no row is not read.",
             Self::UnusedInputs => "A join that changes nothing is not made.",
             Self::ForeignKeys => "The parent table is not read only to find a row that must exist.",
