@@ -5,9 +5,9 @@ use crate::plan::{Op, Rel, Rex, RexKind, SubqueryKind};
 use crate::tree::grow;
 
 /// A function or a cast takes as long as this many operators.
-const FUNCTION: f64 = 3.0;
+const FUNCTION: f64 = 5.0;
 /// Starting a subquery again takes as long as this many.
-const RESTART: f64 = 25.0;
+const RESTART: f64 = 50.0;
 
 impl Planner {
     /// The work of computing each expression on so many rows.
@@ -24,9 +24,9 @@ impl Planner {
         let mut seen = rows;
         let test = |filter: &&Rex| {
             if is_correlated(filter) {
-                return self.expression(filter, passing.min(rows));
+                return self.work([*filter], passing.min(rows));
             }
-            let work = self.expression(filter, seen);
+            let work = self.work([*filter], seen);
             seen = (seen / 2.0).max(passing.min(seen));
             work
         };
@@ -36,7 +36,8 @@ impl Planner {
     fn expression(&mut self, rex: &Rex, rows: f64) -> Option<f64> {
         let calls = match rex.kind() {
             RexKind::Subquery(kind, _, plan) => return self.subquery(*kind, plan, rows),
-            RexKind::Call(Op::And | Op::Or | Op::Not, _) => 0.0,
+            RexKind::Call(Op::And, args) => return self.tests(&Vec::from_iter(args), rows, rows / 2.0),
+            RexKind::Call(Op::Or | Op::Not, _) => 0.0,
             RexKind::Call(_, args) if args.iter().all(|it| it.as_literal().is_some()) => 0.0,
             RexKind::Call(Op::Func(_) | Op::User(_) | Op::Cast | Op::Like, _) => FUNCTION,
             RexKind::Call(..) => 1.0,

@@ -176,7 +176,8 @@ impl Planner {
             true => profile.hash_groups(rows, rows / 2.0, keys.len() + 1),
             false => groups * profile.sort(rows / groups, None),
         };
-        let folds = rows * profile.call * (1 + calls.len()) as f64 + distinct * each_distinct;
+        let fed = calls.iter().map(|call| if call.value.filter.is_some() { 0.5 } else { 2.0 });
+        let folds = rows * profile.call * (2.0 + fed.sum::<f64>()) + distinct * each_distinct;
         let work = self.work(plan.expressions(), rows)? + passes * folds;
         if keys.is_empty() {
             let least = self.extremes(aggregate, &below).unwrap_or(f64::INFINITY);

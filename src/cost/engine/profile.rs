@@ -109,7 +109,7 @@ const POSTGRES: Profile = Profile {
     statement: 300.0,
     scan: 0.06,
     column: 0.005,
-    call: 0.02,
+    call: 0.01,
     hash_build: 0.15,
     hash_probe: 0.08,
     emit: 0.05,
@@ -162,7 +162,7 @@ impl Profile {
     /// The work of finding the groups of `rows` by hashing so many keys.
     pub fn hash_groups(&self, rows: f64, groups: f64, keys: usize) -> f64 {
         let spill = if groups > self.memory { 2.0 } else { 1.0 };
-        (rows * (self.hash_probe + 2.0 * self.call * keys as f64) + groups * self.group) * spill
+        (rows * (self.hash_probe + 3.0 * self.call * keys as f64) + groups * self.group) * spill
     }
 
     /// The work of sorting `rows` of which only the first may be wanted.
