@@ -7,14 +7,19 @@ use crate::plan::range::Ranges;
 use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind};
 use crate::tree::{TreeNode, grow, hash_of};
 
+/// Whether `new` may not take the place of `old`.
+pub(super) fn refuses(old: &Rel, new: &Rel) -> bool {
+    drops_cte(old, new) || exposes_failure(old, new)
+}
+
 /// Whether `new` no longer reads a CTE from around it. That is a fence, or makes volatile calls.
-pub(super) fn drops_cte(old: &Rel, new: &Rel) -> bool {
+fn drops_cte(old: &Rel, new: &Rel) -> bool {
     let kept = new.free_ctes();
     old.free_ctes().iter().any(|(_, read)| kept.iter().all(|(_, other)| other.id != read.id))
 }
 
 /// Whether an engine could run something of `new` that can fail on rows that `old` keeps from it.
-pub(super) fn exposes_failure(old: &Rel, new: &Rel) -> bool {
+fn exposes_failure(old: &Rel, new: &Rel) -> bool {
     let exposed = Exposure::of(new);
     !exposed.is_empty() && {
         let known = Exposure::of(old);

@@ -3,76 +3,88 @@
 use indexmap::IndexSet;
 
 use super::climb::{Tried, climb};
-use super::{Alternative, audit, constants};
-use crate::cost::Judge;
-use crate::egraph::Rules;
-use crate::egraph::graph::Graph;
+use super::{Alternative, Run, audit, constants};
+use crate::cost::{Engine, Judge};
+use crate::egraph::Stop;
+use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::job::Entry;
-use crate::egraph::search::extract::Variants;
+use crate::egraph::search::Space;
+use crate::egraph::search::extract::{Context, Variants};
 use crate::plan::Rel;
-use crate::sql::ViewsAsTables;
+use crate::{Error, Result};
 
 /// How many of the most promising plans are examined for one that wins clearly.
 const FINALISTS: usize = 6;
 
-/// What became of one part of a plan.
-#[derive(Default)]
-pub(super) struct Outcome {
-    /// The plan that wins clearly, if any does.
-    pub winner: Option<Alternative>,
-    pub alternatives: Vec<Alternative>,
-    pub is_complete: bool,
-}
+impl Run<'_> {
+    /// The plan that wins clearly on the engine, or else `plan`.
+    pub(super) fn fastest(&mut self, plan: &Rel, engine: Engine) -> Result<Rel> {
+        // The engine reads a view's definition, so prices do.
+        let Some(mut judge) = Judge::new(engine, &self.views.expand(plan.clone())) else {
+            self.stopped(Stop::Heuristic);
+            return Ok(plan.clone());
+        };
+        let known = self.rules.len();
+        let is_hopeless = judge.is_unbeatable() && self.options.alternatives == 0;
+        let winner = if is_hopeless { None } else { self.contest(plan, &mut judge)? };
+        self.costs = [judge.input_cost(), winner.as_ref().map_or(judge.input_cost(), |it| it.cost)];
+        self.rules.truncate(known);
+        self.rules.extend(winner.iter().flat_map(|it| it.rules.clone()));
+        Ok(winner.map_or_else(|| plan.clone(), |it| it.plan))
+    }
 
-pub(super) struct Contest<'a> {
-    pub input: &'a Rel,
-    pub graph: &'a Graph,
-    pub rules: &'a Rules,
-    /// The engine reads a view's definition, so prices do.
-    pub views: &'a ViewsAsTables,
-}
-
-impl Contest<'_> {
-    /// Lists at most `wanted` alternatives.
-    pub fn run(&self, variants: &mut Variants, judge: &mut Judge, wanted: usize) -> Outcome {
-        let (tried, is_complete) = climb(variants, |it| judge.cost(&self.views.expand(it.clone())));
-        let mut outcome = Outcome { is_complete, ..Outcome::default() };
-        let mut costs = vec![judge.input_cost()];
+    /// Lists the alternatives, and returns the first plan that wins clearly.
+    fn contest(&mut self, plan: &Rel, judge: &mut Judge) -> Result<Option<Alternative>> {
+        let space = Space::for_engine(&self.options.search, self.meter.clone());
+        let (graph, root, opaques) = self.saturated(space, plan)?;
+        let context = Context {
+            model: &*self.options.cost_model,
+            walker: &mut self.walker,
+            opaques: &opaques,
+            names: &self.names,
+            budget: &mut self.budget,
+        };
+        let tried = match Variants::of(&graph, root.class, &root.args, plan.output(), context) {
+            Err(Error::Limit(..)) => Vec::new(),
+            variants => climb(&mut variants?, judge, self.views),
+        };
+        if tried.is_empty() || judge.is_spent() || graph.job.ledger.has(Entry::Declined) {
+            self.stopped(Stop::Heuristic);
+        }
+        self.alternatives.clear();
+        let (mut costs, mut winner) = (vec![judge.input_cost()], None);
         for it in &tried {
             // Plans of one price are nearly always one plan to the engine.
             if costs.iter().any(|cost| (cost - it.cost).abs() <= 1e-3 * cost) {
                 continue;
             }
-            let is_open = outcome.winner.is_none() && costs.len() <= FINALISTS;
+            let is_open = winner.is_none() && costs.len() <= FINALISTS;
             let wins = is_open && judge.wins_clearly(&self.views.expand(it.plan.clone()), it.cost);
-            let is_listed = outcome.alternatives.len() < wanted;
-            if (wins || is_listed)
-                && (audit::drops_cte(self.input, &it.plan)
-                    || audit::exposes_failure(self.input, &it.plan))
-            {
+            let is_listed = self.alternatives.len() < self.options.alternatives;
+            costs.push(it.cost);
+            if !(wins || is_listed) || audit::refuses(plan, &it.plan) {
                 continue;
             }
-            costs.push(it.cost);
-            outcome.alternatives.extend(is_listed.then(|| self.alternative(variants, it)));
-            if wins {
-                outcome.winner = Some(self.alternative(variants, it));
-            }
+            let alternative = self.alternative(&graph, it, plan);
+            winner = winner.or(wins.then(|| alternative.clone()));
+            self.alternatives.extend(is_listed.then_some(alternative));
         }
-        outcome
+        Ok(winner)
     }
 
-    fn alternative(&self, variants: &Variants, tried: &Tried) -> Alternative {
-        let graph = self.graph;
-        let history = |id| std::iter::successors(Some(id), |id| graph.member(*id).made_of);
-        let mut members: Vec<_> =
-            variants.members(&tried.variant).into_iter().flat_map(history).collect();
+    fn alternative(&self, graph: &Graph, tried: &Tried, input: &Rel) -> Alternative {
+        let history =
+            |id: &MemberId| std::iter::successors(Some(*id), |id| graph.member(*id).made_of);
+        let mut members: Vec<_> = tried.members.iter().flat_map(history).collect();
         members.sort_by_key(|id| id.0);
-        let rules: IndexSet<_> = members.iter().filter_map(|id| graph.member(*id).rule).collect();
-        let rules = rules.into_iter().map(|id| self.rules.name(id).to_owned()).collect();
+        let used = members.iter().filter_map(|id| graph.member(*id).rule);
+        let used = used.map(|id| self.options.search.rules.name(id).to_owned());
+        let rules: IndexSet<String> = self.rules.iter().cloned().chain(used).collect();
         let plan = match graph.job.ledger.has(Entry::FailingConstant) {
-            true => constants::defer_failures(&tried.plan, self.input),
+            true => constants::defer_failures(&tried.plan, input),
             false => tried.plan.clone(),
         };
-        Alternative { plan: plan.with_origin(self.input.origin()), cost: tried.cost, rules }
+        let rules = rules.into_iter().collect();
+        Alternative { plan: plan.with_origin(input.origin()), cost: tried.cost, rules }
     }
 }

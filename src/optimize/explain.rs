@@ -18,7 +18,9 @@ impl Optimized {
             estimator.cost(plan);
             let text = plan.tree_string_with(|node| {
                 let (rows, cost) = (estimator.row_count(node), estimator.cost(node));
-                Some(format!("rows={}, cost={}", number(rows), number(cost)))
+                // An engine makes other operators of these, so they have no cost of their own there.
+                let cost = self.engine.is_none().then(|| format!(", cost={}", number(cost)));
+                Some(format!("rows={}{}", number(rows), cost.unwrap_or_default()))
             });
             text.trim_end().to_owned()
         };

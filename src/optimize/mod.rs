@@ -19,12 +19,12 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use self::engine::{Contest, Outcome};
-use crate::cost::{CostModel, DefaultCostModel, Engine, Judge, Walker};
+use crate::cost::{CostModel, DefaultCostModel, Engine, Walker};
+use crate::egraph::graph::Graph;
 use crate::egraph::ir::Meter;
 use crate::egraph::job::Entry;
-use crate::egraph::search::Space;
-use crate::egraph::search::extract::{self, Context, Variants};
+use crate::egraph::search::extract::{self, Context};
+use crate::egraph::search::{Root, Space};
 use crate::egraph::{Search, Stop};
 use crate::plan::{CteId, Named, Project, Rel, RelKind, Rex};
 use crate::sql::{Source, ViewsAsTables};
@@ -79,6 +79,7 @@ pub struct Optimized {
     /// Good plans for the engine that differ from the input and from each other, the most promising
     /// first, whether or not they win clearly.
     pub alternatives: Vec<Alternative>,
+    engine: Option<Engine>,
     model: Arc<dyn CostModel>,
     partitions: usize,
 }
@@ -163,6 +164,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         cost_after,
         stop: run.stop,
         rules: run.rules.into_iter().collect(),
+        engine: options.engine,
         model: options.cost_model.clone(),
         partitions,
     })
@@ -209,19 +211,25 @@ impl Run<'_> {
         }
     }
 
-    /// The cheapest plan with the output attributes of `plan`, which is `plan` if none costs less.
-    fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
-        let open =
-            if self.options.engine.is_some() { Space::for_engine } else { Space::optimizing };
-        let mut space = open(&self.options.search, self.meter.clone());
-        let root = space.encode(plan, true)?;
-        let (known, rules) = (self.rules.len(), &self.options.search.rules);
+    /// The graph of a plan once the rules have run, its root, and the best plan for each opaque leaf.
+    fn saturated(&mut self, mut space: Space, plan: &Rel) -> Result<(Graph, Root, Vec<Rel>)> {
+        let (root, rules) = (space.encode(plan, true)?, &self.options.search.rules);
         self.rules
             .extend(space.graph.job.profile.borrow().fired().map(|id| rules.name(id).to_owned()));
         self.stopped(space.saturate(&[root.class]));
-        let graph = space.graph;
-        let opaques = graph.opaques.iter().map(|opaque| grow(|| self.inside(&opaque.rel)));
+        let opaques = space.graph.opaques.iter().map(|opaque| grow(|| self.inside(&opaque.rel)));
         let opaques = opaques.collect::<Result<Vec<Rel>>>()?;
+        Ok((space.graph, root, opaques))
+    }
+
+    /// The cheapest plan with the output attributes of `plan`, which is `plan` if none costs less.
+    fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
+        if let Some(engine) = self.options.engine {
+            return self.fastest(plan, engine);
+        }
+        let (known, rules) = (self.rules.len(), &self.options.search.rules);
+        let space = Space::optimizing(&self.options.search, self.meter.clone());
+        let (graph, root, opaques) = self.saturated(space, plan)?;
         let context = Context {
             model: &*self.options.cost_model,
             walker: &mut self.walker,
@@ -229,19 +237,6 @@ impl Run<'_> {
             names: &self.names,
             budget: &mut self.budget,
         };
-        if let Some(engine) = self.options.engine {
-            let variants = Variants::of(&graph, root.class, &root.args, plan.output(), context);
-            let judge = Judge::new(engine, &self.views.expand(plan.clone()));
-            let contest = Contest { input: plan, graph: &graph, rules, views: self.views };
-            let outcome = match (variants, judge) {
-                (Err(Error::Limit(..)), _) | (_, None) => Outcome::default(),
-                (variants, Some(mut judge)) => {
-                    self.costs = [judge.input_cost(); 2];
-                    contest.run(&mut variants?, &mut judge, self.options.alternatives)
-                }
-            };
-            return Ok(self.accept(plan, outcome, known));
-        }
         let mut extracted =
             match extract::cheapest(&graph, root.class, &root.args, plan.output(), context) {
                 Err(Error::Limit(..)) => {
@@ -251,8 +246,7 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        let is_refused = audit::drops_cte(plan, &extracted.plan)
-            || audit::exposes_failure(plan, &extracted.plan);
+        let is_refused = audit::refuses(plan, &extracted.plan);
         if is_refused || !extracted.exact || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);
         }
@@ -267,25 +261,6 @@ impl Run<'_> {
         let used = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
         self.rules.extend(used.map(|id| rules.name(id).to_owned()));
         Ok(extracted.plan.with_origin(plan.origin()))
-    }
-
-    /// The plan that won, or else the input. `known` rules belong to other parts of the plan.
-    fn accept(&mut self, input: &Rel, outcome: Outcome, known: usize) -> Rel {
-        if !outcome.is_complete {
-            self.stopped(Stop::Heuristic);
-        }
-        self.alternatives = outcome.alternatives;
-        for other in &mut self.alternatives {
-            let own = other.rules.drain(..).filter(|rule| !self.rules.contains(rule));
-            other.rules = self.rules.iter().cloned().chain(own).collect();
-        }
-        let Some(winner) = outcome.winner else {
-            self.rules.truncate(known);
-            return input.clone();
-        };
-        self.rules.extend(winner.rules);
-        self.costs[1] = winner.cost;
-        winner.plan
     }
 
     /// An operator that the e-graph keeps as it is, with the plans below it optimized.

@@ -89,6 +89,7 @@ impl Planner {
 
     /// The cost of the rows that are needed of a table, and their number.
     pub(super) fn access(&mut self, scan: &Scan, need: &Need) -> Option<(Cost, f64)> {
+        self.budget = self.budget.checked_sub(1)?;
         let (profile, estimate) = (self.profile, self.table(&scan.table));
         let position = |id| scan.columns.iter().position(|column| column.id == id);
         let locate = |id| position(id).map(|column| Slot { input: 0, column });

@@ -36,7 +36,9 @@ impl Planner {
     fn expression(&mut self, rex: &Rex, rows: f64) -> Option<f64> {
         let calls = match rex.kind() {
             RexKind::Subquery(kind, _, plan) => return self.subquery(*kind, plan, rows),
-            RexKind::Call(Op::And, args) => return self.tests(&Vec::from_iter(args), rows, rows / 2.0),
+            RexKind::Call(Op::And, args) => {
+                return self.tests(&Vec::from_iter(args), rows, rows / 2.0);
+            }
             RexKind::Call(Op::Or | Op::Not, _) => 0.0,
             RexKind::Call(_, args) if args.iter().all(|it| it.as_literal().is_some()) => 0.0,
             RexKind::Call(Op::Func(_) | Op::User(_) | Op::Cast | Op::Like, _) => FUNCTION,

@@ -30,8 +30,8 @@ use crate::tree::grow;
 const CLEAR_WIN: f64 = 0.65;
 /// What it may cost, against the input, on other engines and where the estimates are wrong.
 const TOLERATED: f64 = 1.1;
-/// The operators that may be planned for one price.
-const BUDGET: usize = 20_000;
+/// The operators and reads of tables that may be planned for one price, and for all of one judge.
+const BUDGET: usize = 8000;
 
 /// How what cannot be known turns out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +47,7 @@ pub(crate) struct Judge {
     /// Each with the input's cost.
     expected: Vec<(Planner, f64)>,
     input: Rel,
+    spent: usize,
 }
 
 impl Judge {
@@ -57,18 +58,29 @@ impl Judge {
             planner.price(input).map(|cost| (planner, cost))
         };
         let expected = engine.profiles().iter().map(priced).collect::<Option<_>>()?;
-        Some(Self { expected, input: input.clone() })
+        Some(Self { expected, input: input.clone(), spent: 0 })
     }
 
     pub fn input_cost(&self) -> f64 {
         self.expected[0].1
     }
 
+    /// Whether the input is so cheap that nothing can win clearly.
+    pub fn is_unbeatable(&self) -> bool {
+        self.expected.iter().all(|(it, input)| CLEAR_WIN * input < it.profile.statement)
+    }
+
+    /// Whether enough plans have been priced.
+    pub fn is_spent(&self) -> bool {
+        self.spent >= BUDGET
+    }
+
     /// The cost on the first engine, scaled by the geometric mean of the changes on all.
     pub fn cost(&mut self, plan: &Rel) -> Option<f64> {
         let shares = self.expected.iter_mut().map(|(it, input)| Some(it.price(plan)? / *input));
-        let product: f64 = shares.product::<Option<f64>>()?;
-        Some(self.input_cost() * product.powf(1.0 / self.expected.len() as f64))
+        let product: Option<f64> = shares.product();
+        self.spent += BUDGET - self.expected[0].0.budget;
+        Some(self.input_cost() * product?.powf(1.0 / self.expected.len() as f64))
     }
 
     /// Whether a plan of this cost gains enough, and is safe if things turn out otherwise.

@@ -24,7 +24,7 @@ use smallvec::SmallVec;
 
 use self::choose::Choice;
 use self::positional::Positional;
-pub(crate) use self::variants::{Place, Variant, Variants};
+pub(crate) use self::variants::{Key, Variant, Variants};
 use crate::Result;
 use crate::cost::{CostModel, DefaultCostModel, Estimate, JoinGraph, JoinOrder, Walker};
 use crate::egraph::graph::{Graph, MemberId};

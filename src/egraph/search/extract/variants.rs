@@ -26,7 +26,9 @@ pub(crate) struct Variants<'a> {
 pub(crate) struct Variant(Choice);
 
 /// A class that a variant reads.
-pub(crate) type Place = usize;
+type Place = usize;
+/// What tells one variant from another.
+pub(crate) type Key = Vec<(Place, usize, bool)>;
 
 impl Variant {
     /// Its classes, each before those that it reads.
@@ -38,8 +40,7 @@ impl Variant {
         self.0.uses[place] > 0.0
     }
 
-    /// What tells it from other variants.
-    pub fn key(&self) -> Vec<(Place, usize, bool)> {
+    pub fn key(&self) -> Key {
         self.places().map(|at| (at, self.0.picks[at], self.0.shared[at])).collect()
     }
 }
