@@ -16,6 +16,8 @@ super::helpers! {
         OnTerms(equates);
     "row-comparison" (Scalar Scalar List) -> Scalar: "A comparison of rows, from the last two items of an `inequality` and each lesser field followed by the greater. Only an engine tells it from its ORs."
         OnTerms(row_comparison);
+    "compared-rows" (Scalar) -> List: "For a `row-comparison` without a collation: whether equal rows pass, then each lesser field followed by the greater."
+        OnTerms(|terms, args| compared_rows(terms, args[0].term()?));
     "with-nulls-greatest" (Relation) -> Relation grows: "A sort or limit whose keys that are never NULL put NULL after all values, if that changes one."
         OnGraph(|canon, args| with_nulls_greatest(canon, args[0].operator()?).map(Val::from));
 }
@@ -90,6 +92,12 @@ fn row_comparison(terms: &Terms, args: &[Val]) -> Option<Val> {
     let kind = Kind::Call(Op::User(RowComparison::function()));
     (is_whole && terms.semantics.written)
         .then(|| terms.make(kind, DataType::Boolean, flags.into_iter().chain(fields)).into())
+}
+
+fn compared_rows(terms: &Terms, test: Term) -> Option<Val> {
+    let [or_equal, collated, fields @ ..] = terms.args(test) else { return None };
+    let is_one = *collated == Term::FALSE && terms.is(test, Op::User(RowComparison::function()));
+    is_one.then(|| [or_equal].into_iter().chain(fields).copied().collect())
 }
 
 fn with_nulls_greatest(graph: &Graph, operator: &Operator) -> Option<Operator> {
