@@ -34,6 +34,8 @@ super::helpers! {
         OnTerms(|terms, args| has_type(terms, args, |ty| ty.is_exact() && !ty.is_extended()));
     "ordered" (Scalar) -> Scalar: "Whether the comparisons and sorting of the term's type share one total order."
         OnTerms(|terms, args| has_type(terms, args, DataType::is_ordered));
+    "has-extremes" (Scalar) -> Scalar: "Whether every engine has MIN and MAX for the term's type. PostgreSQL has none for UUID or BOOLEAN."
+        OnTerms(|terms, args| has_type(terms, args, |ty| ty == DataType::timestamp_tz() || !(ty.is_opaque() || ty == DataType::Boolean)));
     "whole" (Scalar) -> Scalar: "Whether the term is a finite exact number without a fraction."
         OnTerms(|terms, args| has_type(terms, args, |ty| ty.is_exact() && !ty.is_extended() && scale(ty) == Some(0)));
     "integer" (Scalar) -> Scalar: "Whether the term has an integer type."
