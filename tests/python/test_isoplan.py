@@ -30,7 +30,7 @@ def database(script):
 
 def test_optimize_drops_a_join_and_keeps_the_rows():
     query = "SELECT e.salary FROM emp e JOIN dept d ON e.dept = d.id ORDER BY e.id"
-    result = isoplan.optimize(query, SCHEMA, to_dialect="duckdb")
+    result = isoplan.optimize(query, SCHEMA, to_dialect="duckdb", engine="none")
     assert [plan.table for plan in result.plan.walk() if plan.table] == ["emp"]
     assert result.cost_after < result.cost_before
     assert database(DDL + ROWS).execute(result.sql).fetchall() == [(10,), (None,), (30,)]
