@@ -6,7 +6,7 @@ use super::{Need, Planner};
 use crate::cost::derive::equality;
 use crate::cost::graph::Link;
 use crate::plan::{
-    Attribute, ExprId, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind, SetKind, SortKey,
+    Attribute, DataType, ExprId, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind, SetKind, SortKey,
     SubqueryKind,
 };
 use crate::tree::{TreeNode, grow};
@@ -126,6 +126,14 @@ impl Planner {
             RelKind::Project(project) if self.is_transparent(&project.columns) => {
                 grow(|| self.merge(&project.input, block));
                 self.define(&project.columns, block);
+            }
+            // A NOT EXISTS that reads no outer row runs once.
+            RelKind::Join(join) if join.kind == JoinKind::Anti && join.condition.is_true() => {
+                grow(|| self.merge(&join.left, block));
+                let exists =
+                    RexKind::Subquery(SubqueryKind::Exists, Vec::new(), join.right.clone());
+                let exists = Rex::new(exists, DataType::Boolean);
+                self.add_filter(&Rex::call(Op::Not, vec![exists], DataType::Boolean), block);
             }
             RelKind::Join(join) | RelKind::Correlate(join) if join.kind != JoinKind::Full => {
                 let (kept, other, link) = match join.kind {
