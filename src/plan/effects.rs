@@ -85,6 +85,15 @@ impl Op {
             Self::User(function) if operand(0).is_some_and(|it| looks_into(function, it.ty)) => {
                 Effects::NONE
             }
+            // The array of a literal or parameter has the type of the value.
+            Self::User(function)
+                if function.name.as_str() == "{} = ANY({})"
+                    && function.volatility == Volatility::Immutable
+                    && operand(0).is_some_and(|it| it.ty.has_equality())
+                    && operand(1).is_some_and(|it| it.ty == DataType::Unknown) =>
+            {
+                Effects::NONE
+            }
             Self::User(function) => function.effects(),
             Self::Negate | Self::Func(Abs) => {
                 Effects::overflowing((ty.is_integer() || !ty.is_number()) && overflows())
