@@ -1,12 +1,10 @@
 //! Joins that keys and foreign keys make needless.
 
-use std::sync::Arc;
-
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Body, Class, Input, Kind, Operator, Relation, Role, Term, Terms};
+use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Relation, Role, Term, Terms};
 use crate::egraph::solver::Solver;
-use crate::plan::{Op, Table};
+use crate::plan::{Op, SetKind, Table};
 
 pub(super) fn merge_self_joins(
     graph: &Graph,
@@ -99,23 +97,32 @@ fn links_among(terms: &Terms, conjuncts: &[Term]) -> Links {
     conjuncts.iter().rev().filter_map(link).collect()
 }
 
-/// The table and its columns, if these columns of a class hold the values of one row of it or NULLs.
-fn source_columns<'g>(
-    graph: &'g Graph,
-    class: Class,
-    columns: &[usize],
+/// Whether each row of these terms holds NULLs, or the values of one row of some table in columns
+/// that `accepts` takes.
+fn comes_from(
+    graph: &Graph,
+    operator: &Operator,
+    list: &[Term],
     depth: u32,
-) -> Option<(&'g Arc<Table>, Vec<usize>)> {
-    if let Some(table) = graph.table_of(class) {
-        return Some((table, columns.to_vec()));
+    accepts: &dyn Fn(&Table, &[usize]) -> bool,
+) -> bool {
+    let Some((input, columns)) = positions_in(&graph.terms, operator, list) else { return false };
+    if let Some(table) = graph.table_of(input.class) {
+        return accepts(table, &columns);
     }
-    let operator = &graph.member(graph.live(class).next()?).operator;
-    if depth == 0 || !operator.is_block() || operator.head.has_sets() {
-        return None;
+    let Some(id) = graph.live(input.class).next().filter(|_| depth > 0) else { return false };
+    let inner = &graph.member(id).operator;
+    let is_drawn = |row: &[Term]| {
+        let list = Vec::from_iter(columns.iter().map(|&index| row[index]));
+        comes_from(graph, inner, &list, depth - 1, accepts)
+    };
+    match inner.head {
+        Head::Set { kind: SetKind::Union, .. } => {
+            graph.terms.meter.charge(inner.body.inputs.len());
+            !graph.terms.meter.is_spent() && inner.rows().all(is_drawn)
+        }
+        _ => inner.is_block() && !inner.head.has_sets() && is_drawn(&inner.outputs),
     }
-    let list: Vec<Term> = columns.iter().map(|&index| operator.outputs[index]).collect();
-    let (input, positions) = positions_in(&graph.terms, operator, &list)?;
-    source_columns(graph, input.class, &positions, depth - 1)
 }
 
 /// The input that all the terms are columns of, and their positions.
@@ -140,21 +147,17 @@ fn references(
     parent: &Table,
     columns: &[usize],
 ) -> bool {
-    let Some((input, positions)) = positions_in(&graph.terms, operator, values) else {
-        return false;
-    };
-    let Some((table, positions)) = source_columns(graph, input.class, &positions, 4) else {
-        return false;
-    };
-    (table.name == parent.name && positions == columns)
-        || table.foreign_keys.iter().any(|key| {
-            let declared = |pair: (&usize, &usize)| {
-                key.columns.iter().zip(&key.referenced).any(|other| other == pair)
-            };
-            key.table == parent.name
-                && key.columns.len() == columns.len()
-                && positions.iter().zip(columns).all(declared)
-        })
+    comes_from(graph, operator, values, 4, &|table, positions| {
+        (table.name == parent.name && positions == columns)
+            || table.foreign_keys.iter().any(|key| {
+                let declared = |pair: (&usize, &usize)| {
+                    key.columns.iter().zip(&key.referenced).any(|other| other == pair)
+                };
+                key.table == parent.name
+                    && key.columns.len() == columns.len()
+                    && positions.iter().zip(columns).all(declared)
+            })
+    })
 }
 
 pub(super) fn drop_parent_tables(

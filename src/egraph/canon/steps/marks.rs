@@ -56,6 +56,8 @@ fn state_match(graph: &Graph, solver: &mut Solver, operator: &mut Operator, inpu
     let mut outer = Vec::new();
     input.on.iter().for_each(|&term| graph.terms.variables(term, &mut outer));
     outer.retain(|&term| graph.terms.label(term) != Some(input.label));
+    let is_parameter = |term: Term| matches!(graph.terms.kind(term), Kind::Placeholder(_));
+    outer.extend(graph.terms.parts(input.on.iter().copied(), |_| true, is_parameter));
     let before: Vec<_> = outer.iter().map(|&term| solver.domain(term)).collect();
     let mut equalities = Vec::new();
     let apart: Vec<Term> = outer.iter().map(|&term| solver.rep(term)).collect();
