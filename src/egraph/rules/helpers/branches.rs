@@ -2,32 +2,31 @@
 
 use crate::egraph::canon::{Canon, Seal};
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Relation, Role, Term};
-use crate::egraph::rules::guard::suits_names;
+use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Relation, Role, Term, Terms, ValueSet};
 use crate::egraph::rules::value::{Val, View};
 use crate::egraph::rules::views::{opened_view, relation_of};
 use crate::egraph::solver::Reading;
-use crate::plan::{Op, SetKind};
+use crate::plan::{Op, SetKind, Value};
 
 super::helpers! {
     "joined-branches" (List List Scalar) -> List: "The branches with two made one: two that differ only in their filters, or the halves of a left join. They must not overlap, unless the last operand is TRUE."
         OnGraph(joined_branches);
-    "is-branch" (List Relation) -> Scalar grows: "Whether these columns of the relation are a branch of some union in the e-graph."
-        OnGraph(is_branch);
+    "widest-union" () -> Scalar: "The most branches that a union of the queries themselves has."
+        OnGraph(|canon, _| Some(widest_union(canon)));
+    "each-value" (Scalar) -> List: "For a test that a value is one of some constants, a test for each of them."
+        OnTerms(|terms, args| each_value(terms, args[0].term()?));
 }
 
-fn is_branch(canon: &mut Canon, args: &[Val]) -> Option<Val> {
-    let operators = canon.members.iter().map(|it| &it.operator);
-    let unions = operators.filter(|it| matches!(it.head, Head::Set { kind: SetKind::Union, .. }));
-    let branches = Vec::from_iter(unions.flat_map(|it| &it.body.inputs).map(|it| it.class));
-    if branches.is_empty() {
-        return Some(false.into());
-    }
-    let (names, view) = (args[0].terms()?, args[1].view()?);
-    let relation = relation_of(canon.terms, view, &names);
-    suits_names(canon.terms, &relation.body, &relation.columns, &names).then_some(())?;
-    let (own, _) = canon.seal(relation, Seal::Bag);
-    Some(branches.iter().any(|&it| canon.find(it) == canon.find(own.class)).into())
+fn each_value(terms: &Terms, test: Term) -> Option<Val> {
+    let (value, set) = terms.as_within(test)?;
+    let is = |point: &Value| terms.within(value, ValueSet::of(vec![point.clone()]));
+    Some(set.points()?.into_iter().map(is).collect())
+}
+
+fn widest_union(graph: &Graph) -> Val {
+    let written = graph.members.iter().filter(|it| it.rule.is_none()).map(|it| &it.operator);
+    let unions = written.filter(|it| matches!(it.head, Head::Set { kind: SetKind::Union, .. }));
+    graph.terms.integer(unions.map(|it| it.body.inputs.len()).max().unwrap_or(0) as i64).into()
 }
 
 /// Unions with more branches than this are not searched for pairs.
