@@ -208,7 +208,8 @@ fn read_path(path: &Path, texts: &mut Vec<(String, String)>) -> Result<()> {
     files.retain(|file| {
         file.extension().is_some_and(|extension| extension == "rules") && !file.is_dir()
     });
-    files.sort();
+    let place = |file: &Path| BUILTIN.iter().position(|it| file.ends_with(it.0));
+    files.sort_by_key(|file| (place(file).unwrap_or(BUILTIN.len()), file.clone()));
     files.iter().try_for_each(|file| read_path(file, texts))
 }
 

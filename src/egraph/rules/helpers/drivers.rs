@@ -17,6 +17,8 @@ super::helpers! {
         OnGraph(parent_of);
     "skip-scan" (List List Relation) -> List grows: "For one column of a join, if it has few values and an index leads to it under the conditions: a recursive query that gives each value but NULL once, the list of its column, and the conditions that it heeds. In a proof, a plan must have that query."
         OnGraph(skip_scan);
+    "index-finds" (List Relation) -> Scalar grows: "Whether an index may find the rows of a join by some of the terms. In a proof it is always TRUE. It may only save work."
+        OnGraph(|canon, args| Some((!canon.terms.semantics.written || index_finds(canon, &args[0].terms()?, args[1].body()?)).into()));
     "offered-by" (Scalar Relation) -> Scalar: "Whether an input was first built by an offer of the set with this name."
         OnRules(offered_by);
 }
@@ -117,13 +119,16 @@ fn fixed_value(terms: &Terms, condition: Term, column: Term) -> Option<Term> {
 /// The columns that come before this one in an ordered index of all rows.
 fn keys_before(index: &Index, column: usize) -> Option<Vec<usize>> {
     (index.method == IndexMethod::Ordered && index.condition.is_none()).then_some(())?;
-    let plain = index.keys.iter().map_while(|key| {
-        let id = key.expr.as_column().filter(|_| key.descending == key.nulls_first)?.id;
-        index.columns.iter().position(|it| it.id == id)
-    });
-    let mut keys: Vec<usize> = plain.collect();
-    keys.truncate(keys.iter().position(|&at| at == column)?);
-    Some(keys)
+    let mut keys = plain_keys(index);
+    let at = keys.iter().position(|&at| at == column)?;
+    keys.truncate(at);
+    (index.keys[at].descending == index.keys[at].nulls_first).then_some(keys)
+}
+
+/// The columns that an index starts with, up to its first expression.
+fn plain_keys(index: &Index) -> Vec<usize> {
+    let position = |id| index.columns.iter().position(|it| it.id == id);
+    index.keys.iter().map_while(|key| position(key.expr.as_column()?.id)).collect()
 }
 
 /// No engine estimates how often a recursive query repeats, so it is only offered where that is rarely.
@@ -135,6 +140,40 @@ fn has_few_values(table: &Table, prefix: impl Iterator<Item = usize>, column: us
         (None, DataType::Other(description)) => matches!(description.shape, Shape::Enum(_)),
         (None, ty) => ty == DataType::Boolean,
     }
+}
+
+fn index_finds(graph: &Graph, keys: &[Term], body: &Body) -> bool {
+    let terms = &graph.terms;
+    let is_key = |column: Term| {
+        let is_tied = |&it: &Term| {
+            terms.is(it, Op::Eq)
+                && terms.args(it).contains(&column)
+                && terms.args(it).iter().any(|side| keys.contains(side))
+        };
+        keys.contains(&column) || body.filter.iter().any(is_tied)
+    };
+    let read = body.variables_of(terms, keys.iter().copied());
+    body.inputs.iter().any(|input| {
+        let own = graph.columns(input);
+        let Some(table) = graph.table_of(input.class) else {
+            let is_union = |it: &Operator| matches!(it.head, Head::Set { .. });
+            return own.into_iter().any(is_key)
+                && graph.operator_where(input.class, is_union).is_some();
+        };
+        let is_fixed =
+            |column| body.filter.iter().any(|&it| fixed_value(terms, it, column).is_some());
+        let leads = |columns: &[usize]| {
+            let mut columns = columns.iter().map(|&at| own[at]);
+            columns.find(|&it| is_key(it) || !is_fixed(it)).is_some_and(is_key)
+        };
+        let computes_key = keys.iter().any(|&key| !terms.is_variable(key))
+            && own.iter().any(|column| read.contains(column));
+        let serves = |index: &Index| {
+            let columns = plain_keys(index);
+            leads(&columns) || (computes_key && columns.len() < index.keys.len())
+        };
+        table.unique.iter().any(|key| leads(key)) || table.indexes.iter().any(serves)
+    })
 }
 
 fn offered_by(canon: &Canon, library: &Library, args: &[Val]) -> Option<Val> {
