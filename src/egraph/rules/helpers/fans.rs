@@ -123,7 +123,7 @@ fn compared_up_to(terms: &Terms, count: Term, list: Vec<Term>) -> Option<Val> {
         };
         most = most.max(Some(from.max(1)));
     }
-    Some([terms.integer(i64::try_from(most?).ok()?)].into_iter().chain(uses).collect())
+    Some([terms.integer(most?)].into_iter().chain(uses).collect())
 }
 
 fn is_nearly_harmless(terms: &Terms, term: Term) -> bool {
