@@ -27,6 +27,8 @@ pub(crate) struct Scope<'a> {
     pub(super) padded: SmallVec<[f64; 8]>,
     /// Columns that a condition narrowed. A later entry hides an earlier one.
     pub(super) narrowed: Vec<(Slot, Spread)>,
+    /// The power to which a share is raised if it is a mere guess.
+    pub(super) bias: f64,
 }
 
 impl<'a> Scope<'a> {
@@ -34,7 +36,7 @@ impl<'a> Scope<'a> {
         let inputs: SmallVec<[&Estimate; 8]> = inputs.into_iter().collect();
         let rows = inputs.iter().map(|input| input.rows).collect();
         let padded = SmallVec::from_elem(0.0, inputs.len());
-        Self { inputs, locate, rows, padded, narrowed: Vec::new() }
+        Self { inputs, locate, rows, padded, narrowed: Vec::new(), bias: 1.0 }
     }
 
     /// Calls `visit` with each column that `rex` reads, and its input.

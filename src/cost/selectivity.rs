@@ -19,6 +19,17 @@ const GUESSED_VALUES: f64 = 200.0;
 /// Statistics may be stale, so no condition is taken to be impossible.
 const LEAST: f64 = 1e-9;
 
+/// The operators that ask what a value contains or overlaps, and the share that they keep.
+const CONTAINMENT: &[&str] = &["@>", "<@", "&&", "@@", "@?", "?", "?|", "?&"];
+const CONTAINED: f64 = 0.005;
+pub(super) const IN_ARRAY: &str = "{} = ANY({})";
+/// The values that an array of unknown length is taken to hold.
+pub(super) const ARRAY_LENGTH: usize = 10;
+
+pub(super) fn is_containment(op: Op) -> bool {
+    matches!(op, Op::User(_)) && op.name().split(' ').any(|word| CONTAINMENT.contains(&word))
+}
+
 impl Scope<'_> {
     /// The share of rows that pass `condition`, whose columns are narrowed to those rows.
     pub fn apply(&mut self, condition: &Rex) -> f64 {
@@ -48,7 +59,8 @@ impl Scope<'_> {
             (Op::IsNotNull, [arg]) => self.narrow(arg, |_| 1.0),
             (Op::In, [arg, list @ ..]) => self.among(arg, list),
             (Op::Like | Op::Func(Func::ILike), [text, pattern, ..]) => {
-                self.narrow(text, |text| like(text, pattern))
+                let bias = self.bias;
+                self.narrow(text, |text| like(text, pattern, bias))
             }
             (Op::IsNotDistinctFrom, [left, right]) => self.compare(Op::Eq, left, right),
             (Op::NotEq, [left, right]) => {
@@ -59,7 +71,11 @@ impl Scope<'_> {
                 (known - equal).max(0.01)
             }
             (_, [left, right]) if op.is_comparison() => self.compare(op, left, right),
-            _ => UNKNOWN,
+            (_, [value, _]) if op.name() == IN_ARRAY && self.inputs_of(value) != 0 => {
+                (ARRAY_LENGTH as f64 / self.spread(value).domain).min(UNKNOWN).powf(self.bias)
+            }
+            _ if is_containment(op) || op.name() == IN_ARRAY => CONTAINED.powf(self.bias.sqrt()),
+            _ => UNKNOWN.powf(self.bias),
         }
     }
 
@@ -151,9 +167,10 @@ impl Scope<'_> {
         if op == Op::Eq {
             return self.among(operand, std::slice::from_ref(bound));
         }
-        let strict = matches!(op, Op::Lt | Op::Gt);
+        let (strict, bias) = (matches!(op, Op::Lt | Op::Gt), self.bias);
         self.narrow(operand, |spread| {
-            let share = bounded(spread, at, below, strict);
+            let power = if at.is_finite() && spread.has_range() { 1.0 } else { bias };
+            let share = bounded(spread, at, below, strict).powf(power);
             spread.domain = (spread.domain * share).max(1.0);
             spread.distinct = (spread.distinct * share).max(1.0);
             share
@@ -259,13 +276,15 @@ fn weight_between(spread: &Spread, known: &ColumnStatistics, from: f64, to: f64)
 }
 
 /// The share of the values of `text` that match a LIKE pattern.
-fn like(text: &mut Spread, pattern: &Rex) -> f64 {
-    let Some(value @ Value::String(pattern)) = pattern.as_literal() else { return 0.1 };
+fn like(text: &mut Spread, pattern: &Rex, bias: f64) -> f64 {
+    let Some(value @ Value::String(pattern)) = pattern.as_literal() else {
+        return 0.1f64.powf(bias);
+    };
     if !pattern.contains(['%', '_']) {
         return equal(text, Some(value), true);
     }
     // The first few characters of each fixed part do most of the filtering.
     let parts = pattern.split('%').filter(|part| !part.is_empty());
     let share: f64 = parts.map(|part| 0.55f64.powi(part.len().min(5) as i32)).product();
-    share.max(1.0 / text.domain).max(0.001)
+    share.max(0.001).powf(bias).max(1.0 / text.domain)
 }

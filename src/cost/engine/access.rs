@@ -10,6 +10,7 @@ use super::profile::IndexPrices;
 use super::{Cost, Need, Outlook, Planner};
 use crate::cost::estimate::{Estimate, groups};
 use crate::cost::scope::{Scope, Slot};
+use crate::cost::selectivity::{ARRAY_LENGTH, IN_ARRAY, is_containment};
 use crate::plan::{
     Attribute, DataType, Func, Index, IndexMethod, Op, Rex, RexKind, Scan, SortKey, Table, Value,
 };
@@ -18,15 +19,8 @@ use crate::tree::{TreeNode, grow};
 /// Without statistics, a table with no foreign key is taken to have this many rows, and each foreign
 /// key this many values.
 const PARENT_ROWS: f64 = 10_000.0;
-/// The operators that an inverted index serves.
-const CONTAINMENT: &[&str] = &["@>", "<@", "&&", "@@", "@?", "?", "?|", "?&"];
-/// The share of rows that one of them is taken to keep.
-const CONTAINED: f64 = 0.005;
 /// A range that statistics say nothing of is hoped to be this much narrower if its column has an index.
 const INDEXED_RANGE: f64 = 0.2;
-const IN_ARRAY: &str = "{} = ANY({})";
-/// The values that an array of unknown length is taken to hold.
-const ARRAY_LENGTH: usize = 10;
 
 /// How a condition bounds an indexed value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,6 +73,7 @@ impl Planner {
             let values = match table.foreign_keys.iter().any(|key| key.columns.contains(&at)) {
                 true => PARENT_ROWS.min(rows),
                 false if self.outlook == Outlook::Gloomy && is_flag_like(table, at) => 2.0,
+                false if self.outlook == Outlook::Sparse => rows,
                 false => continue,
             };
             (spread.distinct, spread.domain, spread.guessed) = (values, values, false);
@@ -97,6 +92,7 @@ impl Planner {
         let indexes =
             self.indexes.entry(std::ptr::from_ref(scan).addr()).or_insert_with(own).clone();
         let mut access = Access { scope: Scope::new([&*estimate], &locate), indexes: &indexes };
+        access.scope.bias = self.outlook.bias();
         let filters: Vec<&Rex> = need.filters.iter().collect();
         let (plain, dear): (Vec<&Rex>, Vec<&Rex>) =
             filters.iter().partition(|it| !is_correlated(it));
@@ -115,7 +111,7 @@ impl Planner {
         let mut add =
             |this: &mut Self, prices: &IndexPrices, search: Search, covers: bool, sorted| {
                 let is_hoped = search.guess == Guess::Likely
-                    || (search.guess == Guess::Hoped && this.outlook == Outlook::Expected);
+                    || (search.guess == Guess::Hoped && this.outlook != Outlook::Gloomy);
                 let share = search.share * if is_hoped { INDEXED_RANGE } else { 1.0 };
                 let entries = (estimate.rows * share).max(1.0);
                 let left: Vec<&Rex> =
@@ -210,18 +206,7 @@ fn position(columns: &[Attribute], column: &Attribute) -> Option<usize> {
 impl Access<'_> {
     /// The share of rows that pass all the conditions.
     fn share(&mut self, filters: &[&Rex]) -> f64 {
-        let mut share = 1.0;
-        for filter in filters {
-            share *= match filter.kind() {
-                _ if is_containment(filter) => CONTAINED,
-                RexKind::Call(op, args)
-                    if op.name() == IN_ARRAY && args[0].as_column().is_some() =>
-                {
-                    (ARRAY_LENGTH as f64 / self.scope.spread(&args[0]).domain).min(0.5)
-                }
-                _ => self.scope.apply(filter),
-            };
-        }
+        let share = filters.iter().map(|filter| self.scope.apply(filter)).product();
         self.scope.narrowed.clear();
         share
     }
@@ -259,7 +244,7 @@ impl Access<'_> {
             Op::User(_) if at == 0 && op.name() == "{} BETWEEN {} AND {}" => Some(Bound::Range),
             Op::Like if at == 0 && has_prefix(&args[1]) => Some(Bound::Range),
             Op::Like | Op::Func(Func::ILike) => Some(Bound::Contains),
-            _ => is_containment(filter).then_some(Bound::Contains),
+            _ => is_containment(*op).then_some(Bound::Contains),
         }
     }
 
@@ -386,9 +371,4 @@ fn is_same_test(a: &Rex, b: &Rex) -> bool {
 
 fn has_prefix(pattern: &Rex) -> bool {
     matches!(pattern.as_literal(), Some(Value::String(text)) if !text.starts_with(['%', '_']))
-}
-
-fn is_containment(filter: &Rex) -> bool {
-    let RexKind::Call(op @ Op::User(_), _) = filter.kind() else { return false };
-    op.name().split(' ').any(|word| CONTAINMENT.contains(&word))
 }

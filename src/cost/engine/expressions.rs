@@ -57,7 +57,7 @@ impl Planner {
             let listed =
                 if matches!(kind, SubqueryKind::Any(_)) { path.estimate.rows } else { 0.0 };
             self.once.insert(plan.address(), self.cost_of(&path, need.rows) + profile.hash(listed));
-            let fits = listed <= profile.memory || self.outlook == Outlook::Gloomy;
+            let fits = listed <= profile.memory || self.outlook != Outlook::Expected;
             let is_hashed = profile.decorrelates || (fits && kind == SubqueryKind::Any(Op::Eq));
             return Some(rows * if is_hashed { profile.hash_probe } else { listed * profile.emit });
         }

@@ -57,6 +57,7 @@ impl Planner {
         }
         let locate = |id| slots.get(&id).copied();
         let mut scope = Scope::new(estimates.iter().map(|it| &**it), &locate);
+        scope.bias = self.outlook.bias();
         let inputs_of = |scope: &Scope, column: &Attribute| {
             scope.inputs_of(&block.definitions.expand(&Rex::column(column)))
         };

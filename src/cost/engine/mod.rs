@@ -22,14 +22,14 @@ use rustc_hash::FxHashMap;
 use self::live::Usage;
 pub use self::profile::Engine;
 use self::profile::Profile;
-use super::Estimate;
-use crate::plan::{Index, Rel, Rex, SortKey, Table};
+use super::estimate::{DEFAULT_ROWS, Estimate};
+use crate::plan::{CteId, Index, Rel, Rex, SortKey, Table};
 use crate::tree::grow;
 
 /// A rewrite may leave at most this share of the input's cost.
-const CLEAR_WIN: f64 = 0.65;
+const CLEAR_WIN: f64 = 0.7;
 /// What it may cost, against the input, on other engines and where the estimates are wrong.
-const TOLERATED: f64 = 1.1;
+const TOLERATED: f64 = 1.2;
 /// The operators and reads of tables that may be planned for one price, and for all of one judge.
 const BUDGET: usize = 8000;
 
@@ -37,9 +37,26 @@ const BUDGET: usize = 8000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Outlook {
     Expected,
-    /// Badly for most rewrites: a scan goes on far longer before it can stop, a condition without
-    /// statistics keeps half of the rows, and the input's subqueries all fit in memory.
+    /// Badly for probes: conditions keep many rows, and a scan goes on far longer before it can stop.
     Gloomy,
+    /// Badly for passes over whole tables: conditions keep few rows, and so do unknown sources.
+    Sparse,
+}
+
+impl Outlook {
+    /// The power to which a guessed share of rows is raised.
+    fn bias(self) -> f64 {
+        match self {
+            Self::Expected => 1.0,
+            Self::Gloomy => 0.5,
+            Self::Sparse => 5.0,
+        }
+    }
+
+    /// The rows of a source of which nothing is known.
+    fn unknown_rows(self) -> f64 {
+        if self == Self::Sparse { 10.0 } else { DEFAULT_ROWS }
+    }
 }
 
 /// Prices plans with the same result as an input, and says which of them to prefer to it.
@@ -84,18 +101,19 @@ impl Judge {
     }
 
     /// Whether a plan of this cost gains enough, and is safe if things turn out otherwise.
-    pub fn wins_clearly(&mut self, plan: &Rel, cost: f64) -> bool {
-        let is_safe = |(expected, input): &mut (Planner, f64)| {
-            let mut gloomy = Planner::new(expected.profile, Outlook::Gloomy);
-            let own = gloomy.price(plan);
-            // The input may be lucky where the rewrite is not.
-            gloomy.misjudges = false;
-            let pairs =
-                [expected.price(plan).zip(Some(*input)), own.zip(gloomy.price(&self.input))];
-            log::debug!("costs against the input's: {pairs:?}");
-            pairs.iter().all(|pair| pair.is_some_and(|(own, input)| own <= TOLERATED * input))
+    pub fn wins_clearly(&self, plan: &Rel, cost: f64) -> bool {
+        let is_safe = |(expected, _): &(Planner, f64)| {
+            [Outlook::Expected, Outlook::Gloomy, Outlook::Sparse].into_iter().all(|outlook| {
+                let mut planner = Planner::new(expected.profile, outlook);
+                let own = planner.price(plan);
+                // The input may be lucky where the rewrite is not.
+                planner.misjudges &= outlook == Outlook::Expected;
+                let input = planner.price(&self.input);
+                log::debug!("{outlook:?}: {own:?} against the input's {input:?}");
+                own.zip(input).is_some_and(|(own, input)| own <= TOLERATED * input)
+            })
         };
-        cost <= CLEAR_WIN * self.expected[0].1 && self.expected.iter_mut().all(is_safe)
+        cost <= CLEAR_WIN * self.expected[0].1 && self.expected.iter().all(is_safe)
     }
 }
 
@@ -167,6 +185,8 @@ struct Planner {
     paths: FxHashMap<(usize, bool), Vec<(Need, Path)>>,
     /// By a scan's address.
     indexes: FxHashMap<usize, Rc<[Index]>>,
+    /// What a round of each recursive query reads.
+    rounds: FxHashMap<CteId, Rc<Estimate>>,
     /// By address, the cost of the subplans that run once however often they are read.
     once: FxHashMap<usize, f64>,
     budget: usize,
@@ -174,7 +194,7 @@ struct Planner {
 
 impl Planner {
     fn new(profile: &'static Profile, outlook: Outlook) -> Self {
-        let (tables, usage, paths, indexes, once) = Default::default();
+        let (tables, usage, paths, indexes, rounds, once) = Default::default();
         Self {
             profile,
             outlook,
@@ -184,6 +204,7 @@ impl Planner {
             decorrelated: false,
             paths,
             indexes,
+            rounds,
             once,
             budget: 0,
         }

@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::block::{Definitions, is_bare};
 use super::{Cost, Need, Path, Planner};
-use crate::cost::estimate::{DEFAULT_ROWS, Estimate, Spread};
+use crate::cost::estimate::{Estimate, Spread};
 use crate::cost::estimator::{ROUNDS, grouped, result, row_count, with_scope};
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, CteRef, JoinKind, Named, Project, Rel, RelKind, Rex, SetKind,
-    SetOp, Sort, SortKey, Window, WindowCall,
+    AggFunc, Aggregate, Attribute, CteRef, JoinKind, Named, Project, Recursive, Rel, RelKind, Rex,
+    SetKind, SetOp, Sort, SortKey, Window, WindowCall,
 };
 use crate::tree::TreeNode;
 
@@ -80,14 +80,10 @@ impl Planner {
                 leaf(estimate, cost)
             }
             RelKind::TableFunction(_) => {
-                leaf(Estimate::opaque(DEFAULT_ROWS, width), stored(DEFAULT_ROWS))
+                let rows = self.outlook.unknown_rows();
+                leaf(Estimate::opaque(rows, width), stored(rows))
             }
-            RelKind::Recursive(recursive) => {
-                let first = self.settled(&recursive.anchor, &Need::default())?;
-                let step = self.settled(&recursive.step, &Need::default())?;
-                let rows = first.estimate.rows + ROUNDS * step.estimate.rows;
-                leaf(Estimate::opaque(rows, width), first.cost.plus(ROUNDS * step.cost.total))
-            }
+            RelKind::Recursive(recursive) => self.recursive(recursive)?,
         };
         self.finish(plan, path, &need.filters, need, &[])
     }
@@ -104,6 +100,7 @@ impl Planner {
         if !filters.is_empty() {
             let before = path.estimate.rows;
             path.estimate = Rc::new(with_scope(&[(plan, &path.estimate)], |scope| {
+                scope.bias = self.outlook.bias();
                 let share: f64 = filters.iter().map(|filter| scope.apply(filter)).product();
                 result(scope, 1, (before * share).max(before.min(1.0)))
             }));
@@ -300,6 +297,20 @@ impl Planner {
         self.finish(plan, leaf(estimate, cost), &[], need, &asked.order)
     }
 
+    fn recursive(&mut self, recursive: &Recursive) -> Option<Path> {
+        let first = self.settled(&recursive.anchor, &Need::default())?;
+        self.rounds.insert(recursive.id, first.estimate.clone());
+        let step = self.settled(&recursive.step, &Need::default())?;
+        // A skip scan goes from each value of a column to the next.
+        let is_limited =
+            |it: &Rel| matches!(it.kind(), RelKind::Sort(sort) if sort.fetch.is_some());
+        let skipped = first.estimate.columns.first().filter(|_| recursive.step.exists(is_limited));
+        let rounds = skipped.map_or(ROUNDS, |column| column.domain);
+        let rows = first.estimate.rows + rounds * step.estimate.rows;
+        let cost = first.cost.plus(rounds * (step.cost.total + self.profile.group));
+        Some(leaf(Estimate::opaque(rows, recursive.columns.len()), cost))
+    }
+
     /// The definition of a CTE that is planned anew for this read.
     pub(super) fn inlined(&self, read: &CteRef) -> Option<Rel> {
         let cte = self.usage.ctes.get(&read.id).filter(|cte| !cte.is_fenced)?;
@@ -318,8 +329,9 @@ impl Planner {
                     .insert(definition.address(), cost.total + estimate.rows * self.profile.emit);
                 estimate
             }
-            // The last round of a recursive query, or a fence around the plan.
-            None => Rc::new(Estimate::opaque(DEFAULT_ROWS, read.columns.len())),
+            None => self.rounds.get(&read.id).cloned().unwrap_or_else(|| {
+                Rc::new(Estimate::opaque(self.outlook.unknown_rows(), read.columns.len()))
+            }),
         };
         let cost = Cost::streaming(estimate.rows * self.profile.emit);
         self.finish(plan, Path { cost, estimate, pending: Vec::new() }, &need.filters, need, &[])
