@@ -4,17 +4,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::expressions::is_correlated;
-use super::live::Usage;
-use super::operators::ascending;
-use super::profile::IndexPrices;
-use super::{Cost, Need, Outlook, Planner};
+use super::index::{Access, Guess, Search, indexes};
+use super::{Cost, Need, Outlook, Planner, share};
 use crate::cost::estimate::{Estimate, groups};
 use crate::cost::scope::{Scope, Slot};
-use crate::cost::selectivity::{ARRAY_LENGTH, IN_ARRAY, is_containment};
-use crate::plan::{
-    Attribute, DataType, Func, Index, IndexMethod, Op, Rex, RexKind, Scan, SortKey, Table, Value,
-};
-use crate::tree::{TreeNode, grow};
+use crate::plan::{DataType, Index, IndexMethod, Rex, Scan, SortKey, Table};
 
 /// Without statistics, a table with no foreign key is taken to have this many rows, and each foreign
 /// key this many values.
@@ -22,43 +16,13 @@ const PARENT_ROWS: f64 = 10_000.0;
 /// A range that statistics say nothing of is hoped to be this much narrower if its column has an index.
 const INDEXED_RANGE: f64 = 0.2;
 
-/// How a condition bounds an indexed value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-enum Bound {
-    /// To one value.
-    Fixed,
-    /// To so many.
-    Listed(usize),
-    Range,
-    Contains,
-}
-
-/// How likely a range is to be narrow where statistics do not tell.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-enum Guess {
-    /// There is no such range, or it is all before some time.
-    #[default]
-    None,
-    Hoped,
-    /// It starts near the present.
-    Likely,
-}
-
-/// The entries of an index that some conditions lead to.
-#[derive(Default)]
-struct Search<'r> {
-    used: Vec<&'r Rex>,
-    descents: f64,
-    share: f64,
-    guess: Guess,
-    /// The share of the entries that come before the first that passes.
-    skipped: f64,
-}
-
-/// One table's columns and indexes, in the terms of a scan.
-struct Access<'a> {
-    scope: Scope<'a>,
-    indexes: &'a [Index],
+/// The rows of one input of a join.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Read {
+    pub cost: Cost,
+    pub rows: f64,
+    /// The rows or entries that are looked at to find them all.
+    pub scanned: f64,
 }
 
 impl Planner {
@@ -82,8 +46,7 @@ impl Planner {
         self.table(table)
     }
 
-    /// The cost of the rows that are needed of a table, and their number.
-    pub(super) fn access(&mut self, scan: &Scan, need: &Need) -> Option<(Cost, f64)> {
+    pub(super) fn access(&mut self, scan: &Scan, need: &Need) -> Option<Read> {
         self.budget = self.budget.checked_sub(1)?;
         let (profile, estimate) = (self.profile, self.table(&scan.table));
         let position = |id| scan.columns.iter().position(|column| column.id == id);
@@ -98,69 +61,73 @@ impl Planner {
             filters.iter().partition(|it| !is_correlated(it));
         let passing = (estimate.rows * access.share(&plain)).max(1.0);
         let rows = (passing * access.share(&dear)).max(1.0);
-        // A key that a condition fixes decides no order.
-        let is_fixed =
-            |key: &Rex| filters.iter().any(|it| access.bound(it, key) == Some(Bound::Fixed));
-        let order: Vec<&SortKey> = need.order.iter().filter(|key| !is_fixed(&key.expr)).collect();
+        let order: Vec<&SortKey> =
+            need.order.iter().filter(|key| !access.is_fixed(&key.expr, &filters)).collect();
 
-        let live: Vec<&Attribute> = scan.columns.iter().filter(|it| self.usage.reads(it)).collect();
+        let live = Vec::from_iter(
+            (0..scan.columns.len()).filter(|at| self.usage.reads(&scan.columns[*at])),
+        );
         let whole = estimate.rows * (profile.scan + profile.column * live.len() as f64);
-        // Each way's cost, and how many of the sort keys its rows come in.
-        let mut ways =
-            vec![(Cost::streaming(whole + self.tests(&filters, estimate.rows, passing)?), 0)];
-        let mut add =
-            |this: &mut Self, prices: &IndexPrices, search: Search, covers: bool, sorted| {
-                let is_hoped = search.guess == Guess::Likely
-                    || (search.guess == Guess::Hoped && this.outlook != Outlook::Gloomy);
-                let share = search.share * if is_hoped { INDEXED_RANGE } else { 1.0 };
-                let entries = (estimate.rows * share).max(1.0);
-                let left: Vec<&Rex> =
-                    filters.iter().copied().filter(|it| !search.used.contains(it)).collect();
-                let each = prices.entry + if covers { 0.0 } else { prices.fetch };
-                let work = entries * each + this.tests(&left, entries, passing)?;
-                let bounds =
-                    this.work(search.used.iter().copied().filter(|it| it.has_subquery()), 1.0)?;
-                let cost = Cost { first: work * search.skipped, total: work };
-                ways.push((cost.after(bounds + search.descents * prices.descent), sorted));
-                Some(())
-            };
-        if let Some(prices) = &profile.indexes {
-            for index in indexes.iter() {
-                let Some(search) = access.search(index, &filters) else { continue };
-                let sorted = access.sorted_keys(index, &filters, &order);
-                let holds = |column: &&Attribute| {
-                    index
-                        .keys
-                        .iter()
-                        .any(|key| key.expr.as_column().is_some_and(|it| it.id == column.id))
-                        || index.included.iter().any(|at| scan.columns[*at].id == column.id)
-                };
-                let covers = index.method == IndexMethod::Ordered && live.iter().all(holds);
-                if !search.used.is_empty() || sorted > 0 {
-                    add(self, prices, search, covers, sorted)?;
-                }
-            }
-            for search in filters.iter().filter_map(|filter| access.search_arms(filter, &filters)) {
-                add(self, prices, search, false, 0)?;
-            }
+        let cost = Cost::streaming(whole + self.tests(&filters, estimate.rows, passing)?);
+        // Each with how many of the sort keys its rows come in.
+        let mut ways = vec![(Read { cost, rows, scanned: estimate.rows }, 0)];
+        let mut searches = Vec::new();
+        for index in indexes.iter() {
+            let sorted = access.sorted_keys(index, &filters, &order);
+            let search =
+                access.search(index, &filters).filter(|it| !it.used.is_empty() || sorted > 0);
+            let covers = live.iter().all(|at| holds(index, scan, *at));
+            searches.extend(search.map(|search| (search, covers, sorted)));
+        }
+        let arms = filters.iter().filter_map(|filter| access.search_arms(filter, &filters));
+        for (search, covers, sorted) in searches.into_iter().chain(arms.map(|it| (it, false, 0))) {
+            let scanned = self.entries(&search, estimate.rows);
+            let left =
+                Vec::from_iter(filters.iter().copied().filter(|it| !search.used.contains(it)));
+            let prices = profile.indexes.as_ref()?;
+            let each = prices.entry + if covers { 0.0 } else { prices.fetch };
+            let total = scanned * each + self.tests(&left, scanned, passing)?;
+            let bounds =
+                self.work(search.used.iter().copied().filter(|it| it.has_subquery()), 1.0)?;
+            let cost = Cost { first: total * search.skipped, total };
+            let cost = cost.after(bounds + search.descents * prices.descent);
+            ways.push((Read { cost, rows, scanned }, sorted));
         }
 
-        let (share, mut best) = (self.share(need.rows, rows), None::<Cost>);
-        for (mut cost, sorted) in ways {
-            if sorted < order.len() && (sorted == 0 || need.sorts_whole) {
-                cost = self.sorted(cost, rows, need)?;
-            } else if sorted < order.len() {
-                // Each run of rows that agree on the first keys is sorted by itself.
-                let keys: Vec<_> =
-                    order[..sorted].iter().map(|it| access.scope.spread(&it.expr)).collect();
-                let runs = groups(&keys, rows);
-                cost = cost.plus(runs * profile.sort(rows / runs, None));
-                cost.first = cost.of(1.0 / runs);
+        for (Read { cost, .. }, sorted) in ways.iter_mut().filter(|way| way.1 < order.len()) {
+            if *sorted == 0 || need.sorts_whole {
+                *cost = self.sorted(*cost, rows, need)?;
+                continue;
             }
-            best = best.filter(|best| best.of(share) <= cost.of(share)).or(Some(cost));
+            // Each run of rows that agree on the first keys is sorted by itself.
+            let keys =
+                Vec::from_iter(order[..*sorted].iter().map(|it| access.scope.spread(&it.expr)));
+            let runs = groups(&keys, rows);
+            *cost = cost.plus(runs * profile.sort(rows / runs, None));
+            cost.first = cost.of(1.0 / runs);
         }
-        Some((best?, rows))
+        cheapest(ways.into_iter().map(|(read, _)| read), share(need.rows, rows))
     }
+
+    /// The entries that a search finds in an index of so many rows.
+    fn entries(&self, search: &Search, rows: f64) -> f64 {
+        let is_narrow = search.guess == Guess::Likely
+            || (search.guess == Guess::Hoped && self.outlook != Outlook::Gloomy);
+        (rows * search.share * if is_narrow { INDEXED_RANGE } else { 1.0 }).max(1.0)
+    }
+}
+
+/// The read whose first rows, so large a share of all, cost least.
+pub(super) fn cheapest(reads: impl IntoIterator<Item = Read>, share: f64) -> Option<Read> {
+    reads.into_iter().min_by(|a, b| a.cost.of(share).total_cmp(&b.cost.of(share)))
+}
+
+/// Whether a column can be read from an index, without its table.
+fn holds(index: &Index, scan: &Scan, column: usize) -> bool {
+    let is_it =
+        |key: &SortKey| key.expr.as_column().is_some_and(|it| it.id == scan.columns[column].id);
+    index.method == IndexMethod::Ordered
+        && (index.keys.iter().any(is_it) || index.included.contains(&column))
 }
 
 /// Whether a column may well have only a few values: nobody indexes such a one by itself.
@@ -173,202 +140,4 @@ fn is_flag_like(table: &Table, column: usize) -> bool {
     !is_time
         && !table.indexes.iter().any(leads)
         && !table.unique.iter().any(|key| key.first() == Some(&column))
-}
-
-/// A table's indexes and those of its keys, over the columns of one scan. One that starts with a
-/// column that the plan never reads is of no use, unless it is partial.
-fn indexes(scan: &Scan, usage: &Usage) -> Vec<Index> {
-    let declared = scan.table.indexes.iter().filter_map(|index| {
-        let own = |rex: &Rex| Some(&scan.columns[position(&index.columns, rex.as_column()?)?]);
-        let is_idle = own(&index.keys.first()?.expr).is_some_and(|column| !usage.reads(column));
-        (!is_idle || index.condition.is_some()).then_some(())?;
-        let translate = |rex: &Rex| rex.transform_up(|node| own(node).map(Rex::column));
-        let keys = index.keys.iter().map(|key| SortKey { expr: translate(&key.expr), ..*key });
-        Some(Index {
-            condition: index.condition.as_ref().map(translate),
-            included: index.included.clone(),
-            ..Index::new(index.method, Vec::new(), keys.collect())
-        })
-    });
-    let keys = scan.table.unique.iter();
-    let keys = keys.filter(|key| key.first().is_some_and(|at| usage.reads(&scan.columns[*at])));
-    let of_key = |key: &Vec<usize>| {
-        let column = |at: &usize| ascending(&Rex::column(&scan.columns[*at]));
-        Index::new(IndexMethod::Ordered, Vec::new(), key.iter().map(column).collect())
-    };
-    declared.chain(keys.map(of_key)).collect()
-}
-
-fn position(columns: &[Attribute], column: &Attribute) -> Option<usize> {
-    columns.iter().position(|it| it.id == column.id)
-}
-
-impl Access<'_> {
-    /// The share of rows that pass all the conditions.
-    fn share(&mut self, filters: &[&Rex]) -> f64 {
-        let share = filters.iter().map(|filter| self.scope.apply(filter)).product();
-        self.scope.narrowed.clear();
-        share
-    }
-
-    /// What a condition says of `key`, if it compares just that with values from outside the table.
-    fn bound(&self, filter: &Rex, key: &Rex) -> Option<Bound> {
-        if filter == key || filter.as_call(Op::Not).is_some_and(|it| it[0] == *key) {
-            return Some(Bound::Fixed);
-        }
-        // A scan starts at the first fields of a row, and the others only help.
-        if let Some(rows) = filter.as_row_comparison() {
-            let [low, high] = &rows.pairs[0];
-            let is_at = |own, other| is_key(own, key) && self.scope.inputs_of(other) == 0;
-            return (is_at(low, high) || is_at(high, low)).then_some(Bound::Range);
-        }
-        let RexKind::Call(op, args) = filter.kind() else { return None };
-        if *op == Op::Not && args[0].as_call(Op::Func(Func::Precedes)).is_some() {
-            return self.bound(&args[0], key);
-        }
-        let at = args.iter().position(|arg| is_key(arg, key))?;
-        // An integer that meets a decimal is converted, and so hidden from its index.
-        let converts = |other: &Rex| {
-            key.ty().is_integer() && other.ty().is_number() && !other.ty().is_integer()
-        };
-        let is_given = |(other, arg): (usize, &Rex)| {
-            other == at || (self.scope.inputs_of(arg) == 0 && !arg.is_volatile() && !converts(arg))
-        };
-        args.iter().enumerate().all(is_given).then_some(())?;
-        match op {
-            Op::Eq | Op::IsNull => Some(Bound::Fixed),
-            Op::In if at == 0 => Some(Bound::Listed(args.len() - 1)),
-            Op::Lt | Op::LtEq | Op::Gt | Op::GtEq | Op::IsNotNull => Some(Bound::Range),
-            Op::Func(Func::Precedes) => Some(Bound::Range),
-            Op::User(_) if at == 0 && op.name() == IN_ARRAY => Some(Bound::Listed(ARRAY_LENGTH)),
-            Op::User(_) if at == 0 && op.name() == "{} BETWEEN {} AND {}" => Some(Bound::Range),
-            Op::Like if at == 0 && has_prefix(&args[1]) => Some(Bound::Range),
-            Op::Like | Op::Func(Func::ILike) => Some(Bound::Contains),
-            _ => is_containment(*op).then_some(Bound::Contains),
-        }
-    }
-
-    /// `None` if the index may lack rows that pass.
-    fn search<'r>(&mut self, index: &Index, filters: &[&'r Rex]) -> Option<Search<'r>> {
-        let (mut used, mut descents, mut guess, mut skipped) = (Vec::new(), 1.0, Guess::None, 0.0);
-        for part in index.condition.iter().flat_map(Rex::conjuncts) {
-            let implies = |filter: &&&Rex| {
-                let tested =
-                    part.as_call(Op::IsNotNull).filter(|_| filter.as_call(Op::IsNull).is_none());
-                is_same_test(filter, part)
-                    || tested.is_some_and(|it| self.bound(filter, &it[0]).is_some())
-            };
-            used.push(*filters.iter().find(implies)?);
-        }
-        for key in &index.keys {
-            let (mut goes_on, before) = (index.method == IndexMethod::Inverted, used.len());
-            for filter in filters {
-                match (index.method, self.bound(filter, &key.expr)) {
-                    (IndexMethod::Inverted, Some(Bound::Contains)) => descents += 5.0,
-                    (IndexMethod::Inverted, _) => continue,
-                    (_, Some(Bound::Fixed)) => goes_on = true,
-                    (_, Some(Bound::Listed(count))) => {
-                        (goes_on, descents) = (true, descents * count as f64)
-                    }
-                    (IndexMethod::Ordered, Some(Bound::Range)) => {
-                        guess = guess.max(self.guess(filter, &key.expr))
-                    }
-                    _ => continue,
-                }
-                used.push(filter);
-            }
-            // An OR of ranges cannot start the scan, and the rows that pass it lie together.
-            if !goes_on && used.len() == before {
-                let bounds = |arm: &Rex| {
-                    arm.conjuncts().iter().any(|it| self.bound(it, &key.expr).is_some())
-                };
-                let ranges = filters
-                    .iter()
-                    .find(|it| it.as_call(Op::Or).is_some_and(|arms| arms.iter().all(bounds)));
-                skipped = ranges.map_or(0.0, |ranges| 1.0 - self.share(&[ranges]));
-            }
-            if !goes_on {
-                break;
-            }
-        }
-        Some(Search { share: self.share(&used), used, descents, guess, skipped })
-    }
-
-    fn guess(&self, filter: &Rex, key: &Rex) -> Guess {
-        let (low, high) = match (filter.kind(), filter.operands()) {
-            (RexKind::Call(Op::Lt | Op::LtEq, _), [low, high]) => (low, high),
-            (RexKind::Call(Op::Gt | Op::GtEq, _), [high, low]) => (low, high),
-            _ => return Guess::None,
-        };
-        let is_known = [low, high].iter().all(|it| self.scope.spread(it).has_range());
-        let is_present = |rex: &Rex| {
-            matches!(
-                rex.kind(),
-                RexKind::Call(Op::Func(Func::CurrentDate | Func::CurrentTimestamp), _)
-            )
-        };
-        if is_known || (key.ty().is_instant() && is_key(low, key)) {
-            Guess::None
-        } else if low.exists(is_present) {
-            Guess::Likely
-        } else {
-            Guess::Hoped
-        }
-    }
-
-    /// The entries of the best index for each arm of an OR, if each has one.
-    fn search_arms<'r>(&mut self, filter: &'r Rex, all: &[&'r Rex]) -> Option<Search<'r>> {
-        let mut sum = Search::default();
-        for arm in filter.as_call(Op::Or)? {
-            let own = arm.conjuncts();
-            let known = [&own[..], all].concat();
-            let mut searches: Vec<Search> =
-                self.indexes.iter().filter_map(|it| self.search(it, &known)).collect();
-            searches.retain(|search| search.used.iter().any(|it| own.contains(it)));
-            searches.extend(own.iter().filter_map(|it| grow(|| self.search_arms(it, all))));
-            let best = searches.into_iter().min_by(|a, b| a.share.total_cmp(&b.share))?;
-            (sum.descents, sum.share) = (sum.descents + best.descents, sum.share + best.share);
-            sum.guess = sum.guess.max(best.guess);
-        }
-        Some(sum)
-    }
-
-    /// How many of the sort keys an index follows, read forward or backward.
-    fn sorted_keys(&self, index: &Index, filters: &[&Rex], order: &[&SortKey]) -> usize {
-        let is_free = |key: &&SortKey| {
-            filters.iter().all(|it| self.bound(it, &key.expr) != Some(Bound::Fixed))
-        };
-        let keys =
-            index.keys.iter().filter(|_| index.method == IndexMethod::Ordered).filter(is_free);
-        let mut backward = None;
-        let follows = |(own, wanted): &(&SortKey, &&SortKey)| {
-            let turned = own.descending != wanted.descending;
-            let (expr, is_default) = match wanted.expr.as_call(Op::Func(Func::EngineOrder)) {
-                Some(operands) => (&operands[0], true),
-                None => (&wanted.expr, false),
-            };
-            own.expr.is_indexed_as(expr)
-                && *backward.get_or_insert(turned) == turned
-                && (is_default || (own.nulls_first != wanted.nulls_first) == turned)
-        };
-        keys.zip(order).take_while(follows).count()
-    }
-}
-
-/// Whether an operand of a comparison is `key`, or `key` at a wider type that the same index compares.
-fn is_key(operand: &Rex, key: &Rex) -> bool {
-    let (from, to) = (key.ty(), operand.ty());
-    let is_wider = to.is_instant() && DataType::common(from, to) == Some(to);
-    operand.is_indexed_as(key)
-        || (is_wider && operand.as_call(Op::Cast).is_some_and(|it| it[0].is_indexed_as(key)))
-}
-
-fn is_same_test(a: &Rex, b: &Rex) -> bool {
-    let is_swapped =
-        |(a, b): (&[Rex], &[Rex])| a.iter().rev().zip(b).all(|(a, b)| a.is_indexed_as(b));
-    a.is_indexed_as(b) || a.as_call(Op::Eq).zip(b.as_call(Op::Eq)).is_some_and(is_swapped)
-}
-
-fn has_prefix(pattern: &Rex) -> bool {
-    matches!(pattern.as_literal(), Some(Value::String(text)) if !text.starts_with(['%', '_']))
 }

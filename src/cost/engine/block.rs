@@ -59,6 +59,16 @@ pub(super) struct Block {
     pub definitions: Definitions,
 }
 
+impl Block {
+    pub fn has_range(&self) -> bool {
+        let joins = self.inputs.iter().flat_map(|input| input.on.iter().chain(&input.own));
+        let is_range = |rex: &Rex| {
+            matches!(rex.kind(), RexKind::Call(Op::Lt | Op::LtEq | Op::Gt | Op::GtEq, _))
+        };
+        self.filters.iter().chain(joins).any(is_range)
+    }
+}
+
 /// Whether a plan only picks columns of one table.
 pub(super) fn is_bare(plan: &Rel) -> bool {
     plan.preorder().all(|it| matches!(it.kind(), RelKind::Scan(_) | RelKind::Project(_)))

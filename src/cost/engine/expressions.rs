@@ -56,7 +56,7 @@ impl Planner {
             let path = self.settled(plan, &need)?;
             let listed =
                 if matches!(kind, SubqueryKind::Any(_)) { path.estimate.rows } else { 0.0 };
-            self.once.insert(plan.address(), self.cost_of(&path, need.rows) + profile.hash(listed));
+            self.once.insert(plan.address(), path.cost_of(need.rows) + profile.hash(listed));
             let fits = listed <= profile.memory || self.outlook != Outlook::Expected;
             let is_hashed = profile.decorrelates || (fits && kind == SubqueryKind::Any(Op::Eq));
             return Some(rows * if is_hashed { profile.hash_probe } else { listed * profile.emit });
@@ -64,7 +64,7 @@ impl Planner {
         let mut least = f64::INFINITY;
         if !profile.decorrelates {
             let path = self.settled(plan, &need)?;
-            least = rows * (self.cost_of(&path, need.rows) + RESTART * profile.call);
+            least = rows * (path.cost_of(need.rows) + RESTART * profile.call);
         }
         // PostgreSQL can also hash all that an EXISTS may find.
         if profile.decorrelates || kind == SubqueryKind::Exists {

@@ -7,8 +7,9 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::access::{Read, cheapest};
 use super::block::Block;
-use super::{Cost, Need, Outlook, Path, Planner};
+use super::{Cost, Need, Outlook, Path, Planner, share};
 use crate::cost::estimate::{Estimate, Spread};
 use crate::cost::graph::{
     Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, members, only, single,
@@ -21,12 +22,18 @@ const STARTS: usize = 4;
 /// A row of a partial result is taken to cost the later joins as much as this many probes of a hash table.
 const BURDEN: f64 = 4.0;
 
+/// Fewer than this share of the scanned rows may all lie far into the scan, and more if a range picks them.
+const RARE: f64 = 0.1;
+const RARE_IN_RANGE: f64 = 0.9;
+/// The share of such a scan that is reckoned with.
+const FAR: f64 = 0.3;
+
 struct Joins<'a> {
     planner: &'a mut Planner,
     block: &'a Block,
     graph: &'a JoinGraph,
-    /// The cost of all the rows of each input that pass its own conditions.
-    whole: Vec<Cost>,
+    /// All the rows of each input that pass its own conditions.
+    whole: Vec<Read>,
     /// By input, the others with which it shares a condition.
     neighbors: Vec<InputSet>,
     /// The cost of one probe of an input from these of its neighbors.
@@ -86,7 +93,12 @@ impl Planner {
         let (whole, probes) = Default::default();
         let mut joins =
             Joins { planner: self, block: &block, graph: &graph, whole, neighbors, probes };
-        let cost = joins.cheapest(&need, sorted_input)?;
+        let Read { mut cost, scanned, .. } = joins.cheapest(&need, sorted_input)?;
+        // The planner trusts that a scan soon meets the rows that it wants, but they may lie together.
+        let rare = if block.has_range() { RARE_IN_RANGE } else { RARE };
+        if self.misjudges && self.outlook == Outlook::Gloomy && rows < rare * scanned {
+            cost.first = cost.first.max(cost.of(FAR));
+        }
         Some(Path { cost, estimate: Rc::new(Estimate { rows, columns }), pending: Vec::new() })
     }
 
@@ -102,13 +114,15 @@ impl Planner {
 }
 
 impl Joins<'_> {
-    fn cheapest(&mut self, need: &Need, sorted_input: Option<usize>) -> Option<Cost> {
+    fn cheapest(&mut self, need: &Need, sorted_input: Option<usize>) -> Option<Read> {
         let (graph, rows) = (self.graph, self.graph.rows(self.graph.all()));
-        for input in members(graph.all()) {
-            let whole = self.read(input, Vec::new(), &Need::default())?;
-            self.whole.push(whole.0);
+        if graph.all() == 1 {
+            return self.read(0, Vec::new(), need);
         }
-        let share = self.planner.share(need.rows, rows);
+        let whole =
+            members(graph.all()).map(|input| self.read(input, Vec::new(), &Need::default()));
+        self.whole = whole.collect::<Option<_>>()?;
+        let share = share(need.rows, rows);
         let is_start = |input: &usize| {
             !graph.is_lateral(*input) && matches!(graph.link(*input), Link::Inner | Link::Semi)
         };
@@ -117,12 +131,13 @@ impl Joins<'_> {
         if starts.len() > STARTS + 1 {
             starts.drain(STARTS..starts.len() - 1);
         }
-        let mut costs = Vec::new();
+        let mut ways = Vec::new();
         for start in starts {
-            let share = if need.order.is_empty() { share } else { 1.0 };
-            let Some(cost) = self.extend(start, self.whole[start], share, false) else { continue };
-            let is_sorted = need.order.is_empty();
-            costs.push(if is_sorted { cost } else { self.planner.sorted(cost, rows, need)? });
+            let (first, is_sorted) = (self.whole[start], need.order.is_empty());
+            let share = if is_sorted { share } else { 1.0 };
+            let Some(cost) = self.extend(start, first.cost, share, false) else { continue };
+            let cost = if is_sorted { cost } else { self.planner.sorted(cost, rows, need)? };
+            ways.push(Read { cost, rows, ..first });
         }
         if let Some(start) = sorted_input.filter(|it| graph.attachment(only(*it)).is_none()) {
             let own = self.block.inputs[start].plan.output();
@@ -134,21 +149,23 @@ impl Joins<'_> {
                 let wanted = need.rows.map(|wanted| wanted * graph.rows(only(start)) / rows);
                 let first =
                     self.read(start, Vec::new(), &Need { order, rows: wanted, ..need.clone() })?;
-                costs.extend(self.extend(start, first.0, share, true));
+                let cost = self.extend(start, first.cost, share, true);
+                ways.extend(cost.map(|cost| Read { cost, rows, ..first }));
             }
         }
-        costs.into_iter().min_by(|a, b| a.of(share).total_cmp(&b.of(share)))
+        cheapest(ways, share)
     }
 
-    /// The cost and the rows of an input under its own conditions and these.
-    fn read(&mut self, input: usize, mut filters: Vec<Rex>, need: &Need) -> Option<(Cost, f64)> {
+    /// An input under its own conditions and these.
+    fn read(&mut self, input: usize, mut filters: Vec<Rex>, need: &Need) -> Option<Read> {
         let it = &self.block.inputs[input];
         filters.extend(self.graph.filters(input).chain(&it.own).cloned());
         let need = Need { filters, order: need.order.clone(), ..*need };
-        match it.plan.kind() {
-            RelKind::Scan(scan) => self.planner.access(scan, &need),
-            _ => self.planner.input(&it.plan, &need).map(|path| (path.cost, path.estimate.rows)),
+        if let RelKind::Scan(scan) = it.plan.kind() {
+            return self.planner.access(scan, &need);
         }
+        let Path { cost, estimate, .. } = self.planner.input(&it.plan, &need)?;
+        Some(Read { cost, rows: estimate.rows, scanned: estimate.rows })
     }
 
     /// Joins all other inputs to the first, so that a share of the result is cheap.
@@ -195,7 +212,7 @@ impl Joins<'_> {
         in_order: bool,
     ) -> Option<Cost> {
         let (graph, profile) = (self.graph, self.planner.profile);
-        let (inner, own) = (self.whole[input], graph.rows(only(input)));
+        let (inner, own) = (self.whole[input].cost, graph.rows(only(input)));
         let is_lateral = graph.is_lateral(input);
         let mut options = Vec::with_capacity(4);
         if profile.indexes.is_some() && (is_lateral || self.neighbors[input] & set != 0) {
@@ -258,8 +275,8 @@ impl Joins<'_> {
         let cost = if takes_probes || graph.is_lateral(input) {
             let mut on = if takes_probes { graph.place(set, only(input)).on } else { Vec::new() };
             on.retain(|it| !it.has_subquery());
-            let (cost, rows) = self.read(input, on, &need)?;
-            cost.of(self.planner.share(need.rows, rows))
+            let Read { cost, rows, .. } = self.read(input, on, &need)?;
+            cost.of(share(need.rows, rows))
         } else {
             f64::INFINITY
         };

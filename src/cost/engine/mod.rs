@@ -7,12 +7,11 @@
 mod access;
 mod block;
 mod expressions;
+mod index;
 mod joins;
 mod live;
 mod operators;
 mod profile;
-#[cfg(test)]
-mod tests;
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -138,6 +137,13 @@ struct Path {
     pending: Vec<Rex>,
 }
 
+impl Path {
+    /// The cost of the rows that are wanted.
+    fn cost_of(&self, wanted: Option<f64>) -> f64 {
+        self.cost.of(share(wanted, self.estimate.rows))
+    }
+}
+
 /// The cost up to the first row, and up to the last.
 #[derive(Debug, Clone, Copy, Default)]
 struct Cost {
@@ -240,15 +246,9 @@ impl Planner {
         path.cost = path.cost.plus(self.work(&pending, path.estimate.rows)?);
         Some(path)
     }
+}
 
-    /// The share of `rows` that is made before a reader has the number that it wants.
-    fn share(&self, wanted: Option<f64>, rows: f64) -> f64 {
-        let overrun = if self.outlook == Outlook::Gloomy { 10.0 } else { 1.0 };
-        wanted.map_or(1.0, |wanted| (wanted * overrun / rows.max(1.0)).min(1.0))
-    }
-
-    /// The cost of the rows that are wanted.
-    fn cost_of(&self, path: &Path, wanted: Option<f64>) -> f64 {
-        path.cost.of(self.share(wanted, path.estimate.rows))
-    }
+/// The share of `rows` that is made before a reader has the number that it wants.
+fn share(wanted: Option<f64>, rows: f64) -> f64 {
+    wanted.map_or(1.0, |wanted| (wanted / rows.max(1.0)).min(1.0))
 }

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::block::{Definitions, is_bare};
-use super::{Cost, Need, Path, Planner};
+use super::{Cost, Need, Outlook, Path, Planner};
 use crate::cost::estimate::{Estimate, Spread};
 use crate::cost::estimator::{ROUNDS, grouped, result, row_count, with_scope};
 use crate::plan::{
@@ -150,8 +150,8 @@ impl Planner {
         let rows = fetch.map(|fetch| skipped + fetch);
         let input = self.path(&sort.input, &Need { order, rows, ..Need::default() })?;
         let read = rows.unwrap_or(f64::INFINITY).min(input.estimate.rows);
-        let total = self.cost_of(&input, rows) + self.work(&input.pending, read)?;
-        let cost = Cost { first: self.cost_of(&input, Some(skipped)), total };
+        let total = input.cost_of(rows) + self.work(&input.pending, read)?;
+        let cost = Cost { first: input.cost_of(Some(skipped)), total };
         let path = leaf((*input.estimate).clone().limited(skipped, fetch), cost);
         self.finish(plan, path, &need.filters, need, &sort.keys)
     }
@@ -207,7 +207,7 @@ impl Planner {
         };
         let cost = self.settled(input, &in_order)?.cost.plus(work + groups * profile.emit);
         let streamed = self.finish(plan, Path { cost, ..hashed }, &above, need, &order)?;
-        if distinct > 0.0 || self.cost_of(&streamed, need.rows) < self.cost_of(&best, need.rows) {
+        if distinct > 0.0 || streamed.cost_of(need.rows) < best.cost_of(need.rows) {
             best = streamed;
         }
         Some(best)
@@ -229,7 +229,7 @@ impl Planner {
             let order = vec![SortKey { expr, descending, nulls_first: descending }];
             let path =
                 self.path(&aggregate.input, &Need { order, rows: Some(1.0), ..below.clone() })?;
-            Some(self.cost_of(&path, Some(1.0)))
+            Some(path.cost_of(Some(1.0)))
         };
         aggregate.calls.iter().map(first).sum()
     }
@@ -306,6 +306,7 @@ impl Planner {
             |it: &Rel| matches!(it.kind(), RelKind::Sort(sort) if sort.fetch.is_some());
         let skipped = first.estimate.columns.first().filter(|_| recursive.step.exists(is_limited));
         let rounds = skipped.map_or(ROUNDS, |column| column.domain);
+        let rounds = if self.outlook == Outlook::Sparse { rounds.min(ROUNDS) } else { rounds };
         let rows = first.estimate.rows + rounds * step.estimate.rows;
         let cost = first.cost.plus(rounds * (step.cost.total + self.profile.group));
         Some(leaf(Estimate::opaque(rows, recursive.columns.len()), cost))
