@@ -5,7 +5,7 @@
 
 use super::estimate::{Spread, position};
 use super::scope::{Scope, Slot, quoted_moment};
-use crate::plan::{ColumnStatistics, Func, Op, Rex, RexKind, Value};
+use crate::plan::{ColumnStatistics, DataType, Func, Op, Rex, RexKind, Value};
 use crate::tree::grow;
 
 /// For a condition of which nothing is known.
@@ -14,6 +14,8 @@ const UNKNOWN: f64 = 0.5;
 const INEQUALITY: f64 = 1.0 / 3.0;
 /// Few numbers lie below this, and few dates: it is in the first century.
 const ANCIENT: f64 = -700_000.0;
+/// The days that a column of times without statistics is taken to span.
+const HISTORY: f64 = 1000.0;
 /// A test of equality takes a column without statistics to have at most this many values.
 const GUESSED_VALUES: f64 = 200.0;
 /// Statistics may be stale, so no condition is taken to be impossible.
@@ -167,10 +169,15 @@ impl Scope<'_> {
         if op == Op::Eq {
             return self.among(operand, std::slice::from_ref(bound));
         }
+        let is_time = operand.ty() == DataType::Date || operand.ty().is_instant();
         let (strict, bias) = (matches!(op, Op::Lt | Op::Gt), self.bias);
         self.narrow(operand, |spread| {
-            let power = if at.is_finite() && spread.has_range() { 1.0 } else { bias };
-            let share = bounded(spread, at, below, strict).powf(power);
+            let is_guess = !(at.is_finite() && spread.has_range());
+            let mut share = bounded(spread, at, below, strict);
+            if is_guess && is_time && at.is_finite() && spread.has_range() {
+                share = ((spread.high - spread.low).max(1.0) / HISTORY / INEQUALITY).min(1.0);
+            }
+            let share = if is_guess { share.powf(bias) } else { share };
             spread.domain = (spread.domain * share).max(1.0);
             spread.distinct = (spread.distinct * share).max(1.0);
             share

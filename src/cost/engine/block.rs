@@ -60,12 +60,18 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub fn has_range(&self) -> bool {
-        let joins = self.inputs.iter().flat_map(|input| input.on.iter().chain(&input.own));
+    /// The share of a scan's rows below which those that pass may all lie far into it. Time tends to
+    /// follow the order of a scan, so a range need not be narrow for that.
+    pub fn rare_share(&self) -> f64 {
         let is_range = |rex: &Rex| {
             matches!(rex.kind(), RexKind::Call(Op::Lt | Op::LtEq | Op::Gt | Op::GtEq, _))
         };
-        self.filters.iter().chain(joins).any(is_range)
+        let subqueries = self.inputs.iter().filter(|input| input.link == Link::Semi);
+        match subqueries.flat_map(|input| input.on.iter().chain(&input.own)).any(is_range) {
+            true => f64::INFINITY,
+            false if self.filters.iter().any(is_range) => 0.9,
+            false => 0.1,
+        }
     }
 }
 

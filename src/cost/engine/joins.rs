@@ -22,10 +22,7 @@ const STARTS: usize = 4;
 /// A row of a partial result is taken to cost the later joins as much as this many probes of a hash table.
 const BURDEN: f64 = 4.0;
 
-/// Fewer than this share of the scanned rows may all lie far into the scan, and more if a range picks them.
-const RARE: f64 = 0.1;
-const RARE_IN_RANGE: f64 = 0.9;
-/// The share of such a scan that is reckoned with.
+/// The share of a scan for rare rows that is reckoned with.
 const FAR: f64 = 0.3;
 
 struct Joins<'a> {
@@ -95,8 +92,8 @@ impl Planner {
             Joins { planner: self, block: &block, graph: &graph, whole, neighbors, probes };
         let Read { mut cost, scanned, .. } = joins.cheapest(&need, sorted_input)?;
         // The planner trusts that a scan soon meets the rows that it wants, but they may lie together.
-        let rare = if block.has_range() { RARE_IN_RANGE } else { RARE };
-        if self.misjudges && self.outlook == Outlook::Gloomy && rows < rare * scanned {
+        if self.misjudges && self.outlook == Outlook::Gloomy && rows < block.rare_share() * scanned
+        {
             cost.first = cost.first.max(cost.of(FAR));
         }
         Some(Path { cost, estimate: Rc::new(Estimate { rows, columns }), pending: Vec::new() })
