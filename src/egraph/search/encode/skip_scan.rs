@@ -18,12 +18,13 @@ impl Encoder<'_, '_> {
         let first = self.canon.operator_where(input.class, is_first)?;
         let first = first.instantiate(terms, &input.args);
         let (&[value], &[key]) = (&first.outputs[..], &first.order[..]) else { return None };
+        let keeps_value =
+            |ty: DataType| ty == column.ty || (ty.is_string() && column.ty == DataType::VARCHAR);
         let is_least = anchor.columns == self.canon.columns(input)
             && matches!(terms.kind(key), Kind::SortKey(false, _))
             && terms.args(key) == [value]
             && terms.is_identity(value)
-            && query.anchor.output()[0].ty == column.ty
-            && query.step.output()[0].ty == column.ty
+            && [&query.anchor, &query.step].iter().all(|it| keeps_value(it.output()[0].ty))
             && self
                 .canon
                 .afresh(|it| it.enter(self.canon.graph, &first.body) && !it.can_be_null(value));
