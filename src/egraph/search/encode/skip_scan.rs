@@ -19,7 +19,7 @@ impl Encoder<'_, '_> {
         let first = first.instantiate(terms, &input.args);
         let (&[value], &[key]) = (&first.outputs[..], &first.order[..]) else { return None };
         let keeps_value =
-            |ty: DataType| ty == column.ty || (ty.is_string() && column.ty == DataType::VARCHAR);
+            |ty: DataType| ty == column.ty || (ty.is_string() && column.ty == DataType::TEXT);
         let is_least = anchor.columns == self.canon.columns(input)
             && matches!(terms.kind(key), Kind::SortKey(false, _))
             && terms.args(key) == [value]
