@@ -5,7 +5,7 @@
 
 use super::estimate::{Spread, position};
 use super::scope::{Scope, Slot, quoted_moment};
-use crate::plan::{ColumnStatistics, DataType, Func, Op, Rex, RexKind, Value};
+use crate::plan::{ColumnStatistics, Func, Op, Rex, RexKind, Value};
 use crate::tree::grow;
 
 /// For a condition of which nothing is known.
@@ -169,7 +169,7 @@ impl Scope<'_> {
         if op == Op::Eq {
             return self.among(operand, std::slice::from_ref(bound));
         }
-        let is_time = operand.ty() == DataType::Date || operand.ty().is_instant();
+        let is_time = operand.ty().is_instant();
         let (strict, bias) = (matches!(op, Op::Lt | Op::Gt), self.bias);
         self.narrow(operand, |spread| {
             let is_guess = !(at.is_finite() && spread.has_range());

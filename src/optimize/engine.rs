@@ -1,5 +1,7 @@
 //! Picks among an e-graph's plans for an engine that plans the SQL again.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexSet;
 
 use super::climb::{Tried, climb};
@@ -73,12 +75,14 @@ impl Run<'_> {
     }
 
     fn alternative(&self, graph: &Graph, tried: &Tried, input: &Rel) -> Alternative {
-        let history =
-            |id: &MemberId| std::iter::successors(Some(*id), |id| graph.member(*id).made_of);
-        let mut members: Vec<_> = tried.members.iter().flat_map(history).collect();
-        members.sort_by_key(|id| id.0);
-        let used = members.iter().filter_map(|id| graph.member(*id).rule);
-        let used = used.map(|id| self.options.search.rules.name(id).to_owned());
+        // A member is younger than those that it was made of.
+        let mut members: BTreeSet<u32> = tried.members.iter().map(|id| id.0).collect();
+        let mut used = Vec::new();
+        while let Some(member) = members.pop_last().map(|id| graph.member(MemberId(id))) {
+            members.extend(member.made_of.iter().map(|id| id.0));
+            used.extend(member.rule);
+        }
+        let used = used.into_iter().rev().map(|id| self.options.search.rules.name(id).to_owned());
         let rules: IndexSet<String> = self.rules.iter().cloned().chain(used).collect();
         let plan = match graph.job.ledger.has(Entry::FailingConstant) {
             true => constants::defer_failures(&tried.plan, input),

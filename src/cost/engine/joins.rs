@@ -146,7 +146,10 @@ impl Joins<'_> {
                 let wanted = need.rows.map(|wanted| wanted * graph.rows(only(start)) / rows);
                 let first =
                     self.read(start, Vec::new(), &Need { order, rows: wanted, ..need.clone() })?;
-                let cost = self.extend(start, first.cost, share, true);
+                // No planner sorts an input only to stop early above it.
+                let is_sorted = first.cost.first < 0.9 * first.cost.total
+                    || first.cost.total <= self.whole[start].cost.total;
+                let cost = is_sorted.then(|| self.extend(start, first.cost, share, true)).flatten();
                 ways.extend(cost.map(|cost| Read { cost, rows, ..first }));
             }
         }
@@ -225,16 +228,14 @@ impl Joins<'_> {
             };
             options.push(outer.after(inner.total).plus(loops));
         }
-        if is_hashed && !is_misjudged && (profile.decorrelates || !is_lateral) {
-            let mut hashed =
-                vec![outer.after(inner.total + profile.hash(own)).plus(rows * profile.hash_probe)];
+        if is_hashed && !is_misjudged && !in_order && (profile.decorrelates || !is_lateral) {
+            let hashed = |probe: Cost, [probed, built]: [f64; 2], build: Cost| {
+                probe.after(build.total + profile.hash(built)).plus(probed * profile.hash_probe)
+            };
+            options.push(hashed(outer, [rows, own], inner));
             if profile.decorrelates || matches!(graph.link(input), Link::Inner | Link::Left) {
-                hashed.push(
-                    inner.after(outer.total + profile.hash(rows)).plus(own * profile.hash_probe),
-                );
+                options.push(hashed(inner, [own, rows], outer));
             }
-            let sort = |cost: Cost| cost.blocked_by(profile.sort(output, None));
-            options.extend(hashed.into_iter().map(|cost| if in_order { sort(cost) } else { cost }));
         }
         let best = options.into_iter().min_by(|a, b| a.of(share).total_cmp(&b.of(share)))?;
         // What is no equality is tested on the pairs that the equalities leave.

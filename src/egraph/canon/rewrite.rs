@@ -27,7 +27,7 @@ impl Canon<'_> {
         let known = self.members.len();
         let new = self.pin_like(operator, class);
         if let Some(id) = self.member_at(new).filter(|id| id.0 as usize >= known) {
-            self.graph.member_mut(id).made_of = Some(member);
+            self.graph.member_mut(id).made_of.push(member);
         }
         let is_spent = self.member_at(new).is_some_and(|id| self.member(id).retired);
         let united = self.find(new) != self.find(class);

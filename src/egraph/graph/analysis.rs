@@ -36,8 +36,8 @@ pub(crate) struct Member {
     pub retired: bool,
     /// The rule whose firing made it.
     pub rule: Option<RuleId>,
-    /// The member that it was made of, if it is a whole right side.
-    pub made_of: Option<MemberId>,
+    /// The members that it was made of, if it is a whole right side.
+    pub made_of: SmallVec<[MemberId; 2]>,
     /// When it was last put in canonical form.
     pub checked: u32,
     /// Whether its columns are in canonical order, as a set (`true`) or as a bag.

@@ -365,7 +365,7 @@ impl Graph {
             node,
             retired: false,
             rule,
-            made_of: None,
+            made_of: Default::default(),
             checked,
             sealed: None,
         });

@@ -46,7 +46,11 @@ pub(crate) fn merge_alternatives(canon: &mut Canon, member: MemberId) {
                 }
             };
             if is_merged && !canon.is_exhausted() {
+                let known = canon.members.len();
                 canon.equate(member, merged, Step::MergeAlternatives.into(), false);
+                for id in (known..canon.members.len()).map(|id| MemberId(id as u32)) {
+                    canon.graph.member_mut(id).made_of.push(select);
+                }
             }
         }
     }
