@@ -29,6 +29,8 @@ pub(crate) struct Scope<'a> {
     pub(super) narrowed: Vec<(Slot, Spread)>,
     /// The power to which a share is raised if it is a mere guess.
     pub(super) bias: f64,
+    /// Whether the share of some range was a guess.
+    pub(super) has_guessed: bool,
 }
 
 impl<'a> Scope<'a> {
@@ -36,7 +38,7 @@ impl<'a> Scope<'a> {
         let inputs: SmallVec<[&Estimate; 8]> = inputs.into_iter().collect();
         let rows = inputs.iter().map(|input| input.rows).collect();
         let padded = SmallVec::from_elem(0.0, inputs.len());
-        Self { inputs, locate, rows, padded, narrowed: Vec::new(), bias: 1.0 }
+        Self { inputs, locate, rows, padded, narrowed: Vec::new(), bias: 1.0, has_guessed: false }
     }
 
     /// Calls `visit` with each column that `rex` reads, and its input.

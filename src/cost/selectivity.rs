@@ -171,8 +171,9 @@ impl Scope<'_> {
         }
         let is_time = operand.ty().is_instant();
         let (strict, bias) = (matches!(op, Op::Lt | Op::Gt), self.bias);
+        let is_guess = !(at.is_finite() && self.spread(operand).has_range());
+        self.has_guessed |= is_guess;
         self.narrow(operand, |spread| {
-            let is_guess = !(at.is_finite() && spread.has_range());
             let mut share = bounded(spread, at, below, strict);
             if is_guess && is_time && at.is_finite() && spread.has_range() {
                 share = ((spread.high - spread.low).max(1.0) / HISTORY / INEQUALITY).min(1.0);

@@ -22,8 +22,12 @@ const STARTS: usize = 4;
 /// A row of a partial result is taken to cost the later joins as much as this many probes of a hash table.
 const BURDEN: f64 = 4.0;
 
-/// The share of a scan for rare rows that is reckoned with.
+/// The share of a scan for rare rows that is reckoned with. It is all, if they are those with a match
+/// in a range of unknown width.
 const FAR: f64 = 0.3;
+
+/// A planner that takes loops to be free also picks an order with this many times the rows.
+const BLUNDER: f64 = 10.0;
 
 struct Joins<'a> {
     planner: &'a mut Planner,
@@ -90,11 +94,12 @@ impl Planner {
         let (whole, probes) = Default::default();
         let mut joins =
             Joins { planner: self, block: &block, graph: &graph, whole, neighbors, probes };
+        let has_guessed = scope.has_guessed;
         let Read { mut cost, scanned, .. } = joins.cheapest(&need, sorted_input)?;
+        let rare = block.rare_share();
         // The planner trusts that a scan soon meets the rows that it wants, but they may lie together.
-        if self.misjudges && self.outlook == Outlook::Gloomy && rows < block.rare_share() * scanned
-        {
-            cost.first = cost.first.max(cost.of(FAR));
+        if self.misjudges && self.outlook == Outlook::Gloomy && rows < rare * scanned {
+            cost.first = cost.first.max(cost.of(if has_guessed && rare > 1.0 { 1.0 } else { FAR }));
         }
         Some(Path { cost, estimate: Rc::new(Estimate { rows, columns }), pending: Vec::new() })
     }
@@ -174,6 +179,7 @@ impl Joins<'_> {
         // The side of a semi join can come first once it has no duplicates, if one input meets it.
         let mut allowed = graph.all();
         if graph.link(start) == Link::Semi {
+            (!self.is_misjudged(0, start)).then_some(())?;
             let rows = graph.rows(set);
             cost = cost.blocked_by(profile.hash_groups(rows, rows, 1));
             allowed = members(self.neighbors[start] & !graph.attached)
@@ -219,11 +225,11 @@ impl Joins<'_> {
             options.push(outer.plus(rows * self.probe(set, input)?));
         }
         let is_hashed = graph.is_hashed(set, only(input)) || is_lateral;
-        let is_misjudged = self.planner.misjudges && self.is_misjudged(set, input);
+        let is_misjudged = self.is_misjudged(set, input);
         if !is_lateral {
             // A planner that expects one outer row does not keep the inner ones.
             let loops = match is_misjudged {
-                true => rows.max(output) * inner.total,
+                true => BLUNDER * rows.max(output) * inner.total,
                 false => rows * own * profile.emit,
             };
             options.push(outer.after(inner.total).plus(loops));
@@ -256,9 +262,11 @@ impl Joins<'_> {
         let is_stored = |input: usize| matches!(kind(input), RelKind::CteRef(read) if self.planner.inlined(read).is_none());
         let is_deep_subquery = matches!(self.graph.link(input), Link::Semi | Link::Anti)
             && matches!(kind(input), RelKind::Join(_))
-            && set.count_ones() > 2;
-        (is_stored(input) && members(set).any(is_stored))
-            || (is_deep_subquery && self.planner.outlook == Outlook::Gloomy)
+            && self.block.inputs.len() > 3;
+        let is_gloomy = self.planner.outlook == Outlook::Gloomy;
+        self.planner.misjudges
+            && ((is_stored(input) && members(set).any(is_stored))
+                || (is_deep_subquery && is_gloomy))
     }
 
     /// The cost of finding an input's matches for one row of a set.
