@@ -229,7 +229,7 @@ impl Joins<'_> {
         if !is_lateral {
             // A planner that expects one outer row does not keep the inner ones.
             let loops = match is_misjudged {
-                true => BLUNDER * rows.max(output) * inner.total,
+                true => BLUNDER * rows.max(output).max(own) * inner.total,
                 false => rows * own * profile.emit,
             };
             options.push(outer.after(inner.total).plus(loops));

@@ -26,7 +26,7 @@ use crate::plan::{CteId, Index, Rel, Rex, SortKey, Table};
 use crate::tree::grow;
 
 /// A rewrite may leave at most this share of the input's cost.
-const CLEAR_WIN: f64 = 0.7;
+const CLEAR_WIN: f64 = 2.0 / 3.0;
 /// What it may cost, against the input, on other engines and where the estimates are wrong.
 const TOLERATED: f64 = 1.2;
 /// The operators and reads of tables that may be planned for one price, and for all of one judge.
