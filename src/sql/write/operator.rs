@@ -109,10 +109,18 @@ impl Writer {
             }
             .map(Some);
         }
+        // IS NULL would test a row's fields.
+        if let (Op::IsNull | Op::IsNotNull, [operand]) = (op, args)
+            && !operand.is_untyped()
+            && self.target.dialect.may_be_row(operand.ty())
+        {
+            self.push_operand(out, operand, Binding::Concat)?;
+            let is_null = (op == Op::IsNull) != negated;
+            out.push(if is_null { " IS NOT DISTINCT FROM NULL" } else { " IS DISTINCT FROM NULL" });
+            return Ok(Some(Binding::Or));
+        }
         let (operand, keyword) = match (op, args) {
-            (Op::IsNull, [operand]) if !operand.ty().is_opaque() || !negated => {
-                (operand, pick(" IS NULL", " IS NOT NULL"))
-            }
+            (Op::IsNull, [operand]) => (operand, pick(" IS NULL", " IS NOT NULL")),
             (Op::IsNotNull, [operand]) if !negated => (operand, " IS NOT NULL"),
             (Op::IsTrue, [operand])
                 if !self.target.spec.meaning.in_is_standard && operand.has_subquery() =>
