@@ -2,6 +2,7 @@
 
 mod branches;
 mod drivers;
+mod exposure;
 mod fans;
 mod indexes;
 mod joins;
@@ -37,6 +38,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         ordered::HELPERS,
         parts::HELPERS,
         branches::HELPERS,
+        exposure::HELPERS,
         fans::HELPERS,
         joins::HELPERS,
         indexes::HELPERS,
