@@ -7,17 +7,15 @@ use indexmap::IndexSet;
 use super::joins::{equal_columns, equalities, equated};
 use super::parts::{labels_in, needed_by};
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Bits, Body, Kind, Label, Role, Term, Terms, can_fail};
+use crate::egraph::ir::{Body, Kind, Label, Role, Term, Terms};
 use crate::egraph::rules::value::Val;
-use crate::plan::{Func, Op, SubqueryKind};
+use crate::plan::{Op, SubqueryKind};
 
 super::helpers! {
     "core-and-fans" (Unknown Relation) -> List grows: "A join in pieces. First its core: the inputs that the terms read or determine, and those that these need or are connected by. Then each connected part of the rest, with the conditions that read it."
         OnGraph(|canon, args| core_and_fans(canon, args[1].body()?, &args[0].terms()?));
     "compared-up-to" (Scalar List) -> List: "If the terms only compare a count with constants: the least positive value from which they tell no others apart, then those comparisons."
         OnTerms(|terms, args| compared_up_to(terms, args[0].term()?, args[1].terms()?));
-    "nearly-harmless" (Unknown) -> Scalar: "Whether the terms are harmless but for a LIKE pattern that is the same for all rows, such as `$1`."
-        OnTerms(|terms, args| Some(args[0].terms()?.into_iter().all(|it| is_nearly_harmless(terms, it)).into()));
     "in-subquery" (Scalar) -> List: "For an IN with a subquery of one column: the value, the subquery as an input, and its column."
         OnGraph(|canon, args| in_subquery(canon, args[0].term()?));
 }
@@ -124,19 +122,6 @@ fn compared_up_to(terms: &Terms, count: Term, list: Vec<Term>) -> Option<Val> {
         most = most.max(Some(from.max(1)));
     }
     Some([terms.integer(most?)].into_iter().chain(uses).collect())
-}
-
-fn is_nearly_harmless(terms: &Terms, term: Term) -> bool {
-    let is_risky = |part: Term| match (terms.kind(part), terms.args(part)) {
-        (Kind::Subquery(..), _) => true,
-        (Kind::Call(Op::Like | Op::Func(Func::ILike)), [_, pattern @ ..]) => {
-            pattern.iter().any(|&it| terms.has(it, Bits::VARIABLE))
-        }
-        (kind, args) => can_fail(terms, kind, terms.ty(part), args),
-    };
-    let is_fallible = |part: Term| terms.has(part, Bits::FALLIBLE);
-    !terms.has(term, Bits::TIES)
-        && terms.parts([term], is_fallible, |it| is_fallible(it) && is_risky(it)).is_empty()
 }
 
 fn in_subquery(graph: &Graph, term: Term) -> Option<Val> {
