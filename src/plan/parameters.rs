@@ -20,6 +20,14 @@ impl With {
     }
 }
 
+impl Rex {
+    /// Whether an IN with these operands makes its parameters VARCHAR, where `=` would make them TEXT.
+    pub(crate) fn lists_varchars<'a>(mut operands: impl Iterator<Item = &'a Self>) -> bool {
+        operands.next().is_some_and(|it| matches!(it.ty(), DataType::Varchar(Some(_))))
+            && operands.filter(|it| it.references().is_empty()).count() > 1
+    }
+}
+
 impl Rel {
     /// The plan with these values in place of the parameters of these names, such as `$1`.
     ///
@@ -89,7 +97,7 @@ impl Rel {
         Ok(())
     }
 
-    /// The plan without the casts of `$1` to the type that a place here or in `other` gives it anyway.
+    /// The plan without the casts of `$1` to the type that all places here and in `other` give it anyway.
     pub(crate) fn without_restated_types(&self, other: &Self) -> Self {
         if !self.tree_pattern_bits().contains(pattern::PARAM) {
             return self.clone();
@@ -99,13 +107,13 @@ impl Rel {
             |it: &&Rex| matches!(it.kind(), RexKind::Param(name) if name.starts_with('$'));
         let uses: Vec<&Rex> =
             rels.flat_map(Rel::expressions).flat_map(Rex::preorder).filter(is_numbered).collect();
+        let typed = [self.parameter_uses(), other.parameter_uses()].concat();
         self.transform_all_expressions_with_subqueries(|rex| {
             let inner = rex.as_call(Op::Cast)?.first().filter(|it| it.is_untyped())?;
+            let mut own = typed.iter().filter(|(_, it)| it.kind() == inner.kind());
+            own.all(|(_, it)| it.ty() == rex.ty()).then_some(())?;
             let is_it = |it: &&&Rex| it.kind() == inner.kind() && it.ty() == rex.ty();
-            uses.iter()
-                .find(is_it)
-                .filter(|_| rex.ty() == rex.ty().of_parameter())
-                .map(|it| (*it).clone())
+            uses.iter().find(is_it).map(|it| (*it).clone())
         })
     }
 

@@ -119,7 +119,7 @@ fn statement(
     let plan = &ordering::with_orders_in_keys(plan).unwrap_or_else(|| plan.clone());
     let plan = &match target.spec.writing.parameters {
         Parameters::Numbered => parameter::with_types_stated(plan),
-        _ => plan.clone(),
+        _ => parameter::with_moments_stated(plan),
     };
     let mut writer = Writer {
         spellings: target.source.clone().map(|source| Spellings::new(source).into()),

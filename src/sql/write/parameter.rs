@@ -3,7 +3,7 @@
 use super::Writer;
 use super::fragment::{Binding, Draft, Traits};
 use super::text::push_parameter;
-use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind};
+use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind, pattern};
 use crate::sql::dialect::spec::Parameters::{DollarNames, Numbered, Positional};
 use crate::tree::TreeNode;
 use crate::{Error, Result};
@@ -73,8 +73,28 @@ pub(super) fn with_types_stated(plan: &Rel) -> Rel {
     })
 }
 
+/// The plan with a cast around each parameter that is a moment and is moved. Its value may come as a
+/// string, which an engine converts for a comparison but not for arithmetic.
+pub(super) fn with_moments_stated(plan: &Rel) -> Rel {
+    if !plan.tree_pattern_bits().contains(pattern::PARAM) {
+        return plan.clone();
+    }
+    plan.transform_all_expressions_with_subqueries(|rex| {
+        let RexKind::Call(op @ (Op::Add | Op::Subtract), args) = rex.kind() else { return None };
+        let [from, step] = &args[..] else { return None };
+        let is_moved = from.ty().is_instant() && !step.ty().is_instant();
+        (is_moved && matches!(from.kind(), RexKind::Param(_))).then(|| {
+            let bare = Rex::new(from.kind().clone(), DataType::Unknown);
+            Rex::call(*op, vec![Rex::call(Op::Cast, vec![bare], from.ty()), step.clone()], rex.ty())
+        })
+    })
+}
+
 fn takes_neighbours_type(op: Option<Op>, param: &Rex, operands: &[Rex]) -> bool {
     use Op::*;
+    if op == Some(In) && Rex::lists_varchars(operands.iter()) {
+        return param.ty() == DataType::VARCHAR;
+    }
     let gives_type = |other: &Rex| {
         !matches!(other.kind(), RexKind::Param(_) | RexKind::Literal(_))
             && other.ty().of_parameter() == param.ty()

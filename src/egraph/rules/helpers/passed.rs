@@ -15,8 +15,10 @@ super::helpers! {
         OnTerms(|terms, args| call(terms, text_of(terms, args[0].term()?)?, args[1].term()?).map(Val::from_iter));
     "containment" (Scalar) -> Scalar: "A test with `@>` that follows from a test of a field of a JSONB value, or of an array's elements."
         OnTerms(|terms, args| args[0].term().and_then(|test| in_document(terms, test).or_else(|| in_array(terms, test))).map(Val::Term));
-    "uuids-shown" (Scalar Scalar) -> List: "The constants of a UUID's type that are shown as the texts of a set, if each text shows one."
+    "uuids-shown" (Scalar Scalar) -> List: "The UUIDs that a cast shows as the texts of a set, if each text shows one."
         OnTerms(uuids_shown);
+    "self-typed" (Scalar) -> Scalar: "The term so that it needs no neighbour for its type. None if a cast may not restore how the type compares, as with a collation."
+        OnTerms(|terms, args| self_typed(terms, args[0].term()?).map(Val::Term));
 }
 
 pub(super) fn text_of(terms: &Terms, term: Term) -> Option<&str> {
@@ -138,7 +140,9 @@ fn in_array(terms: &Terms, test: Term) -> Option<Term> {
 }
 
 fn uuids_shown(terms: &Terms, args: &[Val]) -> Option<Val> {
-    let ty = terms.ty(args[0].term()?);
+    let cast = args[0].term()?;
+    let ty = terms.ty(*terms.args(cast).first()?);
+    matches!(terms.ty(cast), DataType::Varchar(None | Some(36..))).then_some(())?;
     let fits = |(at, byte): (usize, u8)| match at {
         8 | 13 | 18 | 23 => byte == b'-',
         _ => matches!(byte, b'0'..=b'9' | b'a'..=b'f'),
@@ -148,4 +152,15 @@ fn uuids_shown(terms: &Terms, args: &[Val]) -> Option<Val> {
             .then(|| terms.literal(value.clone(), ty))
     };
     terms.set(args[1].term()?)?.points()?.into_iter().map(uuid).collect()
+}
+
+fn self_typed(terms: &Terms, term: Term) -> Option<Term> {
+    let ty = terms.ty(term);
+    if !ty.is_opaque() {
+        return Some(term);
+    }
+    matches!(ty.shape(), Some(Shape::Instant | Shape::Uuid | Shape::Enum(_))).then_some(())?;
+    // A proof reads the cast of a quoted string as the string.
+    let quoted = text_of(terms, term).filter(|_| terms.semantics.written);
+    Some(quoted.map_or(term, |it| terms.make(Kind::Call(Op::Cast), ty, [text(terms, it.into())])))
 }

@@ -265,10 +265,15 @@ fn period(field: usize, day: &Value) -> Option<(Value, ValueSet, Value)> {
 fn days_shown(terms: &Terms, args: &[Val]) -> Option<Val> {
     let (format, text) = (text_of(terms, args[0].term()?)?, terms.set(args[1].term()?)?.point()?);
     let Value::String(text) = text else { return None };
-    let letters = format.to_ascii_uppercase().replace(['-', '/'], "");
-    let field = ["YYYY", "", "YYYYMM", "YYYYMMDD"].iter().position(|it| *it == letters)?;
+    // In Spark `mm` is the minute, and `DD` beside `yyyy` the day of the year.
+    let is_it = |[year, day]: [&str; 2], between: &str| {
+        (1..=3).find(|&count| [year, "MM", day][..count].join(between) == format)
+    };
+    let mut spellings = [["YYYY", "DD"], ["yyyy", "dd"]].into_iter();
+    let count = spellings.find_map(|it| ["-", "/", ""].iter().find_map(|by| is_it(it, by)))?;
+    let field = if count == 1 { 0 } else { count };
     let digits: String = text.chars().filter(char::is_ascii_digit).collect();
-    (digits.len() == letters.len()).then_some(())?;
+    (digits.len() == 2 + 2 * count).then_some(())?;
     let part = |at: usize| digits.get(at..at + 2).unwrap_or("01");
     let first = format!("{}-{}-{}", digits.get(..4)?, part(4), part(6));
     Some(terms.set_term(period(field, &Value::parse(&first, DataType::Date)?)?.1).into())

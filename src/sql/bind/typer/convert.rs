@@ -130,9 +130,11 @@ impl Typer<'_> {
             }
         }
         let is_varying = |value: &&mut Rex| value.ty().is_string() && value.ty() != DataType::TEXT;
-        if meeting == Meeting::Merged
+        let is_merged = meeting == Meeting::Merged
             && values.iter().filter(|value| !value.is_untyped()).all(is_varying)
-            && values.iter().any(is_varying)
+            && values.iter().any(is_varying);
+        if is_merged
+            || (meeting == Meeting::Listed && Rex::lists_varchars(values.iter().map(|it| &**it)))
         {
             for value in values.iter_mut().filter(|value| matches!(value.kind(), RexKind::Param(_)))
             {
