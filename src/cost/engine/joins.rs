@@ -256,17 +256,23 @@ impl Joins<'_> {
     }
 
     /// Whether the planner may well take a set for one row, and so loop over an input that it should
-    /// hash. It knows nothing of a stored CTE's values, and its errors multiply with each join.
+    /// hash. It knows nothing of the values of a stored CTE, little of an aggregate's or an expression's,
+    /// and its errors multiply with each join.
     fn is_misjudged(&self, set: InputSet, input: usize) -> bool {
+        let (graph, planner) = (self.graph, &*self.planner);
         let kind = |input: usize| self.block.inputs[input].plan.kind();
-        let is_stored = |input: usize| matches!(kind(input), RelKind::CteRef(read) if self.planner.inlined(read).is_none());
-        let is_deep_subquery = matches!(self.graph.link(input), Link::Semi | Link::Anti)
-            && matches!(kind(input), RelKind::Join(_))
-            && self.block.inputs.len() > 3;
-        let is_gloomy = self.planner.outlook == Outlook::Gloomy;
-        self.planner.misjudges
-            && ((is_stored(input) && members(set).any(is_stored))
-                || (is_deep_subquery && is_gloomy))
+        let is_doubted = planner.outlook == Outlook::Gloomy && self.block.inputs.len() > 3;
+        let mut keys = graph.classes.iter().flat_map(|class| &class.members);
+        let has_computed_key = is_doubted && keys.any(|key| key.rex.as_column().is_none());
+        let is_unknown = |input: usize| match kind(input) {
+            RelKind::CteRef(read) => planner.inlined(read).is_none() || has_computed_key,
+            RelKind::Aggregate(_) => has_computed_key,
+            _ => false,
+        };
+        let is_subquery = matches!(graph.link(input), Link::Semi | Link::Anti);
+        planner.misjudges
+            && ((is_unknown(input) && members(set).any(is_unknown))
+                || (is_doubted && is_subquery && matches!(kind(input), RelKind::Join(_))))
     }
 
     /// The cost of finding an input's matches for one row of a set.
