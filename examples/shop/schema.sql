@@ -23,3 +23,5 @@ CREATE TABLE order_items (
     quantity   integer NOT NULL CHECK (quantity > 0),
     PRIMARY KEY (order_id, product_id)
 );
+
+CREATE INDEX orders_placed ON orders (placed_on, id);

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::cost::Judge;
-use crate::egraph::graph::MemberId;
+use crate::egraph::job::RuleId;
 use crate::egraph::search::extract::{Key, Variant, Variants};
 use crate::plan::Rel;
 use crate::sql::ViewsAsTables;
@@ -19,16 +19,23 @@ const LOOK_AHEAD: usize = 2;
 /// A plan that was priced.
 pub(super) struct Tried {
     key: Key,
-    pub members: Vec<MemberId>,
+    pub rules: Vec<RuleId>,
     pub plan: Rel,
     pub cost: f64,
+}
+
+impl Tried {
+    /// Of two plans that cost about the same, the one with fewer rewrites is nearer to the user's.
+    fn score(&self) -> f64 {
+        self.cost * (1.0 + 0.005 * self.rules.len() as f64)
+    }
 }
 
 struct Climb<'a, 'g> {
     variants: &'a mut Variants<'g>,
     judge: &'a mut Judge,
     views: &'a ViewsAsTables,
-    costs: FxHashMap<Key, f64>,
+    scores: FxHashMap<Key, f64>,
     tried: Vec<Tried>,
 }
 
@@ -39,9 +46,9 @@ pub(super) fn climb(
     views: &ViewsAsTables,
 ) -> Vec<Tried> {
     let starts = [variants.oldest(), variants.cheapest()];
-    let (costs, tried) = Default::default();
-    let mut climb = Climb { variants, judge, views, costs, tried };
-    let starts: Vec<_> = starts.into_iter().flatten().map(|it| (climb.cost(&it), it)).collect();
+    let (scores, tried) = Default::default();
+    let mut climb = Climb { variants, judge, views, scores, tried };
+    let starts: Vec<_> = starts.into_iter().flatten().map(|it| (climb.score(&it), it)).collect();
     let mut best: Option<(Variant, f64)> = None;
     for (cost, start) in starts {
         if best.as_ref().is_none_or(|(_, least)| cost < STEP * least) {
@@ -49,32 +56,33 @@ pub(super) fn climb(
         }
     }
     let (best, mut tried) = (best.map(|(variant, _)| variant.key()), climb.tried);
-    tried.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+    tried.sort_by(|a, b| a.score().total_cmp(&b.score()));
     tried.sort_by_key(|it| Some(&it.key) != best.as_ref());
     tried
 }
 
 impl Climb<'_, '_> {
-    fn cost(&mut self, variant: &Variant) -> f64 {
+    fn score(&mut self, variant: &Variant) -> f64 {
         let key = variant.key();
-        if let Some(cost) = self.costs.get(&key) {
+        if let Some(cost) = self.scores.get(&key) {
             return *cost;
         }
         let plan = (!self.judge.is_spent()).then(|| self.variants.plan(variant).ok()).flatten();
         let cost = plan.clone().and_then(|plan| self.judge.cost(&self.views.expand(plan)));
-        let tried = |(plan, cost)| Tried {
+        let tried = plan.zip(cost).map(|(plan, cost)| Tried {
             key: key.clone(),
-            members: self.variants.members(variant),
+            rules: self.variants.history(variant),
             plan,
             cost,
-        };
-        self.tried.extend(plan.zip(cost).map(tried));
-        *self.costs.entry(key).or_insert(cost.unwrap_or(f64::INFINITY))
+        });
+        self.scores.insert(key, tried.as_ref().map_or(f64::INFINITY, Tried::score));
+        self.tried.extend(tried);
+        self.score(variant)
     }
 
     /// Makes the best change in each class that `fixed` does not have, from the top down, until none gains.
     fn improve(&mut self, start: Variant, fixed: Option<&Variant>, ahead: usize) -> (Variant, f64) {
-        let (mut least, mut best) = (self.cost(&start), start);
+        let (mut least, mut best) = (self.score(&start), start);
         loop {
             let before = least;
             let places = best.places().filter(|at| fixed.is_none_or(|it| !it.has(*at)));
@@ -86,10 +94,9 @@ impl Climb<'_, '_> {
                 for next in self.variants.around(&from, place) {
                     let (next, cost) = match ahead.checked_sub(1) {
                         Some(ahead) => self.improve(next, Some(&from), ahead),
-                        None => (next.clone(), self.cost(&next)),
+                        None => (next.clone(), self.score(&next)),
                     };
-                    // Older e-nodes come first and are plainer, so a later one must be a little better.
-                    if cost < bar.min(0.97 * least) {
+                    if cost < bar.min(least) {
                         (best, least) = (next, cost);
                     }
                 }

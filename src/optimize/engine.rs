@@ -1,14 +1,12 @@
 //! Picks among an e-graph's plans for an engine that plans the SQL again.
 
-use std::collections::BTreeSet;
-
 use indexmap::IndexSet;
 
 use super::climb::{Tried, climb};
 use super::{Alternative, Run, audit, constants};
 use crate::cost::{Engine, Judge};
 use crate::egraph::Stop;
-use crate::egraph::graph::{Graph, MemberId};
+use crate::egraph::graph::Graph;
 use crate::egraph::job::Entry;
 use crate::egraph::search::Space;
 use crate::egraph::search::extract::{Context, Variants};
@@ -75,14 +73,7 @@ impl Run<'_> {
     }
 
     fn alternative(&self, graph: &Graph, tried: &Tried, input: &Rel) -> Alternative {
-        // A member is younger than those that it was made of.
-        let mut members: BTreeSet<u32> = tried.members.iter().map(|id| id.0).collect();
-        let mut used = Vec::new();
-        while let Some(member) = members.pop_last().map(|id| graph.member(MemberId(id))) {
-            members.extend(member.made_of.iter().map(|id| id.0));
-            used.extend(member.rule);
-        }
-        let used = used.into_iter().rev().map(|id| self.options.search.rules.name(id).to_owned());
+        let used = tried.rules.iter().map(|id| self.options.search.rules.name(*id).to_owned());
         let rules: IndexSet<String> = self.rules.iter().cloned().chain(used).collect();
         let plan = match graph.job.ledger.has(Entry::FailingConstant) {
             true => constants::defer_failures(&tried.plan, input),

@@ -64,12 +64,26 @@ fn utf16(text: &str) -> Vec<u8> {
 
 #[test]
 fn optimize_prints_sql_that_same_accepts() {
-    let optimized = run("optimize --schema schema.sql --stats stats.json top_customers.sql", &[]);
+    let optimized =
+        run("optimize --schema schema.sql --stats stats.json top_customers.sql --engine none", &[]);
     assert_eq!((optimized.status, &*optimized.stderr), (0, ""));
     assert!(!optimized.stdout.contains("products") && !optimized.stdout.contains("LEFT"));
     let compared =
         run_on(optimized.stdout, "same --schema schema.sql --strict top_customers.sql -", &[]);
     assert_eq!(compared.status, 0, "{}", compared.stdout);
+}
+
+#[test]
+fn the_engine_follows_the_dialect_that_is_written() {
+    let command = "optimize --schema schema.sql --stats stats.json --dialect postgres";
+    let text = |query, more: &[&str]| run(&format!("{command} {query}"), more).stdout;
+    assert!(text("latest_orders.sql", &[]).contains("LATERAL"));
+    assert!(
+        !text("latest_orders.sql", &["--to-dialect", "duckdb", "--engine", "none"])
+            .contains("LATERAL")
+    );
+    assert!(text("top_customers.sql", &[]).contains("JOIN products"));
+    assert!(!text("top_customers.sql", &["--format", "tree"]).contains("products"));
 }
 
 #[test]

@@ -66,6 +66,11 @@ impl Corpus {
         let statistics = self.read(&format!("workloads/{name}/stats.json"));
         let schema =
             schema(self.read(&format!("schemas/{name}.sql"))).with_statistics(&statistics).unwrap();
+        (schema, self.queries(name))
+    }
+
+    /// The SQL files of a workload with their names, in name order.
+    pub fn queries(&self, name: &str) -> Vec<(String, String)> {
         let files = fs::read_dir(self.0.join("workloads").join(name)).unwrap();
         let mut queries: Vec<_> = files
             .filter_map(|file| {
@@ -77,7 +82,7 @@ impl Corpus {
             })
             .collect();
         queries.sort();
-        (schema, queries)
+        queries
     }
 }
 

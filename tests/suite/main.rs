@@ -5,6 +5,7 @@ mod cases;
 mod cli;
 mod corpus;
 mod engine_types;
+mod engines;
 mod estimates;
 mod formats;
 mod lab;

@@ -3,11 +3,14 @@
 //! What an engine makes of an operator depends on the order, the keys and the few rows that the
 //! operators around it ask for, so such a price is no sum over classes.
 
+use std::collections::BTreeSet;
+
 use super::choose::Choice;
 use super::{Context, Extractor};
 use crate::Result;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Bits, Class};
+use crate::egraph::job::RuleId;
 use crate::plan::{Attribute, Rel, RelKind, Rex};
 use crate::tree::grow;
 
@@ -103,8 +106,20 @@ impl<'a> Variants<'a> {
         self.extractor.build_root(&variant.0, &self.args, Some(self.output))
     }
 
-    pub fn members(&self, variant: &Variant) -> Vec<MemberId> {
-        self.extractor.members(&variant.0)
+    /// The rule of each firing that led to a variant, the earliest first.
+    pub fn history(&self, variant: &Variant) -> Vec<RuleId> {
+        let members = self.extractor.members(&variant.0);
+        // A member is younger than those that it was made of.
+        let mut pending: BTreeSet<u32> = members.iter().map(|id| id.0).collect();
+        let mut rules = Vec::new();
+        while let Some(member) =
+            pending.pop_last().map(|id| self.extractor.graph.member(MemberId(id)))
+        {
+            pending.extend(member.made_of.iter().map(|id| id.0));
+            rules.extend(member.rule);
+        }
+        rules.reverse();
+        rules
     }
 
     /// `None` if the picks have a cycle, cannot be written, or spell out to too much.
