@@ -18,7 +18,6 @@ const LOOK_AHEAD: usize = 2;
 
 /// A plan that was priced.
 pub(super) struct Tried {
-    key: Key,
     pub rules: Vec<RuleId>,
     pub plan: Rel,
     pub cost: f64,
@@ -27,7 +26,7 @@ pub(super) struct Tried {
 impl Tried {
     /// Of two plans that cost about the same, the one with fewer rewrites is nearer to the user's.
     fn score(&self) -> f64 {
-        self.cost * (1.0 + 0.005 * self.rules.len() as f64)
+        self.cost * (1.0 + 0.03 * self.rules.len() as f64)
     }
 }
 
@@ -49,16 +48,14 @@ pub(super) fn climb(
     let (scores, tried) = Default::default();
     let mut climb = Climb { variants, judge, views, scores, tried };
     let starts: Vec<_> = starts.into_iter().flatten().map(|it| (climb.score(&it), it)).collect();
-    let mut best: Option<(Variant, f64)> = None;
-    for (cost, start) in starts {
-        if best.as_ref().is_none_or(|(_, least)| cost < STEP * least) {
-            best = Some(climb.improve(start, None, LOOK_AHEAD));
+    let mut least = f64::INFINITY;
+    for (score, start) in starts {
+        if score < STEP * least || least.is_infinite() {
+            least = climb.improve(start, None, LOOK_AHEAD).1;
         }
     }
-    let (best, mut tried) = (best.map(|(variant, _)| variant.key()), climb.tried);
-    tried.sort_by(|a, b| a.score().total_cmp(&b.score()));
-    tried.sort_by_key(|it| Some(&it.key) != best.as_ref());
-    tried
+    climb.tried.sort_by(|a, b| a.score().total_cmp(&b.score()));
+    climb.tried
 }
 
 impl Climb<'_, '_> {
@@ -70,7 +67,6 @@ impl Climb<'_, '_> {
         let plan = (!self.judge.is_spent()).then(|| self.variants.plan(variant).ok()).flatten();
         let cost = plan.clone().and_then(|plan| self.judge.cost(&self.views.expand(plan)));
         let tried = plan.zip(cost).map(|(plan, cost)| Tried {
-            key: key.clone(),
             rules: self.variants.history(variant),
             plan,
             cost,
