@@ -97,7 +97,7 @@ impl Climb<'_, '_> {
                     }
                 }
             }
-            if least == before {
+            if least >= before {
                 return (best, least);
             }
         }

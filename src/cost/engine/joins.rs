@@ -37,6 +37,7 @@ struct Joins<'a> {
     whole: Vec<Read>,
     /// By input, the others with which it shares a condition.
     neighbors: Vec<InputSet>,
+    takes_probes: Vec<bool>,
     /// The cost of one probe of an input from these of its neighbors.
     probes: FxHashMap<(usize, InputSet), f64>,
 }
@@ -91,9 +92,17 @@ impl Planner {
             Need { order: block.definitions.keys(&need.order), filters: Vec::new(), ..*need };
         let sorted_input = need.order.first().and_then(|key| single(scope.inputs_of(&key.expr)));
         let neighbors = (0..block.inputs.len()).map(|input| graph.neighbors_of(input)).collect();
+        let takes_probes = block.inputs.iter().map(|it| self.takes_probes(&it.plan)).collect();
         let (whole, probes) = Default::default();
-        let mut joins =
-            Joins { planner: self, block: &block, graph: &graph, whole, neighbors, probes };
+        let mut joins = Joins {
+            planner: self,
+            block: &block,
+            graph: &graph,
+            whole,
+            neighbors,
+            takes_probes,
+            probes,
+        };
         let has_guessed = scope.has_guessed;
         let Read { mut cost, scanned, .. } = joins.cheapest(&need, sorted_input)?;
         let rare = block.rare_share();
@@ -221,7 +230,8 @@ impl Joins<'_> {
         let (inner, own) = (self.whole[input].cost, graph.rows(only(input)));
         let is_lateral = graph.is_lateral(input);
         let mut options = Vec::with_capacity(4);
-        if profile.indexes.is_some() && (is_lateral || self.neighbors[input] & set != 0) {
+        let is_reached = self.takes_probes[input] && self.neighbors[input] & set != 0;
+        if profile.indexes.is_some() && (is_lateral || is_reached) {
             options.push(outer.plus(rows * self.probe(set, input)?));
         }
         let is_hashed = graph.is_hashed(set, only(input)) || is_lateral;
@@ -283,15 +293,11 @@ impl Joins<'_> {
         }
         let stops = matches!(graph.link(input), Link::Semi | Link::Anti);
         let need = Need { rows: stops.then_some(1.0), ..Need::default() };
-        let takes_probes = self.planner.takes_probes(&self.block.inputs[input].plan);
-        let cost = if takes_probes || graph.is_lateral(input) {
-            let mut on = if takes_probes { graph.place(set, only(input)).on } else { Vec::new() };
-            on.retain(|it| !it.has_subquery());
-            let Read { cost, rows, .. } = self.read(input, on, &need)?;
-            cost.of(share(need.rows, rows))
-        } else {
-            f64::INFINITY
-        };
+        let mut on =
+            if self.takes_probes[input] { graph.place(set, only(input)).on } else { Vec::new() };
+        on.retain(|it| !it.has_subquery());
+        let Read { cost, rows, .. } = self.read(input, on, &need)?;
+        let cost = cost.of(share(need.rows, rows));
         Some(*self.probes.entry(key).or_insert(cost))
     }
 }

@@ -223,6 +223,7 @@ impl Planner {
         self.once.clear();
         let cost = self.settled(plan, &Need::default())?.cost.total;
         Some(self.profile.statement + cost + self.once.values().sum::<f64>())
+            .filter(|it| it.is_finite())
     }
 
     /// `None` if the budget runs out or a join is too wide.
