@@ -1,5 +1,5 @@
-//! A helper for rewrites that leave a filter where an aggregate or a set operation was. An engine
-//! pushes a condition from above past that filter, onto rows that never reached it before.
+//! A helper for rewrites that leave a filter or join where groups, a limit or a set operation were.
+//! An engine pushes a condition from above past it, onto rows that never reached it before.
 
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Bits, Body, Head, Kind, Operator, Term};
@@ -31,7 +31,7 @@ fn is_risky(graph: &Graph, body: &Body, term: Term, depth: u32) -> bool {
         graph.terms.has(term, Bits::FALLIBLE)
             || match inner.head {
                 _ if !class.bits.meets(Bits::FALLIBLE) => false,
-                Head::Select => is_defined_so(&inner.outputs),
+                Head::Select | Head::Limit { .. } | Head::Window => is_defined_so(&inner.outputs),
                 Head::Aggregate { keys, .. } => {
                     (at as usize) < keys && is_defined_so(&inner.outputs)
                 }
