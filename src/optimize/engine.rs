@@ -9,7 +9,7 @@ use crate::egraph::Stop;
 use crate::egraph::graph::Graph;
 use crate::egraph::job::Entry;
 use crate::egraph::search::Space;
-use crate::egraph::search::extract::{Context, Variants};
+use crate::egraph::search::extract::Variants;
 use crate::plan::Rel;
 use crate::{Error, Result};
 
@@ -37,16 +37,10 @@ impl Run<'_> {
     fn contest(&mut self, plan: &Rel, judge: &mut Judge) -> Result<Option<Alternative>> {
         let space = Space::for_engine(&self.options.search, self.meter.clone());
         let (graph, root, opaques) = self.saturated(space, plan)?;
-        let context = Context {
-            model: &*self.options.cost_model,
-            walker: &mut self.walker,
-            opaques: &opaques,
-            names: &self.names,
-            budget: &mut self.budget,
-        };
+        let (views, context) = (self.views, self.context(&opaques));
         let tried = match Variants::of(&graph, root.class, &root.args, plan.output(), context) {
             Err(Error::Limit(..)) => Vec::new(),
-            variants => climb(&mut variants?, judge, self.views),
+            variants => climb(&mut variants?, judge, views),
         };
         if tried.is_empty() || judge.is_spent() || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);

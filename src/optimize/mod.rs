@@ -222,6 +222,11 @@ impl Run<'_> {
         Ok((space.graph, root, opaques))
     }
 
+    fn context<'a>(&'a mut self, opaques: &'a [Rel]) -> Context<'a> {
+        let (model, names) = (&*self.options.cost_model, &self.names);
+        Context { model, walker: &mut self.walker, opaques, names, budget: &mut self.budget }
+    }
+
     /// The cheapest plan with the output attributes of `plan`, which is `plan` if none costs less.
     fn cheapest(&mut self, plan: &Rel) -> Result<Rel> {
         if let Some(engine) = self.options.engine {
@@ -230,13 +235,7 @@ impl Run<'_> {
         let (known, rules) = (self.rules.len(), &self.options.search.rules);
         let space = Space::optimizing(&self.options.search, self.meter.clone());
         let (graph, root, opaques) = self.saturated(space, plan)?;
-        let context = Context {
-            model: &*self.options.cost_model,
-            walker: &mut self.walker,
-            opaques: &opaques,
-            names: &self.names,
-            budget: &mut self.budget,
-        };
+        let context = self.context(&opaques);
         let mut extracted =
             match extract::cheapest(&graph, root.class, &root.args, plan.output(), context) {
                 Err(Error::Limit(..)) => {

@@ -7,7 +7,7 @@ use sqlparser::tokenizer::{Location, Span, TokenWithSpan};
 /// Positions of tokens in a [`Text`].
 pub(super) type Tokens = Range<usize>;
 
-/// A statement from its first token to its last, without the characters that only an editor adds.
+/// A statement from the comments before it to its last token, without the characters that only an editor adds.
 #[derive(Debug, Default)]
 pub(super) struct Text {
     text: String,
@@ -46,15 +46,21 @@ impl<'s> Cursor<'s> {
         taken
     }
 
-    /// The text of the next statement, which has these tokens.
-    pub(super) fn statement(&mut self, tokens: &[TokenWithSpan]) -> Text {
+    /// The text of the next statement, which has these tokens. What precedes them is kept if it `is_comment`.
+    pub(super) fn statement(
+        &mut self,
+        tokens: &[TokenWithSpan],
+        is_comment: impl Fn(&str) -> bool,
+    ) -> Text {
         let mut own =
             Text { spans: tokens.iter().map(|token| token.span).collect(), ..Text::default() };
         own.bytes.reserve(tokens.len());
         for span in &own.spans {
             let gap = self.take_until(span.start);
             let is_blank = gap.contains([' ', '\n', '\r']);
-            let mut gap = if own.bytes.is_empty() { "" } else { gap }.chars().peekable();
+            let heading = || Some(gap.trim_start()).filter(|it| !it.is_empty() && is_comment(it));
+            let gap = if own.bytes.is_empty() { heading().unwrap_or("") } else { gap };
+            let mut gap = gap.chars().peekable();
             while let Some(next) = gap.next() {
                 own.text.push(match next {
                     '\r' if gap.peek() == Some(&'\n') => continue,
@@ -76,6 +82,11 @@ impl<'s> Cursor<'s> {
 impl Text {
     pub(super) fn as_str(&self) -> &str {
         &self.text
+    }
+
+    /// The comments before the first token.
+    pub(super) fn heading(&self) -> &str {
+        &self.text[..self.bytes.first().map_or(0, |first| first.start)]
     }
 
     /// The text of one token; empty if there is none, or if it only completes the one before it.

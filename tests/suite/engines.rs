@@ -129,14 +129,26 @@ fn what_the_engine_does_itself_stays_with_its_comments() {
 }
 
 #[test]
+fn a_rewrite_keeps_the_comments_before_it() {
+    let schema = schema("CREATE INDEX ON sale (at)");
+    let query = "SELECT id FROM sale WHERE at::date = '2024-03-01'";
+    for (before, kept) in [("-- One day; no more\n", true), ("/* Nothing */;\n", false)] {
+        let optimized = rewritten(&format!("{before}{query}"), &schema, Engine::Postgres).unwrap();
+        let text = sql::write(&optimized.plan, Dialect::Postgres).unwrap();
+        assert!(text.starts_with(if kept { before } else { "SELECT" }), "{text}");
+    }
+}
+
+#[test]
 fn an_unnamed_engine_gets_what_loses_on_none() {
     let schema = schema("CREATE INDEX ON sale (shop); CREATE INDEX ON sale (kind)");
     let needless = "SELECT count(*) FROM sale JOIN shop ON shop.id = shop";
     assert!(rewritten(needless, &schema, Engine::Unnamed).is_some());
     // Without indexes, the two branches of a union read all sales twice.
-    let split = "SELECT amount FROM sale JOIN shop ON shop.id = shop WHERE shop.id = 1 AND city = 'x' OR kind = 'a'";
+    let split =
+        "SELECT id FROM sale WHERE kind = 'a' OR shop IN (SELECT id FROM shop WHERE city = 'x')";
     assert!(rewritten(split, &schema, Engine::Postgres).is_some());
-    assert!(rewritten(split, &schema, Engine::DuckDb).is_none());
+    assert!(rewritten(split, &schema, Engine::Unnamed).is_none());
 }
 
 #[test]

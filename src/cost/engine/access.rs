@@ -16,6 +16,9 @@ const PARENT_ROWS: f64 = 10_000.0;
 /// A range that statistics say nothing of is hoped to be this much narrower if its column has an index.
 const INDEXED_RANGE: f64 = 0.2;
 
+/// The share of a table from which rows seem easy to find by scanning.
+const COMMON: f64 = 0.01;
+
 /// The rows of one input of a join.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Read {
@@ -71,6 +74,11 @@ impl Planner {
         let cost = Cost::streaming(whole + self.tests(&filters, estimate.rows, passing)?);
         // Each with how many of the sort keys its rows come in.
         let mut ways = vec![(Read { cost, rows, scanned: estimate.rows }, 0)];
+        // For one row of many, the planner rather scans and hopes than descends an index.
+        let is_hopeful = need.rows.is_some_and(|wanted| rows > COMMON * wanted * estimate.rows);
+        if is_hopeful && order.is_empty() && self.misjudges && self.outlook == Outlook::Gloomy {
+            return Some(ways[0].0);
+        }
         let mut searches = Vec::new();
         for index in indexes.iter() {
             let sorted = access.sorted_keys(index, &filters, &order);

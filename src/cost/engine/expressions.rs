@@ -5,7 +5,7 @@ use crate::plan::{Op, Rel, Rex, RexKind, SubqueryKind};
 use crate::tree::grow;
 
 /// A function or a cast takes as long as this many operators.
-const FUNCTION: f64 = 5.0;
+const FUNCTION: f64 = 3.0;
 /// Starting a subquery again takes as long as this many.
 const RESTART: f64 = 50.0;
 

@@ -98,7 +98,8 @@ fn bind_statement(
     catalog: &dyn Catalog,
     dialect: Dialect,
 ) -> Result<Rel> {
-    let text = script.statement(&tokens);
+    let is_comment = |text: &str| parse::tokenize(text, dialect).is_ok_and(|it| it.is_empty());
+    let text = script.statement(&tokens, is_comment);
     let source = Arc::new(bind_tokens(tokens, text, catalog, dialect)?);
     Ok(source.claim(source.plan.clone()))
 }

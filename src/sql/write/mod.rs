@@ -76,7 +76,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         Target::new(dialect, None).unsupported("the types of this result", plan.origin())
     });
     let text = fitted.and_then(|plan| with_parameters(&plan, dialect, Some(source), true));
-    Ok(text.unwrap_or_else(|cause| {
+    Ok(text.map(|text| source.text.heading().to_owned() + &text).unwrap_or_else(|cause| {
         log::info!("the statement stays as it is: {cause}");
         source.text.as_str().to_owned()
     }))
