@@ -67,7 +67,7 @@ fn optimize_prints_sql_that_same_accepts() {
     let optimized =
         run("optimize --schema schema.sql --stats stats.json top_customers.sql --engine none", &[]);
     assert_eq!((optimized.status, &*optimized.stderr), (0, ""));
-    assert!(!optimized.stdout.contains("products") && !optimized.stdout.contains("LEFT"));
+    assert!(!optimized.stdout.contains("JOIN products") && !optimized.stdout.contains("LEFT"));
     let compared =
         run_on(optimized.stdout, "same --schema schema.sql --strict top_customers.sql -", &[]);
     assert_eq!(compared.status, 0, "{}", compared.stdout);

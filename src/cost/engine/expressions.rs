@@ -1,8 +1,9 @@
 //! The work of computing expressions, and of the subqueries in them that did not become joins.
 
 use super::{Need, Outlook, Planner};
+use crate::plan::pattern::{COLUMN, SUBQUERY};
 use crate::plan::{Op, Rel, Rex, RexKind, SubqueryKind};
-use crate::tree::grow;
+use crate::tree::{TreeNode, grow};
 
 /// A function or a cast takes as long as this many operators.
 const FUNCTION: f64 = 3.0;
@@ -35,12 +36,12 @@ impl Planner {
 
     fn expression(&mut self, rex: &Rex, rows: f64) -> Option<f64> {
         let calls = match rex.kind() {
+            _ if !rex.tree_pattern_bits().contains_any([COLUMN, SUBQUERY]) => return Some(0.0),
             RexKind::Subquery(kind, _, plan) => return self.subquery(*kind, plan, rows),
             RexKind::Call(Op::And, args) => {
                 return self.tests(&Vec::from_iter(args), rows, rows / 2.0);
             }
             RexKind::Call(Op::Or | Op::Not, _) => 0.0,
-            RexKind::Call(_, args) if args.iter().all(|it| it.as_literal().is_some()) => 0.0,
             RexKind::Call(Op::Func(_) | Op::User(_) | Op::Cast | Op::Like, _) => FUNCTION,
             RexKind::Call(..) => 1.0,
             _ => return Some(0.0),

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::access::{Read, cheapest};
 use super::block::Block;
 use super::{Cost, Need, Outlook, Path, Planner, share};
-use crate::cost::estimate::{Estimate, Spread};
+use crate::cost::estimate::{Estimate, Spread, groups};
 use crate::cost::graph::{
     Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, members, only, single,
 };
@@ -60,13 +60,16 @@ impl Planner {
                 }
             });
         }
-        if self.decorrelated {
-            let is_local = |it: &Rex| it.references().iter().all(|it| slots.contains_key(&it.id));
-            block.filters.retain(|filter| filter.has_subquery() || is_local(filter));
-        }
         let locate = |id| slots.get(&id).copied();
         let mut scope = Scope::new(estimates.iter().map(|it| &**it), &locate);
         scope.bias = self.outlook.bias();
+        let mut keys = Vec::new();
+        if self.decorrelated {
+            let is_outer = |it: &Rex| it.references().iter().any(|it| !slots.contains_key(&it.id));
+            for link in block.filters.extract_if(.., |it| !it.has_subquery() && is_outer(it)) {
+                scope.each_column(&link, &mut |column, _| keys.push(scope.spread(column)));
+            }
+        }
         let inputs_of = |scope: &Scope, column: &Attribute| {
             scope.inputs_of(&block.definitions.expand(&Rex::column(column)))
         };
@@ -110,7 +113,8 @@ impl Planner {
         if self.misjudges && self.outlook == Outlook::Gloomy && rows < rare * scanned {
             cost.first = cost.first.max(cost.of(if has_guessed && rare > 1.0 { 1.0 } else { FAR }));
         }
-        Some(Path { cost, estimate: Rc::new(Estimate { rows, columns }), pending: Vec::new() })
+        let (estimate, partitions) = (Rc::new(Estimate { rows, columns }), groups(&keys, rows));
+        Some(Path { cost, estimate, pending: Vec::new(), partitions })
     }
 
     /// The path of an input that is no table. An engine that decorrelates runs a lateral one once.

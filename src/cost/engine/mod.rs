@@ -135,6 +135,8 @@ struct Path {
     estimate: Rc<Estimate>,
     /// Output columns with subqueries, which are computed only for the rows that pass a limit.
     pending: Vec<Rex>,
+    /// In a decorrelated subquery, for how many outer rows it has rows. Otherwise 1.
+    partitions: f64,
 }
 
 impl Path {

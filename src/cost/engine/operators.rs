@@ -17,7 +17,7 @@ pub(super) fn ascending(expr: &Rex) -> SortKey {
 }
 
 fn leaf(estimate: Estimate, cost: Cost) -> Path {
-    Path { cost, estimate: Rc::new(estimate), pending: Vec::new() }
+    Path { cost, estimate: Rc::new(estimate), pending: Vec::new(), partitions: 1.0 }
 }
 
 /// The conditions that read no other columns of `plan` than these, and the rest.
@@ -150,7 +150,11 @@ impl Planner {
         let rows = fetch.map(|fetch| skipped + fetch);
         let input = self.path(&sort.input, &Need { order, rows, ..Need::default() })?;
         let read = rows.unwrap_or(f64::INFINITY).min(input.estimate.rows);
-        let total = input.cost_of(rows) + self.work(&input.pending, read)?;
+        let mut total = input.cost_of(rows) + self.work(&input.pending, read)?;
+        if input.partitions > 1.0 {
+            let all = input.estimate.rows;
+            total += self.profile.sort(all, None) + all * self.profile.window;
+        }
         let cost = Cost { first: input.cost_of(Some(skipped)), total };
         let path = leaf((*input.estimate).clone().limited(skipped, fetch), cost);
         self.finish(plan, path, &need.filters, need, &sort.keys)
@@ -175,7 +179,10 @@ impl Planner {
         };
         let fed = calls.iter().map(|call| if call.value.filter.is_some() { 0.5 } else { 2.0 });
         let folds = rows * profile.call * (2.0 + fed.sum::<f64>()) + distinct * each_distinct;
-        let work = self.work(plan.expressions(), rows)? + passes * folds;
+        let mut work = self.work(plan.expressions(), rows)? + passes * folds;
+        if all.partitions > 1.0 {
+            work += profile.hash_groups(rows, all.partitions, 1);
+        }
         if keys.is_empty() {
             let least = self.extremes(aggregate, &below).unwrap_or(f64::INFINITY);
             let cost = Cost::default().after(least.min(all.cost.total + work));
@@ -335,6 +342,12 @@ impl Planner {
             }),
         };
         let cost = Cost::streaming(estimate.rows * self.profile.emit);
-        self.finish(plan, Path { cost, estimate, pending: Vec::new() }, &need.filters, need, &[])
+        self.finish(
+            plan,
+            Path { cost, estimate, pending: Vec::new(), partitions: 1.0 },
+            &need.filters,
+            need,
+            &[],
+        )
     }
 }
