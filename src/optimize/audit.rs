@@ -5,11 +5,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::plan::range::Ranges;
 use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind};
+use crate::sql::ViewsAsTables;
 use crate::tree::{TreeNode, grow, hash_of};
 
-/// Whether `new` may not take the place of `old`.
-pub(super) fn refuses(old: &Rel, new: &Rel) -> bool {
-    drops_cte(old, new) || exposes_failure(old, new)
+/// Whether `new` may not take the place of `old`. An engine pushes conditions into views too.
+pub(super) fn refuses(old: &Rel, new: &Rel, views: &ViewsAsTables) -> bool {
+    drops_cte(old, new) || exposes_failure(&views.expand(old.clone()), &views.expand(new.clone()))
 }
 
 /// Whether `new` no longer reads a CTE from around it. That is a fence, or makes volatile calls.

@@ -56,7 +56,7 @@ impl Run<'_> {
             let wins = is_open && judge.wins_clearly(&self.views.expand(it.plan.clone()), it.cost);
             let is_listed = self.alternatives.len() < self.options.alternatives;
             costs.push(it.cost);
-            if !(wins || is_listed) || audit::refuses(plan, &it.plan) {
+            if !(wins || is_listed) || audit::refuses(plan, &it.plan, views) {
                 continue;
             }
             let alternative = self.alternative(&graph, it, plan);

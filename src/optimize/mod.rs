@@ -245,7 +245,7 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        let is_refused = audit::refuses(plan, &extracted.plan);
+        let is_refused = audit::refuses(plan, &extracted.plan, self.views);
         if is_refused || !extracted.exact || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);
         }
