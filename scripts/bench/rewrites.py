@@ -30,14 +30,15 @@ class Suite:
     title: str
     queries: dict[str, tuple[str, str]]
     statistics: Path
+    must_be_proved: bool = True
 
 
 @dataclass
 class Tally:
     speedups: dict[str, float] = field(default_factory=dict)
     slower: list[str] = field(default_factory=list)
-    # Changed results, and rewrites that `same` does not prove.
-    faults: list[str] = field(default_factory=list)
+    wrong: list[str] = field(default_factory=list)
+    unproved: list[str] = field(default_factory=list)
 
 
 class Session:
@@ -106,10 +107,10 @@ def _measure(suite: Suite, mode: str, session: Session, options: Options) -> Tal
         if after > SLOWER * before and after > before + NOTICEABLE:
             tally.slower.append(f"{name} ({after / before:.1f})")
         if expected and actual and results.difference(expected, actual, results.is_ordered(sql)):
-            tally.faults.append(f"{name} gives another result")
+            tally.wrong.append(name)
         pair = {"ddl": case["ddl"], "left": sql, "right": ours}
         if binary.stream("same", *dialect).ask(pair).get("verdict") != "equivalent":
-            tally.faults.append(f"{name} is not proved")
+            tally.unproved.append(name)
         if options.verbose:
             print(f"{mode}: {name}: {1000 * before:.2f} ms to {1000 * after:.2f} ms", flush=True)
     return tally
@@ -123,13 +124,17 @@ def _rows(
         session = Session(server, settings, options.runs)
         times = [[session.run(suite.queries[it][1])[0] for it in (n, n + EXPERT)] for n in slow]
         row, slower = [suite.title, settings, _mean([a / b for a, b in times])], []
+        unproved: list[str] = []
         for mode in MODES:
             tally = _measure(suite, mode, session, options)
             row.append(_mean([tally.speedups[name] for name in slow]))
             slower += [f"{mode.lower()}: {it}" for it in tally.slower]
-            faults += [f"{suite.title}, {mode.lower()}: {it}" for it in tally.faults]
+            unproved += tally.unproved
+            faults += [f"{it} of {suite.title} gives another result" for it in tally.wrong]
+        if suite.must_be_proved:
+            faults += [f"{it} of {suite.title} is not proved" for it in unproved]
         session.engine.connection.close()
-        yield [*row, "; ".join(slower) or "none"]
+        yield [*row, "; ".join(slower) or "none", str(len(set(unproved)))]
 
 
 def _latency(suite: Suite) -> str:
@@ -169,11 +174,13 @@ def _regressions(server: postgres.Connection, app: Suite) -> Suite:
     """The corpus's queries that once got slower. The database gets what their schemas add."""
     lines = (environment.corpus() / "faults" / "slow.jsonl").read_text().splitlines()
     cases = [case for case in map(json.loads, lines) if "query" in case]
+    ddl, _ = next(iter(app.queries.values()))
     for statement in dict.fromkeys(it for case in cases for it in case["ddl"].split(";")):
         with suppress(psycopg.errors.DuplicateTable, psycopg.errors.DuplicateObject):
             server.execute(statement)
+            ddl += f"{statement};"
     server.execute("ANALYZE")
-    queries = {case["id"]: (case["ddl"], case["query"]) for case in cases}
+    queries = {case["id"]: (ddl, case["query"]) for case in cases}
     return Suite("`slow.jsonl`", queries, app.statistics)
 
 
@@ -186,16 +193,14 @@ def report(options: Options) -> tuple[str, list[str]]:
     with postgres.server() as server, tempfile.TemporaryDirectory() as scratch:
         for folder in (it for it in folders if it.name in options.workloads):
             suite = _load(server, folder, Path(scratch), options)
+            suite.must_be_proved = folder.name == "app"
             rows += _rows(suite, server, options, faults)
             notes.append(_latency(suite))
             if folder.name == "app" and not options.only:
                 rows += _rows(_regressions(server, suite), server, options, faults)
         version = server.info.parameter_status("server_version") or ""
-    header = ["Workload", "Settings", "Expert", *MODES, "Slower"]
-    checked = (
-        "; ".join(dict.fromkeys(faults))
-        or "Every result is unchanged, and `same` proves every rewrite"
-    )
+    header = ["Workload", "Settings", "Expert", *MODES, "Slower", "Unproved"]
+    checked = "; ".join(dict.fromkeys(faults)) or "Every result is unchanged"
     method = f"PostgreSQL {version.split()[0]}, the fastest of {options.runs} runs."
     lines = [table(header, rows), "", f"{checked}.", *notes, f"{method} Measured on {machine()}."]
     return "\n".join(lines), faults

@@ -5,8 +5,9 @@ use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Head, Operator, Semantics, Term};
 use crate::egraph::job::{Goal, RuleId, Step, Strategy};
 use crate::egraph::search::{Root, Space, extract};
-use crate::plan::{Catalog, Rel};
+use crate::plan::{Catalog, DataType, Rel, Rex};
 use crate::refute::{self, Claim, Effort, Finding};
+use crate::tree::TreeNode;
 use crate::verify::failures::has_fallible_join_condition;
 use crate::verify::survey::Survey;
 
@@ -140,7 +141,12 @@ impl Trial<'_> {
             let ordered = graph.member(member).operator.head == Head::Sort;
             Some((plan_of(oldest(member))?, plan_of(member)?, ordered))
         });
-        let encoded = encoded.map(|encoded| (self.plan.clone(), encoded, true));
+        // In a proof, a call that merges a value of unknown type stays a function known only by name.
+        let is_hidden = |rex: &Rex| rex.ty() == DataType::Unknown && !rex.operands().is_empty();
+        let mut all = self.plan.preorder_with_subqueries().flat_map(Rel::expressions);
+        let is_comparable = graph.terms.semantics.written || !all.any(|rex| rex.exists(is_hidden));
+        let encoded =
+            encoded.filter(|_| is_comparable).map(|encoded| (self.plan.clone(), encoded, true));
         let varied = self.variants.iter().filter_map(move |(member, operator)| {
             let variant = extract::plan_of(graph, graph.class_of(*member), operator).ok()?;
             Some((plan_of(*member)?, variant, operator.head == Head::Sort))
