@@ -59,21 +59,26 @@ pub(super) fn climb(
 }
 
 impl Climb<'_, '_> {
+    /// After a timeout, the plans that the search starts from are still priced.
+    fn is_over(&self) -> bool {
+        self.judge.is_spent() || (self.scores.len() > 1 && self.variants.is_late())
+    }
+
     fn score(&mut self, variant: &Variant) -> f64 {
         let key = variant.key();
         if let Some(cost) = self.scores.get(&key) {
             return *cost;
         }
-        let plan = (!self.judge.is_spent()).then(|| self.variants.plan(variant).ok()).flatten();
+        let plan = (!self.is_over()).then(|| self.variants.plan(variant).ok()).flatten();
         let cost = plan.clone().and_then(|plan| self.judge.cost(&self.views.expand(plan)));
         let tried = plan.zip(cost).map(|(plan, cost)| Tried {
             rules: self.variants.history(variant),
             plan,
             cost,
         });
-        self.scores.insert(key, tried.as_ref().map_or(f64::INFINITY, Tried::score));
+        let score = tried.as_ref().map_or(f64::INFINITY, Tried::score);
         self.tried.extend(tried);
-        self.score(variant)
+        *self.scores.entry(key).or_insert(score)
     }
 
     /// Makes the best change in each class that `fixed` does not have, from the top down, until none gains.
@@ -83,7 +88,7 @@ impl Climb<'_, '_> {
             let before = least;
             let places = best.places().filter(|at| fixed.is_none_or(|it| !it.has(*at)));
             for place in places.collect::<Vec<_>>() {
-                if self.judge.is_spent() || !best.has(place) {
+                if self.is_over() || !best.has(place) {
                     continue;
                 }
                 let (from, bar) = (best.clone(), STEP * least);

@@ -42,6 +42,9 @@ impl Run<'_> {
             Err(Error::Limit(..)) => Vec::new(),
             variants => climb(&mut variants?, judge, views),
         };
+        if self.meter.check() == Some(Stop::Timeout) {
+            self.stopped(Stop::Timeout);
+        }
         if tried.is_empty() || judge.is_spent() || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);
         }

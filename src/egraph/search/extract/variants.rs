@@ -9,7 +9,7 @@ use super::choose::Choice;
 use super::{Context, Extractor};
 use crate::Result;
 use crate::egraph::graph::{Graph, MemberId};
-use crate::egraph::ir::{Bits, Class};
+use crate::egraph::ir::{Bits, Class, Stop};
 use crate::egraph::job::RuleId;
 use crate::plan::{Attribute, Rel, RelKind, Rex};
 use crate::tree::grow;
@@ -100,6 +100,10 @@ impl<'a> Variants<'a> {
         let toggled = with((picks[place], !shared[place]));
         let toggled = toggled.filter(|it| it.0.shared[place] != shared[place]);
         others.filter_map(with).chain(toggled).collect()
+    }
+
+    pub fn is_late(&self) -> bool {
+        self.extractor.graph.terms.meter.check() == Some(Stop::Timeout)
     }
 
     pub fn plan(&mut self, variant: &Variant) -> Result<Rel> {
