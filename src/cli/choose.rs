@@ -67,7 +67,8 @@ impl Opinions {
         let by_own = self.is_sure
             && self.wary() <= SERVER_OBJECTION.min(1.0 / self.own)
             && (is_safe || !self.seeks_rare_rows);
-        let by_server = self.server <= CLEAR_WIN && self.own <= OWN_OBJECTION;
+        let by_server =
+            self.server <= CLEAR_WIN / self.own.max(1.0).powi(2) && self.own <= OWN_OBJECTION;
         let by_both = self.server.max(self.own) <= AGREED_WIN;
         !is_same_plan && (by_own || (is_safe && (by_server || by_both)))
     }
@@ -100,6 +101,7 @@ mod tests {
             ("a scan for a rare row", true, [0.08, 0.0006, 1.4], true, false),
             ("a small win that both see", false, [0.7, 0.75, 0.75], false, true),
             ("a win that isoplan missed", false, [1.0, 0.05, 0.05], false, true),
+            ("a narrow win that isoplan doubts", false, [1.2, 0.46, 0.46], false, false),
             ("a LIMIT that fools the server", false, [19.0, 0.48, 0.01], false, false),
             ("a gamble of the server's", false, [1.0, 0.02, 13.0], false, false),
         ] {

@@ -184,6 +184,11 @@ pub(crate) fn groups<'a>(keys: impl IntoIterator<Item = &'a Spread> + Clone, row
     (-possible * (-rows / possible).exp_m1()).max(present).min(rows).max(1.0)
 }
 
+/// A table's size against one without foreign keys. Those that refer to many others tend to be large.
+pub(super) fn likely_size(table: &Table) -> f64 {
+    f64::from(1 << (2 * table.foreign_keys.len().min(4)))
+}
+
 impl Estimate {
     /// A relation of which only the size is known.
     pub fn opaque(rows: f64, width: usize) -> Self {
@@ -191,14 +196,12 @@ impl Estimate {
     }
 
     pub fn scan(table: &Arc<Table>) -> Self {
-        Self::scan_or(table, DEFAULT_ROWS)
+        Self::scan_or(table, DEFAULT_ROWS * likely_size(table))
     }
 
-    /// `least` is the rows of a table without statistics or foreign keys.
-    pub fn scan_or(table: &Arc<Table>, least: f64) -> Self {
+    /// `default` is the rows of a table without statistics.
+    pub fn scan_or(table: &Arc<Table>, default: f64) -> Self {
         let usable = |number: Option<f64>| number.filter(|n| *n >= 0.0).map(|n| n.min(MAX_ROWS));
-        // Tables that refer to many others tend to be the large ones.
-        let default = least * f64::from(1 << (2 * table.foreign_keys.len().min(4)));
         let rows = usable(table.statistics.rows).unwrap_or(default).max(1.0);
         let composite = table.unique.iter().find(|key| key.len() > 1);
         let spread = |(index, column): (usize, &crate::plan::Column)| {

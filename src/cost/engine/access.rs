@@ -6,13 +6,12 @@ use std::sync::Arc;
 use super::expressions::is_correlated;
 use super::index::{Access, Guess, Search, indexes};
 use super::{Cost, Need, Outlook, Planner, share};
-use crate::cost::estimate::{Estimate, groups};
+use crate::cost::estimate::{Estimate, groups, likely_size};
 use crate::cost::scope::{Scope, Slot};
 use crate::plan::{DataType, Index, IndexMethod, Rex, Scan, SortKey, Table};
 
-/// Without statistics, a table with no foreign key is taken to have this many rows, and each foreign
-/// key this many values.
-const PARENT_ROWS: f64 = 10_000.0;
+/// Without statistics, a table with no foreign key is taken to have this many rows.
+const LEAST_ROWS: f64 = 10_000.0;
 /// A range that statistics say nothing of is hoped to be this much narrower if its column has an index.
 const INDEXED_RANGE: f64 = 0.2;
 
@@ -34,15 +33,21 @@ impl Planner {
         if let Some((_, known)) = self.tables.iter().find(|(it, _)| Arc::ptr_eq(it, table)) {
             return known.clone();
         }
-        let mut estimate = Estimate::scan_or(table, PARENT_ROWS);
+        let alone =
+            |table: &Table| table.statistics.rows.unwrap_or(LEAST_ROWS * likely_size(table));
+        let parents = table.parents.iter().filter(|parent| parent.name != table.name);
+        let rows = parents.map(|parent| 2.0 * alone(parent)).fold(alone(table), f64::max);
+        let mut estimate = Estimate::scan_or(table, rows);
         let rows = estimate.rows;
         for (at, spread) in estimate.columns.iter_mut().enumerate().filter(|it| it.1.guessed) {
-            let values = match table.foreign_keys.iter().any(|key| key.columns.contains(&at)) {
-                true => PARENT_ROWS.min(rows),
-                false if self.outlook == Outlook::Gloomy && is_flag_like(table, at) => 2.0,
-                false if self.outlook == Outlook::Sparse => rows,
-                false => continue,
-            };
+            let key = table.foreign_keys.iter().find(|key| key.columns == [at]);
+            let values =
+                match table.parents.iter().find(|it| key.is_some_and(|key| key.table == it.name)) {
+                    Some(parent) => alone(parent).clamp(1.0, rows),
+                    None if self.outlook == Outlook::Gloomy && is_flag_like(table, at) => 2.0,
+                    None if self.outlook == Outlook::Sparse => rows,
+                    None => continue,
+                };
             (spread.distinct, spread.domain, spread.guessed) = (values, values, false);
         }
         self.tables.push((table.clone(), Rc::new(estimate)));

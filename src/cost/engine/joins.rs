@@ -201,9 +201,7 @@ impl Joins<'_> {
         }
         while set != graph.all() {
             let ready = members(allowed & !set).filter(|input| graph.is_ready(*input, set));
-            let is_near = |input: &usize| {
-                self.neighbors[*input] & set != 0 || graph.rows(only(*input)) <= 1.0
-            };
+            let is_near = |input: &usize| self.neighbors[*input] & set != 0;
             let (near, far): (Vec<usize>, Vec<usize>) = ready.partition(is_near);
             let (rows, mut best) = (graph.rows(set), None::<(f64, usize, Cost)>);
             for input in if near.is_empty() { far } else { near } {

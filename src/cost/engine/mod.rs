@@ -22,11 +22,13 @@ use self::live::Usage;
 pub use self::profile::Engine;
 use self::profile::Profile;
 use super::estimate::{DEFAULT_ROWS, Estimate};
-use crate::plan::{CteId, Index, Rel, Rex, SortKey, Table};
+use crate::plan::{CteId, Index, Rel, RelKind, Rex, SortKey, Table};
 use crate::tree::grow;
 
 /// A rewrite may leave at most this share of the input's cost.
 const CLEAR_WIN: f64 = 2.0 / 3.0;
+/// The same, if the size of some table is not known.
+const BLIND_WIN: f64 = 0.45;
 /// What it may cost, against the input, on other engines and where the estimates are wrong.
 const TOLERATED: f64 = 1.2;
 /// The operators and reads of tables that may be planned for one price, and for all of one judge.
@@ -112,7 +114,13 @@ impl Judge {
                 own.zip(input).is_some_and(|(own, input)| own <= TOLERATED * input)
             })
         };
-        cost <= CLEAR_WIN * self.expected[0].1 && self.expected.iter().all(is_safe)
+        let is_guessed = |it: &Rel| matches!(it.kind(), RelKind::Scan(scan) if scan.table.statistics.rows.is_none());
+        let margin = if self.input.preorder_with_subqueries().any(is_guessed) {
+            BLIND_WIN
+        } else {
+            CLEAR_WIN
+        };
+        cost <= margin * self.input_cost() && self.expected.iter().all(is_safe)
     }
 }
 
