@@ -59,7 +59,7 @@ def _seconds(run: Run, sql: str) -> float | None:
 
 def _ratio(run: Run, original: str, ours: str | None, runs: int) -> float | str | None:
     """Our time over the original's; None if the engine refuses the original."""
-    if ours and ours.strip() == original:
+    if ours and ours.strip() == original.strip():
         return 1
     times: list[tuple[float, float]] = []
     while len(times) < runs and not (times and max(times[0]) >= PATIENCE_SECONDS):

@@ -17,7 +17,7 @@ mod selectivity;
 mod tests;
 
 pub use engine::Engine;
-pub(crate) use engine::Judge;
+pub(crate) use engine::{Judge, REORDERED};
 pub(crate) use estimate::{Estimate, MAX_ROWS, Spread};
 pub use estimator::Estimator;
 pub(crate) use estimator::{Walker, row_count};

@@ -46,6 +46,7 @@ impl Planner {
     pub(super) fn block(&mut self, plan: &Rel, need: &Need) -> Option<Path> {
         let mut block = self.merged(plan, &need.filters);
         (block.inputs.len() < MAX_INPUTS).then_some(())?;
+        self.widest = self.widest.max(block.inputs.len());
         let mut slots: FxHashMap<ExprId, Slot> = FxHashMap::default();
         let mut estimates = Vec::with_capacity(block.inputs.len());
         for (input, it) in block.inputs.iter().enumerate() {

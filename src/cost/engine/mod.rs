@@ -31,6 +31,8 @@ const CLEAR_WIN: f64 = 2.0 / 3.0;
 const BLIND_WIN: f64 = 0.45;
 /// What it may cost, against the input, on other engines and where the estimates are wrong.
 const TOLERATED: f64 = 1.2;
+/// PostgreSQL reorders no more than this many inputs of explicit joins.
+pub(crate) const REORDERED: usize = 8;
 /// The operators and reads of tables that may be planned for one price, and for all of one judge.
 const BUDGET: usize = 8000;
 
@@ -120,7 +122,9 @@ impl Judge {
         } else {
             CLEAR_WIN
         };
-        cost <= margin * self.input_cost() && self.expected.iter().all(is_safe)
+        // No order of a wide join suits both an engine that keeps it and one that partly does.
+        let is_orderly = self.expected.len() == 1 || self.expected[0].0.widest <= REORDERED;
+        is_orderly && cost <= margin * self.input_cost() && self.expected.iter().all(is_safe)
     }
 }
 
@@ -205,6 +209,8 @@ struct Planner {
     rounds: FxHashMap<CteId, Rc<Estimate>>,
     /// By address, the cost of the subplans that run once however often they are read.
     once: FxHashMap<usize, f64>,
+    /// The most inputs of any join so far.
+    widest: usize,
     budget: usize,
 }
 
@@ -222,6 +228,7 @@ impl Planner {
             indexes,
             rounds,
             once,
+            widest: 0,
             budget: 0,
         }
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::build::Builder;
 use super::positional::{no_columns, test};
 use super::reshape::{conjunction, filtered, project};
-use crate::cost::{InputSet, JoinGraph, Link, only, single};
+use crate::cost::{InputSet, JoinGraph, Link, REORDERED, only, single};
 use crate::egraph::ir::{Kind, Term};
 use crate::egraph::search::untyped;
 use crate::plan::{
@@ -14,9 +14,6 @@ use crate::plan::{
     SubqueryKind,
 };
 use crate::tree::grow;
-
-/// PostgreSQL reorders no more than this many inputs of explicit joins.
-const REORDERED: usize = 8;
 
 /// What the variables of one operator stand for.
 pub(super) struct Env<'a> {
