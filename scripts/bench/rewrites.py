@@ -1,6 +1,7 @@
 """Application queries on PostgreSQL: our rewrites against the originals and against an expert's."""
 
 import json
+import math
 import statistics
 import tempfile
 import time
@@ -17,6 +18,8 @@ from .common import Options, machine, table
 
 # A query is slower if it takes this many times as long, and this many seconds longer.
 SLOWER, NOTICEABLE = 1.5, 0.001
+# A query is run again and again for about this many seconds, and that counts as one run.
+SAMPLE = 0.01
 TUNED = "-c work_mem=16MB -c random_page_cost=1.1 -c jit=off -c max_parallel_workers_per_gather=0"
 SETTINGS = {"tuned": TUNED, "default": "-c jit=on"}
 MODES = ["Schema", "Schema and statistics", "Connected"]
@@ -67,10 +70,13 @@ class Session:
             times: list[float] = []
             result = None
             while len(times) < self.runs and sum(times) < 2:
+                # One run of a short query mostly measures how long a core takes to wake.
+                repeats = math.ceil(SAMPLE / max(min(times), 1e-4)) if times else 1
                 start = self._now()
                 with _patience():
-                    result = self.engine.observe(sql, [1] * ("$1" in sql))
-                times.append(self._now() - start)
+                    for _ in range(repeats):
+                        result = self.engine.observe(sql, [1] * ("$1" in sql))
+                times.append((self._now() - start) / repeats)
             self.seen[sql] = min(times), result
         return self.seen[sql]
 
