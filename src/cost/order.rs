@@ -90,15 +90,11 @@ impl JoinGraph {
 
     /// Whether two disjoint sets may be joined.
     pub fn can_join(&self, a: InputSet, b: InputSet) -> bool {
-        let ready = |input: usize, set: InputSet| {
-            let vertex = &self.vertices[input];
-            vertex.needs & set == vertex.needs && vertex.needs_any.iter().all(|any| any & set != 0)
-        };
         self.attached == 0
             || match (self.attachment(a), self.attachment(b)) {
                 (None, None) => true,
-                (Some(input), None) => ready(input, b),
-                (None, Some(input)) => ready(input, a),
+                (Some(input), None) => self.is_ready(input, b),
+                (None, Some(input)) => self.is_ready(input, a),
                 (Some(_), Some(_)) => false,
             }
     }

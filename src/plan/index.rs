@@ -1,6 +1,7 @@
 //! A table's indexes. They steer costs, and no proof or rewrite may rest on one.
 
 use super::{Attribute, DataType, Op, Rex, RexKind, SortKey};
+use crate::tree::TreeNode;
 use crate::tree::grow;
 
 /// An index of a table.
@@ -35,6 +36,14 @@ impl Index {
     /// An index of all rows, whose `keys` read `columns`.
     pub fn new(method: IndexMethod, columns: Vec<Attribute>, keys: Vec<SortKey>) -> Self {
         Self { method, columns, keys, included: Vec::new(), condition: None }
+    }
+
+    /// One of its expressions, over a scan's `columns` in place of its own.
+    pub(crate) fn over(&self, columns: &[Attribute], rex: &Rex) -> Rex {
+        rex.transform_up(|node| {
+            let id = node.as_column()?.id;
+            columns.get(self.columns.iter().position(|own| own.id == id)?).map(Rex::column)
+        })
     }
 }
 

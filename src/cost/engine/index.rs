@@ -4,9 +4,7 @@ use super::live::Usage;
 use super::operators::ascending;
 use crate::cost::scope::Scope;
 use crate::cost::selectivity::{ARRAY_LENGTH, IN_ARRAY, is_containment};
-use crate::plan::{
-    Attribute, DataType, Func, Index, IndexMethod, Op, Rex, RexKind, Scan, SortKey, Value,
-};
+use crate::plan::{DataType, Func, Index, IndexMethod, Op, Rex, RexKind, Scan, SortKey, Value};
 use crate::tree::{TreeNode, grow};
 
 /// How a condition bounds an indexed value.
@@ -52,10 +50,10 @@ pub(super) struct Access<'a> {
 /// column that the plan never reads is of no use, unless it is partial.
 pub(super) fn indexes(scan: &Scan, usage: &Usage) -> Vec<Index> {
     let declared = scan.table.indexes.iter().filter_map(|index| {
-        let own = |rex: &Rex| Some(&scan.columns[position(&index.columns, rex.as_column()?)?]);
-        let is_idle = own(&index.keys.first()?.expr).is_some_and(|column| !usage.reads(column));
+        let translate = |rex: &Rex| index.over(&scan.columns, rex);
+        let first = translate(&index.keys.first()?.expr);
+        let is_idle = first.as_column().is_some_and(|column| !usage.reads(column));
         (!is_idle || index.condition.is_some()).then_some(())?;
-        let translate = |rex: &Rex| rex.transform_up(|node| own(node).map(Rex::column));
         let keys = index.keys.iter().map(|key| SortKey { expr: translate(&key.expr), ..*key });
         Some(Index {
             condition: index.condition.as_ref().map(translate),
@@ -70,10 +68,6 @@ pub(super) fn indexes(scan: &Scan, usage: &Usage) -> Vec<Index> {
         Index::new(IndexMethod::Ordered, Vec::new(), key.iter().map(column).collect())
     };
     declared.chain(keys.map(of_key)).collect()
-}
-
-fn position(columns: &[Attribute], column: &Attribute) -> Option<usize> {
-    columns.iter().position(|it| it.id == column.id)
 }
 
 impl Access<'_> {
@@ -213,9 +207,7 @@ impl Access<'_> {
 
     /// How many of the sort keys an index follows, read forward or backward.
     pub fn sorted_keys(&self, index: &Index, filters: &[&Rex], order: &[&SortKey]) -> usize {
-        let is_free = |key: &&SortKey| {
-            filters.iter().all(|it| self.bound(it, &key.expr) != Some(Bound::Fixed))
-        };
+        let is_free = |key: &&SortKey| !self.is_fixed(&key.expr, filters);
         let keys =
             index.keys.iter().filter(|_| index.method == IndexMethod::Ordered).filter(is_free);
         let mut backward = None;

@@ -25,12 +25,8 @@ impl Encoder<'_, '_> {
             return;
         }
         for index in &scan.table.indexes {
-            let own = |rex: &Rex| {
-                let id = rex.as_column()?.id;
-                scan.columns.get(index.columns.iter().position(|it| it.id == id)?).map(Rex::column)
-            };
             for key in index.keys.iter().filter(|key| key.expr.exists(is_respelled)) {
-                let key = key.expr.transform_up(own);
+                let key = index.over(&scan.columns, &key.expr);
                 self.indexed.extend(key.preorder().filter(|it| is_respelled(it)).cloned());
             }
         }
