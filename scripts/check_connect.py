@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import binary, environment
+from harness import binary, debian, environment
 
 if TYPE_CHECKING:
     from harness.postgres import Connection
@@ -325,6 +325,8 @@ def main() -> int:
     import psycopg
     from harness import postgres
 
+    if not shutil.which("openssl"):
+        debian.install("openssl")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     checks = [check for name, check in globals().items() if name.startswith("check_")]
