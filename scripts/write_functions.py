@@ -6,7 +6,8 @@ They are sorted bytewise, and their fields are separated by tabs:
 
     name        in lower case
     kind        scalar, aggregate, ordered (an aggregate that may depend on the order of its rows),
-                window, rows (gives rows in a select list) or table (stands only in FROM)
+                window, rows (gives rows in a select list) or table (stands only in FROM);
+                or keyword, for a word that is no function (of MySQL only the reserved ones)
     parameters  the engine's type names joined by `;`, with `?` after one that has a default and
                 `...` after the element type of a variadic one; `*` if they are not known
     result      a type name, `*` if it is not known, or columns as `name type` joined by `;`
@@ -20,8 +21,9 @@ import json
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any, NamedTuple
 
 from harness import environment
@@ -38,7 +40,7 @@ UNORDERED = re.compile(
     | covar_(pop|samp) | any | every | some | entropy | favg | fsum | kahan_sum | sumkahan
     | kurtosis(_pop)? | mad | max | mean | median | min | percentile(_cont|_disc)? | product
     | quantile(_cont|_disc)? | range(_intersect)?_agg | regr_\w+ | sem | skewness | std
-    | stddev(_pop|_samp)? | (try_)?(avg|sum) | var_(pop|samp) | variance""",
+    | stddev(_pop|_samp)? | (try_)?(avg|sum) | var_(pop|samp) | total | variance""",
     re.VERBOSE,
 )
 
@@ -328,10 +330,231 @@ class SparkProbe:
         return Overload(name, kind, UNKNOWN, result, strict, volatility)
 
 
+# Operands that between them take a function down its branches. MySQL reads the same text.
+SAMPLES = ["0", "1", "-2.5e0", "''", "'a'", "'2020-03-04'", "'[1]'", "'$'", "x'41'"]
+# Calls with more operands are not tried on values.
+MOST_SAMPLED = 3
+# The value of a call, or an exception that stands for the engine's error.
+Evaluate = Callable[[Sequence[str]], object]
+
+
+def outcomes(evaluate: Evaluate, count: int, null: int | None = None) -> Iterator[object]:
+    """What the calls on samples give that do not fail. One operand may be held at NULL."""
+    for operands in product(*(["NULL"] if at == null else SAMPLES for at in range(count))):
+        if not isinstance(value := evaluate(operands), Exception):
+            yield value
+
+
+def is_strict(evaluate: Evaluate, count: int) -> bool:
+    """Whether a function gives a value on some samples, but never if one of them is NULL."""
+
+    def gives_value(null: int | None) -> bool:
+        return any(value is not None for value in outcomes(evaluate, count, null))
+
+    sampled = 0 < count <= MOST_SAMPLED
+    return sampled and gives_value(None) and not any(map(gives_value, range(count)))
+
+
+def untyped(count: int, variadic: bool = False) -> str:
+    return ";".join(["any"] * count + ["any..."] * variadic)
+
+
+# They read the clock for 'now' and the time zone for 'localtime', or else the build.
+SQLITE_STABLE = re.compile(
+    r"current_\w+|date|datetime|julianday|strftime|time|timediff|unixepoch"
+    r"|sqlite_(compileoption_\w+|source_id|version)"
+)
+# It sees how its operand was computed.
+SQLITE_VOLATILE = {"subtype"}
+# An operand's value chooses the storage class of the result.
+SQLITE_TYPED_BY_VALUE = re.compile(r"jsonb?_extract|unixepoch")
+SQLITE_CLASSES = {int: "integer", float: "real", str: "text", bytes: "blob"}
+
+
+def sqlite() -> Catalog:
+    import apsw
+
+    connection = apsw.Connection(":memory:")
+
+    def value(sql: str) -> object:
+        try:
+            return connection.execute(sql).fetchall()[0][0]
+        except (apsw.Error, UnicodeDecodeError) as error:
+            return error
+
+    def overload(name: str, kind: str, count: int, flags: int) -> Overload:
+        def evaluate(operands: Sequence[str]) -> object:
+            over = " OVER ()" if kind == "window" else ""
+            return value(f'SELECT "{name}"({", ".join(operands)}){over}')
+
+        if kind == "s":
+            kind = "scalar"
+        else:
+            needs_over = "misuse of window" in str(evaluate(["1"] * count))
+            kind = "window" if needs_over else aggregate_kind(name)
+        is_pure = kind != "scalar" or flags & apsw.SQLITE_DETERMINISTIC
+        volatility = "immutable" if is_pure and name not in SQLITE_VOLATILE else "volatile"
+        volatility = "stable" if SQLITE_STABLE.fullmatch(name) else volatility
+        # -1 stands for any number of operands, -3 for at least one, -4 for at least two.
+        least = count if count >= 0 else max(-count - 2, 0)
+        found = Overload(name, kind, untyped(least, count < 0), volatility=volatility)
+        if volatility == "volatile" or least > MOST_SAMPLED:
+            return found
+        counts = range(least, MOST_SAMPLED + 1) if count < 0 else [count]
+        classes = {type(each) for n in counts for each in outcomes(evaluate, n) if each is not None}
+        if len(classes) == 1 and not SQLITE_TYPED_BY_VALUE.fullmatch(name):
+            found = found._replace(result=SQLITE_CLASSES[classes.pop()])
+        return found._replace(strict=is_strict(evaluate, count))
+
+    listed = "SELECT DISTINCT name, type, narg, flags FROM pragma_function_list WHERE builtin"
+    rows: list[Any] = connection.execute(listed).fetchall()
+    overloads = [overload(*row) for row in rows]
+    for name in ("json_each", "json_tree", "jsonb_each", "jsonb_tree"):
+        columns = connection.execute("SELECT name FROM pragma_table_info(?)", [name])
+        result = ";".join(f"{column} any" for (column,) in columns)
+        overloads.append(Overload(name, "table", "any;any?", result))
+    overloads += [Overload(word.lower(), "keyword") for word in apsw.keywords]
+    return f"SQLite {apsw.sqlite_lib_version()}", overloads
+
+
+MYSQL_TOPICS = """
+SELECT lower(t.name), c.name FROM mysql.help_topic t JOIN mysql.help_category c
+  USING (help_category_id)
+WHERE c.name REGEXP 'Function|Comparison|GTID|XML' AND c.name NOT REGEXP 'Internal|Loadable|Enterp'
+"""
+# The help tables mention these only within another's topic.
+MYSQL_SYNONYMS = [
+    "sha",
+    "point",
+    "linestring",
+    "polygon",
+    "st_geometryfromtext",
+    "st_aswkt",
+    "st_aswkb",
+]
+# Their operands are set apart by words, or include a unit or a type.
+MYSQL_SYNTAX = {"date_add", "date_sub", "extract", "get_format", "json_value", "position"}
+MYSQL_SYNTAX |= {"timestampadd", "timestampdiff"}
+# These are operators, or name a column and do not take its value.
+MYSQL_GRAMMAR = {"binary", "case", "default", "in", "values"}
+# No catalog gives a function's volatility.
+MYSQL_VOLATILE = re.compile(
+    r"""benchmark | found_rows | \w+_locks? | last_insert_id | load_file | rand | random_bytes
+    | row_count | sleep | sysdate | uuid(_short)? | \w+_pos_wait | wait_for_\w+ | ps_\w+
+    | charset | coercibility | collation | name_const | json_storage_\w+""",
+    re.VERBOSE,
+)
+# They read the clock, the time zone, the session or a setting such as the names of months.
+MYSQL_STABLE = re.compile(
+    r"""aes_\w+ | connection_id | convert_tz | cur(date|time) | current_\w+ | database | schema
+    | from_unixtime | unix_timestamp | localtime(stamp)? | now | utc_\w+ | (\w+_)?user
+    | (icu_)?version | roles_graphml | statement_digest\w* | validate_password_strength""",
+    re.VERBOSE,
+)
+# The value of a constant argument, such as a format, chooses the type of the result.
+MYSQL_TYPED_BY_VALUE = {"from_unixtime", "str_to_date"}
+MYSQL_COLUMNS = ["INT", "BIGINT UNSIGNED", "DECIMAL(9, 2)", "DOUBLE", "DATE", "DATETIME(3)", "TIME"]
+MYSQL_COLUMNS += ["VARCHAR(9)", "VARCHAR(9) COLLATE utf8mb4_bin", "VARBINARY(9)", "JSON", "POINT"]
+# A function that takes so many operands takes any number.
+MYSQL_MANY = 7
+
+
+def mysql() -> Catalog:
+    import pymysql
+    from harness.mysql import connect, server, type_name
+    from pymysql.constants import FLAG
+
+    def run(sql: str) -> Any:
+        try:
+            cursor.execute(sql)
+        except (pymysql.Error, UnicodeDecodeError) as error:
+            return error
+        return cursor.fetchall()
+
+    def result(call: str) -> str | None:
+        """The type of a call on an empty table, if it is accepted."""
+        if isinstance(run(f"SELECT {call} FROM probe LIMIT 0"), Exception):
+            return None
+        field, name = cursor._result.fields[0], type_name(cursor.description[0])
+        if name == "integer":
+            return "bigint unsigned" if field.flags & FLAG.UNSIGNED else "bigint"
+        if name == "string" and field.charsetnr == default_collation:
+            return "text"
+        return name if name in ("date", "double", "json") else UNKNOWN
+
+    def function(name: str, category: str) -> Iterator[Overload]:
+        kind = "window" if category.startswith("Window") else "scalar"
+        if category.startswith("Aggregate") or name == "st_collect":
+            kind = aggregate_kind(name)
+        volatility = "stable" if MYSQL_STABLE.fullmatch(name) else "immutable"
+        volatility = "volatile" if MYSQL_VOLATILE.fullmatch(name) else volatility
+        if name in MYSQL_SYNTAX or kind == "window":
+            yield Overload(name, kind)
+            return
+
+        def call(operands: Sequence[str]) -> str:
+            return f"{name}({', '.join(operands)})"
+
+        def evaluate(operands: Sequence[str]) -> object:
+            rows = run(f"SELECT {call(operands)}")
+            return rows if isinstance(rows, Exception) else rows[0][0]
+
+        def results(count: int) -> set[str]:
+            """For each type of the first operand, with each type of the others."""
+            lists = {(a, *[b] * (count - 1))[:count] for a in columns for b in columns}
+            return {found for operands in lists if (found := result(call(operands)))}
+
+        def takes(count: int) -> bool:
+            found = run(f"PREPARE probe FROM 'SELECT {call(['1'] * count)}'")
+            # A syntax error, no such function, or a wrong number of operands.
+            return not isinstance(found, Exception) or found.args[0] not in (1064, 1305, 1630, 1582)
+
+        counts = [count for count in range(MYSQL_MANY + 2) if takes(count)]
+        is_variadic = any(count >= MYSQL_MANY for count in counts)
+        for count in counts[:1] if is_variadic else counts:
+            types = set().union(*map(results, counts[:3] if is_variadic else [count]))
+            is_sure = len(types) == 1 and name not in MYSQL_TYPED_BY_VALUE
+            is_sampled = kind == "scalar" and volatility != "volatile" and not is_variadic
+            yield Overload(
+                name,
+                kind,
+                untyped(count, is_variadic),
+                types.pop() if is_sure else UNKNOWN,
+                is_sampled and is_strict(evaluate, count),
+                volatility,
+            )
+
+    with server() as socket, connect(socket) as connection:
+        cursor: Any = connection.cursor()
+        topics = [*run(MYSQL_TOPICS), *((name, "") for name in MYSQL_SYNONYMS)]
+        names = {re.sub(r" function$|\(\)$", "", name): category for name, category in topics}
+        reserved = run("SELECT lower(word) FROM information_schema.keywords WHERE reserved")
+        ((version, default_collation),) = run(
+            "SELECT version(), id FROM information_schema.collations"
+            " WHERE collation_name = @@collation_server"
+        )
+        columns = [f"c{at}" for at in range(len(MYSQL_COLUMNS))]
+        declared = ", ".join(map(" ".join, zip(columns, MYSQL_COLUMNS, strict=True)))
+        # With no character set for results, each column tells its own collation.
+        for setup in ("CREATE DATABASE probe", "USE probe", "SET character_set_results = NULL"):
+            cursor.execute(setup)
+        cursor.execute(f"CREATE TABLE probe ({declared})")
+        overloads = [
+            overload
+            for name, category in names.items()
+            if name.isidentifier() and name not in MYSQL_GRAMMAR
+            for overload in function(name, category)
+        ]
+    overloads += [Overload(word, "keyword") for (word,) in reserved]
+    return f"MySQL {version.rpartition('.')[0]}", overloads
+
+
 ENGINES = {
     "postgres": (postgres, "psycopg"),
     "duckdb": (duckdb, "duckdb"),
     "spark": (spark, "pyspark"),
+    "mysql": (mysql, "pymysql"),
+    "sqlite": (sqlite, "apsw"),
 }
 
 

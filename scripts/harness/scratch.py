@@ -2,9 +2,12 @@
 
 import logging
 import re
+import sqlite3
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .results import Result, TextRow
@@ -255,6 +258,149 @@ class Spark(Engine):
             return Result(frame.columns, types, [tuple(row) for row in texts.collect()])
 
 
+class SQLite(Engine):
+    """The SQLite that Python has, with foreign keys enforced."""
+
+    def __init__(self) -> None:
+        self.load("", "")
+
+    def load(self, schema: str, setup: str) -> None:
+        self.connection = sqlite3.connect(":memory:", isolation_level=None)
+        self.connection.text_factory = lambda text: text.decode(errors="backslashreplace")
+        self.connection.set_progress_handler(lambda: time.monotonic() > self.deadline, 100_000)
+        # The shell prints its own tables with a schema, and cannot read them back.
+        schema = re.sub(r"CREATE TABLE (IF NOT EXISTS )?\W?sqlite_[^;]*;", "", schema)
+        with self._limited():
+            self.connection.executescript(f"{schema}\n; PRAGMA foreign_keys = ON; {setup}")
+
+    @contextmanager
+    def _limited(self) -> Iterator[None]:
+        self.deadline = time.monotonic() + TIMEOUT
+        with _failing(sqlite3.Error, OverflowError):
+            yield
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        with self._limited():
+            return self.connection.execute(sql, parameters).fetchall()
+
+    def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        """A column has no type, but each value's text shows its storage class."""
+        with self._limited():
+            cursor = self.connection.execute(sql, parameters)
+            rows = [
+                tuple(None if value is None else repr(value) for value in row) for row in cursor
+            ]
+            return Result([column[0] for column in cursor.description], [], rows)
+
+    @contextmanager
+    def replanned(self) -> Iterator[None]:
+        self.run("PRAGMA reverse_unordered_selects = ON")
+        self.run("PRAGMA automatic_index = OFF")
+        try:
+            yield
+        finally:
+            self.run("PRAGMA reverse_unordered_selects = OFF")
+            self.run("PRAGMA automatic_index = ON")
+
+
+class MySQL(Engine):
+    # The rewrites of its optimizer that can be turned off.
+    REWRITES = (
+        "semijoin",
+        "materialization",
+        "derived_merge",
+        "derived_condition_pushdown",
+        "index_condition_pushdown",
+        "index_merge",
+        "skip_scan",
+    )
+
+    def __init__(self, socket: str) -> None:
+        from . import mysql
+
+        self.connect = partial(mysql.connect, socket)
+        self.connection = self.connect()
+        self.load("", "")
+
+    def load(self, schema: str, setup: str) -> None:
+        self.connection.close()
+        self.connection, self.tables = self.connect(), ""
+        own = "'mysql', 'sys', 'information_schema', 'performance_schema'"
+        for (name,) in self.run(f"SHOW DATABASES WHERE `Database` NOT IN ({own})"):
+            self.run(f"SET foreign_key_checks = 0; DROP DATABASE `{name}`")
+        self.run("CREATE DATABASE trial; USE trial; SET foreign_key_checks = 1")
+        self.run(f"SET max_execution_time = {1000 * TIMEOUT}")
+        for script in (schema, setup):
+            # DELIMITER is the client's. The server finds the end of a routine by itself.
+            parts = re.split(r"(?im)^DELIMITER +(\S+) *$", script)
+            for delimiter, part in zip([";", *parts[1::2]], parts[::2], strict=True):
+                if part.strip():
+                    self.run(part.replace(delimiter, ";").strip())
+
+    def fill(self, tables: str, inserts: str) -> None:
+        if tables != self.tables:
+            self.load(tables, "")
+            self.tables = tables
+        names = self.run("SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'")
+        deletes = "".join(f"DELETE FROM `{name}`;" for name, _ in names)
+        self.run(f"SET foreign_key_checks = 0; {deletes} SET foreign_key_checks = 1")
+        self.run(f"{inserts} DO 0")
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
+        """A cursor at the result of the last statement."""
+        import pymysql
+
+        cursor = self.connection.cursor()
+        try:
+            if parameters:
+                names = [f"@p{at}" for at in range(len(parameters))]
+                values = ", ".join(f"{name} = %s" for name in names)
+                cursor.execute(f"SET {values}; PREPARE query FROM %s", [*parameters, sql])
+                sql = f"EXECUTE query USING {', '.join(names)}"
+            cursor.execute(sql)
+            while cursor.description is None and cursor.nextset():
+                pass
+        except pymysql.Error as error:
+            raise Failed(str(error.args[-1]).split("\n")[0]) from None
+        return cursor
+
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return list(self._execute(sql, parameters).fetchall())
+
+    def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
+        from . import mysql
+
+        with mysql.as_text(self.connection):
+            cursor = self._execute(sql, parameters)
+        rows = [
+            tuple(repr(value) if isinstance(value, bytes) else value for value in row)
+            for row in cursor.fetchall()
+        ]
+        names = [column[0] for column in cursor.description]
+        return Result(names, list(map(mysql.type_name, cursor.description)), rows)
+
+    @contextmanager
+    def plainly(self) -> Iterator[None]:
+        self.run(f"SET optimizer_switch = '{','.join(f'{name}=off' for name in self.REWRITES)}'")
+        try:
+            yield
+        finally:
+            self.run("SET optimizer_switch = DEFAULT")
+
+
+@contextmanager
+def sqlite_engine() -> Iterator[Engine]:
+    yield SQLite()
+
+
+@contextmanager
+def mysql_engine() -> Iterator[Engine]:
+    from . import mysql
+
+    with mysql.server() as socket:
+        yield MySQL(socket)
+
+
 @contextmanager
 def duckdb_engine(settings: str = "") -> Iterator[Engine]:
     yield DuckDB(settings)
@@ -284,9 +430,11 @@ def spark_engine() -> Iterator[Engine]:
         yield Spark(session)
 
 
-# Each engine by its dialect, with the package that it needs.
+# Each engine by its dialect, with the package that it needs, if any.
 ENGINES: dict[str, tuple[Callable[[], AbstractContextManager[Engine]], str]] = {
     "duckdb": (duckdb_engine, "duckdb"),
+    "mysql": (mysql_engine, "pymysql"),
     "postgres": (postgres_engine, "psycopg"),
     "spark": (spark_engine, "pyspark"),
+    "sqlite": (sqlite_engine, ""),
 }

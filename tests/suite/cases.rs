@@ -64,7 +64,7 @@ impl Case {
     fn flaw(&self) -> Option<&'static str> {
         let is_query = self.query.is_some();
         let translates = self.to_dialect.is_some() || self.from.is_some() || self.through.is_some();
-        let own_engine = matches!(self.dialect.as_deref(), Some("postgres" | "duckdb" | "spark"));
+        let own_engine = !matches!(self.dialect.as_deref(), None | Some("portable" | "generic"));
         let runs = self.engine.as_ref().map_or(own_engine && self.from.is_none(), |e| e != "none");
         let on_output = !self.keeps.is_empty() || !self.lacks.is_empty() || self.rows.is_some();
         let on_pair = self.verdict.is_some() || self.merged.is_some() || self.assumes.is_some();
