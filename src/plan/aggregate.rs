@@ -31,6 +31,9 @@ pub enum AggFunc {
     BoolOr,
     /// The only row's value, NULL over no row, and an error over several.
     SingleValue,
+    /// The value in one row of the group, which is the same row for all such calls of one aggregate, and one
+    /// of the first in the call's order. NULL over no row.
+    AnyValue,
     /// A bit per argument, the last lowest, set if that key is not in the row's grouping set. Each
     /// argument equals one of the aggregate's key expressions.
     Grouping,
@@ -59,6 +62,7 @@ impl AggFunc {
             Self::BoolAnd => "bool_and",
             Self::BoolOr => "bool_or",
             Self::SingleValue => "single_value",
+            Self::AnyValue => "any_row",
             Self::Grouping => "grouping",
             Self::User(function) => function.name.as_str(),
         }
@@ -67,7 +71,7 @@ impl AggFunc {
     /// The built-in aggregate with this [`name`](Self::name).
     pub fn from_name(name: &str) -> Option<Self> {
         use AggFunc::*;
-        let plain = [Count, Sum, Min, Max, Avg, BoolAnd, BoolOr, SingleValue, Grouping];
+        let plain = [Count, Sum, Min, Max, Avg, BoolAnd, BoolOr, SingleValue, AnyValue, Grouping];
         let spreads = [VarPop, VarSamp, StddevPop, StddevSamp];
         plain.into_iter().chain(spreads).find(|func| func.name() == name)
     }
@@ -85,7 +89,7 @@ pub struct AggCall {
     pub distinct: bool,
     /// Only rows on which this is true count.
     pub filter: Option<Rex>,
-    /// The order in which a [`AggFunc::User`] aggregate sees its rows.
+    /// The order in which a [`AggFunc::User`] or [`AggFunc::AnyValue`] aggregate sees its rows.
     pub order: Vec<SortKey>,
 }
 

@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::function::Param;
-use super::{DataType, Float, Func, Op, Rex, RexKind, Value};
+use super::{DataType, Float, Func, Op, Rex, RexKind, Shape, Value};
 use crate::{Error, Result};
 
 impl Rex {
@@ -43,7 +43,12 @@ impl Rex {
         let origin = self.origin();
         let value = match self.kind() {
             RexKind::Literal(Value::Null) => Some(Value::Null),
-            RexKind::Literal(value) if !self.ty().is_opaque() => convert(value, ty),
+            RexKind::Literal(value) => match ty.shape() {
+                Some(Shape::Dynamic(usual)) => Some(value.stored_as(*usual)),
+                _ if self.ty().is_opaque() => None,
+                Some(Shape::Caseless(length)) => convert(value, DataType::Varchar(*length)),
+                _ => convert(value, ty),
+            },
             _ => None,
         };
         match value {

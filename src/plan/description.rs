@@ -52,6 +52,11 @@ pub enum Shape {
     Padded(Option<u32>),
     /// A string under a collation, which carries over to the results of functions.
     Collated,
+    /// A string under a collation that ignores case, with its greatest length in characters.
+    Caseless(Option<u32>),
+    /// An integer, a float or a string, whichever the row has, but mostly one like a value of this type.
+    /// Numbers sort before strings. A cast to it reads a string that spells a number, unless that type is unknown.
+    Dynamic(DataType),
     /// One of these labels, which are in order.
     Enum(Vec<Symbol>),
     /// Any number of elements.
@@ -69,7 +74,9 @@ impl Description {
             Shape::Uuid | Shape::Address | Shape::Instant | Shape::Enum(_) => {
                 (Equality::Identity, true)
             }
-            Shape::Padded(_) | Shape::Collated => (Equality::Equivalence, true),
+            Shape::Padded(_) | Shape::Collated | Shape::Caseless(_) | Shape::Dynamic(_) => {
+                (Equality::Equivalence, true)
+            }
             // An array compares its NULL elements as values.
             Shape::Array(element) => (element.equality(), element.is_ordered()),
             _ => (Equality::Unknown, false),

@@ -54,7 +54,7 @@ impl<'a> Operand<'a> {
 impl UserFunction {
     pub(crate) fn effects(self) -> Effects {
         let volatile = self.volatility >= Volatility::Undeclared;
-        let fails = !RowComparison::is(self);
+        let fails = self.model.0.map_or(!RowComparison::is(self), |model| model.fails);
         Effects { fails, overflows: false, volatile, ordered: self.ordered || volatile }
     }
 }
@@ -164,6 +164,10 @@ fn conversion(from: Operand, to: DataType) -> Effects {
         // Dates reach further than timestamps.
         (Date, Timestamp) => Effects::overflowing(from.constant.is_none_or(Value::is_distant_date)),
         (from, _) if from.widens_to(to) || to.is_string() => Effects::NONE,
+        _ if matches!(to.shape(), Some(Shape::Dynamic(_))) => Effects::NONE,
+        (from, _) if from.is_string() && matches!(to.shape(), Some(Shape::Caseless(None))) => {
+            Effects::NONE
+        }
         (Timestamp, Date | Time) => Effects::NONE,
         (from, Date) if from.is_instant() => Effects::NONE,
         (Boolean, number) | (number, Boolean) if number.is_integer() => Effects::NONE,
@@ -200,8 +204,12 @@ impl AggFunc {
     pub(crate) fn effects(self, ty: DataType, over_floats: bool) -> Effects {
         match self {
             // One that is known to be NULL over no rows is a sum, an average or the like.
-            Self::User(function) => Effects { fails: !function.strict, ..function.effects() },
+            Self::User(function) => {
+                let fails = function.model.0.map_or(!function.strict, |model| model.fails);
+                Effects { fails, ..function.effects() }
+            }
             Self::SingleValue => Effects::failing(true),
+            Self::AnyValue => Effects { ordered: true, ..Effects::NONE },
             Self::Count | Self::Min | Self::Max | Self::Grouping => Effects::NONE,
             _ => Effects { ordered: over_floats && ty.is_float(), ..Effects::NONE },
         }

@@ -3,6 +3,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::model::{Model, Modelled};
 use super::{DataType, Symbol};
 
 /// How a result's being NULL follows from the operands'.
@@ -49,6 +50,7 @@ pub struct UserFunction {
     pub ordered: bool,
     /// Whether the e-graph made it up, so that no function of a user's can be taken for it.
     pub(crate) internal: bool,
+    pub(crate) model: Modelled,
 }
 
 impl UserFunction {
@@ -60,7 +62,16 @@ impl UserFunction {
 
     /// A function with this name and volatility.
     pub fn new(name: &str, volatility: Volatility) -> Self {
-        Self { name: Symbol::new(name), volatility, strict: false, ordered: false, internal: false }
+        let (name, model) = (Symbol::new(name), Modelled(None));
+        Self { name, volatility, strict: false, ordered: false, internal: false, model }
+    }
+
+    /// The same function, with the one of these models that has its name.
+    pub(crate) fn modelled_by(self, models: &'static [Model]) -> Self {
+        let model = models.iter().find(|model| model.name == self.name.as_str());
+        let is_strict =
+            |it: &Model| matches!(it.nulls, NullBehavior::ExactlyIfAny | NullBehavior::IfAny);
+        Self { model: Modelled(model), strict: self.strict || model.is_some_and(is_strict), ..self }
     }
 
     /// The SQL text of a construct that passes through and is no plain call, such as `{} ->> {}`,

@@ -21,6 +21,8 @@ mod foreign;
 mod function;
 mod hint;
 mod index;
+mod loose;
+mod model;
 mod op;
 mod operators;
 pub(crate) mod order;
@@ -62,6 +64,7 @@ pub(crate) use foreign::Foreign;
 pub use function::{Declaration, Func, FunctionKind, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;
 pub use index::{Index, IndexMethod};
+pub(crate) use model::{Compute, Model};
 pub use op::Op;
 pub use operators::{
     Aggregate, CteId, CteRef, Exchange, Filter, Join, JoinKind, Project, Pushed, Recursive,

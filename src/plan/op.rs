@@ -166,8 +166,12 @@ impl Op {
             Self::And | Self::Or | Self::In | Self::Case | Self::Coalesce => {
                 NullBehavior::OnlyIfAny
             }
-            Self::User(function) if function.strict => NullBehavior::IfAny,
-            Self::NullIf | Self::User(_) => NullBehavior::Unknown,
+            Self::User(function) => match function.model.0.map(|model| model.nulls) {
+                Some(nulls) if nulls != NullBehavior::Unknown => nulls,
+                _ if function.strict => NullBehavior::IfAny,
+                _ => NullBehavior::Unknown,
+            },
+            Self::NullIf => NullBehavior::Unknown,
             Self::Func(func) => func.null_behavior(),
             _ => NullBehavior::ExactlyIfAny,
         }

@@ -249,7 +249,7 @@ impl AggFunc {
             (Self::Count, _) => BigInt,
             (Self::Grouping, [_, ..]) => Integer,
             (Self::User(_), _) => Unknown,
-            (Self::Min | Self::Max | Self::SingleValue, [ty]) => *ty,
+            (Self::Min | Self::Max | Self::SingleValue | Self::AnyValue, [ty]) => *ty,
             (Self::BoolAnd | Self::BoolOr, [ty]) if Param::Bool.accepts(*ty) => Boolean,
             (Self::BoolAnd | Self::BoolOr | Self::Grouping, _) => return None,
             (_, [Unknown]) => Unknown,

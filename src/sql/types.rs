@@ -84,6 +84,12 @@ impl Dialect {
     pub(super) fn collated(self, ty: DataType, collation: &ObjectName) -> DataType {
         let plain = self.spec().types.plain_collations;
         let last = collation.0.last().and_then(|part| part.as_ident());
+        let own = self.spec().typing.zip(last);
+        if let Some(ty) =
+            own.and_then(|(own, last)| own.collated(ty, &last.value.to_ascii_lowercase()))
+        {
+            return ty;
+        }
         if last.is_some_and(|last| plain.iter().any(|it| last.value.eq_ignore_ascii_case(it))) {
             return ty;
         }

@@ -45,7 +45,11 @@ pub(super) fn hide(op: Op, operands: &[Rex], ty: DataType) -> Op {
 /// The function that stands for an aggregate in the graph.
 pub(super) fn hide_aggregate(func: AggFunc, ty: DataType) -> AggFunc {
     match func {
-        AggFunc::User(_) | AggFunc::Min | AggFunc::Max | AggFunc::SingleValue => func,
+        AggFunc::User(_)
+        | AggFunc::Min
+        | AggFunc::Max
+        | AggFunc::SingleValue
+        | AggFunc::AnyValue => func,
         _ if ty == DataType::Unknown => AggFunc::User(hidden(func.name())),
         _ => func,
     }

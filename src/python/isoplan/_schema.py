@@ -10,7 +10,7 @@ from typing import Any, Literal
 from isoplan import _core, _duckdb, _html
 from isoplan._results import Column
 
-Dialect = Literal["portable", "generic", "postgres", "duckdb", "spark"]
+Dialect = Literal["portable", "generic", "postgres", "duckdb", "spark", "mysql", "sqlite"]
 
 
 class Schema:

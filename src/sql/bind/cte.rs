@@ -146,7 +146,7 @@ impl<'a> Binder<'a> {
 
     /// A read of the common table expression with this name, if one is in scope.
     pub(super) fn cte(&mut self, name: &str, alias: Arc<str>) -> Result<Option<Rel>> {
-        let dialect = self.dialect;
+        let (dialect, typer) = (self.dialect, self.typer());
         let Some(cte) = self.ctes.iter_mut().rfind(|cte| dialect.same_name(&cte.name, name)) else {
             return Ok(None);
         };
@@ -156,7 +156,8 @@ impl<'a> Binder<'a> {
             return Err(unsupported(what, self.here));
         }
         cte.used = true;
-        let columns = cte.columns.iter().map(Attribute::new_instance).collect();
+        let columns: Vec<_> = cte.columns.iter().map(Attribute::new_instance).collect();
+        cte.definition.iter().for_each(|definition| typer.note_sources(&columns, definition));
         Ok(Some(Rel::new(RelKind::CteRef(CteRef { id: cte.id, alias, columns }))))
     }
 

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
+use super::sources::Sources;
 use crate::Result;
 use crate::plan::{Rel, Rex, Symbol};
 use crate::sql::limits;
@@ -18,6 +19,7 @@ pub(super) struct Findings {
     pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.
     pub(super) has_finer_types: Cell<bool>,
+    pub(super) sources: RefCell<Sources>,
     /// The full names of the tables that were named without their schema.
     pub(super) unqualified: RefCell<Vec<Vec<Arc<str>>>>,
 }

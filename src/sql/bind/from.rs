@@ -161,6 +161,7 @@ impl<'a> Binder<'a> {
             return Err(unknown("table", &parts.join("."), known, at));
         };
         let plan = plan.with_origin(at);
+        self.typer().note_sources(plan.output(), &plan);
         let (plan, mut scope) =
             if alias.is_some_and(|alias| !alias.columns.is_empty() || alias.at.is_some()) {
                 self.derived(plan, alias, own_name)?
@@ -204,6 +205,7 @@ impl<'a> Binder<'a> {
                 plan = plan.with_kind(RelKind::Project(top));
             }
         }
+        self.typer().note_sources(plan.output(), &plan);
         let scope = Scope::of(name, plan.output());
         Ok((plan, scope))
     }

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
 
+use super::bare::any_value;
 use super::scope::Scope;
 use super::select::Output;
 use super::{Binder, computed};
@@ -284,6 +285,8 @@ pub(super) struct Regroup<'s> {
     pub(super) undeclared: Vec<Named<AggCall>>,
     /// Whether such a call has left a CASE or COALESCE that guards it, or another such call.
     pub(super) left_guard: bool,
+    /// The columns that are read from any row of a group, if the dialect allows that.
+    pub(super) bare: Option<Vec<Named<AggCall>>>,
 }
 
 impl<'s> Regroup<'s> {
@@ -331,6 +334,7 @@ impl<'s> Regroup<'s> {
             stand_ins,
             undeclared: Vec::new(),
             left_guard: false,
+            bare: None,
         })
     }
 
@@ -344,6 +348,7 @@ impl<'s> Regroup<'s> {
             stand_ins: FxHashSet::default(),
             undeclared: Vec::new(),
             left_guard: false,
+            bare: None,
         }
     }
 
@@ -430,6 +435,9 @@ impl<'s> Regroup<'s> {
             return Err(invalid(message, place.origin()));
         };
         if self.sets.is_some() || !scope.determines(column, |key| self.key_by_id(key).is_some()) {
+            if let Some(calls) = &mut self.bare {
+                return Ok(any_value(calls, column));
+            }
             let message =
                 format!("column `{}` must be in GROUP BY or within an aggregate", column.name);
             return Err(Error::Name(message, place.origin()));

@@ -5,6 +5,7 @@
 
 mod access;
 mod aggregate;
+mod bare;
 mod call;
 mod cte;
 mod expr;
@@ -21,6 +22,7 @@ mod query;
 mod scope;
 mod select;
 mod set_op;
+mod sources;
 mod spelling;
 mod table_function;
 mod typer;
@@ -185,6 +187,7 @@ pub(super) fn bind_check(
 ) -> Result<Rex> {
     let findings = Findings::default();
     let mut binder = Binder::new(catalog, dialect, &findings);
+    findings.sources.borrow_mut().note_stored(columns);
     binder.levels.push(Level::new(Scope::of(Vec::new(), columns)));
     let condition = binder.condition(condition)?;
     // What held of `now()` when a row was written may not hold today.
@@ -209,6 +212,7 @@ pub(super) fn bind_indexed(
 ) -> Option<Rex> {
     let findings = Findings::default();
     let mut binder = Binder::new(catalog, dialect, &findings);
+    findings.sources.borrow_mut().note_stored(columns);
     binder.levels.push(Level::new(Scope::of(Vec::new(), columns)));
     let value = binder.expr(value).ok()?;
     let is_open = |node: &Rex| matches!(node.kind(), RexKind::Subquery(..) | RexKind::Param(_));

@@ -7,8 +7,8 @@ use super::select::{Output, as_output};
 use super::typer::{Typer, as_integer};
 use super::{Binder, filter, project, refuse};
 use crate::plan::{
-    Attribute, DataType, Func, Named, Op, Rel, RelKind, Rex, RexKind, Sort, SortKey, Value, Window,
-    WindowCall, WindowFunc,
+    Attribute, DataType, Func, Named, Op, Project, Rel, RelKind, Rex, RexKind, Sort, SortKey,
+    Value, Window, WindowCall, WindowFunc,
 };
 
 use crate::sql::names::{invalid, unnested, unsupported};
@@ -353,6 +353,26 @@ pub(super) fn sort_key(typer: Typer, mut expr: Rex, (descending, stated): Direct
             .with_origin(at);
     }
     SortKey { expr, descending, nulls_first: stated.or(default).unwrap_or_default() }
+}
+
+/// The first row of a query, in its order.
+pub(super) fn first_row(plan: Rel) -> Rel {
+    let fetch = Some(Rex::literal(Value::integer(1), DataType::Integer));
+    match plan.kind() {
+        RelKind::Aggregate(it) if it.keys.is_empty() && it.grouping_sets.is_none() => plan,
+        RelKind::Project(it) if !plan.is_volatile() => plan.with_kind(RelKind::Project(Project {
+            input: first_row(it.input.clone()),
+            ..it.clone()
+        })),
+        RelKind::Sort(it) if it.fetch.as_ref().is_none_or(|it| as_integer(it) > Some(0)) => {
+            plan.with_kind(RelKind::Sort(Sort { fetch, ..it.clone() }))
+        }
+        _ => {
+            let origin = plan.origin();
+            Rel::new(RelKind::Sort(Sort { input: plan, keys: Vec::new(), offset: None, fetch }))
+                .with_origin(origin)
+        }
+    }
 }
 
 /// The value of arithmetic on integer literals, as in `OFFSET (3 - 1) * 20`.

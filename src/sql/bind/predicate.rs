@@ -4,6 +4,7 @@ use sqlparser::ast::{self, BinaryOperator as Binary, Expr, InTarget};
 
 use super::Binder;
 use super::expr::Place;
+use super::order::first_row;
 use super::set_op::{output_value, with_values};
 use super::typer::{Template, extent, logic, negate_if, not, test};
 use crate::Result;
@@ -291,6 +292,7 @@ impl<'a> Binder<'a> {
             return Err(invalid(message, origin));
         };
         let ty = only.ty;
+        let plan = if self.dialect.spec().meaning.takes_first_row { first_row(plan) } else { plan };
         Ok(Rex::new(RexKind::Subquery(SubqueryKind::Scalar, Vec::new(), plan), ty)
             .with_origin(origin))
     }

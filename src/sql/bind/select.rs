@@ -11,12 +11,13 @@ use super::naming::implied_name;
 use super::order::{Key, Tail, Target, sort_key};
 use super::scope::{Clause, Level};
 use super::typer::Typer;
-use super::{Binder, computed, filter, project};
+use super::{Binder, bare, computed, filter, project};
 use crate::Result;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey,
     Window,
 };
+use crate::sql::dialect::spec::BareColumns;
 use crate::sql::limits;
 use crate::sql::names::{cover, invalid, unsupported};
 use crate::sql::text::Tokens;
@@ -232,6 +233,8 @@ fn aggregate(typer: Typer, input: Rel, clauses: &mut Clauses, level: &mut Level)
     let stand_ins = level.stand_ins.keys().copied().collect();
     let mut regroup =
         Regroup::of_groups(&input, grouping, &level.scope, &mut level.aggregates, stand_ins)?;
+    regroup.bare =
+        (typer.dialect.spec().meaning.bare_columns != BareColumns::Refused).then(Vec::new);
     for (_, value) in &mut clauses.outputs {
         *value = regroup.output(value)?;
     }
@@ -248,6 +251,7 @@ fn aggregate(typer: Typer, input: Rel, clauses: &mut Clauses, level: &mut Level)
         typer.findings.pass_whole();
     }
     level.aggregates.append(&mut regroup.undeclared);
+    bare::add(typer, regroup.bare.take().unwrap_or_default(), &mut level.aggregates);
     let (keys, grouping_sets) = regroup.finish();
     let calls = std::mem::take(&mut level.aggregates);
     Ok(Rel::new(RelKind::Aggregate(Aggregate { input, keys, grouping_sets, calls })))
@@ -278,17 +282,29 @@ fn output(
     let is_shared = |key: &Rex| {
         typer.dialect.spec().meaning.shares_volatile_keys || distinct || !key.is_volatile()
     };
-    let mut sort_keys = Vec::with_capacity(keys.len());
+    let has_bare = typer.dialect.spec().meaning.bare_columns != BareColumns::Refused;
+    let (mut sort_keys, width, mut calls) =
+        (Vec::with_capacity(keys.len()), columns.len(), Vec::new());
     for Key { target, direction } in keys {
         let expr = match target {
             Target::Output(position) => Rex::column(&columns[position].attribute),
-            Target::Expr(expr) => match columns
+            Target::Expr(expr) => match columns[..if distinct { width } else { columns.len() }]
                 .iter()
                 .find(|column| column.value == expr)
                 .filter(|_| is_shared(&expr))
             {
                 Some(column) => Rex::column(&column.attribute),
-                None if distinct => Regroup::of_distinct(&input, &columns).expr(&expr)?,
+                None if distinct => {
+                    match Regroup::of_distinct(&input, &columns[..width]).expr(&expr) {
+                        Err(_) if has_bare => {
+                            let hidden = computed("", expr);
+                            let key = bare::any_value(&mut calls, &hidden.attribute);
+                            columns.push(hidden);
+                            key
+                        }
+                        key => key?,
+                    }
+                }
                 None => {
                     let name = expr.as_column().map(|column| column.name.clone());
                     let hidden = column(name.unwrap_or_default(), expr);
@@ -307,8 +323,8 @@ fn output(
     if plan.output().is_empty() {
         return Err(invalid("DISTINCT needs a column", plan.origin()));
     }
-    let keys = plan.output().iter().map(Named::column).collect();
-    let aggregate = Aggregate { input: plan, keys, grouping_sets: None, calls: Vec::new() };
+    let keys = plan.output()[..width].iter().map(Named::column).collect();
+    let aggregate = Aggregate { input: plan, keys, grouping_sets: None, calls };
     Ok((Rel::new(RelKind::Aggregate(aggregate)), sort_keys))
 }
 

@@ -21,6 +21,7 @@ pub(super) static SPEC: Spec = Spec {
     planner: crate::cost::Engine::DuckDb,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::DuckDbDialect>,
+        own: None,
         postfix_forms: true,
         hive_forms: false,
         shortcuts: true,
@@ -61,6 +62,7 @@ pub(super) static SPEC: Spec = Spec {
         plain_collations: &["c", "posix", "default", "binary"],
         number,
     },
+    typing: None,
     conversions: Conversions {
         implicit: Some(true),
         text: |number, meeting| {
@@ -102,9 +104,12 @@ pub(super) static SPEC: Spec = Spec {
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: false,
+        bare_columns: BareColumns::Refused,
+        takes_first_row: false,
     },
     functions: Functions {
         catalogs: &[CATALOG],
+        models: &[],
         any_spelling: false,
         synonyms: &[("rank_dense", "dense_rank"), ("ifnull", "coalesce"), ("date", "date")],
         false_friends: &["count_if", "position", "date_add", "date_sub", "datediff"],

@@ -14,6 +14,7 @@ use crate::sql::types::{exact_number, length_of};
 
 pub(super) const SYNTAX: Syntax = Syntax {
     parser: TypeId::of::<sqlparser::dialect::GenericDialect>,
+    own: None,
     postfix_forms: true,
     hive_forms: true,
     shortcuts: true,
@@ -60,6 +61,7 @@ pub(super) static SPEC: Spec = Spec {
         plain_collations: &["c", "posix", "default", "ucs_basic", "binary", "utf8_binary"],
         number,
     },
+    typing: None,
     conversions: Conversions {
         implicit: Some(true),
         text: |_, _| None,
@@ -92,9 +94,12 @@ pub(super) static SPEC: Spec = Spec {
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: true,
+        bare_columns: BareColumns::Refused,
+        takes_first_row: false,
     },
     functions: Functions {
         catalogs: &[postgres::CATALOG, duckdb::CATALOG, spark::CATALOG],
+        models: &[],
         any_spelling: true,
         synonyms: &[],
         false_friends: &[],

@@ -4,10 +4,13 @@
 mod builtins;
 mod duckdb;
 mod generic;
+mod mysql;
 mod portable;
 mod postgres;
 mod spark;
 pub(super) mod spec;
+mod sqlite;
+pub(super) mod typing;
 
 use std::fmt;
 use std::str::FromStr;
@@ -33,12 +36,23 @@ pub enum Dialect {
     DuckDb,
     /// Spark SQL in ANSI mode.
     Spark,
+    /// MySQL 8.
+    MySql,
+    /// SQLite.
+    Sqlite,
 }
 
 impl Dialect {
     /// Every dialect.
-    pub const ALL: &[Self] =
-        &[Self::Portable, Self::Generic, Self::Postgres, Self::DuckDb, Self::Spark];
+    pub const ALL: &[Self] = &[
+        Self::Portable,
+        Self::Generic,
+        Self::Postgres,
+        Self::DuckDb,
+        Self::Spark,
+        Self::MySql,
+        Self::Sqlite,
+    ];
 
     /// The dialect's name on the command line.
     pub fn name(self) -> &'static str {
@@ -57,6 +71,8 @@ impl Dialect {
             Self::Postgres => &postgres::SPEC,
             Self::DuckDb => &duckdb::SPEC,
             Self::Spark => &spark::SPEC,
+            Self::MySql => &mysql::SPEC,
+            Self::Sqlite => &sqlite::SPEC,
         }
     }
 }

@@ -46,6 +46,7 @@ pub(super) static SPEC: Spec = Spec {
             Value::parse_exact(text).filter(|(_, ty)| ty.is_integer() || text.contains('.'))
         },
     },
+    typing: None,
     conversions: Conversions {
         implicit: None,
         text: |_, _| None,
@@ -80,9 +81,12 @@ pub(super) static SPEC: Spec = Spec {
         shares_volatile_keys: false,
         intervals_have_units: true,
         views_read_as_owner: true,
+        bare_columns: BareColumns::Refused,
+        takes_first_row: false,
     },
     functions: Functions {
         catalogs: &[postgres::CATALOG, duckdb::CATALOG, spark::CATALOG],
+        models: &[],
         any_spelling: false,
         synonyms: &[],
         false_friends: &[

@@ -21,6 +21,7 @@ pub(super) static SPEC: Spec = Spec {
     planner: crate::cost::Engine::Postgres,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::PostgreSqlDialect>,
+        own: None,
         postfix_forms: true,
         hive_forms: false,
         shortcuts: false,
@@ -61,6 +62,7 @@ pub(super) static SPEC: Spec = Spec {
         plain_collations: &["default"],
         number: exact_number,
     },
+    typing: None,
     conversions: Conversions {
         implicit: Some(false),
         text: |_, _| None,
@@ -93,9 +95,12 @@ pub(super) static SPEC: Spec = Spec {
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: true,
+        bare_columns: BareColumns::Refused,
+        takes_first_row: false,
     },
     functions: Functions {
         catalogs: &[CATALOG],
+        models: &[],
         any_spelling: false,
         synonyms: &[],
         false_friends: &["position", "timestamp", "date_add"],

@@ -21,6 +21,7 @@ pub(super) static SPEC: Spec = Spec {
     planner: crate::cost::Engine::Spark,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::GenericDialect>,
+        own: None,
         postfix_forms: false,
         hive_forms: true,
         shortcuts: true,
@@ -64,6 +65,7 @@ pub(super) static SPEC: Spec = Spec {
             false => Value::parse_exact(text),
         },
     },
+    typing: None,
     conversions: Conversions {
         implicit: Some(true),
         text: |number, _| Some(if number.is_integer() { BigInt } else { Double }),
@@ -97,9 +99,12 @@ pub(super) static SPEC: Spec = Spec {
         shares_volatile_keys: false,
         intervals_have_units: true,
         views_read_as_owner: false,
+        bare_columns: BareColumns::Refused,
+        takes_first_row: false,
     },
     functions: Functions {
         catalogs: &[CATALOG],
+        models: &[],
         any_spelling: false,
         synonyms: &[("some", "bool_or"), ("any", "bool_or"), ("to_date", "date")],
         false_friends: &["trunc"],

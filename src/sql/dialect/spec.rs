@@ -7,7 +7,8 @@ use sqlparser::ast;
 use sqlparser::keywords::Keyword;
 
 use super::Dialect;
-use crate::plan::{AggFunc, DataType, Func, Op, Rex, Value, WindowFunc};
+use super::typing::{Grammar, Typing};
+use crate::plan::{AggFunc, DataType, Func, Model, Op, Rex, Value, WindowFunc};
 
 pub(in crate::sql) struct Spec {
     pub name: &'static str,
@@ -18,6 +19,8 @@ pub(in crate::sql) struct Spec {
     pub syntax: Syntax,
     pub names: Names,
     pub types: Types,
+    /// If it has one, this comes before the conversions, the meaning and the functions.
+    pub typing: Option<&'static dyn Typing>,
     pub conversions: Conversions,
     pub meaning: Meaning,
     pub functions: Functions,
@@ -28,6 +31,7 @@ pub(in crate::sql) struct Spec {
 pub(in crate::sql) struct Syntax {
     /// The dialect of `sqlparser` whose own special cases apply.
     pub parser: fn() -> TypeId,
+    pub own: Option<&'static dyn Grammar>,
     /// `E'…'`, ISNULL, `~~`, `int[]`, MATERIALIZED, `1_000` and `name := value`.
     pub postfix_forms: bool,
     /// Backquotes, `<=>`, DIV, `1L`, WITH ROLLUP, `STRUCT<…>`, and a bare unit in `timestampadd`.
@@ -294,6 +298,18 @@ pub(in crate::sql) struct Meaning {
     pub intervals_have_units: bool,
     /// Whether a view reads its tables with its owner's row security.
     pub views_read_as_owner: bool,
+    pub bare_columns: BareColumns,
+    /// Whether a scalar subquery with several rows gives the first, and not an error.
+    pub takes_first_row: bool,
+}
+
+/// The value of a column that GROUP BY or DISTINCT does not determine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::sql) enum BareColumns {
+    Refused,
+    AnyRow,
+    /// That in a row with the least or greatest value, if the block has one MIN or MAX; else in any row.
+    ExtremeRow,
 }
 
 /// Which operands of IN and BETWEEN are converted to one type.
@@ -308,6 +324,8 @@ pub(in crate::sql) enum Lists {
 pub(in crate::sql) struct Functions {
     /// The engines' lists of their built-in functions, which `scripts/write_functions.py` writes.
     pub catalogs: &'static [&'static str],
+    /// Those of its functions and operators that pass through, but can be computed.
+    pub models: &'static [Model],
     /// Whether every name that isoplan has a meaning for has it, even if no catalog lists it.
     pub any_spelling: bool,
     /// Names of its own, each with the shared name that it stands for.

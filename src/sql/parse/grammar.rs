@@ -104,6 +104,9 @@ impl dialect::Dialect for Grammar {
     }
 
     fn is_delimited_identifier_start(&self, ch: char) -> bool {
+        if let Some(own) = self.syntax().own {
+            return own.name_quotes().contains(ch);
+        }
         match ch {
             '"' => self.syntax().double_quotes != DoubleQuotes::String,
             '`' => self.syntax().hive_forms,
@@ -156,6 +159,12 @@ impl dialect::Dialect for Grammar {
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Result<u8, ParserError>> {
+        let (first, second) = (parser.peek_token_ref(), parser.peek_nth_token_ref(1));
+        if let Some(level) =
+            self.syntax().own.and_then(|own| own.binds(&first.token, &second.token))
+        {
+            return Some(Ok(level));
+        }
         let of = |precedence| Some(Ok(self.prec_value(precedence)));
         match &parser.peek_token_ref().token {
             Token::StringConcat if self.binds(LikeC) => of(Precedence::PlusMinus),
@@ -179,6 +188,15 @@ impl dialect::Dialect for Grammar {
             | Token::CaretAt => of(Precedence::PgOther),
             _ => None,
         }
+    }
+
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Result<Expr, ParserError>> {
+        self.syntax().own?.infix(parser, left, precedence)
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {

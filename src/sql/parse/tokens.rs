@@ -46,6 +46,9 @@ fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
     let outcome = Tokenizer::new(grammar::of(dialect, false), text)
         .with_unescape(!escapes)
         .tokenize_with_location_into_buf(&mut raw);
+    if let Some(own) = syntax.own {
+        own.respell(&mut raw);
+    }
     let mut after_select = false;
     raw.retain(|token| match &token.token {
         Token::Whitespace(Whitespace::MultiLineComment(text)) => {

@@ -7,6 +7,7 @@ use super::text::push_block;
 use super::usage::{own_traits, too_large};
 use crate::plan::{DataType, ExprId, Func, Op, Rel, Rex, RexKind, SubqueryKind};
 use crate::sql::dialect::spec::{Constants, Feature};
+use crate::sql::dialect::typing::Spelling;
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -89,7 +90,8 @@ impl Writer {
         rex: &Rex,
         least: Binding,
     ) -> Result<()> {
-        let Some(value) = rex.as_literal() else { return self.push_operand(out, rex, least) };
+        let value = rex.as_literal().filter(|_| self.target.spec.typing.is_none());
+        let Some(value) = value else { return self.push_operand(out, rex, least) };
         let start = out.text.len();
         let (binding, _) = self.target.push_value(out, value, rex)?;
         out.enclose(start, binding, least);
@@ -160,6 +162,19 @@ impl Writer {
             return Ok(binding);
         }
         out.traits = out.traits | own_traits(rex);
+        match self.target.spec.typing.and_then(|own| own.spelling(rex)) {
+            Some(Spelling::Text(text)) => {
+                out.push(&text);
+                return Ok(if text.starts_with('-') { Binding::Sign } else { Binding::Atom });
+            }
+            Some(Spelling::Template(template)) => {
+                return grow(|| self.push_template(out, &template, rex.operands()));
+            }
+            Some(Spelling::Lacking) => {
+                return Err(self.target.unsupported(format_args!("`{rex}`"), rex.origin()));
+            }
+            None => {}
+        }
         match rex.kind() {
             RexKind::Literal(value) => self.target.push_literal(out, value, rex),
             RexKind::Column(column) => {

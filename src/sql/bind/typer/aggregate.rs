@@ -32,7 +32,7 @@ impl Name {
             ("stddev" | "std", _) => AggFunc::StddevSamp,
             ("every", _) => AggFunc::BoolAnd,
             ("grouping_id", _) => AggFunc::Grouping,
-            (name, _) => AggFunc::from_name(name)?,
+            (name, _) => AggFunc::from_name(name).filter(|func| *func != AggFunc::AnyValue)?,
         })
     }
 
@@ -62,6 +62,11 @@ impl Typer<'_> {
     /// Gives `call`, which has all but its function, the one with this name.
     pub(in crate::sql::bind) fn aggregate(self, name: &Name, mut call: AggCall) -> Result<Bound> {
         let plain = |call, ty| Bound { call, ty, rounds_to: None, zero_if_empty: false };
+        if let Some(own) = self.spec().typing.filter(|_| name.declared.is_none())
+            && let Some(ty) = own.aggregate(&name.text, &mut call, &self)
+        {
+            return Ok(plain(call, ty));
+        }
         let Some(func) = name.aggregate(call.args.len()) else {
             // The catalog counts the keys of WITHIN GROUP as operands.
             let keys = call.order.iter().map(|key| key.expr.clone());

@@ -18,6 +18,11 @@ impl Typer<'_> {
         lenient: bool,
     ) -> Result<Rex> {
         use ast::DataType as T;
+        if let Some(own) =
+            self.own(std::slice::from_ref(&value), |own, site| own.cast(&value, written, site))
+        {
+            return Ok(own);
+        }
         let find = |name: &ast::ObjectName| self.dialect.user_type(name, self.catalog);
         let (from, to, at) =
             (value.ty(), self.dialect.data_type(written, false, &find), value.origin());

@@ -115,7 +115,7 @@ impl Name {
             && is_fixed
             && function.volatility <= Volatility::Stable
             && chosen.iter().all(is_strict);
-        (function, ty)
+        (function.modelled_by(self.dialect.spec().functions.models), ty)
     }
 
     /// The overload whose parameters are the operands' types, or else all that the engine may pick.
@@ -228,6 +228,11 @@ impl Typer<'_> {
         args: Vec<Rex>,
         bare: bool,
     ) -> Result<Rex> {
+        if name.declared.is_none()
+            && let Some(value) = self.own_function(&name.text, &args)
+        {
+            return Ok(value);
+        }
         if let Some(value) = self.modelled(name, &args)? {
             return Ok(value);
         }

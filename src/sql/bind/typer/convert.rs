@@ -11,6 +11,9 @@ use crate::{Error, Result};
 impl Typer<'_> {
     /// NULLIF, which gives its first operand either as it was compared or unconverted.
     pub(super) fn null_if(self, mut args: Vec<Rex>) -> Result<Rex> {
+        if let Some(own) = self.own_call(Op::NullIf, &args) {
+            return Ok(own);
+        }
         let [first, second] = &mut args[..] else { return self.call(Op::NullIf, args) };
         // These have operators of their own for wider types.
         let is_time = matches!(first.ty(), DataType::Date | DataType::Timestamp);
@@ -102,6 +105,10 @@ impl Typer<'_> {
         mut values: Vec<&mut Rex>,
         meeting: Meeting,
     ) -> Result<()> {
+        if let Some(own) = self.spec().typing {
+            own.meet(&mut values, meeting, &self);
+            return Ok(());
+        }
         let rules = &self.spec().conversions;
         // Rows that are values compare with NULL equal to NULL, and rows that are written out do not.
         let is_record = |value: &&mut Rex| matches!(value.ty().shape(), Some(Shape::Row(fields)) if fields.is_empty());
@@ -223,6 +230,10 @@ impl Typer<'_> {
     /// A value where a condition is wanted.
     pub(in crate::sql::bind) fn truth(self, value: Rex) -> Result<Rex> {
         let (rules, ty) = (&self.spec().conversions, value.ty());
+        if let Some(own) = self.spec().typing.filter(|_| ty != DataType::Boolean) {
+            let at = value.origin();
+            return Ok(own.truth(value, &self).with_origin(at));
+        }
         match ty {
             DataType::Boolean => Ok(value),
             _ if value.is_untyped() => Ok(value.coerce_to(DataType::Boolean)),

@@ -96,6 +96,9 @@ impl Typer<'_> {
     /// A call of a function on strings or numbers.
     pub(in crate::sql::bind) fn function(self, func: Func, mut args: Vec<Rex>) -> Result<Rex> {
         use Func::*;
+        if let Some(own) = self.own_call(Op::Func(func), &args) {
+            return Ok(own);
+        }
         let unpadded =
             |arg: Rex| if is_padded(arg.ty()) { arg.cast_to(DataType::TEXT) } else { arg };
         if let (Abs | Sign | Floor | Ceil | Round | Trunc, [number, ..]) = (func, &mut args[..]) {
@@ -134,6 +137,15 @@ impl Typer<'_> {
 
     /// A unary minus, or else a plus.
     pub(in crate::sql::bind) fn signed(self, minus: bool, value: Rex) -> Result<Rex> {
+        let operand = std::slice::from_ref(&value);
+        let own = if minus {
+            self.own_call(Op::Negate, operand)
+        } else {
+            self.own_function("+", operand)
+        };
+        if let Some(own) = own {
+            return Ok(own);
+        }
         // Such an engine takes the sign of a number for a part of it, even through parentheses.
         let number = value
             .as_literal()
@@ -159,6 +171,9 @@ impl Typer<'_> {
 
     /// `//` or DIV.
     pub(in crate::sql::bind) fn divide_whole(self, args: Vec<Rex>) -> Result<Rex> {
+        if let Some(own) = self.own_call(Op::IntDivide, &args) {
+            return Ok(own);
+        }
         if args.iter().all(|arg| arg.ty().is_integer() || arg.ty() == DataType::Null) {
             return self.call(Op::IntDivide, args);
         }
@@ -182,6 +197,9 @@ impl Typer<'_> {
 
     /// The operator `||`.
     pub(in crate::sql::bind) fn concat(self, args: Vec<Rex>) -> Result<Rex> {
+        if let Some(own) = self.own_call(Op::Func(Func::Concat), &args) {
+            return Ok(own);
+        }
         let is_cast = |arg: &Rex| {
             self.spec().conversions.constants == Constants::Strings
                 && self.spec().engine.is_some()
@@ -224,6 +242,9 @@ impl Typer<'_> {
             args.get(2).filter(|it| as_string(it).is_some_and(|text| text.chars().count() > 1))
         {
             return Err(invalid("an escape must be one character", escape.origin()));
+        }
+        if let Some(own) = self.own_call(op, &args) {
+            return Ok(own);
         }
         // Any escape character will do for a pattern that does not hold it.
         let is_plain = as_string(&args[1]).is_some_and(|pattern| !pattern.contains('\\'));

@@ -8,6 +8,7 @@ mod convert;
 mod function;
 mod literal;
 mod opaque;
+mod own;
 mod temporal;
 
 pub(super) use self::aggregate::Bound;
@@ -38,6 +39,9 @@ impl Typer<'_> {
 
     /// A typed call. If the engine means something else by it, it passes through.
     pub(super) fn call(self, op: Op, given: Vec<Rex>) -> Result<Rex> {
+        if let Some(own) = self.own_call(op, &given) {
+            return Ok(own);
+        }
         let (at, mut operands) = (extent(&given), given.clone());
         if self.needs_overloads(op, &given) {
             return self.opaque_call(op, given, None);

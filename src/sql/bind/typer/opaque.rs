@@ -79,7 +79,8 @@ impl Typer<'_> {
         let function = UserFunction::new(
             name,
             if has_instant { Volatility::Stable } else { Volatility::Immutable },
-        );
+        )
+        .modelled_by(self.spec().functions.models);
         let (origin, ty) = (
             if args.is_empty() { self.here } else { extent(&args) },
             self.with_collation(ty, &args),
@@ -161,6 +162,9 @@ impl Typer<'_> {
 
     pub(in crate::sql::bind) fn opaque_infix(self, op: &Binary, mut args: Vec<Rex>) -> Result<Rex> {
         use Binary::*;
+        if let Some(own) = self.own_function(&op.to_string().to_ascii_lowercase(), &args) {
+            return Ok(own);
+        }
         let ty = match op {
             PGRegexMatch | PGRegexIMatch | PGRegexNotMatch | PGRegexNotIMatch | PGOverlap
             | AtArrow | ArrowAt | AtAt | AtQuestion | Question | QuestionAnd | QuestionPipe

@@ -1,0 +1,93 @@
+//! What is known of an engine's own function, though no rule takes it apart.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use super::{DataType, NullBehavior, Value};
+
+/// The behaviour of a function that passes through.
+pub(crate) struct Model {
+    /// The function's name, or its SQL with `{}` for each operand.
+    pub name: &'static str,
+    pub nulls: NullBehavior,
+    /// Whether some operands are an error.
+    pub fails: bool,
+    pub compute: Compute,
+}
+
+/// Gives a result of the given type; `None` where it is not sure, or the engine would fail.
+#[derive(Clone, Copy)]
+pub(crate) enum Compute {
+    /// From the operands. If a NULL among them makes the result NULL, it is not called with one.
+    Scalar(fn(&[Value], DataType) -> Option<Value>),
+    /// From the operands of each row, NULLs too, in the call's order.
+    Aggregate(fn(&[Vec<Value>], DataType) -> Option<Value>),
+}
+
+impl Model {
+    /// A scalar function that never fails, and is NULL just where an operand is.
+    pub const fn total(
+        name: &'static str,
+        compute: fn(&[Value], DataType) -> Option<Value>,
+    ) -> Self {
+        Self::scalar(name, NullBehavior::ExactlyIfAny, compute)
+    }
+
+    /// A scalar function that never fails.
+    pub const fn scalar(
+        name: &'static str,
+        nulls: NullBehavior,
+        compute: fn(&[Value], DataType) -> Option<Value>,
+    ) -> Self {
+        Self { name, nulls, fails: false, compute: Compute::Scalar(compute) }
+    }
+
+    /// An aggregate that never fails.
+    pub const fn aggregate(
+        name: &'static str,
+        compute: fn(&[Vec<Value>], DataType) -> Option<Value>,
+    ) -> Self {
+        let compute = Compute::Aggregate(compute);
+        Self { name, nulls: NullBehavior::Unknown, fails: false, compute }
+    }
+
+    /// The same, but some operands are an error.
+    pub const fn failing(self) -> Self {
+        Self { fails: true, ..self }
+    }
+}
+
+/// A function's model, if it is known. It follows from the name, and so never tells two functions apart.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Modelled(pub Option<&'static Model>);
+
+impl fmt::Debug for Modelled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("_")
+    }
+}
+
+impl PartialEq for Modelled {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Modelled {}
+
+impl PartialOrd for Modelled {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Ord for Modelled {
+    fn cmp(&self, _: &Self) -> Ordering {
+        Ordering::Equal
+    }
+}
+
+impl Hash for Modelled {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}

@@ -1,0 +1,47 @@
+//! The first look that a dialect with a [`Typing`] takes at each construct.
+
+use super::{Typer, extent};
+use crate::plan::{Attribute, DataType, Op, Rel, Rex};
+use crate::sql::dialect::typing::{Site, Typing};
+
+impl Site for Typer<'_> {
+    fn sources(&self, value: &Rex) -> Vec<Rex> {
+        self.findings.sources.borrow().of(value, None)
+    }
+
+    fn pass_whole(&self) {
+        self.findings.pass_whole();
+    }
+
+    fn opaque(&self, name: &str, operands: Vec<Rex>, ty: DataType) -> Rex {
+        Typer::opaque(*self, name, operands, ty)
+    }
+}
+
+impl Typer<'_> {
+    /// What the dialect makes of a construct with these operands, if it has its own way.
+    pub(super) fn own(
+        self,
+        operands: &[Rex],
+        ask: impl FnOnce(&dyn Typing, &dyn Site) -> Option<Rex>,
+    ) -> Option<Rex> {
+        let value = ask(self.spec().typing?, &self)?;
+        let at = if operands.is_empty() { self.here } else { extent(operands) };
+        Some(if value.origin().is_known() { value } else { value.with_origin(at) })
+    }
+
+    pub(super) fn own_call(self, op: Op, operands: &[Rex]) -> Option<Rex> {
+        self.own(operands, |own, site| own.call(op, operands, site))
+    }
+
+    pub(super) fn own_function(self, name: &str, operands: &[Rex]) -> Option<Rex> {
+        self.own(operands, |own, site| own.function(name, operands, site))
+    }
+
+    /// Notes where the columns of an item of FROM come from.
+    pub(in crate::sql::bind) fn note_sources(self, columns: &[Attribute], plan: &Rel) {
+        if self.spec().typing.is_some() {
+            self.findings.sources.borrow_mut().note(columns, plan);
+        }
+    }
+}
