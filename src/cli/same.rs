@@ -28,6 +28,12 @@ pub(super) struct Args {
     /// Leave a final ORDER BY out of the comparison
     #[arg(long)]
     ignore_order: bool,
+    /// Pair the columns by name, not by position
+    #[arg(long)]
+    by_name: bool,
+    /// Compare the results as sets, without their duplicates
+    #[arg(long)]
+    sets: bool,
     /// Count other output names or types as a difference
     #[arg(long)]
     strict: bool,
@@ -57,6 +63,8 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     let mut options = SameOptions::default();
     options.search = args.search.search()?;
     options.ignore_order = args.ignore_order;
+    options.by_name = args.by_name;
+    options.sets = args.sets;
     options.strict = args.strict;
     options.explain = args.explain;
     options.refute = !args.no_counterexample;

@@ -89,14 +89,16 @@ impl Catalog {
         py: Python,
         left: &Plan,
         right: &Plan,
-        ignore_order: bool,
-        strict: bool,
+        flags: (bool, bool, bool, bool),
         timeout_ms: Option<u64>,
     ) -> PyResult<Comparison> {
+        let (ignore_order, by_name, sets, strict) = flags;
         let comparison = py.detach(|| {
             let options = SameOptions {
                 search: search(timeout_ms),
                 ignore_order,
+                by_name,
+                sets,
                 strict,
                 ..SameOptions::default()
             };

@@ -7,6 +7,8 @@ mod cache;
 pub(crate) mod failures;
 mod fingerprint;
 pub(crate) mod prove;
+mod reason;
+mod results;
 mod same_result;
 pub(crate) mod survey;
 mod tables;
@@ -22,11 +24,10 @@ pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
 use std::time::Instant;
 
 use crate::Result;
-use crate::egraph::Search;
+use crate::egraph::{Search, Stop};
 use crate::plan::{Catalog, Rel};
 pub use crate::refute::Witness;
 use crate::refute::{Effort, counterexample};
-use crate::sql::Source;
 
 /// How [`same`] compares.
 #[derive(Debug, Clone)]
@@ -37,6 +38,12 @@ pub struct SameOptions {
     pub search: Search,
     /// Whether a final ORDER BY is no part of the result.
     pub ignore_order: bool,
+    /// Whether columns are paired by name, and not by position. A name that only one query has makes
+    /// them different. A witness has the right query's columns in the order of the left's.
+    pub by_name: bool,
+    /// Whether duplicates are no part of the result: it is compared, and shown in a witness, as
+    /// DISTINCT would leave it after any LIMIT. In an ordered result, a row's first place counts.
+    pub sets: bool,
     /// Whether outputs with other names or types make the queries different.
     pub strict: bool,
     /// Whether a proof lists its steps.
@@ -51,6 +58,8 @@ impl Default for SameOptions {
         Self {
             search: Search::default(),
             ignore_order: false,
+            by_name: false,
+            sets: false,
             strict: false,
             explain: false,
             refute: true,
@@ -80,35 +89,47 @@ pub fn same(
 ) -> Result<Comparison> {
     let deadline = options.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     tables::require_agreement(left, right)?;
-    let notes = output_differences(left, right);
-    let mut verdict = if options.strict && !notes.is_empty() {
-        Verdict::Different { witness: None, reason: notes.join("; ") }
-    } else {
-        match prove::prove(left, right, options)? {
-            Ok(proof) => Verdict::Equivalent(proof),
-            Err(reason) if !options.refute => Verdict::Unknown { reason },
-            Err(reason) => match counterexample::search(
-                &left.with_explicit_orders(true),
-                &right.with_explicit_orders(true),
-                catalog,
-                options.ignore_order,
-                Effort { deadline, ..options.effort },
-            ) {
-                Some(witness) => Verdict::Different {
-                    witness: Some(witness),
-                    reason: "a database separates the queries".into(),
-                },
-                None if deadline.is_some_and(|it| Instant::now() >= it) => Verdict::Unknown {
-                    reason: format!("{reason}; the time ran out before a counterexample was found"),
-                },
-                None => Verdict::Unknown { reason },
-            },
-        }
+    let (right, unpaired) =
+        if options.by_name { results::by_name(left, right) } else { (right.clone(), Vec::new()) };
+    let bags = [left, &right];
+    let sets = options.sets.then(|| bags.map(|plan| results::as_set(plan, !options.ignore_order)));
+    let [first, second] = sets.as_ref().map_or(bags, <[Rel; 2]>::each_ref);
+    let search = || {
+        options.refute.then_some(())?;
+        counterexample::search(
+            &first.with_explicit_orders(true),
+            &second.with_explicit_orders(true),
+            catalog,
+            options.ignore_order,
+            Effort { deadline, ..options.effort },
+        )
     };
-    let dispute = [left, right].into_iter().find_map(|plan| Source::of(plan)?.0.dispute);
-    if let (Verdict::Unknown { reason }, Some(what)) = (&mut verdict, dispute) {
-        *reason += &format!("; engines differ on {what}, so pass --dialect");
+    if !unpaired.is_empty() {
+        let verdict = Verdict::Different { witness: search(), reason: unpaired.join("; ") };
+        return Ok(Comparison { verdict, notes: unpaired });
     }
+    let notes = output_differences(left, &right);
+    if options.strict && !notes.is_empty() {
+        let verdict = Verdict::Different { witness: None, reason: notes.join("; ") };
+        return Ok(Comparison { verdict, notes });
+    }
+    // Equal bags are equal sets, and that proof may need less.
+    let proof = match prove::prove(left, &right, options)? {
+        Err(miss) if options.sets && miss.stop != Stop::Timeout => prove::prove(first, second, options)?,
+        proof => proof,
+    };
+    let verdict = match proof {
+        Ok(proof) => Verdict::Equivalent(proof),
+        Err(miss) => match search() {
+            witness @ Some(_) => {
+                Verdict::Different { witness, reason: "a database separates the queries".into() }
+            }
+            None => {
+                let timed_out = options.refute && deadline.is_some_and(|it| Instant::now() >= it);
+                Verdict::Unknown { reason: reason::unknown(bags, &miss, timed_out, options) }
+            }
+        },
+    };
     Ok(Comparison { verdict, notes })
 }
 

@@ -92,7 +92,7 @@ impl Attempt {
                 self.surveys[0].undeclared.union(&self.surveys[1].undeclared).collect();
             let name = names.first().filter(|_| !self.same_calls)?;
             Some(format!(
-                "`{name}` is undeclared, and the queries do not make the same calls of it"
+                "the queries do not make the same calls of `{name}`, which may be volatile"
             ))
         };
         let obstacle = self.surveys.iter().find_map(Survey::obstacle);
@@ -120,21 +120,6 @@ impl Attempt {
         let ties = self.graph.job.ledger.has(Entry::Ties).then_some(Assumption::Ties);
         errors.into_iter().chain(ties).chain(functions).collect()
     }
-
-    fn why_not(&self) -> String {
-        if let Some(obstacle) = self.obstacle() {
-            return obstacle;
-        }
-        let budget = match self.stop {
-            Stop::IterationLimit => "the budget of iterations ran out",
-            Stop::NodeLimit => "the budget of e-nodes ran out",
-            Stop::WorkLimit => "the budget of work ran out",
-            Stop::Timeout => "the time ran out",
-            _ => "no rule applies any more",
-        };
-        let [left, right] = self.graph.smallest_difference(self.roots);
-        format!("{budget}; these parts did not match: {left} | {right}")
-    }
 }
 
 /// An expression of a plan in the user's words, or else in the plan's, on one short line.
@@ -144,7 +129,7 @@ fn shown(rex: &Rex, plan: &Rel) -> String {
         _ => at < LONGEST_NAME && !part.has_subquery(),
     };
     let text = match Source::of(plan).and_then(|source| source.0.words(rex)) {
-        Some(words) => Vec::from_iter(words.split_whitespace()).join(" "),
+        Some(words) => words.into(),
         None if rex.preorder().take(LONGEST_NAME + 1).enumerate().all(is_plain) => rex.to_string(),
         None => {
             let (what, at) =
@@ -156,9 +141,22 @@ fn shown(rex: &Rex, plan: &Rel) -> String {
             }
         }
     };
+    shortened(&text)
+}
+
+/// A text on one short line.
+pub(super) fn shortened(text: &str) -> String {
+    let text = Vec::from_iter(text.split_whitespace()).join(" ");
     text.char_indices()
         .nth(LONGEST_NAME)
         .map_or(text.clone(), |(end, _)| format!("{}…", &text[..end]))
+}
+
+/// How a search ended that found no proof.
+pub(crate) struct Miss {
+    pub stop: Stop,
+    /// What would have kept the plans apart even if they had met.
+    pub obstacle: Option<String>,
 }
 
 /// A proof, or the reason why there is none.
@@ -166,16 +164,16 @@ pub(crate) fn prove(
     left: &Rel,
     right: &Rel,
     options: &SameOptions,
-) -> Result<Result<Proof, String>> {
+) -> Result<Result<Proof, Miss>> {
     let start = Instant::now();
     let mut attempt = match Attempt::new(left, right, options) {
         Err(Error::Limit(..)) if options.search.timeout.is_some_and(|it| start.elapsed() >= it) => {
-            return Ok(Err("the time ran out".into()));
+            return Ok(Err(Miss { stop: Stop::Timeout, obstacle: None }));
         }
         attempt => attempt?,
     };
     if !attempt.is_proved() {
-        return Ok(Err(attempt.why_not()));
+        return Ok(Err(Miss { stop: attempt.stop, obstacle: attempt.obstacle() }));
     }
     let steps = if options.explain { attempt.steps() } else { Vec::new() };
     let step = |(side, (rule, before, after))| ProofStep {

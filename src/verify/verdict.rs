@@ -22,7 +22,7 @@ pub enum Verdict {
     /// They do not.
     #[non_exhaustive]
     Different {
-        /// A database that shows it. There is none if only names or types differ.
+        /// A database that shows it. There may be none if names or types differ.
         witness: Option<Witness>,
         /// What differs.
         reason: String,
@@ -30,7 +30,7 @@ pub enum Verdict {
     /// Neither a proof nor a counterexample was found.
     #[non_exhaustive]
     Unknown {
-        /// The budget that ran out, or the smallest parts of the plans that could not be matched.
+        /// A few lines: the parts of the queries that differ, what stood in the way, and what may help.
         reason: String,
     },
 }

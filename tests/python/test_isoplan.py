@@ -69,6 +69,15 @@ def test_order_and_names_count_when_asked():
     assert not isoplan.same(ordered, plain, SCHEMA, ignore_order=True, strict=True)
 
 
+def test_columns_pair_by_name_and_duplicates_go_when_asked():
+    left, right = "SELECT id, salary FROM emp", "SELECT salary, id FROM emp"
+    assert not isoplan.same(left, right, SCHEMA)
+    assert isoplan.same(left, right, SCHEMA, by_name=True)
+    left, right = "SELECT salary FROM emp", "SELECT DISTINCT salary FROM emp"
+    assert not isoplan.same(left, right, SCHEMA)
+    assert isoplan.same(left, right, SCHEMA, sets=True)
+
+
 def test_dedup_groups_positions():
     queries = [f"SELECT id FROM emp WHERE {test}" for test in ("id > 1", "id > 2", "1 < id")]
     assert isoplan.dedup(iter(queries), SCHEMA) == [[0, 2], [1]]

@@ -160,7 +160,7 @@ fn pairs_that_could_grow_without_end_saturate_and_are_refuted() {
         GROUP BY x, y) t GROUP BY x, ROLLUP(y)";
     let pivots = [20, 50, 500].map(|columns| (pivot(columns, 0), pivot(columns, 1000)));
     for (left, right) in pivots.into_iter().chain([(rollup.into(), "SELECT x, y FROM t".into())]) {
-        assert!(reason(&left, &right, &Search::default()).starts_with("no rule applies"), "{left}");
+        assert!(reason(&left, &right, &Search::default()).starts_with("no proof"), "{left}");
         let (plans, schema) = pair(&left, &right);
         let verdict = compared(&plans, &schema, &Search::default(), true);
         assert!(matches!(verdict, Verdict::Different { .. }), "{left}");

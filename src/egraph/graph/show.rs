@@ -27,23 +27,6 @@ impl Graph {
         Shower { graph: self, operator, depth: DEPTH }.term(term)
     }
 
-    /// The smallest parts of two plans that differ: it descends while they differ in just one input.
-    pub fn smallest_difference(&self, mut pair: [Class; 2]) -> [String; 2] {
-        for _ in 0..100 {
-            let [a, b] = pair.map(|class| self.children(self.shown_member(class)));
-            let only = |own: &[Class], others: &[Class]| {
-                own.iter().copied().filter(|class| !others.contains(class)).collect::<Vec<_>>()
-            };
-            match (&only(&a, &b)[..], &only(&b, &a)[..]) {
-                (&[x], &[y]) if self.table_of(x).is_none() && self.table_of(y).is_none() => {
-                    pair = [x, y]
-                }
-                _ => break,
-            }
-        }
-        pair.map(|class| self.show(self.shown_member(class)))
-    }
-
     /// The form that a class has now.
     pub fn shown_member(&self, class: Class) -> &Operator {
         &self.member(self.live(class).next().unwrap_or(self.class(class).members[0])).operator

@@ -190,10 +190,16 @@ impl Names {
             over.push(format!("ORDER BY {}", self.sort_keys(&call.order)));
         }
         if call.frame != Frame::DEFAULT {
-            over.push(frame(&call.frame, Value::to_string));
+            over.push(call.frame.to_string());
         }
         let filter = self.filter_clause(call.filter.as_ref());
         format!("{}({operands}){nulls}{filter} OVER ({})", call.func.name(), over.join(" "))
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&frame(self, Value::to_string))
     }
 }
 

@@ -71,7 +71,7 @@ class Catalog:
     def bind(self, sql: str, dialect: Dialect) -> Plan: ...
     def read(self, source: bytes, format: str) -> Plan: ...
     def same(
-        self, left: Plan, right: Plan, ignore_order: bool, strict: bool, timeout_ms: int | None
+        self, left: Plan, right: Plan, flags: tuple[bool, bool, bool, bool], timeout_ms: int | None
     ) -> tuple[
         Literal["equivalent", "different", "unknown"],
         list[str],

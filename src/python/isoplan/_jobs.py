@@ -58,16 +58,19 @@ def same(
     *,
     dialect: Dialect | None = None,
     ignore_order: bool = False,
+    by_name: bool = False,
+    sets: bool = False,
     strict: bool = False,
     timeout_ms: int | None = None,
 ) -> Comparison:
     """Proves that two queries give the same result, or finds a database on which they differ.
 
     A final ORDER BY counts unless `ignore_order`. Output names and types count only if `strict`.
+    `by_name` pairs the columns by name, not by position, and `sets` ignores duplicates.
     """
     plans = bind(left, schema, dialect=dialect), bind(right, schema, dialect=dialect)
     verdict, assumes, witness, reason, notes, may_fail = schema._catalog.same(
-        *plans, ignore_order, strict, timeout_ms
+        *plans, (ignore_order, by_name, sets, strict), timeout_ms
     )
     return Comparison(verdict, tuple(assumes), witness, reason, tuple(notes), tuple(may_fail))
 
