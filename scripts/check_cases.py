@@ -71,10 +71,12 @@ def check_output(case: Case, start: Start, output: str, written: bool) -> str | 
 
 
 def check_pair(case: Case, engine: Engine) -> str | None:
-    def outcome(sql: str, setup: str) -> rows.Rows | None:
+    def outcome(sql: str, setup: str, named: dict[str, object] | None = None) -> rows.Rows | None:
         engine.load(case.schema, setup)
         try:
-            return engine.run(sql, case.parameters)
+            return (
+                engine.run(sql, case.parameters) if named is None else engine.run_with(sql, named)
+            )
         except Failed:
             return None
 
@@ -92,8 +94,9 @@ def check_pair(case: Case, engine: Engine) -> str | None:
     answer = json.loads(case.ask("same", "--json"))
     if answer["verdict"] == "equivalent" and case.verdict in ("not-equivalent", "different"):
         return f"a false proof, which assumes {answer.get('assumes', [])}"
-    if "witness" in answer and not case.parameters:
-        left, right = (outcome(sql, answer["witness"]) for sql in case.texts)
+    if "witness" in answer and "now" not in answer:
+        named = answer.get("parameters", {})
+        left, right = (outcome(sql, answer["witness"], named) for sql in case.texts)
         if left is None or right is None or same_values(case, left, right):
             return f"a false witness\n{answer['witness']}\ngives {left} and {right}"
     return None

@@ -14,6 +14,8 @@ They are sorted bytewise, and their fields are separated by tabs:
                 (a lone named column is followed by `;`)
     strictness  `strict` if any NULL argument is known to give NULL, else `-`
     volatility  immutable, stable or volatile
+
+A system table is listed as a table function named `schema.table`, or `.table` if it has no schema.
 """
 
 import argparse
@@ -21,7 +23,7 @@ import json
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
@@ -65,6 +67,25 @@ def aggregate_kind(name: str) -> str:
     return "aggregate" if UNORDERED.fullmatch(name) else "ordered"
 
 
+def system_tables(columns: Iterable[Any]) -> list[Overload]:
+    """From each column's table, name and type, in order."""
+    tables = defaultdict(list)
+    for table, name, kind in columns:
+        tables[table.lower()].append(f"{name} {kind}")
+    return [
+        Overload(name, "table", result=";".join(own) + ";" * (len(own) == 1), volatility="stable")
+        for name, own in tables.items()
+    ]
+
+
+PG_TABLES = """
+SELECT relnamespace::regnamespace || '.' || relname, attname,
+  CASE WHEN typtype = 'd' OR atttypmod <> -1 THEN '*' ELSE format_type(atttypid, NULL) END
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+WHERE relnamespace::regnamespace::text IN ('pg_catalog', 'information_schema')
+  AND relkind IN ('r', 'v') AND attnum > 0
+ORDER BY attnum
+"""
 PG_PROC = """
 SELECT proname, prokind, proretset, proisstrict, provolatile, pronargdefaults,
   ARRAY(SELECT format_type(t, NULL) FROM unnest(proargtypes::oid[]) t),
@@ -90,7 +111,7 @@ def postgres() -> Catalog:
     with server() as connection:
         rows: list[Any] = connection.execute(PG_PROC).fetchall()
         version = connection.info.server_version // 10000
-    overloads = []
+        overloads = system_tables(connection.execute(PG_TABLES))
     for name, kind, is_set, strict, volatile, defaults, types, variadic, result, columns in rows:
         kinds = {"f": "rows" if is_set else "scalar", "a": aggregate_kind(name), "w": "window"}
         required = len(types) - defaults
@@ -123,6 +144,11 @@ DUCKDB_TYPED_BY_VALUE = re.compile(
 )
 # Marked consistent, though one reads how the call is written and the other reads the clock.
 DUCKDB_VOLATILITY = {("alias", 1): "volatile", ("age", 1): "stable"}
+DUCKDB_TABLES = """
+SELECT if(schema_name = 'main', '', schema_name) || '.' || table_name, column_name,
+  if(data_type SIMILAR TO '[A-Z]+' AND data_type <> 'NULL', data_type, '*')
+FROM duckdb_columns() WHERE database_name = 'system' ORDER BY column_index
+"""
 
 
 def duckdb_probe(connection: Any, overload: Overload, types: list[str]) -> Overload:
@@ -186,7 +212,11 @@ def duckdb() -> Catalog:
         elif kind in ("table", "table_macro"):
             volatility = "stable" if DUCKDB_READING_TABLES.fullmatch(name) else "volatile"
             volatility = "immutable" if DUCKDB_PURE_TABLES.fullmatch(name) else volatility
-            functions[name].append(Overload(name, "table", volatility=volatility))
+            result = UNKNOWN
+            if name in ("json_each", "json_tree"):
+                columns = connection.execute(f"DESCRIBE FROM {name}('1')").fetchall()
+                result = ";".join(f"{column[0]} {column[1]}" for column in columns)
+            functions[name].append(Overload(name, "table", result=result, volatility=volatility))
         elif kind == "window":  # The catalog does not say which parameters have defaults.
             functions[name].append(Overload(name, kind, result=UNKNOWN if types else result))
         else:
@@ -213,6 +243,7 @@ def duckdb() -> Catalog:
 
     overloads = [macro(name, frozenset([name])) for name in macros if name not in functions]
     overloads += [overload for each in functions.values() for overload in each]
+    overloads += system_tables(connection.execute(DUCKDB_TABLES).fetchall())
     # It quotes these when it names a column after an expression.
     keywords = connection.execute("SELECT keyword_name FROM duckdb_keywords()").fetchall()
     overloads += [Overload(word, "keyword") for (word,) in keywords]
@@ -413,6 +444,9 @@ def sqlite() -> Catalog:
         columns = connection.execute("SELECT name FROM pragma_table_info(?)", [name])
         result = ";".join(f"{column} any" for (column,) in columns)
         overloads.append(Overload(name, "table", "any;any?", result))
+    columns = connection.execute("SELECT name, lower(type) FROM pragma_table_info('sqlite_schema')")
+    listing = product([".sqlite_master", ".sqlite_schema"], columns)
+    overloads += system_tables((table, *column) for table, column in listing)
     overloads += [Overload(word.lower(), "keyword") for word in apsw.keywords]
     return f"SQLite {apsw.sqlite_lib_version()}", overloads
 
@@ -529,6 +563,11 @@ def mysql() -> Catalog:
         topics = [*run(MYSQL_TOPICS), *((name, "") for name in MYSQL_SYNONYMS)]
         names = {re.sub(r" function$|\(\)$", "", name): category for name, category in topics}
         reserved = run("SELECT lower(word) FROM information_schema.keywords WHERE reserved")
+        system_columns = run(
+            "SELECT concat(table_schema, '.', table_name), column_name, '*'"
+            " FROM information_schema.columns WHERE table_schema = 'information_schema'"
+            " ORDER BY ordinal_position"
+        )
         ((version, default_collation),) = run(
             "SELECT version(), id FROM information_schema.collations"
             " WHERE collation_name = @@collation_server"
@@ -545,6 +584,7 @@ def mysql() -> Catalog:
             if name.isidentifier() and name not in MYSQL_GRAMMAR
             for overload in function(name, category)
         ]
+    overloads += system_tables(system_columns)
     overloads += [Overload(word, "keyword") for (word,) in reserved]
     return f"MySQL {version.rpartition('.')[0]}", overloads
 
@@ -559,7 +599,11 @@ ENGINES = {
 
 
 def text(engine: str, overloads: list[Overload]) -> str:
-    lines = {each.line() for each in overloads if re.fullmatch(r"[a-z_][a-z0-9_]*", each.name)}
+    lines = {
+        each.line()
+        for each in overloads
+        if re.fullmatch(r"([a-z_]*\.)?[a-z_][a-z0-9_]*", each.name)
+    }
     return "\n".join([f"# version 1: {engine}", *sorted(lines, key=str.encode), ""])
 
 

@@ -5,9 +5,10 @@ import re
 import sqlite3
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from .results import Result, TextRow
@@ -36,6 +37,9 @@ def _failing(*kinds: type[Exception]) -> Iterator[None]:
 
 
 class Engine(ABC):
+    # How it writes the parameter with a number. If the number is left out, each stands alone.
+    MARK = "${}"
+
     @abstractmethod
     def load(self, schema: str, setup: str) -> None:
         """Replaces the database and the session with what these statements make."""
@@ -47,6 +51,26 @@ class Engine(ABC):
     @abstractmethod
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         """The rows as Python's values, which can be compared with another engine's."""
+
+    def run_with(self, sql: str, named: Mapping[str, Any]) -> list[Row]:
+        """As `run`, with parameters by name, as a witness gives them."""
+        return self.run(*self.numbered(sql, named))
+
+    def numbered(self, sql: str, named: Mapping[str, Any]) -> tuple[str, list[Any]]:
+        """A query with the engine's own marks for these parameters, and their values."""
+        names: list[str] = []
+        marks = count(1)
+
+        def mark(found: re.Match[str]) -> str:
+            name = f"?{next(marks)}" if found[0] == "?" else found[0]
+            if name not in named:
+                return found[0]
+            if name not in names or self.MARK == "?":
+                names.append(name)
+            return self.MARK.format(names.index(name) + 1)
+
+        sql = re.sub(r"""'[^']*'|"[^"]*"|::|[$:@]\w+|\?\d*""", mark, sql)
+        return sql, [named[name] for name in names]
 
     @abstractmethod
     def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
@@ -162,7 +186,7 @@ class Postgres(Engine):
         import psycopg
 
         with _failing(psycopg.Error):
-            texts = [str(value) for value in parameters]
+            texts = [None if value is None else str(value) for value in parameters]
             cursor = psycopg.RawCursor(self.connection).execute(sql.encode(), texts or None)
             return cursor.fetchall() if cursor.description is not None else []
 
@@ -201,7 +225,7 @@ class Postgres(Engine):
         client = self.connection.pgconn
         checked(client.prepare(b"", sql.encode()))
         shape = checked(client.describe_prepared(b""))
-        values = [str(value).encode() for value in parameters]
+        values: Any = [None if value is None else str(value).encode() for value in parameters]
         result = checked(client.exec_prepared(b"", values))
         columns = range(result.nfields)
         return Result(
@@ -219,6 +243,8 @@ class Postgres(Engine):
 
 
 class Spark(Engine):
+    MARK = "?"
+
     def __init__(self, session: "SparkSession") -> None:
         from py4j.protocol import Py4JError
         from pyspark.errors import PySparkException
@@ -260,6 +286,8 @@ class Spark(Engine):
 
 class SQLite(Engine):
     """The SQLite that Python has, with foreign keys enforced."""
+
+    MARK = "?{}"
 
     def __init__(self) -> None:
         self.load("", "")
@@ -304,6 +332,7 @@ class SQLite(Engine):
 
 
 class MySQL(Engine):
+    MARK = "?"
     # The rewrites of its optimizer that can be turned off.
     REWRITES = (
         "semijoin",
