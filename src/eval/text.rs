@@ -38,7 +38,7 @@ pub(crate) fn like_parts(pattern: &str, escape: &str) -> Eval<SmallVec<[LikePart
     Ok(parts)
 }
 
-pub(super) fn like(text: &str, pattern: &str, escape: &str) -> Eval<bool> {
+pub(crate) fn like(text: &str, pattern: &str, escape: &str) -> Eval<bool> {
     let parts = like_parts(pattern, escape)?;
     let (mut rest, mut at) = (text.chars(), 0);
     // Only the latest `%` ever needs to take more characters.

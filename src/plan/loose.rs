@@ -6,11 +6,13 @@ use super::{DataType, Description, Equality, Float, Shape, Value};
 
 impl DataType {
     /// The type of a column that holds values of any class, and mostly those of the type `usual`.
+    /// With [`Null`](Self::Null), it is the type of the results of arithmetic on such columns.
     pub(crate) fn dynamic(usual: Self) -> Self {
         let (name, equality) = match usual {
-            // Only these two can hold both `0.0` and `-0.0`, or both `1` and `1.0`.
+            // Only these can hold both `0.0` and `-0.0`, or both `1` and `1.0`.
             Self::Double => ("REAL", Equality::Equivalence),
             Self::Unknown => ("ANY", Equality::Equivalence),
+            Self::Null => ("NUMBER", Equality::Equivalence),
             Self::BigInt => ("INTEGER", Equality::Identity),
             Self::Date => ("DATE", Equality::Identity),
             Self::Timestamp => ("DATETIME", Equality::Identity),

@@ -101,8 +101,8 @@ impl<'a> Binder<'a> {
         };
         let anchor = self.body(left)?;
         let anchor = self.rename(anchor, alias)?;
-        // Later rounds may hold NULLs, longer strings and, in PostgreSQL, more digits.
         let spec = self.dialect.spec();
+        // Later rounds may hold NULLs, longer strings and, in PostgreSQL, more digits.
         let columns = anchor.output().iter().map(|column| {
             let ty = match column.ty {
                 DataType::Varchar(_) if column.ty != DataType::VARCHAR => DataType::TEXT,
@@ -128,7 +128,9 @@ impl<'a> Binder<'a> {
                 || (found.ty.is_integer() && wanted.ty.is_integer())
                 || found.ty.is_opaque()
                 || wanted.ty.is_opaque();
-            if !fits && (!spec.conversions.forces_branches || wanted.ty == DataType::Null) {
+            if spec.conversions.rounds_keep_types && found.ty != wanted.ty {
+                self.findings.pass_whole();
+            } else if !fits && (!spec.conversions.forces_branches || wanted.ty == DataType::Null) {
                 let message = format!(
                     "column `{}` of `{name}` starts as {} but continues as {}; cast its first value",
                     wanted.name, wanted.ty, found.ty

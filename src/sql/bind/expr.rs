@@ -24,6 +24,9 @@ impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Result<Rex> {
         let outer = self.speller.enter();
         let value = self.nested(|binder| binder.operator(unnested(expr)))?;
+        if self.findings.loses_words.take() {
+            self.speller.forget();
+        }
         self.speller.leave(outer, expr, &value);
         Ok(value)
     }

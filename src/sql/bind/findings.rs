@@ -15,6 +15,8 @@ pub(super) struct Findings {
     copies: Cell<usize>,
     pub(super) dispute: Cell<Option<&'static str>>,
     pub(super) passes_whole: Cell<bool>,
+    /// Whether the expression that is being bound must not be written back in its own words.
+    pub(super) loses_words: Cell<bool>,
     /// The last collation that was written.
     pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.

@@ -45,9 +45,7 @@ pub(super) fn implied_name(item: &Expr, value: &Rex, dialect: Dialect) -> Arc<st
 
 /// The plan as a table, in which some engines number the repeats of a name: `id`, `id_1`, `id_2`.
 pub(super) fn number_repeats(plan: Rel, dialect: Dialect) -> Result<Rel> {
-    if !dialect.spec().names.numbers_repeats {
-        return Ok(plan);
-    }
+    let Some(mark) = dialect.spec().names.numbers_repeats else { return Ok(plan) };
     let (mut taken, mut suffixes) = (FxHashSet::default(), FxHashMap::default());
     let mut names = Vec::with_capacity(plan.output().len());
     for column in plan.output() {
@@ -55,7 +53,7 @@ pub(super) fn number_repeats(plan: Rel, dialect: Dialect) -> Result<Rel> {
         while !name.is_empty() && !taken.insert(name.to_ascii_lowercase()) {
             let suffix = suffixes.entry(&column.name).or_insert(0);
             *suffix += 1;
-            name = format!("{}_{suffix}", column.name).into();
+            name = format!("{}{mark}{suffix}", column.name).into();
         }
         names.push(name);
     }

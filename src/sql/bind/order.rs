@@ -319,6 +319,11 @@ impl<'a> Binder<'a> {
             RexKind::Literal(value) if value.as_integer().is_some_and(|count| count >= 0) => {
                 Ok(Some(count))
             }
+            RexKind::Literal(value)
+                if value.as_integer().is_some() && self.dialect.spec().meaning.negative_limit =>
+            {
+                Ok(None)
+            }
             RexKind::Literal(_) => Err(invalid(
                 "a count of rows must be a whole number, and not negative",
                 count.origin(),

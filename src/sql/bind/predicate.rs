@@ -292,6 +292,7 @@ impl<'a> Binder<'a> {
             return Err(invalid(message, origin));
         };
         let ty = only.ty;
+        self.typer().hand_on(ty);
         let plan = if self.dialect.spec().meaning.takes_first_row { first_row(plan) } else { plan };
         Ok(Rex::new(RexKind::Subquery(SubqueryKind::Scalar, Vec::new(), plan), ty)
             .with_origin(origin))

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, Ident};
 
 use super::Binder;
 use crate::plan::{AggCall, Attribute, DataType, ExprId, Named, Rex, Value, WindowCall};
-use crate::sql::dialect::spec::{Aliases, DoubleQuotes};
+use crate::sql::dialect::spec::{Aliases, DoubleQuotes, Implied};
 use crate::sql::names::{cover, is_default_schema, unknown};
 use crate::sql::{Dialect, parse};
 use crate::tree::Origin;
@@ -169,6 +169,7 @@ impl Level<'_> {
                 && !(dialect.spec().syntax.lenient && self.scope.determines(column, is_key))
         };
         !self.in_aggregate
+            && aliases != Aliases::AfterSelect
             && match self.clause {
                 Clause::OrderBy if aliases == Aliases::AfterWhere => true,
                 Clause::Having | Clause::Qualify | Clause::OrderBy => {
@@ -240,6 +241,13 @@ impl<'a> Binder<'a> {
                 if self.dialect.spec().syntax.double_quotes == DoubleQuotes::NameOrString
                     && only.quote_style == Some('"') =>
             {
+                // The engine may have given this name to a column that the query does not name.
+                let mut columns = self.levels.iter().flat_map(|level| &level.scope.visible);
+                if matches!(self.dialect.spec().names.implied, Implied::Text(_))
+                    && columns.any(|it| it.name.is_empty())
+                {
+                    self.findings.pass_whole();
+                }
                 Ok(Rex::literal(Value::String(only.value.as_str().into()), DataType::TEXT)
                     .with_origin(at))
             }
@@ -308,6 +316,7 @@ impl<'a> Binder<'a> {
         let Some(level) = self.levels.get(depth) else { return Ok(None) };
         let sees = match self.dialect.spec().names.aliases {
             Aliases::AsKeys => false,
+            Aliases::AfterSelect => level.clause != Clause::Select,
             Aliases::AfterWhere => level.clause != Clause::Rows && depth + 1 == self.levels.len(),
             _ => true,
         };

@@ -7,14 +7,15 @@ use super::typer::null;
 use super::{Binder, computed, project};
 use crate::Result;
 use crate::plan::{Attribute, DataType, Named, Rel, RelKind, Rex, SetKind, SetOp};
-
+use crate::sql::dialect::spec::Feature;
 use crate::sql::names::invalid;
 use crate::sql::types::is_collated;
 
 impl<'a> Binder<'a> {
     /// A run of one operator becomes one node, so a long chain costs no depth.
     pub(super) fn set_operation(&mut self, mut body: &'a SetExpr) -> Result<Rel> {
-        let mut steps = Vec::new();
+        let (mut steps, mut waiting) = (Vec::new(), Vec::new());
+        let is_flat = !self.dialect.spec().writing.has(Feature::NestedSetOperations);
         while let SetExpr::SetOperation { left, op, set_quantifier, right } = body {
             let kind = match op {
                 SetOperator::Union => SetKind::Union,
@@ -26,8 +27,20 @@ impl<'a> Binder<'a> {
                 SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName
             );
             let all = matches!(set_quantifier, SetQuantifier::All | SetQuantifier::AllByName);
+            if is_flat && matches!(**right, SetExpr::SetOperation { .. }) {
+                // The parser has bound an INTERSECT tighter.
+                waiting.push(((kind, all, by_name), &**left));
+                body = right;
+                continue;
+            }
             steps.push(((kind, all, by_name), &**right));
             body = left;
+            if !matches!(body, SetExpr::SetOperation { .. })
+                && let Some((operator, left)) = waiting.pop()
+            {
+                steps.push((operator, body));
+                body = left;
+            }
         }
         steps.reverse();
         let mut plan = self.body(body)?;

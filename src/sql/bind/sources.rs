@@ -65,12 +65,11 @@ impl Sources {
                     _ => computed(&aggregate.keys, &aggregate.input),
                 }
             }
-            RelKind::SetOp(set) => {
-                let at = set.columns.iter().position(|it| it.id == column.id).unwrap_or(0);
-                let branches = set.inputs.iter().map(|it| self.of_output(it, &it.output()[at]));
-                let branches: Vec<_> = branches.collect();
-                let is_known = branches.iter().all(|it| !it.is_empty());
-                let all = branches.concat();
+            RelKind::SetOp(_) => {
+                let at = plan.output().iter().position(|it| it.id == column.id).unwrap_or(0);
+                let branches: Vec<_> =
+                    plan.children().map(|it| self.of_output(it, &it.output()[at])).collect();
+                let (is_known, all) = (branches.iter().all(|it| !it.is_empty()), branches.concat());
                 if is_known && all.len() <= MOST { all } else { Vec::new() }
             }
             RelKind::Window(_) | RelKind::Values(_) if below().is_none() => vec![null()],

@@ -72,6 +72,13 @@ impl Dialect {
         let catalogs = self.spec().functions.catalogs.iter();
         catalogs.flat_map(|catalog| lines(catalog, name)).filter_map(Builtin::read).collect()
     }
+
+    /// Whether a dialect with a grammar of its own has this word as a keyword.
+    pub(in crate::sql) fn reserves(self, word: &str) -> bool {
+        let mut catalogs = self.spec().functions.catalogs.iter();
+        self.spec().syntax.own.is_some()
+            && catalogs.any(|it| is_keyword(it, &word.to_ascii_lowercase()))
+    }
 }
 
 /// Whether a catalog lists this word, which is in lower case, as a keyword.

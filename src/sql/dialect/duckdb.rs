@@ -42,7 +42,7 @@ pub(super) static SPEC: Spec = Spec {
         case: Case::IgnoredInAscii,
         longest: usize::MAX,
         implied: Implied::Text(item_name),
-        numbers_repeats: true,
+        numbers_repeats: Some('_'),
         values: ("col", 0),
         system_schema: "main.",
         aliases: Aliases::Everywhere,
@@ -80,6 +80,7 @@ pub(super) static SPEC: Spec = Spec {
         is_condition: |ty| ty.is_number() || ty.is_string() || ty.is_opaque(),
         converts_first: false,
         forces_branches: true,
+        rounds_keep_types: false,
         infers_parameters: false,
     },
     meaning: Meaning {
@@ -101,6 +102,7 @@ pub(super) static SPEC: Spec = Spec {
         keys_by_spelling: true,
         tuples_have_names: false,
         null_limit: true,
+        negative_limit: false,
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: false,
@@ -154,6 +156,7 @@ pub(super) static SPEC: Spec = Spec {
         ],
     },
     ddl: Ddl {
+        tables: Tables::Standard,
         select_into: false,
         identity_is_not_null: false,
         like_keeps_not_null: false,

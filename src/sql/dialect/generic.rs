@@ -41,7 +41,7 @@ pub(super) static SPEC: Spec = Spec {
         case: Case::IgnoredInAscii,
         longest: usize::MAX,
         implied: Implied::Nothing,
-        numbers_repeats: false,
+        numbers_repeats: None,
         values: ("column", 1),
         system_schema: "pg_catalog.",
         aliases: Aliases::AfterColumns,
@@ -73,6 +73,7 @@ pub(super) static SPEC: Spec = Spec {
         is_condition: |ty| ty == TinyInt,
         converts_first: true,
         forces_branches: false,
+        rounds_keep_types: false,
         infers_parameters: true,
     },
     meaning: Meaning {
@@ -91,6 +92,7 @@ pub(super) static SPEC: Spec = Spec {
         keys_by_spelling: false,
         tuples_have_names: false,
         null_limit: true,
+        negative_limit: false,
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: true,
@@ -124,6 +126,7 @@ pub(super) static SPEC: Spec = Spec {
         lacks: &[Feature::CountOfSeveral, Feature::RepeatedKey, Feature::AnyFullJoin],
     },
     ddl: Ddl {
+        tables: Tables::Standard,
         select_into: false,
         identity_is_not_null: true,
         like_keeps_not_null: false,

@@ -37,7 +37,7 @@ pub(super) static SPEC: Spec = Spec {
         case: Case::IgnoredInAscii,
         longest: usize::MAX,
         implied: Implied::Nothing,
-        numbers_repeats: false,
+        numbers_repeats: None,
         values: ("column", 1),
         system_schema: "pg_catalog.",
         aliases: Aliases::AfterColumns,
@@ -69,6 +69,7 @@ pub(super) static SPEC: Spec = Spec {
         is_condition: |ty| ty == TinyInt,
         converts_first: true,
         forces_branches: false,
+        rounds_keep_types: false,
         infers_parameters: true,
     },
     meaning: Meaning {
@@ -87,6 +88,7 @@ pub(super) static SPEC: Spec = Spec {
         keys_by_spelling: false,
         tuples_have_names: false,
         null_limit: true,
+        negative_limit: false,
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: true,
@@ -120,6 +122,7 @@ pub(super) static SPEC: Spec = Spec {
         lacks: &[Feature::CountOfSeveral, Feature::RepeatedKey, Feature::AnyFullJoin],
     },
     ddl: Ddl {
+        tables: Tables::StorageEngines,
         select_into: false,
         identity_is_not_null: true,
         like_keeps_not_null: false,

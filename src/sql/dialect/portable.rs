@@ -23,7 +23,7 @@ pub(super) static SPEC: Spec = Spec {
         case: Case::Unknown,
         longest: usize::MAX,
         implied: Implied::Text(|_| None),
-        numbers_repeats: false,
+        numbers_repeats: None,
         values: ("column", 1),
         system_schema: "pg_catalog.",
         aliases: Aliases::Unknown,
@@ -57,6 +57,7 @@ pub(super) static SPEC: Spec = Spec {
         is_condition: |_| false,
         converts_first: true,
         forces_branches: false,
+        rounds_keep_types: false,
         infers_parameters: true,
     },
     meaning: Meaning {
@@ -78,6 +79,7 @@ pub(super) static SPEC: Spec = Spec {
         keys_by_spelling: true,
         tuples_have_names: false,
         null_limit: true,
+        negative_limit: false,
         shares_volatile_keys: false,
         intervals_have_units: true,
         views_read_as_owner: true,
@@ -147,6 +149,7 @@ pub(super) static SPEC: Spec = Spec {
         ],
     },
     ddl: Ddl {
+        tables: Tables::Standard,
         select_into: false,
         identity_is_not_null: true,
         like_keeps_not_null: false,

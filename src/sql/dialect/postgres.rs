@@ -42,7 +42,7 @@ pub(super) static SPEC: Spec = Spec {
         case: Case::Folded,
         longest: 63,
         implied: Implied::Kind(names::of_item),
-        numbers_repeats: false,
+        numbers_repeats: None,
         values: ("column", 1),
         system_schema: "pg_catalog.",
         aliases: Aliases::AsKeys,
@@ -73,6 +73,7 @@ pub(super) static SPEC: Spec = Spec {
         is_condition: |_| false,
         converts_first: true,
         forces_branches: false,
+        rounds_keep_types: false,
         infers_parameters: true,
     },
     meaning: Meaning {
@@ -92,6 +93,7 @@ pub(super) static SPEC: Spec = Spec {
         keys_by_spelling: true,
         tuples_have_names: false,
         null_limit: true,
+        negative_limit: false,
         shares_volatile_keys: true,
         intervals_have_units: false,
         views_read_as_owner: true,
@@ -134,6 +136,7 @@ pub(super) static SPEC: Spec = Spec {
         ],
     },
     ddl: Ddl {
+        tables: Tables::Standard,
         select_into: true,
         identity_is_not_null: true,
         like_keeps_not_null: true,

@@ -42,7 +42,7 @@ pub(super) static SPEC: Spec = Spec {
         case: Case::Ignored,
         longest: usize::MAX,
         implied: Implied::WrittenText(item_name),
-        numbers_repeats: false,
+        numbers_repeats: None,
         values: ("col", 1),
         system_schema: "system.builtin.",
         aliases: Aliases::AfterWhere,
@@ -78,6 +78,7 @@ pub(super) static SPEC: Spec = Spec {
         is_condition: |_| false,
         converts_first: false,
         forces_branches: false,
+        rounds_keep_types: false,
         infers_parameters: false,
     },
     meaning: Meaning {
@@ -96,6 +97,7 @@ pub(super) static SPEC: Spec = Spec {
         keys_by_spelling: true,
         tuples_have_names: true,
         null_limit: false,
+        negative_limit: false,
         shares_volatile_keys: false,
         intervals_have_units: true,
         views_read_as_owner: false,
@@ -140,6 +142,7 @@ pub(super) static SPEC: Spec = Spec {
         ],
     },
     ddl: Ddl {
+        tables: Tables::Standard,
         select_into: false,
         identity_is_not_null: false,
         like_keeps_not_null: false,

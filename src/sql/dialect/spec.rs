@@ -88,8 +88,8 @@ pub(in crate::sql) struct Names {
     /// The bytes of a name after so many are ignored.
     pub longest: usize,
     pub implied: Implied,
-    /// Whether a derived table calls the repeats of a name `id_1`, `id_2`.
-    pub numbers_repeats: bool,
+    /// The character before the number, if a derived table calls the repeats of a name `id_1`, `id_2`.
+    pub numbers_repeats: Option<char>,
     /// The prefix and the first number of the columns of VALUES.
     pub values: (&'static str, usize),
     /// The schema of the built-in functions, with its dot.
@@ -141,6 +141,8 @@ pub(in crate::sql) enum Aliases {
     Everywhere,
     /// In every clause, but WHERE and the select list prefer an outer column.
     AfterColumns,
+    /// In every clause but the select list, unless the block has a column of that name.
+    AfterSelect,
     /// In its own block but for WHERE. In ORDER BY it hides any column.
     AfterWhere,
     /// As `AfterColumns`, but it is not known whether it hides a column from ORDER BY.
@@ -218,6 +220,8 @@ pub(in crate::sql) struct Conversions {
     /// Whether a set operation makes strings of what meets a string, and recursion casts each round
     /// to the first one's types.
     pub forces_branches: bool,
+    /// Whether the later rounds of a recursion keep their own types, whatever the first one's are.
+    pub rounds_keep_types: bool,
     /// Whether `$1` has one type throughout a statement, which the engine infers.
     pub infers_parameters: bool,
 }
@@ -292,6 +296,8 @@ pub(in crate::sql) struct Meaning {
     pub tuples_have_names: bool,
     /// Whether LIMIT NULL is no limit, and not an error.
     pub null_limit: bool,
+    /// Whether a negative LIMIT or OFFSET is none, and not an error.
+    pub negative_limit: bool,
     /// Whether a volatile sort key that is spelled like a select item is that item.
     pub shares_volatile_keys: bool,
     /// Whether the last unit of an interval literal is part of its type.
@@ -409,9 +415,37 @@ pub(in crate::sql) enum Feature {
     MixedInterval,
     /// `-` between dates as a number of days.
     DateDifference,
+    /// Parentheses around a branch of a set operation, and an INTERSECT that binds tighter than UNION.
+    NestedSetOperations,
+    /// INTERSECT ALL and EXCEPT ALL.
+    IntersectAll,
+    Lateral,
+    FullJoin,
+    /// Names for the columns of VALUES or of a function, after its alias.
+    ColumnLists,
+    /// OFFSET without LIMIT.
+    LoneOffset,
+    GroupingSets,
+    /// HAVING in a block that has no GROUP BY and selects no aggregate.
+    LoneHaving,
+    /// FILTER after an aggregate.
+    Filter,
+    /// NULLS FIRST and NULLS LAST.
+    PlaceOfNulls,
+}
+
+/// How tables are declared, and which client reads a script.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(in crate::sql) enum Tables {
+    Standard,
+    /// A table has a storage engine and a character set, and lists its indexes. DELIMITER and conditional comments are read.
+    StorageEngines,
+    /// Any words are a type, and a primary key may hold NULL unless it is the rowid. Dot commands are read.
+    Rowids,
 }
 
 pub(in crate::sql) struct Ddl {
+    pub tables: Tables,
     /// Whether SELECT INTO makes a table.
     pub select_into: bool,
     pub identity_is_not_null: bool,

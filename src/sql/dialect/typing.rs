@@ -16,6 +16,8 @@ pub(in crate::sql) trait Site {
     fn sources(&self, value: &Rex) -> Vec<Rex>;
     /// Notes that no plan is sure to mean what the statement does, so that only its text stands for it.
     fn pass_whole(&self);
+    /// Notes that the text of this expression could mean something else where its columns are computed.
+    fn respell(&self);
     /// A call that passes through under this name or template, with the dialect's model of it.
     fn opaque(&self, name: &str, operands: Vec<Rex>, ty: DataType) -> Rex;
 }
@@ -38,6 +40,8 @@ pub(in crate::sql) trait Typing: Sync {
     fn aggregate(&self, name: &str, call: &mut AggCall, site: &dyn Site) -> Option<DataType>;
     /// A string type under the collation with this name, which is in lower case.
     fn collated(&self, ty: DataType, collation: &str) -> Option<DataType>;
+    /// Whether the value of a scalar subquery or a window function has its operand's collation.
+    fn keeps_collation(&self) -> bool;
     /// How a literal or a call is written, unless that is as elsewhere.
     fn spelling(&self, rex: &Rex) -> Option<Spelling>;
 }

@@ -61,7 +61,7 @@ macro_rules! features {
 
 impl dialect::Dialect for Grammar {
     always! {
-        supports_filter_during_aggregation supports_group_by_expr supports_nested_comments
+        supports_filter_during_aggregation supports_group_by_expr
         allow_extract_custom allow_extract_single_quotes supports_bitwise_shift_operators
         supports_window_clause_named_window_reference supports_comma_separated_trim
         supports_comment_optimizer_hint supports_interval_options
@@ -83,12 +83,19 @@ impl dialect::Dialect for Grammar {
             supports_cte_without_as supports_cross_join_constraint
             supports_map_literal_with_angle_brackets supports_struct_literal;
         bare_select => supports_table_inheritance_markers supports_empty_projections;
-        lenient => supports_limit_comma;
         user_operators => supports_geometric_types;
         friendly_forms => supports_trailing_commas supports_dictionary_syntax
             supports_map_typedef_with_parentheses;
         bang_and_lambdas => supports_bang_not_operator supports_lambda_functions
             supports_data_type_collation;
+    }
+
+    fn supports_nested_comments(&self) -> bool {
+        self.syntax().own.is_none()
+    }
+
+    fn supports_limit_comma(&self) -> bool {
+        self.syntax().lenient || self.syntax().own.is_some()
     }
 
     fn dialect(&self) -> TypeId {

@@ -83,7 +83,10 @@ impl Writer {
             Some([only]) if only.is_empty() => {
                 Group { keys: Vec::new(), sets: None, distinct: false }
             }
-            Some(sets) => Group { sets: Some(grouping_sets(sets, &keys)), keys, distinct: false },
+            Some(sets) => {
+                self.target.require(Feature::GroupingSets, "grouping sets");
+                Group { sets: Some(grouping_sets(sets, &keys)), keys, distinct: false }
+            }
         });
         self.usage.leave(reads);
         Ok(select)

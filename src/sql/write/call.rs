@@ -51,6 +51,12 @@ impl Writer {
         let several = call.args.len() > 1 && !self.target.has(Feature::CountOfSeveral);
         match call.func {
             AggFunc::SingleValue => return self.push_single_value(out, call, window),
+            AggFunc::AnyValue => {
+                return Err(self.target.unsupported(
+                    "a column that its group does not determine",
+                    origin_of(&call.args),
+                ));
+            }
             AggFunc::Grouping => {
                 return Err(self.target.unsupported("GROUPING in a window", origin_of(&call.args)));
             }
@@ -96,6 +102,11 @@ impl Writer {
         call: &AggCall,
         window: Option<&WindowCall>,
     ) -> Result<()> {
+        if !self.target.has(Feature::Filter)
+            && let Some(call) = super::lacking::without_filter(call)
+        {
+            return self.push_plain_aggregate(out, &call, window);
+        }
         let name = match call.func {
             AggFunc::User(function) => {
                 self.target.function_name(function, origin_of(&call.args))?
@@ -125,6 +136,7 @@ impl Writer {
             out.push(")");
         }
         if let Some(filter) = &call.filter {
+            self.target.require(Feature::Filter, "FILTER on this aggregate");
             self.push_template(out, " FILTER (WHERE $0)", slice::from_ref(filter))?;
         }
         window.map_or(Ok(()), |window| self.push_over(out, window))
@@ -151,6 +163,7 @@ impl Writer {
         } else {
             out.push("COUNT(*)");
         }
+        self.target.require(Feature::Filter, "FILTER on this aggregate");
         self.push_template(out, " FILTER (WHERE $0)", &[condition])?;
         window.map_or(Ok(()), |window| self.push_over(out, window)).map(|()| Binding::Atom)
     }
@@ -261,7 +274,7 @@ impl Writer {
     }
 
     fn push_sort_keys(&mut self, out: &mut Draft, keys: &[SortKey]) -> Result<()> {
-        for (index, key) in keys.iter().enumerate() {
+        for (index, key) in self.target.placing_nulls(keys).iter().enumerate() {
             out.push(if index == 0 { "ORDER BY " } else { ", " });
             let (value, suffix) = self.target.sort_key(key);
             self.push_rex(out, value)?;

@@ -43,7 +43,8 @@ impl Target {
         let has_capital = name.bytes().any(|byte| byte.is_ascii_uppercase());
         let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             && name.starts_with(|first: char| !first.is_ascii_digit())
-            && !is_reserved(name);
+            && !is_reserved(name)
+            && !self.dialect.reserves(name);
         if let (Case::Unknown, Some(source)) = (case, &self.source) {
             let words = self.words.get_or_init(|| Words::of(&source.text));
             match words.0.get(&name.to_lowercase()) {

@@ -34,6 +34,11 @@ impl Writer {
             (JoinKind::Anti, Some([_, anti])) if !lateral => anti,
             _ => return self.exists(join, lateral),
         };
+        if lateral {
+            self.target.require(Feature::Lateral, "LATERAL");
+        } else if join.kind == JoinKind::Full {
+            self.target.require(Feature::FullJoin, "FULL JOIN");
+        }
         let (left_side, right_side) = match join.kind {
             JoinKind::Inner => (Side::Kept, Side::Kept),
             JoinKind::Right => (Side::Matched, Side::Kept),

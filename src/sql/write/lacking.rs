@@ -8,8 +8,8 @@ use super::target::Target;
 use super::usage::Reads;
 use crate::Result;
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Filter, Named, Op, Project, Rel,
-    RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, With,
+    AggCall, AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Filter, Named, Op, Project,
+    Rel, RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, Values, With,
 };
 use crate::sql::dialect::spec::Feature;
 use crate::sql::types::digits_of_constant;
@@ -79,6 +79,30 @@ impl Writer {
             _ => return Ok(None),
         }))
     }
+}
+
+/// A call that skips NULLs, with its filter as a CASE around its argument.
+pub(super) fn without_filter(call: &AggCall) -> Option<AggCall> {
+    let value = match &call.args[..] {
+        _ if matches!(call.func, AggFunc::User(_) | AggFunc::SingleValue) => return None,
+        [] => Rex::literal(Value::integer(1), DataType::Integer),
+        [only] => only.clone(),
+        _ => return None,
+    };
+    let ty = value.ty();
+    let case =
+        Rex::call(Op::Case, vec![call.filter.clone()?, value, Rex::literal(Value::Null, ty)], ty);
+    Some(AggCall { args: vec![case], filter: None, ..call.clone() })
+}
+
+/// Rows of constants as a union of single rows.
+pub(super) fn as_union(values: &Values) -> Rel {
+    let row = |row: &Vec<Rex>| {
+        let columns = values.columns.iter().map(Attribute::new_instance).collect();
+        Rel::new(RelKind::Values(Values { columns, rows: vec![row.clone()] }))
+    };
+    let (inputs, columns) = (values.rows.iter().map(row).collect(), values.columns.clone());
+    Rel::new(RelKind::SetOp(SetOp { kind: SetKind::Union, all: true, inputs, columns }))
 }
 
 /// The operands of decimal arithmetic of type `ty`, if a whole constant needs another spelling: bare,

@@ -140,6 +140,9 @@ fn statement(
     let is_named = !keeps_names || writer.spell_unnamed(&mut items, &select).is_some();
     let mut text = String::new();
     writer.finish(&mut text, select, &items);
+    if let Some(what) = writer.target.lacking.get() {
+        return Err(writer.target.unsupported(what, plan.origin()));
+    }
     let text = writer.names.render(&text, &writer.target)?;
     if keeps_names && (!is_named || writer.target.has_unsure_name.get()) {
         return Err(writer.target.unsupported("the names of this statement", plan.origin()));

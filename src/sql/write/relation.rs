@@ -9,6 +9,7 @@ use super::text::LINE;
 use super::usage::{Place, Reads};
 use crate::Result;
 use crate::plan::{Filter, Op, Project, Rel, RelKind, Rex, Sort, Window, pattern};
+use crate::sql::dialect::spec::Feature;
 use crate::tree::{TreeNode, grow};
 
 /// Traits of a condition that must not run before the conditions below it.
@@ -246,7 +247,8 @@ impl Writer {
     }
 
     fn sort(&mut self, sort: &Sort) -> Result<Select> {
-        let keys: Vec<_> = sort.keys.iter().map(|key| self.target.sort_key(key)).collect();
+        let keys = self.target.placing_nulls(&sort.keys);
+        let keys: Vec<_> = keys.iter().map(|key| self.target.sort_key(key)).collect();
         let reads = self.usage.enter(keys.iter().map(|(key, _)| *key), Place::SortKey)?;
         let mut select = self.select(&sort.input)?;
         if sort.keys.is_empty() {
@@ -266,6 +268,9 @@ impl Writer {
             if !value.is_constant() && !select.order.iter().any(|key| key.value.is_same(&value)) {
                 select.order.push(OrderKey { value, suffix });
             }
+        }
+        if sort.fetch.is_none() && sort.offset.is_some() && !self.target.has(Feature::LoneOffset) {
+            select.limit.extend([LINE, "LIMIT ", &i64::MAX.to_string()]);
         }
         for (keyword, count) in [("LIMIT ", &sort.fetch), ("OFFSET ", &sort.offset)] {
             if let Some(count) = count {

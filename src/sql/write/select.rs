@@ -12,7 +12,7 @@ use super::text::{
     CLOSE_SCOPE, DEDENT, INDENT, INDEXED_MARK_LEN, LINE, SourceId, WIDTH, push_block,
 };
 use crate::plan::{ExprId, RelKind};
-use crate::sql::dialect::spec::{Case, Implied};
+use crate::sql::dialect::spec::{Case, Feature, Implied};
 use crate::sql::names::{UNNAMED, same_in_any_case as same_name};
 use crate::tree::grow;
 
@@ -122,6 +122,11 @@ impl Writer {
             out.extend([LINE, "FROM ", &select.from.text]);
         }
         push_clause(out, "WHERE ", &select.filters);
+        if select.group.as_ref().is_some_and(|it| it.keys.is_empty())
+            && !items.iter().any(|it| it.1.aggregates())
+        {
+            self.target.require(Feature::LoneHaving, "an aggregate whose values are not selected");
+        }
         if !distinct {
             push_grouping(out, &mut select, items);
         }
@@ -136,6 +141,11 @@ impl Writer {
         if grow(|| self.finish(&mut text, select, items)) {
             out.push_str(&text);
         } else {
+            out.push_str(if self.target.has(Feature::NestedSetOperations) {
+                ""
+            } else {
+                "SELECT * FROM "
+            });
             push_block(out, |out| out.push_str(&text));
         }
     }

@@ -18,6 +18,9 @@ use crate::sql::dialect::spec::Feature;
 use crate::tree::Origin;
 use crate::{Error, Result};
 
+/// The most branches of a set operation, in an engine that cannot nest them.
+const MOST_FLAT_BRANCHES: usize = 500;
+
 impl Writer {
     /// A SELECT from one source, whose columns have these names.
     fn select_from<'a>(
@@ -62,6 +65,9 @@ impl Writer {
             select.filters.extend(values.rows.is_empty().then(|| Expr::constant("FALSE")));
             return Ok(select);
         }
+        if !self.target.has(Feature::ColumnLists) {
+            return self.select(&super::lacking::as_union(values));
+        }
         let mut text = ["(", INDENT, LINE, "VALUES", INDENT].concat();
         for (index, row) in values.rows.iter().enumerate() {
             text.extend([if index == 0 { "" } else { "," }, LINE, "("]);
@@ -95,6 +101,7 @@ impl Writer {
 
     /// A SELECT from a source whose alias names its columns.
     fn with_column_list(&mut self, alias: Arc<str>, text: String, columns: &[Attribute]) -> Select {
+        self.target.require(Feature::ColumnLists, "a function in FROM");
         let names = names_of(columns);
         let source = self.names.source(alias, OwnName::None);
         self.names.set_columns(source, &names);
@@ -215,6 +222,12 @@ impl Writer {
             SetKind::Intersect => "INTERSECT",
             SetKind::Except => "EXCEPT",
         };
+        if set.all && set.kind != SetKind::Union {
+            self.target.require(Feature::IntersectAll, "INTERSECT ALL or EXCEPT ALL");
+        }
+        if set.inputs.len() > MOST_FLAT_BRANCHES {
+            self.target.require(Feature::NestedSetOperations, "so many branches");
+        }
         let Some((first, others)) = set.inputs.split_first() else {
             return Err(Error::Invalid("a set operation has no inputs".into(), rel.origin()));
         };

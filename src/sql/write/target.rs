@@ -20,6 +20,8 @@ pub(super) struct Target {
     pub(super) words: OnceCell<Words>,
     /// Whether a name was written that an engine may take for another.
     pub(super) has_unsure_name: Cell<bool>,
+    /// A construct that was written though the engine lacks it.
+    pub(super) lacking: Cell<Option<&'static str>>,
 }
 
 impl Target {
@@ -30,11 +32,41 @@ impl Target {
             source,
             words: OnceCell::new(),
             has_unsure_name: Cell::new(false),
+            lacking: Cell::new(None),
         }
     }
 
     pub(super) fn has(&self, feature: Feature) -> bool {
         self.spec.writing.has(feature)
+    }
+
+    /// Notes that the text needs this feature, which makes the statement fail if the engine lacks it.
+    pub(super) fn require(&self, feature: Feature, what: &'static str) {
+        if !self.has(feature) {
+            self.lacking.set(Some(what));
+        }
+    }
+
+    /// The keys, with a test for NULL before each one that the engine cannot tell where to put its NULLs.
+    pub(super) fn placing_nulls(&self, keys: &[SortKey]) -> Vec<SortKey> {
+        let mut all = Vec::with_capacity(keys.len());
+        for key in keys {
+            if self.has(Feature::PlaceOfNulls) || !self.sort_key(key).1.contains("NULLS") {
+                all.push(key.clone());
+                continue;
+            }
+            let expr = Rex::call(Op::IsNull, vec![key.expr.clone()], DataType::Boolean);
+            let plain = |descending| {
+                self.spec.meaning.nulls_first.is_some_and(|it| it[usize::from(descending)])
+            };
+            all.push(SortKey {
+                expr,
+                descending: key.nulls_first,
+                nulls_first: plain(key.nulls_first),
+            });
+            all.push(SortKey { nulls_first: plain(key.descending), ..key.clone() });
+        }
+        all
     }
 
     /// Whether it has an exact type of no fixed scale.

@@ -215,7 +215,7 @@ impl Typer<'_> {
             }
             _ => None,
         };
-        ty.ok_or_else(|| {
+        ty.inspect(|ty| self.hand_on(*ty)).ok_or_else(|| {
             Error::Type(format!("`{}` does not take these arguments", func.name()), self.here)
         })
     }

@@ -1,7 +1,7 @@
 //! The first look that a dialect with a [`Typing`] takes at each construct.
 
 use super::{Typer, extent};
-use crate::plan::{Attribute, DataType, Op, Rel, Rex};
+use crate::plan::{Attribute, DataType, Op, Rel, Rex, Shape};
 use crate::sql::dialect::typing::{Site, Typing};
 
 impl Site for Typer<'_> {
@@ -11,6 +11,10 @@ impl Site for Typer<'_> {
 
     fn pass_whole(&self) {
         self.findings.pass_whole();
+    }
+
+    fn respell(&self) {
+        self.findings.loses_words.set(true);
     }
 
     fn opaque(&self, name: &str, operands: Vec<Rex>, ty: DataType) -> Rex {
@@ -36,6 +40,14 @@ impl Typer<'_> {
 
     pub(super) fn own_function(self, name: &str, operands: &[Rex]) -> Option<Rex> {
         self.own(operands, |own, site| own.function(name, operands, site))
+    }
+
+    /// Notes a value of this type that a subquery or a window function hands on.
+    pub(in crate::sql::bind) fn hand_on(self, ty: DataType) {
+        let is_collated = matches!(ty.shape(), Some(Shape::Collated | Shape::Caseless(_)));
+        if is_collated && self.spec().typing.is_some_and(|own| !own.keeps_collation()) {
+            self.findings.pass_whole();
+        }
     }
 
     /// Notes where the columns of an item of FROM come from.
