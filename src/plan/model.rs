@@ -13,6 +13,8 @@ pub(crate) struct Model {
     pub nulls: NullBehavior,
     /// Whether some operands are an error.
     pub fails: bool,
+    /// Whether its value is that of its only operand, wherever it does not fail.
+    pub is_check: bool,
     pub compute: Compute,
 }
 
@@ -40,7 +42,7 @@ impl Model {
         nulls: NullBehavior,
         compute: fn(&[Value], DataType) -> Option<Value>,
     ) -> Self {
-        Self { name, nulls, fails: false, compute: Compute::Scalar(compute) }
+        Self { name, nulls, fails: false, is_check: false, compute: Compute::Scalar(compute) }
     }
 
     /// An aggregate that never fails.
@@ -49,7 +51,15 @@ impl Model {
         compute: fn(&[Vec<Value>], DataType) -> Option<Value>,
     ) -> Self {
         let compute = Compute::Aggregate(compute);
-        Self { name, nulls: NullBehavior::Unknown, fails: false, compute }
+        Self { name, nulls: NullBehavior::Unknown, fails: false, is_check: false, compute }
+    }
+
+    /// A function that gives its operand or fails.
+    pub const fn check(
+        name: &'static str,
+        compute: fn(&[Value], DataType) -> Option<Value>,
+    ) -> Self {
+        Self { is_check: true, ..Self::total(name, compute).failing() }
     }
 
     /// The same, but some operands are an error.

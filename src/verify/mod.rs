@@ -115,7 +115,9 @@ pub fn same(
     }
     // Equal bags are equal sets, and that proof may need less.
     let proof = match prove::prove(left, &right, options)? {
-        Err(miss) if options.sets && miss.stop != Stop::Timeout => prove::prove(first, second, options)?,
+        Err(miss) if options.sets && miss.stop != Stop::Timeout => {
+            prove::prove(first, second, options)?
+        }
         proof => proof,
     };
     let verdict = match proof {

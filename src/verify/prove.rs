@@ -160,11 +160,7 @@ pub(crate) struct Miss {
 }
 
 /// A proof, or the reason why there is none.
-pub(crate) fn prove(
-    left: &Rel,
-    right: &Rel,
-    options: &SameOptions,
-) -> Result<Result<Proof, Miss>> {
+pub(crate) fn prove(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Result<Proof, Miss>> {
     let start = Instant::now();
     let mut attempt = match Attempt::new(left, right, options) {
         Err(Error::Limit(..)) if options.search.timeout.is_some_and(|it| start.elapsed() >= it) => {

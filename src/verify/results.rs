@@ -47,13 +47,19 @@ pub(super) fn as_set(plan: &Rel, ordered: bool) -> Rel {
         let keys = columns.iter().map(Named::column).collect();
         Rel::new(RelKind::Aggregate(Aggregate { input, keys, grouping_sets: None, calls }))
     };
-    let sorted = |input, keys| Rel::new(RelKind::Sort(Sort { input, keys, offset: None, fetch: None }));
+    let sorted =
+        |input, keys| Rel::new(RelKind::Sort(Sort { input, keys, offset: None, fetch: None }));
     let keys = if ordered { order_of(&plan.with_explicit_orders(true)) } else { Some(Vec::new()) };
     let set = match keys {
         // A grouping without keys would make a row of none.
         _ if columns.is_empty() => {
             let fetch = Some(Rex::literal(Value::integer(1), DataType::BigInt));
-            Rel::new(RelKind::Sort(Sort { input: plan.clone(), keys: Vec::new(), offset: None, fetch }))
+            Rel::new(RelKind::Sort(Sort {
+                input: plan.clone(),
+                keys: Vec::new(),
+                offset: None,
+                fetch,
+            }))
         }
         Some(keys) if keys.is_empty() => grouped(plan.clone(), Vec::new()),
         Some(keys) => sorted(grouped(plan.clone(), Vec::new()), keys),

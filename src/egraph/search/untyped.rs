@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Kind, Term, Terms, mix};
 use crate::plan::{
-    AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, RowComparison, UserFunction, Value,
-    Volatility,
+    AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, RowComparison, Shape, UserFunction,
+    Value, Volatility,
 };
 use crate::tree::{TreeNode, hash_of};
 
@@ -29,7 +29,8 @@ pub(super) fn hidden(name: &str) -> UserFunction {
 
 /// A string constant that the engine reads at the type of what it is merged with.
 fn borrows_type(rex: &Rex) -> bool {
-    rex.ty().is_opaque() && matches!(rex.as_literal(), Some(Value::String(_)))
+    let is_read = matches!(rex.ty().shape(), Some(Shape::Caseless(_) | Shape::Dynamic(_)));
+    rex.ty().is_opaque() && !is_read && matches!(rex.as_literal(), Some(Value::String(_)))
 }
 
 /// The operator that stands for a call in the graph.

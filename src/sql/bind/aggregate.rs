@@ -109,12 +109,16 @@ impl<'a> Binder<'a> {
         if parts.ignore_nulls || (!order.is_empty() && is_ordered_set != parts.within_group) {
             self.findings.pass_whole();
         }
-        let call = AggCall {
+        let mut call = AggCall {
             distinct: parts.distinct,
             filter,
             order,
             ..AggCall::new(AggFunc::Count, args)
         };
-        self.typer().aggregate(name, call)
+        let Some(separator) = parts.separator else { return self.typer().aggregate(name, call) };
+        self.refuse([(self.dialect.spec().typing.is_none(), "SEPARATOR")])?;
+        call.args.push(self.typer().literal(separator)?);
+        self.typer()
+            .aggregate(&Name::new(format!("{} separator", name.text), None, self.dialect), call)
     }
 }

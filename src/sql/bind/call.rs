@@ -23,6 +23,7 @@ pub(super) struct Parts<'a> {
     /// Whether `order` was written as WITHIN GROUP.
     pub(super) within_group: bool,
     pub(super) filter: Option<&'a Expr>,
+    pub(super) separator: Option<&'a ast::Value>,
     pub(super) over: Option<&'a ast::WindowType>,
 }
 
@@ -69,6 +70,7 @@ impl<'a> Parts<'a> {
                 FunctionArgumentClause::OrderBy(order) if parts.order.is_empty() => {
                     parts.order = order
                 }
+                FunctionArgumentClause::Separator(text) => parts.separator = Some(&text.value),
                 _ => return Err(unsupported("this clause in a call", at)),
             }
         }
@@ -81,6 +83,7 @@ impl<'a> Parts<'a> {
             && !self.ignore_nulls
             && self.order.is_empty()
             && self.filter.is_none()
+            && self.separator.is_none()
             && self.over.is_none()
     }
 }
@@ -92,6 +95,12 @@ impl<'a> Binder<'a> {
         let parts = Parts::of(function, start)?;
         let value = if parts.over.is_some() {
             self.window_call(&name, &parts)?
+        } else if let Some([sum, count]) = name.as_quotient() {
+            let both = [self.aggregate_call(&sum, &parts)?, self.aggregate_call(&count, &parts)?];
+            if self.level().aggregates.iter().flat_map(|it| &it.value.args).any(Rex::is_volatile) {
+                self.findings.pass_whole();
+            }
+            self.typer().own_function("avg", &both).ok_or_else(|| unsupported("this AVG", start))?
         } else if !parts.is_plain() || name.is_aggregate(parts.args.len()) {
             self.aggregate_call(&name, &parts)?
         } else if let Some(call) = self.call_with_words(&name, parts.args)? {

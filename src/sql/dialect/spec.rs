@@ -426,6 +426,11 @@ pub(in crate::sql) enum Feature {
     /// OFFSET without LIMIT.
     LoneOffset,
     GroupingSets,
+    LimitWithinIn,
+    /// A row as the argument of an aggregate.
+    RowValues,
+    /// BOOL_AND and BOOL_OR.
+    TruthAggregates,
     /// HAVING in a block that has no GROUP BY and selects no aggregate.
     LoneHaving,
     /// FILTER after an aggregate.

@@ -26,7 +26,7 @@ pub(super) static SPEC: Spec = Spec {
         postfix_forms: true,
         hive_forms: false,
         shortcuts: false,
-        star_options: true,
+        star_options: false,
         bare_select: false,
         lenient: false,
         user_operators: false,
@@ -162,6 +162,8 @@ pub(super) static SPEC: Spec = Spec {
             Feature::LoneOffset,
             Feature::GroupingSets,
             Feature::LoneHaving,
+            Feature::RowValues,
+            Feature::TruthAggregates,
         ],
     },
     ddl: Ddl {
@@ -216,7 +218,12 @@ fn call(call: &Call) -> Computes {
 
 fn aggregate(func: AggFunc, argument: DataType, _: DataType) -> Computes {
     match func {
-        AggFunc::Count | AggFunc::Min | AggFunc::Max | AggFunc::AnyValue => Computes::Alike,
+        AggFunc::Count
+        | AggFunc::Min
+        | AggFunc::Max
+        | AggFunc::BoolAnd
+        | AggFunc::BoolOr
+        | AggFunc::AnyValue => Computes::Alike,
         AggFunc::Sum if argument.is_integer() || argument == Double => Computes::Alike,
         AggFunc::Avg if argument == Double => Computes::Alike,
         _ => Computes::Otherwise(Unknown),

@@ -28,20 +28,25 @@ pub(in crate::sql) trait Typing: Sync {
     /// have an escape character only if one was written.
     fn call(&self, op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex>;
     /// A built-in scalar function, by its name in lower case. `+` is the unary plus, and any other
-    /// operator that has no [`Op`] comes here under its symbol.
+    /// operator that has no [`Op`] comes here under its symbol. So do `interval UNIT` with its count, and
+    /// `avg` with a sum and a count, if [`Meaning::aggregate`](super::spec::Meaning::aggregate) says that it divides.
     fn function(&self, name: &str, operands: &[Rex], site: &dyn Site) -> Option<Rex>;
+    /// A string literal, at the type that the engine gives it.
+    fn literal(&self, value: Rex) -> Rex;
     fn cast(&self, value: &Rex, written: &ast::DataType, site: &dyn Site) -> Option<Rex>;
     /// A value that is no truth value, as a condition.
     fn truth(&self, value: Rex, site: &dyn Site) -> Rex;
     /// Converts values that meet to types that have a common one.
     fn meet(&self, values: &mut [&mut Rex], meeting: Meeting, site: &dyn Site);
     /// A built-in aggregate. It may convert the arguments in any case. If it gives a type, it has also
-    /// set the function.
+    /// set the function. With SEPARATOR, the name ends in ` separator`, and that is the last argument.
     fn aggregate(&self, name: &str, call: &mut AggCall, site: &dyn Site) -> Option<DataType>;
     /// A string type under the collation with this name, which is in lower case.
     fn collated(&self, ty: DataType, collation: &str) -> Option<DataType>;
     /// Whether the value of a scalar subquery or a window function has its operand's collation.
     fn keeps_collation(&self) -> bool;
+    /// Whether the user's words for an expression mean the same wherever they are written.
+    fn keeps_words(&self, rex: &Rex) -> bool;
     /// How a literal or a call is written, unless that is as elsewhere.
     fn spelling(&self, rex: &Rex) -> Option<Spelling>;
 }
@@ -51,6 +56,8 @@ pub(in crate::sql) enum Spelling {
     /// It needs no parentheses, and has operand n for `$n`, the same as an atom for `#n`, and all
     /// operands for `$*`.
     Template(String),
+    /// This expression in its place.
+    As(Rex),
     /// The engine cannot express it.
     Lacking,
 }
@@ -63,6 +70,8 @@ pub(in crate::sql) trait Grammar: Sync {
     fn respell(&self, tokens: &mut Vec<TokenWithSpan>);
     /// How tightly the operator that starts with these tokens binds, on PostgreSQL's scale in `sqlparser`.
     fn binds(&self, first: &Token, second: &Token) -> Option<u8>;
+    /// Reads an operand.
+    fn prefix(&self, parser: &mut Parser) -> Option<Result<ast::Expr, ParserError>>;
     /// Reads the next operator and its right operand.
     fn infix(
         &self,

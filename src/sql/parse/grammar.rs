@@ -80,7 +80,7 @@ impl dialect::Dialect for Grammar {
         star_options => supports_select_wildcard_exclude supports_select_wildcard_replace
             supports_select_wildcard_rename;
         hive_forms => supports_group_by_with_modifier supports_values_as_table_factor
-            supports_cte_without_as supports_cross_join_constraint
+            supports_cte_without_as
             supports_map_literal_with_angle_brackets supports_struct_literal;
         bare_select => supports_table_inheritance_markers supports_empty_projections;
         user_operators => supports_geometric_types;
@@ -92,6 +92,10 @@ impl dialect::Dialect for Grammar {
 
     fn supports_nested_comments(&self) -> bool {
         self.syntax().own.is_none()
+    }
+
+    fn supports_cross_join_constraint(&self) -> bool {
+        self.syntax().hive_forms || self.syntax().own.is_some()
     }
 
     fn supports_limit_comma(&self) -> bool {
@@ -136,7 +140,7 @@ impl dialect::Dialect for Grammar {
     }
 
     fn supports_string_literal_column_alias(&self, explicit: bool) -> bool {
-        explicit && self.syntax().star_options
+        (explicit && self.syntax().star_options) || self.syntax().own.is_some()
     }
 
     fn supports_string_literal_table_alias(&self, _explicit: bool) -> bool {
@@ -208,6 +212,9 @@ impl dialect::Dialect for Grammar {
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         use Keyword::*;
+        if let Some(operand) = self.syntax().own.and_then(|own| own.prefix(parser)) {
+            return Some(operand);
+        }
         match (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
             // The parser would first try each of these as a type, and format an error to discard.
             (Token::Number(..) | Token::SingleQuotedString(_), _) => {

@@ -60,6 +60,8 @@ fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
             true
         }
     });
+    // A grammar of its own has read the escapes.
+    let escapes = escapes && syntax.own.is_none();
     let tokens =
         Cleaner { syntax, escapes, done: Vec::with_capacity(raw.len()), depth: 0, marks: 0 }
             .run(raw)?;

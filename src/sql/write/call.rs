@@ -111,6 +111,8 @@ impl Writer {
             AggFunc::User(function) => {
                 self.target.function_name(function, origin_of(&call.args))?
             }
+            AggFunc::BoolAnd if !self.target.has(Feature::TruthAggregates) => "MIN".into(),
+            AggFunc::BoolOr if !self.target.has(Feature::TruthAggregates) => "MAX".into(),
             func => func.name().replace('-', "_").to_ascii_uppercase(),
         };
         let within_group = !call.order.is_empty()
@@ -157,13 +159,14 @@ impl Writer {
         let known = |arg: &Rex| Rex::call(Op::IsNotNull, vec![arg.clone()], DataType::Boolean);
         let condition = Rex::and(call.filter.iter().cloned().chain(call.args.iter().map(known)));
         if call.distinct {
+            self.target.require(Feature::RowValues, "COUNT of several values");
             out.push("COUNT(DISTINCT (");
             self.push_operands(out, &call.args)?;
             out.push("))");
         } else {
             out.push("COUNT(*)");
         }
-        self.target.require(Feature::Filter, "FILTER on this aggregate");
+        self.target.require(Feature::Filter, "COUNT of several values");
         self.push_template(out, " FILTER (WHERE $0)", &[condition])?;
         window.map_or(Ok(()), |window| self.push_over(out, window)).map(|()| Binding::Atom)
     }

@@ -158,7 +158,9 @@ impl Writer {
         if out.text.len() > MAX_LENGTH {
             return Err(too_large(rex.origin()));
         }
-        if let Some(binding) = self.push_as_spelled(out, rex)? {
+        if self.target.spec.typing.is_none_or(|own| own.keeps_words(rex))
+            && let Some(binding) = self.push_as_spelled(out, rex)?
+        {
             return Ok(binding);
         }
         out.traits = out.traits | own_traits(rex);
@@ -170,6 +172,7 @@ impl Writer {
             Some(Spelling::Template(template)) => {
                 return grow(|| self.push_template(out, &template, rex.operands()));
             }
+            Some(Spelling::As(other)) => return grow(|| self.push_rex(out, &other)),
             Some(Spelling::Lacking) => {
                 return Err(self.target.unsupported(format_args!("`{rex}`"), rex.origin()));
             }
@@ -268,6 +271,9 @@ impl Writer {
             }
         };
         let (select, values) = self.subplan(plan, |writer| writer.query(plan))?;
+        if kind != SubqueryKind::Scalar && !select.limit.is_empty() {
+            self.target.require(Feature::LimitWithinIn, "LIMIT within IN, ANY or ALL");
+        }
         push_block(&mut out.text, |text| self.finish(text, select, &unnamed(values)));
         Ok(binding)
     }

@@ -9,7 +9,9 @@ use self::parts::{Leaves, Part, Role};
 use super::prove::{Miss, prove, shortened};
 use super::{SameOptions, results, tables};
 use crate::egraph::Stop;
-use crate::plan::{DataType, Op, Rel, RelKind, Rex, RexKind, Scan, Shape, UserFunction, Volatility};
+use crate::plan::{
+    DataType, Op, Rel, RelKind, Rex, RexKind, Scan, Shape, UserFunction, Volatility,
+};
 use crate::sql::Source;
 use crate::tree::TreeNode;
 
@@ -17,7 +19,12 @@ use crate::tree::TreeNode;
 const MOST_SHOWN: usize = 3;
 
 /// A few lines on why there is no verdict. `timed_out` is of the search for a counterexample.
-pub(super) fn unknown(plans: [&Rel; 2], miss: &Miss, timed_out: bool, options: &SameOptions) -> String {
+pub(super) fn unknown(
+    plans: [&Rel; 2],
+    miss: &Miss,
+    timed_out: bool,
+    options: &SameOptions,
+) -> String {
     let mut options = options.clone();
     (options.search.sink, options.explain) = (None, false);
     let mut lines = vec![headline(miss.stop, timed_out, &options)];
@@ -30,7 +37,8 @@ pub(super) fn unknown(plans: [&Rel; 2], miss: &Miss, timed_out: bool, options: &
         lines.extend(side_lines(["left", "right"][side], plans[side], parts, &leaves));
     }
     lines.extend(miss.obstacle.clone());
-    let remedy = (has_time && options.refute && miss.stop == Stop::Saturated).then(|| remedy(plans, &options));
+    let remedy = (has_time && options.refute && miss.stop == Stop::Saturated)
+        .then(|| remedy(plans, &options));
     match remedy.flatten() {
         Some(remedy) => lines.push(remedy.into()),
         None => lines.extend(obstacles(plans, &parts, &leaves)),
@@ -45,7 +53,9 @@ fn headline(stop: Stop, timed_out: bool, options: &SameOptions) -> String {
     };
     match stop {
         Stop::Timeout => "the time ran out; try a larger --timeout-ms".into(),
-        _ if timed_out => "the time ran out before a counterexample was found; try a larger --timeout-ms".into(),
+        _ if timed_out => {
+            "the time ran out before a counterexample was found; try a larger --timeout-ms".into()
+        }
         Stop::IterationLimit => larger("iterations", "--max-iterations", budget.iterations),
         Stop::NodeLimit => larger("e-nodes", "--max-nodes", budget.nodes),
         Stop::WorkLimit => "the budget of work ran out; try comparing smaller parts".into(),
@@ -94,9 +104,10 @@ fn remedy(plans: [&Rel; 2], options: &SameOptions) -> Option<&'static str> {
     let mut tables = plans.into_iter().flat_map(tables::scans);
     let trusting = |plan: &Rel| {
         plan.transform_up_with_subqueries(|node| match node.kind() {
-            RelKind::Scan(scan) => {
-                Some(node.with_kind(RelKind::Scan(Scan { table: scan.table.as_declared(), ..scan.clone() })))
-            }
+            RelKind::Scan(scan) => Some(node.with_kind(RelKind::Scan(Scan {
+                table: scan.table.as_declared(),
+                ..scan.clone()
+            }))),
             _ => None,
         })
     };
@@ -117,19 +128,25 @@ fn obstacles(plans: [&Rel; 2], parts: &[Vec<Part>; 2], leaves: &Leaves) -> Vec<S
     }));
     let contents = Contents::of(parts.iter().flatten(), leaves);
     lines.extend(names(&contents.functions).map(|names| format!("isoplan cannot compute {names}")));
-    lines.extend(names(&contents.types).map(|names| format!("isoplan does not know the values of {names}")));
+    lines.extend(
+        names(&contents.types).map(|names| format!("isoplan does not know the values of {names}")),
+    );
     if contents.rounds {
         lines.push("floats round: a proof does not regroup them, and a counterexample does not rest on their last digits".into());
     }
-    let is_limit = |part: &Part| part.role == Role::Order && part.value.to_string().contains("LIMIT");
+    let is_limit =
+        |part: &Part| part.role == Role::Order && part.value.to_string().contains("LIMIT");
     if parts.iter().flatten().any(is_limit) {
-        lines.push("a LIMIT may pick any of the rows that tie; an ORDER BY on a key settles which".into());
+        lines.push(
+            "a LIMIT may pick any of the rows that tie; an ORDER BY on a key settles which".into(),
+        );
     }
     lines
 }
 
 fn names(all: &BTreeSet<String>) -> Option<String> {
-    let shown = Vec::from_iter(all.iter().take(MOST_SHOWN).map(|name| format!("`{}`", shortened(name))));
+    let shown =
+        Vec::from_iter(all.iter().take(MOST_SHOWN).map(|name| format!("`{}`", shortened(name))));
     let more = if all.len() > MOST_SHOWN { " and others" } else { "" };
     (!all.is_empty()).then(|| shown.join(", ") + more)
 }
@@ -165,7 +182,8 @@ impl Contents {
                 }
                 _ => None,
             };
-            let function = function.filter(|it| it.volatility < Volatility::Undeclared && it.model.0.is_none());
+            let function = function
+                .filter(|it| it.volatility < Volatility::Undeclared && it.model.0.is_none());
             this.functions.extend(function.map(|it| function_name(it.label())));
             if rex.as_column().is_some() && has_unknown_values(rex.ty()) {
                 this.types.insert(rex.ty().to_string());

@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 use crate::egraph::Search;
 use crate::egraph::search::Space;
 use crate::plan::{
-    AggFunc, Frame, Attribute, Column, CteId, DataType, ExprId, Filter, JoinKind, Named, Op, Project, Rel, RelKind,
-    Rex, RexKind, Scan, SortKey, SubqueryKind, Table, UserFunction, WindowFunc,
+    AggFunc, Attribute, Column, CteId, DataType, ExprId, Filter, Frame, JoinKind, Named, Op,
+    Project, Rel, RelKind, Rex, RexKind, Scan, SortKey, SubqueryKind, Table, UserFunction,
+    WindowFunc,
 };
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -51,7 +52,11 @@ pub(super) struct Leaves {
 }
 
 /// The parts that only the left query has, and those that only the right has.
-pub(super) fn unmatched(plans: [&Rel; 2], ordered: bool, search: &Search) -> ([Vec<Part>; 2], Leaves) {
+pub(super) fn unmatched(
+    plans: [&Rel; 2],
+    ordered: bool,
+    search: &Search,
+) -> ([Vec<Part>; 2], Leaves) {
     let attempt = |numbers_scans| {
         let mut leaves = Leaves::default();
         let parts = plans.map(|plan| Reader::parts(plan, &mut leaves, ordered, numbers_scans));
@@ -152,7 +157,12 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn parts(plan: &Rel, leaves: &'a mut Leaves, ordered: bool, numbers_scans: bool) -> Option<Vec<Part>> {
+    fn parts(
+        plan: &Rel,
+        leaves: &'a mut Leaves,
+        ordered: bool,
+        numbers_scans: bool,
+    ) -> Option<Vec<Part>> {
         let (columns, definitions, parts) = Default::default();
         let (scans, nodes) = (numbers_scans.then(FxHashMap::default), 0..MOST_NODES);
         let mut this = Self { leaves, parts, columns, definitions, scans, ordered, nodes };
@@ -166,7 +176,13 @@ impl<'a> Reader<'a> {
     }
 
     /// The column for `description`, which is shown as `name`.
-    fn leaf(&mut self, description: String, name: &str, operands: Vec<Rex>, like: &Attribute) -> Rex {
+    fn leaf(
+        &mut self,
+        description: String,
+        name: &str,
+        operands: Vec<Rex>,
+        like: &Attribute,
+    ) -> Rex {
         let Leaves { columns, made_of } = &mut *self.leaves;
         Rex::column(columns.entry((description, operands)).or_insert_with_key(|key| {
             let name = name.chars().take(4 * LARGEST).collect::<String>().into();
@@ -189,7 +205,9 @@ impl<'a> Reader<'a> {
     fn plan(&mut self, plan: &Rel) -> Option<()> {
         self.nodes.next()?;
         match plan.kind() {
-            RelKind::With(with) => self.definitions.insert(with.id, with.definition.output().into()),
+            RelKind::With(with) => {
+                self.definitions.insert(with.id, with.definition.output().into())
+            }
             RelKind::Recursive(it) => self.definitions.insert(it.id, it.anchor.output().into()),
             _ => None,
         };
@@ -208,7 +226,9 @@ impl<'a> Reader<'a> {
                 self.add(Role::Table, format!("a read of {table}"), Vec::new(), origin);
             }
             RelKind::Filter(filter) => self.conditions(&filter.condition)?,
-            RelKind::Project(project) => project.columns.iter().try_for_each(|it| self.define(it).map(drop))?,
+            RelKind::Project(project) => {
+                project.columns.iter().try_for_each(|it| self.define(it).map(drop))?
+            }
             RelKind::Join(join) | RelKind::Correlate(join) => {
                 self.conditions(&join.condition)?;
                 if join.kind != JoinKind::Inner {
@@ -218,7 +238,8 @@ impl<'a> Reader<'a> {
                 }
             }
             RelKind::Aggregate(it) => {
-                let mut keys = it.keys.iter().map(|key| self.define(key)).collect::<Option<Vec<_>>>()?;
+                let mut keys =
+                    it.keys.iter().map(|key| self.define(key)).collect::<Option<Vec<_>>>()?;
                 keys.sort_by_cached_key(Rex::to_string);
                 if !keys.is_empty() {
                     let sets = it.grouping_sets.as_ref().map(|it| format!(" in {} sets", it.len()));
@@ -240,31 +261,52 @@ impl<'a> Reader<'a> {
                     self.filter(call.filter.as_ref(), &mut text, &mut operands)?;
                     let keys = self.all(&call.partition)?;
                     let over = [
-                        if keys.is_empty() { String::new() } else { format!("PARTITION BY {}", list(&keys)) },
+                        if keys.is_empty() {
+                            String::new()
+                        } else {
+                            format!("PARTITION BY {}", list(&keys))
+                        },
                         order.0,
-                        if call.frame == Frame::DEFAULT { String::new() } else { call.frame.to_string() },
+                        if call.frame == Frame::DEFAULT {
+                            String::new()
+                        } else {
+                            call.frame.to_string()
+                        },
                     ];
                     text += &format!(" OVER ({})", over.join(" ").trim());
                     operands.extend(keys.into_iter().chain(order.1));
-                    let func = if let WindowFunc::Aggregate(func) = call.func { func } else { AggFunc::Count };
+                    let func = if let WindowFunc::Aggregate(func) = call.func {
+                        func
+                    } else {
+                        AggFunc::Count
+                    };
                     self.call(attribute, func, text, operands);
                 }
             }
             RelKind::Sort(sort) => {
                 let (mut text, operands) = self.order(&sort.keys)?;
                 let counts = [("LIMIT", &sort.fetch), ("OFFSET", &sort.offset)];
-                let counts = counts.iter().filter_map(|(word, it)| Some(format!(" {word} {}", it.as_ref()?)));
+                let counts = counts
+                    .iter()
+                    .filter_map(|(word, it)| Some(format!(" {word} {}", it.as_ref()?)));
                 let counts = String::from_iter(counts);
                 text += &counts;
                 if self.ordered || !counts.is_empty() {
                     let at = sort.keys.first().map(|key| &key.expr).or(sort.fetch.as_ref());
-                    self.add(Role::Order, text.trim().into(), operands, at.map_or(origin, Rex::origin));
+                    self.add(
+                        Role::Order,
+                        text.trim().into(),
+                        operands,
+                        at.map_or(origin, Rex::origin),
+                    );
                 }
             }
             RelKind::SetOp(set) => {
-                let word = format!("{:?}{}", set.kind, if set.all { " all" } else { "" }).to_uppercase();
+                let word =
+                    format!("{:?}{}", set.kind, if set.all { " all" } else { "" }).to_uppercase();
                 for (at, column) in set.columns.iter().enumerate() {
-                    let reads = Vec::from_iter(set.inputs.iter().map(|it| Rex::column(&it.output()[at])));
+                    let reads =
+                        Vec::from_iter(set.inputs.iter().map(|it| Rex::column(&it.output()[at])));
                     let mut values = self.all(&reads)?;
                     values.sort_by_cached_key(Rex::to_string);
                     values.dedup();
@@ -276,16 +318,24 @@ impl<'a> Reader<'a> {
                 }
                 self.add(Role::Operator, word, Vec::new(), origin);
             }
-            RelKind::CteRef(read) => self.rename(&read.columns, &self.definitions.get(&read.id)?.clone())?,
+            RelKind::CteRef(read) => {
+                self.rename(&read.columns, &self.definitions.get(&read.id)?.clone())?
+            }
             RelKind::Recursive(it) => {
                 self.rename(&it.columns, it.anchor.output())?;
                 self.add(Role::Operator, "WITH RECURSIVE".into(), Vec::new(), origin);
             }
             RelKind::With(_) | RelKind::Exchange(_) => {}
             kind => {
-                let operands = plan.expressions().map(|it| self.value(it)).collect::<Option<Vec<_>>>()?;
-                let function = if let RelKind::TableFunction(it) = kind { Some(it.function) } else { None };
-                let text = format!("{}({})", function.map_or("VALUES ", UserFunction::label), list(&operands));
+                let operands =
+                    plan.expressions().map(|it| self.value(it)).collect::<Option<Vec<_>>>()?;
+                let function =
+                    if let RelKind::TableFunction(it) = kind { Some(it.function) } else { None };
+                let text = format!(
+                    "{}({})",
+                    function.map_or("VALUES ", UserFunction::label),
+                    list(&operands)
+                );
                 for (at, column) in plan.output().iter().enumerate() {
                     let value = self.leaf(format!("{text} {at}"), &column.name, Vec::new(), column);
                     self.columns.insert(column.id, (value, None));
@@ -316,7 +366,12 @@ impl<'a> Reader<'a> {
         self.columns.insert(column.id, (value, None));
     }
 
-    fn filter(&mut self, filter: Option<&Rex>, text: &mut String, operands: &mut Vec<Rex>) -> Option<()> {
+    fn filter(
+        &mut self,
+        filter: Option<&Rex>,
+        text: &mut String,
+        operands: &mut Vec<Rex>,
+    ) -> Option<()> {
         if let Some(filter) = filter {
             let condition = self.value(filter)?;
             *text += &format!(" FILTER (WHERE {condition})");
@@ -331,8 +386,13 @@ impl<'a> Reader<'a> {
         let shown = |(key, value): (&SortKey, &Rex)| {
             // Whichever place the dialect gives NULLs by default, a key with it has no words for it.
             let nulls = if key.nulls_first { " NULLS FIRST" } else { " NULLS LAST" };
-            let is_usual = key.nulls_first == key.descending || value.as_column().is_some_and(|it| !it.nullable);
-            format!("{value}{}{}", if key.descending { " DESC" } else { "" }, if is_usual { "" } else { nulls })
+            let is_usual = key.nulls_first == key.descending
+                || value.as_column().is_some_and(|it| !it.nullable);
+            format!(
+                "{value}{}{}",
+                if key.descending { " DESC" } else { "" },
+                if is_usual { "" } else { nulls }
+            )
         };
         let text = Vec::from_iter(keys.iter().zip(&values).map(shown)).join(", ");
         Some((if text.is_empty() { text } else { format!("ORDER BY {text}") }, values))
@@ -341,7 +401,12 @@ impl<'a> Reader<'a> {
     fn conditions(&mut self, condition: &Rex) -> Option<()> {
         for written in condition.conjuncts() {
             let (value, origin) = (self.value(written)?, written.origin());
-            self.parts.push(Part { role: Role::Condition, value, written: Some(written.clone()), origin });
+            self.parts.push(Part {
+                role: Role::Condition,
+                value,
+                written: Some(written.clone()),
+                origin,
+            });
         }
         Some(())
     }
@@ -349,7 +414,8 @@ impl<'a> Reader<'a> {
     fn define(&mut self, column: &Named<Rex>) -> Option<Rex> {
         let value = self.value(&column.value)?;
         let earlier = column.value.as_column().and_then(|it| self.columns.get(&it.id)?.1.clone());
-        let written = earlier.filter(|it| it.origin().is_known()).unwrap_or_else(|| column.value.clone());
+        let written =
+            earlier.filter(|it| it.origin().is_known()).unwrap_or_else(|| column.value.clone());
         self.columns.insert(column.attribute.id, (value.clone(), Some(written)));
         Some(value)
     }

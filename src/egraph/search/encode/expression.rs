@@ -144,6 +144,11 @@ impl Encoder<'_, '_> {
                     .value(args[0])
                     .map_or(args[0], |text| self.terms.literal(text.clone(), ty))
             }
+            RexKind::Call(Op::User(function), _)
+                if self.terms.semantics.total && function.model.0.is_some_and(|it| it.is_check) =>
+            {
+                args[0]
+            }
             RexKind::Call(Op::Divide, _) if self.is_rounded(ty) => untyped::rounded_quotient(
                 self.terms,
                 [args[0], args[1]],

@@ -36,6 +36,14 @@ impl Name {
         })
     }
 
+    /// SUM and COUNT, if this is an AVG that the engine computes as their quotient.
+    pub(in crate::sql::bind) fn as_quotient(&self) -> Option<[Self; 2]> {
+        let computes =
+            (self.dialect.spec().meaning.aggregate)(AggFunc::Avg, DataType::Null, DataType::Null);
+        (self.shared() == Some("avg") && computes == Computes::By(Op::Divide))
+            .then(|| ["sum", "count"].map(|name| Self::new(name.into(), None, self.dialect)))
+    }
+
     pub(in crate::sql::bind) fn is_aggregate(&self, arity: usize) -> bool {
         match &self.declared {
             Some(declared) => matches!(declared.kind, FunctionKind::Aggregate(_)),

@@ -34,7 +34,7 @@ pub(in crate::sql::bind) struct Name {
     pub(in crate::sql::bind) declared: Option<Declaration>,
     /// The engine's own functions of this name.
     builtins: Vec<Builtin>,
-    dialect: Dialect,
+    pub(super) dialect: Dialect,
 }
 
 impl Name {

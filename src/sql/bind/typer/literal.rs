@@ -17,7 +17,7 @@ impl Typer<'_> {
                     self.dispute("a backslash in a string");
                     self.findings.pass_whole();
                 }
-                string(text)
+                self.spec().typing.into_iter().fold(string(text), |value, own| own.literal(value))
             }
             // It has the type of a padded string.
             ast::Value::NationalStringLiteral(_) => {

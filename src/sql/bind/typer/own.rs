@@ -38,7 +38,7 @@ impl Typer<'_> {
         self.own(operands, |own, site| own.call(op, operands, site))
     }
 
-    pub(super) fn own_function(self, name: &str, operands: &[Rex]) -> Option<Rex> {
+    pub(in crate::sql::bind) fn own_function(self, name: &str, operands: &[Rex]) -> Option<Rex> {
         self.own(operands, |own, site| own.function(name, operands, site))
     }
 

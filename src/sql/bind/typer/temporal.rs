@@ -46,6 +46,12 @@ impl Typer<'_> {
         };
         let unit = first.to_string().to_ascii_lowercase();
         let unit = unit.strip_suffix('s').unwrap_or(&unit);
+        if last_field.is_none()
+            && let Some(own) =
+                self.own_function(&format!("interval {unit}"), std::slice::from_ref(&value))
+        {
+            return Ok(own);
+        }
         let spelled = |count: &str| match (unit, last_field) {
             ("quarter", None) => {
                 Some(format!("{} months", count.trim().parse::<i64>().ok()?.checked_mul(3)?))

@@ -51,6 +51,10 @@ impl Grammar for Operators {
         })
     }
 
+    fn prefix(&self, _: &mut Parser) -> Option<Result<Expr, ParserError>> {
+        None
+    }
+
     fn infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Result<Expr, ParserError>> {
         let (first, second) = (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token);
         if matches!(first, Token::CustomBinaryOperator(_)) {

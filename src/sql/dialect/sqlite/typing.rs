@@ -296,6 +296,10 @@ impl Typing for Affinities {
         Some(apply(name, operands, ty, site))
     }
 
+    fn literal(&self, value: Rex) -> Rex {
+        value
+    }
+
     fn cast(&self, value: &Rex, written: &ast::DataType, site: &dyn Site) -> Option<Rex> {
         let (name, ty) = match super::affinity(written) {
             DataType::TEXT if is_collated(value.ty()) => (TO_TEXT, value.ty()),
@@ -381,6 +385,10 @@ impl Typing for Affinities {
 
     fn keeps_collation(&self) -> bool {
         false
+    }
+
+    fn keeps_words(&self, _: &Rex) -> bool {
+        true
     }
 
     fn spelling(&self, rex: &Rex) -> Option<Spelling> {
