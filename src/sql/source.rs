@@ -27,6 +27,8 @@ pub(crate) struct Source {
 
 /// An expression, and the text that means it wherever its leaves have the same types.
 pub(super) struct Spelling {
+    /// Whether the words could mean something else in another query.
+    pub(super) is_rooted: bool,
     pub(super) value: Rex,
     pub(super) tokens: Tokens,
     /// The columns and parameters within those tokens, in order.

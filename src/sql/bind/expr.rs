@@ -25,7 +25,7 @@ impl<'a> Binder<'a> {
         let outer = self.speller.enter();
         let value = self.nested(|binder| binder.operator(unnested(expr)))?;
         if self.findings.loses_words.take() {
-            self.speller.forget();
+            self.speller.root();
         }
         self.speller.leave(outer, expr, &value);
         Ok(value)

@@ -27,6 +27,8 @@ pub(super) struct Operands {
     tokens: Option<Tokens>,
     /// Whether the text of one of them is not known, or means something else elsewhere.
     is_lost: bool,
+    /// Whether one of them converts by whether a value is a stored column.
+    is_rooted: bool,
     /// How many leaves precede them.
     leaves: usize,
 }
@@ -46,9 +48,15 @@ impl Speller {
         self.operands.is_lost = true;
     }
 
+    /// Notes that the text of the current expression could mean something else in another query.
+    pub(super) fn root(&mut self) {
+        self.operands.is_rooted = true;
+    }
+
     /// Ends an expression, which was bound to `value`.
     pub(super) fn leave(&mut self, outer: Operands, mut expr: &Expr, value: &Rex) {
         let own = std::mem::replace(&mut self.operands, outer);
+        self.operands.is_rooted |= own.is_rooted;
         let mut parentheses = 0;
         while let Expr::Nested(inner) = expr {
             (expr, parentheses) = (inner, parentheses + 1);
@@ -69,7 +77,13 @@ impl Speller {
                 if self.leaves.len() - own.leaves <= MOST_LEAVES && !value.is_untyped() =>
             {
                 let leaves = self.leaves[own.leaves..].to_vec();
-                self.spellings.push(Spelling { value: value.clone(), tokens, leaves, form });
+                self.spellings.push(Spelling {
+                    value: value.clone(),
+                    tokens,
+                    leaves,
+                    form,
+                    is_rooted: own.is_rooted,
+                });
             }
             _ => {}
         }

@@ -35,7 +35,9 @@ impl Spellings {
         let mut by_top = FxHashMap::<_, SmallVec<_>>::default();
         for (at, spelling) in source.spellings.iter().enumerate() {
             // A number is its own best spelling.
-            if spelling.value.as_literal().is_none() || spelling.value.ty() != DataType::Integer {
+            let is_number =
+                spelling.value.as_literal().is_some() && spelling.value.ty() == DataType::Integer;
+            if !is_number && !spelling.is_rooted {
                 by_top.entry(top(&spelling.value, 2)).or_default().push(at);
             }
         }
