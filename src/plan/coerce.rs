@@ -92,6 +92,7 @@ impl Rex {
         }
         let meets = (from.is_exact() && ty.is_exact())
             || (from.is_string() && ty.is_string())
+            || from.with_case().and(ty.with_case()).is_some()
             || from == DataType::Unknown
             || ty == DataType::Unknown;
         if meets { self } else { self.cast_to(ty) }

@@ -5,6 +5,21 @@ use std::cmp::Ordering;
 use super::{DataType, Description, Equality, Float, Shape, Value};
 
 impl DataType {
+    /// The type of strings that compare without case.
+    pub(crate) fn caseless(length: Option<u32>) -> Self {
+        let name = length.map_or("VARCHAR".into(), |length| format!("VARCHAR({length})"));
+        Description::new(&name, Shape::Caseless(length)).into()
+    }
+
+    /// The plain string type of the same length, if this one compares without case.
+    pub(crate) fn with_case(self) -> Option<Self> {
+        if let Some(Shape::Caseless(length)) = self.shape() {
+            Some(Self::Varchar(*length))
+        } else {
+            None
+        }
+    }
+
     /// The type of a column that holds values of any class, and mostly those of the type `usual`.
     /// With [`Null`](Self::Null), it is the type of the results of arithmetic on such columns.
     pub(crate) fn dynamic(usual: Self) -> Self {

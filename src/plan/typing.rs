@@ -18,6 +18,10 @@ impl DataType {
                 Self::common(a.finite(), b.finite())?.extended_if(true)
             }
             (Varchar(a), Varchar(b)) => Varchar(a.zip(b).map(|(a, b)| a.max(b))),
+            (Other(_), Other(_)) => match Self::common(a.with_case()?, b.with_case()?)? {
+                Varchar(length) => Self::caseless(length),
+                _ => return None,
+            },
             (Date, Timestamp) | (Timestamp, Date) => Timestamp,
             (Date | Timestamp, zoned) | (zoned, Date | Timestamp)
                 if zoned == Self::timestamp_tz() =>
@@ -43,6 +47,9 @@ impl DataType {
             _ if self == to => true,
             _ if to.is_extended() => self.finite().widens_to(to.finite()),
             _ if self.is_extended() => false,
+            (Other(_), Other(_)) => {
+                self.with_case().zip(to.with_case()).is_some_and(|(from, to)| from.widens_to(to))
+            }
             (Varchar(_), Self::VARCHAR) => true,
             (Null, _) | (Varchar(_), Varchar(None)) | (Real, Double) | (Date, Timestamp) => true,
             (Varchar(Some(from)), Varchar(Some(to))) => from <= to,

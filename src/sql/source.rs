@@ -63,6 +63,10 @@ impl Source {
         Some(&self.text.as_str()[self.text.bytes(&spelling.tokens)])
     }
 
+    pub(crate) fn has_infinite_dates(&self) -> bool {
+        self.dialect.spec().types.infinite_dates
+    }
+
     /// The statement that `plan` comes from, and whether the plan is known to give the same.
     pub(crate) fn of(plan: &Rel) -> Option<(&Arc<Self>, bool)> {
         plan.tag(&SOURCE).map(|claim| (&claim.source, claim.equal == *plan))

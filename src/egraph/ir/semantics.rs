@@ -72,6 +72,9 @@ impl Semantics {
     pub fn stored(self, ty: DataType) -> DataType {
         match ty {
             DataType::Varchar(_) if !self.written => DataType::TEXT,
+            _ if !self.written && ty.with_case().is_some_and(|it| it != DataType::TEXT) => {
+                DataType::caseless(None)
+            }
             _ if self.by_value && ty.is_exact() => with_scale(scale(ty), ty.is_extended()),
             _ => ty,
         }

@@ -93,14 +93,25 @@ impl<'a> Binder<'a> {
         let name = self.function_name(&function.name)?;
         let start = self.here;
         let parts = Parts::of(function, start)?;
-        let value = if parts.over.is_some() {
-            self.window_call(&name, &parts)?
-        } else if let Some([sum, count]) = name.as_quotient() {
-            let both = [self.aggregate_call(&sum, &parts)?, self.aggregate_call(&count, &parts)?];
-            if self.level().aggregates.iter().flat_map(|it| &it.value.args).any(Rex::is_volatile) {
+        let value = if let Some(both) = name.as_quotient() {
+            let (call, quotient): (fn(&mut Self, &Name, &Parts<'a>) -> _, _) = match parts.over {
+                Some(_) => (Self::window_call, "avg over"),
+                None => (Self::aggregate_call, "avg"),
+            };
+            let both = [call(self, &both[0], &parts)?, call(self, &both[1], &parts)?];
+            let level = self.level();
+            let operands = level.aggregates.iter().flat_map(|it| &it.value.args);
+            if operands
+                .chain(level.windows.iter().flat_map(|it| &it.value.args))
+                .any(Rex::is_volatile)
+            {
                 self.findings.pass_whole();
             }
-            self.typer().own_function("avg", &both).ok_or_else(|| unsupported("this AVG", start))?
+            self.typer()
+                .own_function(quotient, &both)
+                .ok_or_else(|| unsupported("this AVG", start))?
+        } else if parts.over.is_some() {
+            self.window_call(&name, &parts)?
         } else if !parts.is_plain() || name.is_aggregate(parts.args.len()) {
             self.aggregate_call(&name, &parts)?
         } else if let Some(call) = self.call_with_words(&name, parts.args)? {

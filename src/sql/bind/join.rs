@@ -133,7 +133,16 @@ impl<'a> Binder<'a> {
             right_scope.pad();
         }
         scope.ranges.extend(right_scope.ranges);
+        let (mut shared, first) = (shared, right_scope.visible.len());
         scope.visible.extend(right_scope.visible);
+        if spec.names.using == Using::KeptSideFirst
+            && !matches!(constraint, JoinConstraint::On(_) | JoinConstraint::None)
+        {
+            scope.visible.rotate_right(if kind == JoinKind::Right { first } else { 0 });
+            shared.sort_by_key(|(a, b)| {
+                scope.visible.iter().position(|it| it.id == a.id || it.id == b.id)
+            });
+        }
         self.merge_columns((plan, scope), kind, &shared)
     }
 

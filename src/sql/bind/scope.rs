@@ -156,8 +156,9 @@ impl Level<'_> {
     /// Whether an alias wins over the input column of the same name, here or in a subquery.
     fn prefers_alias(&self, column: &Attribute, dialect: Dialect, in_subquery: bool) -> bool {
         let aliases = dialect.spec().names.aliases;
-        let is_whole =
-            aliases == Aliases::Everywhere && self.clause == Clause::Having && !in_subquery;
+        let is_whole = matches!(aliases, Aliases::Everywhere | Aliases::FirstInHaving)
+            && self.clause == Clause::Having
+            && !in_subquery;
         let holds = |key: &Rex, column: &Attribute| match is_whole {
             true => key.as_column().is_some_and(|key| key.id == column.id),
             false => key.references().contains(column.id),
@@ -172,6 +173,7 @@ impl Level<'_> {
             && aliases != Aliases::AfterSelect
             && match self.clause {
                 Clause::OrderBy if aliases == Aliases::AfterWhere => true,
+                Clause::OrderBy if aliases == Aliases::FirstInHaving => false,
                 Clause::Having | Clause::Qualify | Clause::OrderBy => {
                     self.keys.as_ref().is_some_and(ungrouped)
                 }
@@ -280,8 +282,10 @@ impl<'a> Binder<'a> {
             {
                 self.dispute("an alias that is named as a column");
             }
-            let yields = matches!(aliases, Aliases::AfterColumns | Aliases::Unknown)
-                && matches!(level.clause, Clause::Rows | Clause::Select);
+            let yields = matches!(
+                aliases,
+                Aliases::AfterColumns | Aliases::FirstInHaving | Aliases::Unknown
+            ) && matches!(level.clause, Clause::Rows | Clause::Select);
             let tries_alias = qualifier.is_empty()
                 && match &column {
                     Ok(Some(column)) => level.prefers_alias(column, dialect, depth < innermost),

@@ -17,7 +17,7 @@ use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey,
     Window,
 };
-use crate::sql::dialect::spec::BareColumns;
+use crate::sql::dialect::spec::{Aliases, BareColumns};
 use crate::sql::limits;
 use crate::sql::names::{cover, invalid, unsupported};
 use crate::sql::text::Tokens;
@@ -94,7 +94,11 @@ impl<'a> Binder<'a> {
         let (mut clauses, mut level) = self.within(level, |binder| binder.clauses(select, tail))?;
         let origin = cover(start, self.here);
         plan = filter(plan, clauses.condition.take());
-        if clauses.grouping.is_some() || clauses.having.is_some() || !level.aggregates.is_empty() {
+        let is_grouped = clauses.grouping.is_some() || !level.aggregates.is_empty();
+        if !is_grouped && self.dialect.spec().meaning.lone_having_filters {
+            plan = filter(plan, clauses.having.take());
+        }
+        if is_grouped || clauses.having.is_some() {
             if clauses.grouping.as_ref().is_some_and(Grouping::has_total) {
                 require_rows(self.typer(), &mut clauses, &mut level);
             }
@@ -174,7 +178,13 @@ impl<'a> Binder<'a> {
         match item {
             SelectItem::UnnamedExpr(expr) => {
                 let value = self.expr(expr)?;
-                outputs.push((implied_name(expr, &value, self.dialect), value));
+                let output = (implied_name(expr, &value, self.dialect), value);
+                if self.dialect.spec().names.aliases == Aliases::FirstInHaving
+                    && !output.0.is_empty()
+                {
+                    self.level().aliases.push(output.clone());
+                }
+                outputs.push(output);
             }
             SelectItem::ExprWithAlias { expr, alias } => {
                 // The parser takes this clause of an aggregate for an alias.

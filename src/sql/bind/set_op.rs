@@ -6,10 +6,11 @@ use super::scope::find;
 use super::typer::null;
 use super::{Binder, computed, project};
 use crate::Result;
-use crate::plan::{Attribute, DataType, Named, Rel, RelKind, Rex, SetKind, SetOp};
+use crate::plan::{Attribute, DataType, Named, Op, Rel, RelKind, Rex, RexKind, SetKind, SetOp};
 use crate::sql::dialect::spec::Feature;
 use crate::sql::names::invalid;
 use crate::sql::types::is_collated;
+use crate::tree::TreeNode;
 
 impl<'a> Binder<'a> {
     /// A run of one operator becomes one node, so a long chain costs no depth.
@@ -145,6 +146,12 @@ pub(super) fn output_value(plan: &Rel, at: usize) -> Rex {
 /// The plan with its columns replaced by values of them, which differ in type if at all.
 pub(super) fn with_values(plan: Rel, values: Vec<Rex>) -> Rel {
     let pairs = || plan.output().iter().zip(&values);
+    let is_call = |value: &Rex| matches!(value.kind(), RexKind::Call(op, _) if *op != Op::Cast);
+    if values.iter().any(|value| value.exists(is_call)) {
+        let named =
+            |(column, value): (&Attribute, &Rex)| computed(column.name.clone(), value.clone());
+        return project(plan.clone(), pairs().map(named).collect());
+    }
     if pairs().all(|(column, value)| column.ty == value.ty()) {
         return plan;
     }

@@ -57,6 +57,7 @@ pub(super) static SPEC: Spec = Spec {
         own: own_type,
         unbounded_decimals: false,
         extended_decimals: false,
+        infinite_dates: true,
         drops_modifiers: false,
         timestamp: || Timestamp,
         plain_collations: &["c", "posix", "default", "binary"],
@@ -108,6 +109,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: false,
         bare_columns: BareColumns::Refused,
         takes_first_row: false,
+        lone_having_filters: false,
     },
     functions: Functions {
         catalogs: &[CATALOG],

@@ -56,6 +56,7 @@ pub(super) static SPEC: Spec = Spec {
         own: own_type,
         unbounded_decimals: true,
         extended_decimals: false,
+        infinite_dates: true,
         drops_modifiers: false,
         timestamp: || Timestamp,
         plain_collations: &["c", "posix", "default", "ucs_basic", "binary", "utf8_binary"],
@@ -98,6 +99,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: true,
         bare_columns: BareColumns::Refused,
         takes_first_row: false,
+        lone_having_filters: false,
     },
     functions: Functions {
         catalogs: &[postgres::CATALOG, duckdb::CATALOG, spark::CATALOG],

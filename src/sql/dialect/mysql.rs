@@ -52,6 +52,7 @@ pub(super) static SPEC: Spec = Spec {
         own: |_, _| None,
         unbounded_decimals: true,
         extended_decimals: false,
+        infinite_dates: false,
         drops_modifiers: false,
         timestamp: || Timestamp,
         plain_collations: &["c", "posix", "default", "ucs_basic", "binary", "utf8_binary"],
@@ -94,6 +95,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: true,
         bare_columns: BareColumns::AnyRow,
         takes_first_row: false,
+        lone_having_filters: true,
     },
     functions: Functions {
         catalogs: &[include_str!("mysql.tsv")],

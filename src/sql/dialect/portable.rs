@@ -38,6 +38,7 @@ pub(super) static SPEC: Spec = Spec {
         own: own_type,
         unbounded_decimals: true,
         extended_decimals: true,
+        infinite_dates: true,
         drops_modifiers: true,
         timestamp: || Unknown,
         plain_collations: &[],
@@ -85,6 +86,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: true,
         bare_columns: BareColumns::Refused,
         takes_first_row: false,
+        lone_having_filters: false,
     },
     functions: Functions {
         catalogs: &[postgres::CATALOG, duckdb::CATALOG, spark::CATALOG],

@@ -57,6 +57,7 @@ pub(super) static SPEC: Spec = Spec {
         own: own_type,
         unbounded_decimals: true,
         extended_decimals: true,
+        infinite_dates: true,
         drops_modifiers: true,
         timestamp: DataType::timestamp_tz,
         plain_collations: &["default"],
@@ -99,6 +100,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: true,
         bare_columns: BareColumns::Refused,
         takes_first_row: false,
+        lone_having_filters: false,
     },
     functions: Functions {
         catalogs: &[CATALOG],

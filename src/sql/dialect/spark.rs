@@ -57,6 +57,7 @@ pub(super) static SPEC: Spec = Spec {
         own: own_type,
         unbounded_decimals: false,
         extended_decimals: false,
+        infinite_dates: false,
         drops_modifiers: false,
         timestamp: DataType::timestamp_tz,
         plain_collations: &["utf8_binary"],
@@ -103,6 +104,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: false,
         bare_columns: BareColumns::Refused,
         takes_first_row: false,
+        lone_having_filters: false,
     },
     functions: Functions {
         catalogs: &[CATALOG],

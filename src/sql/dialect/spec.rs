@@ -143,6 +143,9 @@ pub(in crate::sql) enum Aliases {
     AfterColumns,
     /// In every clause but the select list, unless the block has a column of that name.
     AfterSelect,
+    /// As `AfterColumns`, but in HAVING it hides a column that is not a whole key, and nowhere else. There
+    /// a selected column also settles an ambiguous name.
+    FirstInHaving,
     /// In its own block but for WHERE. In ORDER BY it hides any column.
     AfterWhere,
     /// As `AfterColumns`, but it is not known whether it hides a column from ORDER BY.
@@ -156,6 +159,8 @@ pub(in crate::sql) enum Using {
     FirstAndMerged,
     /// First, also in a semi join.
     First,
+    /// First, in the order of the side whose rows are all kept. That side's other columns follow.
+    KeptSideFirst,
     /// Where the left side has it. `* EXCLUDE` can leave out either side.
     InPlace,
     Unknown,
@@ -177,6 +182,8 @@ pub(in crate::sql) struct Types {
     pub unbounded_decimals: bool,
     /// Whether its decimals hold NaN.
     pub extended_decimals: bool,
+    /// Whether its dates and timestamps hold infinities.
+    pub infinite_dates: bool,
     /// Whether the types of results, as it reports them, lose the length and digits of their operands'.
     pub drops_modifiers: bool,
     /// The type of a timestamp that it makes of a date or a string.
@@ -307,6 +314,8 @@ pub(in crate::sql) struct Meaning {
     pub bare_columns: BareColumns,
     /// Whether a scalar subquery with several rows gives the first, and not an error.
     pub takes_first_row: bool,
+    /// Whether HAVING filters rows in a block without GROUP BY or an aggregate, and makes no group of them.
+    pub lone_having_filters: bool,
 }
 
 /// The value of a column that GROUP BY or DISTINCT does not determine.

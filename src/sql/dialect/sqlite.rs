@@ -58,6 +58,7 @@ pub(super) static SPEC: Spec = Spec {
         own: |ty, _| Some(affinity(ty)),
         unbounded_decimals: false,
         extended_decimals: false,
+        infinite_dates: false,
         drops_modifiers: false,
         timestamp: || Timestamp,
         plain_collations: &["binary"],
@@ -99,6 +100,7 @@ pub(super) static SPEC: Spec = Spec {
         views_read_as_owner: false,
         bare_columns: BareColumns::ExtremeRow,
         takes_first_row: true,
+        lone_having_filters: false,
     },
     functions: Functions {
         catalogs: &[include_str!("sqlite.tsv")],

@@ -28,8 +28,8 @@ pub(in crate::sql) trait Typing: Sync {
     /// have an escape character only if one was written.
     fn call(&self, op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex>;
     /// A built-in scalar function, by its name in lower case. `+` is the unary plus, and any other
-    /// operator that has no [`Op`] comes here under its symbol. So do `interval UNIT` with its count, and
-    /// `avg` with a sum and a count, if [`Meaning::aggregate`](super::spec::Meaning::aggregate) says that it divides.
+    /// operator that has no [`Op`] comes here under its symbol. So do `interval UNIT`, `extract FIELD`, and
+    /// `avg` or `avg over` with a sum and a count, if [`Meaning::aggregate`](super::spec::Meaning::aggregate) says that it divides.
     fn function(&self, name: &str, operands: &[Rex], site: &dyn Site) -> Option<Rex>;
     /// A string literal, at the type that the engine gives it.
     fn literal(&self, value: Rex) -> Rex;
@@ -66,6 +66,8 @@ pub(in crate::sql) enum Spelling {
 pub(in crate::sql) trait Grammar: Sync {
     /// The characters that open a quoted name.
     fn name_quotes(&self) -> &'static str;
+    /// The text with blanks for the comments that the tokenizer does not know, if it has any.
+    fn without_comments(&self, text: &str) -> Option<String>;
     /// Changes the tokens of a text, white space and comments among them, into ones that the parser knows.
     fn respell(&self, tokens: &mut Vec<TokenWithSpan>);
     /// How tightly the operator that starts with these tokens binds, on PostgreSQL's scale in `sqlparser`.

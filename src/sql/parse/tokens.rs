@@ -41,6 +41,8 @@ fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
         text
     };
     let syntax = &dialect.spec().syntax;
+    let plain = syntax.own.and_then(|own| own.without_comments(text));
+    let text = plain.as_deref().unwrap_or(text);
     let escapes = syntax.backslash_escapes == Some(true);
     let mut raw = Vec::with_capacity(text.len().min(1 << 16) / 2);
     let outcome = Tokenizer::new(grammar::of(dialect, false), text)

@@ -68,7 +68,7 @@ impl Writer {
         let natural =
             match (call.func, (self.target.spec.meaning.aggregate)(call.func, arg, generic)) {
                 (AggFunc::User(_), _) => ty,
-                (func, Computes::Otherwise(_)) => {
+                (func, Computes::Otherwise(_) | Computes::By(_)) => {
                     return Err(self.target.unsupported(
                         format_args!("{} of {arg}", func.name()),
                         origin_of(&call.args),

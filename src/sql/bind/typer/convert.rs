@@ -208,6 +208,9 @@ impl Typer<'_> {
     /// only the engine knows that type, and comparing in pairs might convert otherwise.
     pub(in crate::sql::bind) fn share_type(self, mut values: Vec<&mut Rex>) -> Result<bool> {
         let own = values[0].ty();
+        if self.spec().meaning.lists == Lists::All && self.spec().typing.is_some() {
+            return self.align(values, Meeting::Listed).map(|()| true);
+        }
         if self.spec().meaning.lists != Lists::All || own.is_opaque() {
             return Ok(true);
         }

@@ -174,6 +174,10 @@ impl Typer<'_> {
         {
             return Err(unsupported(format!("the field `{field}`"), value.origin()));
         }
+        let name = format!("extract {}", field.to_ascii_lowercase());
+        if let Some(own) = self.own_function(&name, std::slice::from_ref(&value)) {
+            return Ok(own);
+        }
         Ok(self.field_of(field, &value)?.unwrap_or_else(|| {
             let is_numeric = self.spec().conversions.implicit == Some(false);
             let ty = if is_numeric { DataType::ExtendedNumeric } else { DataType::Unknown };

@@ -19,6 +19,10 @@ impl Grammar for Operators {
         "\"`["
     }
 
+    fn without_comments(&self, _: &str) -> Option<String> {
+        None
+    }
+
     fn respell(&self, tokens: &mut Vec<TokenWithSpan>) {
         for TokenWithSpan { token, .. } in tokens {
             match token {

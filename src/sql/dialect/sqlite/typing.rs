@@ -7,7 +7,7 @@ use sqlparser::ast;
 
 use super::models::{self, AS_TEXT, TO_INTEGER, TO_NUMERIC, TO_REAL, TO_TEXT};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggCall, AggFunc, Description, Float, Func, Op, Rex, RexKind, Shape, Value};
+use crate::plan::{AggCall, AggFunc, Float, Func, Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
 
@@ -378,9 +378,7 @@ impl Typing for Affinities {
     }
 
     fn collated(&self, ty: DataType, collation: &str) -> Option<DataType> {
-        let name = "TEXT COLLATE NOCASE";
-        (collation == "nocase" && ty.is_string())
-            .then(|| Description::new(name, Shape::Caseless(None)).into())
+        (collation == "nocase" && ty.is_string()).then(|| DataType::caseless(None))
     }
 
     fn keeps_collation(&self) -> bool {
