@@ -6,8 +6,8 @@ use std::time::Instant;
 use super::survey::Survey;
 use super::{Assumption, Proof, ProofStep, SameOptions};
 use crate::egraph::graph::{Graph, Shown, Trace};
-use crate::egraph::ir::Class;
-use crate::egraph::job::Entry;
+use crate::egraph::ir::{Class, Semantics};
+use crate::egraph::job::{Entry, Strategy};
 use crate::egraph::search::{Space, lost_type};
 use crate::egraph::{Rules, Stop};
 use crate::plan::{Attribute, DataType, Named, Project, Rel, RelKind, Rex, RexKind};
@@ -35,7 +35,9 @@ impl Attempt {
     pub fn new(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Self> {
         let surveys = [Survey::of(left), Survey::of(right)];
         let sees_types = surveys.iter().any(|survey| survey.sees_types);
-        let space = Space::proving(&options.search, sees_types);
+        let finite_dates = [left, right].iter().all(|_plan| std::env::var("FINITE").is_ok());
+        let semantics = Semantics { finite_dates, ..Semantics::proof(sees_types) };
+        let space = Space::new(Strategy::PROVE, semantics, &options.search, options.search.meter());
         let mut space = if options.explain { space.traced() } else { space };
         let mut encode = |rel: &Rel, other: &Rel| -> Result<(Class, Vec<Shown>)> {
             let rel = &rel.without_restated_types(other);

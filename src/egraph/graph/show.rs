@@ -229,7 +229,8 @@ impl Shower<'_> {
             Kind::Placeholder(index) => terms.placeholder_name(index).to_string(),
             Kind::Within => terms
                 .set(args[1])
-                .map(|set| show_set(&self.operand(args[0]), set))
+                .map(|set| set.with_values(terms.ty(args[0])).unwrap_or_else(|| (**set).clone()))
+                .map(|set| show_set(&self.operand(args[0]), &set))
                 .unwrap_or_default(),
             Kind::Call(op) => self.call(op, term),
             Kind::Aggregate(func, distinct) if args.is_empty() && !distinct => {

@@ -1,6 +1,7 @@
 //! Decides implication and equality of terms by splitting cases, within a budget. "No" may only
 //! mean that the budget ran out.
 
+use std::collections::BTreeSet;
 use std::ops::Bound;
 use std::rc::Rc;
 
@@ -107,6 +108,19 @@ impl Solver<'_> {
                 }
             }
         }
+        // Literals that no range holds are ordered among themselves.
+        let is_loose =
+            |&it: &Term| self.terms.value(it).is_some() && !ValueSet::has_ranges(self.terms.ty(it));
+        let literals = Vec::from_iter(
+            edges.iter().flat_map(|it| [it.0, it.1]).filter(is_loose).collect::<BTreeSet<_>>(),
+        );
+        for (&a, &b) in literals.iter().flat_map(|a| literals.iter().map(move |b| (a, b))).take(400)
+        {
+            let order = self.order(a, b);
+            if a != b && order & Order::GREATER == Order::NONE {
+                edges.push((a, b, order == Order::LESS));
+            }
+        }
         edges.sort_unstable();
         let mut index = 0;
         while index < edges.len() && edges.len() < 200 {
@@ -119,17 +133,27 @@ impl Solver<'_> {
             edges.extend(new);
             index += 1;
         }
-        edges.into_iter().all(|(low, high, strict)| {
-            let (op, value) = match self.domain(low).hull().0 {
-                _ if low == high => return !strict,
-                Bound::Included(value) if !strict => (Op::GtEq, value.clone()),
-                Bound::Included(value) | Bound::Excluded(value) => (Op::Gt, value.clone()),
-                Bound::Unbounded => return true,
+        edges.iter().all(|&(low, high, strict)| {
+            let are_equal = low != high && edges.contains(&(high, low, false));
+            let may_be_equal = |solver: &mut Self| {
+                solver.order(low, high) & Order::EQUAL != Order::NONE
+                    && solver.share_sets(low, high)
             };
-            !ValueSet::supports(self.terms.ty(high))
-                || self
-                    .narrow(high, &Domain::within(Rc::new(ValueSet::comparing(op, value)), false))
+            (!are_equal || may_be_equal(self)) && self.follows(low, high, strict)
         })
+    }
+
+    /// Learns the bound that `low` puts on a value that is at least as great, or greater if `strict`.
+    fn follows(&mut self, low: Term, high: Term, strict: bool) -> bool {
+        let (op, value) = match self.domain(low).hull().0 {
+            _ if low == high => return !strict,
+            Bound::Included(value) if !strict => (Op::GtEq, value.clone()),
+            Bound::Included(value) | Bound::Excluded(value) => (Op::Gt, value.clone()),
+            Bound::Unbounded => return true,
+        };
+        let ty = self.terms.ty(high);
+        !(ValueSet::has_ranges(ty) && ValueSet::are_alike(self.terms.ty(low), ty))
+            || self.narrow(high, &Domain::within(Rc::new(ValueSet::comparing(op, value)), false))
     }
 
     fn equal(&mut self, a: Term, b: Term, cases: &mut u32) -> bool {

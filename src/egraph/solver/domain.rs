@@ -1,11 +1,14 @@
 //! The values that a term can take, given what is known.
 
+use std::cmp::Ordering;
 use std::ops::{BitAnd, BitOr, Bound};
 use std::rc::Rc;
 
 use super::Solver;
 use crate::egraph::ir::{Bits, Kind, Term, ValueSet, scale};
-use crate::plan::{AggFunc, DataType, Func, NullBehavior, Op, SubqueryKind, Value, WindowFunc};
+use crate::plan::{
+    AggFunc, DataType, Func, NullBehavior, Op, Shape, SubqueryKind, Value, WindowFunc,
+};
 
 /// A set of truth values: FALSE, TRUE and NULL, from the lowest bit.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -178,6 +181,21 @@ impl Domain {
     }
 }
 
+/// How strings with keys in these sets can compare under a collation that ignores case.
+fn caseless_order(a: &ValueSet, b: &ValueSet) -> Order {
+    let known = match (a.point(), b.point()) {
+        (Some(Value::String(a)), Some(Value::String(b))) => Value::compare_caseless(a, b),
+        _ => None,
+    };
+    match known {
+        Some(Ordering::Less) => Order::LESS,
+        Some(Ordering::Equal) => Order::EQUAL,
+        Some(Ordering::Greater) => Order::GREATER,
+        None if a.intersect(b).is_empty() => Order::EQUAL.complement(),
+        None => Order::ANY,
+    }
+}
+
 /// How far below a term its domain is worked out from.
 const DEPTH: u32 = 8;
 
@@ -193,7 +211,8 @@ impl Solver<'_> {
     /// Whether a term's values are whole steps apart, and sets of them have one spelling.
     pub fn is_discrete(&self, term: Term) -> bool {
         let ty = self.terms.ty(term);
-        self.job.strategy.one_spelling && (scale(ty) == Some(0) || ty == DataType::Date)
+        let is_enum = matches!(ty.shape(), Some(Shape::Enum(_)));
+        self.job.strategy.one_spelling && (scale(ty) == Some(0) || ty == DataType::Date || is_enum)
     }
 
     /// The domain in the spelling that suits the term's type.
@@ -217,36 +236,48 @@ impl Solver<'_> {
         })
     }
 
-    /// How `a` can compare to `b` where neither is NULL.
-    pub fn order(&self, a: Term, b: Term) -> Order {
+    /// How `a` can compare to `b` by the comparisons of the two that are known.
+    fn stated_order(&self, a: Term, b: Term) -> Order {
         let (a, b) = (self.rep(a), self.rep(b));
-        if a == b {
-            return Order::EQUAL;
-        }
-        let mut order = match self.known.orders.get(&(a.min(b), a.max(b))) {
+        match self.known.orders.get(&(a.min(b), a.max(b))) {
+            _ if a == b => Order::EQUAL,
             Some(&order) if a < b => order,
             Some(order) => order.flipped(),
             None => Order::ANY,
-        };
+        }
+    }
+
+    /// How `a` can compare to `b` where neither is NULL.
+    pub fn order(&self, a: Term, b: Term) -> Order {
+        let mut order = self.stated_order(a, b);
+        if self.rep(a) == self.rep(b) {
+            return order;
+        }
+        let (a, b) = (self.rep(a), self.rep(b));
         let left = self.domain_to(a, 2);
         let Some(s) = &left.set else { return order };
         let right = self.domain_to(b, 2);
-        if let Some(t) = &right.set {
-            let can_be_below = |low: Bound<&Value>, high: Bound<&Value>| match (low, high) {
-                (
-                    Bound::Included(x) | Bound::Excluded(x),
-                    Bound::Included(y) | Bound::Excluded(y),
-                ) => x < y,
-                _ => true,
-            };
-            for (possible, case) in [
-                (can_be_below(left.hull().0, right.hull().1), Order::LESS),
-                (can_be_below(right.hull().0, left.hull().1), Order::GREATER),
-                (!s.intersect(t).is_empty(), Order::EQUAL),
-            ] {
-                if !possible {
-                    order = order & case.complement();
-                }
+        let ty = self.terms.ty(a);
+        let Some(t) = right.set.as_ref().filter(|_| ValueSet::are_alike(ty, self.terms.ty(b)))
+        else {
+            return order;
+        };
+        if ValueSet::has_keys(ty) && !ValueSet::has_ranges(ty) {
+            return order & caseless_order(s, t);
+        }
+        let can_be_below = |low: Bound<&Value>, high: Bound<&Value>| match (low, high) {
+            (Bound::Included(x) | Bound::Excluded(x), Bound::Included(y) | Bound::Excluded(y)) => {
+                x < y
+            }
+            _ => true,
+        };
+        for (possible, case) in [
+            (can_be_below(left.hull().0, right.hull().1), Order::LESS),
+            (can_be_below(right.hull().0, left.hull().1), Order::GREATER),
+            (!s.intersect(t).is_empty(), Order::EQUAL),
+        ] {
+            if !possible {
+                order = order & case.complement();
             }
         }
         order
@@ -257,6 +288,15 @@ impl Solver<'_> {
         let term = if self.terms.is_variable(term) { self.rep(term) } else { term };
         let derived =
             if depth == 0 { Domain::ANYTHING } else { self.derived_domain(term, depth - 1) };
+        let derived = match self.terms.ty(term).shape() {
+            Some(Shape::Enum(labels)) if !self.terms.semantics.written && !labels.is_empty() => {
+                let last = ValueSet::comparing(Op::LtEq, Value::integer(labels.len() as i64 - 1));
+                derived
+                    .both(&Domain::at_least(0).or_null(true))
+                    .both(&Domain::within(last.into(), true))
+            }
+            _ => derived,
+        };
         let size = |domain: &Domain| domain.set.as_ref().map_or(0, |set| set.size());
         match self.known.domains.get(&term) {
             Some(assumed) => {
@@ -282,10 +322,9 @@ impl Solver<'_> {
             Kind::Literal(_) => match terms.value(term) {
                 Some(&Value::Boolean(value)) => Truths::new(!value, value, false).into(),
                 Some(Value::Null) => Domain::NULL,
-                Some(value) if ValueSet::supports(terms.ty(term)) => {
-                    Domain::within(Rc::new(ValueSet::comparing(Op::Eq, value.clone())), false)
-                }
-                _ => Domain::NOT_NULL,
+                _ => terms.set_member(term).map_or(Domain::NOT_NULL, |member| {
+                    Domain::within(Rc::new(ValueSet::comparing(Op::Eq, member)), false)
+                }),
             },
             Kind::Column(..) | Kind::Param(_) if terms.ty(term) == DataType::Null => Domain::NULL,
             Kind::Column(label, index) => match self.known.inputs.get(&label) {
@@ -364,6 +403,11 @@ impl Solver<'_> {
             }
             Kind::Call(Op::Func(Func::Extract)) if terms.extracts_infinities(term) => {
                 Domain::ANYTHING.or_null(any_null())
+            }
+            Kind::Call(Op::Add | Op::Subtract) => {
+                let order = self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
+                let signs = order.map(|op| ValueSet::comparing(op, Value::integer(0)));
+                signs.map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true)).or_null(any_null())
             }
             Kind::Call(op) => match op.null_behavior() {
                 NullBehavior::Never => Domain::NOT_NULL,

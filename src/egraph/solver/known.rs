@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::domain::{Domain, Order, Truths};
 use super::{Reading, Relations, Solver};
-use crate::egraph::ir::{Body, Facts, Input, Kind, Label, Role, Term, is_strict};
-use crate::plan::Op;
+use crate::egraph::ir::{Body, Facts, Input, Kind, Label, Role, Term, ValueSet, is_strict};
+use crate::plan::{Op, Value};
 use crate::tree::grow;
 
 #[derive(Debug, Clone)]
@@ -283,6 +283,12 @@ impl Solver<'_> {
                 if certain && !terms.is_variable(args[0]) {
                     self.remember(term);
                 }
+                if let Some((a, b)) = self.as_difference(args[0]) {
+                    let has = |op| !set.intersect(&ValueSet::comparing(op, Value::integer(0))).is_empty();
+                    let signs = [Op::Lt, Op::Eq, Op::Gt].into_iter().filter(|&op| has(op));
+                    let order = signs.fold(Order::NONE, |all, op| all | Order::of(op));
+                    self.set_order(self.rep(a), self.rep(b), order & self.order(a, b));
+                }
                 self.narrow(args[0], &Domain::within(set, null))
             }
             Kind::Call(op) if terms.is_ordered(op, &args) => {
@@ -299,7 +305,7 @@ impl Solver<'_> {
                     self.remember(term);
                 }
                 self.set_order(a, b, order);
-                null || order != Order::NONE
+                null || (order != Order::NONE && (order != Order::EQUAL || self.share_sets(a, b)))
             }
             _ => {
                 if certain && !terms.is_variable(term) {
@@ -308,6 +314,13 @@ impl Solver<'_> {
                 self.narrow(term, &allowed.into())
             }
         }
+    }
+
+    /// Learns that two values have the same key, though neither may replace the other.
+    pub(super) fn share_sets(&mut self, a: Term, b: Term) -> bool {
+        let ty = self.terms.ty(a);
+        !(ValueSet::has_keys(ty) && ty == self.terms.ty(b))
+            || [(a, b), (b, a)].into_iter().all(|(from, to)| self.narrow(to, &self.domain(from)))
     }
 
     fn remember(&mut self, condition: Term) {
@@ -391,7 +404,7 @@ impl Solver<'_> {
         let previous = self.known.domains.insert(term, new.clone());
         self.known.trail.push(Undo::Domain(term, previous));
         let kind = self.terms.kind(term);
-        if let (Kind::Flag(_), Some(crate::plan::Value::Boolean(matched))) = (kind, new.constant())
+        if let (Kind::Flag(_), Some(Value::Boolean(matched))) = (kind, new.constant())
         {
             let implied =
                 self.known.implications.iter().map(|&(a, b)| if matched { (a, b) } else { (b, a) });

@@ -54,6 +54,13 @@ impl Solver<'_> {
         }
     }
 
+    /// Whether a term equates two variables whose sets hold keys.
+    fn equates_keys(&self, term: Term) -> bool {
+        let terms = self.terms;
+        let has_keys = |&it: &Term| terms.is_variable(it) && ValueSet::has_keys(terms.ty(it));
+        terms.is(term, Op::Eq) && terms.args(term).iter().all(has_keys)
+    }
+
     fn sort_into(&mut self, parts: &mut Parts, term: Term, simplified: bool) {
         let terms = self.terms;
         if terms.is(term, Op::And) {
@@ -104,7 +111,8 @@ impl Solver<'_> {
             again |= self.is_simple(term)
                 || terms.is(term, Op::And)
                 || (index >= plain) != terms.is(term, Op::Or);
-            if self.job.strategy.one_spelling && terms.is(term, Op::Or) {
+            if self.job.strategy.one_spelling && (terms.is(term, Op::Or) || self.equates_keys(term))
+            {
                 again |= self.state_consequences(term, &mut out)?;
             } else if !self.assume(term) {
                 return None;
@@ -224,19 +232,19 @@ impl Solver<'_> {
         })
     }
 
-    /// Assumes an OR, and writes what it newly implies of single variables, so that a query that
-    /// spells those out has the same form. Says whether there was any.
-    fn state_consequences(&mut self, or: Term, out: &mut Vec<Term>) -> Option<bool> {
-        let mut variables = Vec::new();
-        self.terms.variables(self.terms.args(or)[0], &mut variables);
+    /// Assumes an OR or an equality, and writes what it newly implies of single variables, so that a
+    /// query that spells those out has the same form. Says whether there was any.
+    fn state_consequences(&mut self, test: Term, out: &mut Vec<Term>) -> Option<bool> {
+        let (mut variables, is_or) = (Vec::new(), self.terms.is(test, Op::Or));
+        self.terms.variables(if is_or { self.terms.args(test)[0] } else { test }, &mut variables);
         let before: Vec<Domain> = variables.iter().map(|&variable| self.domain(variable)).collect();
-        if !self.assume(or) {
+        if !self.assume(test) {
             return None;
         }
         let length = out.len();
         for (variable, before) in variables.into_iter().zip(before) {
             let after = self.domain(variable);
-            if !after.null && after != before {
+            if !after.null && after != before && (is_or || after.set != before.set) {
                 out.extend(self.describe(variable, &after));
             }
         }

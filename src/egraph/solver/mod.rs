@@ -5,6 +5,7 @@ mod decide;
 mod domain;
 mod known;
 mod logic;
+mod moments;
 mod polynomial;
 mod simplify;
 

@@ -54,6 +54,27 @@ impl Solver<'_> {
         (new != term).then_some(new)
     }
 
+    /// The two finite values that a term in normal form is the difference of.
+    pub(super) fn as_difference(&self, term: Term) -> Option<(Term, Term)> {
+        let terms = self.terms;
+        let is_finite = terms.ty(term).is_exact() && !terms.ty(term).is_extended();
+        let negation_of = |product: Term| match terms.args(product) {
+            &[it, factor] if terms.is(product, Op::Multiply) => {
+                (terms.value(factor)?.as_integer()? == -1).then_some(it)
+            }
+            _ => None,
+        };
+        match (terms.kind(term), terms.args(term)) {
+            (Kind::Call(Op::Add), &[a, b]) if is_finite && terms.semantics.by_value => {
+                negation_of(b).map(|b| (a, b)).or_else(|| Some((b, negation_of(a)?)))
+            }
+            (Kind::Call(Op::Subtract), &[a, b]) if is_finite && terms.semantics.finite_dates => {
+                [a, b].iter().all(|&it| terms.ty(it) == DataType::Date).then_some((a, b))
+            }
+            _ => None,
+        }
+    }
+
     fn is_arithmetic(&self, term: Term) -> bool {
         let terms = self.terms;
         matches!(terms.kind(term), Kind::Call(Op::Add | Op::Subtract | Op::Multiply | Op::Negate))
@@ -64,6 +85,14 @@ impl Solver<'_> {
     fn expand(&self, term: Term) -> Option<Polynomial> {
         if let Some(Value::Exact(Decimal(number))) = self.terms.value(term) {
             return Some(vec![(Args::new(), *number)]);
+        }
+        if let (Kind::Call(Op::Divide), DataType::Numeric, &[a, b]) =
+            (self.terms.kind(term), self.terms.ty(term), self.terms.args(term))
+            && let [Some(Value::Exact(a)), Some(Value::Exact(b))] =
+                [a, b].map(|it| self.terms.value(it))
+            && let Some(quotient) = a.0.checked_div(&b.0)
+        {
+            return Some(vec![(Args::new(), quotient)]);
         }
         if !self.is_arithmetic(term) {
             return Some(vec![(Args::from_slice(&[term]), Number::one())]);

@@ -165,6 +165,7 @@ impl Solver<'_> {
             .or_else(|| self.term_step(Step::ValueSets, term, Self::as_value_set))
             .or_else(|| self.rules.rewrite(self, term, reading))
             .or_else(|| self.term_step(Step::Polynomials, term, Self::as_polynomial))
+            .or_else(|| self.term_step(Step::Polynomials, term, Self::as_moved))
     }
 
     /// A call on constants as a literal.
@@ -224,10 +225,10 @@ impl Solver<'_> {
             let (a, b) = (terms.ty(value), terms.ty(constant));
             let alike =
                 a == b || (a.is_exact() && b.is_exact()) || (a.is_string() && b.is_string());
+            let tests_order = matches!(terms.kind(term), Kind::Call(Op::Lt | Op::LtEq));
             terms
-                .value(constant)
-                .filter(|v| !v.is_null() && alike && ValueSet::supports(a))
-                .cloned()
+                .set_member(constant)
+                .filter(|_| alike && (ValueSet::has_ranges(a) || !tests_order))
         };
         match terms.kind(term) {
             Kind::Call(op) if op.is_comparison() => {
@@ -245,8 +246,7 @@ impl Solver<'_> {
                 if !others.is_empty() && (!self.job.strategy.one_spelling || others.len() > 32) {
                     return None;
                 }
-                let values =
-                    constants.iter().filter_map(|&item| terms.value(item).cloned()).collect();
+                let values = constants.iter().filter_map(|&item| terms.set_member(item)).collect();
                 let mut tests = Vec::new();
                 if !constants.is_empty() {
                     tests.push(terms.within(args[0], ValueSet::of(values)));
@@ -280,7 +280,7 @@ impl Solver<'_> {
         }
         let (domain, ty) = (self.domain(term), terms.ty(term));
         let truths = domain.truths();
-        let new = match domain.constant() {
+        let new = match domain.constant().and_then(|key| ValueSet::value(&key, ty)) {
             _ if reading == Reading::Truth && !truths.can_be(true) => Term::FALSE,
             _ if domain.is_null() => terms.null(ty),
             Some(Value::Boolean(value)) => Term::boolean(value),

@@ -277,6 +277,13 @@ pub(super) fn call(call: &Call) -> Computes {
             |ty: DataType| ty.digits().is_some_and(|(whole, scale)| whole + scale <= 18);
         return match (call.op, ty) {
             (Op::Cast, _) => cast(call),
+            // An enum is ordered as text against a quoted string.
+            (Op::Lt | Op::LtEq | Op::Gt | Op::GtEq, _)
+                if call.has(|ty| matches!(ty.shape(), Some(Shape::Enum(_))))
+                    && call.given.iter().any(Rex::is_untyped) =>
+            {
+                Computes::Otherwise(Boolean)
+            }
             (Op::Divide, _) if ty.is_number() => Computes::By(Op::Func(FloatDivide)),
             // A zero divisor gives NaN.
             (Op::Modulo, Real | Double) => Computes::Otherwise(ty),

@@ -1,7 +1,7 @@
 //! Whether a term is well formed. Only a faulty rule builds one that is not.
 
 use super::{Kind, Term, Terms};
-use crate::egraph::ir::bits::Bits;
+use crate::egraph::ir::{Bits, ValueSet};
 use crate::plan::{AggFunc, DataType, Op};
 
 /// Whether an operator can have so many operands.
@@ -33,7 +33,9 @@ impl Terms {
         match (kind, args) {
             (Kind::Call(op), _) => arity_suits(op, args.len()) && are_values(args),
             (Kind::Within, &[value, set]) => {
-                self.is_value(value) && self.set(set).is_some_and(|set| set.suits(self.ty(value)))
+                let ty = self.ty(value);
+                let has_keys = ValueSet::has_keys(ty) && !self.semantics.written;
+                self.is_value(value) && self.set(set).is_some_and(|set| has_keys || set.suits(ty))
             }
             (Kind::Filtered, &[call, condition]) => {
                 matches!(self.kind(call), Kind::Aggregate(..))

@@ -1,7 +1,7 @@
 //! What terms mean, as far as that shows without knowing anything of the row at hand.
 
 use super::{Kind, Term, Terms};
-use crate::egraph::ir::bits::Bits;
+use crate::egraph::ir::{Bits, ValueSet};
 use crate::plan::{AggFunc, DataType, NullBehavior, Op, Value};
 
 impl Terms {
@@ -22,9 +22,18 @@ impl Terms {
         let rises = |field: &str| {
             matches!(field, "year" | "isoyear" | "decade" | "century" | "millennium" | "epoch")
         };
-        matches!(self.ty(from), DataType::Time | DataType::Interval)
+        self.semantics.finite_dates || matches!(self.ty(from), DataType::Time | DataType::Interval)
             || (self.ty(call).is_extended()
                 && matches!(self.value(field), Some(Value::String(field)) if rises(field)))
+    }
+
+    /// What stands for a literal in a set of values. Only a proof has sets of keys.
+    pub fn set_member(&self, literal: Term) -> Option<Value> {
+        let (value, ty) = (self.value(literal).filter(|it| !it.is_null())?, self.ty(literal));
+        if ValueSet::supports(ty) {
+            return Some(value.clone());
+        }
+        (!self.semantics.written).then(|| ValueSet::key(value, ty))?
     }
 
     /// The terms that sort keys compare; other terms stay.

@@ -1,6 +1,8 @@
 //! Sets of ordered values, as unions of ranges. Every comparison with constants is one of these,
 //! so ranges and IN lists meet, merge and negate in one form.
 
+mod keys;
+
 use std::hash::Hash;
 use std::ops::Bound;
 

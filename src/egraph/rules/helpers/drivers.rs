@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::{Graph, Opaque, Stored};
-use crate::egraph::ir::{Bits, Body, Head, Kind, Operator, Relation, Term, Terms};
+use crate::egraph::ir::{ValueSet, Bits, Body, Head, Kind, Operator, Relation, Term, Terms};
 use crate::egraph::rules::Library;
 use crate::egraph::rules::value::Val;
 use crate::plan::{Attribute, DataType, Index, IndexMethod, Op, Shape, Table, Value, skip_scan};
@@ -107,9 +107,8 @@ fn hops(
 /// The constant or query parameter that a condition equates a column with.
 fn fixed_value(terms: &Terms, condition: Term, column: Term) -> Option<Term> {
     if let Some((value, set)) = terms.as_within(condition) {
-        return Some(
-            terms.literal(set.point().filter(|_| value == column)?.clone(), terms.ty(column)),
-        );
+        let (point, ty) = (set.point().filter(|_| value == column)?, terms.ty(column));
+        return Some(terms.literal(ValueSet::value(point, ty)?, ty));
     }
     let sides = terms.is(condition, Op::Eq).then(|| terms.args(condition))?;
     let is_fixed = |&&it: &&Term| !terms.has(it, Bits::VARIABLE | Bits::SUBQUERY | Bits::FALLIBLE);

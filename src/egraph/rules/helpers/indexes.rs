@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Bits, Body, Head, Kind, Operator, Term, Terms};
+use crate::egraph::ir::{ValueSet, Bits, Body, Head, Kind, Operator, Term, Terms};
 use crate::egraph::rules::value::{Val, constant};
 use crate::plan::{DataType, Func, Index, Op, RowComparison};
 
@@ -59,12 +59,17 @@ fn inequality(terms: &Terms, test: Term) -> Option<[Term; 4]> {
         }
         _ => {
             let (value, set) = terms.as_within(test).filter(|it| it.1.size() == 1)?;
+            let ty = terms.ty(value);
+            let constant = |key| match ValueSet::has_keys(ty) {
+                true => Some(terms.literal(ValueSet::value(key, ty)?, ty)),
+                false => Some(constant(terms, key)),
+            };
             match set.ranges().next()? {
                 (end @ (Bound::Included(it) | Bound::Excluded(it)), _) => {
-                    (constant(terms, it), value, end == Bound::Included(it), false)
+                    (constant(it)?, value, end == Bound::Included(it), false)
                 }
                 (_, end @ (Bound::Included(it) | Bound::Excluded(it))) => {
-                    (value, constant(terms, it), end == Bound::Included(it), false)
+                    (value, constant(it)?, end == Bound::Included(it), false)
                 }
                 _ => return None,
             }
@@ -77,7 +82,7 @@ fn equates(terms: &Terms, args: &[Val]) -> Option<Val> {
     let (test, a, b) = (args[0].term()?, args[1].term()?, args[2].term()?);
     let is_it = |(a, b): (Term, Term)| match terms.as_within(test) {
         Some((value, set)) => {
-            value == a && set.point().is_some_and(|it| Some(it) == terms.value(b))
+            value == a && set.point().is_some_and(|it| terms.set_member(b).as_ref() == Some(it))
         }
         None => terms.is(test, Op::Eq) && terms.args(test) == [a, b],
     };

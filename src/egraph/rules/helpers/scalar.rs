@@ -11,7 +11,7 @@ use crate::egraph::ir::{
 use crate::egraph::rules::value::Val;
 use crate::egraph::solver::Reading;
 use crate::eval;
-use crate::plan::{DataType, Decimal, Op, Value};
+use crate::plan::{DataType, Decimal, Op, Shape, Value};
 
 const DAY: i64 = 86_400_000_000;
 
@@ -104,6 +104,16 @@ super::helpers! {
         OnTerms(set_before_adding);
     "set-before-truncation" (Scalar Scalar) -> Scalar: "The timestamps that `date_trunc` to a unit takes into a set."
         OnTerms(set_before_truncation);
+    "set-before-prefix" (Scalar Scalar) -> Scalar: "The strings whose first so many characters lie in a set, if its bounds have that many."
+        OnTerms(set_before_prefix);
+    "sorts-before" (Scalar Scalar) -> Scalar: "Whether the first term comes before the second among commutative operands, so that a rule can pick one of two spellings."
+        OnTerms(|terms, args| Some((terms.rank(args[0].term()?) < terms.rank(args[1].term()?)).into()));
+    "mirrored" (Scalar) -> Scalar: "The numbers whose absolute value lies in a set."
+        OnTerms(mirrored);
+    "pattern-ends" (Scalar Scalar) -> List: "For a LIKE pattern and escape whose only wildcard is a `%` between two texts: these, and whether they can overlap."
+        OnTerms(pattern_ends);
+    "pattern-lengths" (Scalar Scalar) -> Scalar: "The lengths of the strings that a LIKE pattern and escape match, if it has only wildcards."
+        OnTerms(pattern_lengths);
     "pattern-set" (Scalar Scalar) -> Scalar: "The strings that a LIKE pattern and escape match, if it has no wildcard or only `%`."
         OnTerms(pattern_set);
     "pattern-text" (Scalar Scalar) -> List: "For a LIKE pattern and escape without wildcards but a `%` at its ends: whether one comes first, the text, and whether one comes last."
@@ -173,6 +183,9 @@ fn set_before_cast(terms: &Terms, args: &[Val]) -> Option<Val> {
             && scale(to) >= scale(from).filter(|_| scale(to).is_some()) =>
         {
             (**set).clone()
+        }
+        _ if from.is_integer() && (to == DataType::Double || matches!(to.shape(), Some(Shape::Dynamic(_)))) => {
+            set.among_whole_numbers()?
         }
         _ if from.is_string() && to.is_string() && from.widens_to(to) => (**set).clone(),
         (_, DataType::Varchar(None)) if from.is_integer() => {
@@ -313,6 +326,52 @@ fn pattern_set(terms: &Terms, args: &[Val]) -> Option<Val> {
         _ => return None,
     };
     Some(terms.set_term(set).into())
+}
+
+fn pattern_ends(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let parts = pattern_of(terms, args)?;
+    let [first, last] = parts.split(|part| *part == ('%', true)).collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let plain = |end: &[(char, bool)]| {
+        (!end.is_empty() && end.iter().all(|part| !part.1)).then_some(())?;
+        text(terms, end.iter().map(|part| part.0).collect()).term()
+    };
+    let mut shared = 1..=first.len().min(last.len());
+    let overlaps = shared.any(|count| first.ends_with(&last[..count]));
+    Some([plain(first)?, plain(last)?, Term::boolean(overlaps)].into_iter().collect())
+}
+
+fn pattern_lengths(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let parts = pattern_of(terms, args).filter(|parts| parts.iter().all(|part| part.1))?;
+    let least = parts.iter().filter(|part| part.0 == '_').count();
+    let op = if least == parts.len() { Op::Eq } else { Op::GtEq };
+    Some(terms.set_term(ValueSet::comparing(op, Value::integer(least.try_into().ok()?))).into())
+}
+
+fn set_before_prefix(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let length = usize::try_from(terms.value(args[0].term()?)?.as_integer()?).ok()?;
+    let before = terms.set(args[1].term()?)?.preimage(|value, strict| {
+        let Value::String(text) = value else { return None };
+        let mut chars = Vec::from_iter(text.chars());
+        (chars.len() == length).then_some(())?;
+        let last = chars.last_mut()?;
+        *last = char::from_u32(u32::from(*last) + u32::from(strict))?;
+        Some(Value::String(String::from_iter(chars).into()))
+    })?;
+    Some(terms.set_term(before).into())
+}
+
+fn mirrored(terms: &Terms, args: &[Val]) -> Option<Val> {
+    let upper = ValueSet::comparing(Op::GtEq, Value::integer(0));
+    let upper = upper.intersect(terms.set(args[0].term()?)?);
+    let lower = upper.map(false, |value| match value {
+        Value::Exact(Decimal(number)) => {
+            Some(Value::Exact(Decimal(number.checked_mul(&Ratio::from_integer(-1))?)))
+        }
+        _ => None,
+    })?;
+    Some(terms.set_term(upper.union(&lower)).into())
 }
 
 fn pattern_text(terms: &Terms, args: &[Val]) -> Option<Val> {

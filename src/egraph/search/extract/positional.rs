@@ -72,7 +72,8 @@ impl<'a> Positional<'a> {
         let terms = self.terms;
         let (kind, ty) = (terms.kind(term), terms.ty(term));
         if let Some((value, set)) = terms.as_within(term) {
-            return within(self.rex(value), set);
+            let values = ValueSet::has_keys(terms.ty(value)).then(|| set.with_values(terms.ty(value)));
+            return within(self.rex(value), values.flatten().as_ref().unwrap_or(set));
         }
         match kind {
             Kind::Column(..) | Kind::Flag(_) | Kind::Param(_) => {
@@ -110,6 +111,7 @@ fn is_bounded_below(terms: &Terms, comparison: Term) -> bool {
 /// A constant to compare with a value of type `ty`, which need not be able to hold it.
 fn constant(value: &Value, ty: DataType) -> Rex {
     let ty = match value {
+        _ if ValueSet::has_keys(ty) => ty,
         Value::String(_) => DataType::TEXT,
         Value::Date(_) => DataType::Date,
         Value::Timestamp(_) => DataType::Timestamp,
