@@ -35,7 +35,8 @@ impl Attempt {
     pub fn new(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Self> {
         let surveys = [Survey::of(left), Survey::of(right)];
         let sees_types = surveys.iter().any(|survey| survey.sees_types);
-        let finite_dates = [left, right].iter().all(|_plan| std::env::var("FINITE").is_ok());
+        let is_finite = |plan| Source::of(plan).is_some_and(|it| !it.0.has_infinite_dates());
+        let finite_dates = is_finite(left) && is_finite(right);
         let semantics = Semantics { finite_dates, ..Semantics::proof(sees_types) };
         let space = Space::new(Strategy::PROVE, semantics, &options.search, options.search.meter());
         let mut space = if options.explain { space.traced() } else { space };

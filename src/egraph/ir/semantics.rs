@@ -63,11 +63,23 @@ fn with_scale(scale: Option<u8>, extended: bool) -> DataType {
 
 impl Semantics {
     /// Every member of a class can stand in for the user's plan.
-    pub const EXACT: Self = Self { total: false, same_ties: false, written: true, by_value: false, finite_dates: false };
+    pub const EXACT: Self = Self {
+        total: false,
+        same_ties: false,
+        written: true,
+        by_value: false,
+        finite_dates: false,
+    };
 
     /// That of a proof about plans that may, or may not, see the types of their numbers.
     pub fn proof(sees_types: bool) -> Self {
-        Self { total: true, same_ties: true, written: false, by_value: !sees_types, finite_dates: false }
+        Self {
+            total: true,
+            same_ties: true,
+            written: false,
+            by_value: !sees_types,
+            finite_dates: false,
+        }
     }
 
     /// The type that a column or parameter of type `ty` is kept at.

@@ -405,9 +405,12 @@ impl Solver<'_> {
                 Domain::ANYTHING.or_null(any_null())
             }
             Kind::Call(Op::Add | Op::Subtract) => {
-                let order = self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
+                let order =
+                    self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
                 let signs = order.map(|op| ValueSet::comparing(op, Value::integer(0)));
-                signs.map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true)).or_null(any_null())
+                signs
+                    .map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true))
+                    .or_null(any_null())
             }
             Kind::Call(op) => match op.null_behavior() {
                 NullBehavior::Never => Domain::NOT_NULL,

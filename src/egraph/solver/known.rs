@@ -284,7 +284,8 @@ impl Solver<'_> {
                     self.remember(term);
                 }
                 if let Some((a, b)) = self.as_difference(args[0]) {
-                    let has = |op| !set.intersect(&ValueSet::comparing(op, Value::integer(0))).is_empty();
+                    let has =
+                        |op| !set.intersect(&ValueSet::comparing(op, Value::integer(0))).is_empty();
                     let signs = [Op::Lt, Op::Eq, Op::Gt].into_iter().filter(|&op| has(op));
                     let order = signs.fold(Order::NONE, |all, op| all | Order::of(op));
                     self.set_order(self.rep(a), self.rep(b), order & self.order(a, b));
@@ -404,8 +405,7 @@ impl Solver<'_> {
         let previous = self.known.domains.insert(term, new.clone());
         self.known.trail.push(Undo::Domain(term, previous));
         let kind = self.terms.kind(term);
-        if let (Kind::Flag(_), Some(Value::Boolean(matched))) = (kind, new.constant())
-        {
+        if let (Kind::Flag(_), Some(Value::Boolean(matched))) = (kind, new.constant()) {
             let implied =
                 self.known.implications.iter().map(|&(a, b)| if matched { (a, b) } else { (b, a) });
             let implied: Vec<Term> =

@@ -36,6 +36,9 @@ pub(super) fn unknown(
     for (side, parts) in parts.iter().enumerate() {
         lines.extend(side_lines(["left", "right"][side], plans[side], parts, &leaves));
     }
+    if has_time && miss.obstacle.is_none() && parts.iter().all(Vec::is_empty) {
+        lines.push("the queries have the same clauses, but may nest them differently".into());
+    }
     lines.extend(miss.obstacle.clone());
     let remedy = (has_time && options.refute && miss.stop == Stop::Saturated)
         .then(|| remedy(plans, &options));
@@ -70,7 +73,7 @@ fn side_lines(side: &str, plan: &Rel, parts: &[Part], leaves: &Leaves) -> Vec<St
     parts.sort_by_cached_key(|part| Contents::of([*part], leaves).functions.is_empty());
     let line = |part: &&Part| {
         let words = part.written.as_ref().and_then(|rex| Source::of(plan)?.0.words(rex));
-        let text = shortened(&words.map_or_else(|| part.value.to_string(), str::to_owned));
+        let text = shortened(&words.map_or_else(|| leaves.text(part), str::to_owned));
         let place = match part.origin {
             at if at.is_known() => format!(" at {}:{}", at.line, at.column),
             _ => String::new(),

@@ -49,6 +49,43 @@ pub(super) struct Leaves {
     columns: FxHashMap<(String, Vec<Rex>), Attribute>,
     /// The operands of each, and the function that it calls if that is known only by name.
     pub made_of: FxHashMap<ExprId, (Vec<Rex>, Option<UserFunction>)>,
+    /// The stored columns whose table has an alias, under that.
+    qualified: FxHashMap<ExprId, Rex>,
+}
+
+impl Leaves {
+    /// A part's text, for want of the user's own.
+    pub fn text(&self, part: &Part) -> String {
+        text(&part.written.as_ref().map_or(part.value.clone(), |it| self.named(it, &part.value)))
+    }
+
+    fn named(&self, written: &Rex, value: &Rex) -> Rex {
+        match written.kind() {
+            RexKind::Column(column) => self.qualified.get(&column.id).unwrap_or(value).clone(),
+            RexKind::Call(..) if written.operands().len() == value.operands().len() => {
+                let operands = written.operands().iter().zip(value.operands());
+                value.with_new_children(operands.map(|(a, b)| grow(|| self.named(a, b))).collect())
+            }
+            _ => value.clone(),
+        }
+    }
+}
+
+/// An expression as SQL would have it.
+fn text(value: &Rex) -> String {
+    let spelled = value.transform_up(|rex| {
+        let syntax = match rex.kind() {
+            RexKind::Call(Op::User(function), _) => function.syntax()?,
+            RexKind::Call(Op::IsNotDistinctFrom, _) => "{} IS NOT DISTINCT FROM {}",
+            _ => return None,
+        };
+        let operands =
+            rex.operands().iter().map(Rex::to_string).chain(std::iter::repeat(String::new()));
+        let text =
+            String::from_iter(syntax.split("{}").zip(operands).map(|(a, b)| a.to_owned() + &b));
+        Some(Rex::column(&Attribute::new(text, rex.ty())))
+    });
+    spelled.to_string()
 }
 
 /// The parts that only the left query has, and those that only the right has.
@@ -130,6 +167,7 @@ fn plan_for(part: &Part, row: &Rel) -> Rel {
 fn narrow(a: &mut Part, b: &mut Part) {
     while let (RexKind::Call(f, xs), RexKind::Call(g, ys)) = (a.value.kind(), b.value.kind())
         && (f, xs.len()) == (g, ys.len())
+        && !matches!(f, Op::User(_))
     {
         let differing = Vec::from_iter((0..xs.len()).filter(|&at| xs[at] != ys[at]));
         let [at] = differing[..] else { return };
@@ -183,7 +221,7 @@ impl<'a> Reader<'a> {
         operands: Vec<Rex>,
         like: &Attribute,
     ) -> Rex {
-        let Leaves { columns, made_of } = &mut *self.leaves;
+        let Leaves { columns, made_of, .. } = &mut *self.leaves;
         Rex::column(columns.entry((description, operands)).or_insert_with_key(|key| {
             let name = name.chars().take(4 * LARGEST).collect::<String>().into();
             let column = Attribute { name, ..like.new_instance() };
@@ -212,7 +250,8 @@ impl<'a> Reader<'a> {
             _ => None,
         };
         plan.children().try_for_each(|input| grow(|| self.plan(input)))?;
-        let origin = plan.origin();
+        let mut origins = plan.expressions().map(Rex::origin);
+        let origin = origins.find(|it| it.is_known()).unwrap_or(plan.origin());
         match plan.kind() {
             RelKind::Scan(scan) => {
                 let table = scan.table.name.last()?.to_string();
@@ -222,6 +261,10 @@ impl<'a> Reader<'a> {
                     let key = format!("{table} {read} {}", column.name);
                     let value = self.leaf(key, &column.name, Vec::new(), column);
                     self.columns.insert(column.id, (value, None));
+                    self.leaves.qualified.extend(scan.alias.as_ref().map(|alias| {
+                        let name = format!("{alias}.{}", column.name);
+                        (column.id, Rex::column(&Attribute::new(name, column.ty)))
+                    }));
                 }
                 self.add(Role::Table, format!("a read of {table}"), Vec::new(), origin);
             }
@@ -233,7 +276,7 @@ impl<'a> Reader<'a> {
                 self.conditions(&join.condition)?;
                 if join.kind != JoinKind::Inner {
                     let text = format!("{:?} JOIN", join.kind).to_uppercase();
-                    let at = Some(join.condition.origin()).filter(|it| it.is_known());
+                    let at = Some(join.right.origin()).filter(|it| it.is_known());
                     self.add(Role::Operator, text, Vec::new(), at.unwrap_or(origin));
                 }
             }
@@ -249,6 +292,9 @@ impl<'a> Reader<'a> {
                 for Named { attribute, value: call } in &it.calls {
                     let (mut operands, order) = (self.all(&call.args)?, self.order(&call.order)?);
                     let mut text = call_text(call.func.name(), call.distinct, &operands, &order.0);
+                    if call.func == AggFunc::AnyValue {
+                        text = format!("{} of any row of the group", list(&operands));
+                    }
                     operands.extend(order.1);
                     self.filter(call.filter.as_ref(), &mut text, &mut operands)?;
                     self.call(attribute, call.func, text, operands);
@@ -292,13 +338,7 @@ impl<'a> Reader<'a> {
                 let counts = String::from_iter(counts);
                 text += &counts;
                 if self.ordered || !counts.is_empty() {
-                    let at = sort.keys.first().map(|key| &key.expr).or(sort.fetch.as_ref());
-                    self.add(
-                        Role::Order,
-                        text.trim().into(),
-                        operands,
-                        at.map_or(origin, Rex::origin),
-                    );
+                    self.add(Role::Order, text.trim().into(), operands, origin);
                 }
             }
             RelKind::SetOp(set) => {
@@ -374,7 +414,7 @@ impl<'a> Reader<'a> {
     ) -> Option<()> {
         if let Some(filter) = filter {
             let condition = self.value(filter)?;
-            *text += &format!(" FILTER (WHERE {condition})");
+            *text += &format!(" FILTER (WHERE {})", self::text(&condition));
             operands.push(condition);
         }
         Some(())
@@ -389,7 +429,8 @@ impl<'a> Reader<'a> {
             let is_usual = key.nulls_first == key.descending
                 || value.as_column().is_some_and(|it| !it.nullable);
             format!(
-                "{value}{}{}",
+                "{}{}{}",
+                text(value),
                 if key.descending { " DESC" } else { "" },
                 if is_usual { "" } else { nulls }
             )
@@ -452,7 +493,7 @@ impl<'a> Reader<'a> {
 }
 
 fn list(values: &[Rex]) -> String {
-    Vec::from_iter(values.iter().map(Rex::to_string)).join(", ")
+    Vec::from_iter(values.iter().map(text)).join(", ")
 }
 
 fn call_text(name: &str, distinct: bool, args: &[Rex], order: &str) -> String {

@@ -22,7 +22,8 @@ impl Terms {
         let rises = |field: &str| {
             matches!(field, "year" | "isoyear" | "decade" | "century" | "millennium" | "epoch")
         };
-        self.semantics.finite_dates || matches!(self.ty(from), DataType::Time | DataType::Interval)
+        self.semantics.finite_dates
+            || matches!(self.ty(from), DataType::Time | DataType::Interval)
             || (self.ty(call).is_extended()
                 && matches!(self.value(field), Some(Value::String(field)) if rises(field)))
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::{Graph, Opaque, Stored};
-use crate::egraph::ir::{ValueSet, Bits, Body, Head, Kind, Operator, Relation, Term, Terms};
+use crate::egraph::ir::{Bits, Body, Head, Kind, Operator, Relation, Term, Terms, ValueSet};
 use crate::egraph::rules::Library;
 use crate::egraph::rules::value::Val;
 use crate::plan::{Attribute, DataType, Index, IndexMethod, Op, Shape, Table, Value, skip_scan};

@@ -3,7 +3,7 @@
 use std::ops::Bound;
 
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{ValueSet, Bits, Body, Head, Kind, Operator, Term, Terms};
+use crate::egraph::ir::{Bits, Body, Head, Kind, Operator, Term, Terms, ValueSet};
 use crate::egraph::rules::value::{Val, constant};
 use crate::plan::{DataType, Func, Index, Op, RowComparison};
 

@@ -201,7 +201,8 @@ fn days_tested(terms: &Terms, args: &[Val]) -> Option<Val> {
     let days = narrowed(&days, field, &set)?;
     // The year of an infinite date may be NULL.
     let is_open = days.ranges().any(|(low, high)| [low, high].contains(&Bound::Unbounded));
-    (!is_open || terms.semantics.finite_dates || terms.ty(from).is_opaque()).then(|| Val::from_iter([from, terms.set_term(days)]))
+    (!is_open || terms.semantics.finite_dates || terms.ty(from).is_opaque())
+        .then(|| Val::from_iter([from, terms.set_term(days)]))
 }
 
 /// The days from the first to the last on which a set of dates or timestamps has a value.

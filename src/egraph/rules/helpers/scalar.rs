@@ -184,7 +184,9 @@ fn set_before_cast(terms: &Terms, args: &[Val]) -> Option<Val> {
         {
             (**set).clone()
         }
-        _ if from.is_integer() && (to == DataType::Double || matches!(to.shape(), Some(Shape::Dynamic(_)))) => {
+        _ if from.is_integer()
+            && (to == DataType::Double || matches!(to.shape(), Some(Shape::Dynamic(_)))) =>
+        {
             set.among_whole_numbers()?
         }
         _ if from.is_string() && to.is_string() && from.widens_to(to) => (**set).clone(),

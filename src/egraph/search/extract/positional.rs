@@ -72,7 +72,8 @@ impl<'a> Positional<'a> {
         let terms = self.terms;
         let (kind, ty) = (terms.kind(term), terms.ty(term));
         if let Some((value, set)) = terms.as_within(term) {
-            let values = ValueSet::has_keys(terms.ty(value)).then(|| set.with_values(terms.ty(value)));
+            let values =
+                ValueSet::has_keys(terms.ty(value)).then(|| set.with_values(terms.ty(value)));
             return within(self.rex(value), values.flatten().as_ref().unwrap_or(set));
         }
         match kind {
