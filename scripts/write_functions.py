@@ -442,7 +442,7 @@ def sqlite() -> Catalog:
     overloads = [overload(*row) for row in rows]
     for name in ("json_each", "json_tree", "jsonb_each", "jsonb_tree"):
         columns = connection.execute("SELECT name FROM pragma_table_info(?)", [name])
-        result = ";".join(f"{column} any" for (column,) in columns)
+        result = ";".join(f"{column} blob" for (column,) in columns)
         overloads.append(Overload(name, "table", "any;any?", result))
     columns = connection.execute("SELECT name, lower(type) FROM pragma_table_info('sqlite_schema')")
     listing = product([".sqlite_master", ".sqlite_schema"], columns)

@@ -4,12 +4,13 @@ use sqlparser::tokenizer::Token;
 
 use super::Path;
 use super::column::DEFERRING;
-use super::ddl::Script;
+use super::ddl::{Script, skip_definer};
 use super::draft::{Constraint, Draft, ignored};
 use super::index::Fate;
 use super::label::Trust;
 use super::reader::Reader;
 use crate::Result;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::unsupported;
 use crate::tree::Origin;
 
@@ -49,6 +50,7 @@ const ON_PARTITIONS: &[&str] = &[
 impl Script {
     pub(super) fn alter(&mut self, reader: &mut Reader) -> Result<()> {
         let at = reader.here();
+        skip_definer(reader);
         if reader.eat_any(&["TABLE", "FOREIGN TABLE", "MATERIALIZED VIEW", "VIEW"]) {
             return self.alter_table(reader);
         } else if reader.eat_any(&["TYPE", "DOMAIN"]) {
@@ -62,6 +64,10 @@ impl Script {
         } else if reader.has("DEFAULT COLLATION") || (reader.sees("SCHEMA") && reader.has("RENAME"))
         {
             return Err(unsupported("this change; state the object's final definition", at));
+        } else if reader.tables() == Tables::StorageEngines {
+            if reader.eat_any(&["DATABASE", "SCHEMA"]) {
+                return self.define_database(reader, false);
+            }
         } else if reader.eat("DATABASE") {
             return self.search_path.alter_database(reader);
         }
@@ -100,7 +106,12 @@ impl Script {
             }
         };
         if reader.sees("RENAME TO") || reader.sees("SET SCHEMA") {
-            return self.rename_table(reader, position);
+            let (at, old) = (reader.here(), &self.drafts.entries[position].0);
+            let new = reader.new_name(old)?;
+            if !reader.at_end() {
+                return Err(unsupported("a new name beside other changes; state it apart", at));
+            }
+            return self.rename_table(position, new, at);
         }
         while !ON_PARTITIONS.iter().any(|words| reader.sees(words)) {
             self.action(reader, position, only)?;
@@ -112,10 +123,9 @@ impl Script {
         Ok(())
     }
 
-    fn rename_table(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
-        let (at, old) = (reader.here(), self.drafts.entries[position].0.clone());
+    pub(super) fn rename_table(&mut self, position: usize, new: Path, at: Origin) -> Result<()> {
+        let old = self.drafts.entries[position].0.clone();
         self.require_sure(at)?;
-        let new = reader.new_name(&old)?;
         self.edit_references(position, |table, _| {
             table.clone_from(&new);
             true
@@ -138,6 +148,9 @@ impl Script {
             self.require_sure(at)?;
         }
         if self.regroup(reader, position)? || self.drafts[position].ignored.is_some() {
+            return Ok(());
+        }
+        if reader.tables() == Tables::StorageEngines && self.redefine(reader, position)? {
             return Ok(());
         }
         if reader.eat("ADD") {
@@ -163,7 +176,7 @@ impl Script {
             let name = reader.name()?;
             reader.eat("TO");
             self.change_constraint(position, &name, &Fate::Renamed(reader.name()?), at);
-        } else if reader.eat("ALTER CONSTRAINT") {
+        } else if reader.eat_any(&["ALTER CONSTRAINT", "ALTER CHECK"]) {
             let name = reader.name()?;
             if reader.item_has("NOT ENFORCED") || defers(reader) {
                 self.change_constraint(position, &name, &Fate::Unenforced, at);
@@ -225,6 +238,9 @@ impl Script {
         let width = self.drafts[position].columns.len();
         self.edit(position, |script, draft| script.add_items(reader, draft))?;
         let added = self.drafts[position].columns[width..].to_vec();
+        if reader.tables() == Tables::StorageEngines && added.len() == 1 {
+            self.place_column(reader, position, width)?;
+        }
         for member in self.drafts.family(position) {
             for column in &added {
                 if self.drafts[member].position(&column.name, dialect, at).is_err() {

@@ -15,7 +15,7 @@ use crate::sql::names::unsupported;
 use crate::tree::Origin;
 
 /// What an action does to a column.
-enum Change {
+pub(super) enum Change {
     Drop { cascade: bool },
     Rename(Arc<str>),
     Retype(DataType, Needs),
@@ -73,7 +73,13 @@ impl Script {
         Ok(())
     }
 
-    fn change_column(&mut self, table: usize, name: &Arc<str>, change: &Change, at: Origin) {
+    pub(super) fn change_column(
+        &mut self,
+        table: usize,
+        name: &Arc<str>,
+        change: &Change,
+        at: Origin,
+    ) {
         let (dialect, path) = (self.schema.dialect, self.drafts.entries[table].0.clone());
         let draft = &mut self.drafts[table];
         let Ok(position) = draft.position(name, dialect, at) else { return };

@@ -154,7 +154,7 @@ impl Sent {
         match name {
             "if" | "elif" | "else" | "endif" => self.branch(name, &words, at)?,
             _ if before == Some(false) => return Ok(false),
-            "i" | "ir" | "include" | "include_relative" => {
+            "." | "i" | "ir" | "include" | "include_relative" => {
                 return Err(unsupported("a command that reads a file; put its text here", at));
             }
             "e" | "edit" | "ef" | "ev" | "r" | "reset" | "gdesc" => {
@@ -231,7 +231,7 @@ fn both(a: Option<bool>, b: Option<bool>) -> Option<bool> {
     if a == Some(false) || b == Some(false) { Some(false) } else { a.and(b) }
 }
 
-fn blanked(text: &str) -> impl Iterator<Item = char> {
+pub(super) fn blanked(text: &str) -> impl Iterator<Item = char> {
     text.chars().map(|c| if matches!(c, '\r' | '\n') { c } else { ' ' })
 }
 

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use sqlparser::ast;
-use sqlparser::tokenizer::Token;
+use sqlparser::tokenizer::{Span, Token};
 
-use super::Path;
 use super::ddl::Script;
 use super::draft::{Caution, Constraint, Draft, ignored};
 use super::label::{Label, Trust};
 use super::layout::Layout;
 use super::reader::Reader;
+use super::{Path, rowid, storage};
 use crate::plan::{Attribute, DataType};
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::invalid;
 use crate::sql::{bind, parse};
 use crate::tree::Origin;
@@ -28,6 +29,8 @@ pub(super) struct Declared {
     is_deferrable: bool,
     trust: Trust,
     cascades: bool,
+    /// It is a column's own primary key, with DESC.
+    descends: bool,
     /// Columns on which rows that differ are sure to satisfy it, if it is stricter than `kind` says.
     pub(super) apart: Option<Vec<Arc<str>>>,
     pub(super) layout: Option<Arc<Layout>>,
@@ -62,10 +65,37 @@ impl Declared {
             is_deferrable: false,
             trust: Trust::Enforced,
             cascades: false,
+            descends: false,
             apart: None,
             layout: None,
             at,
         }
+    }
+
+    pub(super) fn key(
+        name: Option<Arc<str>>,
+        columns: Vec<Arc<str>>,
+        is_primary: bool,
+        at: Origin,
+    ) -> Self {
+        Self::new(name, columns, if is_primary { Kind::Primary } else { Kind::Unique }, at)
+    }
+
+    /// A CHECK for what the engine asks of a column by itself. No statement can name it.
+    pub(super) fn implied(condition: &str, trust: Trust, reader: &Reader) -> Result<Self> {
+        let mut tokens = parse::tokenize(condition, reader.dialect)?;
+        tokens.iter_mut().for_each(|token| token.span = Span::empty());
+        let condition = parse::with_parser(tokens, reader.dialect, |parser| {
+            parse::attempt(parser, |parser| parser.parse_expr())
+        })?;
+        let kind = Kind::Check(condition.into());
+        Ok(Self { trust, ..Self::new(Some("".into()), Vec::new(), kind, reader.here()) })
+    }
+
+    /// The column of a primary key that has one, unless the column itself says DESC.
+    pub(super) fn lone_primary_key(&self) -> Option<&Arc<str>> {
+        let is_it = matches!(self.kind, Kind::Primary) && self.columns.len() == 1;
+        self.columns.first().filter(|_| is_it && !self.descends)
     }
 
     /// An index, which may make some columns a key.
@@ -93,6 +123,7 @@ const UNCHECKED: &[&str] = &["NOT VALID", "NOT ENFORCED", "NOVALIDATE", "NORELY"
 /// The words with which an option of a column or of a constraint may start. Any other word there
 /// most likely follows a missing comma.
 const OPTIONS: &[&str] = &[
+    "AFTER",
     "AS",
     "ASC",
     "AUTOINCREMENT",
@@ -101,6 +132,7 @@ const OPTIONS: &[&str] = &[
     "CHARSET",
     "CHECK",
     "COLLATE",
+    "COLUMN_FORMAT",
     "COMMENT",
     "COMPRESSION",
     "CONSTRAINT",
@@ -111,10 +143,12 @@ const OPTIONS: &[&str] = &[
     "ENABLE",
     "ENCODE",
     "ENFORCED",
+    "FIRST",
     "GENERATED",
     "IDENTITY",
     "INCLUDE",
     "INITIALLY",
+    "INVISIBLE",
     "MASK",
     "MATCH",
     "NO",
@@ -127,9 +161,11 @@ const OPTIONS: &[&str] = &[
     "PRIMARY",
     "REFERENCES",
     "RELY",
+    "SRID",
     "STORAGE",
     "UNIQUE",
     "USING",
+    "VISIBLE",
     "WITH",
 ];
 
@@ -141,6 +177,13 @@ impl Script {
         draft: &mut Draft,
         declared: &mut Vec<Declared>,
     ) -> Result<()> {
+        let tables = reader.tables();
+        if tables == Tables::StorageEngines
+            && let Some(key) = storage::key(reader, draft)?
+        {
+            declared.extend(key);
+            return Ok(());
+        }
         let opens = |ahead| *reader.token(ahead) == Token::LParen;
         let is_constraint = ["CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY", "UNIQUE", "EXCLUDE USING"]
             .iter()
@@ -152,7 +195,7 @@ impl Script {
             let start = if opens(after) { after } else { after + 1 };
             reader.sees(words) && opens(start) && matches!(reader.token(start + 1), Token::Word(word) if draft.columns.iter().any(|column| column.name.eq_ignore_ascii_case(&word.value)))
         });
-        if is_index && reader.dialect.spec().syntax.lenient {
+        if is_index && reader.dialect.spec().syntax.lenient && tables == Tables::Standard {
             reader.skip_item();
             return Ok(());
         }
@@ -166,18 +209,39 @@ impl Script {
         let is_serial = ["serial", "bigserial", "smallserial", "serial2", "serial4", "serial8"]
             .iter()
             .any(|word| reader.sees(word));
-        let (ty, mut needs) = if reader.sees("AS") || reader.sees("GENERATED") {
-            (DataType::Unknown, Default::default())
-        } else {
-            self.type_and_needs(reader)?
+        let (ty, mut needs) = match tables {
+            Tables::Rowids => rowid::column_type(reader, draft),
+            Tables::StorageEngines => storage::column_type(reader, draft.collation.as_deref())?,
+            _ if reader.sees("AS") || reader.sees("GENERATED") => {
+                (DataType::Unknown, Default::default())
+            }
+            Tables::Standard => self.type_and_needs(reader)?,
         };
-        let mut column = Attribute::new(name, ty).with_nullable(!is_serial);
+        let mut column =
+            Attribute::new(name, ty).with_nullable(!is_serial || tables == Tables::Rowids);
         let (start, has_formula) = (reader.parser.index(), reader.sees("AS"));
         self.options(reader, Some(&mut column), declared)?;
+        match tables {
+            Tables::Standard => {}
+            Tables::Rowids => declared.extend(rowid::strictness(&column, &needs, draft, reader)?),
+            Tables::StorageEngines => {
+                // Its collation is settled, and the engine ignores a column's own REFERENCES.
+                column.ty = ty;
+                for it in
+                    declared[first..].iter_mut().filter(|it| matches!(it.kind, Kind::Foreign(..)))
+                {
+                    it.trust = Trust::Claimed;
+                }
+                declared.extend(storage::implied(&mut column, &needs, start, reader)?);
+                draft.invisible =
+                    draft.invisible.or(reader.has_option(start, "INVISIBLE").then_some(at));
+            }
+        }
         let options = reader.words_since(start).into_iter();
         needs.words.extend(options.skip_while(|word| !word.eq_ignore_ascii_case("AS")));
         note_stricter(reader, start, draft, &mut declared[first..]);
         let is_generated = has_formula
+            || (tables != Tables::Standard && reader.has_option(start, "AS"))
             || (reader.has_read(start, "ALWAYS AS") && !reader.has_read(start, "AS IDENTITY"));
         if is_generated {
             draft.cautions.push(Caution::Restricted(column.id));
@@ -207,10 +271,11 @@ impl Script {
         let first = declared.len();
         while !reader.at_item_end() {
             // A name belongs to the very next option, even one that is no constraint here.
-            let name = reader.eat("CONSTRAINT").then(|| reader.name()).transpose()?;
+            let name = reader.constraint_name()?;
             let at = reader.here();
             if let Some((columns, kind)) = self.constraint(reader, column.as_deref())? {
-                declared.push(Declared::new(name, columns, kind, at));
+                let descends = reader.sees("DESC");
+                declared.push(Declared { descends, ..Declared::new(name, columns, kind, at) });
             } else if reader.here() != at || reader.at_item_end() {
                 // It was a constraint that cannot be used.
                 declared.push(Declared::new(name, Vec::new(), Kind::Unknown, at));
@@ -284,7 +349,9 @@ impl Script {
                 if reader.at_item_end() { Ok(None) } else { key_columns(reader) }
             }
         };
-        if reader.eat("PRIMARY KEY") {
+        if reader.eat("PRIMARY KEY")
+            || (reader.tables() == Tables::StorageEngines && reader.eat("KEY"))
+        {
             return Ok(columns(reader)?.map(|columns| (columns, Kind::Primary)));
         }
         if reader.eat("UNIQUE") {
@@ -339,10 +406,8 @@ impl Script {
             let apart = apart.as_deref().map(ids).transpose()?;
             draft.cautions.extend(apart.map(Caution::Apart));
             let primary = matches!(kind, Kind::Primary);
-            for column in draft
-                .columns
-                .iter_mut()
-                .filter(|it| primary && is_enforced && columns.contains(&it.id))
+            let requires = primary && is_enforced && !draft.has_lax_key();
+            for column in draft.columns.iter_mut().filter(|it| requires && columns.contains(&it.id))
             {
                 column.nullable = false;
             }
@@ -412,6 +477,7 @@ fn skip_option(reader: &mut Reader) {
         let starts =
             ["NOT NULL", "CONSTRAINT", "PRIMARY KEY", "UNIQUE", "REFERENCES", "CHECK", "COLLATE"];
         starts.iter().chain(UNCHECKED).chain(DEFERRING).any(|words| reader.sees(words))
+            || (reader.tables() == Tables::StorageEngines && reader.sees("KEY"))
     };
     if !reader.eat("NOT DEFERRABLE") {
         reader.skip();
@@ -432,8 +498,11 @@ pub(super) fn included_columns(reader: &mut Reader) -> Result<Vec<Arc<str>>> {
 /// The columns of a key or an index, unless one of its parts is more than a column.
 pub(super) fn key_columns(reader: &mut Reader) -> Result<Option<Vec<Arc<str>>>> {
     let parts = reader.list(|reader| {
-        let name = matches!(reader.token(0), Token::Word(_)).then(|| reader.name()).transpose()?;
-        while reader.eat_any(&["ASC", "DESC", "NULLS FIRST", "NULLS LAST"]) {}
+        let is_name = matches!(reader.token(0), Token::Word(_))
+            || (reader.tables() == Tables::Rowids
+                && matches!(reader.token(0), Token::SingleQuotedString(_)));
+        let name = is_name.then(|| reader.name()).transpose()?;
+        while reader.eat_any(&["ASC", "AUTOINCREMENT", "DESC", "NULLS FIRST", "NULLS LAST"]) {}
         let is_plain = reader.at_item_end();
         reader.skip_item();
         Ok(name.filter(|_| is_plain))

@@ -5,11 +5,13 @@ use super::label::Trust;
 use super::overloads::Form;
 use super::reader::Reader;
 use super::search::SearchPath;
+use super::storage::Defaults;
 use super::table::Options;
 use super::types::Domain;
 use super::{Names, Schema};
 use crate::Result;
 use crate::sql::Dialect;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::unsupported;
 use crate::tree::Origin;
 
@@ -28,6 +30,7 @@ const SKIPPED: &[&str] = &[
     "COPY",
     "DEALLOCATE",
     "DESCRIBE",
+    "FLUSH",
     "GO",
     "GRANT",
     "INSTALL",
@@ -77,6 +80,7 @@ const SKIPPED_OBJECTS: &[&str] = &[
     "SECRET",
     "SEQUENCE",
     "SERVER",
+    "SPATIAL",
     "STATISTICS",
     "SUBSCRIPTION",
     "TABLESPACE",
@@ -97,9 +101,20 @@ pub(super) struct Script {
     /// Every domain that was made, dropped or not.
     pub(super) domains: Vec<Domain>,
     pub(super) search_path: SearchPath,
+    pub(super) defaults: Defaults,
     pub(super) trust: Trust,
     /// Whether the present statement may not run at all.
     pub(super) is_unsure: bool,
+}
+
+/// Passes over who owns a view or a routine, and how it runs.
+pub(super) fn skip_definer(reader: &mut Reader) {
+    if ["ALGORITHM", "DEFINER", "SQL SECURITY"].iter().any(|words| reader.sees(words)) {
+        let kinds = ["EVENT", "FUNCTION", "PROCEDURE", "TRIGGER", "VIEW"];
+        while !reader.at_end() && !kinds.iter().any(|word| reader.sees(word)) {
+            reader.skip();
+        }
+    }
 }
 
 impl Script {
@@ -108,6 +123,11 @@ impl Script {
     }
 
     pub(super) fn finish(mut self) -> Result<Schema> {
+        for position in 0..self.drafts.entries.len() {
+            if let Some(at) = self.drafts[position].invisible {
+                self.ignore_table(position, "it has an invisible column", at);
+            }
+        }
         self.finish_names()?;
         self.finish_views();
         let mut schema = self.snapshot();
@@ -149,6 +169,11 @@ impl Script {
             self.alter(reader)
         } else if reader.eat("DROP") {
             self.drop(reader)
+        } else if reader.eat_any(&["RENAME TABLE", "RENAME TABLES"]) {
+            self.rename_tables(reader)
+        } else if reader.sees("SET") && reader.has("default_storage_engine") {
+            self.set_engine(reader);
+            Ok(())
         } else if reader.sees("DO") {
             self.block(reader)
         } else if self.search_path.read(reader)? {
@@ -172,6 +197,7 @@ impl Script {
             replace: reader.eat_any(&["OR REPLACE", "OR REFRESH"]),
             ..Options::default()
         };
+        skip_definer(reader);
         loop {
             if reader.eat_any(&["TEMP", "TEMPORARY"]) {
                 options.is_temporary = true;
@@ -184,6 +210,12 @@ impl Script {
         let (at, replace) = (reader.here(), options.replace);
         if reader.eat("TABLE") {
             self.create_table(reader, options)
+        } else if reader.eat("VIRTUAL TABLE") {
+            self.create_virtual_table(reader)
+        } else if reader.tables() == Tables::StorageEngines
+            && reader.eat_any(&["DATABASE", "SCHEMA"])
+        {
+            self.define_database(reader, true)
         } else if reader.eat("MATERIALIZED VIEW") {
             self.create_table(reader, Options { is_view: true, ..options })
         } else if reader.sees("VIEW") || reader.sees("RECURSIVE VIEW") {

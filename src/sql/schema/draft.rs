@@ -28,6 +28,14 @@ pub(super) struct Draft {
     /// Its columns are the fields of a composite type.
     pub(super) is_typed: bool,
     pub(super) enforces: Enforces,
+    /// That of its new string columns.
+    pub(super) collation: Option<String>,
+    /// Its rows are stored under a number, so that a primary key need not identify them.
+    pub(super) has_rowid: bool,
+    /// Each column holds only values of its type.
+    pub(super) is_strict: bool,
+    /// Where it got a column that `*` leaves out.
+    pub(super) invisible: Option<Origin>,
     pub(super) constraints: Vec<(Label, Constraint)>,
     /// Its partitions, or the tables that inherit from it. Some may have been dropped.
     pub(super) children: Vec<DraftId>,
@@ -55,6 +63,8 @@ pub(super) struct Draft {
 pub(super) enum Enforces {
     Nothing,
     NotNull,
+    /// All but foreign keys.
+    Keys,
     #[default]
     All,
 }
@@ -184,6 +194,11 @@ impl Draft {
             }
         }
         cautions
+    }
+
+    /// Whether the columns of its primary key may hold NULL.
+    pub(super) fn has_lax_key(&self) -> bool {
+        self.has_rowid && !self.is_strict
     }
 
     pub(super) fn primary_key(&self) -> Option<Vec<usize>> {

@@ -10,6 +10,7 @@ use super::draft::Constraint;
 use super::index::Fate;
 use super::reader::Reader;
 use crate::Result;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::{invalid, is_default_schema, unsupported};
 use crate::tree::Origin;
 
@@ -140,7 +141,10 @@ impl Script {
         let mut family = self.drafts.family(position);
         family.sort_unstable();
         for member in family.into_iter().rev() {
-            self.edit_references(member, |_, _| false);
+            // Elsewhere a foreign key outlives its parent, and finds the next table of that name.
+            if self.schema.dialect.spec().ddl.tables == Tables::Standard {
+                self.edit_references(member, |_, _| false);
+            }
             self.drafts.remove(member);
         }
     }

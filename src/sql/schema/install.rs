@@ -102,7 +102,7 @@ impl Script {
         let kept = draft
             .constraints
             .iter()
-            .filter(|(label, _)| heirs.is_empty() && label.trust <= trust && holds(Enforces::All));
+            .filter(|(label, _)| heirs.is_empty() && label.trust <= trust && holds(Enforces::Keys));
         for (label, constraint) in kept {
             let mut require = |ids: &[_]| {
                 let claimed =
@@ -111,7 +111,7 @@ impl Script {
             };
             match constraint {
                 Constraint::Unique { columns, primary, .. } => {
-                    require(if *primary { columns } else { &[] });
+                    require(if *primary && !draft.has_lax_key() { columns } else { &[] });
                     let key = draft.positions(columns);
                     // DuckDB's keys compare bytes, so they admit strings that a collation equates.
                     let ignores_collation = !dialect.spec().ddl.keys_follow_collation
@@ -135,7 +135,10 @@ impl Script {
                                 *cascades && family.iter().any(|at| drafts[*at].may_skip_deletes);
                             let needs = if target.has_row_security {
                                 Trust::Never
-                            } else if keeps_rows || draft.lacked_triggers || target.lacked_triggers
+                            } else if keeps_rows
+                                || draft.lacked_triggers
+                                || target.lacked_triggers
+                                || enforces.min(target.enforces) == Enforces::Keys
                             {
                                 Trust::Claimed
                             } else {

@@ -16,10 +16,14 @@ mod layout;
 mod names;
 mod overloads;
 mod reader;
+mod redefine;
 mod routine;
+mod rowid;
 mod search;
 mod session;
+mod shell;
 mod statistics;
+mod storage;
 mod table;
 mod types;
 mod view;
@@ -68,9 +72,9 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// Reads a script such as `pg_dump --schema-only`, DuckDB's `EXPORT DATABASE` or Spark's
-    /// `SHOW CREATE TABLE` writes. Statements that bear on no query's result are skipped. Only
-    /// the constraints that the engine enforces at every statement are trusted.
+    /// Reads a script such as `pg_dump --schema-only`, `mysqldump`, SQLite's `.schema`, DuckDB's
+    /// `EXPORT DATABASE` or Spark's `SHOW CREATE TABLE` writes. Statements that bear on no query's
+    /// result are skipped. Only the constraints that the engine enforces at every statement are trusted.
     ///
     /// # Errors
     /// If a statement that defines or changes a table's columns cannot be read. A constraint that

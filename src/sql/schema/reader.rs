@@ -11,6 +11,7 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 use super::Path;
 use crate::Result;
 use crate::sql::Dialect;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::parse::{self, is_word};
 use crate::tree::Origin;
 
@@ -22,6 +23,10 @@ pub(super) struct Reader<'p> {
 impl Reader<'_> {
     pub(super) fn token(&self, ahead: usize) -> &Token {
         &self.parser.peek_nth_token_ref(ahead).token
+    }
+
+    pub(super) fn tables(&self) -> Tables {
+        self.dialect.spec().ddl.tables
     }
 
     pub(super) fn here(&self) -> Origin {
@@ -84,6 +89,15 @@ impl Reader<'_> {
         let is_run =
             |run: &[String]| run.iter().zip(&wanted).all(|(a, b)| a.eq_ignore_ascii_case(b));
         self.words_since(start).windows(wanted.len()).any(is_run)
+    }
+
+    /// Whether this word, without quotes and outside parentheses, is among those read since `start`.
+    pub(super) fn has_option(&self, start: usize, word: &str) -> bool {
+        let mut depth = 0;
+        (start..self.parser.index()).map(|at| &self.parser.token_at(at).token).any(|token| {
+            depth += i32::from(*token == Token::LParen) - i32::from(*token == Token::RParen);
+            depth == 0 && is_word(token, word)
+        })
     }
 
     /// Passes over these words if they come next.
@@ -157,6 +171,13 @@ impl Reader<'_> {
     pub(super) fn name(&mut self) -> Result<Arc<str>> {
         let ident = parse::attempt(self.parser, Parser::parse_identifier)?;
         Ok(self.dialect.fold(&ident).into())
+    }
+
+    /// Passes over CONSTRAINT, if it comes next, and gives the name after it, if there is one.
+    pub(super) fn constraint_name(&mut self) -> Result<Option<Arc<str>>> {
+        let kinds = ["CHECK", "FOREIGN KEY", "PRIMARY KEY", "UNIQUE"];
+        let is_named = self.eat("CONSTRAINT") && !kinds.iter().any(|words| self.sees(words));
+        is_named.then(|| self.name()).transpose()
     }
 
     pub(super) fn path(&mut self) -> Result<Path> {

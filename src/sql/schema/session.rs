@@ -8,7 +8,9 @@ use super::client::{Event, Sent};
 use super::ddl::Script;
 use super::reader::Reader;
 use super::search::SearchPath;
+use super::shell;
 use crate::Result;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::limits;
 use crate::sql::names::{invalid, unsupported};
 use crate::sql::parse::{self, is_word};
@@ -29,7 +31,10 @@ struct Session {
 pub(super) fn run(ddl: &str, script: Script) -> Result<Script> {
     let dialect = script.schema.dialect;
     limits::SCHEMA_BYTES.check(ddl.len(), Origin::UNKNOWN)?;
-    let Sent { text, events, .. } = Sent::read(ddl, dialect)?;
+    let Sent { text, events, .. } = match dialect.spec().ddl.tables {
+        Tables::Standard => Sent::read(ddl, dialect)?,
+        _ => Sent::read(&shell::sent(ddl, dialect)?, dialect)?,
+    };
     let tokens = parse::tokenize(&text, dialect)?;
     let has_rollback = tokens.iter().any(|it| is_any(&it.token, &["ROLLBACK", "ABORT"]));
     let mut session =
@@ -101,7 +106,8 @@ pub(super) fn statements(tokens: Vec<TokenWithSpan>) -> Vec<(Vec<TokenWithSpan>,
             _ => {}
         }
         let ends = token.token == Token::SemiColon && blocks + brackets == 0;
-        if ends || (is_word(&token.token, "CREATE") && !is_part) {
+        let is_in_body = || !is_at(1, &["TABLE"]) && (1..own.len()).any(|at| is_at(at, &["BEGIN"]));
+        if ends || (is_word(&token.token, "CREATE") && !is_part && !is_in_body()) {
             let opens_schema = is_at(0, &["CREATE"]) && is_at(1, &["SCHEMA"]);
             found.extend((!own.is_empty()).then(|| (std::mem::take(&mut own), is_element)));
             (blocks, brackets, is_element) = (0, 0, !ends && (is_element || opens_schema));
@@ -119,7 +125,10 @@ fn is_part_of_name(before: &Token) -> bool {
 impl Session {
     fn statement(&mut self, reader: &mut Reader) -> Result<()> {
         let at = reader.here();
-        if reader.eat_any(&["BEGIN", "START TRANSACTION"]) {
+        let controls = ["BEGIN", "COMMIT", "RELEASE", "ROLLBACK", "SAVEPOINT", "START"];
+        if reader.tables() == Tables::StorageEngines && controls.iter().any(|it| reader.sees(it)) {
+            // Each definition commits by itself.
+        } else if reader.eat_any(&["BEGIN", "START TRANSACTION"]) {
             self.begin(at);
         } else if reader.eat("SAVEPOINT") {
             self.save(reader.name()?);

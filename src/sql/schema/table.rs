@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use super::Path;
 use super::ddl::Script;
 use super::draft::{Caution, Constraint, Draft, DraftId, Enforces};
 use super::label::Label;
 use super::reader::Reader;
 use super::types::Needs;
-use crate::plan::{Attribute, Shape};
+use super::{Path, rowid, storage};
+use crate::plan::{Attribute, DataType, Shape};
 use crate::sql::bind;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::invalid;
 use crate::{Error, Result};
 
@@ -56,7 +57,14 @@ impl Script {
         if is_foreign || !reader.dialect.spec().ddl.enforces_constraints {
             draft.enforces = Enforces::Nothing;
         }
-        let lists_names = matches!(reader.token(2), Token::Comma | Token::RParen)
+        let tables = reader.tables();
+        match tables {
+            Tables::Standard => {}
+            Tables::StorageEngines => self.peek_storage(reader, &mut draft),
+            Tables::Rowids => rowid::peek_options(reader, &mut draft),
+        }
+        let lists_names = tables == Tables::Standard
+            && matches!(reader.token(2), Token::Comma | Token::RParen)
             && matches!(reader.token(1), Token::Word(_))
             && reader.has("AS");
         let (mut declared, mut names, mut parents) = (Vec::new(), Vec::new(), Vec::new());
@@ -84,8 +92,13 @@ impl Script {
             })?;
         } else if !["AS", "USING", "WITH", "ON", "STORED"].iter().any(|it| reader.sees(it))
             && !is_view
+            && !(tables == Tables::StorageEngines && reader.has("SELECT"))
         {
             return Err(reader.expected("a list of columns"));
+        }
+        if tables != Tables::Standard {
+            rowid::find_rowid(&mut draft, &mut declared, reader)?;
+            failure = self.take_query(reader, &mut draft).err();
         }
         while !reader.at_end() {
             if reader.eat("INHERITS") {
@@ -158,6 +171,26 @@ impl Script {
         Ok(())
     }
 
+    /// Passes over a table's options, which are known already, and reads its query, if it has one.
+    fn take_query(&self, reader: &mut Reader, draft: &mut Draft) -> Result<(), String> {
+        while !storage::at_options_end(reader) {
+            reader.skip();
+        }
+        reader.eat("AS");
+        let query = reader.query();
+        if query.is_empty() {
+            return Ok(());
+        } else if !draft.columns.is_empty() {
+            return Err("its query may add columns".into());
+        }
+        self.take_columns(query, &[], draft)?;
+        // A column's affinity follows from how its value is written.
+        for column in draft.columns.iter_mut().filter(|_| reader.tables() == Tables::Rowids) {
+            column.ty = DataType::Unknown;
+        }
+        Ok(())
+    }
+
     pub(super) fn select_into(&mut self, reader: &mut Reader) -> Result<()> {
         let (start, mut query) = (reader.parser.index(), reader.query());
         reader.rewind(start);
@@ -199,7 +232,7 @@ impl Script {
         Ok(())
     }
 
-    fn new_draft(&mut self, name: &Path) -> Draft {
+    pub(super) fn new_draft(&mut self, name: &Path) -> Draft {
         self.tables_made += 1;
         Draft {
             id: DraftId(self.tables_made),
@@ -229,6 +262,12 @@ impl Script {
                 draft.constraints.push((label.clone(), Constraint::NotNull(copy.id)));
             }
             draft.columns.push(copy);
+        }
+        // Its keys and CHECKs are copied, but not followed.
+        if reader.tables() == Tables::StorageEngines {
+            (draft.enforces, draft.invisible) = (source.enforces, source.invisible);
+            draft.collation.clone_from(&source.collation);
+            draft.cautions.push(Caution::Opaque);
         }
         // Indexes may be copied too, under generated names.
         for suffix in [Label::INDEX, "_key", "_pkey"] {

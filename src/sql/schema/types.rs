@@ -8,8 +8,10 @@ use super::ddl::Script;
 use super::draft::{Caution, Constraint};
 use super::overloads::{Form, Routine};
 use super::reader::Reader;
+use super::storage;
 use crate::Result;
 use crate::plan::{Attribute, DataType, Description, Equality, Rex, RexKind, Shape, Symbol};
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::unsupported;
 use crate::sql::types::{has_precision, is_padded};
 use crate::sql::{bind, identifier, parse};
@@ -30,6 +32,10 @@ pub(super) struct Needs {
     pub(super) domains: Vec<usize>,
     /// Whether it is or holds a domain, or has a modifier that its [`DataType`] does not show.
     pub(super) is_finer: bool,
+    /// The type as written, in upper case, where that says more than its [`DataType`].
+    pub(super) type_name: String,
+    /// A string type without its collation, where its table may give it another.
+    pub(super) uncollated: Option<DataType>,
 }
 
 impl Needs {
@@ -52,6 +58,10 @@ impl Script {
     /// Reads a type, and gives it with what it depends on.
     pub(super) fn type_and_needs(&self, reader: &mut Reader) -> Result<(DataType, Needs)> {
         let (start, dialect) = (reader.parser.index(), reader.dialect);
+        if reader.tables() == Tables::StorageEngines {
+            let own = self.search_path.place(vec!["".into()]);
+            return storage::column_type(reader, self.database_collation(&own).as_deref());
+        }
         let written = reader.data_type()?;
         let find = |name: &ast::ObjectName| {
             let name = dialect.fold_all(name).ok()?.0.iter().map(|it| (**it).into()).collect();
