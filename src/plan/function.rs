@@ -60,6 +60,26 @@ impl UserFunction {
     /// The name of the identity function that the e-graph puts around an operand of a pass-through call.
     pub(crate) const KEEPS_TYPE: &str = "typed operand";
 
+    /// Starts a construct whose operands stand within a subquery.
+    pub(crate) const SUBQUERY: &str = "(SELECT ";
+
+    /// Starts the name of each variable of a lambda.
+    pub(crate) const VARIABLE: &str = "lambda_";
+
+    /// The name of the aggregate that gathers the rows of a subquery into an array.
+    pub(crate) const ARRAY: &str = "ARRAY(SELECT {})";
+
+    /// Whether its operands stand where an aggregate or a subquery would mean something else.
+    pub(crate) fn has_scope(self) -> bool {
+        self.syntax()
+            .is_some_and(|it| it.starts_with(Self::SUBQUERY) || it.contains(Self::VARIABLE))
+    }
+
+    /// Whether it is a whole call with its OVER clause.
+    pub(crate) fn has_window(self) -> bool {
+        self.syntax().is_some_and(|it| it.contains(") OVER ("))
+    }
+
     /// A function with this name and volatility.
     pub fn new(name: &str, volatility: Volatility) -> Self {
         let (name, model) = (Symbol::new(name), Modelled(None));

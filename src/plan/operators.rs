@@ -189,9 +189,9 @@ pub struct Sort {
     pub input: Rel,
     /// The keys; none for a plain LIMIT.
     pub keys: Vec<SortKey>,
-    /// How many rows to skip: a literal or a parameter.
+    /// How many rows to skip: a literal, a parameter, or a pass-through call that reads no column.
     pub offset: Option<Rex>,
-    /// How many rows to keep at most: a literal or a parameter.
+    /// How many rows to keep at most, in the same forms.
     pub fetch: Option<Rex>,
 }
 
@@ -281,7 +281,7 @@ pub struct Recursive {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct TableFunction {
-    /// The function.
+    /// The function, or the [syntax](UserFunction::syntax) of a whole item of FROM.
     pub function: UserFunction,
     /// Its arguments.
     pub args: Vec<Rex>,

@@ -121,6 +121,9 @@ fn check_operator(node: &Rel, ctes: &[(CteId, Vec<DataType>)]) -> Check {
         RelKind::Sort(sort) => require(
             sort.offset.iter().chain(&sort.fetch).all(|rows| match rows.kind() {
                 RexKind::Literal(value) => value.as_integer().is_some_and(|rows| rows >= 0),
+                RexKind::Call(Op::User(_), _) => {
+                    rows.references().is_empty() && !rows.has_subquery()
+                }
                 kind => matches!(kind, RexKind::Param(_)),
             }),
             "an offset or a fetch is neither a count nor a parameter",

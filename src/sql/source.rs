@@ -21,6 +21,8 @@ pub(crate) struct Source {
     pub(super) unqualified: Vec<Vec<Arc<str>>>,
     /// The first construct whose meaning depends on an engine that was not named.
     pub(crate) dispute: Option<&'static str>,
+    /// Whether it locks rows, which no other text is sure to do alike.
+    pub(super) locks: bool,
     /// What the text was bound to.
     pub(super) plan: Rel,
 }

@@ -2,11 +2,10 @@
 
 use sqlparser::ast::{self, AccessExpr, Expr, Subscript};
 
-use super::Binder;
 use super::typer::{Template, string};
+use super::{Binder, row};
 use crate::Result;
 use crate::plan::{DataType, Rex};
-use crate::sql::names::unsupported;
 use crate::sql::parse::OPEN_END;
 
 impl<'a> Binder<'a> {
@@ -82,7 +81,9 @@ impl<'a> Binder<'a> {
             self.descend()?;
             if let AccessExpr::Dot(field) = step {
                 let Expr::Identifier(name) = field else {
-                    return Err(unsupported("a call after a dot", self.here));
+                    // The call is not looked into.
+                    self.findings.lose_columns();
+                    return Ok(row::unknown(self.typer(), vec![value]));
                 };
                 (value, chain) = (self.typer().field(value, name)?, &chain[1..]);
                 continue;

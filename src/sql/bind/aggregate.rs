@@ -2,10 +2,10 @@
 
 use sqlparser::ast::{FunctionArg, FunctionArgExpr};
 
-use super::Binder;
 use super::call::Parts;
 use super::scope::{Clause, Level, StandIn};
 use super::typer::{Bound, Name};
+use super::{Binder, row};
 use crate::Result;
 use crate::plan::{AggCall, AggFunc, Attribute, Named, Rex};
 use crate::sql::dialect::spec::Feature;
@@ -96,6 +96,11 @@ impl<'a> Binder<'a> {
                 if name.text == "count" && !parts.distinct =>
             {
                 Vec::new()
+            }
+            [FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table))]
+                if name.text == "count" && !parts.distinct =>
+            {
+                row::counted(self, table).map_or_else(|| self.arguments(parts.args), Ok)?
             }
             args => self.arguments(args)?,
         };

@@ -4,13 +4,17 @@ use sqlparser::ast::{
     self, Expr, FunctionArg, FunctionArgExpr, FunctionArgumentClause, FunctionArguments,
 };
 
-use super::Binder;
 use super::naming::implied_name;
 use super::typer::{Name, Template};
+use super::{Binder, lambda, row};
 use crate::Result;
-use crate::plan::{DataType, Rex, Volatility};
+use crate::plan::{
+    AggCall, AggFunc, Aggregate, Attribute, DataType, FunctionKind, Named, Op, Rel, RelKind, Rex,
+    RexKind, SubqueryKind, UserFunction, Volatility,
+};
 use crate::sql::dialect::Kind;
-use crate::sql::names::{cover, unsupported};
+use crate::sql::names::{cover, invalid, unsupported};
+use crate::sql::parse::{COMPREHENSION, VARIADIC};
 use crate::tree::Origin;
 
 /// What a call holds besides its name.
@@ -56,7 +60,7 @@ impl<'a> Parts<'a> {
         let ast::FunctionArgumentList { duplicate_treatment, args, clauses } = match args {
             FunctionArguments::None => return Ok(parts),
             FunctionArguments::Subquery(_) => {
-                return Err(unsupported("an array made from a subquery", at));
+                return Err(unsupported("a subquery as all the arguments of a call", at));
             }
             FunctionArguments::List(list) => list,
         };
@@ -90,6 +94,9 @@ impl<'a> Parts<'a> {
 
 impl<'a> Binder<'a> {
     pub(super) fn function_call(&mut self, function: &'a ast::Function) -> Result<Rex> {
+        if let Some(value) = special_call(self, function)? {
+            return Ok(value);
+        }
         let name = self.function_name(&function.name)?;
         let start = self.here;
         let parts = Parts::of(function, start)?;
@@ -117,6 +124,10 @@ impl<'a> Binder<'a> {
         } else if let Some(call) = self.call_with_words(&name, parts.args)? {
             call
         } else {
+            // It takes the columns of `t.*` one by one.
+            if name.text == "row" && parts.args.iter().any(|arg| plain(arg).is_none()) {
+                self.findings.pass_whole();
+            }
             let args = self.arguments(parts.args)?;
             let bare = matches!(function.args, FunctionArguments::None);
             self.here = start;
@@ -153,8 +164,9 @@ impl<'a> Binder<'a> {
                 .iter()
                 .filter_map(|part| part.as_ident().cloned())
                 .collect();
-            let is_column = !matches!(self.resolve(&operand, at), Ok(None));
-            self.refuse([(is_column, "a call after a dot")])?;
+            if !matches!(self.resolve(&operand, at), Ok(None)) {
+                self.findings.pass_whole();
+            }
         }
         let declared = self.catalog.function(&parts.iter().map(|part| &**part).collect::<Vec<_>>());
         let system = self.dialect.spec().names.system_schema;
@@ -167,15 +179,21 @@ impl<'a> Binder<'a> {
     pub(super) fn arguments(&mut self, args: &'a [FunctionArg]) -> Result<Vec<Rex>> {
         let bind = |arg: &'a FunctionArg| match arg {
             FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => self.expr(expr),
-            FunctionArg::Unnamed(_) => {
-                Err(unsupported("`*` as an argument of this function", self.here))
+            FunctionArg::Unnamed(FunctionArgExpr::QualifiedWildcard(table)) => {
+                self.speller.forget();
+                row::of_star(self, table)
             }
-            _ => Err(unsupported("arguments by name", self.here)),
+            FunctionArg::Named { arg: FunctionArgExpr::Expr(expr), .. } => {
+                self.findings.pass_whole();
+                self.expr(expr)
+            }
+            _ => Ok(row::unknown(self.typer(), Vec::new())),
         };
         args.iter().map(bind).collect()
     }
 
-    /// A call in which words are not columns: the names of arguments, or a leading unit of time.
+    /// A call in which words are not columns: the names of arguments, the variables of lambdas, or a
+    /// leading unit of time.
     fn call_with_words(&mut self, name: &Name, args: &'a [FunctionArg]) -> Result<Option<Rex>> {
         let takes_unit = [
             "timestampadd",
@@ -194,43 +212,126 @@ impl<'a> Binder<'a> {
             }
             _ => None,
         };
-        // Its fields are named after columns, which the plan may rename.
-        let packs = name.text == "struct_pack";
-        let has_names = packs || args.iter().any(|arg| matches!(arg, FunctionArg::Named { .. }));
-        if unit.is_none() && !has_names {
+        let has_words = |arg: &FunctionArg| match plain(arg) {
+            Some(expr) => lambda::variables_of(expr, name.takes_lambda()).is_some(),
+            None => matches!(arg, FunctionArg::Named { .. }),
+        };
+        if unit.is_none() && name.text != "struct_pack" && !args.iter().any(has_words) {
             return Ok(None);
         }
         self.speller.forget();
-        let is_builtin = name.declared.is_none() && name.kind(args.len()) == Some(Kind::Scalar);
-        if unit.is_none() && !(is_builtin && name.volatility() == Volatility::Immutable) {
-            self.findings.pass_whole();
-        }
         let mut call = Template::default().text(&name.text).text("(");
-        for (at, arg) in args.iter().enumerate() {
-            call = call.text(if at == 0 { "" } else { ", " });
-            call = match (arg, unit) {
-                (_, Some(unit)) if at == 0 => {
-                    call.quoted(&unit.to_string().to_uppercase(), self.here)?
-                }
-                (FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator }, _) => {
-                    call.quoted(&format_args!("{name} {operator} "), self.here)?
-                        .operand(self.expr(value)?)
-                }
-                (
-                    FunctionArg::Unnamed(FunctionArgExpr::Expr(
-                        field @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_)),
-                    )),
-                    _,
-                ) if packs => {
-                    let value = self.expr(field)?;
-                    let name =
-                        ast::Ident::with_quote('"', &*implied_name(field, &value, self.dialect));
-                    self.refuse([(name.value.is_empty(), "a field without a name")])?;
-                    call.quoted(&name, self.here)?.text(" := ").operand(value)
-                }
-                _ => call.list(self.arguments(std::slice::from_ref(arg))?),
+        if let Some(unit) = unit {
+            call = call.quoted(&unit.to_string().to_uppercase(), self.here)?.text(", ");
+        } else {
+            let is_scalar = match &name.declared {
+                Some(declared) => matches!(declared.kind, FunctionKind::Scalar(_)),
+                None => name.kind(args.len()) == Some(Kind::Scalar),
             };
+            if !is_scalar || self.dialect.spec().functions.reflective.contains(&&*name.text) {
+                self.findings.pass_whole();
+            }
+            call = call.at_least(name.volatility());
         }
+        let args = &args[usize::from(unit.is_some())..];
+        let call = call.append(written_arguments(self, name, args, false)?);
         Ok(Some(call.text(")").finish(self.typer(), DataType::Unknown)))
     }
+}
+
+fn plain(arg: &FunctionArg) -> Option<&Expr> {
+    if let FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) = arg { Some(expr) } else { None }
+}
+
+/// The arguments of a call with their names and lambdas. `in_from` says that the call is an item of FROM.
+pub(super) fn written_arguments<'a>(
+    binder: &mut Binder<'a>,
+    function: &Name,
+    args: &'a [FunctionArg],
+    in_from: bool,
+) -> Result<Template> {
+    let (mut list, dialect) = (Template::default(), binder.dialect);
+    for (at, arg) in args.iter().enumerate() {
+        list = list.text(if at == 0 { "" } else { ", " });
+        let variables = plain(arg).and_then(|it| lambda::variables_of(it, function.takes_lambda()));
+        list = match (arg, plain(arg), variables) {
+            (_, Some(expr), Some(variables)) => {
+                list.append(lambda::argument(binder, expr, &variables)?)
+            }
+            (FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), operator }, ..) => {
+                let list = match name.quote_style.is_none() && name.value == VARIADIC {
+                    true => list.text(VARIADIC),
+                    false => list.quoted(&format_args!("{name} {operator} "), binder.here)?,
+                };
+                list.operand(binder.expr(value)?)
+            }
+            (_, Some(Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right }), _)
+                if in_from
+                    && dialect.spec().syntax.friendly_forms
+                    && matches!(**left, Expr::Identifier(_)) =>
+            {
+                list.quoted(left, binder.here)?.text(" = ").operand(binder.expr(right)?)
+            }
+            // Its fields are named after columns, which the plan may rename.
+            (_, Some(field @ (Expr::Identifier(_) | Expr::CompoundIdentifier(_))), _)
+                if function.text == "struct_pack" =>
+            {
+                let value = binder.expr(field)?;
+                let name = ast::Ident::with_quote('"', &*implied_name(field, &value, dialect));
+                binder.refuse([(name.value.is_empty(), "a field without a name")])?;
+                list.quoted(&name, binder.here)?.text(" := ").operand(value)
+            }
+            _ => list.list(binder.arguments(std::slice::from_ref(arg))?),
+        };
+    }
+    Ok(list)
+}
+
+/// What the parser gives as a call, though it names no function.
+fn special_call<'a>(binder: &mut Binder<'a>, call: &'a ast::Function) -> Result<Option<Rex>> {
+    let name = call.name.0.first().and_then(|part| part.as_ident());
+    let Some(name) = name.filter(|name| name.quote_style.is_none()) else { return Ok(None) };
+    let operands = match &call.args {
+        FunctionArguments::Subquery(query) if name.value.eq_ignore_ascii_case("array") => {
+            binder.speller.forget();
+            let rows = binder.query(query)?;
+            return array_of(binder, rows).map(Some);
+        }
+        FunctionArguments::List(list) => list.args.iter().filter_map(plain),
+        _ => return Ok(None),
+    };
+    if name.value == COMPREHENSION {
+        return lambda::comprehension(binder, name.span, operands.collect()).map(Some);
+    }
+    if !name.value.contains('{') {
+        return Ok(None);
+    }
+    let first = name.value.split(['(', ' ']).next().unwrap_or_default();
+    if binder.dialect.spec().functions.reflective.contains(&first)
+        || binder.catalog.function(&[first]).is_some()
+    {
+        binder.findings.pass_whole();
+    }
+    let (operands, function) =
+        (binder.exprs(operands)?, UserFunction::new(&name.value, Volatility::Stable));
+    Ok(Some(Rex::call(Op::User(function), operands, DataType::Unknown).with_origin(binder.here)))
+}
+
+/// `ARRAY(SELECT …)`: an aggregate that sees the order of the rows.
+fn array_of(binder: &Binder, input: Rel) -> Result<Rex> {
+    let origin = input.origin();
+    let [element] = input.output() else {
+        return Err(invalid("the subquery of an array must have one column", origin));
+    };
+    let function = UserFunction::new(UserFunction::ARRAY, Volatility::Immutable);
+    let func = AggFunc::User(UserFunction { ordered: true, ..function });
+    let ty = match element.ty.is_integer() {
+        true => binder.dialect.array_of(element.ty),
+        false => DataType::Unknown,
+    };
+    let value = AggCall::new(func, vec![Rex::column(element)]);
+    let calls = vec![Named { attribute: Attribute::new("", ty), value }];
+    let all = Aggregate { input, keys: Vec::new(), grouping_sets: None, calls };
+    let plan = Rel::new(RelKind::Aggregate(all)).with_origin(origin);
+    Ok(Rex::new(RexKind::Subquery(SubqueryKind::Scalar, Vec::new(), plan), ty).with_origin(origin))
 }

@@ -7,12 +7,13 @@ use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 use super::Binder;
 use super::naming::number_repeats;
 use super::order::Tail;
+use super::query::unknown_rows;
 use super::set_op::with_values;
 use crate::plan::{
     Attribute, CteId, CteRef, DataType, Recursive, Rel, RelKind, Rex, SetKind, With,
 };
 
-use crate::sql::names::{invalid, unsupported};
+use crate::sql::names::invalid;
 use crate::{Error, Result};
 
 /// A common table expression in scope.
@@ -152,10 +153,9 @@ impl<'a> Binder<'a> {
         let Some(cte) = self.ctes.iter_mut().rfind(|cte| dialect.same_name(&cte.name, name)) else {
             return Ok(None);
         };
-        if cte.columns.is_empty() {
-            let what =
-                format!("this use of `{name}`: recursion must be in the last branch of its UNION");
-            return Err(unsupported(what, self.here));
+        // It is read before its first round is known.
+        if cte.columns.is_empty() && cte.definition.is_none() {
+            return Ok(Some(unknown_rows(typer.findings)));
         }
         cte.used = true;
         let columns: Vec<_> = cte.columns.iter().map(Attribute::new_instance).collect();

@@ -2,11 +2,11 @@
 
 use sqlparser::ast::{self, BinaryOperator as Binary, Expr, UnaryOperator as Unary};
 
-use super::Binder;
 use super::predicate::comparison;
-use super::typer::{Template, integer, logic, not, null};
+use super::typer::{Template, integer, logic, negate_if, not, null};
+use super::{Binder, row};
 use crate::Result;
-use crate::plan::{DataType, Func, Op, Rex};
+use crate::plan::{DataType, Func, Op, Rex, RexKind};
 use crate::sql::dialect::spec::Precedence;
 use crate::sql::names::{cover, invalid, unnested, unsupported};
 
@@ -82,7 +82,11 @@ impl<'a> Binder<'a> {
 
     fn literal(&mut self, literal: &ast::ValueWithSpan) -> Result<Rex> {
         self.reach(literal.span);
-        self.typer().literal(&literal.value)
+        let value = self.typer().literal(&literal.value)?;
+        if matches!(value.kind(), RexKind::Param(_)) {
+            self.lambdas.note(literal.span, &value);
+        }
+        Ok(value)
     }
 
     fn special_form(&mut self, expr: &'a Expr) -> Result<Rex> {
@@ -181,9 +185,22 @@ impl<'a> Binder<'a> {
             }
             Expr::Array(array) => self.array(array),
             Expr::CompoundFieldAccess { root, access_chain } => self.access(root, access_chain),
-            Expr::Lambda(_) => Err(unsupported("lambda functions", self.here)),
+            Expr::IsNormalized { expr, form, negated } => {
+                let form = form.map(|form| format!("{form} ")).unwrap_or_default();
+                let (value, syntax) = (self.expr(expr)?, format!("{{}} IS {form}NORMALIZED"));
+                Ok(negate_if(
+                    *negated,
+                    self.typer().opaque(&syntax, vec![value], DataType::Boolean),
+                ))
+            }
+            Expr::Lambda(_) => Err(unsupported("a lambda that is no argument", self.here)),
             Expr::OuterJoin(_) => Err(unsupported("(+); write LEFT JOIN", self.here)),
-            Expr::Wildcard(star) | Expr::QualifiedWildcard(_, star) => {
+            Expr::QualifiedWildcard(table, _) => {
+                // In a list, it stands for all its columns.
+                self.findings.lose_columns();
+                row::of_star(self, table)
+            }
+            Expr::Wildcard(star) => {
                 Err(unsupported("`*` within an expression", self.reach(star.0.span)))
             }
             Expr::GroupingSets(_) | Expr::Cube(_) | Expr::Rollup(_) => {

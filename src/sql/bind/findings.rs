@@ -17,6 +17,8 @@ pub(super) struct Findings {
     pub(super) passes_whole: Cell<bool>,
     /// Whether the expression that is being bound must not be written back in its own words.
     pub(super) loses_words: Cell<bool>,
+    /// Whether some query of the statement has columns that are not known.
+    pub(super) is_open: Cell<bool>,
     /// The last collation that was written.
     pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.
@@ -35,6 +37,12 @@ impl Findings {
     /// Notes that no plan is sure to mean what the statement does, so that only its text stands for it.
     pub(super) fn pass_whole(&self) {
         self.passes_whole.set(true);
+    }
+
+    /// Notes that a query's columns are not known. Any name may then be one.
+    pub(super) fn lose_columns(&self) {
+        self.is_open.set(true);
+        self.pass_whole();
     }
 
     /// A second use of an expression. Later passes see the plan as a tree, so uses of uses are

@@ -5,11 +5,14 @@ use std::sync::Arc;
 use sqlparser::ast::{self, TableFactor};
 
 use super::naming::number_repeats;
-use super::scope::Scope;
+use super::query::unknown_rows;
+use super::scope::{Row, Scope};
 use super::table_function::Source;
-use super::{Binder, project};
+use super::typer::Name;
+use super::{Binder, project, whole};
 use crate::Result;
-use crate::plan::{Named, Rel, RelKind, Scan};
+use crate::plan::{Column, DataType, Named, Rel, RelKind, Scan, Table};
+use crate::sql::Dialect;
 use crate::sql::dialect::spec::Case;
 use crate::sql::names::{amend, unknown, unsupported};
 use crate::sql::source::named_view;
@@ -41,20 +44,22 @@ impl<'a> Binder<'a> {
                     (!partitions.is_empty(), "PARTITION after a table"),
                     (json_path.is_some(), "a path after a table"),
                     (sample.is_some(), "TABLESAMPLE"),
-                    (matches!(inheritance, Some(ast::TableInheritance::Only { .. })), "ONLY"),
-                    (*with_ordinality, "WITH ORDINALITY"),
+                    (*with_ordinality && args.is_none(), "WITH ORDINALITY after a table"),
                 ])?;
+                if matches!(inheritance, Some(ast::TableInheritance::Only { .. })) {
+                    self.findings.pass_whole();
+                }
                 match args {
                     None => self.table(name, alias.as_ref()),
                     Some(ast::TableFunctionArgs { args, settings }) => {
                         self.refuse([(settings.is_some(), "SETTINGS")])?;
-                        self.table_function(Source::Call(name, args), alias.as_ref())
+                        let call = Source::Call(name, args);
+                        self.table_function(call, alias.as_ref(), *with_ordinality)
                     }
                 }
             }
             TableFactor::Function { lateral: _, name, args, with_ordinality, alias } => {
-                self.refuse([(*with_ordinality, "WITH ORDINALITY")])?;
-                self.table_function(Source::Call(name, args), alias.as_ref())
+                self.table_function(Source::Call(name, args), alias.as_ref(), *with_ordinality)
             }
             TableFactor::UNNEST {
                 alias,
@@ -63,8 +68,8 @@ impl<'a> Binder<'a> {
                 with_offset_alias: _,
                 with_ordinality,
             } => {
-                self.refuse([(*with_ordinality || *with_offset, "WITH ORDINALITY or OFFSET")])?;
-                self.table_function(Source::Unnest(array_exprs), alias.as_ref())
+                self.refuse([(*with_offset, "WITH OFFSET")])?;
+                self.table_function(Source::Unnest(array_exprs), alias.as_ref(), *with_ordinality)
             }
             TableFactor::Derived { lateral, subquery, alias, sample } => {
                 self.refuse([(sample.is_some(), "TABLESAMPLE")])?;
@@ -77,12 +82,19 @@ impl<'a> Binder<'a> {
                 if alias.is_none() {
                     return Ok((plan, scope));
                 }
+                if scope.is_open() {
+                    self.findings.lose_columns();
+                }
                 let plan = project(plan, scope.visible.iter().map(Named::column).collect());
                 self.derived(plan, alias.as_ref(), Vec::new())
             }
-            TableFactor::Pivot { table, .. } | TableFactor::Unpivot { table, .. } => {
-                self.nested(|binder| binder.factor(table, base))?;
-                Err(unsupported("PIVOT and UNPIVOT", self.here))
+            TableFactor::Pivot { table, alias, .. } | TableFactor::Unpivot { table, alias, .. } => {
+                let (plan, _) = self.nested(|binder| binder.factor(table, base))?;
+                self.findings.lose_columns();
+                self.derived(plan, alias.as_ref(), Vec::new())
+            }
+            TableFactor::XmlTable { alias, .. } | TableFactor::JsonTable { alias, .. } => {
+                self.derived(unknown_rows(self.findings), alias.as_ref(), Vec::new())
             }
             _ => Err(unsupported("this kind of item in FROM", self.here)),
         }
@@ -117,7 +129,9 @@ impl<'a> Binder<'a> {
             }
             _ => None,
         };
+        let (mut row, mut is_open) = (Row::Table(written()), false);
         let (plan, own_name, keys) = if let Some(plan) = cte {
+            row = Row::Record;
             (plan, written(), Vec::new())
         } else if let Some(table) =
             self.look_up(&parts, |name| self.catalog.table(name)).filter(|table| {
@@ -150,11 +164,23 @@ impl<'a> Binder<'a> {
                 })
             })?;
             self.findings.count_plan(&view)?;
-            return self.derived(
-                named_view(view.new_instance(), written(), label),
-                alias,
-                written(),
-            );
+            is_open = whole::is_open(&view);
+            let view = named_view(view.new_instance(), written(), label);
+            let (plan, mut scope) = self.derived(view, alias, written())?;
+            let is_renamed = alias.is_some_and(|alias| !alias.columns.is_empty());
+            scope.ranges[0].row = if is_renamed { Row::Unknown } else { row };
+            scope.ranges[0].is_open = is_open;
+            return Ok((plan, scope));
+        } else if let Some(table) = system_table(&parts, self.dialect) {
+            if parts.len() < table.name.len() {
+                self.findings.unqualified.borrow_mut().push(table.name.clone());
+            }
+            // Its columns differ between the engine's versions.
+            is_open = true;
+            let name = table.name.clone();
+            (Rel::new(RelKind::Scan(Scan::new(table.into(), label.clone()))), name, Vec::new())
+        } else if self.dialect.spec().syntax.friendly_forms && is_file(name) {
+            (unknown_rows(self.findings), written(), Vec::new())
         } else {
             let tables = self.catalog.names();
             let known = self.cte_names().chain(tables.iter().map(String::as_str));
@@ -164,12 +190,14 @@ impl<'a> Binder<'a> {
         self.typer().note_sources(plan.output(), &plan);
         let (plan, mut scope) =
             if alias.is_some_and(|alias| !alias.columns.is_empty() || alias.at.is_some()) {
+                row = if matches!(row, Row::Record) { row } else { Row::Unknown };
                 self.derived(plan, alias, own_name)?
             } else {
                 let scope = Scope::of(label.map_or(own_name, |label| vec![label]), plan.output());
                 (plan, scope)
             };
-        scope.ranges[0].keys = keys;
+        let range = &mut scope.ranges[0];
+        (range.keys, range.row, range.is_open) = (keys, row, is_open);
         Ok((plan, scope))
     }
 
@@ -209,4 +237,29 @@ impl<'a> Binder<'a> {
         let scope = Scope::of(name, plan.output());
         Ok((plan, scope))
     }
+}
+
+fn is_file(name: &ast::ObjectName) -> bool {
+    matches!(&name.0[..], [only] if only.as_ident().is_some_and(|it| it.quote_style == Some('\'')))
+}
+
+/// One of the engine's own tables, which its catalog lists as a function without operands.
+fn system_table(name: &[&str], dialect: Dialect) -> Option<Table> {
+    let (last, schemas) = match name {
+        [only] => (only, vec![dialect.spec().names.system_schema, "pg_catalog", ""]),
+        [schema, last] => (last, vec![*schema]),
+        _ => return None,
+    };
+    schemas.iter().map(|schema| schema.trim_end_matches('.')).find_map(|schema| {
+        let listed = Name::new(format!("{schema}.{last}").to_lowercase(), None, dialect);
+        // Its strings have a collation of their own.
+        let column = |(name, ty): (String, DataType)| {
+            let is_plain = ty.is_integer() || ty == DataType::Boolean;
+            Column::new(name, if is_plain { ty } else { DataType::Unknown }, true)
+        };
+        let columns = listed.listed_columns()?.into_iter().map(column).collect();
+        let mut table = Table::new([schema, last].into_iter().filter(|it| !it.is_empty()), columns);
+        table.cautions.opaque = true;
+        Some(table)
+    })
 }

@@ -143,7 +143,12 @@ impl<'a> Binder<'a> {
                 scope.visible.iter().position(|it| it.id == a.id || it.id == b.id)
             });
         }
-        self.merge_columns((plan, scope), kind, &shared)
+        let (plan, mut scope) = self.merge_columns((plan, scope), kind, &shared)?;
+        if let JoinConstraint::UsingAlias(_, alias) = constraint {
+            let name = vec![self.dialect.fold(alias).into()];
+            scope.ranges.extend(Scope::of(name, &scope.visible[..shared.len()]).ranges);
+        }
+        Ok((plan, scope))
     }
 
     /// The pairs of columns that USING or NATURAL equates.
@@ -155,12 +160,33 @@ impl<'a> Binder<'a> {
     ) -> Result<Vec<(Attribute, Attribute)>> {
         let dialect = self.dialect;
         let mut names: Vec<(Arc<str>, _)> = Vec::new();
+        let may_be_hidden = |name: &ast::ObjectName| {
+            let name = name.0.last().and_then(|it| it.as_ident()).map(|it| dialect.fold(it));
+            let lacks = |side: &&Scope| {
+                !side
+                    .visible
+                    .iter()
+                    .any(|it| name.as_ref().is_some_and(|name| dialect.same_name(&it.name, name)))
+            };
+            [left, right].iter().filter(|side| lacks(side)).any(|side| side.is_open())
+        };
+        if match constraint {
+            JoinConstraint::Natural => left.is_open() || right.is_open(),
+            JoinConstraint::Using(list) => list.iter().any(may_be_hidden),
+            _ => false,
+        } {
+            self.findings.lose_columns();
+        }
         match constraint {
             JoinConstraint::On(_) | JoinConstraint::None => {}
-            JoinConstraint::UsingAlias(..) => {
+            JoinConstraint::UsingAlias(..)
+                if dialect.spec().names.using != Using::FirstAndMerged =>
+            {
                 return Err(unsupported("an alias for USING", self.here));
             }
-            JoinConstraint::Using(list) => {
+            // Either side may have the columns among those that are not known.
+            _ if self.findings.is_open.get() => {}
+            JoinConstraint::Using(list) | JoinConstraint::UsingAlias(list, _) => {
                 for name in list {
                     let (parts, at) = dialect.fold_all(name)?;
                     names.push((parts.join(".").into(), at));

@@ -13,12 +13,15 @@ mod findings;
 mod from;
 mod group;
 mod join;
+mod lambda;
+mod lock;
 #[cfg(test)]
 mod meanings;
 mod naming;
 mod order;
 mod predicate;
 mod query;
+mod row;
 mod scope;
 mod select;
 mod set_op;
@@ -26,6 +29,7 @@ mod sources;
 mod spelling;
 mod table_function;
 mod typer;
+mod whole;
 mod wildcard;
 mod window;
 
@@ -38,6 +42,7 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 use self::cte::Cte;
 use self::expr::Place;
 use self::findings::Findings;
+use self::lambda::Lambdas;
 use self::query::renamed;
 use self::scope::{Level, Scope};
 use self::spelling::Speller;
@@ -48,8 +53,7 @@ use super::text::{Cursor, Text};
 use super::{Dialect, Source, limits, parse};
 use crate::Result;
 use crate::plan::{
-    Attribute, Catalog, DataType, Filter, Named, Project, Rel, RelKind, Rex, RexKind,
-    TableFunction, UserFunction, Volatility,
+    Attribute, Catalog, DataType, Filter, Named, Project, Rel, RelKind, Rex, RexKind, Volatility,
 };
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -113,11 +117,18 @@ fn bind_tokens(
     dialect: Dialect,
 ) -> Result<Source> {
     let mut unused = numbered_parameters(&tokens);
+    let (written, (tokens, omitted)) = (tokens.clone(), parse::respell(tokens, dialect));
     parse::with_parser(tokens, dialect, |parser| {
-        let findings = Findings::default();
-        let mut binder = Binder::new(catalog, dialect, &findings);
-        (binder.here, binder.speller.text) = (parse::position(parser), text);
+        let (findings, start) = (Findings::default(), parse::position(parser));
         let query = parse::query(parser, dialect)?;
+        let mut binder = Binder::new(catalog, dialect, &findings);
+        let (locks, is_view) = (!omitted.locks.is_empty(), text.as_str().is_empty());
+        (binder.here, binder.speller.text) = (start, text);
+        if let (ast::SetExpr::Select(select), false) = (&*query.body, is_view) {
+            binder.locked = Some((select, &omitted.locks));
+        }
+        findings.passes_whole.set(omitted.changes_meaning || (locks && binder.locked.is_none()));
+        findings.is_open.set(omitted.changes_columns);
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
         let has_several_types = dialect.spec().conversions.infers_parameters
             && plan.require_one_type_per_parameter().is_err();
@@ -129,11 +140,16 @@ fn bind_tokens(
             || (binder.has_correlated_cte && plan.is_volatile())
         {
             // A view has only its tokens.
-            let own: Vec<_> = match binder.speller.text.as_str() {
-                "" => parse::tokens(parser).map(|token| format!("{:?}", token.token)).collect(),
-                _ => binder.speller.text.all().map(str::to_owned).collect(),
+            let own: Vec<_> = match is_view {
+                true => written.iter().map(|token| format!("{:?}", token.token)).collect(),
+                false => binder.speller.text.all().map(str::to_owned).collect(),
             };
-            whole(&plan, &own.join(" "))
+            let is_open = findings.is_open.get();
+            let is_volatile = plan.is_volatile()
+                || omitted.samples
+                || ((is_open || omitted.changes_meaning)
+                    && whole::may_be_volatile(&written, catalog, dialect));
+            whole::statement(&plan, &own.join(" "), is_volatile, is_open)
         } else {
             let used = plan.parameters();
             unused.retain(|name| !used.contains_key(name));
@@ -142,19 +158,8 @@ fn bind_tokens(
         };
         let Speller { text, spellings, items, .. } = binder.speller;
         let (dispute, unqualified) = (findings.dispute.get(), findings.unqualified.take());
-        Ok(Source { dialect, text, spellings, items, unqualified, dispute, plan })
+        Ok(Source { dialect, text, spellings, items, unqualified, dispute, locks, plan })
     })
-}
-
-/// A statement of which only its columns are known. It equals no other, unless that has the same tokens.
-fn whole(plan: &Rel, tokens: &str) -> Rel {
-    let volatility = if plan.is_volatile() { Volatility::Volatile } else { Volatility::Stable };
-    let function = UserFunction { internal: true, ..UserFunction::new(tokens, volatility) };
-    let columns =
-        plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect();
-    let args = plan.parameters().into_values().collect();
-    Rel::new(RelKind::TableFunction(TableFunction { function, args, columns }))
-        .with_origin(plan.origin())
 }
 
 /// The parameters that a caller supplies by position, also in parts of the text that the plan leaves out.
@@ -231,6 +236,9 @@ struct Binder<'a> {
     depth: usize,
     findings: &'a Findings,
     speller: Speller,
+    lambdas: Lambdas,
+    /// The outermost block and its row locks.
+    locked: Option<(&'a ast::Select, &'a [parse::Lock])>,
     /// The latest name, literal or keyword: where an error points that has no better place.
     here: Origin,
     /// Whether USING has merged a column that engines show in different places.
@@ -251,6 +259,8 @@ impl<'a> Binder<'a> {
             depth: 0,
             findings,
             speller: Speller::default(),
+            lambdas: Lambdas::default(),
+            locked: None,
             here: Origin::UNKNOWN,
             has_moved_column: false,
             has_correlated_cte: false,

@@ -11,7 +11,7 @@ use crate::plan::{
     Value, Window, WindowCall, WindowFunc,
 };
 
-use crate::sql::names::{invalid, unnested, unsupported};
+use crate::sql::names::{invalid, unnested};
 use crate::tree::{Origin, grow};
 use crate::{Error, Result};
 
@@ -111,7 +111,7 @@ impl Key {
 impl<'a> Binder<'a> {
     pub(super) fn order_by(&mut self, tail: &Tail<'a>, outputs: &[Output]) -> Result<Vec<Key>> {
         let key = |binder: &Self, target, options| {
-            Ok(Key { target, direction: direction(options, binder.here)? })
+            Ok(Key { target, direction: direction(options, binder.typer()) })
         };
         match tail.order {
             None => Ok(Vec::new()),
@@ -140,7 +140,7 @@ impl<'a> Binder<'a> {
         let bind = |ast::OrderByExpr { expr, options, with_fill }: &'a ast::OrderByExpr| {
             let expr = self.expr(expr)?;
             self.refuse([(with_fill.is_some(), "WITH FILL")])?;
-            Ok(sort_key(self.typer(), expr, direction(options, self.here)?))
+            Ok(sort_key(self.typer(), expr, direction(options, self.typer())))
         };
         keys.iter().map(bind).collect()
     }
@@ -199,6 +199,7 @@ impl<'a> Binder<'a> {
         let at = self.reach(*span);
         match text.parse::<usize>() {
             Ok(number) if (1..=width).contains(&number) => Ok(Some(number - 1)),
+            Ok(_) if self.findings.is_open.get() => Ok(None),
             Ok(number) => Err(invalid(format!("the select list has no position {number}"), at)),
             Err(_) => Ok(None),
         }
@@ -242,10 +243,7 @@ impl<'a> Binder<'a> {
             None => self.row_count(tail.limit)?,
         };
         if let Some(count) = fetch.take_if(|_| tail.fetch.is_some_and(|fetch| fetch.with_ties)) {
-            self.refuse([
-                (offset.is_some(), "WITH TIES after OFFSET"),
-                (keys.is_empty(), "WITH TIES without ORDER BY"),
-            ])?;
+            self.refuse([(keys.is_empty(), "WITH TIES without ORDER BY")])?;
             let order = keys
                 .iter()
                 .map(|key| Ok(SortKey { expr: self.findings.reuse(&key.expr)?, ..*key }));
@@ -253,7 +251,7 @@ impl<'a> Binder<'a> {
                 order: order.collect::<Result<_>>()?,
                 ..WindowCall::new(WindowFunc::Rank, Vec::new())
             };
-            if plan.is_volatile() {
+            if plan.is_volatile() || offset.is_some() || !count.operands().is_empty() {
                 self.findings.pass_whole();
             }
             plan = self.keep_up_to(plan, rank, count);
@@ -330,21 +328,29 @@ impl<'a> Binder<'a> {
             )),
             RexKind::Param(_) => Ok(Some(count)),
             _ => {
-                Err(unsupported("a count of rows that is no literal or parameter", count.origin()))
+                if count.is_volatile() || count.has_subquery() || !count.references().is_empty() {
+                    self.findings.pass_whole();
+                }
+                // The engine converts it in its own way.
+                Ok(Some(self.typer().opaque("{}", vec![count], DataType::BigInt)))
             }
         }
     }
 }
 
-fn direction(
-    OrderByOptions { sort, nulls_first }: &OrderByOptions,
-    at: Origin,
-) -> Result<Direction> {
-    match sort {
-        None | Some(OrderBySort::Asc) => Ok((false, *nulls_first)),
-        Some(OrderBySort::Desc) => Ok((true, *nulls_first)),
-        Some(OrderBySort::Using(_)) => Err(unsupported("ORDER BY with USING", at)),
-    }
+fn direction(OrderByOptions { sort, nulls_first }: &OrderByOptions, typer: Typer) -> Direction {
+    let descending = match sort {
+        None | Some(OrderBySort::Asc) => false,
+        Some(OrderBySort::Desc) => true,
+        Some(OrderBySort::Using(operator)) => {
+            let name = operator.to_string();
+            if !["<", ">"].contains(&&*name) || typer.catalog.function(&[&name]).is_some() {
+                typer.findings.pass_whole();
+            }
+            name == ">"
+        }
+    };
+    (descending, *nulls_first)
 }
 
 /// A key with its NULLs where the query or else the engine puts them.

@@ -137,7 +137,9 @@ impl<'a> Binder<'a> {
         }
         let fields = written.map_or_else(|| vec![whole.clone()], <[Rex]>::to_vec);
         let by_fields = self.dialect.spec().meaning.rows_by_fields == Some(true);
-        self.refuse([(fields.len() > 1 && !by_fields, "a test of a row for NULL")])?;
+        if fields.len() > 1 && !by_fields {
+            self.findings.pass_whole();
+        }
         // A row with some NULL fields may be neither NULL nor not NULL.
         if let [only] = &fields[..]
             && !only.is_untyped()
@@ -226,6 +228,9 @@ impl<'a> Binder<'a> {
     fn in_list(&mut self, mut row: Vec<Rex>, list: &'a [Expr]) -> Result<Rex> {
         if row.len() == 1 {
             row.extend(self.exprs(list)?);
+            if row.iter().any(super::row::is_of_table) {
+                self.findings.pass_whole();
+            }
             if let Some(odd) = row.iter().find(|item| item.as_call(Op::Func(Func::Row)).is_some()) {
                 return Err(invalid("a single value meets a row", odd.origin()));
             }
@@ -307,7 +312,9 @@ impl<'a> Binder<'a> {
                 format!("{} values meet a subquery of {} columns", row.len(), plan.output().len());
             return Err(invalid(message, origin));
         }
-        self.refuse([(row.len() > 1 && op != Op::Eq, "this comparison of a row with a subquery")])?;
+        if row.len() > 1 && op != Op::Eq {
+            self.findings.pass_whole();
+        }
         let mut columns = Vec::with_capacity(row.len());
         for (at, operand) in row.iter_mut().enumerate() {
             let mut column = output_value(&plan, at);
@@ -369,8 +376,10 @@ impl<'a> Binder<'a> {
                 }),
                 _,
             ) if name.to_string().eq_ignore_ascii_case("array") => self.any(op, row, query)?,
-            (None, Expr::Subquery(_), _) => {
-                return Err(unsupported(format!("{written} with a subquery"), self.here));
+            (None, Expr::Subquery(query), _) => {
+                let rows = RexKind::Subquery(SubqueryKind::Exists, row, self.query(query)?);
+                self.findings.pass_whole();
+                Rex::new(rows, DataType::Boolean)
             }
             // The elements of an array do not take their type from what they are compared with.
             (Some(Op::Eq), _, Some(elements))
@@ -379,7 +388,9 @@ impl<'a> Binder<'a> {
                 self.in_list(row, elements)?
             }
             _ => {
-                self.refuse([(row.len() > 1, "a comparison of a row with an array")])?;
+                if row.len() > 1 {
+                    self.findings.pass_whole();
+                }
                 let template =
                     Template::default().list(row).text(" ").quoted(written, self.here)?;
                 let template =

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use sqlparser::ast::{self, SetExpr};
 
+use super::findings::Findings;
 use super::order::Tail;
 use super::scope::{Level, Scope};
 use super::{Binder, computed, project};
 use crate::Result;
-use crate::plan::{Attribute, Rel, RelKind, Rex, Values};
+use crate::plan::{Attribute, DataType, Rel, RelKind, Rex, Values};
 
 use crate::sql::names::{invalid, unsupported};
 use crate::tree::Origin;
@@ -18,10 +19,7 @@ impl<'a> Binder<'a> {
         self.nested(|binder| {
             let outer = binder.ctes.len();
             let tail = Tail::of(query, binder.here)?;
-            // A plan holds no locks.
-            if !query.locks.is_empty() {
-                binder.findings.pass_whole();
-            }
+            binder.refuse([(!query.locks.is_empty(), "this lock")])?;
             binder.define_all(query)?;
             let body = match &*query.body {
                 SetExpr::Select(select) => binder.select(select, &tail)?,
@@ -42,7 +40,11 @@ impl<'a> Binder<'a> {
             SetExpr::Values(values) => binder.values(values),
             SetExpr::Table(table) => {
                 let parts = table.schema_name.iter().chain(&table.table_name).cloned();
-                Ok(binder.table(&parts.collect::<Vec<_>>().into(), None)?.0)
+                let (plan, scope) = binder.table(&parts.collect::<Vec<_>>().into(), None)?;
+                if scope.is_open() {
+                    binder.findings.lose_columns();
+                }
+                Ok(plan)
             }
             SetExpr::Insert(_) | SetExpr::Update(_) | SetExpr::Delete(_) | SetExpr::Merge(_) => {
                 Err(unsupported("a statement that changes data", binder.here))
@@ -58,8 +60,9 @@ impl<'a> Binder<'a> {
             (at.is_some(), "AT after an alias"),
             (typed, "types in this list of columns"),
         ])?;
+        let most = if self.findings.is_open.get() { plan.output().len() } else { names.len() };
         let names: Vec<_> =
-            names.iter().map(|column| self.dialect.fold(&column.name).into()).collect();
+            names.iter().take(most).map(|column| self.dialect.fold(&column.name).into()).collect();
         renamed(plan, &names, crate::sql::parse::origin(name.span))
     }
 
@@ -89,6 +92,13 @@ impl<'a> Binder<'a> {
         }
         Ok(Rel::new(RelKind::Values(Values { columns, rows })).with_origin(self.here))
     }
+}
+
+/// Stands for rows of which nothing is known.
+pub(super) fn unknown_rows(findings: &Findings) -> Rel {
+    findings.lose_columns();
+    let columns = vec![Attribute::new("", DataType::Unknown)];
+    Rel::new(RelKind::Values(Values { columns, rows: Vec::new() }))
 }
 
 /// The plan with new names for its first columns.

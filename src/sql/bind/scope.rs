@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, Ident};
+use sqlparser::tokenizer::Span;
 
 use super::Binder;
 use crate::plan::{AggCall, Attribute, DataType, ExprId, Named, Rex, Value, WindowCall};
@@ -31,6 +32,29 @@ pub(super) struct Range {
     pub(super) synonym: Option<Arc<str>>,
     /// Whether it may have more columns than these.
     pub(super) is_open: bool,
+    pub(super) row: Row,
+    pub(super) padding: Padding,
+}
+
+/// What a table's name stands for as a value.
+#[derive(Clone)]
+pub(super) enum Row {
+    /// A row of the stored table or view that the query names so.
+    Table(Vec<Arc<str>>),
+    /// A row whose type has no name.
+    Record,
+    /// The only column.
+    Value,
+    Unknown,
+}
+
+/// Whether an outer join may fill a table's columns with NULLs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Padding {
+    None,
+    /// It may, and the column at this position is NULL only then.
+    Shown(usize),
+    Hidden,
 }
 
 impl Scope {
@@ -41,12 +65,19 @@ impl Scope {
             keys: Vec::new(),
             synonym: None,
             is_open: false,
+            row: Row::Record,
+            padding: Padding::None,
         };
         Self { ranges: vec![range], visible: columns.to_vec() }
     }
 
     fn columns(&self) -> impl Iterator<Item = &Attribute> {
         self.ranges.iter().flat_map(|range| &range.columns).chain(&self.visible)
+    }
+
+    /// Whether it may have more columns than it lists.
+    pub(super) fn is_open(&self) -> bool {
+        self.ranges.iter().any(|range| range.is_open)
     }
 
     pub(super) fn owns(&self, id: ExprId) -> bool {
@@ -79,6 +110,10 @@ impl Scope {
 
     /// Marks all columns as nullable, for the padded side of an outer join.
     pub(super) fn pad(&mut self) {
+        for range in self.ranges.iter_mut().filter(|range| range.padding == Padding::None) {
+            let sure = range.columns.iter().position(|column| !column.nullable);
+            range.padding = sure.map_or(Padding::Hidden, Padding::Shown);
+        }
         let qualified = self.ranges.iter_mut().flat_map(|range| &mut range.columns);
         qualified.chain(&mut self.visible).for_each(|column| column.nullable = true);
     }
@@ -223,6 +258,15 @@ impl<'a> Binder<'a> {
 
     /// What a possibly qualified name stands for.
     pub(super) fn name(&mut self, parts: &[Ident]) -> Result<Rex> {
+        if let Some(variable) = super::lambda::variable(self, parts) {
+            return Ok(variable);
+        }
+        let value = self.column(parts)?;
+        self.lambdas.note(Span::union_iter(parts.iter().map(|part| part.span)), &value);
+        Ok(value)
+    }
+
+    fn column(&mut self, parts: &[Ident]) -> Result<Rex> {
         let at = parts.iter().fold(Origin::UNKNOWN, |at, part| cover(at, parse::origin(part.span)));
         self.here = cover(at, if at.is_known() { at } else { self.here });
         if let Some(found) = self.resolve(parts, at)? {
@@ -253,7 +297,7 @@ impl<'a> Binder<'a> {
                 Ok(Rex::literal(Value::String(only.value.as_str().into()), DataType::TEXT)
                     .with_origin(at))
             }
-            _ => Err(self.unresolved(parts, at)),
+            _ => super::row::other_name(self, parts)?.ok_or_else(|| unresolved(self, parts, at)),
         }
     }
 
@@ -335,22 +379,22 @@ impl<'a> Binder<'a> {
         }
         Ok(first.cloned())
     }
+}
 
-    fn unresolved(&self, parts: &[Ident], at: Origin) -> Error {
-        let dotted =
-            |parts: &[Ident]| parts.iter().map(|part| &*part.value).collect::<Vec<_>>().join(".");
-        let qualifier = &parts[..parts.len().saturating_sub(1)];
-        let ranges = || self.levels.iter().rev().flat_map(|level| &level.scope.ranges);
-        let named = || {
-            ranges().filter(|range| qualifier.is_empty() || range.is_named(qualifier, self.dialect))
-        };
-        if !qualifier.is_empty() && named().next().is_none() {
-            let tables = ranges().filter_map(|range| range.name.last()).map(|name| &**name);
-            return unknown("table or alias", &dotted(qualifier), tables, at);
-        }
-        let columns = named().flat_map(|range| &range.columns).map(|column| &*column.name);
-        unknown("column", &dotted(parts), columns, at)
+fn unresolved(binder: &Binder, parts: &[Ident], at: Origin) -> Error {
+    let dotted =
+        |parts: &[Ident]| parts.iter().map(|part| &*part.value).collect::<Vec<_>>().join(".");
+    let qualifier = &parts[..parts.len().saturating_sub(1)];
+    let ranges = || binder.levels.iter().rev().flat_map(|level| &level.scope.ranges);
+    let named = || {
+        ranges().filter(|range| qualifier.is_empty() || range.is_named(qualifier, binder.dialect))
+    };
+    if !qualifier.is_empty() && named().next().is_none() {
+        let tables = ranges().filter_map(|range| range.name.last()).map(|name| &**name);
+        return unknown("table or alias", &dotted(qualifier), tables, at);
     }
+    let columns = named().flat_map(|range| &range.columns).map(|column| &*column.name);
+    unknown("column", &dotted(parts), columns, at)
 }
 
 fn by_synonym<'r>(

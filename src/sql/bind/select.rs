@@ -11,7 +11,7 @@ use super::naming::implied_name;
 use super::order::{Key, Tail, Target, sort_key};
 use super::scope::{Clause, Level};
 use super::typer::Typer;
-use super::{Binder, bare, computed, filter, project};
+use super::{Binder, bare, computed, filter, lock, project, row};
 use crate::Result;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, DataType, Hint, Named, Op, Rel, RelKind, Rex, SortKey,
@@ -20,6 +20,7 @@ use crate::plan::{
 use crate::sql::dialect::spec::{Aliases, BareColumns};
 use crate::sql::limits;
 use crate::sql::names::{cover, invalid, unsupported};
+use crate::sql::parse::ALL_FIELDS;
 use crate::sql::text::Tokens;
 
 /// An item of the select list, and its name.
@@ -82,6 +83,9 @@ impl<'a> Binder<'a> {
         let item = self.from(from)?;
         let (mut plan, scope) =
             lateral_views.iter().try_fold(item, |item, view| self.lateral_view(item, view))?;
+        if let Some((_, locks)) = self.locked.filter(|(own, _)| std::ptr::eq(*own, select)) {
+            plan = lock::apply(self, plan, &scope, locks);
+        }
         if !optimizer_hints.is_empty() {
             let hints = plan
                 .hints()
@@ -124,6 +128,9 @@ impl<'a> Binder<'a> {
         self.level().clause = Clause::Select;
         let mut outputs = Vec::with_capacity(select.projection.len());
         if select.flavor == ast::SelectFlavor::FromFirstNoSelect {
+            if self.level().scope.is_open() {
+                self.findings.lose_columns();
+            }
             outputs.extend(self.level().scope.visible.iter().map(as_output));
         }
         let mut items = vec![None; outputs.len()];
@@ -176,6 +183,14 @@ impl<'a> Binder<'a> {
 
     fn select_item(&mut self, item: &'a SelectItem, outputs: &mut Vec<Output>) -> Result<()> {
         match item {
+            SelectItem::UnnamedExpr(Expr::CompoundFieldAccess { root, access_chain })
+                if matches!(access_chain.last(), Some(ast::AccessExpr::Dot(Expr::Identifier(last)))
+                    if last.quote_style.is_none() && last.value == ALL_FIELDS) =>
+            {
+                let value = self.access(root, &access_chain[..access_chain.len() - 1])?;
+                self.speller.last = None;
+                outputs.extend(row::fields(self.typer(), value)?);
+            }
             SelectItem::UnnamedExpr(expr) => {
                 let value = self.expr(expr)?;
                 let output = (implied_name(expr, &value, self.dialect), value);

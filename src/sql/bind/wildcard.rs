@@ -2,9 +2,9 @@
 
 use sqlparser::ast;
 
-use super::Binder;
 use super::scope::{Scope, find};
 use super::select::Output;
+use super::{Binder, row};
 use crate::Result;
 use crate::plan::{Attribute, ExprId, Rex};
 use crate::sql::Dialect;
@@ -16,7 +16,7 @@ impl<'a> Binder<'a> {
     /// The columns of the table that `name.*` stands for.
     fn columns_of(&mut self, name: &ast::ObjectName) -> Result<Vec<Attribute>> {
         let (dialect, (_, at)) = (self.dialect, self.dialect.fold_all(name)?);
-        let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
+        let parts = row::idents(name);
         for level in self.levels.iter_mut().rev() {
             let named = level.scope.ranges.iter().filter(|range| range.is_named(&parts, dialect));
             match named.collect::<Vec<_>>()[..] {
@@ -49,7 +49,7 @@ impl<'a> Binder<'a> {
         } = options;
         let at = self.reach(wildcard_token.0.span);
         if self.levels.iter().flat_map(|level| &level.scope.ranges).any(|range| range.is_open) {
-            self.findings.pass_whole();
+            self.findings.lose_columns();
         }
         if table.is_none()
             && self.has_moved_column
@@ -58,12 +58,32 @@ impl<'a> Binder<'a> {
             self.dispute("the place of a column in USING");
         }
         let mut columns = match table {
-            Some(name) => self.columns_of(name)?,
+            Some(name) => match self.columns_of(name) {
+                Ok(columns) => columns,
+                // It may name a struct.
+                Err(error) => {
+                    let spec = self.dialect.spec();
+                    let may_be_struct = spec.meaning.rows_by_fields != Some(true);
+                    let value = self.name(&row::idents(name)).ok();
+                    let value =
+                        value.filter(|it| may_be_struct && it.ty().is_opaque()).ok_or(error)?;
+                    let plain = ast::WildcardAdditionalOptions::default();
+                    if *options != plain {
+                        self.findings.lose_columns();
+                    }
+                    outputs.extend(row::fields(self.typer(), value)?);
+                    return Ok(());
+                }
+            },
             None if self.level().scope.ranges.is_empty() => {
                 return Err(invalid("`*` needs a FROM clause", at));
             }
             None => self.level().scope.visible.clone(),
         };
+        if self.findings.is_open.get() {
+            outputs.extend(columns.iter().map(|column| (column.name.clone(), Rex::column(column))));
+            return Ok(());
+        }
         self.refuse([(opt_ilike.is_some() || opt_alias.is_some(), "this option of `*`")])?;
         let mut left_out: Vec<Vec<ast::Ident>> = Vec::new();
         let excluded = match opt_exclude {

@@ -5,16 +5,18 @@ use sqlparser::ast::{
 };
 
 use super::Binder;
-use super::call::Parts;
+use super::call::{Parts, written_arguments};
 use super::scope::{Clause, StandIn};
-use super::typer::Name;
+use super::typer::{Name, Template, as_string};
 use crate::plan::{
-    AggFunc, Attribute, Frame, FrameBound, FrameUnits, Named, Rex, SortKey, Value, WindowCall,
-    WindowFunc,
+    AggFunc, Attribute, DataType, Frame, FrameBound, FrameUnits, Named, Rex, UserFunction, Value,
+    WindowCall, WindowFunc,
 };
 
 use crate::Result;
-use crate::sql::names::{invalid, unknown, unsupported};
+use crate::sql::names::{invalid, unknown};
+use crate::sql::parse::EXCLUDE;
+use crate::tree::Origin;
 
 /// An OVER clause, with what it takes from named windows filled in.
 #[derive(Default)]
@@ -22,6 +24,8 @@ struct Over<'a> {
     partition: &'a [ast::Expr],
     order: &'a [ast::OrderByExpr],
     frame: Option<&'a ast::WindowFrame>,
+    /// The clause by which the frame leaves out rows, or nothing.
+    exclusion: &'a str,
 }
 
 impl<'a> Binder<'a> {
@@ -30,16 +34,23 @@ impl<'a> Binder<'a> {
         if matches!(self.level().clause, Clause::Rows | Clause::GroupBy | Clause::Having) {
             return Err(invalid("a window function is not allowed here", at));
         }
-        self.refuse([(
-            !parts.order.is_empty(),
-            "ORDER BY within the arguments of a window function",
-        )])?;
+        let over = match parts.over {
+            Some(WindowType::WindowSpec(spec)) => self.over(spec)?,
+            Some(WindowType::NamedWindow(name)) => self.named_window(name)?,
+            None => Over::default(),
+        };
+        let offsets = over.frame.into_iter().flat_map(bounds).filter_map(offset_of);
+        let offsets = self.exprs(offsets)?;
+        let frame =
+            over.frame.map_or(Ok(Some(Frame::DEFAULT)), |it| frame(it, &offsets, &over, at))?;
+        let has_clauses = name.window().is_some() && (parts.distinct || parts.filter.is_some());
+        let is_known = over.exclusion.is_empty() && parts.order.is_empty() && !has_clauses;
+        self.here = at;
         let (mut call, ty, aggregate) = match name.window() {
+            _ if !is_known || frame.is_none() => {
+                (as_written(self, name, parts, &over, offsets)?, DataType::Unknown, None)
+            }
             Some(func) => {
-                self.refuse([(
-                    parts.distinct || parts.filter.is_some(),
-                    "DISTINCT or FILTER in this window function",
-                )])?;
                 let mut call = WindowCall::new(func, self.arguments(parts.args)?);
                 call.ignore_nulls = parts.ignore_nulls;
                 self.here = at;
@@ -64,15 +75,9 @@ impl<'a> Binder<'a> {
                 )
             }
         };
-        let over = match parts.over {
-            Some(WindowType::WindowSpec(spec)) => self.over(spec)?,
-            Some(WindowType::NamedWindow(name)) => self.named_window(name)?,
-            None => Over::default(),
-        };
-        call.partition = self.exprs(over.partition)?;
-        call.order = self.sort_keys(over.order)?;
-        if let Some(frame) = over.frame {
-            call.frame = self.frame(frame, &call.order)?;
+        if let Some(frame) = frame.filter(|_| is_known) {
+            call.partition = self.exprs(over.partition)?;
+            (call.order, call.frame) = (self.sort_keys(over.order)?, frame);
         }
         let level = self.level();
         let keys = call.order.iter().map(|key| &key.expr);
@@ -114,6 +119,14 @@ impl<'a> Binder<'a> {
 
     fn over(&mut self, spec: &'a WindowSpec) -> Result<Over<'a>> {
         let WindowSpec { window_name, partition_by, order_by, window_frame } = spec;
+        let (order_by, exclusion) = match order_by.split_last() {
+            Some((ast::OrderByExpr { expr: ast::Expr::Identifier(last), .. }, keys))
+                if last.quote_style.is_none() && last.value.starts_with(EXCLUDE) =>
+            {
+                (keys, &*last.value)
+            }
+            _ => (&order_by[..], ""),
+        };
         let base = window_name
             .as_ref()
             .map(|name| self.named_window(name))
@@ -132,67 +145,152 @@ impl<'a> Binder<'a> {
             partition: if partition_by.is_empty() { base.partition } else { partition_by },
             order: if order_by.is_empty() { base.order } else { order_by },
             frame: window_frame.as_ref().or(base.frame),
+            exclusion: if window_frame.is_some() { exclusion } else { base.exclusion },
         })
     }
+}
 
-    fn frame(&mut self, frame: &'a ast::WindowFrame, order: &[SortKey]) -> Result<Frame> {
-        use WindowFrameBound::*;
-        let ast::WindowFrame { units, start_bound, end_bound } = frame;
-        let units = match units {
-            WindowFrameUnits::Rows => FrameUnits::Rows,
-            WindowFrameUnits::Range => FrameUnits::Range,
-            WindowFrameUnits::Groups => FrameUnits::Groups,
-        };
-        let end_bound = end_bound.as_ref().unwrap_or(&CurrentRow);
-        if matches!(
-            (start_bound, end_bound),
-            (Following(None), _)
-                | (_, Preceding(None))
-                | (Following(_), CurrentRow | Preceding(_))
-                | (CurrentRow, Preceding(_))
-        ) {
-            return Err(invalid("this frame ends before it starts", self.here));
-        }
-        let mut bound = |bound: &'a WindowFrameBound| match bound {
-            CurrentRow => Ok(FrameBound::CurrentRow),
-            Preceding(None) | Following(None) => Ok(FrameBound::Unbounded),
-            Preceding(Some(offset)) => {
-                self.frame_offset(offset, units, order).map(FrameBound::Preceding)
-            }
-            Following(Some(offset)) => {
-                self.frame_offset(offset, units, order).map(FrameBound::Following)
-            }
-        };
-        Ok(Frame::new(units, bound(start_bound)?, bound(end_bound)?))
-    }
+fn bounds(frame: &ast::WindowFrame) -> [&WindowFrameBound; 2] {
+    let ast::WindowFrame { units: _, start_bound, end_bound } = frame;
+    [start_bound, end_bound.as_ref().unwrap_or(&WindowFrameBound::CurrentRow)]
+}
 
-    fn frame_offset(
-        &mut self,
-        offset: &'a ast::Expr,
-        units: FrameUnits,
-        order: &[SortKey],
-    ) -> Result<Value> {
-        let offset = self.expr(offset)?;
-        let at = offset.origin();
-        if units == FrameUnits::Range && order.len() != 1 {
-            return Err(invalid("RANGE with an offset needs exactly one key in ORDER BY", at));
+fn offset_of(bound: &WindowFrameBound) -> Option<&ast::Expr> {
+    match bound {
+        WindowFrameBound::Preceding(offset) | WindowFrameBound::Following(offset) => {
+            offset.as_deref()
         }
-        match offset.as_literal() {
-            Some(value) if value.as_integer().is_some_and(|count| count >= 0) => Ok(value.clone()),
-            Some(value @ Value::Exact(distance))
-                if units == FrameUnits::Range && *distance.0.numer() > 0 =>
-            {
-                Ok(value.clone())
-            }
-            Some(value @ Value::Interval(step))
-                if units == FrameUnits::Range
-                    && step.months >= 0
-                    && step.days >= 0
-                    && step.micros >= 0 =>
-            {
-                Ok(value.clone())
-            }
-            _ => Err(unsupported("a frame's offset that is negative or no literal", at)),
-        }
+        WindowFrameBound::CurrentRow => None,
     }
+}
+
+/// The frame with these offsets, if a plan can hold them.
+fn frame(
+    written: &ast::WindowFrame,
+    offsets: &[Rex],
+    over: &Over,
+    at: Origin,
+) -> Result<Option<Frame>> {
+    use WindowFrameBound::*;
+    let units = match written.units {
+        WindowFrameUnits::Rows => FrameUnits::Rows,
+        WindowFrameUnits::Range => FrameUnits::Range,
+        WindowFrameUnits::Groups => FrameUnits::Groups,
+    };
+    let [start, end] = bounds(written);
+    if matches!(
+        (start, end),
+        (Following(None), _)
+            | (_, Preceding(None))
+            | (Following(_), CurrentRow | Preceding(_))
+            | (CurrentRow, Preceding(_))
+    ) {
+        return Err(invalid("this frame ends before it starts", at));
+    }
+    if let Some(offset) =
+        offsets.first().filter(|_| units == FrameUnits::Range && over.order.len() != 1)
+    {
+        return Err(invalid(
+            "RANGE with an offset needs exactly one key in ORDER BY",
+            offset.origin(),
+        ));
+    }
+    let mut offsets = offsets.iter().map(|offset| distance(offset, units));
+    let mut bound = |bound: &WindowFrameBound| match bound {
+        CurrentRow => Some(FrameBound::CurrentRow),
+        Preceding(None) | Following(None) => Some(FrameBound::Unbounded),
+        Preceding(Some(_)) => offsets.next()?.map(FrameBound::Preceding),
+        Following(Some(_)) => offsets.next()?.map(FrameBound::Following),
+    };
+    Ok(bound(start).zip(bound(end)).map(|(start, end)| Frame::new(units, start, end)))
+}
+
+fn distance(offset: &Rex, units: FrameUnits) -> Option<Value> {
+    // A string that is no number can only meet a key of times.
+    let text =
+        as_string(offset).filter(|text| offset.is_untyped() && text.trim().parse::<f64>().is_err());
+    let value = match text {
+        Some(text) => Value::parse(text, DataType::Interval)?,
+        None => offset.as_literal()?.clone(),
+    };
+    let fits = match &value {
+        Value::Exact(_) if value.as_integer().is_some_and(|count| count >= 0) => true,
+        _ if units != FrameUnits::Range => false,
+        Value::Exact(distance) => *distance.0.numer() > 0,
+        Value::Interval(step) => step.months >= 0 && step.days >= 0 && step.micros >= 0,
+        _ => false,
+    };
+    fits.then_some(value)
+}
+
+/// A call that passes through with all its clauses: a function of all the rows, and of the row's place
+/// among them.
+fn as_written<'a>(
+    binder: &mut Binder<'a>,
+    name: &Name,
+    parts: &Parts<'a>,
+    over: &Over<'a>,
+    offsets: Vec<Rex>,
+) -> Result<WindowCall> {
+    let mut call = Template::default().text(&name.text).at_least(name.volatility());
+    call = call.text(if parts.distinct { "(DISTINCT " } else { "(" });
+    call = match parts.args {
+        [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard)] => call.text("*"),
+        args => call.append(written_arguments(binder, name, args, false)?),
+    };
+    let space = if parts.args.is_empty() || parts.order.is_empty() { "" } else { " " };
+    call = call.text(space).append(keys(binder, parts.order)?).text(") OVER (");
+    let mut clauses = Vec::new();
+    if !over.partition.is_empty() {
+        clauses.push(Template::default().text("PARTITION BY ").list(binder.exprs(over.partition)?));
+    }
+    if !over.order.is_empty() {
+        clauses.push(keys(binder, over.order)?);
+    }
+    // As an operand, a condition would no longer guard the arguments, and an offset could become a column.
+    let is_open = |offset: &Rex| offset.has_subquery() || !offset.references().is_empty();
+    if parts.filter.is_some()
+        || parts.ignore_nulls
+        || parts.within_group
+        || offsets.iter().any(is_open)
+    {
+        binder.findings.pass_whole();
+        clauses.push(Template::default().list(binder.exprs(parts.filter)?));
+    }
+    if let Some(frame) = over.frame {
+        let (mut clause, mut offsets) =
+            (Template::default().text(&frame.units.to_string()), offsets.into_iter());
+        for (word, bound) in [" BETWEEN ", " AND "].into_iter().zip(bounds(frame)) {
+            clause = match (clause.text(word), offset_of(bound).and_then(|_| offsets.next())) {
+                (clause, None) => clause.text(&bound.to_string()),
+                (clause, Some(offset)) => {
+                    let precedes = matches!(bound, WindowFrameBound::Preceding(_));
+                    clause.operand(offset).text(if precedes { " PRECEDING" } else { " FOLLOWING" })
+                }
+            };
+        }
+        clauses.push(clause.text(over.exclusion));
+    }
+    for (at, clause) in clauses.into_iter().enumerate() {
+        call = call.text(if at == 0 { "" } else { " " }).append(clause);
+    }
+    let (function, args) = call.text(")").into_function();
+    if function.effects().volatile || args.iter().any(Rex::is_volatile) {
+        binder.findings.pass_whole();
+    }
+    let func = WindowFunc::Aggregate(AggFunc::User(UserFunction { ordered: true, ..function }));
+    let last = FrameBound::Following(Value::integer(i64::MAX));
+    let frame = Frame::new(FrameUnits::Rows, FrameBound::Unbounded, last);
+    Ok(WindowCall { frame, ..WindowCall::new(func, args) })
+}
+
+/// An ORDER BY clause, or nothing if there are no keys.
+fn keys<'a>(binder: &mut Binder<'a>, keys: &'a [ast::OrderByExpr]) -> Result<Template> {
+    let mut clause = Template::default();
+    for (at, ast::OrderByExpr { expr, options, with_fill }) in keys.iter().enumerate() {
+        binder.refuse([(with_fill.is_some(), "WITH FILL")])?;
+        clause = clause.text(if at == 0 { "ORDER BY " } else { ", " }).operand(binder.expr(expr)?);
+        clause = clause.quoted(options, binder.here)?;
+    }
+    Ok(clause)
 }

@@ -274,12 +274,16 @@ pub(super) fn columns(name: &str, operands: &[Rex]) -> Option<Columns> {
         ("generate_series", _) if operands.iter().all(|it| it.ty().is_integer()) => {
             operands.iter().map(Rex::ty).fold(Integer, DataType::max)
         }
+        (
+            "json_populate_record"
+            | "json_populate_recordset"
+            | "jsonb_populate_record"
+            | "jsonb_populate_recordset",
+            [row, _],
+        ) => return fields(row.ty()),
         ("unnest", [array]) => match *array.ty().shape()? {
             Shape::Array(element) => match element.shape() {
-                Some(Shape::Row(fields)) if !fields.is_empty() => {
-                    return Some(fields.iter().map(|(name, ty)| (name.to_string(), *ty)).collect());
-                }
-                Some(Shape::Row(_) | Shape::Unknown) => return None,
+                Some(Shape::Row(_) | Shape::Unknown) => return fields(element),
                 _ if element == Unknown => return None,
                 _ => element.of_parameter(),
             },
@@ -288,6 +292,11 @@ pub(super) fn columns(name: &str, operands: &[Rex]) -> Option<Columns> {
         _ => return None,
     };
     Some(vec![(name.to_owned(), ty)])
+}
+
+fn fields(row: DataType) -> Option<Columns> {
+    let Shape::Row(fields) = row.shape()? else { return None };
+    (!fields.is_empty()).then(|| fields.iter().map(|(name, ty)| (name.to_string(), *ty)).collect())
 }
 
 fn type_name(ty: DataType) -> Option<&'static str> {

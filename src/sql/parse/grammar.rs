@@ -10,6 +10,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::Token;
 
+use super::phrase;
 use crate::sql::Dialect;
 use crate::sql::dialect::spec::Precedence::{BitsAboveConcat, LikeC};
 use crate::sql::dialect::spec::{self, DoubleQuotes, Syntax};
@@ -83,7 +84,7 @@ impl dialect::Dialect for Grammar {
             supports_cte_without_as
             supports_map_literal_with_angle_brackets supports_struct_literal;
         bare_select => supports_table_inheritance_markers supports_empty_projections;
-        user_operators => supports_geometric_types;
+        user_operators => supports_geometric_types supports_order_by_using_operator;
         friendly_forms => supports_trailing_commas supports_dictionary_syntax
             supports_map_typedef_with_parentheses;
         bang_and_lambdas => supports_bang_not_operator supports_lambda_functions
@@ -147,6 +148,11 @@ impl dialect::Dialect for Grammar {
         false
     }
 
+    fn is_custom_type_typed_string(&self, first: Keyword, qualified: bool) -> bool {
+        self.syntax().user_operators
+            && (qualified || matches!(first, Keyword::NoKeyword | Keyword::NAME | Keyword::XML))
+    }
+
     fn is_reserved_for_identifier(&self, keyword: Keyword) -> bool {
         use Keyword::*;
         // A malformed CASE or NOT must not be read as a column of that name.
@@ -207,13 +213,18 @@ impl dialect::Dialect for Grammar {
         left: &Expr,
         precedence: u8,
     ) -> Option<Result<Expr, ParserError>> {
-        self.syntax().own?.infix(parser, left, precedence)
+        phrase::infix(parser, self.syntax(), left, precedence)
+            .or_else(|| self.syntax().own?.infix(parser, left, precedence))
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Result<Expr, ParserError>> {
         use Keyword::*;
         if let Some(operand) = self.syntax().own.and_then(|own| own.prefix(parser)) {
             return Some(operand);
+        }
+        let of_operators = self.prec_value(Precedence::PgOther);
+        if let Some(phrase) = phrase::prefix(parser, self.syntax(), of_operators) {
+            return Some(phrase);
         }
         match (&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token) {
             // The parser would first try each of these as a type, and format an error to discard.
@@ -234,6 +245,13 @@ impl dialect::Dialect for Grammar {
                     let value = parser.parse_value()?;
                     Ok(Expr::TypedString(TypedString { data_type, value, uses_odbc_syntax: false }))
                 }))
+            }
+            // It would take the count for a precision.
+            (Token::Word(word), Token::LParen)
+                if word.keyword == INTERVAL && self.syntax().friendly_forms =>
+            {
+                parser.advance_token();
+                Some(parser.parse_interval())
             }
             (Token::LParen, _) if self.syntax().friendly_forms && starts_lone_field(parser) => {
                 parser.advance_token();

@@ -1,6 +1,8 @@
 //! From text to `sqlparser`'s syntax trees, with errors that say where.
 
 mod grammar;
+mod phrase;
+mod respell;
 mod tokens;
 
 use sqlparser::ast::Query;
@@ -8,6 +10,8 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
+pub(super) use phrase::COMPREHENSION;
+pub(super) use respell::{ALL_FIELDS, EXCLUDE, Lock, ROWS_FROM, VARIADIC, respell};
 pub(super) use tokens::{OPEN_END, tokenize};
 
 use self::grammar::Grammar;

@@ -87,6 +87,10 @@ fn joined(first: &Token, second: &Token, syntax: &Syntax) -> Option<Token> {
         (Token::DoubleTilde, Token::Tilde) if syntax.friendly_forms => {
             Some(operator(grammar::GLOB))
         }
+        (
+            Token::Mul,
+            Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq,
+        ) if syntax.user_operators => Some(operator(&format!("*{second}"))),
         // A user's operator may end in a sign if it has one of these characters, as `-|-` does.
         (_, Token::Minus | Token::Plus)
             if syntax.user_operators && !matches!(first, Token::Word(_)) =>
@@ -98,6 +102,60 @@ fn joined(first: &Token, second: &Token, syntax: &Syntax) -> Option<Token> {
         }
         _ => None,
     }
+}
+
+/// Whether an operand may end in this token. Most keywords may be names.
+fn ends_operand(token: &Token) -> bool {
+    use Keyword::*;
+    match token {
+        Token::Word(word) => !matches!(
+            word.keyword,
+            SELECT
+                | DISTINCT
+                | ALL
+                | FROM
+                | WHERE
+                | HAVING
+                | ON
+                | BY
+                | LIMIT
+                | OFFSET
+                | FIRST
+                | NEXT
+                | AND
+                | OR
+                | NOT
+                | CASE
+                | WHEN
+                | THEN
+                | ELSE
+                | BETWEEN
+                | SYMMETRIC
+                | LIKE
+                | ILIKE
+                | TO
+                | ESCAPE
+                | IN
+                | FOR
+                | ZONE
+                | ROWS
+                | RANGE
+                | GROUPS
+                | INTERVAL
+                | PLACING
+                | BOTH
+                | LEADING
+                | TRAILING
+                | VARIADIC
+        ),
+        Token::RParen | Token::RBracket | Token::SingleQuotedString(_) => true,
+        _ => matches!(token, Token::Number(..) | Token::Placeholder(_)),
+    }
+}
+
+fn starts_operand(token: &Token) -> bool {
+    !matches!(token, Token::Comma | Token::DoubleColon)
+        && !matches!(keyword(token), Keyword::AS | Keyword::FROM)
 }
 
 fn operator(name: &str) -> Token {
@@ -151,6 +209,8 @@ impl Cleaner {
         let previous = self.done.last().map(|last| &last.token);
         let ends_slice =
             token == Token::Minus && *next == Token::Colon && previous == Some(&Token::Colon);
+        let is_between =
+            token == Token::Question && previous.is_some_and(ends_operand) && starts_operand(next);
         let token = match token {
             Token::LParen | Token::LBracket => {
                 self.depth += 1;
@@ -168,7 +228,7 @@ impl Cleaner {
             Token::Word(ref unit) if escapes && self.extend_interval(unit, span.end) => {
                 return Ok(());
             }
-            Token::Word(word) => match self.word(word, next, at)? {
+            Token::Word(word) => match self.word(word, next) {
                 Token::Word(word) if self.is_isnull(&word, next) => {
                     self.done.push(TokenWithSpan::new(Token::make_keyword("IS"), span));
                     Token::make_keyword("NULL")
@@ -209,11 +269,7 @@ impl Cleaner {
             Token::Minus if friendly && ends_slice => Token::Placeholder(OPEN_END.into()),
             Token::DollarQuotedString(text) => Token::SingleQuotedString(text.value),
             // PostgreSQL's operator `?` tests for a key.
-            Token::Question
-                if matches!(next, Token::SingleQuotedString(_) | Token::Placeholder(_)) =>
-            {
-                token
-            }
+            Token::Question if is_between => token,
             Token::Question => self.mark(),
             Token::Placeholder(name) if name == "?" => self.mark(),
             Token::Placeholder(name) if name == "$" && *next == Token::LBrace => {
@@ -298,16 +354,16 @@ impl Cleaner {
             })
     }
 
-    fn word(&self, mut word: Word, next: &Token, at: Origin) -> Result<Token> {
+    fn word(&self, mut word: Word, next: &Token) -> Token {
         use Keyword::*;
         let previous = self.done.last().map_or(&Token::EOF, |last| &last.token);
-        let starts_operand = matches!(next, Token::LParen | Token::Number(..));
+        let has_operand = matches!(next, Token::LParen | Token::Number(..));
         // Words that only other systems reserve, or only in one phrase, are ordinary names.
         let is_name = match word.keyword {
             _ if *previous == Token::Period => true,
             FORMAT | SETTINGS | START | OPEN | OUTPUT | GLOBAL | SAMPLE | PREWHERE | MATCH
             | XOR => true,
-            TOP => !starts_operand,
+            TOP => !has_operand,
             SORT | CLUSTER | DISTRIBUTE | CONNECT => keyword(next) != BY,
             OPERATOR => *next != Token::LParen,
             CURRENT_USER | SESSION_USER | CURRENT_CATALOG => *next == Token::LParen,
@@ -317,13 +373,13 @@ impl Cleaner {
                 && (keyword(previous) == AS || *previous == Token::DoubleColon)
                 && *next == Token::LParen =>
             {
-                return Ok(Token::make_keyword("STRUCT"));
+                return Token::make_keyword("STRUCT");
             }
             GLOB if self.syntax.friendly_forms
                 && *next != Token::LParen
                 && keyword(previous) != AS =>
             {
-                return Ok(operator(grammar::GLOB));
+                return operator(grammar::GLOB);
             }
             DIV => {
                 let follows_operand = match previous {
@@ -337,10 +393,10 @@ impl Cleaner {
                 };
                 let precedes_operand = match next {
                     Token::Word(word) => !matches!(word.keyword, FROM | AS),
-                    _ => starts_operand || *next == Token::Minus,
+                    _ => has_operand || *next == Token::Minus,
                 };
                 if self.syntax.hive_forms && follows_operand && precedes_operand {
-                    return Ok(Token::DuckIntDiv);
+                    return Token::DuckIntDiv;
                 }
                 true
             }
@@ -362,19 +418,13 @@ impl Cleaner {
             if let Some((_, unit)) =
                 units.iter().find(|(plural, _)| word.value.eq_ignore_ascii_case(plural))
             {
-                return Ok(Token::make_keyword(unit));
+                return Token::make_keyword(unit);
             }
-        }
-        if keyword(next) == JOIN
-            && word.quote_style.is_none()
-            && word.value.eq_ignore_ascii_case("positional")
-        {
-            return Err(unsupported("POSITIONAL JOIN", at));
         }
         if self.escapes && word.quote_style.is_some() {
             word.value = word.value.replace("``", "`");
         }
-        Ok(Token::Word(word))
+        Token::Word(word)
     }
 }
 

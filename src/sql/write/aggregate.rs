@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Writer;
 use super::fragment::{Binding, Expr, Traits};
+use super::passed::{elements, select_array};
 use super::select::{Columns, Group, Item, Select, Stage};
 use super::text::LINE;
 use super::usage::{Place, Reads};
@@ -14,6 +15,9 @@ use crate::{Error, Result};
 
 impl Writer {
     pub(super) fn aggregate(&mut self, aggregate: &Aggregate) -> Result<Select> {
+        if let Some(elements) = elements(aggregate) {
+            return select_array(self, &aggregate.calls[0].attribute, &elements);
+        }
         if self.target.spec.meaning.total_of_nothing != Some(true)
             && let Some(split) = super::lacking::split_empty_sets(aggregate)
         {

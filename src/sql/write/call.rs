@@ -4,12 +4,13 @@ use std::slice;
 
 use super::Writer;
 use super::fragment::{Binding, Draft, Expr, Traits};
+use super::passed::{push_syntax, with_own_window};
 use super::target::Target;
 use super::usage::natural_number;
 use crate::Result;
 use crate::plan::{
-    AggCall, AggFunc, DataType, Frame, FrameBound, FrameUnits, Named, Op, Rex, SortKey, Value,
-    WindowCall, WindowFunc,
+    AggCall, AggFunc, DataType, Frame, FrameBound, FrameUnits, Named, Op, Rex, SortKey,
+    UserFunction, Value, WindowCall, WindowFunc,
 };
 use crate::sql::dialect::spec::{Computes, Constants, Feature};
 use crate::tree::Origin;
@@ -24,6 +25,12 @@ impl Writer {
 
     pub(super) fn window_call(&mut self, call: &Named<WindowCall>) -> Result<Expr> {
         let (window, ty) = (&call.value, call.attribute.ty);
+        if let Some(function) = with_own_window(window) {
+            let value = self.draft(|writer, out| {
+                push_syntax(writer, out, function, &window.args, origin_of(&window.args))
+            })?;
+            return Ok(computed(value, Traits::WINDOW));
+        }
         let value = self.draft(|writer, out| match window.func {
             WindowFunc::Aggregate(func) => {
                 if window.distinct && !writer.target.has(Feature::DistinctInWindow) {
@@ -51,6 +58,9 @@ impl Writer {
         let several = call.args.len() > 1 && !self.target.has(Feature::CountOfSeveral);
         match call.func {
             AggFunc::SingleValue => return self.push_single_value(out, call, window),
+            AggFunc::User(it) if it.has_window() || it.name.as_str() == UserFunction::ARRAY => {
+                return Err(self.target.unsupported("this call here", origin_of(&call.args)));
+            }
             AggFunc::AnyValue => {
                 return Err(self.target.unsupported(
                     "a column that its group does not determine",

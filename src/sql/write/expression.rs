@@ -2,6 +2,7 @@
 
 use super::Writer;
 use super::fragment::{Binding, Draft, Expr, Traits};
+use super::passed::{elements_of, push_array};
 use super::source::unnamed;
 use super::text::push_block;
 use super::usage::{own_traits, too_large};
@@ -189,9 +190,10 @@ impl Writer {
             }
             RexKind::Param(name) => self.push_param(out, name, rex),
             RexKind::Call(op, args) => grow(|| self.push_call(out, *op, args, rex)),
-            RexKind::Subquery(kind, operands, plan) => {
-                grow(|| self.push_subquery(out, *kind, operands, plan, false))
-            }
+            RexKind::Subquery(kind, operands, plan) => grow(|| match elements_of(plan) {
+                Some(elements) if *kind == SubqueryKind::Scalar => push_array(self, out, &elements),
+                _ => self.push_subquery(out, *kind, operands, plan, false),
+            }),
         }
     }
 

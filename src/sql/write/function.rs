@@ -4,6 +4,7 @@ use super::Writer;
 use super::cast::exact_under_double;
 use super::fragment::{Binding, Draft};
 use super::operator::{string_of, wrong_arity};
+use super::passed::push_syntax;
 use super::target::Target;
 use super::usage::is_nonzero;
 use crate::Result;
@@ -64,32 +65,14 @@ impl Writer {
         args: &[Rex],
         rex: &Rex,
     ) -> Result<Binding> {
+        if function.syntax().is_some() {
+            return push_syntax(self, out, function, args, rex.origin());
+        }
         let name = self.target.function_name(function, rex.origin())?;
-        if function.syntax().is_none() {
-            out.text.extend([&name, "("]);
-            self.push_arguments(out, &name, args)?;
-            out.push(")");
-            return Ok(Binding::Atom);
-        }
-        if name.matches("{}").count() != args.len() {
-            return Err(wrong_arity(rex, &name));
-        }
-        for (index, text) in name.split("{}").enumerate() {
-            out.push(text);
-            if let Some(arg) = args.get(index) {
-                let start = out.text.len();
-                self.push_foreign(out, arg, Binding::Atom)?;
-                // Alone in these parentheses, a subquery would stand for its rows.
-                if text.ends_with('(')
-                    && !text.ends_with("CAST(")
-                    && out.text[start..].starts_with(&["(", super::text::INDENT].concat())
-                {
-                    out.text.insert_str(start, "COALESCE(");
-                    out.push(")");
-                }
-            }
-        }
-        Ok(if name.starts_with("CAST(") { Binding::Atom } else { Binding::Or })
+        out.text.extend([&name, "("]);
+        self.push_arguments(out, &name, args)?;
+        out.push(")");
+        Ok(Binding::Atom)
     }
 
     pub(super) fn push_function(

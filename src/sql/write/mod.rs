@@ -19,6 +19,7 @@ mod literal;
 mod operator;
 mod ordering;
 mod parameter;
+mod passed;
 mod relation;
 mod select;
 mod source;
@@ -69,7 +70,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         return with_parameters(&as_named(plan), dialect, source.map(|(source, _)| source), false);
     };
     let (before, after) = (as_named(&source.plan), as_named(plan));
-    if untouched::is_untouched(&before, &after) {
+    if source.locks || untouched::is_untouched(&before, &after) {
         return Ok(source.text.as_str().to_owned());
     }
     let fitted = header::fit(&before, after, dialect).ok_or_else(|| {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Writer;
 use super::fragment::{Binding, Expr, Traits};
 use super::identifier::column_names;
+use super::passed::push_syntax;
 use super::select::{Compound, From, Item, OrderKey, Select, Stage, is_unnamed};
 use super::target::Target;
 use super::text::{
@@ -85,6 +86,13 @@ impl Writer {
 
     pub(super) fn table_function(&mut self, call: &TableFunction) -> Result<Select> {
         let name = call.function.name.as_str();
+        if call.function.syntax().is_some() && !call.function.internal {
+            let item = self.within(&mut Default::default(), |writer| {
+                writer
+                    .draft(|w, out| push_syntax(w, out, call.function, &call.args, Origin::UNKNOWN))
+            })?;
+            return Ok(self.with_column_list("f".into(), item.text.to_string(), &call.columns));
+        }
         let mut text = self.target.function_name(call.function, Origin::UNKNOWN)?;
         text.push('(');
         for (index, arg) in call.args.iter().enumerate() {

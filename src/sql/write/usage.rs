@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::fragment::Traits;
 use super::text::MAX_INDEXES;
 use crate::plan::{
-    AggFunc, Attribute, ExprId, Named, Rel, RelKind, Rex, RexKind, SubqueryKind, Value,
+    AggFunc, Attribute, ExprId, Named, Op, Rel, RelKind, Rex, RexKind, SubqueryKind, Value,
 };
 use crate::tree::{Origin, TreeNode, grow};
 use crate::{Error, Result};
@@ -136,8 +136,11 @@ impl Usage {
                 own_traits(rex) | self.traits_of(plan)?
             }
         };
-        let inner =
-            place.map(|place| if place == Place::Subquery { place } else { Place::Operand });
+        let has_scope = matches!(rex.kind(), RexKind::Call(Op::User(it), _) if it.has_scope());
+        let inner = place.map(|place| match has_scope || place == Place::Subquery {
+            true => Place::Subquery,
+            false => Place::Operand,
+        });
         for operand in rex.operands() {
             traits = traits | grow(|| self.visit(operand, inner))?;
         }

@@ -67,6 +67,9 @@ impl Encoder<'_, '_> {
                 Ok(self.terms.literal(value.clone(), DataType::BigInt))
             }
             RexKind::Param(_) => self.term(rex),
+            RexKind::Call(Op::User(_), _) if rex.references().is_empty() && !rex.has_subquery() => {
+                self.term(rex)
+            }
             _ => Err(Error::Unsupported(
                 "a LIMIT or OFFSET that is neither a count nor a parameter".into(),
                 rex.origin(),

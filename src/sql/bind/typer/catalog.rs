@@ -74,6 +74,11 @@ impl Name {
         (!is_mixed && safest != Kind::Table).then_some(safest)
     }
 
+    /// Whether one of the engine's functions of this name takes a lambda.
+    pub(in crate::sql::bind) fn takes_lambda(&self) -> bool {
+        self.builtins.iter().flat_map(Builtin::parameters).any(|name| name == "LAMBDA")
+    }
+
     /// That of the least steady function of this name.
     pub(in crate::sql::bind) fn volatility(&self) -> Volatility {
         let own = self.builtins.iter().map(|overload| overload.volatility).max();
@@ -152,6 +157,11 @@ impl Name {
             .unwrap_or(DataType::Unknown)
     }
 
+    /// The columns that the first catalog with this name lists for it.
+    pub(in crate::sql::bind) fn listed_columns(&self) -> Option<Columns> {
+        columns_in(self.builtins.first()?.result, self.dialect)
+    }
+
     /// The columns of a call in FROM, if they are sure.
     pub(in crate::sql::bind) fn columns(&self, operands: &[Rex]) -> Option<Columns> {
         let lone = |ty: DataType| match ty.shape() {
@@ -178,12 +188,7 @@ impl Name {
             let chosen = self.choose(self.overloads(operands.len()).collect(), operands);
             let listed = chosen.first()?.result;
             if listed.contains(';') && chosen.iter().all(|other| other.result == listed) {
-                let column = |column: &'static str| {
-                    column
-                        .split_once(' ')
-                        .map(|(name, ty)| (name.to_owned(), type_named(ty, self.dialect)))
-                };
-                return listed.split_terminator(';').map(column).collect();
+                return columns_in(listed, self.dialect);
             }
             let is_plain = |it: &&Builtin| {
                 it.kind != Kind::Table
@@ -192,6 +197,13 @@ impl Name {
             chosen.iter().all(is_plain).then(|| vec![(self.text.clone(), self.result(&chosen))])
         })
     }
+}
+
+fn columns_in(listed: &'static str, dialect: Dialect) -> Option<Columns> {
+    let column = |column: &'static str| {
+        column.split_once(' ').map(|(name, ty)| (name.to_owned(), type_named(ty, dialect)))
+    };
+    listed.split_terminator(';').map(column).collect()
 }
 
 /// The type that a catalog means by a name; unknown if it stands for several.
@@ -265,7 +277,7 @@ impl Typer<'_> {
             && self.spec().meaning.rows_by_fields != Some(true)
             && !has_one_column()
         {
-            self.findings.pass_whole();
+            self.findings.lose_columns();
         }
         let ty = self.with_collation(ty, &args);
         Ok(Rex::call(Op::User(function), args, ty).with_origin(self.here))

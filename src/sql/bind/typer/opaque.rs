@@ -16,6 +16,8 @@ use crate::tree::Origin;
 pub(in crate::sql::bind) struct Template {
     text: String,
     args: Vec<Rex>,
+    /// That of the calls in the text, if there are any.
+    volatility: Option<Volatility>,
 }
 
 impl Template {
@@ -63,24 +65,52 @@ impl Template {
             .text(" END")
     }
 
-    pub(in crate::sql::bind) fn finish(mut self, typer: Typer, ty: DataType) -> Rex {
+    pub(in crate::sql::bind) fn append(mut self, other: Self) -> Self {
+        self.args.extend(other.args);
+        self.volatility = self.volatility.max(other.volatility);
+        self.text(&other.text)
+    }
+
+    /// Notes that the text has a call of this volatility.
+    pub(in crate::sql::bind) fn at_least(self, volatility: Volatility) -> Self {
+        Self { volatility: self.volatility.max(Some(volatility)), ..self }
+    }
+
+    pub(in crate::sql::bind) fn operands(&self) -> &[Rex] {
+        &self.args
+    }
+
+    /// Whether it has nothing but operands, with commas between them.
+    pub(in crate::sql::bind) fn is_list(&self) -> bool {
+        self.text.split_terminator(", ").all(|part| part == "{}")
+    }
+
+    pub(in crate::sql::bind) fn into_function(mut self) -> (UserFunction, Vec<Rex>) {
         if self.args.is_empty() {
             self.text.push_str(UserFunction::NO_OPERANDS);
         }
-        typer.opaque(&self.text, self.args, ty)
+        (UserFunction::new(&self.text, self.volatility.unwrap_or(Volatility::Immutable)), self.args)
+    }
+
+    pub(in crate::sql::bind) fn finish(self, typer: Typer, ty: DataType) -> Rex {
+        let (function, args) = self.into_function();
+        typer.pass(function, args, ty)
     }
 }
 
 impl Typer<'_> {
     /// A deterministic construct of the engine. On instants it may depend on the session's time zone.
     pub(in crate::sql::bind) fn opaque(self, name: &str, args: Vec<Rex>, ty: DataType) -> Rex {
+        self.pass(UserFunction::new(name, Volatility::Immutable), args, ty)
+    }
+
+    fn pass(self, mut function: UserFunction, args: Vec<Rex>, ty: DataType) -> Rex {
         let has_instant =
             args.iter().map(Rex::ty).chain([ty]).any(|ty| ty.shape() == Some(&Shape::Instant));
-        let function = UserFunction::new(
-            name,
-            if has_instant { Volatility::Stable } else { Volatility::Immutable },
-        )
-        .modelled_by(self.spec().functions.models);
+        if has_instant {
+            function.volatility = function.volatility.max(Volatility::Stable);
+        }
+        let function = function.modelled_by(self.spec().functions.models);
         let (origin, ty) = (
             if args.is_empty() { self.here } else { extent(&args) },
             self.with_collation(ty, &args),

@@ -19,7 +19,15 @@ fn own_name(expr: &Expr, value: &Rex) -> Option<String> {
     let word = match unnested(expr) {
         Expr::Identifier(name) => return Some(fold(name)),
         Expr::CompoundIdentifier(parts) => return parts.last().map(fold),
-        Expr::Function(function) => return function.name.0.last()?.as_ident().map(fold),
+        Expr::Function(function) => {
+            let name = function.name.0.last()?.as_ident()?;
+            // A phrase is named by its first word.
+            return match name.value.split_once(['(', '{']).filter(|_| name.quote_style.is_none()) {
+                Some((word, _)) => word.starts_with(char::is_alphabetic).then(|| word.into()),
+                None => Some(fold(name)),
+            };
+        }
+        Expr::IsNormalized { negated: false, .. } => "is_normalized",
         Expr::Cast { expr, .. } | Expr::Collate { expr, .. } => return within(expr),
         Expr::Case { else_result, .. } => return within(else_result.as_ref()?),
         Expr::CompoundFieldAccess { root, access_chain } => {
