@@ -97,7 +97,7 @@ impl Semantics {
     pub fn of_literal(self, value: &Value, ty: DataType) -> DataType {
         match value {
             Value::Null if self.by_value => DataType::Null,
-            Value::Exact(number) if self.by_value => {
+            Value::Exact(number) if self.by_value && ty.shape().is_none() => {
                 with_scale(number.digits().map(|(_, scale)| scale as u8), false)
             }
             Value::Boolean(_) => DataType::Boolean,
