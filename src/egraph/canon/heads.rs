@@ -3,6 +3,7 @@
 use super::Canon;
 use super::build::Sealed;
 use crate::egraph::ir::{Bits, Body, Grouping, Head, Kind, Operator, Relation, Term};
+use crate::plan::AggFunc;
 
 impl Canon<'_> {
     /// Adds a block with the outputs `inner`, and computes `asked` from them.
@@ -30,6 +31,9 @@ impl Canon<'_> {
         let asked = operator.outputs.clone();
         let mut calls = Vec::new();
         asked[keys..].iter().for_each(|&term| terms.collect_calls(term, &mut calls));
+        if let Some(relation) = self.without_choices(&operator, keys, &calls) {
+            return relation;
+        }
         let is_empty = self.is_empty_body(&operator.body);
         if is_empty && grouping == Grouping::Keyed {
             return self.empty_relation(&asked);
@@ -57,6 +61,36 @@ impl Canon<'_> {
         operator.head = Head::Aggregate { keys: inner.len(), grouping };
         inner.extend(calls);
         self.finish_under(operator, inner, &asked)
+    }
+
+    /// Builds an aggregate that takes values from some row of a group, if all its rows agree on one of
+    /// them. That is one more key, or without keys the least value.
+    fn without_choices(&mut self, operator: &Operator, keys: usize, calls: &[Term]) -> Option<Relation> {
+        let (terms, is_keyed) = (self.terms, operator.head.is_keyed());
+        let picks = |call: &Term| terms.kind(*call) == Kind::Aggregate(AggFunc::AnyValue, false);
+        let mut fixed = Vec::from_iter(calls.iter().copied().filter(picks));
+        (!fixed.is_empty()).then_some(())?;
+        let agreement = self.agreement(&operator.body, &operator.outputs[..keys]);
+        // Without an order or an equality, a call stays as it is.
+        fixed.retain(|&call| {
+            let (value, ty) = (terms.args(call)[0], terms.ty(call));
+            agreement.covers(value) && if is_keyed { ty.has_equality() } else { ty.is_ordered() }
+        });
+        (!fixed.is_empty()).then_some(())?;
+        let values = fixed.iter().map(|&call| terms.args(call)[0]);
+        let least = |value| terms.make(Kind::Aggregate(AggFunc::Min, false), terms.ty(value), [value]);
+        let mut outputs = operator.outputs[..keys].to_vec();
+        outputs.extend(values.map(|value| if is_keyed { value } else { least(value) }));
+        let grouping = operator.head.grouping()?.clone();
+        let head = Head::Aggregate { keys: if is_keyed { outputs.len() } else { 0 }, grouping };
+        let others = Vec::from_iter(calls.iter().copied().filter(|call| !fixed.contains(call)));
+        outputs.extend(&others);
+        let Relation { body, columns } =
+            self.build_aggregate(Operator::new(head, operator.body.clone(), outputs));
+        let (own, results) = columns.split_at(keys);
+        let old = [fixed, others].concat();
+        let asked = operator.outputs[keys..].iter().map(|&term| terms.rename(term, &old, results));
+        Some(Relation { body, columns: own.iter().copied().chain(asked).collect() })
     }
 
     /// Grouping sets read one input whose columns are the keys, since two keys that happen to be

@@ -4,6 +4,7 @@
 //! back as a [`Relation`] that passes them as arguments and undoes the sorting of the columns.
 
 mod build;
+mod compare;
 mod heads;
 mod normalize;
 mod order;
@@ -20,8 +21,9 @@ use crate::egraph::solver::{ScalarRules, Solver};
 use crate::plan::DataType;
 
 pub(crate) use build::{Seal, Sealed};
+pub(crate) use compare::{compare_blocks, compare_classes};
 pub(crate) use rewrite::settle;
-pub(crate) use steps::{compare_blocks, essential_keys, merge_alternatives};
+pub(crate) use steps::{essential_keys, merge_alternatives};
 
 /// The right to add to a graph, for the length of one batch. It reads as the graph does.
 pub(crate) struct Canon<'g> {

@@ -104,6 +104,12 @@ steps! {
     CompareBlocks "compare-blocks"
         "Two operators over the same inputs are equal if their conditions imply each other and their outputs agree in every case."
         "SELECT CASE WHEN a > 0 THEN 1 WHEN a < 0 THEN 2 END FROM t UNION ALL SELECT CASE WHEN a < 0 THEN 2 WHEN a > 0 THEN 1 END FROM t";
+    CompareSets "compare-sets"
+        "Where duplicates do not count, two joins are equal if the rows that make a row of one make it in the other too, in some order."
+        "SELECT DISTINCT l.a FROM t AS l JOIN t AS r ON l.a = r.a AND l.b < r.b UNION ALL SELECT DISTINCT l.a FROM t AS l JOIN t AS r ON l.a = r.a AND l.b <> r.b";
+    CompareTotals "compare-totals"
+        "Conditions cut a table's rows into cells, and two blocks are equal if they agree for all sizes and sums of those."
+        "SELECT a FROM t GROUP BY a HAVING count(*) = count(b) UNION ALL SELECT a FROM t GROUP BY a HAVING count(CASE WHEN b IS NULL THEN 1 END) = 0";
 }
 
 impl Step {

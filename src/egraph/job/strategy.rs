@@ -100,7 +100,7 @@ impl Strategy {
             WindowKeys,
             SortKeys,
         ],
-        own_steps: &[Polynomials, ImpliedConditions, CompareBlocks],
+        own_steps: &[Polynomials, ImpliedConditions, CompareBlocks, CompareSets, CompareTotals],
         one_spelling: true,
         spells_out: true,
         flattens: true,

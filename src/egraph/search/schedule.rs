@@ -15,7 +15,7 @@ use ref_cast::RefCast;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::settings::{Scheduler, Search};
-use crate::egraph::canon::{Canon, compare_blocks, merge_alternatives, settle};
+use crate::egraph::canon::{Canon, compare_blocks, compare_classes, merge_alternatives, settle};
 use crate::egraph::graph::{Graph, Layer, MemberId, Node};
 use crate::egraph::ir::{Bits, Class, Stop};
 use crate::egraph::job::{Entry, RuleId, Step};
@@ -30,6 +30,10 @@ const OFFER_SHARE: usize = 25;
 const MOST_TRIES: usize = 64;
 /// The matches beyond which egg's `BackoffScheduler` puts a rule off.
 const BACKOFF_MATCHES: usize = 1000;
+
+/// The steps that run like rules. All but the first read other classes too.
+const LATE_STEPS: [Step; 4] =
+    [Step::MergeAlternatives, Step::CompareBlocks, Step::CompareSets, Step::CompareTotals];
 
 /// A rule, or a step that runs like one, as egg sees it.
 #[derive(Clone)]
@@ -71,6 +75,12 @@ impl Applier<Node, Layer> for AsRewrite {
         let (mut matches, mut changed) = (matches.iter().peekable(), Vec::new());
         if matches.peek().is_some() {
             Canon::with(Graph::ref_cast_mut(egraph), |canon| {
+                if let Some(&step) = LATE_STEPS[2..].iter().find(|&&it| self.id == it.into()) {
+                    let before = canon.clock;
+                    canon.job.attempt(self.id, || compare_classes(canon, step));
+                    let roots = canon.frontier.roots.iter().map(|&root| Id::from(root));
+                    return changed.extend(roots.filter(|_| canon.clock != before));
+                }
                 for class in canon.frontier.reachable.clone() {
                     // The search could not foresee a change, and the later classes may read it.
                     let is_due = matches.next_if(|it| it.eclass == class.into()).is_some()
@@ -178,9 +188,9 @@ impl RewriteScheduler<Node, Layer> for Pruning {
         let mut counts = graph.job.count(id);
         let mut admits = |&(bits, changed): &(Bits, u32)| {
             let lacks_bits = self.filters.0 && !bits.contains(required);
-            // A comparison also reads the other classes.
+            let compares = LATE_STEPS[1..].iter().any(|&step| id == step.into());
             let is_ineffective =
-                self.filters.1 && ran >= Some(changed) && id != Step::CompareBlocks.into();
+                self.filters.1 && ran >= Some(changed) && !compares;
             counts.skipped_by_bits += u64::from(lacks_bits);
             counts.skipped_as_ineffective += u64::from(is_ineffective && !lacks_bits);
             !lacks_bits && !is_ineffective
@@ -287,8 +297,7 @@ fn run_phase(
         !(rule.retires && rule.scalar_head().is_some())
             && (phase.sets.is_empty() || phase.sets.contains(&rule.set))
     });
-    let steps = [Step::MergeAlternatives, Step::CompareBlocks]
-        .map(|it| (it.into(), it.name().into(), Bits::NONE));
+    let steps = LATE_STEPS.map(|it| (it.into(), it.name().into(), Bits::NONE));
     let all = in_files.map(|(id, rule)| (id, rule.name, rule.required)).chain(steps);
     let (mut rewrites, mut rules) = (Vec::new(), FxHashMap::default());
     for (id, name, required) in all.filter(|it| graph.job.is_active(it.0)) {

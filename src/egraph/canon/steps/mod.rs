@@ -3,7 +3,6 @@
 //! One that takes a `&Graph` only edits its block; one that takes a `&mut Canon` also builds inputs
 //! for it. One that takes a solver finds there all that holds of the block's rows.
 
-mod compare;
 mod conditions;
 mod copies;
 mod counts;
@@ -22,7 +21,6 @@ use crate::egraph::ir::Operator;
 use crate::egraph::job::Step;
 use crate::egraph::solver::Solver;
 
-pub(crate) use compare::compare_blocks;
 pub(super) use conditions::simplify_terms;
 pub(crate) use merge::merge_alternatives;
 pub(super) use merge::{is_null_when_padded, merge_inputs};

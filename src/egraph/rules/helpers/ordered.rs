@@ -164,6 +164,7 @@ fn over_frame_of(terms: &Terms, args: &[Val]) -> Option<Val> {
 fn over_frame(terms: &Terms, whole: Term, frame: Frame, keys: &[Val]) -> Option<Term> {
     let (call, condition) = terms.unfiltered(whole);
     let Kind::Aggregate(func, false) = terms.kind(call) else { return None };
+    (func != AggFunc::AnyValue).then_some(())?;
     let operands = [terms.args(call), &[condition.unwrap_or(Term::TRUE)]].concat();
     let func = WindowFunc::Aggregate(func);
     Some(terms.inherit(whole, window_call(terms, func, frame, terms.ty(whole), &operands, keys)?))

@@ -87,6 +87,8 @@ super::helpers! {
         OnGraph(|canon, args| args[0].term().zip(args[1].view()).map(|(term, view)| canon.afresh(|solver| solver.enter(canon.graph, &view.body) && !solver.can_be_null(term)).into()));
     "is-distinct" (Scalar) -> Scalar: "Whether an aggregate call has DISTINCT."
         OnTerms(|terms, args| Some(matches!(terms.kind(args[0].term()?), Kind::Aggregate(_, true)).into()));
+    "picks-row" (Scalar) -> Scalar: "Whether an aggregate call gives the value in some row, which all such calls of its aggregate share."
+        OnTerms(|terms, args| Some(matches!(terms.kind(args[0].term()?), Kind::Aggregate(AggFunc::AnyValue, _)).into()));
     "keeps-rows" (Relation Relation) -> Scalar: "Whether joining the second relation loses no row of the first."
         OnGraph(keeps_rows);
 }
@@ -275,5 +277,5 @@ fn counted_when(graph: &Graph, args: &[Val]) -> Option<Val> {
 }
 
 fn skips_nulls(terms: &Terms, call: Term) -> bool {
-    matches!(terms.kind(call), Kind::Aggregate(func, _) if !matches!(func, AggFunc::User(_) | AggFunc::SingleValue | AggFunc::Grouping))
+    matches!(terms.kind(call), Kind::Aggregate(func, _) if !matches!(func, AggFunc::User(_) | AggFunc::SingleValue | AggFunc::AnyValue | AggFunc::Grouping))
 }

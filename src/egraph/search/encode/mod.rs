@@ -4,6 +4,7 @@
 mod calls;
 mod expression;
 mod indexed;
+mod lone_rows;
 mod opaque;
 mod skip_scan;
 
@@ -187,7 +188,10 @@ impl<'a, 'g> Encoder<'a, 'g> {
         let mut relation = match rel.kind() {
             RelKind::Scan(scan) => self.scan(scan),
             RelKind::Filter(filter) => {
-                let input = self.relation(&filter.input)?;
+                let input = match self.lone_rows(filter)? {
+                    Some(input) => input,
+                    None => self.relation(&filter.input)?,
+                };
                 let conjuncts = self.reading(&filter.input, &input.columns, |this| {
                     this.conjuncts(&filter.condition)
                 })?;

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::egraph::graph::{Opaque, may_pick_ties};
 use crate::egraph::ir::{Body, Head, Operator, Relation, Term};
 use crate::egraph::search::untyped;
-use crate::plan::{CteId, DataType, Filter, Rel, RelKind, Rex, With};
+use crate::plan::{AggFunc, CteId, DataType, Filter, Rel, RelKind, Rex, With};
 use crate::tree::TreeNode;
 
 impl Encoder<'_, '_> {
@@ -28,6 +28,12 @@ impl Encoder<'_, '_> {
             // Any change above a volatile call may change the rows that an engine makes it on.
             _ if rel.is_kept() || (written && (rel.is_fence() || rel.is_volatile())) => true,
             RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
+            // The calls that read some row of a group must all read the same.
+            RelKind::Aggregate(it)
+                if written && it.calls.iter().any(|call| call.value.func == AggFunc::AnyValue) =>
+            {
+                true
+            }
             RelKind::SetOp(_) if !written => {
                 untyped::conversions(rel).iter().any(|(_, types)| types.is_none())
             }

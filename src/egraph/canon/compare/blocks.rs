@@ -1,6 +1,7 @@
-//! The last resort of a proof: two operators that read the same inputs but spell their conditions or
-//! outputs differently are compared by cases.
+//! Two operators that read the same inputs but spell their conditions or outputs differently are
+//! compared by cases.
 
+use super::MOST_CLASSES;
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Bits, Body, Head, Input, Operator, Role, Term, Terms};
@@ -10,9 +11,6 @@ use crate::plan::Op;
 
 /// The most ways in which the inputs of two operators are paired.
 const MOST_PAIRINGS: usize = 24;
-
-/// Larger graphs have too many pairs.
-const MOST_CLASSES: usize = 400;
 
 /// Larger terms have too many cases.
 const LARGEST_TERM: u32 = 1000;
@@ -85,7 +83,7 @@ fn is_alike(graph: &Graph, a: &Operator, b: &Operator) -> bool {
 }
 
 /// Collects ways to give each input of `a` an input of `b` that reads the same class in the same role.
-fn pairings(
+pub(super) fn pairings(
     graph: &Graph,
     a: &Body,
     b: &Body,
@@ -111,7 +109,7 @@ fn reorder(terms: &Terms, operator: &mut Operator, order: &[usize]) {
 }
 
 /// Whether two lists of conjuncts imply each other.
-fn same_condition(solver: &mut Solver, a: &[Term], b: &[Term]) -> bool {
+pub(super) fn same_condition(solver: &mut Solver, a: &[Term], b: &[Term]) -> bool {
     [(a, b), (b, a)].into_iter().all(|(given, wanted)| {
         wanted.iter().filter(|term| !given.contains(term)).all(|&term| {
             let untrue = solver.not_true(term);

@@ -1,0 +1,107 @@
+//! The last resorts of a proof: steps that compare two classes by cases, where no rule makes them meet.
+
+mod blocks;
+mod branches;
+mod cells;
+mod sets;
+mod totals;
+
+use super::Canon;
+use crate::egraph::graph::{Graph, MemberId};
+use crate::egraph::ir::{Class, Head, Operator};
+use crate::egraph::job::Step;
+
+pub(crate) use blocks::compare_blocks;
+
+/// Larger graphs have too many pairs.
+const MOST_CLASSES: usize = 400;
+
+/// The most pairs of classes that one step compares in an iteration.
+const MOST_PAIRS: usize = 24;
+
+/// Runs `compare-sets` or `compare-totals` on the roots, or on all classes once the rules find nothing.
+pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
+    let frontier = &canon.frontier;
+    let classes = match canon.clock == frontier.began && frontier.reachable.len() <= MOST_CLASSES {
+        true => frontier.reachable.iter().rev().copied().collect(),
+        false => frontier.roots.clone(),
+    };
+    let may_meet = |a: Class, b: Class| {
+        canon.find(a) != canon.find(b)
+            && canon.class(a).params == canon.class(b).params
+            && canon.facts(a).types.len() == canon.facts(b).types.len()
+    };
+    let members: Vec<MemberId> = (classes.iter())
+        .filter(|&&class| classes.iter().any(|&other| may_meet(class, other)))
+        .filter_map(|&class| first_member(canon, class))
+        .collect();
+    let equal = match step {
+        Step::CompareSets => {
+            equal_pairs(canon, &members, may_meet, sets::tuples, sets::is_alike, sets::compare)
+        }
+        _ => equal_pairs(canon, &members, may_meet, totals::forms, totals::is_alike, cells::compare),
+    };
+    for (member, other, positions) in equal {
+        let (class, theirs) = (canon.class_of(other), canon.member(other).operator.clone());
+        let mut relation = canon.read(class, canon.params(class));
+        relation.columns = positions.into_iter().map(|at| relation.columns[at]).collect();
+        canon.begin(None);
+        let operator = if theirs.head == Head::Sort { (*theirs).clone() } else { relation.into() };
+        canon.equate(member, operator, step.into(), true);
+    }
+}
+
+/// Pairs of members with the same rows, each with the position in the second of each column of the first.
+fn equal_pairs<F>(
+    graph: &Graph,
+    members: &[MemberId],
+    may_meet: impl Fn(Class, Class) -> bool,
+    forms: fn(&Graph, MemberId) -> Vec<F>,
+    is_alike: fn(&F, &F) -> bool,
+    compare: fn(&Graph, &F, &F) -> Option<Vec<usize>>,
+) -> Vec<(MemberId, MemberId, Vec<usize>)> {
+    let with_forms = |&id: &MemberId| forms(graph, id).into_iter().map(move |form| (id, form));
+    let all: Vec<(MemberId, F)> = members.iter().flat_map(with_forms).collect();
+    let pairs = all.iter().enumerate().flat_map(|(at, a)| all[..at].iter().map(move |b| (a, b)));
+    let reads = |a: MemberId, b: MemberId| {
+        let Operator { head, body, .. } = &*graph.member(a).operator;
+        (head == &Head::Select && !body.discards())
+            && matches!(&body.inputs[..], [only] if graph.find(only.class) == graph.class_of(b))
+    };
+    let candidates = pairs.filter(|((a, x), (b, y))| {
+        may_meet(graph.class_of(*a), graph.class_of(*b))
+            && is_alike(x, y)
+            && !reads(*a, *b)
+            && !reads(*b, *a)
+    });
+    let mut equal: Vec<(MemberId, MemberId, Vec<usize>)> = Vec::new();
+    for ((a, x), (b, y)) in candidates.take(MOST_PAIRS) {
+        if equal.iter().all(|found| ![found.0, found.1].contains(a) && found.0 != *b) {
+            equal.extend(compare(graph, x, y).map(|positions| (*a, *b, positions)));
+        }
+    }
+    equal
+}
+
+/// The member that stands for a class here: the select that it is, or else its oldest.
+fn first_member(graph: &Graph, class: Class) -> Option<MemberId> {
+    graph.definition(class).or_else(|| graph.live(class).next())
+}
+
+/// A member with labels of its own.
+fn detached(graph: &Graph, member: MemberId) -> Operator {
+    let mut copy = graph.member(member).operator.detach(&graph.terms);
+    graph.refresh_references(&mut copy);
+    copy
+}
+
+/// The first orders of so many positions.
+fn orders(count: usize) -> Vec<Vec<usize>> {
+    (0..count).fold(vec![Vec::new()], |orders, last| {
+        let with_last = |order: &Vec<usize>| {
+            let at = |at: usize| [&order[..at], &[last], &order[at..]].concat();
+            Vec::from_iter((0..=last).rev().map(at))
+        };
+        orders.iter().flat_map(with_last).take(6).collect()
+    })
+}

@@ -1,0 +1,144 @@
+//! Where duplicates do not count, two unions of joins are equal if each row of one is a row of the other.
+//!
+//! A row is one of the other's if, whichever case holds, some of the rows that it is made of can take
+//! the places of the other's inputs. So the order of a self-join's two reads does not matter.
+
+use super::blocks::same_condition;
+use super::branches::branches;
+use super::{detached, orders};
+use crate::egraph::graph::{Graph, MemberId};
+use crate::egraph::ir::{Body, Class, Grouping, Head, Input, Kind, Operator, Role, Term};
+use crate::egraph::solver::Solver;
+use crate::plan::{AggFunc, Op};
+
+/// The most ways to find one join's inputs in another that are tried.
+const MOST_MAPPINGS: usize = 32;
+
+/// An aggregate that ignores duplicates, as the rows that it reads.
+pub(super) struct Tuples {
+    is_scalar: bool,
+    /// For each column its call, or none for a key.
+    calls: Vec<Option<Kind>>,
+    /// Each has the keys and the calls' arguments as its outputs.
+    branches: Vec<Operator>,
+    /// The classes that they join.
+    joined: Vec<Class>,
+}
+
+pub(super) fn tuples(graph: &Graph, member: MemberId) -> Vec<Tuples> {
+    Vec::from_iter(tuples_of(graph, member))
+}
+
+fn tuples_of(graph: &Graph, member: MemberId) -> Option<Tuples> {
+    let (terms, operator) = (&graph.terms, &graph.member(member).operator);
+    let is_set = match operator.head {
+        Head::Select => graph.determines_row(&operator.body, &operator.outputs),
+        _ => !operator.head.has_sets() && operator.ignores_duplicates(terms),
+    };
+    let operator = is_set.then(|| detached(graph, member))?;
+    let column = |&term: &Term| match (terms.kind(term), terms.args(term)) {
+        (Kind::Aggregate(AggFunc::User(_), _), _) => None,
+        (call @ Kind::Aggregate(..), &[argument]) => Some((Some(call), argument)),
+        _ => (!terms.is_aggregate(term)).then_some((None, term)),
+    };
+    let (calls, outputs) = operator.outputs.iter().map(column).collect::<Option<_>>()?;
+    let is_scalar = operator.head.grouping() == Some(&Grouping::Scalar);
+    let branches = branches(graph, Operator::new(Head::Select, operator.body, outputs), true)?;
+    let inputs = branches.iter().flat_map(|branch| &branch.body.inputs);
+    let mut joined = Vec::from_iter(inputs.filter(|it| it.role == Role::Inner).map(|it| it.class));
+    joined.sort_unstable();
+    joined.dedup();
+    Some(Tuples { is_scalar, calls, branches, joined })
+}
+
+pub(super) fn is_alike(a: &Tuples, b: &Tuples) -> bool {
+    let is_plain = |it: &Tuples| matches!(&it.branches[..], [only] if only.body.inputs.len() < 2);
+    (a.is_scalar, &a.joined) == (b.is_scalar, &b.joined) && !(is_plain(a) && is_plain(b))
+}
+
+/// The position in `b` of each column of `a`, if the two have the same rows.
+pub(super) fn compare(graph: &Graph, a: &Tuples, b: &Tuples) -> Option<Vec<usize>> {
+    orders(a.calls.len()).into_iter().find(|order| {
+        let reordered = |branch: &Operator| Operator {
+            outputs: order.iter().map(|&at| branch.outputs[at]).collect(),
+            ..branch.clone()
+        };
+        order.iter().map(|&at| &b.calls[at]).eq(&a.calls) && {
+            let theirs = Vec::from_iter(b.branches.iter().map(reordered));
+            [(&a.branches, &theirs), (&theirs, &a.branches)]
+                .into_iter()
+                .all(|(own, others)| own.iter().all(|branch| is_among(graph, branch, others)))
+        }
+    })
+}
+
+/// Whether each row of a select is a row of one of the others.
+fn is_among(graph: &Graph, select: &Operator, others: &[Operator]) -> bool {
+    let terms = &graph.terms;
+    graph.afresh(|solver| {
+        if !solver.enter(graph, &select.body) {
+            return true;
+        }
+        let mut found = Vec::new();
+        for other in others {
+            map_onto(graph, solver, other.clone(), &select.body, &mut found, &mut { MOST_MAPPINGS });
+        }
+        let mut gives_row = |other: Operator| {
+            let pairs = select.outputs.iter().zip(other.outputs).filter(|(a, b)| *a != b);
+            let mut conjuncts = other.body.filter;
+            for (&a, b) in pairs {
+                match terms.semantics.interchangeable(terms.ty(a), terms.ty(b)) {
+                    _ if solver.always_equal(a, b) => {}
+                    true => conjuncts.push(terms.test(Op::IsNotDistinctFrom, [a, b])),
+                    false => return Term::FALSE,
+                }
+            }
+            terms.test(Op::And, conjuncts)
+        };
+        let any = terms.test(Op::Or, Vec::from_iter(found.into_iter().map(&mut gives_row)));
+        let untrue = solver.not_true(any);
+        !solver.is_possible(terms.test(Op::And, select.body.filter.iter().copied().chain([untrue])))
+    })
+}
+
+/// Collects the ways to read each input of a select from the row of `body`, as selects without inputs.
+fn map_onto(
+    graph: &Graph,
+    solver: &mut Solver,
+    select: Operator,
+    body: &Body,
+    found: &mut Vec<Operator>,
+    left: &mut usize,
+) {
+    let (terms, inputs) = (&graph.terms, &select.body.inputs);
+    let is_ready = |input: &Input| {
+        inputs.iter().all(|it| it.label == input.label || !input.reads(terms, it.label))
+    };
+    let Some(index) = inputs.iter().position(is_ready) else {
+        *left = left.saturating_sub(1);
+        return found.extend(inputs.is_empty().then(|| select.clone()));
+    };
+    let input = &inputs[index];
+    for other in &body.inputs {
+        if *left == 0
+            || terms.meter.is_spent()
+            || (other.class, other.role) != (input.class, input.role)
+        {
+            continue;
+        }
+        let columns = graph.columns(other);
+        let on = terms.substitute_all(&input.on, input.label, &columns);
+        // What the row says of a left input's columns is not true of the rows that it might match.
+        let solver = &mut *solver;
+        let same_on = match input.role {
+            Role::Left => graph.afresh(|solver| same_condition(solver, &on, &other.on)),
+            _ => same_condition(solver, &on, &other.on),
+        };
+        if same_on && input.args.iter().zip(&other.args).all(|(&a, &b)| solver.always_equal(a, b)) {
+            let mut rest = select.clone();
+            rest.body.inputs.remove(index);
+            rest.replace_input_terms(terms, input.label, &columns, Some(terms.flag(other.label)));
+            map_onto(graph, solver, rest, body, found, left);
+        }
+    }
+}
