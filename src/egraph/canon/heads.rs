@@ -65,7 +65,12 @@ impl Canon<'_> {
 
     /// Builds an aggregate that takes values from some row of a group, if all its rows agree on one of
     /// them. That is one more key, or without keys the least value.
-    fn without_choices(&mut self, operator: &Operator, keys: usize, calls: &[Term]) -> Option<Relation> {
+    fn without_choices(
+        &mut self,
+        operator: &Operator,
+        keys: usize,
+        calls: &[Term],
+    ) -> Option<Relation> {
         let (terms, is_keyed) = (self.terms, operator.head.is_keyed());
         let picks = |call: &Term| terms.kind(*call) == Kind::Aggregate(AggFunc::AnyValue, false);
         let mut fixed = Vec::from_iter(calls.iter().copied().filter(picks));
@@ -78,7 +83,8 @@ impl Canon<'_> {
         });
         (!fixed.is_empty()).then_some(())?;
         let values = fixed.iter().map(|&call| terms.args(call)[0]);
-        let least = |value| terms.make(Kind::Aggregate(AggFunc::Min, false), terms.ty(value), [value]);
+        let least =
+            |value| terms.make(Kind::Aggregate(AggFunc::Min, false), terms.ty(value), [value]);
         let mut outputs = operator.outputs[..keys].to_vec();
         outputs.extend(values.map(|value| if is_keyed { value } else { least(value) }));
         let grouping = operator.head.grouping()?.clone();

@@ -43,9 +43,10 @@ fn closed(rel: &Rel) -> Rel {
 pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
     rel.preorder_with_subqueries().any(|rel| match rel.kind() {
         RelKind::Sort(sort) => sort.fetch.is_some() || sort.offset.is_some(),
-        RelKind::Aggregate(it) => {
-            it.calls.iter().any(|call| matches!(call.value.func, AggFunc::User(_) | AggFunc::AnyValue))
-        }
+        RelKind::Aggregate(it) => it
+            .calls
+            .iter()
+            .any(|call| matches!(call.value.func, AggFunc::User(_) | AggFunc::AnyValue)),
         RelKind::Window(window) => window.calls.iter().any(|call| match call.value.func {
             WindowFunc::Rank | WindowFunc::DenseRank => false,
             WindowFunc::Aggregate(AggFunc::User(_)) => true,

@@ -5,8 +5,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::bits::Bits;
 use super::block::{Body, Input, Label, Operator, Relation, Role};
-use crate::plan::AggFunc;
 use super::term::{Kind, Term, Terms};
+use crate::plan::AggFunc;
 
 impl Operator {
     /// A copy of an operator with fresh labels, and `args` in place of its parameters.
@@ -57,8 +57,7 @@ impl Operator {
 
     /// Whether the head gives the same result however often a row of the body repeats.
     pub fn ignores_duplicates(&self, terms: &Terms) -> bool {
-        let counts =
-            |it| matches!(terms.kind(it), Kind::Aggregate(func, false) if !func.is_extreme() && func != AggFunc::AnyValue);
+        let counts = |it| matches!(terms.kind(it), Kind::Aggregate(func, false) if !func.is_extreme() && func != AggFunc::AnyValue);
         self.head.grouping().is_some() && !terms.occurs(self.outputs.iter().copied(), counts)
     }
 

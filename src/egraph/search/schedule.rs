@@ -189,8 +189,7 @@ impl RewriteScheduler<Node, Layer> for Pruning {
         let mut admits = |&(bits, changed): &(Bits, u32)| {
             let lacks_bits = self.filters.0 && !bits.contains(required);
             let compares = LATE_STEPS[1..].iter().any(|&step| id == step.into());
-            let is_ineffective =
-                self.filters.1 && ran >= Some(changed) && !compares;
+            let is_ineffective = self.filters.1 && ran >= Some(changed) && !compares;
             counts.skipped_by_bits += u64::from(lacks_bits);
             counts.skipped_as_ineffective += u64::from(is_ineffective && !lacks_bits);
             !lacks_bits && !is_ineffective

@@ -82,9 +82,7 @@ fn by_matches(terms: &Terms, select: &Operator) -> Option<Vec<Operator>> {
         branch.body.filter.splice(at..=at, terms.split(Op::And, arm));
         let mut inputs = std::mem::take(&mut branch.body.inputs);
         let read = Vec::from_iter(branch.terms().chain(inputs.iter().flat_map(Input::terms)));
-        inputs.retain(|it| {
-            it.role != Role::Mark || terms.any_mentions(&read, it.label)
-        });
+        inputs.retain(|it| it.role != Role::Mark || terms.any_mentions(&read, it.label));
         branch.body.inputs = inputs;
         branch
     };

@@ -323,7 +323,8 @@ impl<'a> Comparison<'a> {
             pieces.iter().map(value).collect()
         });
         let rows = Body { inputs: self.joins[join].inputs.clone(), filter };
-        let (size, is_single) = (variable(terms, DataType::BigInt), self.graph.determines_row(&rows, &[]));
+        let (size, is_single) =
+            (variable(terms, DataType::BigInt), self.graph.determines_row(&rows, &[]));
         self.cells.push(Cell { join, size, is_single, values });
         self.cells.len() <= Cells::BITS as usize && !solver.is_spent()
     }
@@ -343,7 +344,13 @@ impl<'a> Comparison<'a> {
 
     /// Lets each of `sets` have no row, and then some. Only `open` cells may have rows, and each of
     /// `filled` has one.
-    fn in_each_case(&mut self, solver: &mut Solver, sets: &[Cells], open: Cells, filled: &[Cells]) -> bool {
+    fn in_each_case(
+        &mut self,
+        solver: &mut Solver,
+        sets: &[Cells],
+        open: Cells,
+        filled: &[Cells],
+    ) -> bool {
         let Some((&set, rest)) = sets.split_first() else {
             self.cases += 1;
             return self.cases <= MOST_CASES
@@ -441,9 +448,11 @@ impl<'a> Comparison<'a> {
         for piece in self.pieces.iter().filter(|piece| piece.total == total) {
             let [only] = &self.joins[piece.join].inputs[..] else { continue };
             let rows = self.blocks[0].body.inputs.iter();
-            tests.extend(rows.filter(|row| row.role == Role::Inner && is_same(row, only)).map(|row| {
-                graph.terms.substitute(piece.condition, only.label, &graph.columns(row), None)
-            }));
+            tests.extend(rows.filter(|row| row.role == Role::Inner && is_same(row, only)).map(
+                |row| {
+                    graph.terms.substitute(piece.condition, only.label, &graph.columns(row), None)
+                },
+            ));
         }
         tests
     }
@@ -470,7 +479,12 @@ impl<'a> Comparison<'a> {
                 if is_outer(&self.cells, cell, value) && !terms.is_null(value) {
                     factors.extend([value, self.cells[cell].size]);
                 } else {
-                    factors.push(unknown(AggFunc::Sum, false, terms.ty(value), vec![(cell, value)]));
+                    factors.push(unknown(
+                        AggFunc::Sum,
+                        false,
+                        terms.ty(value),
+                        vec![(cell, value)],
+                    ));
                 }
                 arithmetic(terms, Op::Multiply, factors)
             };
@@ -489,7 +503,12 @@ impl<'a> Comparison<'a> {
                 let func = if ty.is_exact() { AggFunc::Sum } else { AggFunc::AnyValue };
                 unknown(func, false, terms.ty(value), vec![(cell, value)])
             }
-            _ => unknown(total.func, total.distinct, ty, parts.iter().map(|it| (it.0, it.2)).collect()),
+            _ => unknown(
+                total.func,
+                total.distinct,
+                ty,
+                parts.iter().map(|it| (it.0, it.2)).collect(),
+            ),
         }
     }
 }

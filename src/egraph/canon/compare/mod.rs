@@ -39,7 +39,9 @@ pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
         Step::CompareSets => {
             equal_pairs(canon, &members, may_meet, sets::tuples, sets::is_alike, sets::compare)
         }
-        _ => equal_pairs(canon, &members, may_meet, totals::forms, totals::is_alike, cells::compare),
+        _ => {
+            equal_pairs(canon, &members, may_meet, totals::forms, totals::is_alike, cells::compare)
+        }
     };
     for (member, other, positions) in equal {
         let (class, theirs) = (canon.class_of(other), canon.member(other).operator.clone());

@@ -81,7 +81,9 @@ fn is_among(graph: &Graph, select: &Operator, others: &[Operator]) -> bool {
         }
         let mut found = Vec::new();
         for other in others {
-            map_onto(graph, solver, other.clone(), &select.body, &mut found, &mut { MOST_MAPPINGS });
+            map_onto(graph, solver, other.clone(), &select.body, &mut found, &mut {
+                MOST_MAPPINGS
+            });
         }
         let mut gives_row = |other: Operator| {
             let pairs = select.outputs.iter().zip(other.outputs).filter(|(a, b)| *a != b);

@@ -48,7 +48,8 @@ pub(super) fn forms(graph: &Graph, member: MemberId) -> Vec<Form> {
 
 pub(super) fn is_alike(a: &Form, b: &Form) -> bool {
     let inputs = |form: &Form| {
-        let mut inputs = Vec::from_iter(form.block.body.inputs.iter().map(|it| (it.role, it.class)));
+        let mut inputs =
+            Vec::from_iter(form.block.body.inputs.iter().map(|it| (it.role, it.class)));
         inputs.sort_unstable();
         inputs
     };
@@ -120,7 +121,8 @@ fn with_equal(terms: &Terms, term: Term, old: Term, new: Term) -> Term {
 
 impl Form {
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
-        let totals = self.totals.iter_mut().flat_map(|it| it.rows.terms_mut().chain([&mut it.value]));
+        let totals =
+            self.totals.iter_mut().flat_map(|it| it.rows.terms_mut().chain([&mut it.value]));
         self.block.terms_mut().chain(totals)
     }
 
@@ -145,7 +147,8 @@ impl Form {
     fn exists(&mut self, terms: &Terms, rows: &Body, condition: Term) -> Term {
         let mut rows = rows.clone();
         rows.filter.push(condition);
-        let count = self.call(terms, (AggFunc::Sum, false), DataType::BigInt, &rows, terms.integer(1));
+        let count =
+            self.call(terms, (AggFunc::Sum, false), DataType::BigInt, &rows, terms.integer(1));
         terms.test(Op::IsNotNull, [count])
     }
 
@@ -165,7 +168,9 @@ impl Form {
             Head::Aggregate { keys, grouping: Grouping::Keyed | Grouping::Scalar } => {
                 form.ungroup(graph, &self.block, input, inner, keys)?
             }
-            _ if is_inner || (input.role == Role::Left && !graph.matches_once(input)) => return None,
+            _ if is_inner || (input.role == Role::Left && !graph.matches_once(input)) => {
+                return None;
+            }
             _ => {
                 let Relation { mut body, columns } = graph.read(input.class, input.args.clone());
                 body.filter = terms.substitute_all(&input.on, input.label, &columns);
@@ -174,7 +179,8 @@ impl Form {
                 (values.collect(), form.exists(terms, &body, Term::TRUE))
             }
         };
-        form.terms_mut().for_each(|it| *it = terms.substitute(*it, input.label, &columns, Some(flag)));
+        form.terms_mut()
+            .for_each(|it| *it = terms.substitute(*it, input.label, &columns, Some(flag)));
         let is_name = |term: Term| form.totals.iter().any(|total| total.name == term);
         let totals = form.totals.iter().flat_map(|it| it.rows.terms().chain([it.value]));
         let below = form.block.body.inputs.iter().flat_map(Input::terms).chain(totals);
@@ -203,11 +209,12 @@ impl Form {
                 it.role == Role::Inner && it.args.is_empty() && fixed.contains(&it.label)
             }));
         }
-        let is_free = |term: Term| {
-            block.body.inputs.iter().filter(|it| terms.mentions(term, it.label)).all(|other| {
-                other.label != input.label && !block.depends_on(terms, other, input)
-            })
-        };
+        let is_free =
+            |term: Term| {
+                block.body.inputs.iter().filter(|it| terms.mentions(term, it.label)).all(|other| {
+                    other.label != input.label && !block.depends_on(terms, other, input)
+                })
+            };
         let (mut on, mut values) = (input.on.clone(), Vec::new());
         for (&key, &column) in keys.iter().zip(&own) {
             let tests = if is_inner { &mut self.block.body.filter } else { &mut on };
@@ -232,8 +239,13 @@ impl Form {
         }
         let mut columns = Vec::new();
         for ((&key, &value), &column) in keys.iter().zip(&values).zip(&own) {
-            let is_exact = key == value || terms.semantics.interchangeable(terms.ty(key), terms.ty(value));
-            columns.push(if is_exact { value } else { self.total(terms, AggFunc::AnyValue, &rows, key) });
+            let is_exact =
+                key == value || terms.semantics.interchangeable(terms.ty(key), terms.ty(value));
+            columns.push(if is_exact {
+                value
+            } else {
+                self.total(terms, AggFunc::AnyValue, &rows, key)
+            });
             if is_inner && !is_exact {
                 self.terms_mut().for_each(|term| *term = with_equal(terms, *term, column, value));
             }
@@ -254,17 +266,26 @@ impl Form {
     }
 
     /// Takes over the lookups and conditions that are the same for all rows of a group that must exist.
-    fn take_what_keys_decide(&mut self, graph: &Graph, rows: &mut Body, keys: &[Term], values: &[Term]) {
+    fn take_what_keys_decide(
+        &mut self,
+        graph: &Graph,
+        rows: &mut Body,
+        keys: &[Term],
+        values: &[Term],
+    ) {
         let terms = &graph.terms;
         let by_keys = |term: Term| {
-            keys.iter().zip(values).fold(term, |term, (&key, &value)| with_equal(terms, term, key, value))
+            keys.iter()
+                .zip(values)
+                .fold(term, |term, (&key, &value)| with_equal(terms, term, key, value))
         };
         for index in (0..rows.inputs.len()).rev() {
             let mut rest = rows.clone();
             let mut input = rest.inputs.remove(index);
             input.on.iter_mut().chain(&mut input.args).for_each(|term| *term = by_keys(*term));
             if input.terms().all(|term| is_outside(terms, &rest, term))
-                && (input.role == Role::Mark || (input.role == Role::Left && graph.matches_once(&input)))
+                && (input.role == Role::Mark
+                    || (input.role == Role::Left && graph.matches_once(&input)))
             {
                 self.block.body.inputs.push(input);
                 *rows = rest;
@@ -283,7 +304,8 @@ impl Form {
 
     /// An aggregate call in terms of totals.
     fn result(&mut self, terms: &Terms, call: Term, rows: &Body) -> Option<Term> {
-        let (Kind::Aggregate(func, distinct), &[value]) = (terms.kind(call), terms.args(call)) else {
+        let (Kind::Aggregate(func, distinct), &[value]) = (terms.kind(call), terms.args(call))
+        else {
             return None;
         };
         let ty = terms.ty(call);
@@ -293,7 +315,11 @@ impl Form {
                     [value, terms.test(Op::Not, [value])].map(|it| self.exists(terms, rows, it));
                 let mut arms = [[yes, Term::TRUE], [no, Term::FALSE]];
                 arms.rotate_left((func == AggFunc::BoolAnd).into());
-                terms.make(Kind::Call(Op::Case), ty, arms.concat().into_iter().chain([terms.null(ty)]))
+                terms.make(
+                    Kind::Call(Op::Case),
+                    ty,
+                    arms.concat().into_iter().chain([terms.null(ty)]),
+                )
             }
             AggFunc::Count => {
                 let count = self.call(terms, (func, distinct), ty, rows, value);
@@ -310,7 +336,9 @@ impl Form {
     fn test_of_extreme(&mut self, terms: &Terms, test: Term) -> Option<Term> {
         let &[a, b] = terms.args(test) else { return None };
         let mut totals = self.totals.iter();
-        let total = totals.find(|it| matches!(it.func, AggFunc::Min | AggFunc::Max) && [a, b].contains(&it.name))?.clone();
+        let total = totals
+            .find(|it| matches!(it.func, AggFunc::Min | AggFunc::Max) && [a, b].contains(&it.name))?
+            .clone();
         let (other, ty) = (if total.name == a { b } else { a }, terms.ty(total.name));
         // `<` compares bytes, while MIN and MAX of strings may follow the database's collation.
         let is_name = |term: Term| self.totals.iter().any(|it| it.name == term);
@@ -324,7 +352,8 @@ impl Form {
                         Bound::Excluded(limit) => (open, limit),
                         Bound::Unbounded => return Term::TRUE,
                     };
-                    let test = |op| terms.within(total.value, ValueSet::comparing(op, limit.clone()));
+                    let test =
+                        |op| terms.within(total.value, ValueSet::comparing(op, limit.clone()));
                     self.extreme_is(terms, &total, Order::of(op), test)
                 };
                 let set = terms.set(b).filter(|set| set.ranges().count() <= 2)?;
@@ -333,7 +362,9 @@ impl Form {
                 });
                 terms.test(Op::Or, Vec::from_iter(ranges))
             }
-            Kind::Call(op) if terms.is_ordered(op, &[a, b]) && terms.is_ordered(Op::Lt, &[a, b]) => {
+            Kind::Call(op)
+                if terms.is_ordered(op, &[a, b]) && terms.is_ordered(Op::Lt, &[a, b]) =>
+            {
                 let order = if total.name == a { Order::of(op) } else { Order::of(op).flipped() };
                 present.push(terms.test(Op::IsNotNull, [other]));
                 self.extreme_is(terms, &total, order, |op| terms.test(op, [total.value, other]))
@@ -344,7 +375,13 @@ impl Form {
     }
 
     /// Whether an extreme that exists stands in one of these orders to a limit. `test` compares a row with that.
-    fn extreme_is(&mut self, terms: &Terms, total: &Total, order: Order, test: impl Fn(Op) -> Term) -> Term {
+    fn extreme_is(
+        &mut self,
+        terms: &Terms,
+        total: &Total,
+        order: Order,
+        test: impl Fn(Op) -> Term,
+    ) -> Term {
         let (order, ops) = match total.func {
             AggFunc::Max => (order, [Op::Gt, Op::GtEq]),
             _ => (order.flipped(), [Op::Lt, Op::LtEq]),

@@ -13,11 +13,16 @@ impl Encoder<'_, '_> {
         let RelKind::Aggregate(groups) = rel.kind() else { return Ok(None) };
         let picks = |call: &Named<AggCall>| call.value.func == AggFunc::AnyValue;
         let counts = |call: &Named<AggCall>| call.value == AggCall::new(AggFunc::Count, Vec::new());
-        let (Some(count), true) = (groups.calls.iter().position(counts), groups.calls.iter().any(picks))
+        let (Some(count), true) =
+            (groups.calls.iter().position(counts), groups.calls.iter().any(picks))
         else {
             return Ok(None);
         };
-        if terms.semantics.written || rel.is_kept() || rel.is_volatile() || filter.condition.is_volatile() {
+        if terms.semantics.written
+            || rel.is_kept()
+            || rel.is_volatile()
+            || filter.condition.is_volatile()
+        {
             return Ok(None);
         }
         let mut least = groups.clone();
@@ -25,7 +30,8 @@ impl Encoder<'_, '_> {
             call.value = AggCall::new(AggFunc::Min, call.value.args.clone());
         }
         let input = self.relation(&rel.with_kind(RelKind::Aggregate(least)))?;
-        let mut tests = self.reading(rel, &input.columns, |this| this.conjuncts(&filter.condition))?;
+        let mut tests =
+            self.reading(rel, &input.columns, |this| this.conjuncts(&filter.condition))?;
         let count = input.columns[groups.keys.len() + count];
         let is_counted = |it: Term| terms.occurs([count], |part| part == it);
         tests.retain(|&test| terms.all_variables(test, is_counted));
