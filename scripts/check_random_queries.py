@@ -4,6 +4,7 @@ of values, names and types. Known queries are compared with the interpreter too,
 checks their optimized plans on databases made for them."""
 
 import argparse
+import ast
 import re
 import sys
 from collections.abc import Callable
@@ -21,7 +22,8 @@ from harness.scratch import ENGINES, Failed
 # Spark rounds a quotient of decimals to as few as six places.
 TOLERANCE = {"spark": 1e-4}
 # The errors that depend on the rows.
-RUN_TIME = r"(?i)by.zero|out of range|overflow|one row|conver|cast|infinit|violates|invalid input"
+RUN_TIME = r"(?i)by.zero|out of range|overflow|(one|1) row|conver|cast|infinit|violates"
+RUN_TIME += "|invalid input|incorrect date"
 # How to read the text of a value, by the name of its type.
 READERS: dict[str, Callable[[str], Any]] = {
     "bool": lambda text: text.startswith("t"),
@@ -30,6 +32,11 @@ READERS: dict[str, Callable[[str], Any]] = {
     "date|timestamp": datetime.fromisoformat,
     "": str,
 }
+
+
+def own_class(text: str) -> Any:
+    """A value of a column without a type, which prints as Python does."""
+    return float(text) if text.endswith("inf") else ast.literal_eval(text)
 
 
 def decode(value: Any) -> Any:
@@ -49,7 +56,7 @@ def allows(case: fuzz.Case, result: results.Result, tolerance: float) -> bool:
     readers = [
         next(read for pattern, read in READERS.items() if re.search(pattern, name.lower()))
         for name in result.types
-    ]
+    ] or [own_class] * len(result.names)
     actual = [
         tuple(text if text is None else read(text) for read, text in zip(readers, row, strict=True))
         for row in result.rows
@@ -69,7 +76,7 @@ def allows(case: fuzz.Case, result: results.Result, tolerance: float) -> bool:
 def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outcome:
     engine, tolerance = database.engine, TOLERANCE.get(dialect, rows.TOLERANCE)
     sql = case.get("query") or case["right"]
-    observe = partial(engine.observe, parameters=trial.parameters(sql, case))
+    observe = partial(database.observe, case=case)
     try:
         original = observe(sql)
     except Failed as error:
@@ -81,7 +88,8 @@ def judge(dialect: str, database: trial.Database, case: fuzz.Case) -> trial.Outc
         expected = case.get("rows", case["count"])
         return "the interpreter differs", f"{sql}\nengine: {original.rows}\nours: {expected}"
 
-    answer = binary.rewrites({"ddl": database.ddl, "query": sql}, "--dialect", dialect)
+    options = ("--dialect", dialect, "--trust-constraints")
+    answer = binary.rewrites({"ddl": database.ddl, "query": sql}, *options)
     if error_text := answer.get("error"):
         # The query is valid, so only "unsupported" is a fair refusal.
         is_fair = "unsupported" in error_text
@@ -101,7 +109,7 @@ def compare(
     """How one output fares against the original's result, with a report if that is a failure."""
     engine, tolerance = database.engine, TOLERANCE.get(dialect, rows.TOLERANCE)
     is_known, ordered = "query" in case, trial.is_ordered(sql)
-    observe = partial(engine.observe, parameters=trial.parameters(sql, case))
+    observe = partial(database.observe, case=case)
     if statements.tokens(output.strip()) == statements.tokens(sql):
         return "the same text", None
     both = f"{sql}\n-- became\n{output.strip()}\n"

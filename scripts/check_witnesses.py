@@ -105,18 +105,18 @@ def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial
     """Tries a proof on the round's database, and a witness on its own."""
     engine, sides = database.engine, (case["left"], case["right"])
 
-    def differ() -> str | None:
+    def differ(case: fuzz.Case) -> str | None:
         left, right = (database.observe(sql, case).rows for sql in sides)
         ordered = all(map(trial.is_ordered, sides))
         is_same = left == right or database.has_equal_values(*sides, case, ordered)
         return None if is_same else f"{left}\n{right}"
 
     pair = {"ddl": database.ddl, "left": sides[0], "right": sides[1]}
-    answer = binary.stream("same", "--dialect", dialect).ask(pair)
+    answer = binary.stream("same", "--dialect", dialect, "--trust-constraints").ask(pair)
     about = "\n".join([*sides, json.dumps(answer), ""])
     try:
         if answer["verdict"] == "equivalent":
-            if not (found := differ()):
+            if not (found := differ(case)):
                 return "proved, and run on the engine", None
             # The engine's sort for DISTINCT ON is not stable, whatever order its input has.
             is_unstable = "ties" in answer["assumes"] and all("DISTINCT ON" in it for it in sides)
@@ -124,18 +124,18 @@ def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial
             if (is_unstable and len(counts) == 1) or any(database.varies(it, case) for it in sides):
                 return "proved, with rows that rest on ties or rounding", None
             return "a false proof", about + found
-        if "witness" not in answer or "$1" in "".join(sides):
+        if "witness" not in answer or "now" in answer:
             return answer["verdict"], about if "internal error" in answer.get("error", "") else None
-        differ()
+        differ(case)
     except Failed as error:
         return f"the engine fails on a query: {trial.reason(error)}", None
     try:
-        database.load({})
-        engine.run(answer["witness"] or "SELECT 1")
-        is_confirmed = differ()
+        database.fill(answer["witness"])
+        values = {"parameters": answer.get("parameters", {})}
+        is_confirmed = differ(values)
         if not is_confirmed:
             with engine.plainly():
-                is_confirmed = differ()
+                is_confirmed = differ(values)
         return ("witness confirmed", None) if is_confirmed else ("a false witness", about)
     except Failed as error:
         return "the engine fails on the witness", f"{about}{error}"
@@ -154,9 +154,13 @@ def check_random(dialect: str, shrunk: int, wide: bool, seed: int, count: int) -
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", choices=["corpus", "random"])
-    parser.add_argument("--engine", choices=["duckdb", "postgres"], default="duckdb")
+    parser.add_argument(
+        "--engine", choices=["duckdb", "mysql", "postgres", "sqlite"], default="duckdb"
+    )
     fuzz.add_arguments(parser)
     args = parser.parse_args()
+    if args.source == "corpus" and args.engine in fuzz.LOOSE:
+        parser.error("the corpus runs on duckdb or postgres; see check_field.py")
     start, package = ENGINES[args.engine]
     environment.enter(package)
     if args.source == "random":

@@ -19,13 +19,17 @@ from . import binary, environment
 Case = dict[str, Any]
 # How many cases share a seed.
 ROUND = 100
+# The dialects in which types mix freely. They share only the core of their grammars.
+LOOSE = ("mysql", "sqlite")
 
 
 def _start(subject: str, dialect: str, seed: int, count: int) -> subprocess.Popen[str]:
     command = [str(binary.path()), "fuzz", subject, "--dialect", dialect]
     command += ["--seed", str(seed), "--count", str(count)]
-    wide = ["wide", f"{dialect}-wide"] if subject in ("texts", "shrink") else []
-    for name in ["core", "standard", dialect, *wide]:
+    layers = ["core", dialect] if dialect in LOOSE else ["core", "standard", dialect]
+    if subject in ("texts", "shrink"):
+        layers += [f"{dialect}-wide"] if dialect in LOOSE else ["wide", f"{dialect}-wide"]
+    for name in layers:
         layer = (environment.ROOT / "tests" / "grammars" / f"{name}.toml").read_text()
         command += ["--grammar", json.dumps(tomllib.loads(layer))]
     pipe = subprocess.PIPE

@@ -7,12 +7,14 @@ from contextlib import closing, suppress
 from functools import partial
 
 from . import fuzz, results
-from .scratch import Engine, Failed
+from .rows import same_bag, same_list
+from .scratch import Engine, Failed, MySQL, SQLite
 
 # How a case ended, and the details if that is a failure.
 Outcome = tuple[str, str | None]
 # In how many other orders the rows are tried.
 SHUFFLES = 12
+PARAMETER = r"\$1|\?"
 
 
 class Database:
@@ -34,14 +36,27 @@ class Database:
         self.load(self.rows)
 
     def load(self, rows: dict[str, list[str]]) -> None:
+        self.fill(_inserts(rows))
+
+    def fill(self, inserts: str) -> None:
         deletes = "".join(f"DELETE FROM {table};\n" for table in ("t2", "t1", "t0"))
-        self.engine.fill(self.schema, deletes + _inserts(rows))
+        self.engine.fill(self.schema, deletes + inserts)
+
+    def bound(self, sql: str, case: fuzz.Case) -> tuple[str, list[object]]:
+        """A query with the values of its parameters: a witness's own, or else all the same."""
+        if "parameters" in case:
+            return self.engine.numbered(sql, case["parameters"])
+        uses = len(re.findall(PARAMETER, sql))
+        return sql, [case.get("value")] * (uses if self.engine.MARK == "?" else min(uses, 1))
 
     def observe(self, sql: str, case: fuzz.Case) -> results.Result:
-        return self.engine.observe(sql, parameters(sql, case))
+        return self.engine.observe(*self.bound(sql, case))
 
     def has_equal_values(self, left: str, right: str, case: fuzz.Case, ordered: bool) -> bool:
         """Whether the engine finds two results equal. They may print differently even so."""
+        if isinstance(self.engine, MySQL | SQLite):
+            ours, theirs = (self.engine.run(*self.bound(sql, case)) for sql in (left, right))
+            return same_list(ours, theirs, 0) if ordered else same_bag(ours, theirs, 0)
         rank = "ROW_NUMBER() OVER (), " if ordered else ""
         a, b = (f"SELECT {rank}* FROM ({sql}) AS side" for sql in (left, right))
         return not self.observe(f"({a} EXCEPT ALL {b}) UNION ALL ({b} EXCEPT ALL {a})", case).rows
@@ -91,10 +106,6 @@ def _inserts(rows: dict[str, list[str]]) -> str:
     return "".join(f"INSERT INTO {table} VALUES ({values});\n" for table, values in filled)
 
 
-def parameters(sql: str, case: fuzz.Case) -> list[object]:
-    return [case["value"]] if "$1" in sql else []
-
-
 def is_ordered(sql: str) -> bool:
     return "/* ordered */" in sql or results.is_ordered(sql)
 
@@ -134,7 +145,7 @@ def run(
             database.load(database.rows)
         used = set(re.findall(r"\bt\d\b", details))
         lines = (database.ddl + inserts).splitlines()
-        value = f"$1 = {case['value']!r}" if "$1" in details else ""
+        value = f"$1 = {case['value']!r}" if case.get("value") is not None else ""
         title = f"-- --only {'wide' if is_wide else 'known'} --seed {setting['seed']} {value}"
-        tally.fail(kind, title, *(line for line in lines if line.split()[2] in used), details)
+        tally.fail(kind, title, *(line for line in lines if used & set(line.split()[2:3])), details)
     return tally

@@ -68,7 +68,7 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn new(ddl: &str, dialect: Dialect) -> crate::Result<Self> {
-        Ok(Self { dialect, catalog: Schema::from_ddl(ddl, dialect)? })
+        Ok(Self { dialect, catalog: Schema::from_trusted_ddl(ddl, dialect)? })
     }
 
     /// A database with NULLs, duplicates and, at times, an empty table.

@@ -1,7 +1,7 @@
 //! Random row expressions, aggregate calls and window calls, as SQL text.
 
 use super::choices::Edit::{Keep, Risk};
-use super::grammar::Feature::{FullWindows, Quantifiers, RowEquality, RowIn, Standard};
+use super::grammar::Feature::{DefaultNulls, Filters, FullWindows, Greatest, MixedTypes, Quantifiers, RowEquality, RowIn, Standard};
 use super::grammar::{BOOL, DECIMAL, INEXACT, INT, TEXT, Type};
 use super::query::{Column, Writer};
 use crate::refute::sample::Draw;
@@ -18,6 +18,11 @@ impl Writer<'_> {
     /// The type of one of the columns.
     pub(super) fn type_in(&mut self, columns: &[Column]) -> Type {
         columns.get(self.pick(columns.len().max(1))).map_or(INT, |column| column.ty)
+    }
+
+    /// The type, or now and then another where types may mix.
+    pub(super) fn or_another(&mut self, ty: Type, percent: usize) -> Type {
+        if self.grammar.has(MixedTypes) && self.chance(percent) { self.any_type() } else { ty }
     }
 
     /// One of the options; an edit picks another.
@@ -47,6 +52,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn expression(&mut self, ty: Type, columns: &[Column], depth: usize) -> String {
+        let ty = self.or_another(ty, 6);
         self.part(|w| match w.pick(if depth == 0 { 10 } else { 20 }) {
             0..=7 => w.column(ty, columns),
             8 | 9 => w.literal(ty),
@@ -67,7 +73,7 @@ impl Writer<'_> {
             (3, 1, _) => format!("CASE WHEN {a} = {b} THEN NULL ELSE {a} END"),
             (3, _, 1) => format!("CASE WHEN {a} <> {b} THEN {a} END"),
             (3, ..) => format!("NULLIF({a}, {b})"),
-            (4, keep, _) if self.grammar.has(Standard) => {
+            (4, keep, _) if self.grammar.has(Greatest) => {
                 let name = self.mutable(&["GREATEST", "LEAST"]);
                 if keep == 1 { format!("{name}({b}, {a})") } else { format!("{name}({a}, {b})") }
             }
@@ -136,7 +142,7 @@ impl Writer<'_> {
         {
             [INT, DECIMAL][usize::from(ty == INT)]
         } else {
-            ty
+            self.or_another(ty, 25)
         };
         let right = if self.chance(55) {
             self.expression(other, columns, depth)
@@ -158,8 +164,10 @@ impl Writer<'_> {
         let ty = self.type_in(columns);
         let value = self.expression(ty, columns, depth);
         let not = self.mutable(&["", "NOT "]);
-        let [a, b] = [(); 2]
-            .map(|()| if self.chance(25) { self.column(ty, columns) } else { self.literal(ty) });
+        let [a, b] = [(); 2].map(|()| {
+            let ty = self.or_another(ty, 20);
+            if self.chance(25) { self.column(ty, columns) } else { self.literal(ty) }
+        });
         match (self.pick(7), self.edit(Keep, 1), self.edit(Risk, 1)) {
             (0 | 1, 1, _) => format!("{not}({value} IS NULL)"),
             (0 | 1, ..) => format!("{value} IS {not}NULL"),
@@ -223,6 +231,7 @@ impl Writer<'_> {
             let second = self.column(INT, columns);
             return format!("({value}, {second}) {not}IN ({})", self.subquery(&[ty, INT], columns));
         }
+        let ty = self.or_another(ty, 15);
         let (query, alias) = (self.subquery(&[ty], columns), self.alias());
         let exists =
             format!("{not}EXISTS (SELECT 1 FROM ({query}) AS {alias} WHERE {alias}.c0 = {value})");
@@ -300,7 +309,7 @@ impl Writer<'_> {
             }
             let distinct = if distinct { "DISTINCT " } else { "" };
             match (filtered && risk != 3, keep) {
-                (true, 1) => format!("{name}({distinct}CASE WHEN {filter} THEN {argument} END)"),
+                (true, _) if keep == 1 || !w.grammar.has(Filters) => format!("{name}({distinct}CASE WHEN {filter} THEN {argument} END)"),
                 (true, _) if !in_window || w.grammar.has(FullWindows) => {
                     format!("{name}({distinct}{argument}) FILTER (WHERE {filter})")
                 }
@@ -312,7 +321,7 @@ impl Writer<'_> {
     /// A direction and a place for NULLs.
     pub(super) fn direction(&mut self) -> &'static str {
         let explicit = [" NULLS LAST", " DESC NULLS LAST", " NULLS FIRST", " DESC NULLS FIRST"];
-        if !self.grammar.has(Standard) || self.chance(40) {
+        if !self.grammar.has(DefaultNulls) || self.chance(40) {
             self.mutable(&explicit)
         } else {
             self.mutable(&["", " DESC"])

@@ -20,8 +20,18 @@ pub(super) const INEXACT: Type = 'x';
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Feature {
-    /// LATERAL, VALUES, grouping sets, EXCEPT ALL, GREATEST, BOOL_AND and a default place for NULLs.
+    /// VALUES, grouping sets, BOOL_AND, and OFFSET without LIMIT.
     Standard,
+    Lateral,
+    /// EXCEPT ALL and INTERSECT ALL.
+    Bags,
+    Greatest,
+    /// ORDER BY without a place for NULLs.
+    DefaultNulls,
+    /// FILTER after an aggregate.
+    Filters,
+    /// A value of any type may stand anywhere. No edit is then sure to keep the meaning.
+    MixedTypes,
     Recursion,
     /// `(a, b) = (c, d)`, with the meaning of `a = c AND b = d`.
     RowEquality,
@@ -46,6 +56,8 @@ pub struct Grammar {
     features: Vec<Feature>,
     /// What each `{word}` of a template stands for.
     pub(super) words: BTreeMap<String, String>,
+    /// Text of a finished query, and what the engine has in its place. It need not mean the same.
+    pub(super) spellings: Vec<(String, String)>,
     /// The statements that come before the tables.
     pub(super) schema: Vec<String>,
     /// Statements of which only the engine is told.

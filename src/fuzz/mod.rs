@@ -24,6 +24,7 @@ pub use report::{Subject, report};
 pub use texts::{shrink, texts};
 
 use self::choices::{Choices, Edit, Reader};
+use self::grammar::Feature;
 use self::query::Writer;
 use self::schema::RandomSchema;
 use crate::refute::sample::Draw;
@@ -84,7 +85,8 @@ impl<'g> Round<'g> {
 
     fn write(&self, reader: Reader) -> (String, Writer<'_>) {
         let mut writer = Writer::new(reader, self.grammar, &self.schema);
-        (writer.statement(), writer)
+        let spellings = self.grammar.spellings.iter();
+        (spellings.fold(writer.statement(), |sql, (old, new)| sql.replace(old, new)), writer)
     }
 
     fn right(&self, choices: &Choices) -> (String, Writer<'_>) {
@@ -95,7 +97,8 @@ impl<'g> Round<'g> {
         let (right, writer) = self.right(choices);
         let left = self.write(Reader::new(choices.clone(), None, false)).0;
         let parameter = writer.parameter.map(|(_, value)| value.clone());
-        Pair { left, right, equivalent: !writer.reader.risked, parameter }
+        let equivalent = !writer.reader.risked && !self.grammar.has(Feature::MixedTypes);
+        Pair { left, right, equivalent, parameter }
     }
 
     /// The shortest pair found that still `fails`.

@@ -3,7 +3,7 @@
 use super::choices::Edit::{self, Keep, Risk};
 use super::choices::Reader;
 use super::grammar::Feature::{
-    DistinctOn, Fetch, FullJoins, Qualify, Recursion, Standard, TotalOrders,
+    Bags, DistinctOn, Fetch, FullJoins, Lateral, Qualify, Recursion, Standard, TotalOrders,
 };
 use super::grammar::{Grammar, INT, Type};
 use super::schema::{Field, RandomSchema};
@@ -140,7 +140,7 @@ impl<'a> Writer<'a> {
     pub fn scalar_subquery(&mut self, ty: Type, outer: &[Column]) -> String {
         let sql = self.nested(|w| match w.pick(8) {
             0..=5 => w.part(|w| w.select(&[ty], outer, true)),
-            6 if w.grammar.has(Standard) => w.query(&[ty], outer) + " /* may fail */",
+            6 if w.grammar.has(Lateral) => w.query(&[ty], outer) + " /* may fail */",
             _ => {
                 let (query, alias) = (w.query(&[ty], outer), w.alias());
                 format!("SELECT * FROM ({query}) AS {alias} ORDER BY 1{} LIMIT 1", w.direction())
@@ -211,7 +211,7 @@ impl<'a> Writer<'a> {
             "INTERSECT ALL",
             "EXCEPT ALL",
         ];
-        let known = if self.grammar.has(Standard) { 7 } else { 5 };
+        let known = if self.grammar.has(Bags) { 7 } else { 5 };
         let operator = operators[(self.pick(known) + self.edit(Risk, known - 1)) % known];
         let [left, right] = [(); 2].map(|()| self.subquery(types, outer));
         let [l, r] = [(); 2].map(|()| self.alias());
@@ -386,7 +386,8 @@ impl<'a> Writer<'a> {
     fn link(&mut self, left: &[Column], right: &[Column], equality: bool) -> String {
         self.part(|w| {
             let ty = if w.chance(25) && !equality { w.type_in(left) } else { INT };
-            let (a, b) = (w.column(ty, left), w.column(ty, right));
+            let other = w.or_another(ty, 12);
+            let (a, b) = (w.column(ty, left), w.column(other, right));
             let operators = ["=", "=", "=", "=", "=", "=", "=", "IS NOT DISTINCT FROM", "<", "<>"];
             match (w.one_of(&operators), w.edit(Risk, 2)) {
                 _ if equality => format!("{a} = {b}"),
@@ -411,7 +412,7 @@ impl<'a> Writer<'a> {
 
     fn join(&mut self, left: Source, outer: &[Column]) -> Source {
         let shape = self.pick(20);
-        let lateral = shape >= 18 && self.grammar.has(Standard) && self.may_nest();
+        let lateral = shape >= 18 && self.grammar.has(Lateral) && self.may_nest();
         let right = match shape {
             _ if lateral => self.derived(&left.columns, "LATERAL "),
             17 if self.size > 0 => {

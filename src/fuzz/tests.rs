@@ -38,7 +38,7 @@ fn run_on_sqlite(connection: &Connection, query: &str) -> rusqlite::Result<Rows>
 #[test]
 fn the_interpreter_agrees_with_sqlite() {
     let (mut compared, mut with_rows) = (0, 0);
-    let grammar = grammar(&["sqlite"]);
+    let grammar = grammar(&["plain"]);
     for seed in 0..20 {
         let mut round = Round::new(&grammar, seed);
         let judge = Judge::new(&round.schema.ddl, Dialect::Generic).unwrap();
