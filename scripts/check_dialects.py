@@ -8,19 +8,43 @@ on the first one's engine and the result on the second's, and their rows must ag
 
 import argparse
 import itertools
+import re
 import sys
+import tempfile
 from contextlib import ExitStack
+from datetime import datetime
+from pathlib import Path
 
 from harness import binary, engines, environment, rows
 
 CASES = environment.ROOT / "tests" / "suite" / "write"
-ENGINES = {"generic": "postgres", "postgres": "postgres", "duckdb": "duckdb", "spark": "spark"}
+ENGINES = {"generic": "postgres"} | {name: name for name in engines.CLIENTS}
+# What an engine needs in the tables, so that they hold the same values and compare them alike.
+SPELLINGS = {
+    "spark": ("float8", "double"),
+    "mysql": ("varchar(9)", "varchar(9) COLLATE utf8mb4_0900_bin"),
+    "sqlite": ("DATE '", "'"),
+}
 # Spark keeps six digits of a decimal quotient.
 TOLERANCE = 1e-6
 
 
 def statements(name: str) -> list[str]:
     return [text.strip() for text in (CASES / name).read_text().split(";\n") if text.strip()]
+
+
+def tables(engine: str) -> list[str]:
+    return [sql.replace(*SPELLINGS.get(engine, ("", ""))) for sql in statements("tables.sql")]
+
+
+def dated(result: rows.Rows) -> rows.Rows:
+    """SQLite holds a date as its text."""
+
+    def value(given: object) -> object:
+        is_date = isinstance(given, str) and re.fullmatch(r"\d{4}-\d\d-\d\d( [\d:]{8})?", given)
+        return datetime.fromisoformat(str(given)) if is_date else given
+
+    return [tuple(map(value, row)) for row in result]
 
 
 def problem(sql: str, expected: rows.Rows, run: engines.Run) -> str | None:
@@ -31,12 +55,13 @@ def problem(sql: str, expected: rows.Rows, run: engines.Run) -> str | None:
         return str(error)[:300]
     is_ordered = "\nORDER BY" in sql
     same = rows.same_list if is_ordered else rows.same_bag
-    return None if same(actual, expected, TOLERANCE) else f"{actual}\nin place of\n{expected}"
+    is_same = same(dated(actual), dated(expected), TOLERANCE)
+    return None if is_same else f"{actual}\nin place of\n{expected}"
 
 
 def check(source: str, target: str, command: list[str], runs: dict[str, engines.Run]) -> int:
     """Prints each failure and a summary, and returns the number of failures."""
-    options = ["--schema", str(CASES / "tables.sql"), "--dialect", source, "--to-dialect", target]
+    options = ["--dialect", source, "--to-dialect", target]
     matched = failures = refused = 0
     for original in statements("queries.sql"):
         try:
@@ -67,10 +92,14 @@ def main() -> int:
     command = ["optimize", "--engine", "none"] if args.optimize else ["explain", "--format", "sql"]
     with ExitStack() as stack:
         runs = {name: stack.enter_context(engines.start(name)) for name in names}
-        for (name, run), sql in itertools.product(runs.items(), statements("tables.sql")):
-            run(sql.replace("float8", "double") if name == "spark" else sql)
-        pairs = itertools.product(args.dialects, repeat=2)
-        return min(1, sum(check(source, target, command, runs) for source, target in pairs))
+        for name, run in runs.items():
+            for sql in tables(name):
+                run(sql)
+        schema, failures = Path(stack.enter_context(tempfile.TemporaryDirectory()), "schema.sql"), 0
+        for source, target in itertools.product(args.dialects, repeat=2):
+            schema.write_text(";\n".join(tables(ENGINES[source])))
+            failures += check(source, target, [*command, "--schema", str(schema)], runs)
+        return min(1, failures)
 
 
 if __name__ == "__main__":

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from . import scratch
 from .rows import Rows
 from .workloads import Workload
 
 Run = Callable[[str], Rows]
 
 # The package that each engine needs.
-CLIENTS = {"duckdb": "duckdb", "postgres": "psycopg", "spark": "pyspark"}
+CLIENTS = {name: package for name, (_, package) in scratch.ENGINES.items()}
 
 
 @contextmanager
 def start(name: str, workload: Workload | None = None, scale: float = 0.01) -> Iterator[Run]:
-    """Starts an engine, with a workload's data or else empty."""
+    """Starts an engine, empty or with a workload's data, which MySQL and SQLite do not take."""
     if name == "duckdb":
         import duckdb
 
@@ -34,6 +35,9 @@ def start(name: str, workload: Workload | None = None, scale: float = 0.01) -> I
                 return cursor.fetchall() if cursor.description is not None else []
 
             yield run
+    elif name in ("mysql", "sqlite"):
+        with scratch.ENGINES[name][0]() as engine:
+            yield engine.run
     else:
         from . import spark
 

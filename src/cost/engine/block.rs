@@ -199,7 +199,7 @@ impl Planner {
             };
             let is_closed = plan.free_attributes().is_empty();
             let is_join = match kind {
-                SubqueryKind::Exists => !is_closed,
+                SubqueryKind::Exists => !is_closed && self.profile.joins_exists,
                 SubqueryKind::Any(Op::Eq) => {
                     link == Link::Semi && (is_closed || self.profile.decorrelates)
                 }

@@ -68,7 +68,7 @@ impl Planner {
             least = rows * (path.cost_of(need.rows) + RESTART * profile.call);
         }
         // PostgreSQL can also hash all that an EXISTS may find.
-        if profile.decorrelates || kind == SubqueryKind::Exists {
+        if profile.decorrelates || (kind == SubqueryKind::Exists && profile.joins_exists) {
             let before = std::mem::replace(&mut self.decorrelated, true);
             let path = self.settled(plan, &Need::default());
             self.decorrelated = before;

@@ -44,6 +44,7 @@ pub(super) struct Search<'r> {
 pub(super) struct Access<'a> {
     pub scope: Scope<'a>,
     pub indexes: &'a [Index],
+    pub seeks_rows: bool,
 }
 
 /// A table's indexes and those of its keys, over the columns of one scan. One that starts with a
@@ -92,7 +93,7 @@ impl Access<'_> {
         if let Some(rows) = filter.as_row_comparison() {
             let [low, high] = &rows.pairs[0];
             let is_at = |own, other| is_key(own, key) && self.scope.inputs_of(other) == 0;
-            return (is_at(low, high) || is_at(high, low)).then_some(Bound::Range);
+            return (self.seeks_rows && (is_at(low, high) || is_at(high, low))).then_some(Bound::Range);
         }
         let RexKind::Call(op, args) = filter.kind() else { return None };
         if *op == Op::Not && args[0].as_call(Op::Func(Func::Precedes)).is_some() {

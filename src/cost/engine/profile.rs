@@ -10,7 +10,7 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Engine {
-    /// Any of the others: a rewrite must gain on one of them and lose on none.
+    /// PostgreSQL or DuckDB: a rewrite must gain on one of them and lose on neither.
     Unnamed,
     /// PostgreSQL.
     Postgres,
@@ -18,11 +18,15 @@ pub enum Engine {
     DuckDb,
     /// Spark SQL.
     Spark,
+    /// MySQL 8 with InnoDB.
+    MySql,
+    /// SQLite.
+    Sqlite,
 }
 
 impl Engine {
     /// Every engine.
-    pub const ALL: &[Self] = &[Self::Unnamed, Self::Postgres, Self::DuckDb, Self::Spark];
+    pub const ALL: &[Self] = &[Self::Unnamed, Self::Postgres, Self::DuckDb, Self::Spark, Self::MySql, Self::Sqlite];
 
     /// The engine's name on the command line.
     pub fn name(self) -> &'static str {
@@ -31,6 +35,8 @@ impl Engine {
             Self::Postgres => "postgres",
             Self::DuckDb => "duckdb",
             Self::Spark => "spark",
+            Self::MySql => "mysql",
+            Self::Sqlite => "sqlite",
         }
     }
 
@@ -40,6 +46,8 @@ impl Engine {
             Self::Postgres => &[POSTGRES],
             Self::DuckDb => &[DUCKDB],
             Self::Spark => &[SPARK],
+            Self::MySql => &[MYSQL],
+            Self::Sqlite => &[SQLITE],
         }
     }
 }
@@ -70,6 +78,8 @@ pub(super) struct Profile {
     pub indexes: Option<IndexPrices>,
     /// Whether it runs every correlated subquery as a join, once for all outer rows.
     pub decorrelates: bool,
+    /// Whether it can read the table of a correlated EXISTS once, and not for each outer row.
+    pub joins_exists: bool,
     /// Whether it stores a CTE that is read twice, in place of planning each read.
     pub stores_ctes: bool,
     /// The rows of a hash table that fit in memory.
@@ -99,11 +109,14 @@ pub(super) struct IndexPrices {
     pub entry: f64,
     /// For reading the row of an entry from its table.
     pub fetch: f64,
+    /// Whether a comparison of rows starts a scan.
+    pub seeks_rows: bool,
 }
 
 const POSTGRES: Profile = Profile {
-    indexes: Some(IndexPrices { descent: 1.5, entry: 0.06, fetch: 0.35 }),
+    indexes: Some(IndexPrices { descent: 1.5, entry: 0.06, fetch: 0.35, seeks_rows: true }),
     decorrelates: false,
+    joins_exists: true,
     stores_ctes: true,
     memory: 150_000.0,
     statement: 300.0,
@@ -121,6 +134,7 @@ const POSTGRES: Profile = Profile {
 const DUCKDB: Profile = Profile {
     indexes: None,
     decorrelates: true,
+    joins_exists: true,
     // It does store them, but only with the rows that some reader wants.
     stores_ctes: false,
     memory: 1e8,
@@ -139,6 +153,7 @@ const DUCKDB: Profile = Profile {
 const SPARK: Profile = Profile {
     indexes: None,
     decorrelates: true,
+    joins_exists: true,
     stores_ctes: false,
     memory: 1e6,
     statement: 200_000.0,
@@ -151,6 +166,44 @@ const SPARK: Profile = Profile {
     group: 0.8,
     compare: 0.03,
     window: 0.3,
+};
+
+const MYSQL: Profile = Profile {
+    indexes: Some(IndexPrices { descent: 2.0, entry: 0.15, fetch: 2.0, seeks_rows: false }),
+    decorrelates: false,
+    joins_exists: true,
+    stores_ctes: true,
+    // What does not fit is still found by a key.
+    memory: 1e8,
+    statement: 300.0,
+    scan: 0.15,
+    column: 0.03,
+    call: 0.02,
+    hash_build: 0.4,
+    hash_probe: 0.3,
+    emit: 0.1,
+    group: 0.8,
+    compare: 0.03,
+    window: 1.0,
+};
+
+const SQLITE: Profile = Profile {
+    indexes: Some(IndexPrices { descent: 0.3, entry: 0.03, fetch: 0.35, seeks_rows: true }),
+    decorrelates: false,
+    joins_exists: false,
+    stores_ctes: true,
+    memory: 1e8,
+    statement: 100.0,
+    scan: 0.03,
+    column: 0.015,
+    call: 0.01,
+    // It has no hash tables. These are the prices of a temporary index.
+    hash_build: 0.6,
+    hash_probe: 0.3,
+    emit: 0.03,
+    group: 0.3,
+    compare: 0.04,
+    window: 0.8,
 };
 
 impl Profile {
