@@ -15,10 +15,10 @@ from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
-from harness import binary, engines, environment, rows
+from harness import binary, engines, environment, rows, scratch
 
 CASES = environment.ROOT / "tests" / "suite" / "write"
-ENGINES = {"generic": "postgres"} | {name: name for name in engines.CLIENTS}
+ENGINES = {"generic": "postgres"} | {name: name for name in scratch.ENGINES}
 # What an engine needs in the tables, so that they hold the same values and compare them alike.
 SPELLINGS = {
     "spark": ("float8", "double"),
@@ -88,7 +88,7 @@ def main() -> int:
     parser.add_argument("--optimize", action="store_true", help="optimize each query as well")
     args = parser.parse_args()
     names = sorted({ENGINES[dialect] for dialect in args.dialects})
-    environment.enter(*(engines.CLIENTS[name] for name in names))
+    environment.enter(*(scratch.ENGINES[name][1] for name in names))
     command = ["optimize", "--engine", "none"] if args.optimize else ["explain", "--format", "sql"]
     with ExitStack() as stack:
         runs = {name: stack.enter_context(engines.start(name)) for name in names}

@@ -9,8 +9,8 @@ from .workloads import Workload
 
 Run = Callable[[str], Rows]
 
-# The package that each engine needs.
-CLIENTS = {name: package for name, (_, package) in scratch.ENGINES.items()}
+# The engines that load workloads, each with the package that it needs.
+CLIENTS = {"duckdb": "duckdb", "postgres": "psycopg", "spark": "pyspark"}
 
 
 @contextmanager

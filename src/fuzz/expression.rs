@@ -1,7 +1,10 @@
 //! Random row expressions, aggregate calls and window calls, as SQL text.
 
 use super::choices::Edit::{Keep, Risk};
-use super::grammar::Feature::{DefaultNulls, Filters, FullWindows, Greatest, MixedTypes, Quantifiers, RowEquality, RowIn, Standard};
+use super::grammar::Feature::{
+    DefaultNulls, Filters, FullWindows, Greatest, MixedTypes, Quantifiers, RowEquality, RowIn,
+    Standard,
+};
 use super::grammar::{BOOL, DECIMAL, INEXACT, INT, TEXT, Type};
 use super::query::{Column, Writer};
 use crate::refute::sample::Draw;
@@ -309,7 +312,9 @@ impl Writer<'_> {
             }
             let distinct = if distinct { "DISTINCT " } else { "" };
             match (filtered && risk != 3, keep) {
-                (true, _) if keep == 1 || !w.grammar.has(Filters) => format!("{name}({distinct}CASE WHEN {filter} THEN {argument} END)"),
+                (true, _) if keep == 1 || !w.grammar.has(Filters) => {
+                    format!("{name}({distinct}CASE WHEN {filter} THEN {argument} END)")
+                }
                 (true, _) if !in_window || w.grammar.has(FullWindows) => {
                     format!("{name}({distinct}{argument}) FILTER (WHERE {filter})")
                 }

@@ -63,7 +63,8 @@ impl Planner {
         let indexes =
             self.indexes.entry(std::ptr::from_ref(scan).addr()).or_insert_with(own).clone();
         let seeks_rows = profile.indexes.as_ref().is_some_and(|it| it.seeks_rows);
-        let mut access = Access { scope: Scope::new([&*estimate], &locate), indexes: &indexes, seeks_rows };
+        let mut access =
+            Access { scope: Scope::new([&*estimate], &locate), indexes: &indexes, seeks_rows };
         access.scope.bias = self.outlook.bias();
         let filters: Vec<&Rex> = need.filters.iter().collect();
         let (plain, dear): (Vec<&Rex>, Vec<&Rex>) =

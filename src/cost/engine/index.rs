@@ -93,7 +93,8 @@ impl Access<'_> {
         if let Some(rows) = filter.as_row_comparison() {
             let [low, high] = &rows.pairs[0];
             let is_at = |own, other| is_key(own, key) && self.scope.inputs_of(other) == 0;
-            return (self.seeks_rows && (is_at(low, high) || is_at(high, low))).then_some(Bound::Range);
+            return (self.seeks_rows && (is_at(low, high) || is_at(high, low)))
+                .then_some(Bound::Range);
         }
         let RexKind::Call(op, args) = filter.kind() else { return None };
         if *op == Op::Not && args[0].as_call(Op::Func(Func::Precedes)).is_some() {

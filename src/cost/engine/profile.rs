@@ -26,7 +26,8 @@ pub enum Engine {
 
 impl Engine {
     /// Every engine.
-    pub const ALL: &[Self] = &[Self::Unnamed, Self::Postgres, Self::DuckDb, Self::Spark, Self::MySql, Self::Sqlite];
+    pub const ALL: &[Self] =
+        &[Self::Unnamed, Self::Postgres, Self::DuckDb, Self::Spark, Self::MySql, Self::Sqlite];
 
     /// The engine's name on the command line.
     pub fn name(self) -> &'static str {
