@@ -119,6 +119,9 @@ impl Comparer {
             Verdict::Different { witness, reason, .. } => {
                 if let Some(witness) = witness {
                     add("witness", witness.inserts().into());
+                    let parameters = witness.parameters_json().and_then(|it| it.parse().ok());
+                    parameters.map(|values| add("parameters", values));
+                    witness.now().map(|now| add("now", now.into()));
                 }
                 add("reason", reason.as_str().into());
             }

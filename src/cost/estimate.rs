@@ -152,6 +152,7 @@ pub(super) fn position(value: &Value) -> Option<f64> {
                 + f64::from(interval.days)
                 + interval.micros as f64 / MICROS_PER_DAY
         }
+        _ => return None,
     };
     at.is_finite().then_some(at)
 }

@@ -3,7 +3,7 @@
 use num_rational::Ratio;
 use num_traits::Zero;
 
-use super::{Eval, EvalError, number, temporal};
+use super::{Eval, EvalError, number, temporal, typed};
 use crate::plan::{DataType, Value};
 
 const UNCERTAIN: EvalError = EvalError::Unsupported("this cast");
@@ -12,6 +12,7 @@ pub(crate) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
     match (value, to) {
         (Value::Null, _) | (_, DataType::Unknown) => Ok(value.clone()),
         _ if from == to => Ok(value.clone()),
+        _ if from.shape().is_some() || to.shape().is_some() => typed::convert(value, from, to),
         (_, DataType::Varchar(length)) => {
             let text = to_text(value, from)?;
             let length = length.map_or(usize::MAX, |length| length as usize);
@@ -34,7 +35,13 @@ pub(crate) fn cast(value: &Value, from: DataType, to: DataType) -> Eval<Value> {
         {
             Err(UNCERTAIN)
         }
-        (Value::Float(float), _) => round_to(number::float_to_exact(float.0)?, to),
+        (Value::Float(float), _) => match (number::float_to_exact(float.0), to.finite()) {
+            (Err(error), DataType::Decimal(_, scale)) => {
+                let scaled = number::round_scaled(float.0, scale.into()).ok_or(error)?;
+                number::exact(Ratio::new(scaled as i128, 10i128.pow(scale.into())), to)
+            }
+            (exact, _) => round_to(exact?, to),
+        },
         (Value::Boolean(truth), _) if to.is_integer() => Ok(Value::integer((*truth).into())),
         (Value::Date(_) | Value::Timestamp(_), _) => {
             temporal::at_type(temporal::instant(value)?, to)

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::program::{self, Call, Expr, Fold, Key, Loop, Node, Over, Select, Subquery};
-use super::{Budget, Eval, EvalError};
+use super::{Budget, Eval, EvalError, Unknowns, typed, uncomputed};
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, CteId, DataType, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex,
-    RexKind, SetKind, Sort, SortKey, SubqueryKind, Table, Value, Window, WindowFunc, With,
+    AggCall, AggFunc, Aggregate, Attribute, Compute, CteId, DataType, ExprId, Join, JoinKind, Op,
+    Rel, RelKind, Rex, RexKind, SetKind, Sort, SortKey, SubqueryKind, Table, Value, Window,
+    WindowFunc, With,
 };
 use crate::tree::grow;
 
@@ -28,6 +29,7 @@ struct Input {
 }
 
 pub(super) struct Compiler {
+    unknowns: Unknowns,
     scopes: Vec<Vec<Input>>,
     /// The outermost scope that the current subquery reads.
     outermost: usize,
@@ -39,13 +41,14 @@ pub(super) struct Compiler {
     pub caches: usize,
     /// Each scan's table, and the columns that it reads.
     pub scans: Vec<(Arc<Table>, Vec<usize>)>,
-    /// Whether the program orders values of a type whose order is unknown.
-    pub opaque_order: bool,
+    /// Whether some value is a float of 32 bits.
+    pub has_reals: bool,
 }
 
 impl Compiler {
-    pub fn new(deadline: Option<Instant>) -> Self {
+    pub fn new(unknowns: Unknowns, deadline: Option<Instant>) -> Self {
         Self {
+            unknowns,
             scopes: Vec::new(),
             outermost: 0,
             nodes: Budget::new(MAX_NODES, deadline),
@@ -53,7 +56,7 @@ impl Compiler {
             reads: Vec::new(),
             caches: 0,
             scans: Vec::new(),
-            opaque_order: false,
+            has_reals: false,
         }
     }
 
@@ -102,21 +105,18 @@ impl Compiler {
 
     fn expr(&mut self, rex: &Rex) -> Eval<Expr> {
         self.nodes.spend(1)?;
+        self.has_reals |= rex.ty() == DataType::Real;
         grow(|| {
             Ok(match rex.kind() {
-                RexKind::Literal(value) => Expr::Literal(value.clone()),
+                RexKind::Literal(value) => Expr::Literal(typed::literal(value, rex.ty())),
                 RexKind::Column(attribute) => self.column(attribute.id)?,
                 RexKind::Param(name) => Expr::Param(name.clone(), rex.ty()),
-                RexKind::Call(op, operands) => {
-                    let args = self.exprs(operands)?;
-                    let fallible = can_fail(rex) || args.iter().any(Expr::fallible);
-                    let types = operands.iter().map(Rex::ty).collect();
-                    self.fallible += usize::from(fallible);
-                    Expr::Call(Box::new(Call { op: *op, args, types, ty: rex.ty(), fallible }))
-                }
+                RexKind::Call(op, _) => Expr::Call(self.call(*op, rex)?),
                 RexKind::Subquery(kind, operands, plan) => {
                     let before = self.fallible;
                     self.fallible += usize::from(*kind == SubqueryKind::Scalar);
+                    let pairs = operands.iter().zip(plan.output());
+                    let types = pairs.map(|(a, b)| typed::meeting(&[a.ty(), b.ty])).collect();
                     let operands = self.exprs(operands)?;
                     let outer = std::mem::replace(&mut self.outermost, usize::MAX);
                     let plan = match kind {
@@ -130,6 +130,7 @@ impl Compiler {
                     Expr::Subquery(Box::new(Subquery {
                         kind: *kind,
                         operands,
+                        types,
                         plan,
                         cache,
                         fallible,
@@ -137,6 +138,36 @@ impl Compiler {
                 }
             })
         })
+    }
+
+    fn call(&mut self, op: Op, rex: &Rex) -> Eval<Box<Call>> {
+        let args = self.exprs(rex.operands())?;
+        let fallible = self.can_fail(rex) || args.iter().any(Expr::fallible);
+        let types = rex.operands().iter().map(Rex::ty).collect();
+        self.fallible += usize::from(fallible);
+        let (ty, effects) = (rex.ty(), rex.effects());
+        let (fails, overflows) = (effects.fails, effects.overflows);
+        Ok(Box::new(Call { op, args, types, ty, fails, overflows, fallible }))
+    }
+
+    /// A function whose meaning is guessed never fails here.
+    fn can_fail(&self, call: &Rex) -> bool {
+        match call.kind() {
+            RexKind::Call(Op::User(function), _) if uncomputed::is_tame(*function) => false,
+            RexKind::Call(Op::User(_), _) if self.unknowns == Unknowns::Guessed => false,
+            _ => call.effects().can_fail(),
+        }
+    }
+
+    /// Whether the expression holds nothing that can fail, and no subquery.
+    fn is_plain(&self, rex: &Rex) -> bool {
+        match rex.kind() {
+            RexKind::Call(_, args) => {
+                !self.can_fail(rex) && grow(|| args.iter().all(|arg| self.is_plain(arg)))
+            }
+            RexKind::Subquery(..) => false,
+            _ => true,
+        }
     }
 
     /// An engine inlines a CTE that is read once, and then computes only the columns that are read.
@@ -151,7 +182,8 @@ impl Compiler {
         };
         let columns = Vec::from_iter(with.definition.output().iter().enumerate().map(value));
         let definition = Box::new(self.select(&with.definition, &columns)?);
-        Ok(Node::With { id: with.id, definition, body })
+        let is_repeated = reads.len() > 1 && !with.materialized;
+        Ok(Node::With { id: with.id, definition, is_repeated, body })
     }
 
     /// The program that yields the columns of `rel` at the positions `wanted`.
@@ -161,6 +193,7 @@ impl Compiler {
             return Err(EvalError::Malformed("inputs of different widths"));
         }
         let outputs = || wanted.to_vec();
+        let keys = || ascending(rel.output().iter().map(|column| column.ty));
         grow(|| {
             Ok(match rel.kind() {
                 RelKind::Scan(scan) => {
@@ -193,7 +226,7 @@ impl Compiler {
                         .map(|input| self.node(input, if appends { wanted } else { &all }));
                     let inputs = inputs.collect::<Eval<_>>()?;
                     let outputs = if appends { (0..wanted.len()).collect() } else { outputs() };
-                    Node::SetOp { kind: set.kind, all: set.all, inputs, outputs }
+                    Node::SetOp { kind: set.kind, all: set.all, inputs, keys: keys(), outputs }
                 }
                 RelKind::With(with) => self.with(with, wanted)?,
                 RelKind::CteRef(cte) => {
@@ -205,10 +238,18 @@ impl Compiler {
                     anchor: Box::new(self.all_columns(&recursive.anchor)?),
                     step: Box::new(self.all_columns(&recursive.step)?),
                     all: recursive.all,
+                    keys: keys(),
                     outputs: outputs(),
                 },
-                RelKind::TableFunction(_) => {
-                    return Err(EvalError::Unsupported("a table function"));
+                RelKind::TableFunction(rows) => {
+                    let (Some(Compute::Rows(_)), [column]) =
+                        (rows.function.model.0.map(|model| model.compute), &rows.columns[..])
+                    else {
+                        return Err(EvalError::Unsupported("a table function"));
+                    };
+                    let op = Op::User(rows.function);
+                    let call = self.call(op, &Rex::call(op, rows.args.clone(), column.ty))?;
+                    Node::Rows(call, wanted.len())
                 }
                 #[allow(unreachable_patterns)]
                 _ => return Err(EvalError::Unsupported("this operator")),
@@ -229,7 +270,7 @@ impl Compiler {
                 // A condition that can fail must see the rows that later ones would discard.
                 RelKind::Join(join)
                     if join.kind == JoinKind::Inner
-                        && (std::ptr::eq(next, rel) || is_plain(&join.condition)) =>
+                        && (std::ptr::eq(next, rel) || self.is_plain(&join.condition)) =>
                 {
                     conditions.push(&join.condition);
                     pending.extend([&join.right, &join.left]);
@@ -297,15 +338,8 @@ impl Compiler {
                 &aggregate.calls[*output - keys].value,
                 aggregate.calls[*output - keys].attribute.ty,
             );
-            let fold = self.fold(
-                call.func,
-                &call.args,
-                call.distinct,
-                call.filter.as_ref(),
-                ty,
-                &mut slots,
-            );
-            if call.func == AggFunc::Grouping && fold.args.iter().any(|slot| *slot >= keys) {
+            let fold = fold(call, ty, &mut slots);
+            if call.func == AggFunc::Grouping && fold.args.iter().any(|arg| arg.slot >= keys) {
                 return Err(EvalError::Malformed("GROUPING of something that is no key"));
             }
             *output = keys + calls.len();
@@ -313,38 +347,8 @@ impl Compiler {
         }
         let sets = aggregate.grouping_sets.clone().unwrap_or_else(|| vec![(0..keys).collect()]);
         let input = self.select(&aggregate.input, &slots)?;
+        let keys = ascending(aggregate.keys.iter().map(|key| key.value.ty()));
         Ok(Node::Aggregate(Box::new(program::Aggregate { input, keys, sets, calls, outputs })))
-    }
-
-    fn fold(
-        &mut self,
-        func: AggFunc,
-        args: &[Rex],
-        distinct: bool,
-        filter: Option<&Rex>,
-        ty: DataType,
-        slots: &mut Vec<Rex>,
-    ) -> Fold {
-        self.opaque_order |=
-            matches!(func, AggFunc::Min | AggFunc::Max) && matches!(ty, DataType::Other(_));
-        let args = args.iter().map(|arg| intern(slots, arg.clone())).collect();
-        Fold {
-            func,
-            args,
-            distinct,
-            filter: filter.map(|filter| intern(slots, filter.clone())),
-            ty,
-        }
-    }
-
-    fn keys(&mut self, keys: &[SortKey], slots: &mut Vec<Rex>) -> Vec<Key> {
-        self.opaque_order |= keys.iter().any(|key| matches!(key.expr.ty(), DataType::Other(_)));
-        let key = |key: &SortKey| Key {
-            slot: intern(slots, key.expr.clone()),
-            descending: key.descending,
-            nulls_first: key.nulls_first,
-        };
-        keys.iter().map(key).collect()
     }
 
     fn window(&mut self, window: &Window, wanted: &[usize]) -> Eval<Node> {
@@ -355,23 +359,18 @@ impl Compiler {
             let call = &named.value;
             let func =
                 if let WindowFunc::Aggregate(func) = call.func { func } else { AggFunc::Count };
+            let (distinct, filter) = (call.distinct, call.filter.clone());
+            let aggregate = AggCall { distinct, filter, ..AggCall::new(func, call.args.clone()) };
             calls.push(Over {
                 func: call.func,
-                fold: self.fold(
-                    func,
-                    &call.args,
-                    call.distinct,
-                    call.filter.as_ref(),
-                    named.attribute.ty,
-                    &mut slots,
-                ),
+                fold: fold(&aggregate, named.attribute.ty, &mut slots),
                 ignore_nulls: call.ignore_nulls,
                 partition: call
                     .partition
                     .iter()
-                    .map(|rex| Key::ascending(intern(&mut slots, rex.clone())))
+                    .map(|rex| Key::ascending(intern(&mut slots, rex.clone()), rex.ty()))
                     .collect(),
-                order: self.keys(&call.order, &mut slots),
+                order: sort_keys(&call.order, &mut slots),
                 frame: call.frame.clone(),
             });
         }
@@ -388,7 +387,7 @@ impl Compiler {
 
     fn sort(&mut self, sort: &Sort, wanted: &[usize]) -> Eval<Node> {
         let mut slots = references(&sort.input, wanted);
-        let keys = self.keys(&sort.keys, &mut slots);
+        let keys = sort_keys(&sort.keys, &mut slots);
         let offset = sort.offset.as_ref().map(|rex| self.expr(rex)).transpose()?;
         let fetch = sort.fetch.as_ref().map(|rex| self.expr(rex)).transpose()?;
         let input = self.select(&sort.input, &slots)?;
@@ -408,17 +407,30 @@ fn references(rel: &Rel, wanted: &[usize]) -> Vec<Rex> {
     wanted.iter().map(|at| Rex::column(&rel.output()[*at])).collect()
 }
 
-/// A function known only by name gets a stand-in value, and so never fails here.
-fn can_fail(call: &Rex) -> bool {
-    !matches!(call.kind(), RexKind::Call(Op::User(_), _)) && call.effects().can_fail()
+/// A key for each of the first slots, which have these types.
+fn ascending(types: impl Iterator<Item = DataType>) -> Vec<Key> {
+    types.enumerate().map(|(slot, ty)| Key::ascending(slot, ty)).collect()
 }
 
-/// Whether the expression holds nothing that can fail, and no subquery.
-fn is_plain(rex: &Rex) -> bool {
-    match rex.kind() {
-        RexKind::Call(_, args) => !can_fail(rex) && grow(|| args.iter().all(is_plain)),
-        RexKind::Subquery(..) => false,
-        _ => true,
+fn sort_keys(keys: &[SortKey], slots: &mut Vec<Rex>) -> Vec<Key> {
+    let key = |key: &SortKey| Key {
+        slot: intern(slots, key.expr.clone()),
+        ty: key.expr.ty(),
+        descending: key.descending,
+        nulls_first: key.nulls_first,
+    };
+    keys.iter().map(key).collect()
+}
+
+fn fold(call: &AggCall, ty: DataType, slots: &mut Vec<Rex>) -> Fold {
+    let arg = |arg: &Rex| Key::ascending(intern(slots, arg.clone()), arg.ty());
+    Fold {
+        func: call.func,
+        args: call.args.iter().map(arg).collect(),
+        order: sort_keys(&call.order, slots),
+        distinct: call.distinct,
+        filter: call.filter.as_ref().map(|filter| intern(slots, filter.clone())),
+        ty,
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::machine::{Machine, Scope};
-use super::operators::order;
 use super::program::Expr;
-use super::{Budget, Doubts, Eval, Row};
-use crate::plan::{Catalog, Cautions, Table, Value};
+use super::typed::{is_sure, order_as};
+use super::{Budget, Doubts, Eval, Row, Unknowns, cast};
+use crate::plan::{Attribute, Catalog, Column, DataType, Index, Rex, Shape, Table, Value};
 
 /// The work allowed for one CHECK of one row.
 const CHECK_WORK: u64 = 100_000;
@@ -27,7 +27,93 @@ pub(crate) struct TableLayout {
     pub read: Vec<bool>,
     /// Each foreign key's table, unless it is unknown or comes later because of a cycle.
     pub parents: Vec<Option<usize>>,
+    /// The sets of columns on which rows must differ, with NULL as a value.
+    pub apart: Vec<Vec<usize>>,
     checks: Eval<Vec<Expr>>,
+    /// The generated columns, each with its formula.
+    formulas: Vec<(usize, Expr)>,
+    /// The unique indexes that are no keys: a condition, then values on which the rows that meet it differ.
+    indexes: Vec<Vec<(Expr, DataType)>>,
+}
+
+impl TableLayout {
+    fn new(table: &Arc<Table>, mut read: Vec<bool>, parents: Vec<Option<usize>>) -> Self {
+        let compile = |columns: &[Attribute], rex: &Rex| {
+            Compiler::new(Unknowns::Left, None).over_row(columns, rex)
+        };
+        let mut note = |columns: &[Attribute], rex: &Rex| {
+            let references = rex.references();
+            read.iter_mut().zip(columns).for_each(|(read, it)| *read |= references.contains(it.id));
+        };
+        let mut formulas = Vec::new();
+        for (at, column) in table.columns.iter().enumerate() {
+            let Some((columns, formula)) = &column.formula else { continue };
+            formulas.extend(
+                compile(columns, &formula.clone().cast_to(column.ty)).ok().map(|it| (at, it)),
+            );
+            note(columns, formula);
+        }
+        let (mut apart, mut indexes) = (table.cautions.apart.clone(), Vec::new());
+        for Index { columns, keys, condition, .. } in table.indexes.iter().filter(|it| it.is_unique)
+        {
+            let position = |key: &Rex| {
+                columns.iter().position(|it| Some(it.id) == key.as_column().map(|it| it.id))
+            };
+            let plain: Option<Vec<_>> = keys.iter().map(|key| position(&key.expr)).collect();
+            let caution = apart.iter().position(|it| it == plain.as_deref().unwrap_or_default());
+            let condition = condition.clone().unwrap_or_else(|| Rex::boolean(true));
+            let parts = || std::iter::once(&condition).chain(keys.iter().map(|key| &key.expr));
+            let compiled: Eval<_> =
+                parts().map(|it| Ok((compile(columns, it)?, it.ty()))).collect();
+            if let (Some(caution), Ok(compiled)) = (caution, compiled) {
+                apart.remove(caution);
+                indexes.push(compiled);
+                parts().for_each(|part| note(columns, part));
+            }
+        }
+        let checks = table.checks.iter().map(|(columns, check)| compile(columns, check)).collect();
+        Self { table: table.clone(), read, parents, apart, checks, formulas, indexes }
+    }
+
+    /// The sets of columns on which made-up rows should differ.
+    pub fn distinct_columns(&self) -> impl Iterator<Item = &Vec<usize>> {
+        self.table.unique.iter().chain(&self.apart)
+    }
+}
+
+/// The table with all that is declared of it.
+fn declared(table: &Arc<Table>) -> Arc<Table> {
+    let mut declared = table.as_declared();
+    if !Arc::ptr_eq(&declared, table) && table.indexes.iter().any(|index| index.is_unique) {
+        Arc::make_mut(&mut declared).indexes = table.indexes.clone();
+    }
+    declared
+}
+
+/// The value that a foreign key looks for in a column of the type `to`.
+pub(crate) fn as_referenced(value: &Value, from: DataType, to: DataType) -> Value {
+    let converts = [from, to].iter().any(|ty| matches!(ty.shape(), Some(Shape::Dynamic(_))));
+    converts.then(|| cast(value, from, to).ok()).flatten().unwrap_or_else(|| value.clone())
+}
+
+/// Whether the column keeps this value as it is. `is_key` says that it is a key by itself.
+fn holds(column: &Column, value: &Value, is_key: bool) -> bool {
+    match (value, column.ty.shape()) {
+        (Value::Null | Value::Uncomputed(_), _) => column.nullable,
+        // A declared precision or list of fields could round it.
+        (Value::Time(micros) | Value::Timestamp(micros), _) if column.has_finer_type => {
+            micros % 1_000_000 == 0
+        }
+        (Value::Interval(span), _) if column.has_finer_type => {
+            (span.months % 12, span.days, span.micros) == (0, 0, 0)
+        }
+        (Value::String(text), Some(Shape::Padded(length))) => {
+            text.chars().count() <= length.or(column.padded).unwrap_or(1) as usize
+        }
+        // It may be the number of its row.
+        (_, Some(Shape::Dynamic(DataType::BigInt))) if is_key => value.as_integer().is_some(),
+        _ => true,
+    }
 }
 
 impl Layout {
@@ -42,7 +128,7 @@ impl Layout {
         let mut pending: Vec<Arc<Table>> = Vec::new();
         for (table, _) in scans.clone() {
             if find(&pending, &table.name).is_none() {
-                pending.push(table.as_declared());
+                pending.push(declared(table));
             }
         }
         let mut next = 0;
@@ -52,7 +138,7 @@ impl Layout {
                 if find(&pending, &key.table).is_none() {
                     let name: Vec<&str> = key.table.iter().map(|part| &**part).collect();
                     let parent = catalog.table(&name).filter(|parent| parent.name == key.table);
-                    pending.extend(parent.as_ref().map(Table::as_declared));
+                    pending.extend(parent.as_ref().map(declared));
                 }
             }
         }
@@ -74,22 +160,14 @@ impl Layout {
             for (_, columns) in scans.clone().filter(|(scanned, _)| scanned.name == table.name) {
                 columns.iter().for_each(|column| read[*column] = true);
             }
-            let checks = table
-                .checks
-                .iter()
-                .map(|(columns, check)| Compiler::new(None).over_row(columns, check));
             let parents = table.foreign_keys.iter().map(|key| find(&sorted[..=at], &key.table));
-            TableLayout {
-                table: table.clone(),
-                read,
-                parents: parents.collect(),
-                checks: checks.collect(),
-            }
+            TableLayout::new(table, read, parents.collect())
         };
         let tables: Vec<TableLayout> = sorted.iter().enumerate().map(layout).collect();
-        let is_barren = tables.iter().any(|TableLayout { table, read, .. }| {
-            let Cautions { restricted, opaque, .. } = &table.cautions;
-            *opaque || restricted.iter().any(|at| read.get(*at) == Some(&true))
+        let is_barren = tables.iter().any(|TableLayout { table, read, formulas, .. }| {
+            let is_unknown =
+                |at: &usize| read.get(*at) == Some(&true) && formulas.iter().all(|it| it.0 != *at);
+            table.cautions.opaque || table.cautions.restricted.iter().any(is_unknown)
         });
         Arc::new(Self { tables, is_barren })
     }
@@ -115,6 +193,7 @@ impl Database {
         let mut database =
             Self { layout: layout.clone(), rows: vec![Vec::new(); layout.tables.len()] };
         for (table, mut pending) in rows.into_iter().enumerate() {
+            pending.retain_mut(|row| database.complete(table, row, budget).is_some());
             // A row may refer to a later one of its own table.
             loop {
                 let before = pending.len();
@@ -149,47 +228,98 @@ impl Database {
         self.layout.position(table).map_or(&[], |at| &self.rows[at])
     }
 
+    /// The value of an expression over one row, if it is sure.
+    fn value(&self, expr: &Expr, row: &Row, budget: &mut Budget) -> Option<Value> {
+        let mut machine = Machine::new(Unknowns::Left, self, 0, budget.renewed(CHECK_WORK));
+        let value = machine.eval(expr, &Scope::ROOT.enter(&[row]));
+        budget.charge(machine.budget.spent());
+        value.ok().filter(|_| machine.doubts == Doubts::default())
+    }
+
+    /// Computes the row's generated columns.
+    fn complete(&self, index: usize, row: &mut Row, budget: &mut Budget) -> Option<()> {
+        let formulas = &self.layout.tables[index].formulas;
+        formulas.iter().for_each(|(at, _)| row[*at] = Value::UNCOMPUTED);
+        for (at, formula) in formulas {
+            row[*at] = self.value(formula, row, budget)?;
+        }
+        Some(())
+    }
+
+    /// Whether a unique index that is no key has room for the row.
+    fn fits_index(
+        &self,
+        index: usize,
+        parts: &[(Expr, DataType)],
+        row: &Row,
+        budget: &mut Budget,
+    ) -> Option<bool> {
+        let mut entry = |row: &Row| -> Option<Row> {
+            let values = parts.iter().map(|(part, _)| self.value(part, row, budget));
+            values.collect::<Option<Row>>().filter(|it| !it[0].is_uncomputed())
+        };
+        let own = entry(row)?;
+        if own[0] != Value::Boolean(true) || own.contains(&Value::Null) {
+            return Some(true);
+        }
+        for other in &self.rows[index] {
+            let pairs = entry(other)?.into_iter().zip(&own).zip(parts);
+            if pairs.into_iter().all(|((theirs, own), (_, ty))| may_equal(own, &theirs, *ty)) {
+                return Some(false);
+            }
+        }
+        Some(true)
+    }
+
     fn allows(&self, index: usize, row: &Row, budget: &mut Budget) -> bool {
-        let TableLayout { table, parents, checks, .. } = &self.layout.tables[index];
+        let TableLayout { table, parents, apart, checks, indexes, .. } = &self.layout.tables[index];
         let has_null = |columns: &[usize]| columns.iter().any(|at| row[*at].is_null());
-        let matches = |columns: &[usize], other: &Row, theirs: &[usize]| {
-            columns
-                .iter()
-                .zip(theirs)
-                .all(|(mine, theirs)| order(&row[*mine], &other[*theirs]).is_eq())
+        let repeats = |key: &Vec<usize>| {
+            let is_twin = |other: &Row| {
+                key.iter().all(|at| may_equal(&row[*at], &other[*at], table.columns[*at].ty))
+            };
+            self.rows[index].iter().any(is_twin)
         };
-        let passes = |check: &Expr| {
-            let mut machine = Machine::new(self, 0, budget.renewed(CHECK_WORK));
-            let value = machine.eval(check, &Scope::ROOT.enter(&[row]));
-            budget.charge(machine.budget.spent());
-            value.is_ok_and(|value| value != Value::Boolean(false))
-                && machine.doubts == Doubts::default()
-        };
-        let repeats =
-            |key: &Vec<usize>| self.rows[index].iter().any(|other| matches(key, other, key));
+        let is_key = |at: usize| table.unique.iter().any(|key| key[..] == [at]);
         !self.layout.is_barren
-            && !table.cautions.apart.iter().any(repeats)
-            && table.columns.iter().zip(row).all(|(column, value)| match value {
-                Value::Null => column.nullable,
-                // A declared precision or list of fields could round it.
-                Value::Time(micros) | Value::Timestamp(micros) if column.has_finer_type => {
-                    micros % 1_000_000 == 0
-                }
-                Value::Interval(span) if column.has_finer_type => {
-                    (span.months % 12, span.days, span.micros) == (0, 0, 0)
-                }
-                _ => true,
-            })
+            && !apart.iter().any(repeats)
+            && table
+                .columns
+                .iter()
+                .zip(row)
+                .enumerate()
+                .all(|(at, (column, value))| holds(column, value, is_key(at)))
             && table.unique.iter().all(|key| has_null(key) || !repeats(key))
             && table.foreign_keys.iter().zip(parents).all(|(key, parent)| {
+                let Some(parent) = parent.filter(|_| !has_null(&key.columns)) else {
+                    return has_null(&key.columns);
+                };
+                let matches = |other: &Row| {
+                    key.columns.iter().zip(&key.referenced).all(|(mine, theirs)| {
+                        let ty = self.layout.tables[parent].table.columns[*theirs].ty;
+                        let value = as_referenced(&row[*mine], table.columns[*mine].ty, ty);
+                        !value.is_uncomputed() && super::order(&value, &other[*theirs]).is_eq()
+                    })
+                };
                 // DuckDB lets no row refer to itself, so only one that has no choice does.
                 let required = key.columns.iter().all(|at| !table.columns[*at].nullable);
-                let itself = (required && *parent == Some(index)).then_some(row);
-                let mut candidates =
-                    parent.iter().flat_map(|parent| &self.rows[*parent]).chain(itself);
-                has_null(&key.columns)
-                    || candidates.any(|other| matches(&key.columns, other, &key.referenced))
+                self.rows[parent]
+                    .iter()
+                    .chain((required && parent == index).then_some(row))
+                    .any(matches)
             })
-            && checks.as_ref().is_ok_and(|checks| checks.iter().all(passes))
+            && indexes.iter().all(|parts| self.fits_index(index, parts, row, budget) == Some(true))
+            && checks.as_ref().is_ok_and(|checks| {
+                let passes = |value| matches!(value, Some(Value::Null | Value::Boolean(true)));
+                checks.iter().all(|check| passes(self.value(check, row, budget)))
+            })
     }
+}
+
+/// Whether a key may take two values for equal. Made-up values of a type that is not known are distinct.
+fn may_equal(left: &Value, right: &Value, ty: DataType) -> bool {
+    let is_loose = matches!(ty.shape(), Some(Shape::Caseless(_) | Shape::Collated));
+    order_as(left, right, ty).is_eq()
+        || ((is_loose || left.is_uncomputed() || right.is_uncomputed())
+            && !is_sure(left, right, ty, false))
 }

@@ -7,7 +7,7 @@ use num_traits::Signed;
 
 use super::number::{self, Exact, to_float};
 use super::scalar::compare;
-use super::{Eval, EvalError, OPERANDS, temporal, text};
+use super::{Eval, EvalError, OPERANDS, UNSURE, temporal, text};
 use crate::plan::{DataType, Func, Op, Value};
 
 const DOMAIN: EvalError = EvalError::Failed("an argument outside the function's domain");
@@ -62,6 +62,10 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
         Func::Round if matches!(arg(0)?, Value::Float(value) if value.0.fract().abs() == 0.5) => {
             return Err(EvalError::Unsupported("rounding a float half"));
         }
+        Func::Round if args.len() > 1 && ty == DataType::Double && integer(1)? > 0 => {
+            let scaled = number::round_scaled(float(0)?, integer(1)?).ok_or(UNSURE)?;
+            number::float(scaled / 10f64.powi(integer(1)? as i32), ty)?
+        }
         Func::Round => {
             unary(arg(0)?, optional(1)?.unwrap_or(0), ty, Some(Ratio::round), f64::round)?
         }
@@ -94,13 +98,8 @@ pub(super) fn call(func: Func, args: &[Value], ty: DataType) -> Eval<Value> {
             }
             Value::Boolean(text::like(&lower(0)?, &lower(1)?, string(2)?)?)
         }
-        // A row is held as its text, which only fields with one spelling per value can give.
-        Func::Row
-            if args
-                .iter()
-                .all(|arg| matches!(arg, Value::Null | Value::Exact(_) | Value::String(_))) =>
-        {
-            of_text(&text::tuple(args))
+        Func::Row if !args.iter().any(|arg| matches!(arg, Value::Float(_))) => {
+            Value::List(args.into())
         }
         Func::EngineOrder if !arg(0)?.is_null() => arg(0)?.clone(),
         Func::Precedes => Value::Boolean(text::precedes(string(0)?, string(1)?)?),

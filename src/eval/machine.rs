@@ -7,10 +7,14 @@ use rustc_hash::{FxHashSet, FxHasher};
 use smallvec::SmallVec;
 
 use super::budget::{Budget, surcharge, weight};
+use super::choices::Choices;
+use super::number::Precision;
 use super::program::{Call, Expr, Subquery};
-use super::scalar::{compute, connect, test, truth};
-use super::{Database, Doubts, Eval, EvalError, Row, nth, number};
-use crate::plan::{CteId, DataType, Func, Op, SubqueryKind, Value, Volatility};
+use super::scalar::{compute, connect, from_truth, test, truth};
+use super::{
+    Database, Doubts, Eval, EvalError, Row, UNSURE, Unknowns, alike, nth, typed, uncomputed,
+};
+use crate::plan::{CteId, DataType, Float, Func, Op, Shape, SubqueryKind, Value, Volatility};
 use crate::tree::grow;
 
 /// The current row of each input of an operator, within those of the enclosing operators.
@@ -29,6 +33,10 @@ impl<'a> Scope<'a> {
 }
 
 pub(super) struct Machine<'a> {
+    pub unknowns: Unknowns,
+    pub precision: Precision,
+    /// How ties are broken. Without it, each is a doubt.
+    pub choices: Option<Choices>,
     pub database: &'a Database,
     pub doubts: Doubts,
     pub budget: Budget,
@@ -41,9 +49,12 @@ pub(super) struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(database: &'a Database, caches: usize, budget: Budget) -> Self {
+    pub fn new(unknowns: Unknowns, database: &'a Database, caches: usize, budget: Budget) -> Self {
         let (doubts, caches) = (Doubts::default(), vec![None; caches]);
         Self {
+            unknowns,
+            precision: Precision::Single,
+            choices: None,
             database,
             doubts,
             budget,
@@ -70,7 +81,10 @@ impl<'a> Machine<'a> {
 
     /// Whether all the conditions are true.
     pub fn holds(&mut self, conditions: &[Expr], scope: &Scope) -> Eval<bool> {
-        Ok(self.connective(false, true, conditions, scope)? == Some(true))
+        match self.connective(false, true, conditions, scope)? {
+            Value::Uncomputed(_) => Err(UNSURE),
+            value => Ok(value == Value::Boolean(true)),
+        }
     }
 
     pub fn eval(&mut self, expr: &Expr, scope: &Scope) -> Eval<Value> {
@@ -102,13 +116,14 @@ impl<'a> Machine<'a> {
         null_decides: bool,
         operands: &[Expr],
         scope: &Scope,
-    ) -> Eval<Option<bool>> {
-        let (mut decided, mut unknown, mut failure) = (false, false, None);
+    ) -> Eval<Value> {
+        let (mut decided, mut unknown, mut open, mut failure) = (false, false, false, None);
         for operand in operands {
             if decided && !operand.fallible() {
                 continue;
             }
             match self.eval(operand, scope) {
+                Ok(Value::Uncomputed(_)) => open = true,
                 Ok(value) => match truth(&value)? {
                     Some(value) => decided |= value == decisive,
                     None if null_decides => decided = true,
@@ -122,9 +137,10 @@ impl<'a> Machine<'a> {
         }
         self.doubts.skipped_error |= failure.is_some();
         match failure {
-            _ if decided => Ok(Some(decisive)),
+            _ if decided => Ok(Value::Boolean(decisive)),
             Some(error) => Err(error),
-            None => Ok((!unknown).then_some(!decisive)),
+            None if open => Ok(Value::UNCOMPUTED),
+            None => Ok(from_truth((!unknown).then_some(!decisive))),
         }
     }
 
@@ -132,20 +148,29 @@ impl<'a> Machine<'a> {
         self.spend(1 + call.args.len() / 2)?;
         match (call.op, &call.args[..]) {
             (Op::And | Op::Or, operands) => {
-                let truth = self.connective(call.op == Op::Or, false, operands, scope)?;
-                return Ok(truth.map_or(Value::Null, Value::Boolean));
+                return self.connective(call.op == Op::Or, false, operands, scope);
             }
             (Op::Case, [branches @ .., otherwise]) => {
-                for branch in branches.chunks_exact(2) {
-                    if self.eval(&branch[0], scope)? == Value::Boolean(true) {
-                        return self.eval(&branch[1], scope);
+                for (at, branch) in branches.chunks_exact(2).enumerate() {
+                    match self.eval(&branch[0], scope)? {
+                        Value::Boolean(true) => return self.eval(&branch[1], scope),
+                        Value::Uncomputed(_) => {
+                            return self.any_of(&call.args[2 * at + 1..], scope);
+                        }
+                        _ => {}
                     }
                 }
                 return self.eval(otherwise, scope);
             }
             (Op::Coalesce, operands) => {
-                let mut values = operands.iter().map(|operand| self.eval(operand, scope));
-                return values.find(|value| *value != Ok(Value::Null)).unwrap_or(Ok(Value::Null));
+                for (at, operand) in operands.iter().enumerate() {
+                    match self.eval(operand, scope)? {
+                        Value::Null => {}
+                        Value::Uncomputed(_) => return self.any_of(&operands[at + 1..], scope),
+                        value => return Ok(value),
+                    }
+                }
+                return Ok(Value::Null);
             }
             _ => {}
         }
@@ -154,57 +179,101 @@ impl<'a> Machine<'a> {
             args.push(self.eval(arg, scope)?);
         }
         self.spend(surcharge(call.op, &args))?;
-        let opaque = |(arg, ty): (&Value, &DataType)| {
-            matches!(ty, DataType::Unknown | DataType::Other(_)) && !arg.is_null()
+        let computed = match call.op.volatility() {
+            Volatility::Undeclared | Volatility::Volatile => Err(UNSURE),
+            _ if args.iter().any(Value::is_uncomputed) => Err(UNSURE),
+            _ => compute(call.op, &args, &call.types, call.ty),
         };
-        let undefined = match call.op.volatility() {
-            Volatility::Volatile => {
-                self.doubts.volatile = true;
-                return Ok(self.stand_in(self.budget.left(), call.ty));
-            }
-            Volatility::Immutable => matches!(call.op, Op::User(_)),
-            _ => true,
+        let value = match (computed, self.unknowns) {
+            (Ok(Value::Uncomputed(_)), Unknowns::Left) => uncomputed::value(call, &args),
+            (Err(EvalError::Unsupported(_)), Unknowns::Left) => uncomputed::of(call, &args)?,
+            (Ok(Value::Uncomputed(_)), _) => self.guess(call, &args, UNSURE)?,
+            (Err(error @ EvalError::Unsupported(_)), _) => self.guess(call, &args, error)?,
+            (result, _) => result?,
         };
-        if undefined {
-            return Ok(self.stand_in((call.op, &args), call.ty));
-        }
-        if args.iter().zip(&call.types).any(opaque)
-            && !matches!(call.op, Op::IsNull | Op::IsNotNull)
-        {
-            self.doubts.opaque = true;
-            if call.op == Op::Cast {
-                return Ok(self.stand_in(&args, call.ty));
-            }
-        }
-        let value = compute(call.op, &args, &call.types, call.ty)?;
         self.mind_rounding(call, &args, &value)?;
         Ok(value)
     }
 
+    /// The value of some of these expressions, none of which may fail.
+    fn any_of(&mut self, exprs: &[Expr], scope: &Scope) -> Eval<Value> {
+        match self.row(exprs, scope) {
+            Err(EvalError::Failed(_)) => Err(UNSURE),
+            row => row.map(|_| Value::UNCOMPUTED),
+        }
+    }
+
+    /// An arbitrary value for a call that has no definition. For any other it is the `error`.
+    fn guess(&mut self, call: &Call, args: &[Value], error: EvalError) -> Eval<Value> {
+        let ty = typed::meeting(&call.types);
+        match call.op {
+            op if op.volatility() == Volatility::Volatile => {
+                self.doubts.volatile = true;
+                Ok(self.stand_in(self.budget.left(), call.ty))
+            }
+            // A rule may know what a model means.
+            Op::User(function) if !function.effects().fails && function.model.0.is_some() => {
+                Err(error)
+            }
+            op if op.volatility() != Volatility::Immutable || matches!(op, Op::User(_)) => {
+                Ok(self.stand_in((op, args), call.ty))
+            }
+            _ if !self.may_guess(ty) => Err(error),
+            Op::Cast => Ok(self.stand_in(args, call.ty)),
+            op => compute(op, args, &[], call.ty),
+        }
+    }
+
+    /// Whether values of this type may be compared as they are held, which is then a doubt.
+    pub fn may_guess(&mut self, ty: DataType) -> bool {
+        let may = self.unknowns == Unknowns::Guessed
+            && ty.is_opaque()
+            && !matches!(ty.shape(), Some(Shape::Caseless(_) | Shape::Dynamic(_)));
+        self.doubts.opaque |= may;
+        may
+    }
+
     /// Notes a rounded result, and a call whose outcome an earlier rounding could have changed.
     fn mind_rounding(&mut self, call: &Call, args: &[Value], result: &Value) -> Eval<()> {
+        use Func::{Ceil, Floor, Round, Sign, Trunc};
         if let Value::String(text) = result {
             self.spend(text.len() / 8)?;
         }
-        if self.rounded {
+        let precision = self.precision;
+        let stays = |direction: f64| {
+            let moved = |arg: &Value| match arg {
+                Value::Float(Float(it)) => {
+                    Value::Float(Float(it + direction * precision.slack(*it)))
+                }
+                _ => arg.clone(),
+            };
+            let other =
+                compute(call.op, &Vec::from_iter(args.iter().map(moved)), &call.types, call.ty);
+            other.is_ok_and(|other| alike(&[other], std::slice::from_ref(result)))
+        };
+        if self.rounded && !result.is_uncomputed() {
             self.doubts.rounding |= match (call.op, args) {
                 (Op::Cast, _) if call.ty.is_float() => false,
                 (
                     Op::Cast
                     | Op::Modulo
-                    | Op::Func(Func::Floor | Func::Ceil | Func::Round | Func::Trunc | Func::Sign),
+                    | Op::User(_)
+                    | Op::Func(Floor | Ceil | Round | Trunc | Sign),
                     _,
-                ) => args.iter().any(|arg| matches!(arg, Value::Float(_))),
+                ) => {
+                    args.iter().any(|arg| matches!(arg, Value::Float(_)))
+                        && !(stays(0.25) && stays(-0.25))
+                }
                 (op, [first, rest @ ..])
                     if op.is_comparison()
                         || matches!(op, Op::In | Op::NullIf | Op::IsNotDistinctFrom) =>
                 {
-                    rest.iter().any(|other| number::close(first, other))
+                    rest.iter().any(|other| precision.close(first, other))
                 }
                 _ => false,
             };
         }
-        self.rounded |= number::is_rounded(result);
+        self.rounded |= precision.is_rounded(result) && !args.contains(result);
         Ok(())
     }
 
@@ -228,11 +297,20 @@ impl<'a> Machine<'a> {
                 let operands = self.row(&subquery.operands, scope)?;
                 self.spend(rows.len() * (1 + operands.iter().map(weight).sum::<usize>()))?;
                 let pairs = || rows.iter().flat_map(|row| operands.iter().zip(row));
-                self.doubts.rounding |= self.rounded && pairs().any(|(a, b)| number::close(a, b));
-                let matches = |row: &Row| {
-                    truth(&connect(false, operands.iter().zip(row).map(|(a, b)| test(op, a, b)))?)
+                let is_close = |(a, b)| self.precision.close(a, b);
+                self.doubts.rounding |= self.rounded && pairs().any(is_close);
+                let mut any = |row: &Row| {
+                    let tests = operands.iter().zip(row).zip(&subquery.types);
+                    let tests = tests.map(|((a, b), ty)| match test(op, a, b, *ty) {
+                        Err(_) if self.may_guess(*ty) => test(op, a, b, DataType::Null),
+                        result => result,
+                    });
+                    truth(&connect(false, tests)?)
                 };
-                connect(true, rows.iter().map(matches))
+                match connect(true, rows.iter().map(&mut any)) {
+                    Err(_) if self.unknowns == Unknowns::Left => Ok(Value::UNCOMPUTED),
+                    result => result,
+                }
             }
         }
     }

@@ -6,9 +6,11 @@
 mod aggregate;
 mod budget;
 mod cast;
+mod choices;
 mod compile;
 mod database;
 mod function;
+pub(crate) mod json;
 mod machine;
 pub(crate) mod number;
 mod operators;
@@ -21,6 +23,8 @@ pub(crate) mod temporal;
 #[cfg(test)]
 mod tests;
 pub(crate) mod text;
+pub(crate) mod typed;
+pub(crate) mod uncomputed;
 mod window;
 
 use std::sync::Arc;
@@ -29,13 +33,15 @@ use std::time::Instant;
 pub(crate) use aggregate::unbounded;
 pub(crate) use budget::{Budget, surcharge};
 pub(crate) use cast::cast;
-pub(crate) use database::{Database, Layout, TableLayout};
+pub(crate) use database::{Database, Layout, TableLayout, as_referenced};
 pub(crate) use operators::order;
 pub(crate) use plain::nth;
 pub(crate) use rows::{Doubts, Rows, alike};
 pub(crate) use scalar::{apply, compute, from_truth};
 
+use self::choices::Choices;
 use self::machine::{Machine, Scope};
+use self::number::Precision;
 use crate::plan::{Rel, Table, Value, pattern};
 use crate::tree::TreeNode;
 
@@ -65,6 +71,18 @@ const DIVISION_BY_ZERO: EvalError = EvalError::Failed("division by zero");
 const SEVERAL_ROWS: EvalError = EvalError::Failed("several rows where one was expected");
 const OPERANDS: EvalError = EvalError::Unsupported("an operator on operands of these types");
 
+const UNSURE: EvalError = EvalError::Unsupported("a value that is not known");
+
+/// What becomes of a call whose meaning is not known.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Unknowns {
+    /// It gets an arbitrary one, on which a wrong rewrite shows.
+    #[default]
+    Guessed,
+    /// Its value is [`Value::Uncomputed`], and may decide nothing.
+    Left,
+}
+
 /// The result of `plan` on `database`.
 pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
     Program::new(plan, None)?.run(database, Budget::new(1_000_000, None)).result
@@ -74,8 +92,10 @@ pub(crate) fn run(plan: &Rel, database: &Database) -> Eval<Rows> {
 pub(crate) struct Program {
     root: program::Node,
     caches: usize,
-    /// Whether it sorts values that pass through, or has an undeclared call. That may decide how many
-    /// rows there are even if nothing reads its value.
+    unknowns: Unknowns,
+    precision: Precision,
+    /// Whether it has an undeclared call, which may decide how many rows there are even if nothing
+    /// reads its value.
     opaque: bool,
     /// The plan and its number of partitions, if it is to run as a physical plan.
     pub physical: Option<(Rel, usize)>,
@@ -94,22 +114,51 @@ pub(crate) struct Run {
 
 impl Program {
     pub fn new(plan: &Rel, deadline: Option<Instant>) -> Eval<Self> {
-        let mut compiler = compile::Compiler::new(deadline);
+        Self::with(Unknowns::Guessed, plan, deadline)
+    }
+
+    pub fn with(unknowns: Unknowns, plan: &Rel, deadline: Option<Instant>) -> Eval<Self> {
+        let mut compiler = compile::Compiler::new(unknowns, deadline);
         let root = compiler.all_columns(&plan.to_logical().with_explicit_orders(false))?;
+        let is_single = compiler.has_reals || unknowns == Unknowns::Guessed;
         Ok(Self {
             root,
             physical: None,
             caches: compiler.caches,
-            opaque: compiler.opaque_order || plan.tree_pattern_bits().contains(pattern::UNDECLARED),
+            unknowns,
+            precision: if is_single { Precision::Single } else { Precision::Double },
+            opaque: plan.tree_pattern_bits().contains(pattern::UNDECLARED),
             scans: compiler.scans,
         })
     }
 
+    /// One of the results that the plan allows.
     pub fn run(&self, database: &Database, budget: Budget) -> Run {
-        if let Some((plan, partitions)) = &self.physical {
-            return physical::run(plan, *partitions, database, budget);
+        match &self.physical {
+            Some((plan, partitions)) => physical::run(plan, *partitions, database, budget),
+            None => self.run_with(&mut None, database, budget),
         }
-        let mut machine = Machine::new(database, self.caches, budget);
+    }
+
+    /// The result under each way of breaking ties. They all draw on one budget.
+    pub fn outcomes(
+        &self,
+        database: &Database,
+        budget: &mut Budget,
+    ) -> impl Iterator<Item = Eval<Rows>> {
+        let mut choices = Some(Choices::default());
+        std::iter::from_fn(move || {
+            choices.as_ref()?;
+            let run = self.run_with(&mut choices, database, budget.renewed(budget.left()));
+            budget.charge(run.work);
+            choices.take_if(|choices| !choices.advance());
+            Some(run.result)
+        })
+    }
+
+    fn run_with(&self, choices: &mut Option<Choices>, database: &Database, budget: Budget) -> Run {
+        let mut machine = Machine::new(self.unknowns, database, self.caches, budget);
+        (machine.precision, machine.choices) = (self.precision, choices.take());
         machine.doubts.opaque = self.opaque;
         let result = machine.batch(&self.root, &Scope::ROOT).map(|batch| Rows {
             rows: batch.rows,
@@ -123,6 +172,7 @@ impl Program {
             }
             result => result,
         };
+        *choices = machine.choices;
         Run { result, work: machine.budget.spent(), reach: machine.reached.len() }
     }
 }

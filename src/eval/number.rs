@@ -86,21 +86,42 @@ pub(super) fn is_small_whole(value: &Value) -> bool {
     to_float(value).is_ok_and(|value| value.fract() == 0.0 && value.abs() < 1e15)
 }
 
-/// Whether this is a float with so many digits that it was probably rounded.
-pub(super) fn is_rounded(value: &Value) -> bool {
-    matches!(value, Value::Float(float) if (float.0 * 64.0).fract().abs() > 0.0 || float.0.abs() >= 65536.0)
+/// The narrowest floats that a plan computes with.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Precision {
+    Single,
+    Double,
 }
 
-/// Whether rounding could account for the difference of two numbers, at least one of them a float.
-pub(super) fn close(left: &Value, right: &Value) -> bool {
-    let (true, Ok(a), Ok(b)) = (
-        matches!(left, Value::Float(_)) || matches!(right, Value::Float(_)),
-        to_float(left),
-        to_float(right),
-    ) else {
-        return false;
-    };
-    (a - b).abs() <= 1e-5 * a.abs().max(b.abs()).max(1e-3)
+impl Precision {
+    /// Whether this is a float with so many digits that it was probably rounded.
+    pub fn is_rounded(self, value: &Value) -> bool {
+        let limit = if matches!(self, Self::Single) { 65536.0 } else { 1e12 };
+        matches!(value, Value::Float(it) if (it.0 * 64.0).fract().abs() > 0.0 || it.0.abs() >= limit)
+    }
+
+    /// By how much rounding could have changed a number of this size.
+    pub fn slack(self, size: f64) -> f64 {
+        match self {
+            Self::Single => 1e-5 * size.abs().max(1e-3),
+            Self::Double => (1e-11 * size.abs()).max(1e-8),
+        }
+    }
+
+    /// Whether rounding could account for the difference of two numbers, at least one of them a float.
+    pub fn close(self, left: &Value, right: &Value) -> bool {
+        let has_float = matches!(left, Value::Float(_)) || matches!(right, Value::Float(_));
+        let (true, Ok(a), Ok(b)) = (has_float, to_float(left), to_float(right)) else {
+            return false;
+        };
+        (a - b).abs() <= self.slack(a.abs().max(b.abs()))
+    }
+}
+
+/// The float times `10^digits`, rounded, unless it is so near a half that its last digits decide.
+pub(crate) fn round_scaled(value: f64, digits: i64) -> Option<f64> {
+    let scaled = value * 10f64.powi(i32::try_from(digits).ok().filter(|it| (0..=9).contains(it))?);
+    (scaled.abs() < 1e11 && (scaled.fract().abs() - 0.5).abs() > 1e-3).then(|| scaled.round())
 }
 
 pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> Eval<Value> {

@@ -4,11 +4,13 @@ use std::cmp::Ordering;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::choices::Choices;
 use super::machine::{Machine, Scope};
-use super::program::{Expr, Join, Key, Node, Select, Sort};
+use super::program::{Call, Expr, Join, Key, Node, Select, Sort};
 use super::scalar::compare;
-use super::{Eval, EvalError, Row, number};
-use crate::plan::{CteId, JoinKind, SetKind, Value};
+use super::typed::{self, is_plain, is_sure, order_as};
+use super::{Eval, EvalError, Row, UNSURE, Unknowns};
+use crate::plan::{Compute, CteId, JoinKind, Op, SetKind, Value};
 use crate::tree::grow;
 
 /// An operator's rows, with what only projections and limits preserve.
@@ -32,7 +34,7 @@ pub(super) fn order_by(keys: &[Key], left: &[Value], right: &[Value]) -> Orderin
         let (left, right) = (&left[key.slot], &right[key.slot]);
         let reversed =
             if left.is_null() || right.is_null() { key.nulls_first } else { key.descending };
-        if reversed { order(right, left) } else { order(left, right) }
+        if reversed { order_as(right, left, key.ty) } else { order_as(left, right, key.ty) }
     };
     keys.iter().map(by).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
@@ -66,6 +68,9 @@ impl Machine<'_> {
             Node::Values(rows) => {
                 rows.iter().map(|row| self.row(row, scope)).collect::<Eval<_>>()?
             }
+            Node::Rows(call, width) => {
+                self.table_function(call, scope)?.into_iter().map(|it| vec![it; *width]).collect()
+            }
             Node::Select(select) => return self.select(select, scope),
             Node::Join(join) => self.join(join, scope)?,
             Node::Aggregate(aggregate) => self.aggregate(aggregate, scope)?,
@@ -80,13 +85,16 @@ impl Machine<'_> {
                 }
                 return Ok(all);
             }
-            Node::SetOp { kind, all, inputs, outputs } => {
+            Node::SetOp { kind, all, inputs, keys, outputs } => {
                 let inputs =
                     inputs.iter().map(|input| self.rows(input, scope)).collect::<Eval<_>>()?;
-                narrow(&self.set_operation(*kind, *all, inputs)?, outputs)
+                narrow(&self.set_operation(*kind, *all, keys, inputs)?, outputs)
             }
-            Node::With { id, definition, body } => {
+            Node::With { id, definition, is_repeated, body } => {
+                let before = self.choices.as_ref().map(Choices::reached);
                 let rows = self.rows(definition, scope)?;
+                self.doubts.ties |=
+                    *is_repeated && self.choices.as_ref().map(Choices::reached) > before;
                 return self.with(*id, rows, body, scope);
             }
             Node::CteRef(id, columns) => {
@@ -96,13 +104,14 @@ impl Machine<'_> {
                     columns,
                 )
             }
-            Node::Recursive { id, anchor, step, all, outputs } => {
+            Node::Recursive { id, anchor, step, all, keys, outputs } => {
                 let (mut result, mut round) = (Vec::new(), self.rows(anchor, scope)?);
                 loop {
                     if !all {
                         round = self.set_operation(
                             SetKind::Except,
                             false,
+                            keys,
                             vec![round, result.clone()],
                         )?;
                     }
@@ -117,6 +126,16 @@ impl Machine<'_> {
             }
         };
         Ok(Batch { rows, ..Batch::default() })
+    }
+
+    fn table_function(&mut self, call: &Call, scope: &Scope) -> Eval<Vec<Value>> {
+        let args = self.row(&call.args, scope)?;
+        let is_seen = args.iter().zip(&call.types).all(|(arg, ty)| typed::is_transparent(arg, *ty));
+        let Op::User(function) = call.op else { return Err(UNSURE) };
+        match function.model.0.map(|model| model.compute) {
+            Some(Compute::Rows(compute)) if is_seen => compute(&args).ok_or(UNSURE),
+            _ => Err(UNSURE),
+        }
     }
 
     fn with(&mut self, id: CteId, rows: Vec<Row>, body: &Node, scope: &Scope) -> Eval<Batch> {
@@ -211,21 +230,66 @@ impl Machine<'_> {
         Ok(rows)
     }
 
-    /// Sorts `members`, which index `rows`, and splits them into runs with equal keys.
+    /// Splits `members`, which index `rows`, into groups with equal keys.
     pub(super) fn groups(
+        &mut self,
+        rows: &[Row],
+        members: Vec<usize>,
+        keys: &[Key],
+    ) -> Eval<Vec<Vec<usize>>> {
+        let is_odd = |key: &&Key| {
+            let odd = |at: &usize| {
+                let (value, first) = (&rows[*at][key.slot], &rows[members[0]][key.slot]);
+                !is_plain(value, key.ty)
+                    || key.ty.is_opaque() && !is_sure(value, first, key.ty, false)
+            };
+            members.len() > 1 && members.iter().any(odd)
+        };
+        if keys.iter().filter(is_odd).any(|key| !self.may_guess(key.ty)) {
+            self.spend(members.len().pow(2) * keys.len())?;
+            let is_settled = |a: &Row, b: &Row| {
+                let sure = |key: &&Key| is_sure(&a[key.slot], &b[key.slot], key.ty, false);
+                keys.iter().all(|key| sure(&key))
+                    || keys.iter().filter(sure).any(|key| order_by(&[*key], a, b).is_ne())
+            };
+            for (at, a) in members.iter().enumerate() {
+                let all = members[..at].iter().all(|b| is_settled(&rows[*a], &rows[*b]));
+                all.then_some(()).ok_or(UNSURE)?;
+            }
+        }
+        self.runs(rows, members, keys, false)
+    }
+
+    /// The same, with the groups in the order of their keys.
+    pub(super) fn ranked(
+        &mut self,
+        rows: &[Row],
+        members: Vec<usize>,
+        keys: &[Key],
+    ) -> Eval<Vec<Vec<usize>>> {
+        self.runs(rows, members, keys, true)
+    }
+
+    fn runs(
         &mut self,
         rows: &[Row],
         mut members: Vec<usize>,
         keys: &[Key],
+        ordered: bool,
     ) -> Eval<Vec<Vec<usize>>> {
         self.spend(members.len() * (2 + keys.len()))?;
         members.sort_by(|a, b| order_by(keys, &rows[*a], &rows[*b]));
         for pair in members.windows(2) {
             for key in keys {
                 let (a, b) = (&rows[pair[0]][key.slot], &rows[pair[1]][key.slot]);
-                let equal = order(a, b).is_eq();
+                let is_open = key.ty.is_opaque() || a.is_uncomputed() || b.is_uncomputed();
+                if ordered && is_open && !is_sure(a, b, key.ty, true) && !self.may_guess(key.ty) {
+                    return Err(UNSURE);
+                }
+                let equal = order_as(a, b, key.ty).is_eq();
                 // Which of two equal but distinguishable values stands for both is arbitrary.
-                self.doubts.rounding |= (self.rounded && number::close(a, b)) || (equal && a != b);
+                self.doubts.rounding |=
+                    (self.rounded && self.precision.close(a, b)) || (equal && a != b);
                 if !equal {
                     break;
                 }
@@ -240,15 +304,15 @@ impl Machine<'_> {
         &mut self,
         kind: SetKind,
         all: bool,
+        keys: &[Key],
         inputs: Vec<Vec<Row>>,
     ) -> Eval<Vec<Row>> {
         let sources: Vec<usize> =
             inputs.iter().enumerate().flat_map(|(at, rows)| rows.iter().map(move |_| at)).collect();
         let mut counts = vec![0; inputs.len()];
         let rows: Vec<Row> = inputs.into_iter().flatten().collect();
-        let keys: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(Key::ascending).collect();
         let mut result = Vec::new();
-        for group in self.groups(&rows, (0..rows.len()).collect(), &keys)? {
+        for group in self.groups(&rows, (0..rows.len()).collect(), keys)? {
             counts.fill(0);
             for member in &group {
                 counts[sources[*member]] = if all { counts[sources[*member]] + 1 } else { 1usize };
@@ -266,7 +330,12 @@ impl Machine<'_> {
     fn sort(&mut self, sort: &Sort, scope: &Scope) -> Eval<Batch> {
         let mut batch = self.batch(&sort.input, scope)?;
         if !sort.keys.is_empty() {
-            let groups = self.groups(&batch.rows, (0..batch.rows.len()).collect(), &sort.keys)?;
+            let all = || (0..batch.rows.len()).collect();
+            // An order that is not known may be any.
+            let groups = match self.ranked(&batch.rows, all(), &sort.keys) {
+                Err(UNSURE) if self.unknowns == Unknowns::Left => vec![all()],
+                groups => groups?,
+            };
             let ranked = groups
                 .iter()
                 .enumerate()
@@ -287,8 +356,21 @@ impl Machine<'_> {
                 && rank(cut - 1) == rank(cut)
                 && (0..count).any(|at| rank(at) == rank(cut) && batch.rows[at] != batch.rows[cut])
         };
-        batch.arbitrary = start < end && (batch.arbitrary || cuts_tie(start) || cuts_tie(end));
-        batch.rows = batch.rows.drain(start..end).collect();
+        let is_cut = start < end && (cuts_tie(start) || cuts_tie(end));
+        if let Some(choices) = self.choices.as_mut().filter(|_| is_cut) {
+            let (all, mut kept) = (Vec::from_iter(0..count), Vec::new());
+            for tied in all.chunk_by(|a, b| rank(*a) == rank(*b)) {
+                let wanted = tied.iter().filter(|at| (start..end).contains(at)).count();
+                kept.extend(
+                    choices.subset(tied.to_vec(), wanted, |a, b| batch.rows[a] == batch.rows[b]),
+                );
+            }
+            batch.rows = kept.into_iter().map(|at| std::mem::take(&mut batch.rows[at])).collect();
+            self.spend(count * count)?;
+        } else {
+            batch.arbitrary = is_cut || (start < end && batch.arbitrary);
+            batch.rows = batch.rows.drain(start..end).collect();
+        }
         batch.ranks = batch.ranks.map(|ranks| ranks[start..end].to_vec());
         Ok(batch)
     }

@@ -65,8 +65,10 @@ impl Engine<'_> {
                 let traits = rel.declared_traits().cloned().unwrap_or_default();
                 let mut rows = self.logical(rel.clone())?;
                 let key = |field: &FieldCollation| {
+                    let slot = slot(rel, field.column)?;
                     Ok(Key {
-                        slot: slot(rel, field.column)?,
+                        slot,
+                        ty: rel.output()[slot].ty,
                         descending: matches!(
                             field.direction,
                             Direction::Descending | Direction::StrictlyDescending
@@ -196,7 +198,8 @@ fn constant(columns: &[Attribute], rows: Vec<Row>) -> Rel {
 
 /// Each input's side of the conjuncts that equate a column of one with a column of the other.
 fn merge_keys(join: &Join) -> [Vec<Key>; 2] {
-    let key = |rel: &Rel, rex: &Rex| Some(Key::ascending(slot(rel, rex.as_column()?.id).ok()?));
+    let key =
+        |rel: &Rel, rex: &Rex| Some(Key::ascending(slot(rel, rex.as_column()?.id).ok()?, rex.ty()));
     let pair = |left: &Rex, right: &Rex| key(&join.left, left).zip(key(&join.right, right));
     let pairs = join.condition.conjuncts().into_iter().filter_map(|conjunct| {
         match conjunct.as_call(Op::Eq)? {
@@ -214,6 +217,7 @@ fn hash<'v>(values: impl Iterator<Item = &'v Value>) -> usize {
         match (value, number::to_float(value), temporal::instant(value)) {
             (_, Ok(number), _) => ((number * 1024.0) as i64).hash(&mut hasher),
             (_, _, Ok(instant)) => instant.hash(&mut hasher),
+            (Value::String(text), ..) => text.trim_end().to_ascii_lowercase().hash(&mut hasher),
             (Value::Interval(interval), ..) => temporal::span(*interval).hash(&mut hasher),
             _ => value.hash(&mut hasher),
         }

@@ -1,6 +1,7 @@
 //! The plain values of each type, which stand in for what has no definition and fill tables.
 
 use super::temporal::DAY;
+use super::{cast, json, typed};
 use crate::plan::{DataType, Decimal, Description, Float, Interval, Shape, Value};
 
 /// 2000-01-01.
@@ -25,19 +26,49 @@ pub(crate) fn nth(ty: DataType, n: i64) -> Value {
         DataType::Time => Value::Time((n * (DAY / 24 + 1_000_000)).rem_euclid(DAY)),
         DataType::Timestamp => Value::Timestamp((FIRST_DAY + n) * DAY),
         DataType::Interval => Value::Interval(Interval { months: 0, days: n as i32, micros: 0 }),
-        DataType::Other(Description { shape, .. }) => {
-            let n = n.abs();
-            Value::String(match shape {
-                Shape::Uuid => format!("00000000-0000-0000-0000-{n:012}").into(),
-                Shape::Instant => format!("{}-01-01 00:00:00", 2000 + n).into(),
-                Shape::Array(_) | Shape::Row(_) => "{}".into(),
-                Shape::Address => format!("10.0.0.{}", n % 256).into(),
-                Shape::Enum(labels) if !labels.is_empty() => {
-                    labels[n as usize % labels.len()].as_str().into()
+        DataType::Other(Description { shape, name, .. }) => {
+            let text = |text: String| Value::String(text.into());
+            match shape {
+                Shape::Instant | Shape::Caseless(_) => nth(typed::held_as(ty), n),
+                Shape::Padded(_) | Shape::Collated => nth(DataType::TEXT, n.rem_euclid(26)),
+                Shape::Dynamic(usual @ (DataType::Date | DataType::Timestamp)) => {
+                    cast(&nth(*usual, n), *usual, DataType::TEXT).unwrap_or(Value::Null)
                 }
-                _ => n.to_string().into(),
-            })
+                Shape::Dynamic(usual) => Value::integer(n).stored_as(*usual),
+                Shape::Uuid => text(format!("00000000-0000-0000-0000-{:012}", n.abs())),
+                Shape::Array(element) if n != 0 && typed::is_element(*element) => {
+                    Value::List([nth(*element, n)].into())
+                }
+                Shape::Array(_) => Value::List([].into()),
+                Shape::Row(_) | Shape::Map(..) => text("{}".into()),
+                Shape::Address => text(format!("10.0.0.{}", n.abs() % 256)),
+                Shape::Enum(labels) if !labels.is_empty() => {
+                    text(labels[n.unsigned_abs() as usize % labels.len()].to_string())
+                }
+                _ if json::is_json(ty) && n == 1 => Value::Json("{}".into()),
+                _ if json::is_json(ty) => Value::Json(format!("{{\"n\":{n}}}").into()),
+                _ => text(spelled(&name.as_str().to_ascii_lowercase(), n.abs())),
+            }
         }
         _ => Value::integer(n),
+    }
+}
+
+/// The `n`-th value of a type that is known only by its name. Most read a number.
+fn spelled(name: &str, n: i64) -> String {
+    match name.split(['(', ' ']).next().unwrap_or(name) {
+        "time" | "timetz" => format!("00:00:{:02}+00", n % 60),
+        "timestamp_s" | "timestamp_ms" | "timestamp_ns" => format!("{}-01-01 00:00:00", 2000 + n),
+        "macaddr" | "macaddr8" => format!("00:00:00:00:00:{:02}", n % 100),
+        "pg_lsn" => format!("0/{n}"),
+        "point" => format!("({n},0)"),
+        "box" | "lseg" | "path" | "polygon" => format!("((0,0),({n},1))"),
+        "circle" => format!("((0,0),{n})"),
+        "geometry" | "geography" => format!("POINT({n} 0)"),
+        "hstore" => format!("n=>{n}"),
+        "bit" | "varbit" => (n % 2).to_string(),
+        name if name.ends_with("multirange") => "{}".into(),
+        name if name.ends_with("range") => "empty".into(),
+        _ => n.to_string(),
     }
 }

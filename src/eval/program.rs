@@ -25,6 +25,9 @@ pub(super) struct Call {
     pub args: Vec<Expr>,
     pub types: Vec<DataType>,
     pub ty: DataType,
+    /// Whether some operands are an error.
+    pub fails: bool,
+    pub overflows: bool,
     /// Whether it or an operand can fail, overflow aside.
     pub fallible: bool,
 }
@@ -32,6 +35,8 @@ pub(super) struct Call {
 pub(super) struct Subquery {
     pub kind: SubqueryKind,
     pub operands: Vec<Expr>,
+    /// The type at which each operand meets its column.
+    pub types: Vec<DataType>,
     pub plan: Node,
     /// Where its rows are kept, if they depend on no outer row.
     pub cache: Option<usize>,
@@ -51,15 +56,36 @@ impl Expr {
 pub(super) enum Node {
     Scan(Arc<Table>, Vec<usize>),
     Values(Vec<Vec<Expr>>),
+    /// A call that gives rows, and how often its column is wanted.
+    Rows(Box<Call>, usize),
     Select(Box<Select>),
     Join(Box<Join>),
     Aggregate(Box<Aggregate>),
     Window(Box<Window>),
     Sort(Box<Sort>),
-    SetOp { kind: SetKind, all: bool, inputs: Vec<Node>, outputs: Vec<usize> },
-    With { id: CteId, definition: Box<Node>, body: Box<Node> },
+    SetOp {
+        kind: SetKind,
+        all: bool,
+        inputs: Vec<Node>,
+        keys: Vec<Key>,
+        outputs: Vec<usize>,
+    },
+    /// An engine may compute a definition that `is_repeated` once for each read.
+    With {
+        id: CteId,
+        definition: Box<Node>,
+        is_repeated: bool,
+        body: Box<Node>,
+    },
     CteRef(CteId, Vec<usize>),
-    Recursive { id: CteId, anchor: Box<Node>, step: Box<Node>, all: bool, outputs: Vec<usize> },
+    Recursive {
+        id: CteId,
+        anchor: Box<Node>,
+        step: Box<Node>,
+        all: bool,
+        keys: Vec<Key>,
+        outputs: Vec<usize>,
+    },
 }
 
 /// A filtered product, as nested loops that test each conjunct as early as they can.
@@ -91,7 +117,7 @@ pub(super) struct Join {
 /// Its input's first slots are the keys. `outputs` indexes the keys, then the calls.
 pub(super) struct Aggregate {
     pub input: Node,
-    pub keys: usize,
+    pub keys: Vec<Key>,
     pub sets: Vec<Vec<usize>>,
     pub calls: Vec<Fold>,
     pub outputs: Vec<usize>,
@@ -100,7 +126,8 @@ pub(super) struct Aggregate {
 /// An aggregate call over slots. The arguments of GROUPING are the keys' slots.
 pub(super) struct Fold {
     pub func: AggFunc,
-    pub args: Vec<usize>,
+    pub args: Vec<Key>,
+    pub order: Vec<Key>,
     pub distinct: bool,
     pub filter: Option<usize>,
     pub ty: DataType,
@@ -132,15 +159,16 @@ pub(super) struct Sort {
     pub fetch: Option<Expr>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) struct Key {
     pub slot: usize,
+    pub ty: DataType,
     pub descending: bool,
     pub nulls_first: bool,
 }
 
 impl Key {
-    pub fn ascending(slot: usize) -> Self {
-        Self { slot, descending: false, nulls_first: false }
+    pub fn ascending(slot: usize, ty: DataType) -> Self {
+        Self { slot, ty, descending: false, nulls_first: false }
     }
 }

@@ -1,7 +1,8 @@
 //! A query's result, how far it can be trusted, and when two results differ.
 
+use super::Row;
+use super::number::Precision;
 use super::operators::order;
-use super::{Row, number};
 use crate::plan::Value;
 
 /// What a result depends on besides the query and the database.
@@ -96,7 +97,7 @@ fn interleave<'a>(mut left: Vec<Vec<&'a Row>>, mut right: Vec<Vec<&'a Row>>) -> 
 /// Whether two rows are equal at a common type, the last digits of floats aside.
 pub(crate) fn alike(left: &[Value], right: &[Value]) -> bool {
     let same = |(a, b): (&Value, &Value)| {
-        order(a, b).is_eq() || number::close(a, b) || converts(a, b) || converts(b, a)
+        order(a, b).is_eq() || Precision::Single.close(a, b) || converts(a, b) || converts(b, a)
     };
     left.len() == right.len() && left.iter().zip(right).all(same)
 }

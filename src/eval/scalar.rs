@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{Eval, EvalError, OPERANDS, cast, function, number, temporal, text};
-use crate::plan::{DataType, Func, NullBehavior, Op, Value, Volatility};
+use super::{Eval, EvalError, OPERANDS, UNSURE, cast, function, number, temporal, text, typed};
+use crate::plan::{Compute, DataType, Func, NullBehavior, Op, Value, Volatility};
 
 /// The value of a call, if it is certain and a literal of type `result` can hold it.
 pub(crate) fn apply(
@@ -14,13 +14,19 @@ pub(crate) fn apply(
 ) -> Result<Value, EvalError> {
     let opaque = |ty: DataType| matches!(ty, DataType::Unknown | DataType::Other(_));
     let reads_opaque = args.iter().zip(arg_types).any(|(arg, ty)| opaque(*ty) && !arg.is_null());
-    if reads_opaque || op.volatility() != Volatility::Immutable {
+    let may_fail = matches!(op, Op::User(function) if function.effects().fails);
+    if reads_opaque || may_fail || op.volatility() != Volatility::Immutable {
         return Err(EvalError::Unsupported("a call that its operands do not determine"));
     }
     let value = compute(op, args, arg_types, result)?;
     let certain = match &value {
         Value::Null => true,
+        Value::List(_) | Value::Json(_) | Value::Uncomputed(_) => false,
         _ if opaque(result) => false,
+        Value::Float(_) if matches!(op, Op::User(_)) => number::is_small_whole(&value),
+        Value::Float(_) if op == Op::Func(Func::Round) && args.len() > 1 => {
+            args[1].as_integer() == Some(0)
+        }
         // Engines round these in their last digits, each in its own way.
         _ if matches!(op, Op::Func(Func::Exp | Func::Ln)) => false,
         Value::Float(float) if !result.is_float() || float.0.is_nan() => false,
@@ -43,6 +49,20 @@ pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
     if strict && args.iter().any(Value::is_null) {
         return Ok(Value::Null);
     }
+    if let Op::User(function) = op {
+        let is_seen = args.iter().zip(types).all(|(arg, ty)| typed::is_transparent(arg, *ty));
+        return match function.model.0.map(|model| model.compute) {
+            Some(Compute::Scalar(compute)) if is_seen => compute(args, result).ok_or(UNSURE),
+            _ => Err(UNSURE),
+        };
+    }
+    let ty = typed::meeting(types);
+    let test = |op, left: &Value, right: &Value| test(op, left, right, ty);
+    if op != Op::Cast && ty.is_opaque() && !sees_through(op, args, types) {
+        return Err(UNSURE);
+    }
+    let is_cast = matches!(op, Op::Cast | Op::Func(Func::TryCast));
+    let result = if is_cast { result } else { typed::held_as(result) };
     Ok(match (op, args) {
         (Op::And, _) => connect(false, args.iter().map(truth))?,
         (Op::Or, _) => connect(true, args.iter().map(truth))?,
@@ -83,9 +103,34 @@ pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
             Err(EvalError::Failed(_)) => Value::Null,
             other => other?,
         },
+        (Op::Func(func @ (Func::Greatest | Func::Least)), _) if ty.is_opaque() => {
+            let wanted = if func == Func::Least { Op::Lt } else { Op::Gt };
+            let mut best = &Value::Null;
+            for arg in args.iter().filter(|arg| !arg.is_null()) {
+                if arg != best && test(Op::Eq, arg, best)? == Some(true) {
+                    return Err(UNSURE);
+                }
+                best = if test(wanted, arg, best)? == Some(false) { best } else { arg };
+            }
+            best.clone()
+        }
         (Op::Func(func), _) => function::call(func, args, result)?,
         _ => return Err(OPERANDS),
     })
+}
+
+/// Whether an operator means for these operands what it does for those of a type that does not pass through.
+fn sees_through(op: Op, args: &[Value], types: &[DataType]) -> bool {
+    use Func::*;
+    let are_seen = args.iter().zip(types).all(|(arg, ty)| typed::is_transparent(arg, *ty));
+    match op {
+        Op::Like | Op::Func(ILike | Position | StartsWith | Precedes | Replace | Row) => {
+            are_seen && types.iter().all(|ty| ty.shape().is_none())
+        }
+        Op::Func(TryCast | Greatest | Least | EngineOrder) => true,
+        Op::Func(_) => are_seen,
+        _ => true,
+    }
 }
 
 pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, result: DataType) -> Eval<Value> {
@@ -119,12 +164,15 @@ pub(crate) fn compare(left: &Value, right: &Value) -> Option<Ordering> {
     })
 }
 
-/// The truth of `left op right`, for one of the six comparisons.
-pub(super) fn test(op: Op, left: &Value, right: &Value) -> Eval<Option<bool>> {
+/// The truth of `left op right`, for one of the six comparisons at the type `ty`.
+pub(super) fn test(op: Op, left: &Value, right: &Value, ty: DataType) -> Eval<Option<bool>> {
     if left.is_null() || right.is_null() {
         return Ok(None);
     }
-    let order = compare(left, right).ok_or(OPERANDS)?;
+    let order = match ty.is_opaque() {
+        true => typed::compare_as(left, right, ty, !matches!(op, Op::Eq | Op::NotEq))?,
+        false => compare(left, right).ok_or(OPERANDS)?,
+    };
     Ok(Some(match op {
         Op::Eq => order.is_eq(),
         Op::NotEq => order.is_ne(),

@@ -13,13 +13,19 @@ pub(crate) const DAY: i64 = 86_400 * SECOND;
 const RANGE: EvalError = EvalError::Unsupported("a date or interval out of range");
 const FIELD: EvalError = EvalError::Unsupported("this field of a date or time");
 
-/// Microseconds since 1970.
+/// Microseconds since 1970. The least and the greatest number stand for the infinities.
 pub(crate) fn instant(value: &Value) -> Eval<i64> {
     match value {
+        Value::Date(i32::MAX) => Ok(i64::MAX),
+        Value::Date(i32::MIN) => Ok(i64::MIN),
         Value::Date(days) => i64::from(*days).checked_mul(DAY).ok_or(RANGE),
         Value::Timestamp(micros) => Ok(*micros),
         _ => Err(OPERANDS),
     }
+}
+
+pub(crate) fn is_infinite(value: &Value) -> bool {
+    matches!(value, Value::Date(i32::MIN | i32::MAX) | Value::Timestamp(i64::MIN | i64::MAX))
 }
 
 /// The length by which intervals compare: a month counts as 30 days.
@@ -28,7 +34,7 @@ pub(super) fn span(interval: Interval) -> i128 {
         + i128::from(interval.micros)
 }
 
-pub(super) fn civil(micros: i64) -> Eval<NaiveDateTime> {
+pub(crate) fn civil(micros: i64) -> Eval<NaiveDateTime> {
     let time = DateTime::from_timestamp_micros(micros).ok_or(RANGE)?.naive_utc();
     if (1..=9999).contains(&time.year()) { Ok(time) } else { Err(RANGE) }
 }
@@ -38,7 +44,7 @@ fn micros(time: NaiveDateTime) -> i64 {
 }
 
 /// The instant as a date, a time of day or a timestamp.
-pub(super) fn at_type(micros: i64, ty: DataType) -> Eval<Value> {
+pub(crate) fn at_type(micros: i64, ty: DataType) -> Eval<Value> {
     civil(micros)?;
     match ty {
         DataType::Date => Ok(Value::Date(micros.div_euclid(DAY) as i32)),
@@ -48,7 +54,7 @@ pub(super) fn at_type(micros: i64, ty: DataType) -> Eval<Value> {
     }
 }
 
-fn shift(from: i64, by: Interval) -> Eval<i64> {
+pub(crate) fn shift(from: i64, by: Interval) -> Eval<i64> {
     let (time, months) = (civil(from)?, Months::new(by.months.unsigned_abs()));
     let time = if by.months < 0 {
         time.checked_sub_months(months)
@@ -75,6 +81,7 @@ pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> E
     let sign = if op == Op::Subtract { -1 } else { 1 };
     let times = |factor, step| add_multiple(Interval::default(), factor, step);
     match (op, left, right) {
+        _ if is_infinite(left) || is_infinite(right) => Err(RANGE),
         (Op::Multiply, Value::Interval(step), factor)
         | (Op::Multiply, factor, Value::Interval(step)) => {
             times(factor.as_integer().ok_or(OPERANDS)?, *step).map(Value::Interval)
@@ -86,7 +93,11 @@ pub(super) fn arithmetic(op: Op, left: &Value, right: &Value, ty: DataType) -> E
             arithmetic(op, right, left, ty)
         }
         (Op::Add | Op::Subtract, Date(_) | Timestamp(_), Value::Interval(step)) => {
-            at_type(shift(instant(left)?, times(sign, *step)?)?, ty)
+            let is_open = ty == DataType::Unknown && matches!(left, Timestamp(_));
+            at_type(
+                shift(instant(left)?, times(sign, *step)?)?,
+                if is_open { DataType::Timestamp } else { ty },
+            )
         }
         (Op::Add | Op::Subtract, Time(time), Value::Interval(step)) => {
             Ok(Time((time + sign * (step.micros % DAY)).rem_euclid(DAY)))
@@ -146,7 +157,7 @@ pub(crate) fn extract(field: &str, value: &Value) -> Eval<Exact> {
     Ok(i128::from(whole).into())
 }
 
-pub(super) fn truncate(unit: &str, at: i64) -> Eval<i64> {
+pub(crate) fn truncate(unit: &str, at: i64) -> Eval<i64> {
     let time = civil(at)?;
     let first_of = |month| {
         let day = NaiveDate::from_ymd_opt(time.year(), month, 1).ok_or(RANGE)?;

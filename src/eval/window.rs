@@ -25,18 +25,24 @@ impl Machine<'_> {
         self.spend(window.calls.len() / 4)?;
         let mut result = rows.clone();
         let mut calls_with_ties = 0;
+        let is_alone = window.calls.iter().filter(|call| minds_order_of_peers(call)).count() < 2;
         for call in &window.calls {
             let mut tied = false;
             for members in self.groups(&rows, (0..rows.len()).collect(), &call.partition)? {
-                let peers = self.groups(&rows, members, &call.order)?;
+                let peers = self.ranked(&rows, members, &call.order)?;
                 let mut partition = Partition { rows: &rows, members: Vec::new(), starts: vec![0] };
-                for group in &peers {
+                for mut group in peers {
+                    if group.len() > 1 && minds_order_of_peers(call) {
+                        if let Some(choices) = &mut self.choices {
+                            choices.arrange(&mut group, |a, b| is_alone && rows[a] == rows[b]);
+                            self.spend(group.len().pow(2))?;
+                        } else {
+                            tied = true;
+                            self.doubts.ties |= group.iter().any(|at| rows[*at] != rows[group[0]]);
+                        }
+                    }
                     partition.members.extend(group);
                     partition.starts.push(partition.members.len());
-                    if group.len() > 1 && minds_order_of_peers(call) {
-                        tied = true;
-                        self.doubts.ties |= group.iter().any(|at| rows[*at] != rows[group[0]]);
-                    }
                 }
                 for (at, member) in partition.members.iter().enumerate() {
                     result[*member].push(self.over(call, &partition, at)?);
@@ -58,7 +64,7 @@ impl Machine<'_> {
             number::exact(Ratio::new(part as i128, whole.max(1) as i128), call.fold.ty)
         };
         let arg = |index: usize| {
-            call.fold.args.get(index).map(|slot| &rows[members[at]][*slot]).ok_or(OPERANDS)
+            call.fold.args.get(index).map(|arg| &rows[members[at]][arg.slot]).ok_or(OPERANDS)
         };
         let positive = |value: &Value| {
             let n = value.as_integer().and_then(|n| usize::try_from(n).ok()).filter(|n| *n > 0);
@@ -67,11 +73,14 @@ impl Machine<'_> {
         let values = |range: Range<usize>| {
             let values = members[range]
                 .iter()
-                .filter_map(|member| Some(&rows[*member][*call.fold.args.first()?]));
+                .filter_map(|member| Some(&rows[*member][call.fold.args.first()?.slot]));
             values.filter(|value| !(call.ignore_nulls && value.is_null()))
         };
         let or_null = |value: Option<&Value>| value.cloned().unwrap_or(Value::Null);
         let value = match call.func {
+            _ if call.ignore_nulls && values(0..count).any(Value::is_uncomputed) => {
+                Value::UNCOMPUTED
+            }
             WindowFunc::RowNumber => integer(at + 1),
             WindowFunc::Rank => integer(starts[group] + 1),
             WindowFunc::DenseRank => integer(group + 1),
@@ -107,7 +116,7 @@ impl Machine<'_> {
                 self.fold(&call.fold, rows, &members[partition.frame(call, at)?])?
             }
         };
-        self.rounded |= number::is_rounded(&value);
+        self.rounded |= self.precision.is_rounded(&value);
         Ok(value)
     }
 }

@@ -61,7 +61,8 @@ pub struct Table {
 pub(crate) struct Cautions {
     /// Sets of columns on which rows must differ, with NULL as a value. An empty set allows one row.
     pub apart: Vec<Vec<usize>>,
-    /// Columns whose values cannot be made up, so that no query may read them and no INSERT names them.
+    /// Columns whose values cannot be made up, so that no INSERT names them. A query may read only those
+    /// that have a formula.
     pub restricted: Vec<usize>,
     /// Whether an INSERT must say that it overrides an identity column.
     pub has_identity: bool,
@@ -197,9 +198,13 @@ pub struct Column {
     pub nullable: bool,
     /// Whether its engine may report more than `ty` says: a precision, a padded length or a domain.
     pub(crate) has_finer_type: bool,
+    /// The length to which it pads its strings, if `ty` does not say.
+    pub(crate) padded: Option<u32>,
+    /// What it is generated as, with the attributes that stand for the table's columns.
+    pub(crate) formula: Option<(Vec<Attribute>, Rex)>,
 }
 
-/// A finer type changes no value, and a stored plan does not hold it.
+/// No proof uses the other fields, and a stored plan does not hold them.
 impl PartialEq for Column {
     fn eq(&self, other: &Self) -> bool {
         (&self.name, self.ty, self.nullable) == (&other.name, other.ty, other.nullable)
@@ -209,7 +214,7 @@ impl PartialEq for Column {
 impl Column {
     /// A column.
     pub fn new(name: impl Into<Arc<str>>, ty: DataType, nullable: bool) -> Self {
-        Self { name: name.into(), ty, nullable, has_finer_type: false }
+        Self { name: name.into(), ty, nullable, has_finer_type: false, padded: None, formula: None }
     }
 }
 

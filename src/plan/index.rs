@@ -18,6 +18,8 @@ pub struct Index {
     pub included: Vec<usize>,
     /// The condition of a partial index.
     pub condition: Option<Rex>,
+    /// Whether it is unique, but no key. A witness respects it in place of the stricter caution.
+    pub(crate) is_unique: bool,
 }
 
 /// How an index finds rows.
@@ -35,7 +37,7 @@ pub enum IndexMethod {
 impl Index {
     /// An index of all rows, whose `keys` read `columns`.
     pub fn new(method: IndexMethod, columns: Vec<Attribute>, keys: Vec<SortKey>) -> Self {
-        Self { method, columns, keys, included: Vec::new(), condition: None }
+        Self { method, columns, keys, included: Vec::new(), condition: None, is_unique: false }
     }
 
     /// One of its expressions, over a scan's `columns` in place of its own.

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{DataType, NullBehavior, Value};
+use super::{DataType, NullBehavior, UserFunction, Value};
 
 /// The behaviour of a function that passes through.
 pub(crate) struct Model {
@@ -13,6 +13,8 @@ pub(crate) struct Model {
     pub nulls: NullBehavior,
     /// Whether some operands are an error.
     pub fails: bool,
+    /// Whether those are only extreme ones, which no witness holds.
+    pub is_tame: bool,
     /// Whether its value is that of its only operand, wherever it does not fail.
     pub is_check: bool,
     pub compute: Compute,
@@ -25,6 +27,8 @@ pub(crate) enum Compute {
     Scalar(fn(&[Value], DataType) -> Option<Value>),
     /// From the operands of each row, NULLs too, in the call's order.
     Aggregate(fn(&[Vec<Value>], DataType) -> Option<Value>),
+    /// From the operands, the only column of the rows that it gives.
+    Rows(fn(&[Value]) -> Option<Vec<Value>>),
 }
 
 impl Model {
@@ -42,7 +46,14 @@ impl Model {
         nulls: NullBehavior,
         compute: fn(&[Value], DataType) -> Option<Value>,
     ) -> Self {
-        Self { name, nulls, fails: false, is_check: false, compute: Compute::Scalar(compute) }
+        Self {
+            name,
+            nulls,
+            fails: false,
+            is_tame: false,
+            is_check: false,
+            compute: Compute::Scalar(compute),
+        }
     }
 
     /// An aggregate that never fails.
@@ -51,7 +62,14 @@ impl Model {
         compute: fn(&[Vec<Value>], DataType) -> Option<Value>,
     ) -> Self {
         let compute = Compute::Aggregate(compute);
-        Self { name, nulls: NullBehavior::Unknown, fails: false, is_check: false, compute }
+        Self {
+            name,
+            nulls: NullBehavior::Unknown,
+            fails: false,
+            is_tame: false,
+            is_check: false,
+            compute,
+        }
     }
 
     /// A function that gives its operand or fails.
@@ -65,6 +83,12 @@ impl Model {
     /// The same, but some operands are an error.
     pub const fn failing(self) -> Self {
         Self { fails: true, ..self }
+    }
+}
+
+impl UserFunction {
+    pub(crate) fn with_model(self, model: &'static Model) -> Self {
+        Self { model: Modelled(Some(model)), ..self }
     }
 }
 

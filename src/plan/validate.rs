@@ -245,5 +245,6 @@ fn is_of_type(value: &Value, ty: DataType) -> bool {
             Value::Time(_) => ty == DataType::Time,
             Value::Timestamp(_) => ty == DataType::Timestamp,
             Value::Interval(_) => ty == DataType::Interval,
+            Value::List(_) | Value::Json(_) | Value::Uncomputed(_) => false,
         }
 }

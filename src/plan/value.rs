@@ -29,9 +29,23 @@ pub enum Value {
     Timestamp(i64),
     /// A length of time.
     Interval(Interval),
+    /// An array or a row. Only a witness holds one.
+    List(Arc<[Value]>),
+    /// A JSON document. Only a witness holds one.
+    Json(Arc<str>),
+    /// A value in a witness that was not computed, and may be NULL. Two with one number, other than 0,
+    /// are the same.
+    Uncomputed(u64),
 }
 
 impl Value {
+    /// A value that was not computed, and is not known to equal any other.
+    pub(crate) const UNCOMPUTED: Self = Self::Uncomputed(0);
+
+    pub(crate) fn is_uncomputed(&self) -> bool {
+        matches!(self, Self::Uncomputed(_))
+    }
+
     /// Whether this is a date or timestamp outside the years 1 to 9999.
     pub(crate) fn is_distant_date(&self) -> bool {
         let year = match self {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::hunt::{Effort, Finding, hunt};
 use super::print;
-use crate::eval::{Eval, EvalError, Rows, text};
+use crate::eval::{Eval, EvalError, Program, Rows, text};
 use crate::plan::{Catalog, Rel};
 
 /// What is claimed of two plans. The rows are always claimed to be the same bag.
@@ -53,7 +53,10 @@ pub(crate) fn disagreement(
     claim: Claim,
     effort: Effort,
 ) -> Result<Option<Finding>, EvalError> {
-    hunt([left, right], catalog, effort, claim.partitions, &|results| claim.is_refuted_by(results))
+    let mut programs =
+        [Program::new(left, effort.deadline)?, Program::new(right, effort.deadline)?];
+    programs[1].physical = claim.partitions.map(|partitions| (right.clone(), partitions));
+    Ok(hunt([left, right], &programs, catalog, effort, &|it, _| claim.is_refuted_by(&it.results)))
 }
 
 /// The database as INSERT statements, then both results.

@@ -1,13 +1,19 @@
 //! Counterexamples: small databases on which two queries certainly differ.
 //!
-//! A witness is confirmed by running the plans as they were given. It never rests on which tied
-//! rows are picked, on an error, on float rounding, or on anything volatile or undeclared.
+//! A witness is confirmed by running the plans as they were given. It never rests on which tied rows are
+//! picked, on an error, on float rounding, on a value that was not computed, or on anything undeclared.
 
-use super::Witness;
+use std::cell::{Cell, OnceCell};
+
+use super::clock::{Anchor, Moment};
 use super::hunt::{Effort, Finding, hunt};
-use crate::eval::{EvalError, Rows};
+use super::judge::Judge;
+use super::witness::Clock;
+use super::{Witness, prepare};
+use crate::eval::Budget;
 use crate::plan::pattern::UNDECLARED;
 use crate::plan::{Catalog, DataType, Rel, RelKind};
+use crate::sql::Dialect;
 use crate::tree::TreeNode;
 
 /// A short search that finds most witnesses.
@@ -17,20 +23,47 @@ pub(crate) const QUICK: Effort = Effort { databases: 40, work: 100_000, seed: 1,
 pub(crate) const THOROUGH: Effort =
     Effort { databases: 6000, work: 8_000_000, seed: 2, deadline: None };
 
-/// A database that respects the catalog and separates the plans, if the search finds one.
+/// A database that respects the catalog and separates the plans, if the search finds one. Its statements
+/// are in `dialect`.
 pub(crate) fn search(
-    left: &Rel,
-    right: &Rel,
+    [left, right]: [&Rel; 2],
     catalog: &dyn Catalog,
+    dialect: Dialect,
     ignore_order: bool,
     effort: Effort,
 ) -> Option<Witness> {
-    // Such a call may be an aggregate or give rows, even where nothing reads its value.
-    let shapes_rows = |node: &Rel| {
-        !matches!(node.kind(), RelKind::Filter(_) | RelKind::Join(_) | RelKind::Correlate(_))
-            && (node.node_patterns().contains(UNDECLARED)
-                || node.expressions().any(|it| it.tree_pattern_bits().contains(UNDECLARED)))
+    let parameters = prepare::parameters([left, right]);
+    let plans = [left, right].map(|plan| prepare::prepared(plan, &parameters, catalog, dialect));
+    if plans.iter().any(is_unsure) {
+        return None;
+    }
+    let later = plans.iter().any(|plan| Moment::FIRST.fix(plan).is_some()).then(OnceCell::new);
+    let judge =
+        Judge { plans: plans.each_ref(), ignore_order, dialect, later, deadline: effort.deadline };
+    let fixed = judge.plans_at(Moment::FIRST);
+    let programs = judge.programs(&fixed).ok()?;
+    let has_fleeting = Cell::new(false);
+    // The statements of a finding that is a witness.
+    let written = |finding: &Finding, lasts: bool, budget: &mut Budget| {
+        judge.separates(&programs, finding, budget).then_some(())?;
+        has_fleeting.set(judge.later.is_some());
+        match lasts {
+            true => judge.lasting(&finding.database, budget),
+            false => judge.inserts(&finding.database, Anchor::default()),
+        }
     };
+    [true, false].into_iter().filter(|lasts| *lasts || has_fleeting.get()).find_map(|lasts| {
+        let test =
+            |finding: &Finding, budget: &mut Budget| written(finding, lasts, budget).is_some();
+        let finding = hunt(fixed.each_ref(), &programs, catalog, effort, &test)?;
+        let inserts = written(&finding, lasts, &mut Budget::new(u64::MAX, None))?;
+        let clock = judge.later.is_some().then(|| Clock { now: Moment::FIRST.now(), lasts });
+        Witness::new(finding, &judge, &parameters, inserts, clock)
+    })
+}
+
+/// Whether even the number of the plan's rows may be beyond the interpreter.
+fn is_unsure(plan: &Rel) -> bool {
     // Only the engine knows which of its branches' values are equal.
     let mixes_types = |node: &Rel| {
         matches!(node.kind(), RelKind::SetOp(_))
@@ -39,25 +72,9 @@ pub(crate) fn search(
                     && node.children().any(|it| it.output()[at].ty != column.ty)
             })
     };
-    let is_unsure = |node: &Rel| shapes_rows(node) || mixes_types(node);
-    if [left, right].iter().any(|plan| plan.preorder_with_subqueries().any(is_unsure)) {
-        return None;
-    }
-    let certain = |result: &Rows| {
-        result.doubts.are_settled() && !result.doubts.opaque && !result.doubts.skipped_error
-    };
-    let differ = |results: &[Result<Rows, EvalError>; 2]| match results {
-        [Ok(left), Ok(right)] => {
-            certain(left) && certain(right) && left.excludes(right, ignore_order)
-        }
-        _ => false,
-    };
-    match hunt([left, right], catalog, effort, None, &differ) {
-        Ok(Some(Finding { database, results: [Ok(first), Ok(second)] })) => {
-            Some(Witness::new(&database, [(left, first), (right, second)], ignore_order))
-        }
-        _ => None,
-    }
+    // An undeclared call may be an aggregate or give rows, even where nothing reads its value.
+    plan.tree_pattern_bits().contains(UNDECLARED)
+        || plan.preorder_with_subqueries().any(mixes_types)
 }
 
 #[cfg(test)]
@@ -65,7 +82,7 @@ mod tests {
     use std::time::{Duration, Instant};
 
     use super::*;
-    use crate::sql::{self, Dialect, Schema};
+    use crate::sql::{self, Schema};
 
     fn witness(left: &str, right: &str) -> Option<Witness> {
         witness_within(left, right, Effort::databases(1500))
@@ -78,7 +95,7 @@ mod tests {
         let schema = Schema::from_ddl(ddl, Dialect::Generic).unwrap();
         let [left, right] =
             [left, right].map(|query| sql::bind(query, &schema, Dialect::Generic).unwrap());
-        search(&left, &right, &schema, false, effort)
+        search([&left, &right], &schema, Dialect::Generic, false, effort)
     }
 
     #[test]
@@ -188,7 +205,6 @@ mod tests {
             ("SELECT random() FROM t", "SELECT 2 * random() FROM t"),
             ("SELECT f(a) FROM t", "SELECT g(a) FROM t"),
             ("SELECT count(*) FROM (SELECT f(a) FROM t) q", "SELECT 1"),
-            ("SELECT a FROM t WHERE a = $1", "SELECT a FROM t WHERE a = $2"),
             ("SELECT 1 / a FROM t", "SELECT 1 / NULLIF(a, 0) FROM t"),
             ("SELECT x / 10 * 3 FROM t", "SELECT x * 3 / 10 FROM t"),
             ("SELECT a FROM t", "SELECT CAST(a AS DECIMAL(12, 2)) FROM t"),

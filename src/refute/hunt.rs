@@ -13,7 +13,7 @@ use crate::eval::{Budget, Database, Eval, EvalError, Layout, Program, Row, Rows,
 use crate::plan::{Catalog, Rel, Value};
 
 /// The work allowed for one run of one plan.
-const RUN_WORK: u64 = 100_000;
+pub(super) const RUN_WORK: u64 = 100_000;
 /// Databases with more rows than this are not built upon.
 const MAX_POOL_ROWS: usize = 60;
 
@@ -43,29 +43,46 @@ pub(crate) struct Finding {
     pub results: [Eval<Rows>; 2],
 }
 
+impl Finding {
+    /// Runs both programs, and counts their operators that gave rows.
+    pub(super) fn of(
+        programs: &[Program; 2],
+        database: Database,
+        budget: &mut Budget,
+    ) -> (Self, usize) {
+        let left = programs[0].run(&database, budget.renewed(RUN_WORK));
+        let right = match left.result {
+            Err(EvalError::Budget) => Run { result: Err(EvalError::Budget), work: 0, reach: 0 },
+            _ => programs[1].run(&database, budget.renewed(RUN_WORK)),
+        };
+        let comparing = left.result.as_ref().map_or(0, |result| result.rows.len().pow(2) / 4);
+        budget.charge(left.work + right.work + comparing);
+        (Self { database, results: [left.result, right.result] }, left.reach + right.reach)
+    }
+}
+
+/// Whether a finding is what is sought. It may do work of its own.
+type Test<'t> = &'t dyn Fn(&Finding, &mut Budget) -> bool;
+
 struct Hunt<'t> {
-    programs: [Program; 2],
+    programs: &'t [Program; 2],
     layout: Arc<Layout>,
-    test: &'t dyn Fn(&[Eval<Rows>; 2]) -> bool,
+    test: Test<'t>,
     budget: Budget,
 }
 
-/// The smallest database found on which the plans' results pass `test`. Given `partitions`, the
-/// second plan runs as a physical plan.
+/// The smallest database found that passes `test`. The programs are those of the plans.
 pub(super) fn hunt(
     plans: [&Rel; 2],
+    programs: &[Program; 2],
     catalog: &dyn Catalog,
     effort: Effort,
-    partitions: Option<usize>,
-    test: &dyn Fn(&[Eval<Rows>; 2]) -> bool,
-) -> Eval<Option<Finding>> {
+    test: Test,
+) -> Option<Finding> {
     let budget = Budget::new(effort.work, effort.deadline);
     if budget.is_exhausted() {
-        return Ok(None);
+        return None;
     }
-    let [left, right] = plans.map(|plan| Program::new(plan, effort.deadline));
-    let mut programs = [left?, right?];
-    programs[1].physical = partitions.map(|partitions| (plans[1].clone(), partitions));
     let layout = Layout::new(programs.iter().flat_map(|program| &program.scans), catalog);
     let logical = plans.map(Rel::to_logical);
     let mut hunt = Hunt { programs, layout: layout.clone(), test, budget };
@@ -77,7 +94,7 @@ pub(super) fn hunt(
             hunt.search(generator, effort.databases, effort.work)
         });
     hunt.budget = budget.renewed(hunt.budget.left().max(effort.work / 2));
-    Ok(found.map(|finding| hunt.shrink(finding)))
+    found.map(|finding| hunt.shrink(finding))
 }
 
 impl Hunt<'_> {
@@ -101,8 +118,8 @@ impl Hunt<'_> {
                 }
                 _ => generator.planted(budget),
             };
-            let (finding, reach) = self.run(database);
-            if (self.test)(&finding.results) {
+            let (finding, reach) = Finding::of(self.programs, database, budget);
+            if (self.test)(&finding, budget) {
                 return Some(finding);
             }
             if self.budget.is_exhausted() {
@@ -128,18 +145,6 @@ impl Hunt<'_> {
         None
     }
 
-    /// Runs both plans, and counts their operators that gave rows.
-    fn run(&mut self, database: Database) -> (Finding, usize) {
-        let left = self.programs[0].run(&database, self.budget.renewed(RUN_WORK));
-        let right = match left.result {
-            Err(EvalError::Budget) => Run { result: Err(EvalError::Budget), work: 0, reach: 0 },
-            _ => self.programs[1].run(&database, self.budget.renewed(RUN_WORK)),
-        };
-        let comparing = left.result.as_ref().map_or(0, |result| result.rows.len().pow(2) / 4);
-        self.budget.charge(left.work + right.work + comparing);
-        (Finding { database, results: [left.result, right.result] }, left.reach + right.reach)
-    }
-
     /// Replaces `best` by the database that `change` makes of it, if that passes the test too.
     fn attempt(&mut self, best: &mut Finding, change: impl FnOnce(&mut [Vec<Row>])) -> bool {
         if self.budget.is_exhausted() {
@@ -149,8 +154,8 @@ impl Hunt<'_> {
         change(&mut rows);
         self.budget.charge(best.database.cell_count() + best.database.row_count().pow(2) / 2);
         let database = Database::new(&self.layout, rows, &mut self.budget);
-        let (finding, _) = self.run(database);
-        let passes = (self.test)(&finding.results);
+        let (finding, _) = Finding::of(self.programs, database, &mut self.budget);
+        let passes = (self.test)(&finding, &mut self.budget);
         if passes {
             *best = finding;
         }

@@ -4,9 +4,12 @@
 //! It trusts only the interpreter, so it can judge the prover and the optimizer.
 
 mod check;
+mod clock;
 pub(crate) mod counterexample;
 mod generate;
 mod hunt;
+mod judge;
+mod prepare;
 mod print;
 pub(crate) mod sample;
 #[cfg(test)]

@@ -1,13 +1,28 @@
-//! Databases as SQL that DuckDB and PostgreSQL both accept.
+//! Databases as INSERT statements.
 
+use crate::Result;
 use crate::eval::Database;
 use crate::eval::text::literal;
-use crate::plan::{DataType, Shape, Value};
+use crate::plan::{DataType, Value};
+use crate::sql::Dialect;
 
-/// One INSERT per table, parents first, on a line each.
+/// The statements for a database that was made up for a test.
 pub(crate) fn inserts(database: &Database, identifier: fn(&str) -> String) -> String {
+    let cell = |value: &Value, ty| match value {
+        Value::Float(_) | Value::Interval(_) => Ok(literal(value)),
+        _ => Ok(Dialect::default().inserted(value, ty).unwrap_or_else(|_| literal(value))),
+    };
+    statements(database, &identifier, &cell).unwrap_or_default()
+}
+
+/// One INSERT per table, parents first, on a line each. It is an error if a value cannot be written.
+pub(super) fn statements(
+    database: &Database,
+    identifier: &dyn Fn(&str) -> String,
+    cell: &dyn Fn(&Value, DataType) -> Result<String>,
+) -> Result<String> {
     let mut statements = Vec::new();
-    for (table, rows, _) in database.tables() {
+    for (table, rows, _) in database.tables().filter(|(table, ..)| !table.name.is_empty()) {
         let name: Vec<String> = table.name.iter().map(|part| identifier(part)).collect();
         let given: Vec<usize> =
             (0..table.columns.len()).filter(|at| !table.cautions.restricted.contains(at)).collect();
@@ -20,23 +35,14 @@ pub(crate) fn inserts(database: &Database, identifier: fn(&str) -> String) -> St
         target += if table.cautions.has_identity { " OVERRIDING SYSTEM VALUE" } else { "" };
         let values = |row: &Vec<Value>| {
             let cells = given.iter().map(|at| cell(&row[*at], table.columns[*at].ty));
-            format!("({})", cells.collect::<Vec<_>>().join(", "))
+            Ok(format!("({})", cells.collect::<Result<Vec<_>>>()?.join(", ")))
         };
         // DuckDB looks for a parent only among the rows of earlier statements.
         let refers_to_itself = table.foreign_keys.iter().any(|key| key.table == table.name);
         for rows in rows.chunks(if refers_to_itself { 1 } else { usize::MAX }) {
-            let rows: Vec<String> = rows.iter().map(values).collect();
+            let rows = rows.iter().map(values).collect::<Result<Vec<_>>>()?;
             statements.push(format!("INSERT INTO {target} VALUES {};", rows.join(", ")));
         }
     }
-    statements.join("\n")
-}
-
-/// Engines read no array or row from the same string. One that is made up holds nothing.
-fn cell(value: &Value, ty: DataType) -> String {
-    match ty.shape().filter(|_| !value.is_null()) {
-        Some(Shape::Array(_)) => format!("CAST(ARRAY[] AS {ty})"),
-        Some(Shape::Row(fields)) => format!("ROW({})", vec!["NULL"; fields.len()].join(", ")),
-        _ => literal(value),
-    }
+    Ok(statements.join("\n"))
 }

@@ -5,8 +5,8 @@ use fastrand::Rng;
 use num_rational::Ratio;
 
 use crate::eval::temporal::{self, DAY};
-use crate::eval::{cast, nth, number, unbounded};
-use crate::plan::{DataType, Decimal, Float, Interval, Op, Value};
+use crate::eval::{cast, json, nth, number, typed, unbounded};
+use crate::plan::{DataType, Decimal, Float, Interval, Op, Shape, Value};
 
 /// The most characters in a string that is made up.
 pub(super) const LONGEST: i64 = 70_000;
@@ -31,7 +31,7 @@ impl Draw for Rng {
 /// The `n`-th plain value that a column of this type can hold, or else the first.
 pub(super) fn plain(ty: DataType, n: i64) -> Value {
     let value = nth(ty, n);
-    if (0..10).contains(&n) || ty.is_opaque() {
+    if (0..10).contains(&n) || typed::held_as(ty).is_opaque() {
         value
     } else {
         fit(&value, ty).unwrap_or_else(|| nth(ty, 0))
@@ -46,11 +46,35 @@ pub(super) fn after(value: &Value, ty: DataType, steps: i64) -> Value {
 
 /// A value that is not NULL. Most come from the first `spread` plain ones, so that they collide.
 pub(super) fn random(ty: DataType, spread: i64, rng: &mut Rng) -> Value {
+    match ty.shape() {
+        Some(Shape::Dynamic(usual)) => {
+            let like = match usual {
+                DataType::Unknown => {
+                    rng.one_of(&[DataType::Integer, DataType::TEXT, DataType::Double])
+                }
+                DataType::Null | DataType::Numeric => DataType::Decimal(9, 1),
+                DataType::Date if rng.u8(..16) == 0 => DataType::Timestamp,
+                DataType::Timestamp if rng.u8(..16) == 0 => DataType::Date,
+                _ => *usual,
+            };
+            return fit(&random(like, spread, rng), ty).unwrap_or_else(|| plain(ty, 1));
+        }
+        Some(Shape::Enum(labels)) if rng.bool() => {
+            return nth(ty, rng.i64(0..=labels.len() as i64));
+        }
+        Some(Shape::Array(element)) if typed::is_element(*element) && rng.u8(..3) == 0 => {
+            return Value::List((0..2).map(|_| plain(*element, rng.i64(0..spread))).collect());
+        }
+        _ => {}
+    }
     let plain = plain(ty, rng.i64(0..spread));
     if rng.u8(..4) > 0 {
         return plain;
     }
-    let odd = match ty {
+    let odd = match typed::held_as(ty) {
+        _ if json::is_json(ty) => {
+            json::read(rng.one_of(&["[]", "[1]", "1", "null", r#"{"a":"a"}"#]))
+        }
         DataType::Varchar(_) => {
             let texts =
                 ["", " ", "A", "ab", "aB", " a", "a ", "%", "_", "a_", "1", "2", "10", "01", "abc"];
@@ -100,7 +124,43 @@ pub(crate) fn constant(ty: DataType, others: &[Value], rng: &mut Rng) -> Value {
 /// A value a little above or below `value`, often the very next one of type `ty`.
 pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Option<Value> {
     let steps: i64 = rng.one_of(&[1, 1, 1, 1, 1, 2, 2, 3, 10, 40]) * if up { 1 } else { -1 };
+    let is_dynamic = matches!(ty.shape(), Some(Shape::Dynamic(_)));
+    let ty = match (value, ty.shape()) {
+        (Value::String(label), Some(Shape::Enum(labels))) => {
+            let at = labels.iter().position(|it| it.as_str() == &**label)?;
+            return Some(nth(ty, (at as i64 + steps).clamp(0, labels.len() as i64 - 1)));
+        }
+        (_, Some(Shape::Uuid | Shape::Array(_) | Shape::Scalar)) => {
+            return Some(plain(ty, rng.i64(0..6)));
+        }
+        (_, Some(Shape::Dynamic(usual @ (DataType::BigInt | DataType::Double)))) => *usual,
+        _ => typed::held_as(ty),
+    };
+    // A text that spells a date or a number mostly moves as that does.
+    if let Value::String(text) = value
+        && text.starts_with(|first: char| first.is_ascii_digit())
+        && rng.u8(..if is_dynamic { 16 } else { 4 }) > 0
+    {
+        let like = match text.len() {
+            10 if text.contains('-') => {
+                rng.one_of(&[DataType::Date, DataType::Date, DataType::Timestamp])
+            }
+            19 => DataType::Timestamp,
+            _ => DataType::BigInt,
+        };
+        let moved = Value::parse(text, like).and_then(|it| beside(&it, like, up, rng));
+        if let Some(Value::String(moved)) = moved.and_then(|it| fit(&it, DataType::TEXT)) {
+            return Some(Value::String(
+                format!(
+                    "{moved:0>width$}",
+                    width = text.len() * usize::from(text.starts_with('0'))
+                )
+                .into(),
+            ));
+        }
+    }
     Some(match value {
+        _ if temporal::is_infinite(value) => plain(ty, 1),
         Value::Boolean(_) => Value::Boolean(up),
         Value::Exact(exact) if !ty.is_float() => {
             let finest = match ty.finite() {
@@ -145,7 +205,7 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
             days: interval.days.checked_add(steps as i32)?,
             ..*interval
         }),
-        Value::Null => return None,
+        _ => return None,
     })
 }
 
@@ -153,8 +213,17 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
 pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
     match (value, ty.finite()) {
         (Value::Null, _) => Some(Value::Null),
-        // Only plain values are known to be valid for such a type.
-        (_, DataType::Other(_) | DataType::Unknown) => None,
+        (Value::Uncomputed(_), _) | (_, DataType::Unknown) => None,
+        (_, DataType::Other(description)) => fit_other(value, ty, &description.shape),
+        (Value::Date(_), DataType::Date) | (Value::Timestamp(_), DataType::Timestamp)
+            if temporal::is_infinite(value) =>
+        {
+            Some(value.clone())
+        }
+        (Value::Json(text), DataType::Varchar(_)) => fit(&Value::String(text.clone()), ty),
+        (Value::Float(float), DataType::Varchar(_)) if float.0.abs() < 1e15 => {
+            fit(&Value::String(float.0.to_string().into()), ty)
+        }
         (Value::String(text), DataType::Varchar(limit)) => {
             limit.is_none_or(|limit| text.chars().count() <= limit as usize).then(|| value.clone())
         }
@@ -174,6 +243,33 @@ pub(super) fn fit(value: &Value, ty: DataType) -> Option<Value> {
     }
 }
 
+/// The same for a type that passes through, of which only some values are known to be valid.
+fn fit_other(value: &Value, ty: DataType, shape: &Shape) -> Option<Value> {
+    match (value, shape) {
+        (_, Shape::Instant | Shape::Caseless(_)) => fit(value, typed::held_as(ty)),
+        (Value::Float(float), Shape::Dynamic(usual)) => {
+            (float.0.is_normal() || float.0.to_bits() == 0).then(|| value.stored_as(*usual))
+        }
+        (Value::Exact(exact), Shape::Dynamic(_)) if value.as_integer().is_none() => {
+            fit(&Value::Float(Float(number::format(*exact, 0)?.parse().ok()?)), ty)
+        }
+        (Value::Exact(_) | Value::Boolean(_) | Value::String(_), Shape::Dynamic(usual)) => {
+            Some(value.stored_as(*usual))
+        }
+        (Value::Date(days), Shape::Dynamic(DataType::Timestamp)) => {
+            fit(&fit(&Value::Date(*days), DataType::Timestamp)?, ty)
+        }
+        (_, Shape::Dynamic(_)) => fit(value, DataType::TEXT),
+        (Value::List(items), Shape::Array(element)) if typed::is_element(*element) => {
+            items.iter().map(|item| fit(item, *element)).collect::<Option<_>>().map(Value::List)
+        }
+        (Value::Json(_), _) => json::is_json(ty).then(|| value.clone()),
+        (Value::String(text), Shape::Padded(_)) => typed::read(text.trim_end_matches(' '), ty),
+        (Value::String(text), _) => typed::read(text, ty),
+        _ => None,
+    }
+}
+
 /// Letters whose period is long, so that parts from different places mostly differ.
 pub(super) fn filler(length: i64) -> String {
     (0..length).map(|at| char::from(b'a' + ((at + at / 26) % 26) as u8)).collect()
@@ -182,6 +278,7 @@ pub(super) fn filler(length: i64) -> String {
 /// A value of type `ty` that is made from a few of the constants, if one comes of the choices made.
 /// `left(s, 500)` and `s` part only on a long string, and `round(x, 7)` and `x` only on many digits.
 pub(super) fn suggested(constants: &[Value], ty: DataType, rng: &mut Rng) -> Option<Value> {
+    let ty = typed::held_as(ty);
     let mut number = any(constants, rng, |it| matches!(it, Value::Exact(_) | Value::Float(_)));
     while let (Some(first), true) = (&number, rng.u8(..3) == 0) {
         let second = any(constants, rng, |it| matches!(it, Value::Exact(_)))?;

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::inserts;
-use crate::eval::{self, Database, Row, Rows};
+use serde_json::Value as Json;
+
+use super::hunt::Finding;
+use super::judge::Judge;
+use crate::eval::{self, Row, Rows};
 use crate::plan::{Attribute, Rel, Table, Value};
-use crate::sql::{self, Dialect};
 
 /// A table with more columns than this is shown without those that neither query reads.
 const WIDE: usize = 8;
@@ -19,9 +21,19 @@ const WIDE: usize = 8;
 pub struct Witness {
     tables: Vec<Filled>,
     inserts: String,
+    parameters: Vec<(Arc<str>, Value)>,
+    clock: Option<Clock>,
     results: [Grid; 2],
     /// Whether the results hold the same rows.
     order_only: bool,
+}
+
+/// The time that the results are those of.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Clock {
+    pub now: i64,
+    /// Whether they also differ at other times, and in other time zones.
+    pub lasts: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -35,29 +47,46 @@ struct Filled {
 struct Grid {
     header: Vec<String>,
     rows: Vec<Row>,
+    /// The rows as far as they can be compared.
+    compared: Vec<Row>,
 }
 
 impl Witness {
-    pub(super) fn new(database: &Database, results: [(&Rel, Rows); 2], ignore_order: bool) -> Self {
-        let tables = database.tables().filter(|(_, rows, _)| !rows.is_empty());
-        let tables = tables.map(|(table, rows, read)| Filled {
-            table: table.clone(),
-            rows: rows.to_vec(),
-            read: read.to_vec(),
-        });
-        let order_only = !results[0].1.excludes(&results[1].1, true);
-        let results = results.map(|(plan, mut result)| {
-            if ignore_order || result.ranks.is_none() {
-                result.rows.sort();
+    pub(super) fn new(
+        finding: Finding,
+        judge: &Judge,
+        parameters: &Table,
+        inserts: String,
+        clock: Option<Clock>,
+    ) -> Option<Self> {
+        let Finding { database, results: [Ok(left), Ok(right)] } = finding else { return None };
+        let filled = database.tables().filter(|(_, rows, _)| !rows.is_empty());
+        let (given, tables): (Vec<_>, Vec<_>) = filled
+            .map(|(table, rows, read)| Filled {
+                table: table.clone(),
+                rows: rows.to_vec(),
+                read: read.to_vec(),
+            })
+            .partition(|filled| filled.table.name.is_empty());
+        let value = |at: usize| given.first().map_or(Value::Null, |it| it.rows[0][at].clone());
+        let parameters =
+            parameters.columns.iter().enumerate().map(|(at, it)| (it.name.clone(), value(at)));
+        let [first, second] = judge.comparable([&left, &right]);
+        let order_only = !first.excludes(&second, true);
+        let grid = |plan: &Rel, result: Rows, compared: Rows| {
+            let mut rows = Vec::from_iter(compared.rows.into_iter().zip(result.rows));
+            if judge.ignore_order || result.ranks.is_none() {
+                rows.sort();
             }
             let name = |(column, at): (&Attribute, usize)| match &*column.name {
                 "" => format!("#{at}"),
                 name => name.to_owned(),
             };
-            Grid { header: plan.output().iter().zip(1..).map(name).collect(), rows: result.rows }
-        });
-        let inserts = inserts(database, |name| sql::identifier(name, Dialect::Generic));
-        Self { tables: tables.collect(), inserts, results, order_only }
+            let (compared, rows) = rows.into_iter().unzip();
+            Grid { header: plan.output().iter().zip(1..).map(name).collect(), rows, compared }
+        };
+        let results = [grid(judge.plans[0], left, first), grid(judge.plans[1], right, second)];
+        Some(Self { tables, inserts, parameters: parameters.collect(), clock, results, order_only })
     }
 
     /// The tables that have rows, parents first. Every other table is empty.
@@ -71,7 +100,23 @@ impl Witness {
         &self.inserts
     }
 
-    /// The left query's rows.
+    /// The value of each parameter of either query, by its name, such as `$1`.
+    pub fn parameters(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.parameters.iter().map(|(name, value)| (&**name, value))
+    }
+
+    /// The same as a JSON object, unless there are none. A value that JSON lacks is given by its text.
+    pub fn parameters_json(&self) -> Option<String> {
+        let fields = self.parameters().map(|(name, value)| (name, json(value)));
+        (!self.parameters.is_empty()).then(|| Json::from_iter(fields).to_string())
+    }
+
+    /// The time, in UTC, that the engine's clock must show, if the queries may agree at any other.
+    pub fn now(&self) -> Option<String> {
+        Some(cell(&Value::Timestamp(self.clock.filter(|clock| !clock.lasts)?.now)))
+    }
+
+    /// The left query's rows. A value that was not computed is a [`Value::Uncomputed`].
     pub fn left(&self) -> &[Vec<Value>] {
         &self.results[0].rows
     }
@@ -89,11 +134,11 @@ impl Witness {
     /// One result's lines, under its title.
     fn side(&self, side: usize) -> Vec<String> {
         let (own, other) = (&self.results[side], &self.results[1 - side]);
-        let mut unmatched: Vec<&Row> = other.rows.iter().collect();
-        let mut marks = own.rows.iter().enumerate().map(|(at, row)| {
+        let mut unmatched: Vec<&Row> = other.compared.iter().collect();
+        let mut marks = own.compared.iter().enumerate().map(|(at, row)| {
             let found = unmatched.iter().position(|other| eval::alike(row, other));
             let lacking = found.map(|found| unmatched.swap_remove(found)).is_none();
-            lacking || (self.order_only && !eval::alike(row, &other.rows[at]))
+            lacking || (self.order_only && !eval::alike(row, &other.compared[at]))
         });
         let title = format!("{} ({})", ["left", "right"][side], count(own.rows.len()));
         let lines = own.lines().into_iter().enumerate().map(|(at, line)| {
@@ -126,12 +171,25 @@ impl Grid {
 fn cell(value: &Value) -> String {
     match value {
         Value::Float(float) => format!("{:?}", float.0),
-        Value::String(_) => printable(&value.to_string()),
+        Value::String(_) | Value::Json(_) | Value::List(_) => printable(&value.to_string()),
+        Value::Date(i32::MAX) | Value::Timestamp(i64::MAX) => "infinity".into(),
+        Value::Date(i32::MIN) | Value::Timestamp(i64::MIN) => "-infinity".into(),
         // The column already says that this is a date or a time.
         _ => {
             let literal = value.to_string();
             literal.split('\'').nth(1).map_or_else(|| literal.clone(), str::to_owned)
         }
+    }
+}
+
+fn json(value: &Value) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Boolean(truth) => (*truth).into(),
+        Value::Float(float) if float.0.is_finite() => float.0.into(),
+        Value::String(text) | Value::Json(text) => (**text).into(),
+        Value::List(items) => items.iter().map(json).collect(),
+        _ => value.as_integer().map_or_else(|| cell(value).into(), Json::from),
     }
 }
 
@@ -165,6 +223,7 @@ impl fmt::Display for Witness {
                     .iter()
                     .map(|row| shown.iter().map(|at| row[*at].clone()).collect())
                     .collect(),
+                compared: Vec::new(),
             };
             grid.lines()
                 .iter()
@@ -177,6 +236,10 @@ impl fmt::Display for Witness {
             "{}\n",
             if self.tables.is_empty() { "Every table is empty." } else { &self.inserts }
         )?;
+        for (name, value) in &self.parameters {
+            writeln!(f, "{name} = {}", cell(value))?;
+        }
+        write!(f, "{}", if self.parameters.is_empty() { "" } else { "\n" })?;
         let (left, right) = (self.side(0), self.side(1));
         let width = left.iter().map(|line| line.chars().count()).max().unwrap_or(0);
         for at in 0..left.len().max(right.len()) {
@@ -186,6 +249,24 @@ impl fmt::Display for Witness {
         }
         if self.order_only {
             writeln!(f, "\nThe rows are the same, but their order is not.")?;
+        }
+        if self.left().iter().chain(self.right()).flatten().any(Value::is_uncomputed) {
+            writeln!(
+                f,
+                "\nA ? is a value that was not computed. The difference does not rest on it."
+            )?;
+        }
+        if let Some(Clock { now, lasts }) = self.clock {
+            let rest = if lasts {
+                "They also differ at other times"
+            } else {
+                "They may agree at other times"
+            };
+            writeln!(
+                f,
+                "\nThese are the results at {} UTC. {rest}.",
+                cell(&Value::Timestamp(now))
+            )?;
         }
         Ok(())
     }

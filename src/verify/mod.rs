@@ -28,6 +28,7 @@ use crate::egraph::{Search, Stop};
 use crate::plan::{Catalog, Rel};
 pub use crate::refute::Witness;
 use crate::refute::{Effort, counterexample};
+use crate::sql::{Dialect, Source};
 
 /// How [`same`] compares.
 #[derive(Debug, Clone)]
@@ -97,9 +98,9 @@ pub fn same(
     let search = || {
         options.refute.then_some(())?;
         counterexample::search(
-            &first.with_explicit_orders(true),
-            &second.with_explicit_orders(true),
+            [first, second].map(|plan| plan.with_explicit_orders(true)).each_ref(),
             catalog,
+            Source::of(left).map_or(Dialect::default(), |(source, _)| source.dialect),
             options.ignore_order,
             Effort { deadline, ..options.effort },
         )

@@ -138,6 +138,7 @@ pub(crate) fn constant(terms: &Terms, value: &Value) -> Term {
         Value::Time(_) => DataType::Time,
         Value::Timestamp(_) => DataType::Timestamp,
         Value::Interval(_) => DataType::Interval,
+        _ => DataType::Unknown,
     };
     terms.literal(value.clone(), ty)
 }

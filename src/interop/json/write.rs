@@ -55,6 +55,8 @@ pub(super) fn value(value: &Value) -> stored::Value {
         Value::Interval(it) => {
             stored::Value::Interval { months: it.months, days: it.days, micros: it.micros }
         }
+        // No plan holds one.
+        _ => stored::Value::String(value.to_string().into()),
     }
 }
 

@@ -293,6 +293,7 @@ pub(super) fn write_literal(value: &Value, ty: DataType) -> Result<Literal> {
                 interval_day_to_second: Some(short),
             })
         }
+        _ => return Err(inexact()),
     };
     Ok(Literal { nullable: value.is_null(), type_variation_reference: 0, literal_type: Some(kind) })
 }

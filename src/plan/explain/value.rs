@@ -51,6 +51,11 @@ impl fmt::Display for Value {
             Self::Time(micros) => write!(f, "TIME '{}'", clock(*micros)),
             Self::Timestamp(micros) => write!(f, "TIMESTAMP '{}'", timestamp(*micros)),
             Self::Interval(interval) => write!(f, "INTERVAL '{interval}'"),
+            Self::List(items) => {
+                write!(f, "[{}]", Vec::from_iter(items.iter().map(Self::to_string)).join(", "))
+            }
+            Self::Json(text) => Self::String(text.clone()).fmt(f),
+            Self::Uncomputed(_) => f.write_str("?"),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use indexmap::IndexSet;
 
+use crate::eval::typed;
 use crate::plan::{DataType, Func, Op, Rel, Rex, RexKind, Value};
 use crate::tree::TreeNode;
 
@@ -19,7 +20,11 @@ fn expressions(plan: &Rel) -> impl Iterator<Item = &Rex> {
 /// The constant that an expression is, or the length or digits to which it cuts its operand.
 fn constant_of(rex: &Rex) -> Option<Value> {
     match (rex.kind(), rex.ty().finite()) {
-        (RexKind::Literal(value), _) => (!value.is_null()).then(|| value.clone()),
+        (RexKind::Literal(value), _) => (!value.is_null()).then(|| typed::literal(value, rex.ty())),
+        // The one letter whose upper case is another's.
+        (RexKind::Call(op @ Op::User(_), _), _) if op.name() == Func::UnicodeUpper.name() => {
+            Some(Value::String("ı".into()))
+        }
         (RexKind::Call(Op::Cast | Op::Func(Func::TryCast), _), ty) => match ty {
             DataType::Varchar(length) => Some(Value::integer(length?.into())),
             DataType::Decimal(_, scale) => Some(Value::integer(scale.into())),

@@ -2,6 +2,8 @@
 //! small changes to either. The same seed gives the same databases.
 
 mod constants;
+mod guess;
+mod pattern;
 mod plant;
 mod solve;
 mod world;
@@ -13,7 +15,7 @@ use fastrand::Rng;
 use self::plant::Planter;
 use self::world::World;
 use super::sample::{self, Draw};
-use crate::eval::{Budget, Database, Layout};
+use crate::eval::{Budget, Database, Layout, typed};
 use crate::plan::{Catalog, Rel, Table, Value};
 
 /// The most copies of one row that are made to pass a LIMIT or a HAVING count.
@@ -153,11 +155,8 @@ impl<'p> Generator<'p> {
                     };
                     for serial in 1..count.min(if rows.len() > 12 { 25 } else { count }) {
                         let copy = copy_row(&mut world, table, first);
-                        for at in layout
-                            .table
-                            .distinct_columns()
-                            .filter_map(unread)
-                            .chain(varied.copied())
+                        for at in
+                            layout.distinct_columns().filter_map(unread).chain(varied.copied())
                         {
                             let cell = &mut world.cells[copy + at];
                             cell.value = sample::after(&cell.value, cell.ty, serial as i64);
@@ -195,8 +194,9 @@ fn set_near_constant(world: &mut World, cell: usize, constants: &[Value]) {
     if world.budget.is_exhausted() {
         return;
     }
-    let ty = world.cell(cell).ty;
+    let ty = typed::held_as(world.cell(cell).ty);
     let of_kind = |value: &&Value| match value {
+        _ if ty.is_opaque() => true,
         Value::String(_) => ty.is_string(),
         Value::Exact(_) | Value::Float(_) => ty.is_number(),
         _ => !ty.is_string() && !ty.is_number(),

@@ -9,11 +9,12 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::world::{Goal, Term, World};
+use crate::eval::{typed, uncomputed};
 use crate::plan::{
-    AggFunc, Aggregate, Attribute, CteId, DataType, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex,
-    RexKind, SetKind, SetOp, SubqueryKind, Table, Value, WindowFunc,
+    AggFunc, Aggregate, Attribute, Column, CteId, DataType, ExprId, Join, JoinKind, Op, Rel,
+    RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Table, Value, WindowFunc,
 };
-use crate::refute::sample::Draw;
+use crate::refute::sample::{self, Draw};
 use crate::tree::grow;
 
 /// Planting stops here, however large the plan.
@@ -168,14 +169,18 @@ impl<'w, 'p> Planter<'w, 'p> {
         let place = (self.path.clone(), address);
         let earlier = match self.taken.get(&place) {
             Some(row) if self.world.chance(self.keep) => Some(*row),
-            _ if self.world.chance(self.share) => {
+            _ if table.name.is_empty() || self.world.chance(self.share) => {
                 self.world.rng.choice(&self.world.rows[index]).copied()
             }
             _ => None,
         };
         let first = earlier.unwrap_or_else(|| self.world.add_row(index));
         self.taken.insert(place, first);
-        (first..first + table.columns.len()).map(Term::Cell).collect()
+        let term = |(at, column): (usize, &Column)| match &column.formula {
+            Some((columns, formula)) => self.world.check(formula, columns, first),
+            None => Term::Cell(first + at),
+        };
+        table.columns.iter().enumerate().map(term).collect()
     }
 
     /// Plants another row of `rel` that shares many of its table rows with the last one.
@@ -251,11 +256,14 @@ impl<'w, 'p> Planter<'w, 'p> {
     fn fold(&mut self, func: AggFunc, values: Vec<Term>, ty: DataType) -> Term {
         use crate::plan::Func::{Greatest, Least};
         let count = Term::Constant(Value::integer(values.len() as i64));
+        // An engine's own sum or average is near enough to the shared one.
+        let func = AggFunc::from_name(func.name()).unwrap_or(func);
         let op = match func {
             AggFunc::Sum | AggFunc::Avg => Op::Add,
             AggFunc::Min | AggFunc::BoolAnd => Op::Func(Least),
             AggFunc::Max | AggFunc::BoolOr | AggFunc::SingleValue => Op::Func(Greatest),
             AggFunc::Count => return count,
+            AggFunc::AnyValue => return values.into_iter().next().unwrap_or(Term::NULL),
             _ => return Term::NULL,
         };
         let several = values.len() > 1;
@@ -310,7 +318,7 @@ impl<'w, 'p> Planter<'w, 'p> {
             return Term::NULL;
         }
         grow(|| match rex.kind() {
-            RexKind::Literal(value) => Term::Constant(value.clone()),
+            RexKind::Literal(value) => Term::Constant(typed::literal(value, rex.ty())),
             RexKind::Column(column) => self.columns.get(&column.id).cloned().unwrap_or(Term::NULL),
             RexKind::Call(op, args) => {
                 let hint = match (op, hint) {
@@ -324,9 +332,19 @@ impl<'w, 'p> Planter<'w, 'p> {
                         (self.world.rng.usize(..args.len() / 2), self.world.chance(0.7));
                     self.demand(&args[branch * 2], wanted, false);
                 }
-                self.world.call(*op, args, rex.ty())
+                if let Op::User(function) = *op
+                    && uncomputed::is_unknown(function)
+                {
+                    args.iter().for_each(|arg| self.wish_ordinary(arg));
+                }
+                self.world.typed_call(
+                    *op,
+                    args,
+                    rex.operands().iter().map(Rex::ty).collect(),
+                    rex.ty(),
+                )
             }
-            RexKind::Subquery(SubqueryKind::Scalar, _, plan) if self.world.chance(0.9) => {
+            RexKind::Subquery(SubqueryKind::Scalar, _, plan) if self.world.chance(0.95) => {
                 self.row(plan).into_iter().next().unwrap_or(Term::NULL)
             }
             RexKind::Subquery(SubqueryKind::Exists, _, plan) => {
@@ -350,6 +368,21 @@ impl<'w, 'p> Planter<'w, 'p> {
             }
             _ => Term::NULL,
         })
+    }
+
+    /// Steers an operand toward a value on which a function is least likely to fail.
+    fn wish_ordinary(&mut self, operand: &Term) {
+        let ty = self.world.type_of(operand);
+        let is_nullable = matches!(operand, Term::Cell(cell) if self.world.cell(*cell).nullable);
+        let test = match sample::fit(&Value::integer(self.world.rng.i64(1..3)), ty) {
+            Some(digit) if !is_nullable || self.world.chance(0.2) => self.world.call(
+                Op::Eq,
+                vec![operand.clone(), Term::Constant(digit)],
+                DataType::Boolean,
+            ),
+            _ => self.world.call(Op::IsNull, vec![operand.clone()], DataType::Boolean),
+        };
+        self.demand(&test, true, false);
     }
 
     /// Splits a condition into goals, or into wishes unless it is `firm`.

@@ -11,6 +11,20 @@ use crate::tree::grow;
 
 const PASSES: usize = 12;
 
+/// The operator of isoplan's that an engine's own resembles, or else the operator itself.
+fn likeness(op: Op) -> Op {
+    let Op::User(function) = op else { return op };
+    let name = function.name.as_str();
+    let found = match name.strip_prefix("{} ").and_then(|rest| rest.split(' ').next()) {
+        Some("LIKE" | "ILIKE") => Some(Op::Like),
+        Some(symbol) if name.ends_with(&format!("{symbol} {{}}")) => Op::from_name(symbol),
+        _ if name == "substr" || name == "substring" => Some(Op::Func(Func::Substring)),
+        _ if name == "concat" => Some(Op::Func(Func::Concat)),
+        _ => Func::spelled(name).map(Op::Func),
+    };
+    found.unwrap_or(op)
+}
+
 impl World<'_> {
     pub(super) fn solve(&mut self) {
         let (mut wishes, mut goals) =
@@ -71,7 +85,7 @@ impl World<'_> {
     }
 
     /// The term's value, after some attempts to make it other than NULL.
-    fn known(&mut self, term: &Term) -> Option<Value> {
+    pub(super) fn known(&mut self, term: &Term) -> Option<Value> {
         for _ in 0..4 {
             match self.value(term) {
                 Value::Null if term.is_constant() => break,
@@ -89,7 +103,7 @@ impl World<'_> {
         let (Term::Call(call), Some(wanted)) = (term, wanted) else {
             return self.assign(term, &from_truth(wanted));
         };
-        grow(|| match (call.op, &call.args[..]) {
+        grow(|| match (likeness(call.op), &call.args[..]) {
             (Op::Not, [inner]) => self.repair(inner, Some(!wanted)),
             (Op::IsTrue, [inner]) => self.repair(inner, Some(wanted)),
             (Op::And | Op::Or, operands) if wanted == (call.op == Op::And) => {
@@ -121,8 +135,13 @@ impl World<'_> {
             }
             (Op::IsNotDistinctFrom, [left, right]) => self.relate(Op::Eq, wanted, left, right),
             (op, [left, right]) if op.is_comparison() => self.relate(op, wanted, left, right),
-            (Op::Like | Op::Func(Func::ILike), [text, pattern, escape]) => {
-                if self.match_pattern(text, pattern, escape, wanted).is_none() {
+            (Op::Func(Func::Precedes), [left, right]) => self.relate(Op::Lt, wanted, left, right),
+            (Op::Like | Op::Func(Func::ILike), [text, pattern, escape @ ..]) => {
+                let none = Term::Constant(Value::String("".into()));
+                if self
+                    .match_pattern(text, pattern, escape.first().unwrap_or(&none), wanted)
+                    .is_none()
+                {
                     self.shake(term);
                 }
             }
@@ -184,6 +203,9 @@ impl World<'_> {
             }
             gap += usize::from(*part == LikePart::Any);
         }
+        if self.chance(0.1) {
+            result = self.rng.one_of(&[str::to_uppercase, str::to_lowercase])(&result);
+        }
         self.assign(text, &Value::String(result.into()));
         Some(())
     }
@@ -204,7 +226,8 @@ impl World<'_> {
 
     fn invert(&mut self, call: &TermCall, value: &Value) -> Option<()> {
         let text = |text: String| Value::String(text.into());
-        let (target, value) = match (call.op, &call.args[..], value) {
+        let op = likeness(call.op);
+        let (target, value) = match (op, &call.args[..], value) {
             (Op::Case, args, _) => {
                 let chosen = self.rng.usize(..=args.len() / 2) * 2;
                 for (at, condition) in
@@ -234,7 +257,7 @@ impl World<'_> {
             ) => {
                 let first = right.is_constant() || (!left.is_constant() && self.rng.bool());
                 let other = self.known(if first { right } else { left })?;
-                let solved = match (call.op, first) {
+                let solved = match (op, first) {
                     (Op::Add, _) => unbounded(Op::Subtract, value, &other),
                     (Op::Subtract, true) => unbounded(Op::Add, value, &other),
                     (Op::Subtract, false) => unbounded(Op::Subtract, &other, value),
@@ -248,10 +271,14 @@ impl World<'_> {
             (Op::Negate, [inner], _) => {
                 (inner, unbounded(Op::Multiply, value, &Value::integer(-1)).ok()?)
             }
-            (Op::Func(Func::Upper), [inner], Value::String(wanted)) if self.rng.bool() => {
+            (Op::Func(Func::Upper | Func::UnicodeUpper), [inner], Value::String(wanted))
+                if self.rng.bool() =>
+            {
                 (inner, text(wanted.to_lowercase()))
             }
-            (Op::Func(Func::Lower), [inner], Value::String(wanted)) if self.rng.bool() => {
+            (Op::Func(Func::Lower | Func::UnicodeLower), [inner], Value::String(wanted))
+                if self.rng.bool() =>
+            {
                 (inner, text(wanted.to_uppercase()))
             }
             (Op::Func(Func::Length), [inner], _) => {
@@ -289,6 +316,12 @@ impl World<'_> {
                 let step = Value::parse(&step, DataType::Interval)?;
                 let shift = unbounded(Op::Multiply, &step, &Value::integer(gap)).ok()?;
                 (inner, unbounded(Op::Add, &current, &shift).ok()?)
+            }
+            (Op::User(function), ..) if function.model.0.is_some() && self.chance(0.9) => {
+                match self.guess(call, value) {
+                    Some(found) => found,
+                    None => (self.pick(&call.args)?, value.clone()),
+                }
             }
             (_, args, _) => {
                 let target = self.pick(args)?;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use crate::eval::{Budget, Database, Layout, TableLayout, compute, order, surcharge};
-use crate::plan::{Attribute, Column, DataType, Op, Rex, RexKind, Value};
+use crate::eval::{
+    Budget, Database, Layout, TableLayout, as_referenced, compute, order, surcharge, typed,
+};
+use crate::plan::{Attribute, Column, DataType, Op, Rex, RexKind, Shape, Value};
 use crate::refute::sample::{self, Draw};
 use crate::tree::grow;
 
@@ -28,8 +30,8 @@ pub(super) enum Term {
 pub(super) struct TermCall {
     pub op: Op,
     pub args: Vec<Term>,
-    types: Vec<DataType>,
-    ty: DataType,
+    pub types: Vec<DataType>,
+    pub ty: DataType,
     size: usize,
 }
 
@@ -55,6 +57,8 @@ impl Term {
 pub(super) struct Cell {
     pub value: Value,
     pub ty: DataType,
+    /// The type of the values that it draws, if they are to be the text of another.
+    like: DataType,
     pub nullable: bool,
     /// Whether a goal chose the value.
     pub pinned: bool,
@@ -82,12 +86,19 @@ pub(super) struct World<'a> {
     pub spread: i64,
     /// How often a random cell is NULL.
     null_rate: f32,
+    /// The type whose values the strings spell.
+    texts: DataType,
     pub budget: Budget,
 }
 
 impl<'a> World<'a> {
     pub fn new(layout: &'a Arc<Layout>, rng: &'a mut Rng, budget: &Budget) -> Self {
         let (spread, null_rate) = (rng.one_of(&[2, 3, 3, 4, 8]), rng.one_of(&[0.0, 0.1, 0.2, 0.4]));
+        let texts = match rng.u8(..16) {
+            0 | 1 => DataType::Integer,
+            2 => DataType::Date,
+            _ => DataType::TEXT,
+        };
         let rows = vec![Vec::new(); layout.tables.len()];
         let (cells, goals, wishes) = (Vec::with_capacity(64), Vec::new(), Vec::new());
         Self {
@@ -99,6 +110,7 @@ impl<'a> World<'a> {
             wishes,
             spread,
             null_rate,
+            texts,
             budget: budget.renewed(MAX_WORK),
         }
     }
@@ -135,21 +147,35 @@ impl<'a> World<'a> {
     /// Gives a cell a random value that is not NULL.
     pub fn reroll(&mut self, cell: usize, spread: i64) {
         let leader = self.leader(cell);
-        self.cells[leader].value = sample::random(self.cells[leader].ty, spread, self.rng);
+        let value = sample::random(self.cells[leader].like, spread, self.rng);
+        self.put(leader, value);
+    }
+
+    /// Gives a cell a value of the type that it draws from.
+    fn put(&mut self, cell: usize, value: Value) {
+        let cell = &mut self.cells[cell];
+        cell.value = match cell.like == cell.ty {
+            true => value,
+            false => sample::fit(&value, cell.ty).unwrap_or_else(|| sample::plain(cell.ty, 1)),
+        };
     }
 
     /// Makes two cells share one value from now on, at the narrower of their types.
     pub fn unite(&mut self, a: usize, b: usize) {
         let (a, b) = (self.leader(a), self.leader(b));
         let (leader, other) = if self.cells[b].pinned || self.rng.bool() { (b, a) } else { (a, b) };
-        let Cell { ty, nullable, value, .. } = self.cells[other].clone();
+        let Cell { ty, like, nullable, value, .. } = self.cells[other].clone();
         self.cells[other].leader = leader;
         let cell = &mut self.cells[leader];
         cell.nullable &= nullable;
+        if ty == cell.ty && like != ty && !cell.pinned {
+            (cell.like, cell.value) =
+                (like, if value.is_null() { cell.value.clone() } else { value.clone() });
+        }
         if ty != cell.ty && (ty.widens_to(cell.ty) || ty.is_integer())
             || (cell.value.is_null() && !cell.nullable)
         {
-            (cell.ty, cell.value) = (ty, value);
+            (cell.ty, cell.like, cell.value) = (ty, like, value);
         }
     }
 
@@ -162,11 +188,22 @@ impl<'a> World<'a> {
     }
 
     pub fn call(&mut self, op: Op, args: Vec<Term>, ty: DataType) -> Term {
+        let types = args.iter().map(|arg| self.type_of(arg)).collect();
+        self.typed_call(op, args, types, ty)
+    }
+
+    /// The same, where the types of the operands are known.
+    pub fn typed_call(
+        &mut self,
+        op: Op,
+        args: Vec<Term>,
+        types: Vec<DataType>,
+        ty: DataType,
+    ) -> Term {
         let size = 1 + args
             .iter()
             .map(|arg| if arg.is_constant() { 0 } else { arg.size() })
             .sum::<usize>();
-        let types = args.iter().map(|arg| self.type_of(arg)).collect();
         let constant = args.iter().all(Term::is_constant);
         self.budget.charge(4 + args.len());
         let term = Term::Call(Rc::new(TermCall { op, args, types, ty, size }));
@@ -189,8 +226,8 @@ impl<'a> World<'a> {
                 let args: smallvec::SmallVec<[Value; 3]> =
                     grow(|| call.args.iter().map(|arg| self.value(arg)).collect());
                 let paid = self.budget.spend(surcharge(call.op, &args));
-                paid.and_then(|()| compute(call.op, &args, &call.types, call.ty))
-                    .unwrap_or(Value::Null)
+                let value = paid.and_then(|()| compute(call.op, &args, &call.types, call.ty));
+                value.ok().filter(|value| !value.is_uncomputed()).unwrap_or(Value::Null)
             }
         }
     }
@@ -203,10 +240,28 @@ impl<'a> World<'a> {
             self.cells.push(Cell {
                 value,
                 ty: column.ty,
+                like: if typed::held_as(column.ty).is_string() && self.texts != DataType::TEXT {
+                    self.texts
+                } else {
+                    column.ty
+                },
                 nullable: column.nullable,
                 pinned: false,
                 leader,
             });
+        }
+        let layout = &self.layout.tables[table];
+        for (key, parent) in layout.table.foreign_keys.iter().zip(&layout.parents) {
+            for ((mine, theirs), parent) in
+                key.columns.iter().zip(&key.referenced).zip(parent.iter().cycle())
+            {
+                let ty = self.layout.tables[*parent].table.columns[*theirs].ty;
+                if self.cells[first + mine].ty.is_string()
+                    && matches!(ty.shape(), Some(Shape::Dynamic(_)))
+                {
+                    self.cells[first + mine].like = ty;
+                }
+            }
         }
         self.budget.charge(2 * (self.cells.len() - first));
         self.rows[table].push(first);
@@ -221,12 +276,13 @@ impl<'a> World<'a> {
         for (at, column) in layout.table.columns.iter().enumerate() {
             if layout.read[at] && !(column.nullable && self.chance(self.null_rate)) {
                 self.reroll(first + at, self.spread);
-            } else if !column.nullable
-                || (!layout.read[at] && layout.table.cautions.apart.concat().contains(&at))
+            } else if !column.nullable || (!layout.read[at] && layout.apart.concat().contains(&at))
             {
-                let is_key = layout.table.distinct_columns().any(|key| key.last() == Some(&at));
-                self.cells[first + at].value =
-                    sample::plain(column.ty, if is_key { serial } else { 1 });
+                let is_key = layout.distinct_columns().any(|key| key.last() == Some(&at));
+                let cell = &mut self.cells[first + at];
+                cell.like = if cell.like == self.texts { cell.ty } else { cell.like };
+                let value = sample::plain(cell.like, if is_key { serial } else { 1 });
+                self.put(first + at, value);
             }
         }
         for (columns, check) in &layout.table.checks {
@@ -238,9 +294,10 @@ impl<'a> World<'a> {
         first
     }
 
-    fn check(&mut self, rex: &Rex, columns: &[Attribute], first: usize) -> Term {
+    /// The term for an expression over the row that starts at the cell `first`.
+    pub fn check(&mut self, rex: &Rex, columns: &[Attribute], first: usize) -> Term {
         match rex.kind() {
-            RexKind::Literal(value) => Term::Constant(value.clone()),
+            RexKind::Literal(value) => Term::Constant(typed::literal(value, rex.ty())),
             RexKind::Column(read) => columns
                 .iter()
                 .position(|column| column.id == read.id)
@@ -248,7 +305,7 @@ impl<'a> World<'a> {
             RexKind::Call(op, args) => {
                 let args =
                     grow(|| args.iter().map(|arg| self.check(arg, columns, first)).collect());
-                self.call(*op, args, rex.ty())
+                self.typed_call(*op, args, rex.operands().iter().map(Rex::ty).collect(), rex.ty())
             }
             _ => Term::NULL,
         }
@@ -256,8 +313,13 @@ impl<'a> World<'a> {
 
     fn same_values(&self, a: usize, mine: &[usize], b: usize, theirs: &[usize]) -> bool {
         mine.iter().zip(theirs).all(|(mine, theirs)| {
-            let value = &self.cell(a + mine).value;
-            !value.is_null() && order(value, &self.cell(b + theirs).value).is_eq()
+            let (mine, theirs) = (self.cell(a + mine), self.cell(b + theirs));
+            !mine.value.is_null()
+                && match mine.ty == theirs.ty {
+                    true => typed::order_as(&mine.value, &theirs.value, mine.ty).is_eq(),
+                    false => order(&as_referenced(&mine.value, mine.ty, theirs.ty), &theirs.value)
+                        .is_eq(),
+                }
         })
     }
 
@@ -265,7 +327,7 @@ impl<'a> World<'a> {
     pub fn separate_keys(&mut self) -> bool {
         let mut changed = false;
         for (table, layout) in self.layout.tables.iter().enumerate() {
-            for key in layout.table.distinct_columns() {
+            for key in layout.distinct_columns() {
                 for later in (1..self.rows[table].len()).rev() {
                     if self.budget.spend(later).is_err() {
                         return false;
@@ -303,8 +365,8 @@ impl<'a> World<'a> {
     /// Gives a cell a plain value that the table's other rows are unlikely to have.
     pub fn renumber(&mut self, cell: usize, table: usize) {
         let (leader, rows) = (self.leader(cell), self.rows[table].len() as i64);
-        self.cells[leader].value =
-            sample::plain(self.cells[leader].ty, self.rng.i64(0..4 + rows * 3));
+        let value = sample::plain(self.cells[leader].like, self.rng.i64(0..4 + rows * 3));
+        self.put(leader, value);
     }
 
     /// Moves a cell to a neighbouring value.

@@ -41,6 +41,9 @@ impl Script {
             Err(_) if may_lack => return Ok(()),
             position => position?,
         };
+        if ["TYPE", "EXPRESSION"].iter().any(|word| reader.item_has(word)) {
+            self.drafts[table].cautions.retain(|it| !matches!(it, Caution::Formula(..)));
+        }
         let change = if drops {
             Change::Drop { cascade: reader.eat("CASCADE") }
         } else if renames && reader.eat("TO") {

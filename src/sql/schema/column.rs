@@ -42,6 +42,8 @@ enum Kind {
     Unique,
     Foreign(Path, Vec<Arc<str>>),
     Check(Box<ast::Expr>),
+    /// What a column is generated as.
+    Formula(Box<ast::Expr>),
     NotNull,
     Unused,
     /// It cannot be read.
@@ -245,6 +247,13 @@ impl Script {
             || (reader.has_read(start, "ALWAYS AS") && !reader.has_read(start, "AS IDENTITY"));
         if is_generated {
             draft.cautions.push(Caution::Restricted(column.id));
+            let end = reader.parser.index();
+            reader.rewind(start);
+            let formula = reader.skip_past("AS").then(|| reader.condition().ok()).flatten();
+            reader.rewind(end);
+            let name = vec![column.name.clone()];
+            declared
+                .extend(formula.map(|it| Declared::new(None, name, Kind::Formula(it.into()), at)));
         }
         draft
             .cautions
@@ -421,6 +430,12 @@ impl Script {
                             Constraint::Unused
                         }
                     }
+                }
+                Kind::Formula(formula) => {
+                    let formula =
+                        bind::bind_indexed(&formula, &draft.columns, &self.schema, dialect);
+                    draft.cautions.extend(formula.map(|it| Caution::Formula(columns[0], it)));
+                    continue;
                 }
                 Kind::Unused => Constraint::Unused,
                 Kind::Unknown => {

@@ -74,6 +74,8 @@ pub(super) enum Enforces {
 pub(super) enum Caution {
     Apart(Vec<ExprId>),
     Restricted(ExprId),
+    /// What a restricted column is generated as.
+    Formula(ExprId, Rex),
     Identity,
     Opaque,
 }
@@ -189,6 +191,7 @@ impl Draft {
             match caution {
                 Caution::Apart(ids) => cautions.apart.push(self.positions(ids)),
                 Caution::Restricted(id) => cautions.restricted.extend(self.positions(&[*id])),
+                Caution::Formula(..) => {}
                 Caution::Identity => cautions.has_identity = true,
                 Caution::Opaque => cautions.opaque = true,
             }
@@ -199,6 +202,13 @@ impl Draft {
     /// Whether the columns of its primary key may hold NULL.
     pub(super) fn has_lax_key(&self) -> bool {
         self.has_rowid && !self.is_strict
+    }
+
+    pub(super) fn formula(&self, column: ExprId) -> Option<(Vec<Attribute>, Rex)> {
+        self.cautions.iter().find_map(|caution| match caution {
+            Caution::Formula(id, it) if *id == column => Some((self.columns.clone(), it.clone())),
+            _ => None,
+        })
     }
 
     pub(super) fn primary_key(&self) -> Option<Vec<usize>> {

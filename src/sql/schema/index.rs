@@ -61,9 +61,14 @@ impl Script {
             }
         }
         self.drafts[position].has_lone_index |= only && columns.is_some();
-        let is_stricter = columns.is_none() || reader.has_read(start, "NULLS NOT DISTINCT");
+        let has_one_null = reader.has_read(start, "NULLS NOT DISTINCT");
+        let (is_stricter, is_unique) =
+            (columns.is_none() || has_one_null, is_key && columns.is_none());
         let mut index = Declared::index(name, columns, included, at);
-        index.layout = layout.map(Arc::new);
+        index.layout = layout.map(|mut it| {
+            it.is_unique = is_unique && !has_one_null;
+            Arc::new(it)
+        });
         index.apart = (is_key && is_stricter).then(|| parts.unwrap_or_default());
         self.edit(position, |script, draft| script.constrain(draft, vec![index]))
     }

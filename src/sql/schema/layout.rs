@@ -18,6 +18,8 @@ pub(super) struct Layout {
     keys: Vec<Key>,
     included: Vec<Arc<str>>,
     condition: Option<ast::Expr>,
+    /// See [`Index::is_unique`].
+    pub(super) is_unique: bool,
     /// The names that the table's columns had at the time.
     names: Vec<(ExprId, Arc<str>)>,
 }
@@ -59,7 +61,7 @@ impl Layout {
         let included = if reader.eat("INCLUDE") { reader.list(Reader::name)? } else { Vec::new() };
         let condition = reader.skip_past("WHERE").then(|| expression(reader)).transpose()?;
         let names = columns.iter().map(|column| (column.id, column.name.clone())).collect();
-        Ok(Self { method, keys, included, condition, names })
+        Ok(Self { method, keys, included, condition, is_unique: false, names })
     }
 
     pub(super) fn bind(
@@ -96,6 +98,7 @@ impl Layout {
                 .filter(|it: &Vec<_>| !it.is_empty())?,
             included: self.included.iter().map(included).collect::<Option<_>>()?,
             condition,
+            is_unique: self.is_unique,
         })
     }
 }

@@ -36,6 +36,8 @@ pub(super) struct Needs {
     pub(super) type_name: String,
     /// A string type without its collation, where its table may give it another.
     pub(super) uncollated: Option<DataType>,
+    /// The length of a CHAR.
+    pub(super) padded: Option<u32>,
 }
 
 impl Needs {
@@ -82,6 +84,9 @@ impl Script {
         needs.is_finer = (has_modifier && has_precision(ty))
             || is_padded(ty)
             || needs.words.iter().any(|word| self.schema.types.named(word).any(is_domain));
+        if let ast::DataType::Char(length) | ast::DataType::Character(length) = &written {
+            needs.padded = crate::sql::types::length_of(length);
+        }
         for word in needs.words.clone() {
             let inherited = self.schema.types.named(&word).flat_map(|(_, it)| it.words.clone());
             needs.words.extend(inherited);

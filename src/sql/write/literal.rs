@@ -6,9 +6,14 @@ use super::fragment::{Binding, Draft};
 use super::target::Target;
 use super::text::push_quoted;
 use crate::Result;
-use crate::plan::{DataType, Decimal, Interval, Rex, Value};
+use crate::plan::{
+    Attribute, DataType, Decimal, Float, Func, Interval, Named, Op, Project, Rel, RelKind, Rex,
+    Shape, UserFunction, Value, Values,
+};
+use crate::sql::Dialect;
 use crate::sql::dialect::spec::Feature;
 use crate::sql::types::in_one_unit;
+use crate::tree::Origin;
 
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
@@ -171,4 +176,68 @@ impl Target {
 
 fn binding_of(literal: &str) -> Binding {
     if literal.starts_with('-') { Binding::Sign } else { Binding::Atom }
+}
+
+impl Dialect {
+    /// A constant as an INSERT gives it to a column of this type.
+    pub(crate) fn inserted(self, value: &Value, ty: DataType) -> Result<String> {
+        let (target, mut out) = (Target::new(self, None), Draft::default());
+        let is_call = self.spec().syntax.hive_forms && !self.spec().syntax.postfix_forms;
+        let cast = |text: String| {
+            Ok(format!("CAST({text} AS {})", target.type_name(ty, Origin::UNKNOWN)?))
+        };
+        match (value, ty.shape()) {
+            (Value::Null | Value::Boolean(_) | Value::Exact(_), _) => Ok(value.to_string()),
+            (Value::List(items), Some(Shape::Array(element))) => {
+                let items = items.iter().map(|item| self.inserted(item, *element));
+                match items.collect::<Result<Vec<_>>>()?.join(", ") {
+                    items if is_call => Ok(format!("ARRAY({items})")),
+                    items if items.is_empty() || element.is_opaque() => {
+                        cast(format!("ARRAY[{items}]"))
+                    }
+                    items => Ok(format!("ARRAY[{items}]")),
+                }
+            }
+            // One that is made up holds nothing.
+            (_, Some(Shape::Row(fields))) => {
+                let word = if is_call { "STRUCT" } else { "ROW" };
+                Ok(format!("{word}({})", vec!["NULL"; fields.len()].join(", ")))
+            }
+            (_, Some(Shape::Map(..))) => Ok("MAP()".into()),
+            (Value::Float(Float(float)), _) if float.is_normal() || float.to_bits() == 0 => {
+                Ok(format!("{float:?}"))
+            }
+            (Value::Float(_), _) => self.expression(Rex::literal(value.clone(), DataType::Double)),
+            (Value::Date(i32::MAX) | Value::Timestamp(i64::MAX), _) => cast("'infinity'".into()),
+            (Value::Date(i32::MIN) | Value::Timestamp(i64::MIN), _) => cast("'-infinity'".into()),
+            (Value::Json(text), _) => self.inserted(&Value::String(text.clone()), DataType::TEXT),
+            _ => {
+                target.push_value(&mut out, value, &Rex::literal(value.clone(), ty))?;
+                Ok(out.text.replace("\0\0", "\0"))
+            }
+        }
+    }
+
+    /// The type of the current time.
+    pub(crate) fn present(self) -> DataType {
+        let op = Op::Func(Func::CurrentTimestamp);
+        Target::new(self, None).type_of(op, &[], DataType::Timestamp)
+    }
+
+    /// What the engine is known to compute for one of isoplan's functions, beyond what all engines do.
+    pub(crate) fn refined(self, func: Func) -> Option<UserFunction> {
+        let function = UserFunction::new(func.name(), func.volatility());
+        let function = function.modelled_by(self.spec().functions.models);
+        (matches!(func, Func::UnicodeUpper | Func::UnicodeLower) && function.model.0.is_some())
+            .then_some(function)
+    }
+
+    /// The SQL of an expression that reads no column.
+    pub(crate) fn expression(self, value: Rex) -> Result<String> {
+        let input =
+            Rel::new(RelKind::Values(Values { columns: Vec::new(), rows: vec![Vec::new()] }));
+        let columns = vec![Named { attribute: Attribute::new("", value.ty()), value }];
+        let plan = Rel::new(RelKind::Project(Project { input, columns, alias: None }));
+        Ok(super::write(&plan, self)?.trim_start_matches("SELECT").trim().to_owned())
+    }
 }

@@ -26,7 +26,7 @@ fn plan(sql: &str) -> Rel {
 fn written(plan: &Rel, dialect: Dialect) -> String {
     let sql = write(plan, dialect).unwrap_or_else(|error| panic!("{error}: {plan}"));
     let back = bind(&sql, &schema(), dialect).unwrap_or_else(|error| panic!("{error}: {sql}"));
-    if let Some(witness) = search(plan, &back, &schema(), false, QUICK) {
+    if let Some(witness) = search([plan, &back], &schema(), Dialect::Generic, false, QUICK) {
         panic!("{plan}\nis not\n{sql}\n{witness}");
     }
     sql.split_whitespace().collect::<Vec<_>>().join(" ")
