@@ -1,0 +1,238 @@
+//! What becomes of values of different types that MySQL compares or merges.
+
+use super::numbers::{self, Number};
+use super::strings::{self, constant_text};
+use super::types::{UNSIGNED, is_caseless, is_moment, is_text, labels};
+use super::typing::{is_reusable, test};
+use super::{dates, models};
+use crate::plan::DataType::{self, *};
+use crate::plan::{Op, Rex, RexKind, Shape, Value};
+use crate::sql::dialect::typing::Site;
+
+/// Whether this is NULL or a parameter, which take the type of what they meet.
+fn is_open(value: &Rex) -> bool {
+    value.ty() == Null || value.is_untyped()
+}
+
+/// Converts the values that have a type, and gives the others the type that results.
+fn convert(values: &[Rex], typed: impl FnOnce(&[Rex]) -> Option<Vec<Rex>>) -> Option<Vec<Rex>> {
+    let given: Vec<Rex> = values.iter().filter(|it| !is_open(it)).cloned().collect();
+    if given.is_empty() {
+        return values.iter().all(|it| it.ty() == Null).then(|| values.to_vec());
+    }
+    let converted = typed(&given)?;
+    let (ty, mut rest) = (converted[0].ty(), converted.into_iter());
+    values
+        .iter()
+        .map(|it| if is_open(it) { Some(it.clone().coerce_to(ty)) } else { rest.next() })
+        .collect()
+}
+
+/// Strings under another collation than the default one, which constants take on.
+fn collated(values: &[Rex]) -> Option<Vec<Rex>> {
+    let ty = values.iter().map(Rex::ty).find(|ty| ty.shape() == Some(&Shape::Collated))?;
+    let adapt = |value: &Rex| match constant_text(value) {
+        Some(text) if text.is_ascii() => Some(Rex::literal(Value::String(text.into()), ty)),
+        _ => Some(value.clone()).filter(|it| it.ty() == ty),
+    };
+    values.iter().map(adapt).collect()
+}
+
+/// Numbers at one type: floats if one of them is.
+fn as_numbers(numbers: Vec<Number>, exact: impl Fn(Number) -> Rex, site: &dyn Site) -> Vec<Rex> {
+    let has_float = numbers.iter().any(Number::is_float);
+    numbers.into_iter().map(|it| if has_float { it.double(site) } else { exact(it) }).collect()
+}
+
+fn as_moments(values: &[Rex]) -> Option<Vec<Rex>> {
+    let moment = |value: &Rex| {
+        let at = numbers::as_date(value)
+            .map(|day| Rex::literal(day, Date))
+            .or_else(|| dates::moment(value))?;
+        let is_midnight =
+            matches!(at.as_literal(), Some(Value::Timestamp(it)) if it % 86_400_000_000 == 0);
+        Some(if is_midnight { dates::day_of(at) } else { at })
+    };
+    let all: Vec<Rex> = values.iter().map(moment).collect::<Option<_>>()?;
+    let ty = if all.iter().all(|it| it.ty() == Date) { Date } else { Timestamp };
+    Some(all.into_iter().map(|it| it.cast_to(ty)).collect())
+}
+
+/// The values as they are compared, if that is known. `exact` says which digits of a decimal count.
+pub(super) fn compared(
+    values: &[Rex],
+    exact: impl Fn(Number) -> Rex,
+    site: &dyn Site,
+) -> Option<Vec<Rex>> {
+    convert(values, |values| {
+        let (first, has) = (values[0].ty(), |test: &dyn Fn(&Rex) -> bool| values.iter().any(test));
+        if !has(&|it| it.ty() != first) && !first.is_exact() && !is_text(first) {
+            return first.has_equality().then(|| values.to_vec());
+        }
+        if has(&|it| strings::binary(it, site).is_some()) {
+            let bytes = |it: &Rex| {
+                strings::binary(it, site)
+                    .or_else(|| strings::bytes(it, site).filter(|_| is_text(it.ty())))
+            };
+            return values.iter().map(bytes).collect();
+        }
+        if !has(&|it| !is_text(it.ty())) {
+            return values.iter().map(|it| strings::of(it, site).map(strings::folded)).collect();
+        }
+        // Beside a date, a string or a constant number is read as one if it can be.
+        if has(&|it| is_moment(it.ty())) {
+            let moments = as_moments(values);
+            if moments.is_some()
+                || has(&|it| {
+                    !is_moment(it.ty()) && (!it.ty().is_number() || it.references().is_empty())
+                })
+            {
+                return moments;
+            }
+        }
+        let Some(mut numbers) = Number::all(values, site) else { return collated(values) };
+        let is_wide = |it: &Number| {
+            if it.is_float() { numbers::as_exact(&it.held).is_none() } else { it.shown > 0 }
+        };
+        if !numbers.iter().any(is_wide) {
+            numbers
+                .iter_mut()
+                .for_each(|it| it.held = numbers::as_exact(&it.held).unwrap_or(it.held.clone()));
+        }
+        // A BIGINT that is a stored column reads a constant string exactly.
+        let rounds = |it: &Number| {
+            it.is_float()
+                && it.held.as_literal().is_some()
+                && has(&|it| it.ty() >= BigInt && it.ty().is_exact())
+        };
+        (!(numbers.iter().any(rounds) && has(&|it| is_caseless(it.ty()))))
+            .then(|| as_numbers(numbers, exact, site))
+    })
+}
+
+/// The values as one column or one result holds them, if that is known.
+pub(super) fn merged(
+    values: &[Rex],
+    exact: impl Fn(Number) -> Rex,
+    site: &dyn Site,
+) -> Option<Vec<Rex>> {
+    convert(values, |values| {
+        let (first, all) = (values[0].ty(), |test: &dyn Fn(DataType) -> bool| {
+            values.iter().all(|it| test(it.ty()))
+        });
+        if all(&|ty| ty == first) && !first.is_exact() && labels(first).is_none() {
+            (first != Unknown).then(|| values.to_vec())
+        } else if all(&|ty| ty.is_number() || ty == Boolean) {
+            Some(as_numbers(Number::all(values, site)?, exact, site))
+        } else if all(&is_moment) {
+            Some(values.iter().map(|it| it.clone().cast_to(Timestamp)).collect())
+        } else {
+            values
+                .iter()
+                .map(|it| strings::of(it, site))
+                .collect::<Option<_>>()
+                .or_else(|| collated(values))
+        }
+    })
+}
+
+/// A call that gives one of the operands that `is_result` picks.
+pub(super) fn choice(
+    op: Op,
+    operands: &[Rex],
+    is_result: impl Fn(usize) -> bool,
+    site: &dyn Site,
+) -> Option<Rex> {
+    let results: Vec<Rex> =
+        (0..operands.len()).filter(|at| is_result(*at)).map(|at| operands[at].clone()).collect();
+    let mut converted = merged(&results, |it| it.held, site)?.into_iter();
+    let operand = |at| if is_result(at) { converted.next() } else { Some(operands[at].clone()) };
+    let operands: Vec<Rex> = (0..operands.len()).map(operand).collect::<Option<_>>()?;
+    let ty = op.result_type(&Vec::from_iter(operands.iter().map(Rex::ty)))?;
+    let held = Rex::call(op, operands, ty);
+    let shown = results.iter().filter_map(|it| it.ty().digits()).map(|(_, scale)| scale).max();
+    Some(match shown.filter(|_| ty.is_exact() && ty != UNSIGNED) {
+        Some(shown) => Number { held, shown }.rounded(),
+        None => held,
+    })
+}
+
+fn mirrored(op: Op) -> Op {
+    match op {
+        Op::Lt => Op::Gt,
+        Op::LtEq => Op::GtEq,
+        Op::Gt => Op::Lt,
+        Op::GtEq => Op::LtEq,
+        _ => op,
+    }
+}
+
+/// A test of an enum for equality with another of its type, or with a string.
+fn of_enum(op: Op, value: &Rex, other: &Rex) -> Option<Rex> {
+    let mut labels = labels(value.ty()).filter(|_| matches!(op, Op::Eq | Op::NotEq))?;
+    if other.ty() == value.ty() {
+        return Some(test(op, [value.clone(), other.clone()]));
+    }
+    let text = constant_text(other)?;
+    let found = labels.try_fold(None, |found, label| {
+        Some(found.or(Value::equal_caseless(label, text)?.then_some(label)))
+    })?;
+    match found {
+        Some(label) => {
+            Some(test(op, [value.clone(), Rex::literal(Value::String(label.into()), value.ty())]))
+        }
+        None => is_reusable(value).then(|| test(op.opposite(), [value.clone(), value.clone()])),
+    }
+}
+
+pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Option<Rex> {
+    let either = |left: &Rex, right: &Rex, way: fn(Op, &Rex, &Rex) -> Option<Rex>| {
+        way(op, left, right).or_else(|| way(mirrored(op), right, left))
+    };
+    either(left, right, of_enum).or_else(|| either(left, right, dates::compare_formatted)).or_else(
+        || {
+            // A test against a constant may be pushed into the derived table.
+            let tested = |value: &Rex, other: &Rex| match other.as_literal() {
+                Some(_) => numbers::before_storing(value, site),
+                None => value.clone(),
+            };
+            let both = compared(&[tested(left, right), tested(right, left)], |it| it.held, site)?;
+            either(&both[0], &both[1], dates::compare_moved).or_else(|| Some(test(op, both)))
+        },
+    )
+}
+
+/// IN, which compares its value with each item as `=` would.
+pub(super) fn among(value: &Rex, items: &[Rex], site: &dyn Site) -> Option<Rex> {
+    let tests: Vec<Rex> =
+        items.iter().map(|item| comparison(Op::Eq, value, item, site)).collect::<Option<_>>()?;
+    let first = tests.first()?.operands().first().cloned();
+    let item = |test: &Rex| match test.kind() {
+        RexKind::Call(Op::Eq, both) if Some(&both[0]) == first.as_ref() => Some(both[1].clone()),
+        _ => None,
+    };
+    match tests.iter().map(item).collect::<Option<Vec<_>>>() {
+        Some(items) => Some(test(Op::In, first.into_iter().chain(items))),
+        None => is_reusable(value).then(|| test(Op::Or, tests)),
+    }
+}
+
+/// NULLIF, which gives its first operand as it was before the comparison.
+pub(super) fn null_if(value: &Rex, other: &Rex, site: &dyn Site) -> Option<Rex> {
+    let is_equal = comparison(Op::Eq, value, other, site)?;
+    match is_equal.as_call(Op::Eq) {
+        Some(both)
+            if both[0] == *value
+                && !is_text(value.ty())
+                && models::called(value, models::UNSURE).is_none() =>
+        {
+            Some(Rex::call(Op::NullIf, both.to_vec(), value.ty()))
+        }
+        _ => {
+            let value = Some(value).filter(|it| is_reusable(it))?;
+            let value =
+                if is_moment(value.ty()) { strings::of(value, site)? } else { value.clone() };
+            choice(Op::Case, &[is_equal, Rex::literal(Value::Null, Null), value], |at| at > 0, site)
+        }
+    }
+}
