@@ -19,7 +19,7 @@ use crate::plan::{AggFunc, Float, Func, Op, Rex, Value};
 pub(super) static SPEC: Spec = Spec {
     name: "sqlite",
     engine: Some(Dialect::Sqlite),
-    planner: crate::cost::Engine::Unnamed,
+    planner: crate::cost::Engine::Sqlite,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::SQLiteDialect>,
         own: Some(&grammar::Operators),
