@@ -24,7 +24,7 @@ use crate::plan::{Value, WindowFunc};
 pub(super) static SPEC: Spec = Spec {
     name: "mysql",
     engine: Some(Dialect::MySql),
-    planner: crate::cost::Engine::Unnamed,
+    planner: crate::cost::Engine::MySql,
     syntax: Syntax {
         parser: TypeId::of::<sqlparser::dialect::MySqlDialect>,
         own: Some(&grammar::Operators),

@@ -91,7 +91,7 @@ pub(super) fn apply(name: &str, operands: Vec<Rex>, ty: DataType, site: &dyn Sit
         Compute::Scalar(compute) => {
             compute(&operands.iter().map(constant).collect::<Option<Vec<_>>>()?, ty)
         }
-        Compute::Aggregate(_) => None,
+        _ => None,
     };
     match folded() {
         Some(value) => Rex::literal(value, ty),
