@@ -99,6 +99,10 @@ impl dialect::Dialect for Grammar {
         self.syntax().hive_forms || self.syntax().own.is_some()
     }
 
+    fn supports_in_empty_list(&self) -> bool {
+        self.syntax().own.is_some()
+    }
+
     fn supports_limit_comma(&self) -> bool {
         self.syntax().lenient || self.syntax().own.is_some()
     }

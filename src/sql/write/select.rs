@@ -12,7 +12,7 @@ use super::text::{
     CLOSE_SCOPE, DEDENT, INDENT, INDEXED_MARK_LEN, LINE, SourceId, WIDTH, push_block,
 };
 use crate::plan::{ExprId, RelKind};
-use crate::sql::dialect::spec::{Case, Feature, Implied};
+use crate::sql::dialect::spec::{Aliases, Case, Feature, Implied};
 use crate::sql::names::{UNNAMED, same_in_any_case as same_name};
 use crate::tree::grow;
 
@@ -318,7 +318,10 @@ impl Target {
     fn push_order(&self, out: &mut String, select: &Select, items: &[Item], at: &[Option<usize>]) {
         if !select.order.is_empty() {
             // An engine names an unnamed column as it likes, perhaps as another is named.
-            let all_named = items.iter().all(|item| !is_unnamed(&item.0));
+            // To some, a column without AS is no alias, and so its name may be ambiguous.
+            let all_named = items.iter().all(|item| !is_unnamed(&item.0))
+                && (self.spec.names.aliases != Aliases::AfterSelect
+                    || select.from.sources.len() < 2);
             let is_unique =
                 |name: &str| items.iter().filter(|item| same_name(&item.0, name)).count() == 1;
             let keys: Vec<_> = select.order.iter().zip(at).collect();

@@ -238,6 +238,7 @@ impl Typing for Affinities {
                 }
                 site.opaque("{} LIKE {}", operands, Boolean)
             }
+            Op::In if operands.len() == 1 => Rex::boolean(false),
             Op::In => {
                 self.meet(&mut operands.iter_mut().collect::<Vec<_>>(), Meeting::Listed, site);
                 Rex::checked_call(op, operands).ok()?
