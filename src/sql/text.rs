@@ -115,6 +115,16 @@ impl Text {
         (length > 0 && self.spans[start].start == span.start).then_some(start..start + length)
     }
 
+    /// The position after the innermost parenthesis that is open at `at`; 0 if there is none.
+    pub(super) fn opening(&self, at: usize) -> usize {
+        let mut closed = 0;
+        let is_open = |at: &usize| {
+            closed += i32::from(self.is(*at, ")")) - i32::from(self.is(*at, "("));
+            closed < 0
+        };
+        (0..at).rfind(is_open).map_or(0, |at| at + 1)
+    }
+
     /// The position after the parenthesis that closes those which are open at `from`, and `open` more.
     pub(super) fn close(&self, from: usize, mut open: usize) -> Option<usize> {
         let is_last = |at: &usize| {

@@ -112,7 +112,7 @@ impl<'a> Binder<'a> {
                 .chain(level.windows.iter().flat_map(|it| &it.value.args))
                 .any(Rex::is_volatile)
             {
-                self.findings.pass_whole();
+                self.findings.pass_query();
             }
             self.typer()
                 .own_function(quotient, &both)
@@ -165,7 +165,7 @@ impl<'a> Binder<'a> {
                 .filter_map(|part| part.as_ident().cloned())
                 .collect();
             if !matches!(self.resolve(&operand, at), Ok(None)) {
-                self.findings.pass_whole();
+                self.findings.pass_query();
             }
         }
         let declared = self.catalog.function(&parts.iter().map(|part| &**part).collect::<Vec<_>>());
@@ -184,7 +184,7 @@ impl<'a> Binder<'a> {
                 row::of_star(self, table)
             }
             FunctionArg::Named { arg: FunctionArgExpr::Expr(expr), .. } => {
-                self.findings.pass_whole();
+                self.findings.pass_query();
                 self.expr(expr)
             }
             _ => Ok(row::unknown(self.typer(), Vec::new())),

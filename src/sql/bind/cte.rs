@@ -154,7 +154,7 @@ impl<'a> Binder<'a> {
             return Ok(None);
         };
         // It is read before its first round is known.
-        if cte.columns.is_empty() && cte.definition.is_none() {
+        if cte.columns.is_empty() && cte.is_pending() {
             return Ok(Some(unknown_rows(typer.findings)));
         }
         cte.used = true;
@@ -182,6 +182,11 @@ impl Cte {
 
     fn defined(name: Arc<str>, definition: Rel) -> Self {
         Self { definition: Some(definition.clone()), ..Self::new(name, definition.output()) }
+    }
+
+    /// Whether its own definition is still being bound.
+    pub(super) fn is_pending(&self) -> bool {
+        self.definition.is_none()
     }
 
     /// `body` with this definition, if it needs it.

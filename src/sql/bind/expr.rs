@@ -226,18 +226,16 @@ impl<'a> Binder<'a> {
 
     /// A column or, failing that, a function that needs no parentheses.
     fn identifier(&mut self, name: &ast::Ident) -> Result<Rex> {
-        self.name(std::slice::from_ref(name)).or_else(|error| {
-            let is_function = [
-                "current_user",
-                "session_user",
-                "current_schema",
-                "current_role",
-                "current_catalog",
-            ]
-            .iter()
-            .any(|known| name.quote_style.is_none() && known.eq_ignore_ascii_case(&name.value));
-            if is_function { Ok(self.typer().niladic(&name.value)) } else { Err(error) }
-        })
+        let parts = std::slice::from_ref(name);
+        let is_function =
+            ["current_user", "session_user", "current_schema", "current_role", "current_catalog"]
+                .iter()
+                .any(|known| name.quote_style.is_none() && known.eq_ignore_ascii_case(&name.value));
+        if is_function && !matches!(self.resolve(parts, self.here), Ok(Some(_))) {
+            self.reach(name.span);
+            return Ok(self.typer().niladic(&name.value));
+        }
+        self.name(parts)
     }
 
     /// AND or OR. The parser nests a run of them to the left; here it becomes one call.

@@ -17,6 +17,8 @@ pub(super) struct Findings {
     pub(super) passes_whole: Cell<bool>,
     /// Whether the expression that is being bound must not be written back in its own words.
     pub(super) loses_words: Cell<bool>,
+    /// Whether only its text stands for the query that is being bound, or for one around it.
+    pub(super) passes_query: Cell<bool>,
     /// Whether some query of the statement has columns that are not known.
     pub(super) is_open: Cell<bool>,
     /// The last collation that was written.
@@ -42,7 +44,23 @@ impl Findings {
     /// Notes that a query's columns are not known. Any name may then be one.
     pub(super) fn lose_columns(&self) {
         self.is_open.set(true);
-        self.pass_whole();
+        self.pass_query();
+    }
+
+    /// Notes a construct that the plan of its query leaves out, though that has the right columns.
+    pub(super) fn pass_query(&self) {
+        self.passes_query.set(true);
+    }
+
+    /// Whether to let pass what may rest on columns that are not known.
+    pub(super) fn excuses(&self) -> bool {
+        self.passes_query.set(self.passes_query.get() || self.is_open.get());
+        self.is_open.get()
+    }
+
+    /// Whether what was bound means what its text does.
+    pub(super) fn is_faithful(&self) -> bool {
+        !self.passes_whole.get() && !self.passes_query.get()
     }
 
     /// A second use of an expression. Later passes see the plan as a tree, so uses of uses are

@@ -47,7 +47,7 @@ impl<'a> Binder<'a> {
                     (*with_ordinality && args.is_none(), "WITH ORDINALITY after a table"),
                 ])?;
                 if matches!(inheritance, Some(ast::TableInheritance::Only { .. })) {
-                    self.findings.pass_whole();
+                    self.findings.pass_query();
                 }
                 match args {
                     None => self.table(name, alias.as_ref()),

@@ -185,7 +185,7 @@ impl<'a> Binder<'a> {
                 return Err(unsupported("an alias for USING", self.here));
             }
             // Either side may have the columns among those that are not known.
-            _ if self.findings.is_open.get() => {}
+            _ if self.findings.excuses() => {}
             JoinConstraint::Using(list) | JoinConstraint::UsingAlias(list, _) => {
                 for name in list {
                     let (parts, at) = dialect.fold_all(name)?;

@@ -41,7 +41,7 @@ pub(super) fn variable(binder: &mut Binder, parts: &[Ident]) -> Option<Rex> {
     let number = binder.lambdas.variables.iter().rposition(is_it)?;
     // It may as well name a table.
     if parts.len() > 1 && !matches!(binder.resolve(parts, binder.here), Ok(None)) {
-        binder.findings.pass_whole();
+        binder.findings.pass_query();
     }
     binder.lambdas.holes.as_mut()?.push((first.span, Hole::Variable(number)));
     Some(Template::default().text("variable").finish(binder.typer(), DataType::Unknown))
@@ -170,9 +170,14 @@ fn in_own_words<'a>(
     }
     let template = tokens.filter(|_| is_plain).and_then(|it| fill(&binder.speller.text, it, holes));
     Ok(template.map(|it| it.at_least(volatility)).unwrap_or_else(|| {
-        binder.findings.pass_whole();
+        binder.findings.pass_query();
         Template::default().list(values)
     }))
+}
+
+/// Tokens in which no name is an operand, unless a template cannot hold them.
+pub(super) fn as_template(text: &Text, tokens: Tokens) -> Option<Template> {
+    fill(text, tokens, Vec::new())
 }
 
 fn fill(text: &Text, mut tokens: Tokens, holes: Vec<(Span, Hole)>) -> Option<Template> {

@@ -47,6 +47,7 @@ use self::query::renamed;
 use self::scope::{Level, Scope};
 use self::spelling::Speller;
 use self::typer::Typer;
+pub(super) use self::whole::is_open;
 use super::dialect::spec::Feature;
 use super::names::{amend, invalid, unsupported};
 use super::text::{Cursor, Text};
@@ -127,12 +128,18 @@ fn bind_tokens(
         if let (ast::SetExpr::Select(select), false) = (&*query.body, is_view) {
             binder.locked = Some((select, &omitted.locks));
         }
-        findings.passes_whole.set(omitted.changes_meaning || (locks && binder.locked.is_none()));
+        findings.passes_whole.set(omitted.has_inner_lock || (locks && binder.locked.is_none()));
+        binder.omissions.clone_from(&omitted.places);
         findings.is_open.set(omitted.changes_columns);
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
         let has_several_types = dialect.spec().conversions.infers_parameters
             && plan.require_one_type_per_parameter().is_err();
-        let plan = if findings.passes_whole.get()
+        let is_open = findings.is_open.get();
+        let hides_calls = is_open && whole::may_be_volatile(&written, catalog, dialect);
+        let plan = if !findings.is_faithful()
+            || !binder.omissions.is_empty()
+            || omitted.samples
+            || hides_calls
             || has_several_types
             || (dialect.spec().meaning.keys_by_spelling
                 && !dialect.spec().writing.has(Feature::RepeatedKey)
@@ -144,11 +151,7 @@ fn bind_tokens(
                 true => written.iter().map(|token| format!("{:?}", token.token)).collect(),
                 false => binder.speller.text.all().map(str::to_owned).collect(),
             };
-            let is_open = findings.is_open.get();
-            let is_volatile = plan.is_volatile()
-                || omitted.samples
-                || ((is_open || omitted.changes_meaning)
-                    && whole::may_be_volatile(&written, catalog, dialect));
+            let is_volatile = plan.is_volatile() || omitted.samples || hides_calls;
             whole::statement(&plan, &own.join(" "), is_volatile, is_open)
         } else {
             let used = plan.parameters();
@@ -201,7 +204,7 @@ pub(super) fn bind_check(
         kind => matches!(kind, RexKind::Subquery(..) | RexKind::Param(_)),
     };
     if let Some(found) =
-        condition.find(may_change).or(findings.passes_whole.get().then_some(&condition))
+        condition.find(may_change).or((!findings.is_faithful()).then_some(&condition))
     {
         return Err(unsupported("a value that does not follow from the row alone", found.origin()));
     }
@@ -221,7 +224,7 @@ pub(super) fn bind_indexed(
     binder.levels.push(Level::new(Scope::of(Vec::new(), columns)));
     let value = binder.expr(value).ok()?;
     let is_open = |node: &Rex| matches!(node.kind(), RexKind::Subquery(..) | RexKind::Param(_));
-    (!findings.passes_whole.get() && value.find(is_open).is_none()).then_some(value)
+    (findings.is_faithful() && value.find(is_open).is_none()).then_some(value)
 }
 
 struct Binder<'a> {
@@ -237,6 +240,8 @@ struct Binder<'a> {
     findings: &'a Findings,
     speller: Speller,
     lambdas: Lambdas,
+    /// Where the parser left out a clause, unless the text of its query now stands for that.
+    omissions: Vec<Span>,
     /// The outermost block and its row locks.
     locked: Option<(&'a ast::Select, &'a [parse::Lock])>,
     /// The latest name, literal or keyword: where an error points that has no better place.
@@ -260,6 +265,7 @@ impl<'a> Binder<'a> {
             findings,
             speller: Speller::default(),
             lambdas: Lambdas::default(),
+            omissions: Vec::new(),
             locked: None,
             here: Origin::UNKNOWN,
             has_moved_column: false,

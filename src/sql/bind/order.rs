@@ -199,7 +199,7 @@ impl<'a> Binder<'a> {
         let at = self.reach(*span);
         match text.parse::<usize>() {
             Ok(number) if (1..=width).contains(&number) => Ok(Some(number - 1)),
-            Ok(_) if self.findings.is_open.get() => Ok(None),
+            Ok(_) if self.findings.excuses() => Ok(None),
             Ok(number) => Err(invalid(format!("the select list has no position {number}"), at)),
             Err(_) => Ok(None),
         }
@@ -329,7 +329,7 @@ impl<'a> Binder<'a> {
             RexKind::Param(_) => Ok(Some(count)),
             _ => {
                 if count.is_volatile() || count.has_subquery() || !count.references().is_empty() {
-                    self.findings.pass_whole();
+                    self.findings.pass_query();
                 }
                 // The engine converts it in its own way.
                 Ok(Some(self.typer().opaque("{}", vec![count], DataType::BigInt)))
@@ -345,7 +345,7 @@ fn direction(OrderByOptions { sort, nulls_first }: &OrderByOptions, typer: Typer
         Some(OrderBySort::Using(operator)) => {
             let name = operator.to_string();
             if !["<", ">"].contains(&&*name) || typer.catalog.function(&[&name]).is_some() {
-                typer.findings.pass_whole();
+                typer.findings.pass_query();
             }
             name == ">"
         }

@@ -138,7 +138,7 @@ impl<'a> Binder<'a> {
         let fields = written.map_or_else(|| vec![whole.clone()], <[Rex]>::to_vec);
         let by_fields = self.dialect.spec().meaning.rows_by_fields == Some(true);
         if fields.len() > 1 && !by_fields {
-            self.findings.pass_whole();
+            self.findings.pass_query();
         }
         // A row with some NULL fields may be neither NULL nor not NULL.
         if let [only] = &fields[..]
@@ -158,7 +158,7 @@ impl<'a> Binder<'a> {
             (None, None) => self.typer().call(op, vec![left, right]),
             _ => {
                 // A row beside a subquery stands for its columns, which a plan cannot say.
-                self.findings.pass_whole();
+                self.findings.pass_query();
                 Ok(self.typer().opaque("{} = {}", vec![left, right], DataType::Boolean))
             }
         }
@@ -229,7 +229,7 @@ impl<'a> Binder<'a> {
         if row.len() == 1 {
             row.extend(self.exprs(list)?);
             if row.iter().any(super::row::is_of_table) {
-                self.findings.pass_whole();
+                self.findings.pass_query();
             }
             if let Some(odd) = row.iter().find(|item| item.as_call(Op::Func(Func::Row)).is_some()) {
                 return Err(invalid("a single value meets a row", odd.origin()));
@@ -313,7 +313,7 @@ impl<'a> Binder<'a> {
             return Err(invalid(message, origin));
         }
         if row.len() > 1 && op != Op::Eq {
-            self.findings.pass_whole();
+            self.findings.pass_query();
         }
         let mut columns = Vec::with_capacity(row.len());
         for (at, operand) in row.iter_mut().enumerate() {
@@ -389,7 +389,7 @@ impl<'a> Binder<'a> {
             }
             _ => {
                 if row.len() > 1 {
-                    self.findings.pass_whole();
+                    self.findings.pass_query();
                 }
                 let template =
                     Template::default().list(row).text(" ").quoted(written, self.here)?;

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, SetExpr};
 use super::findings::Findings;
 use super::order::Tail;
 use super::scope::{Level, Scope};
-use super::{Binder, computed, project};
+use super::{Binder, computed, project, whole};
 use crate::Result;
 use crate::plan::{Attribute, DataType, Rel, RelKind, Rex, Values};
 
@@ -21,13 +21,13 @@ impl<'a> Binder<'a> {
             let tail = Tail::of(query, binder.here)?;
             binder.refuse([(!query.locks.is_empty(), "this lock")])?;
             binder.define_all(query)?;
-            let body = match &*query.body {
-                SetExpr::Select(select) => binder.select(select, &tail)?,
+            let body = whole::query(binder, query, |binder| match &*query.body {
+                SetExpr::Select(select) => binder.select(select, &tail),
                 body => {
                     let plan = binder.body(body)?;
-                    binder.order_output(plan, &tail)?
+                    binder.order_output(plan, &tail)
                 }
-            };
+            })?;
             Ok(binder.ctes.drain(outer..).rfold(body, |body, cte| cte.around(body)))
         })
     }
@@ -60,7 +60,8 @@ impl<'a> Binder<'a> {
             (at.is_some(), "AT after an alias"),
             (typed, "types in this list of columns"),
         ])?;
-        let most = if self.findings.is_open.get() { plan.output().len() } else { names.len() };
+        let is_long = names.len() > plan.output().len() && self.findings.excuses();
+        let most = if is_long { plan.output().len() } else { names.len() };
         let names: Vec<_> =
             names.iter().take(most).map(|column| self.dialect.fold(&column.name).into()).collect();
         renamed(plan, &names, crate::sql::parse::origin(name.span))

@@ -11,7 +11,7 @@ use super::scope::{Padding, Range, Row};
 use super::typer::{Template, Typer, null, test};
 use crate::Result;
 use crate::plan::{Attribute, DataType, Op, Rex, RexKind, Shape, UserFunction};
-use crate::sql::{Dialect, parse, write};
+use crate::sql::{parse, write};
 
 /// The columns that some engine has in every stored table, and that `*` does not show.
 const HIDDEN: &[&str] = &[
@@ -32,7 +32,7 @@ const OF_TABLE: &str = "CAST(ROW(";
 
 /// A value that only the statement's text stands for.
 pub(super) fn unknown(typer: Typer, operands: Vec<Rex>) -> Rex {
-    typer.findings.pass_whole();
+    typer.findings.pass_query();
     Template::default().list(operands).finish(typer, DataType::Unknown)
 }
 
@@ -121,7 +121,7 @@ pub(super) fn whole_row(typer: Typer, range: &Range) -> Result<Rex> {
                 fields("struct_pack(", &|list, name, it| list.text(name).text(" := ").operand(it));
             return Ok(call.text(")").finish(typer, DataType::Unknown));
         }
-        (Row::Table(name), _) => type_name(name, dialect).map(|name| {
+        (Row::Table(name), _) => type_name(name, typer).map(|name| {
             Template::default().text(OF_TABLE).list(values()).text(") AS ").text(&name).text(")")
         }),
         (Row::Record, _) => {
@@ -152,8 +152,9 @@ pub(super) fn is_of_table(value: &Rex) -> bool {
     matches!(value.kind(), RexKind::Call(Op::User(it), _) if it.name.as_str().starts_with(OF_TABLE))
 }
 
-/// The type of a table's rows, unless a type of the engine's may hide it.
-fn type_name(name: &[Arc<str>], dialect: Dialect) -> Option<String> {
+/// The type of a table's rows, unless another type may hide it.
+fn type_name(name: &[Arc<str>], typer: Typer) -> Option<String> {
+    let dialect = typer.dialect;
     let text = Vec::from_iter(name.iter().map(|part| write::identifier(part, dialect))).join(".");
     let [only] = name else { return Some(text).filter(|it| !it.contains(['{', '}'])) };
     let is_standard = parse::tokenize(only, dialect).and_then(|tokens| {
@@ -167,6 +168,10 @@ fn type_name(name: &[Arc<str>], dialect: Dialect) -> Option<String> {
     let is_listed = |catalog: &&str| catalog.contains(&format!("\t{only}\t"));
     let is_hidden = is_standard.unwrap_or(true)
         || dialect.spec().functions.catalogs.iter().any(is_listed)
+        || typer
+            .catalog
+            .data_type(&[only])
+            .is_some_and(|it| !matches!(it.shape(), Some(Shape::Row(_))))
         || ["trigger", "event_trigger", "internal", "unknown"].contains(&&**only);
     (!is_hidden && !text.contains(['{', '}'])).then_some(text)
 }

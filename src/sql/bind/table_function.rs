@@ -58,7 +58,7 @@ impl<'a> Binder<'a> {
         };
         let (name, names) = (calls[0].name.text.clone(), self.dialect.spec().names.function_alias);
         if columns.is_empty() {
-            self.findings.pass_whole();
+            self.findings.pass_query();
             let name = if names == FunctionAlias::Table { "col" } else { &name };
             columns.push(Attribute::new(name, DataType::Unknown));
         }

@@ -1,30 +1,44 @@
-//! Statements for which only their text stands.
+//! Statements, and queries within them, for which only their text stands.
 
+use std::fmt::Write;
+
+use sqlparser::ast::{self, SetExpr};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::typer::Name;
-use crate::plan::{Catalog, Rel, RelKind, TableFunction, UserFunction, Volatility};
+use super::{Binder, lambda};
+use crate::Result;
+use crate::plan::{
+    AggCall, AggFunc, Aggregate, Attribute, Catalog, DataType, Join, JoinKind, Named, Rel, RelKind,
+    Rex, Sort, SortKey, TableFunction, UserFunction, Volatility,
+};
 use crate::sql::Dialect;
+use crate::sql::text::{Text, Tokens};
 use crate::tree::TreeNode;
 
 /// Starts the text of one whose columns are not known.
 const OPEN: &str = "* ";
 
+fn internal(name: &str, volatility: Volatility) -> UserFunction {
+    UserFunction { internal: true, ..UserFunction::new(name, volatility) }
+}
+
+fn columns_of(plan: &Rel) -> Vec<Attribute> {
+    plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect()
+}
+
 /// A statement with the columns of `plan`. It equals no other, unless that has the same tokens.
 pub(super) fn statement(plan: &Rel, tokens: &str, is_volatile: bool, is_open: bool) -> Rel {
     let volatility = if is_volatile { Volatility::Volatile } else { Volatility::Stable };
-    let name = [if is_open { OPEN } else { "" }, tokens].concat();
-    let function = UserFunction { internal: true, ..UserFunction::new(&name, volatility) };
-    let columns =
-        plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect();
-    let args = plan.parameters().into_values().collect();
+    let function = internal(&[if is_open { OPEN } else { "" }, tokens].concat(), volatility);
+    let (args, columns) = (plan.parameters().into_values().collect(), columns_of(plan));
     Rel::new(RelKind::TableFunction(TableFunction { function, args, columns }))
         .with_origin(plan.origin())
 }
 
 /// Whether the plan of a view may have other columns than the view.
-pub(super) fn is_open(plan: &Rel) -> bool {
+pub(in crate::sql) fn is_open(plan: &Rel) -> bool {
     plan.exists(|node| {
         matches!(node.kind(), RelKind::TableFunction(it)
             if it.function.internal && it.function.name.as_str().starts_with(OPEN))
@@ -47,4 +61,119 @@ pub(super) fn may_be_volatile(
             known => known == Volatility::Volatile,
         }
     })
+}
+
+/// Binds a query, apart from its WITH, by `bind`. If that plan is not sure to mean what the query does,
+/// and the query sees no outer column, it becomes a function of its inputs that is known by its text.
+pub(super) fn query<'a>(
+    binder: &mut Binder<'a>,
+    query: &ast::Query,
+    bind: impl FnOnce(&mut Binder<'a>) -> Result<Rel>,
+) -> Result<Rel> {
+    let (findings, spellings) = (binder.findings, binder.speller.spellings.len());
+    let earlier = findings.passes_query.take();
+    let plan = bind(binder)?;
+    let own = findings.passes_query.replace(earlier);
+    let is_due = binder.levels.is_empty() && (own || !binder.omissions.is_empty());
+    let text = &binder.speller.text;
+    let Some(tokens) = is_due.then(|| extent(text, query)).flatten() else {
+        findings.passes_query.set(earlier || own);
+        return Ok(plan);
+    };
+    let is_inside = |span: &mut _| text.within(*span).is_some_and(|it| tokens.contains(&it.start));
+    if binder.omissions.extract_if(.., is_inside).count() == 0 && !own {
+        return Ok(plan);
+    }
+    binder.speller.spellings.truncate(spellings);
+    // Nothing can read columns that are not known.
+    let is_readable = !findings.is_open.get() || binder.speller.text.token(tokens.end).is_empty();
+    let inputs = inputs(binder, tokens.clone())?.filter(|_| is_readable && !plan.is_volatile());
+    let Some(inputs) = inputs else {
+        findings.pass_whole();
+        return Ok(plan);
+    };
+    Ok(function_of(binder, &plan, tokens, inputs).with_origin(plan.origin()))
+}
+
+/// The tokens of a query after its WITH.
+fn extent(text: &Text, query: &ast::Query) -> Option<Tokens> {
+    let mut body = &*query.body;
+    let start = match query.with.as_ref().and_then(|with| with.cte_tables.last()) {
+        Some(last) => text.within(last.closing_paren_token.0.span)?.end,
+        None => {
+            while let SetExpr::SetOperation { left, .. } = body {
+                body = left;
+            }
+            let SetExpr::Select(first) = body else { return None };
+            text.opening(text.within(first.select_token.0.span)?.start)
+        }
+    };
+    Some(start..text.close(start, 1).map_or(text.all().count(), |after| after - 1))
+}
+
+/// A read of each common table expression that these tokens may name. `None` if one is not yet defined.
+fn inputs(binder: &mut Binder, tokens: Tokens) -> Result<Option<Vec<Rel>>> {
+    let (text, dialect) = (&binder.speller.text, binder.dialect);
+    let mut names: Vec<String> = binder.cte_names().map(str::to_owned).collect();
+    names.sort_unstable();
+    names.dedup();
+    // A name may be quoted, or cut short.
+    let words = Vec::from_iter(tokens.map(|at| text.token(at).to_lowercase()));
+    names.retain(|name| {
+        let (name, is_cut) = (name.to_lowercase(), name.len() + 4 > dialect.spec().names.longest);
+        let is_odd = is_cut || !name.chars().all(|c| c.is_alphanumeric() || c == '_');
+        is_odd || words.iter().any(|word| word.trim_matches(|c| "\"'`[]".contains(c)) == name)
+    });
+    if binder.ctes.iter().any(|cte| cte.is_pending()) {
+        return Ok(None);
+    }
+    names.iter().map(|name| binder.cte(name, name.as_str().into())).collect()
+}
+
+/// The rows of the query with these tokens and these inputs, whose columns are those of `plan`. SQL can
+/// spell that only if it has no inputs and no order.
+fn function_of(binder: &Binder, plan: &Rel, tokens: Tokens, inputs: Vec<Rel>) -> Rel {
+    let (text, mut columns) = (&binder.speller.text, columns_of(plan));
+    let mut args: Vec<_> = plan.parameters().into_values().collect();
+    let is_sorted = binder.findings.is_open.get()
+        || plan.exists(|node| matches!(node.kind(), RelKind::Sort(it) if !it.keys.is_empty()));
+    let is_numbered = tokens.clone().any(|at| text.token(at).starts_with(['?', '$', ':']));
+    let written = lambda::as_template(text, tokens.clone())
+        .filter(|_| inputs.is_empty() && args.is_empty() && !is_numbered && !is_sorted);
+    if let Some(written) = written {
+        let (function, args) = written.enclosed().at_least(Volatility::Stable).into_function();
+        let function = UserFunction { ordered: true, ..function };
+        return Rel::new(RelKind::TableFunction(TableFunction { function, args, columns }));
+    }
+    let mut name = Vec::from_iter(tokens.map(|at| text.token(at))).join(" ");
+    name.insert_str(0, if binder.findings.is_open.get() { OPEN } else { "" });
+    let mut gathered = Vec::new();
+    for input in inputs {
+        // The text reads an input's columns by name.
+        if let RelKind::CteRef(read) = input.kind() {
+            let names = Vec::from_iter(read.columns.iter().map(|column| &column.name));
+            _ = write!(name, " with {} {names:?}", read.alias);
+        }
+        let rows = UserFunction { ordered: true, ..internal("all rows", Volatility::Immutable) };
+        let value =
+            AggCall::new(AggFunc::User(rows), input.output().iter().map(Rex::column).collect());
+        let attribute = Attribute::new("", DataType::Unknown);
+        args.push(Rex::column(&attribute));
+        let calls = vec![Named { attribute, value }];
+        let all = Aggregate { input, keys: Vec::new(), grouping_sets: None, calls };
+        gathered.push(Rel::new(RelKind::Aggregate(all)));
+    }
+    let (output, place) = (columns.clone(), Attribute::new("", DataType::BigInt));
+    columns.push(place.clone());
+    let function = UserFunction { ordered: true, ..internal(&name, Volatility::Stable) };
+    let mut rows = Rel::new(RelKind::TableFunction(TableFunction { function, args, columns }));
+    let product =
+        |left, right| Join { left, right, kind: JoinKind::Inner, condition: Rex::boolean(true) };
+    if let Some(all) = gathered.into_iter().reduce(|a, b| Rel::new(RelKind::Join(product(a, b)))) {
+        rows = Rel::new(RelKind::Correlate(product(all, rows)));
+    }
+    // Its rows may come in an order of their own, or in that of an input.
+    let keys = vec![SortKey { expr: Rex::column(&place), descending: false, nulls_first: false }];
+    Rel::new(RelKind::Sort(Sort { input: rows, keys, offset: None, fetch: None }))
+        .narrowed_to(&output)
 }

@@ -57,17 +57,18 @@ impl<'a> Binder<'a> {
         {
             self.dispute("the place of a column in USING");
         }
+        let plain = ast::WildcardAdditionalOptions::default();
         let mut columns = match table {
             Some(name) => match self.columns_of(name) {
                 Ok(columns) => columns,
                 // It may name a struct.
                 Err(error) => {
                     let spec = self.dialect.spec();
-                    let may_be_struct = spec.meaning.rows_by_fields != Some(true);
+                    let may_be_struct =
+                        spec.meaning.rows_by_fields != Some(true) || self.findings.is_open.get();
                     let value = self.name(&row::idents(name)).ok();
                     let value =
                         value.filter(|it| may_be_struct && it.ty().is_opaque()).ok_or(error)?;
-                    let plain = ast::WildcardAdditionalOptions::default();
                     if *options != plain {
                         self.findings.lose_columns();
                     }
@@ -80,7 +81,7 @@ impl<'a> Binder<'a> {
             }
             None => self.level().scope.visible.clone(),
         };
-        if self.findings.is_open.get() {
+        if *options != plain && self.findings.excuses() {
             outputs.extend(columns.iter().map(|column| (column.name.clone(), Rex::column(column))));
             return Ok(());
         }

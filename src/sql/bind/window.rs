@@ -48,7 +48,8 @@ impl<'a> Binder<'a> {
         self.here = at;
         let (mut call, ty, aggregate) = match name.window() {
             _ if !is_known || frame.is_none() => {
-                (as_written(self, name, parts, &over, offsets)?, DataType::Unknown, None)
+                let (call, ty) = as_written(self, name, parts, &over, offsets)?;
+                (call, ty, None)
             }
             Some(func) => {
                 let mut call = WindowCall::new(func, self.arguments(parts.args)?);
@@ -231,13 +232,17 @@ fn as_written<'a>(
     parts: &Parts<'a>,
     over: &Over<'a>,
     offsets: Vec<Rex>,
-) -> Result<WindowCall> {
+) -> Result<(WindowCall, DataType)> {
     let mut call = Template::default().text(&name.text).at_least(name.volatility());
     call = call.text(if parts.distinct { "(DISTINCT " } else { "(" });
     call = match parts.args {
         [ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Wildcard)] => call.text("*"),
         args => call.append(written_arguments(binder, name, args, false)?),
     };
+    let (_, ty) = name.resolve(call.operands(), |_| true);
+    let is_sure = ty.is_integer()
+        && binder.dialect.spec().typing.is_none()
+        && !parts.args.iter().any(|arg| matches!(arg, ast::FunctionArg::Named { .. }));
     let space = if parts.args.is_empty() || parts.order.is_empty() { "" } else { " " };
     call = call.text(space).append(keys(binder, parts.order)?).text(") OVER (");
     let mut clauses = Vec::new();
@@ -254,7 +259,7 @@ fn as_written<'a>(
         || parts.within_group
         || offsets.iter().any(is_open)
     {
-        binder.findings.pass_whole();
+        binder.findings.pass_query();
         clauses.push(Template::default().list(binder.exprs(parts.filter)?));
     }
     if let Some(frame) = over.frame {
@@ -281,7 +286,10 @@ fn as_written<'a>(
     let func = WindowFunc::Aggregate(AggFunc::User(UserFunction { ordered: true, ..function }));
     let last = FrameBound::Following(Value::integer(i64::MAX));
     let frame = Frame::new(FrameUnits::Rows, FrameBound::Unbounded, last);
-    Ok(WindowCall { frame, ..WindowCall::new(func, args) })
+    Ok((
+        WindowCall { frame, ..WindowCall::new(func, args) },
+        if is_sure { ty } else { DataType::Unknown },
+    ))
 }
 
 /// An ORDER BY clause, or nothing if there are no keys.

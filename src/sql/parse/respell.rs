@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use sqlparser::ast::Ident;
 use sqlparser::keywords::Keyword;
-use sqlparser::tokenizer::{Token, TokenWithSpan};
+use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 use super::is_word;
 use crate::sql::Dialect;
@@ -33,8 +33,9 @@ pub(in crate::sql) struct Lock {
 pub(in crate::sql) struct Omitted {
     /// The locks of the outermost query.
     pub locks: Vec<Lock>,
-    /// Whether the rest may mean something else than the query.
-    pub changes_meaning: bool,
+    pub has_inner_lock: bool,
+    /// The first token of each clause without which the query may mean something else.
+    pub places: Vec<Span>,
     /// Whether the rest may have other columns.
     pub changes_columns: bool,
     /// Whether the query draws a sample.
@@ -156,10 +157,10 @@ impl Respeller {
         self.until(at + 1, ")") + 1
     }
 
-    /// The position of the last of these words within the current parentheses, and in no further ones.
-    fn last(&self, choices: &str) -> Option<usize> {
+    /// The position of the last of these words from `from` on, outside further parentheses.
+    fn last(&self, from: usize, choices: &str) -> Option<usize> {
         let mut depth = 0;
-        (self.group.start..self.done.len()).rfind(|at| {
+        (from..self.done.len()).rfind(|at| {
             let token = &self.done[*at].token;
             depth += i32::from(*token == Token::RParen) - i32::from(*token == Token::LParen);
             depth == 0 && is(token, choices)
@@ -178,8 +179,16 @@ impl Respeller {
 
     /// Takes out so many tokens, whose meaning is then lost.
     fn omit(&mut self, count: usize) {
-        self.omitted.changes_meaning = true;
+        self.omitted.places.extend(self.rest.front().map(|first| first.span));
         self.replace(count, []);
+    }
+
+    /// Puts in `SELECT *`, at the place of the next token.
+    fn select_all(&mut self) {
+        let span = self.rest.front().map_or(Span::empty(), |next| next.span);
+        self.done.push(TokenWithSpan::new(Token::make_keyword("SELECT"), span));
+        self.replace(0, [Token::Mul]);
+        self.group.has_select = true;
     }
 
     fn open(&mut self, kind: Kind) {
@@ -223,8 +232,7 @@ impl Respeller {
             "WHERE" | "GROUP" | "HAVING" | "QUALIFY"
                 if friendly && self.group.has_from && !self.group.has_select =>
             {
-                self.group.has_select = true;
-                self.replace(0, [keyword("SELECT"), Token::Mul]);
+                self.select_all();
             }
             "FOR" | "LOCK" => self.lock(),
             "EXCLUDE" if self.follows("PRECEDING|FOLLOWING|ROW") => self.exclusion(),
@@ -236,7 +244,7 @@ impl Respeller {
             }
             "SIMILAR" if kind == Kind::Substring && !self.has(1, "TO") => {
                 self.replace(1, [keyword("FROM")]);
-                let escape = self.until(0, "ESCAPE");
+                let escape = self.until(0, "ESCAPE|SIMILAR");
                 if self.has(escape, "ESCAPE") {
                     self.rest[escape].token = keyword("FOR");
                 }
@@ -259,7 +267,7 @@ impl Respeller {
                 self.omit(self.until(0, "SET") + 2);
             }
             "CYCLE" if self.follows(")") && self.has(1, "name ,|SET") => {
-                let using = self.until(0, "USING|FROM|SELECT");
+                let using = self.until(1, "USING|FROM|SELECT|CYCLE");
                 if self.has(using, "USING") {
                     self.omitted.changes_columns = true;
                     self.omit(using + 2);
@@ -292,6 +300,7 @@ impl Respeller {
                     _ => {}
                 }
             }
+            "LATERAL" if self.has(1, "XMLTABLE|JSON_TABLE (") => self.replace(1, []),
             "TABLESAMPLE" if self.has(1, "name (") || self.has(1, "(") => {
                 let end = self.after(if self.has(1, "(") { 1 } else { 2 });
                 self.omitted.samples = true;
@@ -333,9 +342,10 @@ impl Respeller {
                 let source = self.until(1, "ON|USING|GROUP");
                 self.rest.drain(source..self.until(source, ENDS));
                 self.omitted.changes_columns = true;
+                self.select_all();
                 self.omit(1);
-                self.replace(0, [keyword("SELECT"), Token::Mul, keyword("FROM")]);
-                (self.group.has_from, self.group.has_select) = (true, true);
+                self.replace(0, [keyword("FROM")]);
+                self.group.has_from = true;
             }
             _ => return false,
         }
@@ -360,18 +370,19 @@ impl Respeller {
         let words = Vec::from_iter(words.iter().map(|it| it.token.to_string().to_uppercase()));
         match self.outer.is_empty() {
             true => self.omitted.locks.push(Lock { words: words.join(" "), tables }),
-            false => self.omitted.changes_meaning = true,
+            false => self.omitted.has_inner_lock = true,
         }
     }
 
     fn exclusion(&mut self) {
         let forms = ["NO OTHERS )", "CURRENT ROW )", "GROUP )", "TIES )"];
         let found = forms.iter().find(|form| self.has(1, form));
-        let (Some(form), Some(frame)) = (found, self.last(UNITS)) else { return };
+        let Some(form) = found else { return };
+        let Some(frame) = self.last(self.group.start, UNITS) else { return };
         self.replace(form.split(' ').count(), []);
         if *form != forms[0] {
             let key = marker(&format!("{EXCLUDE}{}", form.trim_end_matches(" )")));
-            match self.last("ORDER") {
+            match self.last(self.group.start, "ORDER") {
                 Some(_) => self.insert(frame, [Token::Comma, key]),
                 None => {
                     self.insert(
@@ -385,9 +396,13 @@ impl Respeller {
 
     /// The parser would take any offset that starts with a string for an interval.
     fn frame_offset(&mut self) {
-        let Some(before) = self.last("BETWEEN|AND|ROWS|RANGE|GROUPS|SELECT|FROM|,") else { return };
+        const LONGEST: usize = 32;
+        let from = self.group.start.max(self.done.len().saturating_sub(LONGEST));
+        let Some(before) = self.last(from, "BETWEEN|AND|ROWS|RANGE|GROUPS|SELECT|FROM|,") else {
+            return;
+        };
         let mut offset = self.done[before + 1..].iter().map(|it| &it.token);
-        if self.last(UNITS).is_some()
+        if self.last(from, UNITS).is_some()
             && matches!(offset.next(), Some(Token::SingleQuotedString(_)))
             && !matches!(offset.next(), Some(Token::Word(unit)) if unit.keyword != Keyword::NoKeyword)
         {

@@ -251,6 +251,19 @@ impl Cleaner {
                 }
                 Token::SingleQuotedString(text)
             }
+            // A string goes on in one that starts a later line. A backslash there may be an escape.
+            Token::SingleQuotedString(ref more) if self.syntax.user_operators => {
+                match self.done.last_mut() {
+                    Some(TokenWithSpan { token: Token::SingleQuotedString(text), span: whole })
+                        if whole.end.line < span.start.line && !more.contains('\\') =>
+                    {
+                        text.push_str(more);
+                        whole.end = span.end;
+                        return Ok(());
+                    }
+                    _ => token,
+                }
+            }
             Token::SingleQuotedRawStringLiteral(text)
             | Token::DoubleQuotedRawStringLiteral(text)
                 if escapes =>

@@ -35,6 +35,8 @@ enum Definition<'p> {
     Stored(&'p crate::plan::Table, usize),
     Value(&'p Rex),
     Call(&'static str, &'p [Rex]),
+    /// The column at this position of a function in FROM.
+    Given(&'static str, &'p [Rex], usize),
     Merged(Vec<Rex>),
 }
 
@@ -75,8 +77,8 @@ impl<'p> Lineage<'p> {
                     }));
                 }
                 RelKind::TableFunction(it) => {
-                    all.extend(ids(&it.columns).map(|(_, id)| {
-                        (id, Definition::Call(it.function.name.as_str(), &it.args))
+                    all.extend(ids(&it.columns).map(|(at, id)| {
+                        (id, Definition::Given(it.function.name.as_str(), &it.args, at))
                     }));
                 }
                 RelKind::Values(it) => {
@@ -140,6 +142,10 @@ impl<'p> Lineage<'p> {
                 Some(self.value(only)).filter(|it| it.is_extreme).unwrap_or(own)
             }
             Some(Definition::Call(name, operands)) => self.call(hash_of(&name), operands, ty),
+            Some(Definition::Given(name, operands, at)) => {
+                let own = self.call(hash_of(&(name, at)), operands, ty);
+                Provenance { declared: own.declared.filter(|_| !has_modifiers(ty)), ..own }
+            }
             Some(Definition::Merged(values)) if values.len() == 1 => self.value(&values[0]),
             // An engine drops an empty branch before it reports the type.
             Some(Definition::Merged(values)) => {

@@ -91,6 +91,8 @@ impl Writer {
                 writer
                     .draft(|w, out| push_syntax(w, out, call.function, &call.args, Origin::UNKNOWN))
             })?;
+            // No common table expression may hide a table that the text names.
+            self.names.reserve(&item.text);
             return Ok(self.with_column_list("f".into(), item.text.to_string(), &call.columns));
         }
         let mut text = self.target.function_name(call.function, Origin::UNKNOWN)?;

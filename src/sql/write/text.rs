@@ -150,6 +150,8 @@ struct Scope {
 pub(super) struct Names {
     sources: Vec<Source>,
     ctes: Vec<SourceId>,
+    /// Words that no common table expression may be called.
+    reserved: Vec<Arc<str>>,
     scopes: Vec<Scope>,
     scope_sources: Vec<SourceId>,
 }
@@ -167,6 +169,11 @@ impl Names {
         let id = self.source(wanted, OwnName::None);
         self.ctes.push(id);
         id
+    }
+
+    pub(super) fn reserve(&mut self, text: &str) {
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        self.reserved.extend(words.chain(text.split(['"', '`'])).map(Arc::from));
     }
 
     /// The name that a source asked for.
@@ -289,6 +296,7 @@ impl Names {
             return;
         }
         let mut taken = Taken::default();
+        self.reserved.iter().for_each(|word| taken.reserve(word));
         for source in &self.sources {
             if let OwnName::Table(table) = &source.own
                 && let Some(name) = table.name.last()

@@ -71,6 +71,10 @@ impl Template {
         self.text(&other.text)
     }
 
+    pub(in crate::sql::bind) fn enclosed(self) -> Self {
+        Self::default().text("(").append(self).text(")")
+    }
+
     /// Notes that the text has a call of this volatility.
     pub(in crate::sql::bind) fn at_least(self, volatility: Volatility) -> Self {
         Self { volatility: self.volatility.max(Some(volatility)), ..self }
