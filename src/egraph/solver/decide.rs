@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use super::domain::{Domain, Order, Truths};
 use super::{Reading, Solver};
-use crate::egraph::ir::{Kind, Term, ValueSet};
+use crate::egraph::ir::{Bits, Kind, Term, ValueSet};
 use crate::plan::{DataType, Op};
 
 /// The cases that one question may split into.
@@ -17,23 +17,24 @@ impl Solver<'_> {
     /// Whether what is known makes the condition true.
     pub fn implies(&mut self, condition: Term) -> bool {
         let untrue = self.not_true(condition);
-        !self.is_possible(untrue)
+        !self.deciding(false, |solver, cases| solver.possible(untrue, 0, cases))
     }
 
     /// False only if the condition cannot be true, given what is known.
     pub fn is_possible(&mut self, condition: Term) -> bool {
-        self.deciding(|solver, cases| solver.possible(condition, 0, cases))
+        self.deciding(true, |solver, cases| solver.possible(condition, 0, cases))
     }
 
     /// Whether two terms have the same value, given what is known.
     pub fn always_equal(&mut self, a: Term, b: Term) -> bool {
-        a == b || self.deciding(|solver, cases| solver.equal(a, b, cases))
+        a == b || self.deciding(true, |solver, cases| solver.equal(a, b, cases))
     }
 
-    fn deciding(&mut self, f: impl FnOnce(&mut Self, &mut u32) -> bool) -> bool {
-        let outer = std::mem::replace(&mut self.known.deciding, true);
+    fn deciding(&mut self, is_thorough: bool, f: impl FnOnce(&mut Self, &mut u32) -> bool) -> bool {
+        let outer = (self.known.deciding, self.known.is_thorough);
+        (self.known.deciding, self.known.is_thorough) = (true, is_thorough);
         let answer = self.supposing(|solver| f(solver, &mut { CASES }));
-        self.known.deciding = outer;
+        (self.known.deciding, self.known.is_thorough) = outer;
         answer
     }
 
@@ -80,8 +81,28 @@ impl Solver<'_> {
                 Some(open) => open.into_iter().any(|term| {
                     solver.assume_then(term, |solver| solver.possible(Term::TRUE, settled, cases))
                 }),
-                None => solver.orders_are_consistent(),
+                None => solver.orders_are_consistent() && solver.some_choice_is_possible(cases),
             }
+        })
+    }
+
+    /// Splits on a CASE or COALESCE that a known condition compares.
+    fn some_choice_is_possible(&mut self, cases: &mut u32) -> bool {
+        let count = if self.known.is_thorough { self.known.conditions.len() } else { 0 };
+        let open = (0..count).rev().find_map(|index| {
+            let condition = self.known.conditions[index];
+            let is_comparison = matches!(self.terms.kind(condition), Kind::Within)
+                || matches!(self.terms.kind(condition), Kind::Call(op) if op.is_comparison());
+            (is_comparison && !self.terms.has(condition, Bits::AGGREGATE_CALL)).then_some(())?;
+            let atom = self.first_choice(condition)?;
+            let truths = self.domain(atom).truths();
+            (truths.can_be(true) && truths != Truths::TRUE).then_some((condition, atom))
+        });
+        let Some((condition, atom)) = open else { return true };
+        [Truths::TRUE, Truths::NOT_TRUE].into_iter().any(|truths| {
+            self.supposing(|solver| {
+                solver.restrict(atom, truths) && solver.possible(condition, 0, cases)
+            })
         })
     }
 

@@ -5,6 +5,7 @@ use std::ops::{BitAnd, BitOr, Bound};
 use std::rc::Rc;
 
 use super::Solver;
+use super::polynomial::range_of;
 use crate::egraph::ir::{Bits, Kind, Term, ValueSet, scale};
 use crate::plan::{
     AggFunc, DataType, Func, NullBehavior, Op, Shape, SubqueryKind, Value, WindowFunc,
@@ -404,12 +405,15 @@ impl Solver<'_> {
             Kind::Call(Op::Func(Func::Extract)) if terms.extracts_infinities(term) => {
                 Domain::ANYTHING.or_null(any_null())
             }
-            Kind::Call(Op::Add | Op::Subtract) => {
+            Kind::Call(op @ (Op::Add | Op::Subtract | Op::Multiply)) => {
+                let is_finite = terms.ty(term).is_exact() && !terms.ty(term).is_extended();
+                let is_wanted = self.known.is_thorough && is_finite && terms.semantics.by_value;
+                let range = is_wanted.then(|| range_of(op, &Vec::from_iter(all()))).flatten();
                 let order =
                     self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
                 let signs = order.map(|op| ValueSet::comparing(op, Value::integer(0)));
-                signs
-                    .map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true))
+                let set = signs.into_iter().chain(range).reduce(|a, b| a.intersect(&b));
+                set.map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true))
                     .or_null(any_null())
             }
             Kind::Call(op) => match op.null_behavior() {

@@ -1,9 +1,11 @@
 //! Exact arithmetic as a sum of products, for proofs. Floats are never regrouped.
 
+use std::ops::Bound;
+
 use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, One, Signed, Zero};
 
-use super::Solver;
+use super::{Domain, Solver};
 use crate::egraph::ir::{Args, Kind, Term, ValueSet, regroups};
 use crate::plan::{DataType, Decimal, Op, Value};
 
@@ -194,6 +196,29 @@ impl Solver<'_> {
         let value = self.write_sum(polynomial);
         Some(self.terms.within(value, set))
     }
+}
+
+/// A range that holds a sum of numbers in these domains, or the product of one and a constant.
+pub(super) fn range_of(op: Op, operands: &[Domain]) -> Option<ValueSet> {
+    let number = |value: &Value| if let Value::Exact(it) = value { Some(it.0) } else { None };
+    if let (Op::Multiply, [a, b]) = (op, operands) {
+        let factor = number(&b.constant()?).filter(|it| !it.is_zero())?;
+        let scaled =
+            |value: &Value| Some(Value::Exact(Decimal(number(value)?.checked_mul(&factor)?)));
+        return a.set.as_ref()?.map(factor.is_positive(), scaled);
+    }
+    let side = |upper: bool, [closed, open]: [Op; 2]| {
+        let (mut total, mut comparison) = (Number::zero(), closed);
+        for (low, high) in operands.iter().map(Domain::hull) {
+            let end = if upper { high } else { low };
+            let (Bound::Included(value) | Bound::Excluded(value)) = end else { return None };
+            total = total.checked_add(&number(value)?)?;
+            comparison = if matches!(end, Bound::Excluded(_)) { open } else { comparison };
+        }
+        Some(ValueSet::comparing(comparison, Value::Exact(Decimal(total))))
+    };
+    let sides = [side(false, [Op::GtEq, Op::Gt]), side(true, [Op::LtEq, Op::Lt])];
+    sides.into_iter().flatten().reduce(|a, b| a.intersect(&b)).filter(|_| op == Op::Add)
 }
 
 fn sum(mut a: Polynomial, b: Polynomial) -> Option<Polynomial> {

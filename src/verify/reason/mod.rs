@@ -129,7 +129,9 @@ fn obstacles(plans: [&Rel; 2], parts: &[Vec<Part>; 2], leaves: &Leaves) -> Vec<S
     lines.extend(names(&undeclared).map(|names| {
         format!("not declared: {names}; add a CREATE FUNCTION to the schema, with IMMUTABLE if that is true")
     }));
-    let contents = Contents::of(parts.iter().flatten(), leaves);
+    let mut contents = Contents::of(parts.iter().flatten(), leaves);
+    // An operator on which engines differ is known only by its syntax.
+    contents.functions.retain(|name| dispute.is_none() || !name.contains('…'));
     lines.extend(names(&contents.functions).map(|names| format!("isoplan cannot compute {names}")));
     lines.extend(
         names(&contents.types).map(|names| format!("isoplan does not know the values of {names}")),

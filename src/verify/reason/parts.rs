@@ -251,7 +251,9 @@ impl<'a> Reader<'a> {
         };
         plan.children().try_for_each(|input| grow(|| self.plan(input)))?;
         let mut origins = plan.expressions().map(Rex::origin);
-        let origin = origins.find(|it| it.is_known()).unwrap_or(plan.origin());
+        // The origin of a sort is that of its whole query.
+        let own = Some(plan.origin()).filter(|_| !matches!(plan.kind(), RelKind::Sort(_)));
+        let origin = origins.find(|it| it.is_known()).or(own).unwrap_or_default();
         match plan.kind() {
             RelKind::Scan(scan) => {
                 let table = scan.table.name.last()?.to_string();
