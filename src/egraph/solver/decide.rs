@@ -86,9 +86,16 @@ impl Solver<'_> {
         })
     }
 
-    /// Splits on a CASE or COALESCE that a known condition compares.
+    /// Tests the known conditions again, and splits on a CASE or COALESCE that one compares.
     fn some_choice_is_possible(&mut self, cases: &mut u32) -> bool {
         let count = if self.known.is_thorough { self.known.conditions.len() } else { 0 };
+        let is_false = |&it: &Term| match self.terms.as_within(it) {
+            Some((value, _)) => self.domain(value).is_impossible(),
+            None => false,
+        };
+        if self.known.conditions[..count].iter().any(is_false) {
+            return false;
+        }
         let open = (0..count).rev().find_map(|index| {
             let condition = self.known.conditions[index];
             let is_comparison = matches!(self.terms.kind(condition), Kind::Within)

@@ -8,7 +8,7 @@ from isoplan._core import Plan
 from isoplan._results import Comparison, Optimized
 from isoplan._schema import Dialect, Schema
 
-Engine = Literal["postgres", "duckdb", "spark", "unnamed", "none"]
+Engine = Literal["postgres", "duckdb", "spark", "mysql", "sqlite", "unnamed", "none"]
 
 
 def bind(query: str | Plan, schema: Schema, *, dialect: Dialect | None = None) -> Plan:
