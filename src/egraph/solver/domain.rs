@@ -406,13 +406,7 @@ impl Solver<'_> {
                 Domain::ANYTHING.or_null(any_null())
             }
             Kind::Call(op @ (Op::Add | Op::Subtract | Op::Multiply)) => {
-                let is_finite = terms.ty(term).is_exact() && !terms.ty(term).is_extended();
-                let is_wanted = self.known.is_thorough && is_finite && terms.semantics.by_value;
-                let range = is_wanted.then(|| range_of(op, &Vec::from_iter(all()))).flatten();
-                let order =
-                    self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
-                let signs = order.map(|op| ValueSet::comparing(op, Value::integer(0)));
-                let set = signs.into_iter().chain(range).reduce(|a, b| a.intersect(&b));
+                let set = self.arithmetic_set(op, term, depth);
                 set.map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true))
                     .or_null(any_null())
             }
@@ -439,6 +433,28 @@ impl Solver<'_> {
             },
             _ => Domain::ANYTHING,
         }
+    }
+
+    /// A set that holds a sum, difference or product, if one is known.
+    fn arithmetic_set(&self, op: Op, term: Term, depth: u32) -> Option<ValueSet> {
+        let terms = self.terms;
+        let all = || terms.args(term).iter().map(|&arg| self.domain_to(arg, depth));
+        let is_finite = terms.ty(term).is_exact() && !terms.ty(term).is_extended();
+        let is_wanted = self.known.is_thorough && is_finite && terms.semantics.by_value;
+        let range = is_wanted.then(|| range_of(op, &Vec::from_iter(all()))).flatten();
+        let remainder = self.as_remainder(term).map(|(dividend, divisor)| {
+            let dividend = self.domain_to(dividend, depth);
+            let side = |beyond: Op, within: Op, limit: i64| {
+                let others = ValueSet::comparing(beyond, Value::integer(0));
+                let reaches =
+                    dividend.set.as_ref().is_none_or(|it| !it.intersect(&others).is_empty());
+                ValueSet::comparing(within, Value::integer(if reaches { limit } else { 0 }))
+            };
+            side(Op::Lt, Op::GtEq, 1 - divisor).intersect(&side(Op::Gt, Op::LtEq, divisor - 1))
+        });
+        let order = self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
+        let signs = order.map(|op| ValueSet::comparing(op, Value::integer(0)));
+        signs.into_iter().chain(range).chain(remainder).reduce(|a, b| a.intersect(&b))
     }
 
     fn aggregate_domain(&self, func: AggFunc, call: Term, has_rows: bool, depth: u32) -> Domain {

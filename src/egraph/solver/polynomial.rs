@@ -77,6 +77,21 @@ impl Solver<'_> {
         }
     }
 
+    /// The dividend and the positive divisor, if a term in normal form is a remainder by a constant.
+    pub(super) fn as_remainder(&self, term: Term) -> Option<(Term, i64)> {
+        let terms = self.terms;
+        let whole = |it: Term| terms.value(it)?.as_integer();
+        let operands =
+            |it: Term, op| <[Term; 2]>::try_from(terms.args(it)).ok().filter(|_| terms.is(it, op));
+        let [a, b] = operands(term, Op::Add).filter(|_| terms.semantics.by_value)?;
+        [(a, b), (b, a)].into_iter().find_map(|(value, product)| {
+            let [quotient, factor] = operands(product, Op::Multiply)?;
+            let [dividend, divisor] = operands(quotient, Op::IntDivide)?;
+            let divisor = whole(divisor).filter(|&it| it > 0 && whole(factor) == Some(-it))?;
+            (dividend == value && terms.ty(value) == DataType::BigInt).then_some((value, divisor))
+        })
+    }
+
     fn is_arithmetic(&self, term: Term) -> bool {
         let terms = self.terms;
         matches!(terms.kind(term), Kind::Call(Op::Add | Op::Subtract | Op::Multiply | Op::Negate))
