@@ -189,7 +189,7 @@ impl<'a> Binder<'a> {
             }
             _ => Ok(row::unknown(self.typer(), Vec::new())),
         };
-        args.iter().map(bind).collect()
+        args.iter().map(bind).map(|value| value.map(row::as_argument)).collect()
     }
 
     /// A call in which words are not columns: the names of arguments, the variables of lambdas, or a

@@ -228,9 +228,6 @@ impl<'a> Binder<'a> {
     fn in_list(&mut self, mut row: Vec<Rex>, list: &'a [Expr]) -> Result<Rex> {
         if row.len() == 1 {
             row.extend(self.exprs(list)?);
-            if row.iter().any(super::row::is_of_table) {
-                self.findings.pass_query();
-            }
             if let Some(odd) = row.iter().find(|item| item.as_call(Op::Func(Func::Row)).is_some()) {
                 return Err(invalid("a single value meets a row", odd.origin()));
             }

@@ -27,8 +27,8 @@ const HIDDEN: &[&str] = &[
     "_metadata",
 ];
 
-/// How the template of a table's row starts.
-const OF_TABLE: &str = "CAST(ROW(";
+/// Keeps a row that is written out from being taken apart, as it would be before IN.
+const ONE_VALUE: &str = "COALESCE({})";
 
 /// A value that only the statement's text stands for.
 pub(super) fn unknown(typer: Typer, operands: Vec<Rex>) -> Rex {
@@ -122,7 +122,7 @@ pub(super) fn whole_row(typer: Typer, range: &Range) -> Result<Rex> {
             return Ok(call.text(")").finish(typer, DataType::Unknown));
         }
         (Row::Table(name), _) => type_name(name, typer).map(|name| {
-            Template::default().text(OF_TABLE).list(values()).text(") AS ").text(&name).text(")")
+            Template::default().text("CAST(ROW(").list(values()).text(") AS ").text(&name).text(")")
         }),
         (Row::Record, _) => {
             let is_free =
@@ -138,6 +138,9 @@ pub(super) fn whole_row(typer: Typer, range: &Range) -> Result<Rex> {
         return Ok(unknown(typer, values().collect()));
     };
     Ok(match range.padding {
+        Padding::None if matches!(range.row, Row::Table(_)) => {
+            typer.opaque(ONE_VALUE, vec![row], DataType::Unknown)
+        }
         Padding::None => row,
         Padding::Shown(at) => {
             let is_matched = test(Op::IsNotNull, Rex::column(&columns[at]));
@@ -147,9 +150,12 @@ pub(super) fn whole_row(typer: Typer, range: &Range) -> Result<Rex> {
     })
 }
 
-/// Whether this is the row of a table, which an engine would take apart in a list.
-pub(super) fn is_of_table(value: &Rex) -> bool {
-    matches!(value.kind(), RexKind::Call(Op::User(it), _) if it.name.as_str().starts_with(OF_TABLE))
+/// A value as the argument of a call, where no row is taken apart.
+pub(super) fn as_argument(value: Rex) -> Rex {
+    match value.kind() {
+        RexKind::Call(Op::User(it), row) if it.name.as_str() == ONE_VALUE => row[0].clone(),
+        _ => value,
+    }
 }
 
 /// The type of a table's rows, unless another type may hide it.

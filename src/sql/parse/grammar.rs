@@ -86,7 +86,7 @@ impl dialect::Dialect for Grammar {
         bare_select => supports_table_inheritance_markers supports_empty_projections;
         user_operators => supports_geometric_types supports_order_by_using_operator;
         friendly_forms => supports_trailing_commas supports_dictionary_syntax
-            supports_map_typedef_with_parentheses;
+            supports_map_typedef_with_parentheses supports_aggregate_order_by_with_empty_args;
         bang_and_lambdas => supports_bang_not_operator supports_lambda_functions
             supports_data_type_collation;
     }

@@ -80,6 +80,9 @@ pub(super) fn prefix(parser: &mut Parser, syntax: &Syntax, loose: u8) -> Option<
         [Token::LBracket, _] if syntax.friendly_forms && starts_comprehension(parser) => {
             Some(comprehension(parser))
         }
+        [first, Token::LBrace] if syntax.friendly_forms && is_word(first, "MAP") => {
+            Some(map(parser))
+        }
         [first, Token::Word(_)] if syntax.friendly_forms && is_word(first, "LAMBDA") => {
             matches!(parser.peek_nth_token_ref(2).token, Token::Colon | Token::Comma).then(|| {
                 parser.advance_token();
@@ -155,6 +158,20 @@ fn wordy(parser: &mut Parser, name: &str, words: &[&str]) -> Parsed {
     }
     text.extend([")", if operands.is_empty() { UserFunction::NO_OPERANDS } else { "" }]);
     Ok(call(Ident::new(text), operands))
+}
+
+/// `MAP {k: v}` is a call on a list of keys and a list of values.
+fn map(parser: &mut Parser) -> Parsed {
+    (0..2).for_each(|_| parser.advance_token());
+    let entry = |parser: &mut Parser| {
+        let key = parser.parse_expr()?;
+        parser.expect_token(&Token::Colon)?;
+        Ok((key, parser.parse_expr()?))
+    };
+    let (keys, values) = parser.parse_comma_separated0(entry, Token::RBrace)?.into_iter().unzip();
+    parser.expect_token(&Token::RBrace)?;
+    let lists = [keys, values].map(|elem| Expr::Array(ast::Array { elem, named: false }));
+    Ok(call(Ident::new("map"), lists))
 }
 
 fn lambda(variables: &[Ident], body: Expr) -> Expr {

@@ -249,6 +249,11 @@ impl Respeller {
                     self.rest[escape].token = keyword("FOR");
                 }
             }
+            "FETCH" if self.has(1, "FIRST|NEXT (") && self.has(self.after(2), "ROW|ROWS ONLY") => {
+                let end = self.after(2);
+                self.rest.drain(end..end + 2);
+                self.replace(2, [keyword("LIMIT")]);
+            }
             "ASYMMETRIC" if self.follows("BETWEEN") => self.replace(1, []),
             "SYMMETRIC" if self.follows("BETWEEN") => self.omit(1),
             "DISTINCT" if self.follows("GROUP BY") => self.omit(1),
@@ -334,6 +339,24 @@ impl Respeller {
                 self.omitted.changes_columns = true;
                 self.omit(self.after(1));
                 self.replace(0, [marker("some columns")]);
+            }
+            // The parser knows only some of its clauses, and none is read.
+            "PIVOT" if self.group.has_from && self.has(1, "(") => {
+                self.omit(self.after(1));
+                let [open, close, one] =
+                    [Token::LParen, Token::RParen, Token::Number("1".into(), false)];
+                self.replace(
+                    0,
+                    [keyword("PIVOT"), open.clone(), marker("count"), open.clone(), close.clone()],
+                );
+                self.replace(
+                    0,
+                    [keyword("FOR"), marker("key"), keyword("IN"), open, one, close.clone(), close],
+                );
+            }
+            "LIKE" | "ILIKE" | "SIMILAR" | "NOT" if self.follows("SELECT|,|. *") => {
+                self.omitted.changes_columns = true;
+                self.omit(self.until(0, ",|FROM"));
             }
             // The statement, of which only the source is read.
             "PIVOT" | "UNPIVOT" | "PIVOT_WIDER" | "PIVOT_LONGER"
