@@ -60,7 +60,9 @@ class Comparison:
     `assumes` lists what a proof needed beyond the schema: "errors", "ties" or "function:NAME".
     With "errors", `may_fail` names the expressions that need not fail alike on both sides.
     `witness` holds the INSERT statements of a database on which the results differ; it is empty
-    if they differ on empty tables. `reason` explains any verdict but "equivalent".
+    if they differ on empty tables. `parameters` gives the values of parameters such as "$1" for it.
+    `now` is the time in UTC that it needs, if the results may agree at any other.
+    `reason` explains any verdict but "equivalent".
     """
 
     verdict: Literal["equivalent", "different", "unknown"]
@@ -69,6 +71,8 @@ class Comparison:
     reason: str | None
     notes: tuple[str, ...]
     may_fail: tuple[str, ...] = ()
+    parameters: Mapping[str, object] = field(default_factory=dict, hash=False)
+    now: str | None = None
 
     def __bool__(self) -> bool:
         return self.verdict == "equivalent"
@@ -79,7 +83,9 @@ class Comparison:
     def _lines(self) -> list[str]:
         failures = [f"may fail: {it}" for it in self.may_fail]
         notes = [f"note: {note}" for note in self.notes]
-        return [*(self.witness or "").splitlines(), *failures, *notes]
+        values = [f"{name} = {value!r}" for name, value in self.parameters.items()]
+        values += [f"now = {self.now} UTC"] if self.now else []
+        return [*(self.witness or "").splitlines(), *values, *failures, *notes]
 
     def __str__(self) -> str:
         detail = self._detail()

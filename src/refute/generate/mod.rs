@@ -137,11 +137,17 @@ impl<'p> Generator<'p> {
                 contents.iter().map(|row| (table, world.push_row(table, row.iter().cloned()))),
             );
         }
-        for _ in 0..world.rng.one_of(&[1, 1, 2, 3]) {
+        // Many copies make groups of different sizes.
+        let changes = world.rng.one_of(&[1, 1, 1, 2, 2, 3, 5, 8]);
+        for _ in 0..changes {
             let Some(&(table, mut first)) = world.rng.choice(&rows) else { break };
             let layout = &self.layout.tables[table];
             let read: Vec<usize> = (0..layout.read.len()).filter(|at| layout.read[*at]).collect();
             match world.rng.u8(..12) {
+                _ if changes > 3 => {
+                    first = copy_row(&mut world, table, first);
+                    rows.push((table, first));
+                }
                 0 => world.rows[table].retain(|row| *row != first),
                 1..=4 => first = copy_row(&mut world, table, first),
                 5 if world.chance(0.4) => {
@@ -168,6 +174,8 @@ impl<'p> Generator<'p> {
             }
             let Some(cell) = world.rng.choice(&read).map(|at| first + at) else { continue };
             match world.rng.u8(..8) {
+                0..=3 if changes > 3 => {}
+                _ if changes > 3 => world.reroll(cell, 4),
                 0 => world.set(cell, &Value::Null),
                 1 | 2 => world.nudge(cell),
                 3 => world.reroll(cell, 8),

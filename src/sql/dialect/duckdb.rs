@@ -113,7 +113,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     functions: Functions {
         catalogs: &[CATALOG],
-        models: &[],
+        models: super::computed::DUCKDB,
         any_spelling: false,
         synonyms: &[("rank_dense", "dense_rank"), ("ifnull", "coalesce"), ("date", "date")],
         false_friends: &["count_if", "position", "date_add", "date_sub", "datediff"],

@@ -103,7 +103,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     functions: Functions {
         catalogs: &[postgres::CATALOG, duckdb::CATALOG, spark::CATALOG],
-        models: &[],
+        models: super::computed::POSTGRES,
         any_spelling: true,
         synonyms: &[],
         false_friends: &[],

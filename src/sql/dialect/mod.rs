@@ -2,6 +2,7 @@
 //! writer ask its questions. A plan means the same whichever it was read in.
 
 mod builtins;
+mod computed;
 mod duckdb;
 mod generic;
 mod mysql;

@@ -90,7 +90,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     functions: Functions {
         catalogs: &[postgres::CATALOG, duckdb::CATALOG, spark::CATALOG],
-        models: &[],
+        models: super::computed::SHARED,
         any_spelling: false,
         synonyms: &[],
         false_friends: &[

@@ -104,7 +104,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     functions: Functions {
         catalogs: &[CATALOG],
-        models: &[],
+        models: super::computed::POSTGRES,
         any_spelling: false,
         synonyms: &[],
         false_friends: &["position", "timestamp", "date_add"],

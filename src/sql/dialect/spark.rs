@@ -108,7 +108,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     functions: Functions {
         catalogs: &[CATALOG],
-        models: &[],
+        models: super::computed::SPARK,
         any_spelling: false,
         synonyms: &[("some", "bool_or"), ("any", "bool_or"), ("to_date", "date")],
         false_friends: &["trunc"],
