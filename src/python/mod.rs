@@ -26,9 +26,12 @@ fn search(timeout_ms: Option<u64>) -> Search {
     Search { timeout: timeout_ms.map(Duration::from_millis), ..Search::default() }
 }
 
+/// The statements, the parameters as JSON, and the time that it needs.
+type Witness = (String, Option<String>, Option<String>);
+
 /// The verdict, its assumptions, the witness, the reason and the notes.
 type Comparison =
-    (&'static str, Vec<String>, Option<String>, Option<String>, Vec<String>, Vec<String>);
+    (&'static str, Vec<String>, Option<Witness>, Option<String>, Vec<String>, Vec<String>);
 
 #[pyclass(frozen, module = "isoplan._core")]
 struct Catalog(Schema);
@@ -118,7 +121,7 @@ impl Catalog {
             Verdict::Different { witness, reason } => (
                 "different",
                 Vec::new(),
-                witness.map(|it| it.inserts().to_owned()),
+                witness.map(|it| (it.inserts().to_owned(), it.parameters_json(), it.now())),
                 Some(reason),
                 notes,
                 Vec::new(),

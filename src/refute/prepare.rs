@@ -83,8 +83,10 @@ pub(super) fn prepared(
         let call = |function| Rex::call(Op::User(function), rex.operands().to_vec(), rex.ty());
         match rex.kind() {
             RexKind::Param(name) => read(parameters, name, rex.ty()),
-            RexKind::Call(Op::User(function), _) => marked(*function).map(call),
-            RexKind::Call(Op::Func(func), _) => dialect.refined(*func).map(call),
+            RexKind::Call(Op::User(function), _) => {
+                marked(*function).or_else(|| dialect.refined(rex)).map(call)
+            }
+            RexKind::Call(Op::Func(_), _) => dialect.refined(rex).map(call),
             RexKind::Call(Op::Cast, args) => infinity(args.first()?, rex.ty()),
             _ => infinity(rex, rex.ty()),
         }

@@ -75,7 +75,7 @@ class Catalog:
     ) -> tuple[
         Literal["equivalent", "different", "unknown"],
         list[str],
-        str | None,
+        tuple[str, str | None, str | None] | None,
         str | None,
         list[str],
         list[str],

@@ -1,5 +1,6 @@
 """Reading, optimizing and comparing queries. A query is SQL text or a `Plan`."""
 
+import json
 from collections.abc import Iterable
 from typing import Literal
 
@@ -72,7 +73,11 @@ def same(
     verdict, assumes, witness, reason, notes, may_fail = schema._catalog.same(
         *plans, (ignore_order, by_name, sets, strict), timeout_ms
     )
-    return Comparison(verdict, tuple(assumes), witness, reason, tuple(notes), tuple(may_fail))
+    inserts, given, now = witness or (None, None, None)
+    values = json.loads(given or "{}")
+    return Comparison(
+        verdict, tuple(assumes), inserts, reason, tuple(notes), tuple(may_fail), values, now
+    )
 
 
 def fingerprint(query: str | Plan, schema: Schema, *, dialect: Dialect | None = None) -> str:

@@ -8,7 +8,7 @@ use super::text::push_quoted;
 use crate::Result;
 use crate::plan::{
     Attribute, DataType, Decimal, Float, Func, Interval, Named, Op, Project, Rel, RelKind, Rex,
-    Shape, UserFunction, Value, Values,
+    Shape, Value, Values,
 };
 use crate::sql::Dialect;
 use crate::sql::dialect::spec::Feature;
@@ -222,14 +222,6 @@ impl Dialect {
     pub(crate) fn present(self) -> DataType {
         let op = Op::Func(Func::CurrentTimestamp);
         Target::new(self, None).type_of(op, &[], DataType::Timestamp)
-    }
-
-    /// What the engine is known to compute for one of isoplan's functions, beyond what all engines do.
-    pub(crate) fn refined(self, func: Func) -> Option<UserFunction> {
-        let function = UserFunction::new(func.name(), func.volatility());
-        let function = function.modelled_by(self.spec().functions.models);
-        (matches!(func, Func::UnicodeUpper | Func::UnicodeLower) && function.model.0.is_some())
-            .then_some(function)
     }
 
     /// The SQL of an expression that reads no column.

@@ -3,8 +3,8 @@
 use chrono::{Datelike, NaiveDate};
 
 use super::text;
-use crate::eval::temporal::{self, DAY};
 use crate::eval::cast;
+use crate::eval::temporal::{self, DAY};
 use crate::plan::{DataType, Decimal, Interval, Value};
 
 /// How a format spells the year, month, day, hour, minute and second.
@@ -22,7 +22,9 @@ fn micros(value: &Value) -> Option<i64> {
 
 pub(super) fn truncate(args: &[Value]) -> Option<Value> {
     let [unit, time] = args else { return None };
-    temporal::truncate(&text::of(unit)?.to_ascii_lowercase(), micros(time)?).ok().map(Value::Timestamp)
+    temporal::truncate(&text::of(unit)?.to_ascii_lowercase(), micros(time)?)
+        .ok()
+        .map(Value::Timestamp)
 }
 
 pub(super) fn field(name: &str, time: &Value, ty: DataType) -> Option<Value> {
@@ -37,7 +39,8 @@ pub(super) fn boundaries(args: &[Value]) -> Option<Value> {
     let [unit, from, to] = args else { return None };
     let unit = text::of(unit)?.to_ascii_lowercase();
     let count = |time: &Value| {
-        let at = micros(time)?;
+        let quoted = || Value::parse(text::of(time).filter(|it| it.len() == 10)?, DataType::Date);
+        let at = micros(time).or_else(|| micros(&quoted()?))?;
         let day = temporal::civil(at).ok()?;
         let months = i64::from(day.year()) * 12 + i64::from(day.month0());
         Some(match unit.strip_suffix('s').unwrap_or(&unit) {
@@ -65,9 +68,15 @@ pub(super) fn format(time: &Value, pattern: &Value, fields: Fields) -> Option<Va
         let mut found = fields.iter().zip(STRFTIME);
         // A letter more would make it another field, such as the month's name.
         let is_whole = |field: &str, after: &str| !after.starts_with(&field[field.len() - 1..]);
-        match found.find_map(|(own, field)| Some((rest.strip_prefix(own).filter(|it| is_whole(own, it))?, field))) {
-            Some((after, field)) => (rest, written) = (after, written + &time.format(field).to_string()),
-            None if "-/: ".contains(next) => (rest, written) = (&rest[1..], format!("{written}{next}")),
+        match found.find_map(|(own, field)| {
+            Some((rest.strip_prefix(own).filter(|it| is_whole(own, it))?, field))
+        }) {
+            Some((after, field)) => {
+                (rest, written) = (after, written + &time.format(field).to_string())
+            }
+            None if "-/: ".contains(next) => {
+                (rest, written) = (&rest[1..], format!("{written}{next}"))
+            }
             None => return Some(Value::UNCOMPUTED),
         }
     }

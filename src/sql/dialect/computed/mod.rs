@@ -4,10 +4,37 @@
 
 mod dates;
 mod nested;
-pub(super) mod text;
+mod text;
 
-use crate::eval::{compute, number};
-use crate::plan::{Compute, DataType, Float, Func, Model, NullBehavior, Op, Value};
+use super::Dialect;
+use crate::eval::{cast, compute, number};
+use crate::plan::{
+    Compute, DataType, Float, Func, Model, NullBehavior, Op, Rex, RexKind, UserFunction, Value,
+};
+
+/// Stands for every cast of a float to a decimal type, however that is spelled.
+const TO_DECIMAL: &str = "a float as a decimal";
+
+impl Dialect {
+    /// The function that computes a call for a witness, where this engine's is known better than the call says.
+    pub(crate) fn refined(self, call: &Rex) -> Option<UserFunction> {
+        let RexKind::Call(op, operands) = call.kind() else { return None };
+        let is_named = |ty| op.name().starts_with(&format!("CAST({{}} AS {ty}"));
+        let name = match op {
+            Op::Func(Func::UnicodeUpper | Func::UnicodeLower) => op.name(),
+            Op::User(_)
+                if operands.first()?.ty() == DataType::Double
+                    && ["DECIMAL", "NUMERIC"].into_iter().any(is_named) =>
+            {
+                TO_DECIMAL
+            }
+            _ => return None,
+        };
+        let function =
+            UserFunction::new(name, op.volatility()).modelled_by(self.spec().functions.models);
+        function.model.0.map(|_| function)
+    }
+}
 
 /// A function that fails wherever `compute` gives nothing.
 const fn partial(name: &'static str, compute: Compute) -> Model {
@@ -45,7 +72,7 @@ macro_rules! models {
             partial("atanh", strict!(|_, _| None)),
             partial("width_bucket", strict!(|_, _| None)),
             partial("log", strict!(|it, _| logarithm(it))),
-            tame("string_agg", Compute::Aggregate(|rows, _| text::joined(rows, None))),
+            partial(TO_DECIMAL, strict!(|it, ty| to_decimal(it, ty))),
             $($model,)*
         ] "{} || {}" "{} LIKE {}" "{} ILIKE {}" "CAST({} AS TEXT)" "CAST({} AS VARCHAR)" "any_value"
             "ascii" "atan" "atan2" "cbrt" "ceil" "coalesce" "concat" "corr" "cos" "covar_pop"
@@ -62,8 +89,6 @@ macro_rules! models {
 macro_rules! postgres_like {
     ([$($model:expr,)*] $($name:literal)*) => {
         models!([
-            partial("{} -> {}", strict!(|it, _| nested::field(it))),
-            partial("{} ->> {}", strict!(|it, _| nested::as_text(nested::part(it)?))),
             partial("({})[{}]", strict!(|it, _| nested::element(it))),
             tame("ARRAY[{}]", Compute::Scalar(|it, _| nested::list(it))),
             tame("ARRAY[{}, {}]", Compute::Scalar(|it, _| nested::list(it))),
@@ -95,13 +120,16 @@ macro_rules! postgres_like {
     };
 }
 
-pub(super) const SHARED: &[Model] = models!([]);
+pub(super) const SHARED: &[Model] = models!([] "string_agg");
 
 pub(super) const POSTGRES: &[Model] = postgres_like!([
     tame("{} ~ {}", strict!(|it, _| text::test(it, "", "", true))),
     tame("{} !~ {}", strict!(|it, _| text::test(it, "", "", false))),
+    tame("string_agg", Compute::Aggregate(|rows, _| text::joined(rows, None))),
     tame("{} ~* {}", strict!(|it, _| text::test(it, "(?i)", "", true))),
     tame("{} !~* {}", strict!(|it, _| text::test(it, "(?i)", "", false))),
+    partial("{} -> {}", strict!(|it, _| nested::as_json(nested::part(it)?))),
+    partial("{} ->> {}", strict!(|it, _| nested::as_text(nested::part(it)?))),
     partial("{} #>> {}", strict!(|it, _| nested::as_text(nested::at_path(it)?))),
     tame("{} ? {}", strict!(|it, _| nested::has_key(it))),
     tame("cardinality", strict!(|it, _| nested::length(it))),
@@ -116,8 +144,8 @@ pub(super) const POSTGRES: &[Model] = postgres_like!([
     "to_jsonb" "to_tsvector");
 
 pub(super) const DUCKDB: &[Model] = postgres_like!([
-    tame("{} ~ {}", strict!(|it, _| text::test(it, "^(?:", ")$", true))),
-    tame("{} !~ {}", strict!(|it, _| text::test(it, "^(?:", ")$", false))),
+    tame("{} ~ {}", strict!(|it, _| text::test_either(it, true))),
+    tame("{} !~ {}", strict!(|it, _| text::test_either(it, false))),
     tame("regexp_full_match", strict!(|it, _| text::test(it, "^(?:", ")$", true))),
     tame("regexp_matches", strict!(|it, _| text::test(it, "", "", true))),
     tame("contains", strict!(|it, _| text::holds(it, |text, part| text.contains(part)))),
@@ -128,12 +156,15 @@ pub(super) const DUCKDB: &[Model] = postgres_like!([
     tame("unicode_upper", strict!(|it, _| text::mapped(it, |it| it.to_uppercase().collect()))),
     tame("unicode_lower", strict!(|it, _| text::mapped(it, |it| it.to_lowercase().collect()))),
     tame("sha256", strict!(|it, _| text::digest::<sha2::Sha256>(&it[0]))),
+    tame("string_agg", Compute::Aggregate(|rows, _| text::joined(rows, Some(",")))),
     tame("listagg", Compute::Aggregate(|rows, _| text::joined(rows, Some(",")))),
     tame("group_concat", Compute::Aggregate(|rows, _| text::joined(rows, Some(",")))),
     tame("list", Compute::Aggregate(|rows, _| nested::collected(rows))),
     partial("range", Compute::Rows(|it| nested::series(it, false))),
-    partial("json_extract", strict!(|it, _| nested::field(it))),
-    partial("json_extract_string", strict!(|it, _| nested::as_text(nested::part(it)?))),
+    partial("{} -> {}", strict!(|it, _| nested::as_json(nested::part_or_path(it)?))),
+    partial("{} ->> {}", strict!(|it, _| nested::as_text(nested::part_or_path(it)?))),
+    partial("json_extract", strict!(|it, _| nested::as_json(nested::part_or_path(it)?))),
+    partial("json_extract_string", strict!(|it, _| nested::as_text(nested::part_or_path(it)?))),
     tame("array_length", strict!(|it, _| nested::length(it))),
     tame("len", strict!(|it, _| nested::length(it))),
     partial("date_diff", strict!(|it, _| dates::boundaries(it))),
@@ -152,7 +183,7 @@ pub(super) const SPARK: &[Model] = models!([
     tame("contains", strict!(|it, _| text::holds(it, |text, part| text.contains(part)))),
     tame("endswith", strict!(|it, _| text::holds(it, |text, part| text.ends_with(part)))),
     tame("get_json_object", strict!(|it, _| {
-        text::of(it.get(1)?)?.starts_with("$.").then(|| nested::as_text(nested::part(it)?))?
+        text::of(it.get(1)?)?.starts_with("$.").then(|| nested::as_text(nested::part_or_path(it)?))?
     })),
     partial("explode", Compute::Rows(nested::elements)),
     partial("date_trunc", strict!(|it, _| dates::truncate(it))),
@@ -163,14 +194,29 @@ pub(super) const SPARK: &[Model] = models!([
     partial("month", strict!(|it, ty| dates::field("month", &it[0], ty))),
 ] "approx_count_distinct" "array" "array_agg" "array_contains" "array_join" "collect_list"
     "collect_set" "crc32" "first" "hash" "last" "levenshtein" "max_by" "median" "min_by"
-    "named_struct" "percentile" "percentile_approx" "sha1" "sha2" "size" "sort_array" "split"
+    "named_struct" "listagg" "percentile" "percentile_approx" "string_agg" "sha1" "sha2" "size" "sort_array" "split"
     "struct" "substr" "substring" "to_json" "xxhash64");
 
 /// A function of isoplan's, which the engine's own is within its domain. Only a float is computed.
 fn of_floats(func: Func, args: &[Value], ty: DataType) -> Option<Value> {
-    let floats = args.iter().map(|arg| number::to_float(arg).ok().map(|it| Value::Float(Float(it))));
-    let value = compute(Op::Func(func), &floats.collect::<Option<Vec<_>>>()?, &[], DataType::Double);
+    let floats =
+        args.iter().map(|arg| number::to_float(arg).ok().map(|it| Value::Float(Float(it))));
+    let value =
+        compute(Op::Func(func), &floats.collect::<Option<Vec<_>>>()?, &[], DataType::Double);
     value.ok().map(|value| if ty == DataType::Double { value } else { Value::UNCOMPUTED })
+}
+
+/// Engines differ only on halves.
+fn to_decimal(args: &[Value], ty: DataType) -> Option<Value> {
+    let (Value::Float(Float(float)), DataType::Decimal(_, scale)) = (args.first()?, ty) else {
+        return None;
+    };
+    match number::round_scaled(*float, scale.into()) {
+        Some(_) => cast(&args[0], DataType::Double, ty).ok(),
+        None => cast(&Value::Float(Float(float.abs().ceil())), DataType::Double, ty)
+            .ok()
+            .map(|_| Value::UNCOMPUTED),
+    }
 }
 
 fn within_one(args: &[Value]) -> Option<Value> {
@@ -180,5 +226,7 @@ fn within_one(args: &[Value]) -> Option<Value> {
 /// Engines differ on the base, and fail on a base of one.
 fn logarithm(args: &[Value]) -> Option<Value> {
     let least = if args.len() == 1 { 0.0 } else { 1.0 };
-    args.iter().all(|arg| number::to_float(arg).is_ok_and(|it| it > least)).then_some(Value::UNCOMPUTED)
+    args.iter()
+        .all(|arg| number::to_float(arg).is_ok_and(|it| it > least))
+        .then_some(Value::UNCOMPUTED)
 }

@@ -16,18 +16,23 @@ fn document(value: &Value) -> Option<Json> {
     }
 }
 
-/// What a key, a position or a path such as `$.a.b` finds in a document, if anything.
+/// What a key or a position finds in a document, if anything.
 pub(super) fn part(args: &[Value]) -> Option<Option<Json>> {
     let [whole, key] = args else { return None };
     match (document(whole)?, key) {
-        (whole, Value::String(key)) => match key.strip_prefix("$.") {
-            // To PostgreSQL this is one key, which no document of a witness has.
-            Some(_) if whole.get(&**key).is_some() => None,
-            Some(path) => follow(whole, path.split('.')),
-            None => follow(whole, std::iter::once(&**key)),
-        },
+        (whole, Value::String(key)) => Some(whole.get(&**key).cloned()),
         (Json::Array(items), _) => Some(items.into_iter().nth(key.as_integer()?.try_into().ok()?)),
+        (Json::Object(fields), _) => (!fields.contains_key(&key.to_string())).then_some(None),
         _ => None,
+    }
+}
+
+/// The same, where a string may also be a path such as `$.a.b`.
+pub(super) fn part_or_path(args: &[Value]) -> Option<Option<Json>> {
+    let [whole, Value::String(key)] = args else { return part(args) };
+    match key.strip_prefix("$.") {
+        Some(path) => follow(document(whole)?, path.split('.')),
+        None => follow(document(whole)?, std::iter::once(&**key)),
     }
 }
 
@@ -41,12 +46,13 @@ fn follow<'k>(whole: Json, mut keys: impl Iterator<Item = &'k str>) -> Option<Op
     keys.try_fold(Some(whole), |found, key| {
         let is_word = key.starts_with(|it: char| it.is_ascii_alphabetic() || it == '_')
             && key.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it));
-        (is_word && !key.eq_ignore_ascii_case("null")).then(|| found.and_then(|it| it.get(key).cloned()))
+        (is_word && !key.eq_ignore_ascii_case("null"))
+            .then(|| found.and_then(|it| it.get(key).cloned()))
     })
 }
 
-pub(super) fn field(args: &[Value]) -> Option<Value> {
-    Some(match part(args)? {
+pub(super) fn as_json(part: Option<Json>) -> Option<Value> {
+    Some(match part {
         None => Value::Null,
         Some(Json::Null) => Value::UNCOMPUTED,
         Some(found) => json::value(found),
@@ -73,7 +79,8 @@ pub(super) fn list(items: &[Value]) -> Option<Value> {
     let mut kinds = items.iter().filter(|it| !it.is_null()).map(std::mem::discriminant);
     let first = kinds.next();
     let list = Value::List(items.into());
-    (kinds.all(|kind| Some(kind) == first) && typed::is_plain(&list, DataType::Unknown)).then_some(list)
+    (kinds.all(|kind| Some(kind) == first) && typed::is_plain(&list, DataType::Unknown))
+        .then_some(list)
 }
 
 pub(super) fn collected(rows: &[Vec<Value>]) -> Option<Value> {
@@ -85,7 +92,9 @@ fn items(array: &Value, like: Option<&Value>) -> Option<Vec<Value>> {
     let element = match (array, like) {
         (Value::List(items), _) => {
             let kind = like.filter(|it| !it.is_null()).map(std::mem::discriminant);
-            let is_alike = |it: &Value| it.is_null() || kind.is_none_or(|kind| kind == std::mem::discriminant(it));
+            let is_alike = |it: &Value| {
+                it.is_null() || kind.is_none_or(|kind| kind == std::mem::discriminant(it))
+            };
             return items.iter().all(is_alike).then(|| items.to_vec());
         }
         (_, Some(Value::Exact(_))) => DataType::Numeric,
@@ -99,7 +108,8 @@ fn items(array: &Value, like: Option<&Value>) -> Option<Vec<Value>> {
 
 /// The elements of two arrays, if none is NULL.
 fn both(left: &Value, right: &Value) -> Option<[Vec<Value>; 2]> {
-    let first = |array: &Value| if let Value::List(it) = array { it.first().cloned() } else { None };
+    let first =
+        |array: &Value| if let Value::List(it) = array { it.first().cloned() } else { None };
     let both = [items(left, first(right).as_ref())?, items(right, first(left).as_ref())?];
     both.iter().flatten().all(|it| !it.is_null()).then_some(both)
 }
@@ -165,8 +175,10 @@ pub(super) fn elements(args: &[Value]) -> Option<Vec<Value>> {
 
 /// The integers or times from the first operand up to the second.
 pub(super) fn series(args: &[Value], includes_end: bool) -> Option<Vec<Value>> {
-    let is_time = |it: &Value| matches!(it, Value::Date(_) | Value::Timestamp(_)) && !it.is_distant_date();
+    let is_time =
+        |it: &Value| matches!(it, Value::Date(_) | Value::Timestamp(_)) && !it.is_distant_date();
     let (start, end, step) = match args {
+        [end] if !includes_end => return series(&[Value::integer(0), end.clone()], false),
         [_, _] | [_, _, _] if args.contains(&Value::Null) => return Some(Vec::new()),
         [start, end, Value::Interval(step)] if is_time(start) && is_time(end) => {
             let is_rising = step.months.min(step.days) >= 0 && step.micros >= 0;
@@ -181,5 +193,6 @@ pub(super) fn series(args: &[Value], includes_end: bool) -> Option<Vec<Value>> {
     };
     let all = std::iter::successors(Some(start), |last| unbounded(Op::Add, last, &step).ok());
     let is_within = |it: &Value| order(it, end).is_lt() || (includes_end && order(it, end).is_eq());
-    Some(Vec::from_iter(all.take_while(is_within).take(MAX_SERIES))).filter(|it| it.len() < MAX_SERIES)
+    Some(Vec::from_iter(all.take_while(is_within).take(MAX_SERIES)))
+        .filter(|it| it.len() < MAX_SERIES)
 }

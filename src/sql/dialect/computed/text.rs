@@ -90,15 +90,26 @@ pub(super) fn test(args: &[Value], before: &str, after: &str, wanted: bool) -> O
     Some(Value::Boolean(found == wanted))
 }
 
+/// The same for an operator that matches the whole text in some versions, and a part in others.
+pub(super) fn test_either(args: &[Value], wanted: bool) -> Option<Value> {
+    test(args, "", "", wanted).filter(|it| test(args, "^(?:", ")$", wanted).as_ref() == Some(it))
+}
+
 /// Whether all engines read a regular expression alike.
 fn is_shared(pattern: &str) -> bool {
     let is_escape = |rest: &str| rest.starts_with(|it| "dws.+*?()[]^$|-/@".contains(it));
     let is_count = |rest: &str| {
         let count = rest.split_once('}').map_or("", |(count, _)| count);
-        count.starts_with(|it: char| it.is_ascii_digit()) && count.split(',').all(|it| it.len() < 3 && it.bytes().all(|it| it.is_ascii_digit()))
+        count.starts_with(|it: char| it.is_ascii_digit())
+            && count.split(',').all(|it| it.len() < 3 && it.bytes().all(|it| it.is_ascii_digit()))
     };
-    let is_nested = |rest: &str| !rest.contains(']') || rest.starts_with([']', ':', '=']) || rest.starts_with("^]");
-    let odd = ["(?", "&&", "--", "~~", "*+", "++", "?+", "}+", "**", "^*", "^+", "^?", "$*", "$+", "$?", "\\w-", "\\d-", "\\s-"];
+    let is_nested = |rest: &str| {
+        !rest.contains(']') || rest.starts_with([']', ':', '=']) || rest.starts_with("^]")
+    };
+    let odd = [
+        "(?", "&&", "--", "~~", "*+", "++", "?+", "}+", "**", "^*", "^+", "^?", "$*", "$+", "$?",
+        "\\w-", "\\d-", "\\s-",
+    ];
     pattern.split('\\').skip(1).all(is_escape)
         && pattern.split('{').skip(1).all(is_count)
         && !pattern.split('[').skip(1).any(is_nested)
