@@ -46,7 +46,6 @@ fn is_harmless(call: &Call, args: &[Value]) -> bool {
         (Op::Divide, [dividend, divisor]) => is_modest(divisor) && (is_open || is_modest(dividend)),
         (Op::Cast, [Value::String(text)]) if call.ty.is_instant() => {
             Value::about_instant(text).is_some() && has_plain_zone(text)
-                || matches!(&**text, "now" | "today" | "tomorrow" | "yesterday")
         }
         (Op::Cast, [number]) if call.ty.finite() == DataType::Numeric => is_modest(number),
         (Op::Multiply, _) => is_open && (call.ty.is_float() || !call.overflows),

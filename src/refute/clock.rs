@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::eval::temporal::{self, DAY};
-use crate::eval::{Budget, Database};
+use crate::eval::{Budget, Database, typed};
 use crate::plan::{DataType, Func, Interval, Op, Rel, Rex, RexKind, Shape, Value};
 use crate::sql::Dialect;
 
@@ -53,8 +53,18 @@ impl Moment {
     }
 
     fn value_of(self, rex: &Rex) -> Option<Value> {
-        let zoned = |text: &Rex| match text.as_literal()? {
-            Value::String(text) => Some(Value::Timestamp(in_utc(text)? + self.zone)),
+        let spelled = |text: &Rex| match text.as_literal()? {
+            Value::String(text) => {
+                let today = self.now() - self.now() % DAY;
+                let at = match &**text {
+                    "now" => self.now(),
+                    "today" => today,
+                    "tomorrow" => today + DAY,
+                    "yesterday" => today - DAY,
+                    _ => in_utc(text).filter(|_| is_instant(rex.ty()))? + self.zone,
+                };
+                temporal::at_type(at, typed::held_as(rex.ty())).ok()
+            }
             _ => None,
         };
         match rex.kind() {
@@ -71,9 +81,9 @@ impl Moment {
                     _ => None,
                 }
             }
-            _ if !is_instant(rex.ty()) => None,
-            RexKind::Call(Op::Cast, args) => zoned(args.first()?),
-            _ => zoned(rex),
+            _ if !rex.ty().is_instant() => None,
+            RexKind::Call(Op::Cast, args) => spelled(args.first()?.without_plain_cast()),
+            _ => spelled(rex),
         }
     }
 }

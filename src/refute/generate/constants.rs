@@ -25,6 +25,10 @@ fn constant_of(rex: &Rex) -> Option<Value> {
         (RexKind::Call(op @ Op::User(_), _), _) if op.name() == Func::UnicodeUpper.name() => {
             Some(Value::String("ı".into()))
         }
+        // It may count bytes.
+        (RexKind::Call(op @ Op::User(_), _), _) if op.name().to_ascii_lowercase().ends_with("length") => {
+            Some(Value::String("é".into()))
+        }
         (RexKind::Call(Op::Cast | Op::Func(Func::TryCast), _), ty) => match ty {
             DataType::Varchar(length) => Some(Value::integer(length?.into())),
             DataType::Decimal(_, scale) => Some(Value::integer(scale.into())),

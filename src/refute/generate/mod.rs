@@ -21,6 +21,9 @@ use crate::plan::{Catalog, Rel, Table, Value};
 /// The most copies of one row that are made to pass a LIMIT or a HAVING count.
 const MAX_COPIES: i64 = 120;
 
+/// The most rows that are planted for one group.
+const MAX_GROUP: usize = 25;
+
 /// A database for `tables` with up to `most` rows in each, parents of other rows aside.
 pub(crate) fn random_database<'a>(
     tables: impl IntoIterator<Item = &'a Arc<Table>>,
@@ -100,6 +103,9 @@ impl<'p> Generator<'p> {
             (rng.one_of(&[1, 1, 1, 2, 2, 3]), rng.usize(..self.plans.len()));
         planter.keep = rng.one_of(&[0.0, 0.3, 0.6, 0.8]);
         planter.share = rng.one_of(&[0.0, 0.0, 0.0, 0.2, 0.5, 1.0]);
+        planter.growth = rng.one_of(&[0.3, 0.3, 0.6]);
+        let size = rng.choice(&self.counts).filter(|count| **count <= MAX_GROUP && rng.u8(..8) == 0);
+        planter.size = size.map(|count| count + rng.usize(..2));
         for _ in 0..plantings {
             if planter.world.chance(0.3) {
                 side = planter.world.rng.usize(..self.plans.len());
@@ -173,7 +179,8 @@ impl<'p> Generator<'p> {
                 _ => {}
             }
             let Some(cell) = world.rng.choice(&read).map(|at| first + at) else { continue };
-            match world.rng.u8(..8) {
+            match world.rng.u8(..9) {
+                8 => world.respell(cell),
                 0..=3 if changes > 3 => {}
                 _ if changes > 3 => world.reroll(cell, 4),
                 0 => world.set(cell, &Value::Null),

@@ -32,6 +32,10 @@ pub(super) struct Planter<'w, 'p> {
     pub keep: f32,
     /// How often a scan takes any existing row of its table.
     pub share: f32,
+    /// How often a group gets one more row.
+    pub growth: f32,
+    /// The number of rows of the next group, if it is to pass a test of its count.
+    pub size: Option<usize>,
     /// How many conditions have become goals.
     pub atoms: usize,
     /// The number of the condition to break.
@@ -49,6 +53,8 @@ impl<'w, 'p> Planter<'w, 'p> {
             taken,
             keep: 0.0,
             share: 0.0,
+            growth: 0.3,
+            size: None,
             atoms: 0,
             broken: None,
         }
@@ -235,7 +241,8 @@ impl<'w, 'p> Planter<'w, 'p> {
         self.input(&aggregate.input);
         let mut terms = keys(self);
         let mut members = vec![arguments(self)];
-        while members.len() < 4 && self.world.chance(0.3) {
+        let size = self.size.take().unwrap_or(0);
+        while members.len() < size || (size == 0 && members.len() < 4 && self.world.chance(self.growth)) {
             self.again(&aggregate.input);
             let others = keys(self);
             self.equate(&terms, &others, Op::IsNotDistinctFrom);

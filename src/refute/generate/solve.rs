@@ -14,9 +14,9 @@ const PASSES: usize = 12;
 /// The operator of isoplan's that an engine's own resembles, or else the operator itself.
 fn likeness(op: Op) -> Op {
     let Op::User(function) = op else { return op };
-    let name = function.name.as_str();
+    let name = &*function.name.as_str().to_ascii_lowercase();
     let found = match name.strip_prefix("{} ").and_then(|rest| rest.split(' ').next()) {
-        Some("LIKE" | "ILIKE") => Some(Op::Like),
+        Some("like" | "ilike") => Some(Op::Like),
         Some(symbol) if name.ends_with(&format!("{symbol} {{}}")) => Op::from_name(symbol),
         _ if name == "substr" || name == "substring" => Some(Op::Func(Func::Substring)),
         _ if name == "concat" => Some(Op::Func(Func::Concat)),

@@ -378,6 +378,16 @@ impl<'a> World<'a> {
         }
     }
 
+    /// Gives a string another spelling, which a conversion or a collation may take for the same.
+    pub fn respell(&mut self, cell: usize) {
+        let Value::String(text) = &self.cell(cell).value else { return };
+        let text = match text.starts_with(|first: char| first.is_ascii_digit()) {
+            true => format!("0{text}"),
+            false => text.to_ascii_uppercase(),
+        };
+        self.set(cell, &Value::String(text.into()));
+    }
+
     /// Adds the parent rows that foreign keys ask for.
     fn add_parents(&mut self) {
         let mut added = 0;

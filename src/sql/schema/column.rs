@@ -250,7 +250,10 @@ impl Script {
             let end = reader.parser.index();
             reader.rewind(start);
             let formula = reader.skip_past("AS").then(|| reader.condition().ok()).flatten();
-            reader.rewind(end);
+            reader.rewind(start);
+            while reader.parser.index() < end {
+                reader.parser.next_token_no_skip();
+            }
             let name = vec![column.name.clone()];
             declared
                 .extend(formula.map(|it| Declared::new(None, name, Kind::Formula(it.into()), at)));

@@ -210,6 +210,11 @@ impl Dialect {
             (Value::Float(_), _) => self.expression(Rex::literal(value.clone(), DataType::Double)),
             (Value::Date(i32::MAX) | Value::Timestamp(i64::MAX), _) => cast("'infinity'".into()),
             (Value::Date(i32::MIN) | Value::Timestamp(i64::MIN), _) => cast("'-infinity'".into()),
+            (Value::Timestamp(micros), _) if self.spec().typing.is_some() => match micros % MICROS_PER_SECOND {
+                0 => self.expression(Rex::literal(value.clone(), DataType::Timestamp)),
+                // Such an engine may round it.
+                _ => Err(target.unsupported("a fraction of a second", Origin::UNKNOWN)),
+            },
             (Value::Json(text), _) => self.inserted(&Value::String(text.clone()), DataType::TEXT),
             _ => {
                 target.push_value(&mut out, value, &Rex::literal(value.clone(), ty))?;
