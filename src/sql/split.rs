@@ -4,7 +4,8 @@ use super::Dialect;
 use crate::tree::Origin;
 
 /// The statements of a script, each with its place and without its semicolon. Semicolons in
-/// quotes and comments do not count, and a statement starts at its first word.
+/// quotes and comments do not count, and a statement starts at its first word. One that a log has
+/// cut off within quotes ends before the next line that starts a query.
 ///
 /// ```
 /// use isoplan::sql::{Dialect, split};
@@ -15,16 +16,19 @@ use crate::tree::Origin;
 /// ```
 pub fn split(script: &str, dialect: Dialect) -> Vec<(&str, Origin)> {
     let mut statements = Vec::new();
-    let (mut at, mut place) = (0, (1, 1));
+    let (mut at, mut place, mut is_cut) = (0, (1, 1), false);
     let mut start: Option<(usize, (u32, u32))> = None;
     loop {
         let rest = &script[at..];
-        if rest.is_empty() || rest.starts_with(';') {
+        if rest.is_empty() || rest.starts_with(';') || std::mem::take(&mut is_cut) {
             let ended = start.take();
             statements
                 .extend(ended.map(|(from, first)| (&script[from..at], Origin::new(first, place))));
         }
-        let Some((length, is_blank)) = next_piece(rest, dialect) else { return statements };
+        let Some((mut length, is_blank)) = next_piece(rest, dialect) else { return statements };
+        if let Some(end) = cut_off(rest, length) {
+            (length, is_cut) = (end, true);
+        }
         if !is_blank {
             start.get_or_insert((at, place));
         }
@@ -33,6 +37,24 @@ pub fn split(script: &str, dialect: Dialect) -> Vec<(&str, Origin)> {
         }
         at += length;
     }
+}
+
+/// Where a quotation or comment of this length was cut off, if it runs into a line that starts a
+/// query, and then has no end or ends where another would start.
+fn cut_off(text: &str, length: usize) -> Option<usize> {
+    let (piece, after) = text.split_at(length);
+    let end = match piece.get(..1)? {
+        "/" if piece.starts_with("/*") => "*/",
+        quote @ ("'" | "\"" | "`") => quote,
+        _ => return None,
+    };
+    let may_follow = |next: char| next.is_whitespace() || ",;:.|)]=<>!'\"`".contains(next);
+    let is_closed = piece[1..].ends_with(end) && (end == "*/" || after.chars().next().is_none_or(may_follow));
+    let starts_query = |at: &usize| {
+        let word = piece[at + 1..].split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+        ["SELECT", "WITH"].iter().any(|start| word.eq_ignore_ascii_case(start))
+    };
+    piece.match_indices('\n').map(|(at, _)| at).filter(|_| !is_closed).find(starts_query)
 }
 
 /// The length of the first word, quotation, comment or character, and whether it starts nothing.
@@ -97,6 +119,13 @@ mod tests {
         let first = r#"SELECT 'a;''b', "c;", $x$;$x$, E'\';', $1 /* ; /* ; */ ; */ -- ;"#;
         let script = format!("; {first}\n;;é;\n-- the end");
         assert_eq!(texts(&script, Dialect::Postgres), [&format!("{first}\n"), "é"]);
+    }
+
+    #[test]
+    fn a_statement_that_was_cut_off_spoils_no_other() {
+        let log = "select 'ab;\nselect 1;\nselect 'x';\nselect 'a;\nselect b';\nselect /* c\nWITH d";
+        let expected = ["select 'ab;", "select 1", "select 'x'", "select 'a;\nselect b'", "select /* c", "WITH d"];
+        assert_eq!(texts(log, Dialect::Postgres), expected);
     }
 
     #[test]

@@ -101,7 +101,8 @@ fn line<'a>(text: &mut Cursor<'a>) -> Result<Operator<'a>> {
         attributes = text.list(["(", ")"], attribute)?;
     }
     // A column may have any attribute's name, but its value is never a list.
-    attributes.retain(|(key, value)| *key != "hints" || !value.rest().starts_with('['));
+    let is_hints = |key: &str| key == "hints" || key.ends_with("Hints");
+    attributes.retain(|(key, value)| !is_hints(key) || !value.rest().starts_with('['));
     // A colon opens the costs and ids that higher levels of detail add.
     let mut trailer = text.take(text.rest().find('\n').unwrap_or(text.rest().len()));
     if !trailer.eat(":") && !trailer.eat(", id =") {

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value as Json;
 use substrait_prost::Plan;
 
+use super::grouping;
 use crate::interop::build::{invalid, unsupported};
 use crate::tree::Origin;
 use crate::{Error, Result};
@@ -62,16 +63,26 @@ fn require_standard(plan: &Plan, mut uris: impl Iterator<Item = impl AsRef<str>>
 }
 
 fn from_binary(bytes: &[u8]) -> Result<Plan> {
-    let plan =
-        Plan::decode(bytes).map_err(|error| invalid(format!("no Substrait plan: {error}")))?;
+    let decode = |bytes: &[u8]| {
+        Plan::decode(bytes).map_err(|error| invalid(format!("no Substrait plan: {error}")))
+    };
+    let plan = decode(bytes)?;
     let inner = |message, number| {
-        fields(message).filter_map(move |(own, bytes)| bytes.filter(|_| own == number))
+        fields(message).filter_map(move |field| field.payload.filter(|_| field.number == number))
     };
     let uris = inner(bytes, URI[0]).flat_map(|declaration| inner(declaration, URI[1]));
     require_standard(&plan, uris.map(String::from_utf8_lossy))?;
-    let mut path = Vec::new();
-    if keeps_fields(bytes, &plan.encode_to_vec(), &mut path) {
+    let (kept, mut path) = (plan.encode_to_vec(), Vec::new());
+    if keeps_fields(bytes, &kept, &mut path) {
         return Ok(plan);
+    }
+    if path[..path.len() - 1].ends_with(&GROUPING) {
+        let bytes = grouping::respelled(bytes, &kept, false);
+        let plan = decode(&bytes)?;
+        path.clear();
+        if keeps_fields(&bytes, &plan.encode_to_vec(), &mut path) {
+            return Ok(plan);
+        }
     }
     let tail: Vec<_> = path[path.len().saturating_sub(3)..].iter().map(u64::to_string).collect();
     Err(lost(&format!("the protobuf field at `….{}`", tail.join("."))))
@@ -79,9 +90,9 @@ fn from_binary(bytes: &[u8]) -> Result<Plan> {
 
 /// Whether the message `kept` has every field of `given`. If not, `path` leads to one that it lacks.
 fn keeps_fields(given: &[u8], kept: &[u8], path: &mut Vec<u64>) -> bool {
-    let mut kept_fields: Vec<_> = fields(kept).collect();
+    let mut kept_fields: Vec<_> = fields(kept).map(|it| (it.number, it.payload)).collect();
     kept_fields.sort_by_key(|(number, _)| *number);
-    let mut given_fields: Vec<_> = fields(given).collect();
+    let mut given_fields: Vec<_> = fields(given).map(|it| (it.number, it.payload)).collect();
     given_fields.sort_by_key(|(number, _)| *number);
     for repeats in given_fields.chunk_by(|a, b| a.0 == b.0) {
         let number = repeats[0].0;
@@ -109,9 +120,18 @@ fn keeps_fields(given: &[u8], kept: &[u8], path: &mut Vec<u64>) -> bool {
     true
 }
 
-/// The numbers of a message's fields, each with its bytes if it has a length, as far as they parse.
-fn fields(mut bytes: &[u8]) -> impl Iterator<Item = (u64, Option<&[u8]>)> {
+pub(super) struct Field<'b> {
+    pub number: u64,
+    /// Its bytes, if it has a length.
+    pub payload: Option<&'b [u8]>,
+    /// All of it, with its key.
+    pub whole: &'b [u8],
+}
+
+/// A message's fields, as far as they parse.
+pub(super) fn fields(mut bytes: &[u8]) -> impl Iterator<Item = Field<'_>> {
     std::iter::from_fn(move || {
+        let start = bytes;
         let key = decode_varint(&mut bytes).ok()?;
         let payload = match key & 7 {
             0 => decode_varint(&mut bytes).ok().map(|_| None)?,
@@ -127,7 +147,7 @@ fn fields(mut bytes: &[u8]) -> impl Iterator<Item = (u64, Option<&[u8]>)> {
             5 => bytes.split_off(..4).map(|_| None)?,
             _ => return None,
         };
-        Some((key >> 3, payload))
+        Some(Field { number: key >> 3, payload, whole: &start[..start.len() - bytes.len()] })
     })
 }
 
@@ -138,7 +158,7 @@ fn binary_depth(bytes: &[u8]) -> usize {
         && deepest <= MAX_DEPTH
     {
         deepest = deepest.max(depth);
-        pending.extend(fields(message).filter_map(|(_, inner)| Some((inner?, depth + 1))));
+        pending.extend(fields(message).filter_map(|field| Some((field.payload?, depth + 1))));
     }
     deepest
 }
@@ -169,7 +189,10 @@ fn parse_json<'de, T: Deserialize<'de>>(bytes: &'de [u8]) -> Result<T> {
 }
 
 fn from_json(bytes: &[u8]) -> Result<Plan> {
-    let (plan, given): (Plan, Json) = (parse_json(bytes)?, parse_json(bytes)?);
+    let (mut plan, mut given): (Plan, Json) = (parse_json(bytes)?, parse_json(bytes)?);
+    if grouping::respell_json(&mut given) {
+        plan = parse_json(given.to_string().as_bytes())?;
+    }
     let uris = ["extensionUris", "extension_uris"].map(|key| given[key].as_array());
     require_standard(
         &plan,

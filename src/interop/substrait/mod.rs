@@ -5,6 +5,7 @@
 
 mod encoding;
 mod functions;
+mod grouping;
 mod read;
 #[cfg(test)]
 mod tests;

@@ -186,13 +186,15 @@ fn only_datafusions_mark_is_never_null() {
 #[test]
 fn fields_of_other_versions_are_not_dropped() {
     let old = json!({"aggregate": {"input": scan_u(), "groupings": [{"groupingExpressions": [column(0)]}]}});
-    assert!(read_as("", old).unwrap_err().to_string().contains("`groupingExpressions`"));
+    assert!(read_as("", old).unwrap().to_string().contains("BY ["));
+    let unknown = json!({"aggregate": {"input": scan_u(), "groupings": [{"keys": [column(0)]}]}});
+    assert!(read_as("", unknown).unwrap_err().to_string().contains("`keys`"));
 
     // The packed `expression_references` of a grouping set become a field that is not known.
     let mut bytes = to_bytes(&bind("SELECT DISTINCT a FROM u")).unwrap();
     let grouping = bytes.windows(5).position(|field| field == [0x1a, 3, 0x12, 1, 0]).unwrap();
-    bytes[grouping + 2] = 0x0a;
-    assert!(read(&bytes, &schema()).unwrap_err().to_string().contains("4.3.1"));
+    bytes[grouping + 2] = 0x1a;
+    assert!(read(&bytes, &schema()).unwrap_err().to_string().contains("4.3.3"));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Code that a script runs: DO blocks, calls of its own routines, and statements that a query makes.
-//! It is not followed. What it may add is not trusted, and if it may undo something it is refused.
+//! Unless `guarded` can follow it, it is not run. What it may add is not trusted, and if it may
+//! undo something it is refused.
 
 use rustc_hash::FxHashSet;
 use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
@@ -121,6 +122,7 @@ impl Script {
             return Err(unsupported(what, parse::origin(start)));
         }
         if is_ddl {
+            self.has_run_unknown = true;
             let was_unsure = std::mem::replace(&mut self.is_unsure, true);
             self.additions(&code, start, 2);
             self.is_unsure = was_unsure;

@@ -105,6 +105,8 @@ pub(super) struct Script {
     pub(super) trust: Trust,
     /// Whether the present statement may not run at all.
     pub(super) is_unsure: bool,
+    /// Whether code that is not followed may have defined something.
+    pub(super) has_run_unknown: bool,
 }
 
 /// Passes over who owns a view or a routine, and how it runs.
@@ -175,7 +177,7 @@ impl Script {
             self.set_engine(reader);
             Ok(())
         } else if reader.sees("DO") {
-            self.block(reader)
+            if self.follow(reader) { Ok(()) } else { self.block(reader) }
         } else if self.search_path.read(reader)? {
             self.require_sure(at)
         } else if reader.dialect.spec().ddl.select_into

@@ -9,6 +9,7 @@ mod ddl;
 mod draft;
 mod drop;
 mod family;
+mod guarded;
 mod index;
 mod install;
 mod label;
