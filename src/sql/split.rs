@@ -49,7 +49,8 @@ fn cut_off(text: &str, length: usize) -> Option<usize> {
         _ => return None,
     };
     let may_follow = |next: char| next.is_whitespace() || ",;:.|)]=<>!'\"`".contains(next);
-    let is_closed = piece[1..].ends_with(end) && (end == "*/" || after.chars().next().is_none_or(may_follow));
+    let is_closed =
+        piece[1..].ends_with(end) && (end == "*/" || after.chars().next().is_none_or(may_follow));
     let starts_query = |at: &usize| {
         let word = piece[at + 1..].split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
         ["SELECT", "WITH"].iter().any(|start| word.eq_ignore_ascii_case(start))
@@ -123,8 +124,16 @@ mod tests {
 
     #[test]
     fn a_statement_that_was_cut_off_spoils_no_other() {
-        let log = "select 'ab;\nselect 1;\nselect 'x';\nselect 'a;\nselect b';\nselect /* c\nWITH d";
-        let expected = ["select 'ab;", "select 1", "select 'x'", "select 'a;\nselect b'", "select /* c", "WITH d"];
+        let log =
+            "select 'ab;\nselect 1;\nselect 'x';\nselect 'a;\nselect b';\nselect /* c\nWITH d";
+        let expected = [
+            "select 'ab;",
+            "select 1",
+            "select 'x'",
+            "select 'a;\nselect b'",
+            "select /* c",
+            "WITH d",
+        ];
         assert_eq!(texts(log, Dialect::Postgres), expected);
     }
 

@@ -12,6 +12,7 @@ mod lab;
 mod optimizer;
 mod plan;
 mod pruning;
+mod refused;
 mod released;
 mod same_corpus;
 mod same_result;

@@ -415,7 +415,7 @@ fn a_change_that_cannot_be_followed_is_refused() {
     for (rest, column) in [
         ("ALTER TABLE t ADD UNIQUE (a); ROLLBACK", 31),
         ("BEGIN; ALTER TABLE t ADD UNIQUE (a)", 1),
-        ("DO $$ BEGIN ALTER TABLE t DROP b; END $$", 1),
+        ("DO $$ BEGIN IF now() IS NULL THEN ALTER TABLE t DROP b; END IF; END $$", 1),
         ("ALTER TABLE u DROP CONSTRAINT k", 13),
         ("ALTER TABLE x.t DROP CONSTRAINT k", 13),
         ("ALTER TABLE t DROP COLUMN a, b", 30),

@@ -67,9 +67,11 @@ pub(super) fn respell_json(node: &mut Json) -> bool {
     let is_old = OLD.iter().all(|key| node.get(key).is_none());
     let sets = node.get_mut("groupings").and_then(Json::as_array_mut).filter(|_| is_old);
     for set in sets.into_iter().flatten().filter_map(Json::as_object_mut) {
-        let key = OLD.into_iter().find(|key| set.len() == 1 && set.get(*key).is_some_and(Json::is_array));
+        let key =
+            OLD.into_iter().find(|key| set.len() == 1 && set.get(*key).is_some_and(Json::is_array));
         if let Some(Json::Array(own)) = key.and_then(|key| set.remove(key)) {
-            let references: Vec<_> = own.into_iter().map(|it| position(&mut expressions, it)).collect();
+            let references: Vec<_> =
+                own.into_iter().map(|it| position(&mut expressions, it)).collect();
             set.insert("expressionReferences".into(), json!(references));
         }
     }

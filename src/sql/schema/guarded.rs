@@ -7,8 +7,8 @@ use super::ddl::Script;
 use super::draft::Constraint;
 use super::label::Trust;
 use super::reader::Reader;
-use crate::sql::parse::{self, is_word};
 use crate::Result;
+use crate::sql::parse::{self, is_word};
 
 /// Blocks that nest more deeply are not followed.
 const MOST_LEVELS: usize = 20;
@@ -83,7 +83,9 @@ fn probe(reader: &mut Reader) -> Option<(String, Vec<(String, String)>)> {
     let mut pairs = Vec::new();
     while reader.eat(if pairs.is_empty() { "WHERE" } else { "AND" }) {
         let column = reader.name().ok().filter(|_| reader.eat_token(&Token::Eq))?;
-        let Token::SingleQuotedString(value) = reader.parser.next_token().token else { return None };
+        let Token::SingleQuotedString(value) = reader.parser.next_token().token else {
+            return None;
+        };
         pairs.push((column.to_string(), value));
     }
     pairs.sort();
@@ -112,9 +114,15 @@ impl Script {
         after.run_steps(&body, Some(true)).map(|()| *self = after).is_ok()
     }
 
-    fn read<T>(&mut self, tokens: &Tokens, read: fn(&mut Self, &mut Reader) -> Result<T>) -> Result<T> {
+    fn read<T>(
+        &mut self,
+        tokens: &Tokens,
+        read: fn(&mut Self, &mut Reader) -> Result<T>,
+    ) -> Result<T> {
         let dialect = self.schema.dialect;
-        parse::with_parser(tokens.clone(), dialect, |parser| read(self, &mut Reader { parser, dialect }))
+        parse::with_parser(tokens.clone(), dialect, |parser| {
+            read(self, &mut Reader { parser, dialect })
+        })
     }
 
     /// `runs` says whether the steps run, if that is known.
@@ -132,7 +140,9 @@ impl Script {
                 }
                 Step::Caught(body, is_duplicate) => {
                     let runs = match &body[..] {
-                        [Step::Statement(only)] if *is_duplicate => self.read(only, Self::is_new)?,
+                        [Step::Statement(only)] if *is_duplicate => {
+                            self.read(only, Self::is_new)?
+                        }
                         _ => None,
                     };
                     self.run_steps(body, runs)?;

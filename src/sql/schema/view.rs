@@ -177,8 +177,11 @@ impl Script {
         let table = self.drafts.same(changed, self.schema.dialect).map(|at| self.drafts[at].id);
         let routines = self.schema.routines.entries.iter();
         let givers = routines.filter(|(_, routine)| table.is_some() && routine.row_of == table);
-        let names: Vec<_> = givers.filter_map(|(name, _)| name.last()).chain([last]).cloned().collect();
-        self.forget_views_where(&cause, at, |view| names.iter().any(|name| view.mentions(name)) && minds(view));
+        let names: Vec<_> =
+            givers.filter_map(|(name, _)| name.last()).chain([last]).cloned().collect();
+        self.forget_views_where(&cause, at, |view| {
+            names.iter().any(|name| view.mentions(name)) && minds(view)
+        });
     }
 
     /// Gives up on some views, and on those that use them.
