@@ -53,9 +53,11 @@ def standard_functions() -> set[tuple[str, str]]:
     return found
 
 
-def planned(context: "SessionContext", sql: str) -> str:
-    from datafusion.substrait import Serde
+def planned(context: "SessionContext", sql: str, optimized: bool = True) -> str:
+    from datafusion.substrait import Producer, Serde
 
+    if not optimized:
+        return str(Producer.to_substrait_plan(context.sql(sql).logical_plan(), context).to_json())
     return str(Serde.serialize_to_plan(sql, context).to_json())
 
 
@@ -136,7 +138,8 @@ def check_case(case: Case) -> str | None:
     if case.planner:
         expected = [run_sql(context, sql) for sql in case.texts]
         query, left, right = (
-            sql and planned(context, sql) for sql in (case.query, case.left, case.right)
+            sql and planned(context, sql, case.planner == "datafusion")
+            for sql in (case.query, case.left, case.right)
         )
         case = replace(case, query=query, left=left, right=right)
     else:

@@ -166,9 +166,6 @@ impl Script {
     ) -> Result<(), String> {
         let plan = bind::bind_view(query, names, &self.snapshot(), self.schema.dialect);
         let plan = plan.map_err(|error| error.to_string())?;
-        if bind::is_open(&plan) {
-            return Err("the columns of its query are not known".into());
-        }
         draft.columns =
             plan.output().iter().map(|it| it.new_instance().with_nullable(true)).collect();
         Ok(())
