@@ -31,24 +31,21 @@ impl Engine {
 
     /// The engine's name on the command line.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Unnamed => "unnamed",
-            Self::Postgres => "postgres",
-            Self::DuckDb => "duckdb",
-            Self::Spark => "spark",
-            Self::MySql => "mysql",
-            Self::Sqlite => "sqlite",
-        }
+        self.facts().0
     }
 
     pub(super) fn profiles(self) -> &'static [Profile] {
+        self.facts().1
+    }
+
+    fn facts(self) -> (&'static str, &'static [Profile]) {
         match self {
-            Self::Unnamed => &[POSTGRES, DUCKDB],
-            Self::Postgres => &[POSTGRES],
-            Self::DuckDb => &[DUCKDB],
-            Self::Spark => &[SPARK],
-            Self::MySql => &[MYSQL],
-            Self::Sqlite => &[SQLITE],
+            Self::Unnamed => ("unnamed", &[POSTGRES, DUCKDB]),
+            Self::Postgres => ("postgres", &[POSTGRES]),
+            Self::DuckDb => ("duckdb", &[DUCKDB]),
+            Self::Spark => ("spark", &[SPARK]),
+            Self::MySql => ("mysql", &[MYSQL]),
+            Self::Sqlite => ("sqlite", &[SQLITE]),
         }
     }
 }

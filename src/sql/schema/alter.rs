@@ -9,6 +9,7 @@ use super::draft::{Constraint, Draft, ignored};
 use super::index::Fate;
 use super::label::Trust;
 use super::reader::Reader;
+use super::redefine::{place_column, redefine};
 use crate::Result;
 use crate::sql::dialect::spec::Tables;
 use crate::sql::names::unsupported;
@@ -66,7 +67,11 @@ impl Script {
             return Err(unsupported("this change; state the object's final definition", at));
         } else if reader.tables() == Tables::StorageEngines {
             if reader.eat_any(&["DATABASE", "SCHEMA"]) {
-                return self.define_database(reader, false);
+                return self.defaults.define_database(
+                    reader,
+                    false,
+                    self.search_path.schemas().pop(),
+                );
             }
         } else if reader.eat("DATABASE") {
             return self.search_path.alter_database(reader);
@@ -150,7 +155,7 @@ impl Script {
         if self.regroup(reader, position)? || self.drafts[position].ignored.is_some() {
             return Ok(());
         }
-        if reader.tables() == Tables::StorageEngines && self.redefine(reader, position)? {
+        if reader.tables() == Tables::StorageEngines && redefine(self, reader, position)? {
             return Ok(());
         }
         if reader.eat("ADD") {
@@ -239,7 +244,7 @@ impl Script {
         self.edit(position, |script, draft| script.add_items(reader, draft))?;
         let added = self.drafts[position].columns[width..].to_vec();
         if reader.tables() == Tables::StorageEngines && added.len() == 1 {
-            self.place_column(reader, position, width)?;
+            place_column(self, reader, position, width)?;
         }
         for member in self.drafts.family(position) {
             for column in &added {

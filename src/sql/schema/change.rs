@@ -5,10 +5,9 @@ use std::sync::Arc;
 use sqlparser::tokenizer::Token;
 
 use super::ddl::Script;
-use super::draft::{Caution, Constraint};
+use super::draft::{Caution, Constraint, Needs};
 use super::label::{Label, Trust};
 use super::reader::Reader;
-use super::types::Needs;
 use crate::Result;
 use crate::plan::DataType;
 use crate::sql::names::unsupported;

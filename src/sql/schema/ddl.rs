@@ -6,7 +6,7 @@ use super::overloads::Form;
 use super::reader::Reader;
 use super::search::SearchPath;
 use super::storage::Defaults;
-use super::table::Options;
+use super::table::{Options, create_virtual_table};
 use super::types::Domain;
 use super::{Names, Schema};
 use crate::Result;
@@ -174,7 +174,7 @@ impl Script {
         } else if reader.eat_any(&["RENAME TABLE", "RENAME TABLES"]) {
             self.rename_tables(reader)
         } else if reader.sees("SET") && reader.has("default_storage_engine") {
-            self.set_engine(reader);
+            self.defaults.set_engine(reader);
             Ok(())
         } else if reader.sees("DO") {
             if self.follow(reader) { Ok(()) } else { self.block(reader) }
@@ -213,11 +213,11 @@ impl Script {
         if reader.eat("TABLE") {
             self.create_table(reader, options)
         } else if reader.eat("VIRTUAL TABLE") {
-            self.create_virtual_table(reader)
+            create_virtual_table(self, reader)
         } else if reader.tables() == Tables::StorageEngines
             && reader.eat_any(&["DATABASE", "SCHEMA"])
         {
-            self.define_database(reader, true)
+            self.defaults.define_database(reader, true, None)
         } else if reader.eat("MATERIALIZED VIEW") {
             self.create_table(reader, Options { is_view: true, ..options })
         } else if reader.sees("VIEW") || reader.sees("RECURSIVE VIEW") {

@@ -7,8 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Path;
 use super::label::Label;
-use super::types::Needs;
-use crate::plan::{Attribute, Cautions, ExprId, Rex};
+use crate::plan::{Attribute, Cautions, DataType, ExprId, Rex};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
 use crate::tree::Origin;
@@ -56,6 +55,29 @@ pub(super) struct Draft {
     pub(super) may_skip_deletes: bool,
     /// They stay even if what they are about is dropped, which only costs witnesses.
     pub(super) cautions: Vec<Caution>,
+}
+
+/// What a type or a column's definition depends on.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Needs {
+    /// The words in it. CASCADE drops it with what they name.
+    pub(super) words: Vec<String>,
+    /// The positions in `Script::domains` of the domains whose constraints it has, its own last.
+    pub(super) domains: Vec<usize>,
+    /// Whether it is or holds a domain, or has a modifier that its [`DataType`] does not show.
+    pub(super) is_finer: bool,
+    /// The type as written, in upper case, where that says more than its [`DataType`].
+    pub(super) type_name: String,
+    /// A string type without its collation, where its table may give it another.
+    pub(super) uncollated: Option<DataType>,
+    /// The length of a CHAR.
+    pub(super) padded: Option<u32>,
+}
+
+impl Needs {
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.words.iter().any(|word| word.eq_ignore_ascii_case(name))
+    }
 }
 
 /// Which constraints a kind of table enforces.

@@ -111,115 +111,113 @@ impl Script {
             Ok(body.filter(|_| reader.at_end()))
         });
         let (Ok(Some(body)), mut after) = (read, self.clone()) else { return false };
-        after.run_steps(&body, Some(true)).map(|()| *self = after).is_ok()
+        run_steps(&mut after, &body, Some(true)).map(|()| *self = after).is_ok()
     }
+}
 
-    fn read<T>(
-        &mut self,
-        tokens: &Tokens,
-        read: fn(&mut Self, &mut Reader) -> Result<T>,
-    ) -> Result<T> {
-        let dialect = self.schema.dialect;
-        parse::with_parser(tokens.clone(), dialect, |parser| {
-            read(self, &mut Reader { parser, dialect })
-        })
-    }
+fn read<T>(
+    script: &mut Script,
+    tokens: &Tokens,
+    reading: fn(&mut Script, &mut Reader) -> Result<T>,
+) -> Result<T> {
+    let dialect = script.schema.dialect;
+    parse::with_parser(tokens.clone(), dialect, |parser| {
+        reading(script, &mut Reader { parser, dialect })
+    })
+}
 
-    /// `runs` says whether the steps run, if that is known.
-    fn run_steps(&mut self, steps: &[Step], runs: Option<bool>) -> Result<()> {
-        let was_unsure = self.is_unsure;
-        self.is_unsure |= runs.is_none();
-        for step in steps.iter().filter(|_| runs != Some(false)) {
-            match step {
-                Step::Statement(tokens) => self.read(tokens, Self::statement)?,
-                Step::If(condition, chosen, other) => {
-                    self.read(condition, Self::calls)?;
-                    let holds = self.read(condition, |script, reader| Ok(script.holds(reader)))?;
-                    self.run_steps(chosen, holds)?;
-                    self.run_steps(other, holds.map(|it| !it))?;
-                }
-                Step::Caught(body, is_duplicate) => {
-                    let runs = match &body[..] {
-                        [Step::Statement(only)] if *is_duplicate => {
-                            self.read(only, Self::is_new)?
-                        }
-                        _ => None,
-                    };
-                    self.run_steps(body, runs)?;
-                }
+/// `runs` says whether the steps run, if that is known.
+fn run_steps(script: &mut Script, steps: &[Step], runs: Option<bool>) -> Result<()> {
+    let was_unsure = script.is_unsure;
+    script.is_unsure |= runs.is_none();
+    for step in steps.iter().filter(|_| runs != Some(false)) {
+        match step {
+            Step::Statement(tokens) => read(script, tokens, Script::statement)?,
+            Step::If(condition, chosen, other) => {
+                read(script, condition, Script::calls)?;
+                let holds = read(script, condition, |script, reader| Ok(holds(script, reader)))?;
+                run_steps(script, chosen, holds)?;
+                run_steps(script, other, holds.map(|it| !it))?;
+            }
+            Step::Caught(body, is_duplicate) => {
+                let runs = match &body[..] {
+                    [Step::Statement(only)] if *is_duplicate => read(script, only, is_new)?,
+                    _ => None,
+                };
+                run_steps(script, body, runs)?;
             }
         }
-        self.is_unsure = was_unsure;
-        Ok(())
     }
+    script.is_unsure = was_unsure;
+    Ok(())
+}
 
-    /// Whether the one column or constraint that a statement adds is new, if that is known.
-    fn is_new(&mut self, reader: &mut Reader) -> Result<Option<bool>> {
-        if !reader.eat_any(&["ALTER TABLE ONLY", "ALTER TABLE"]) {
-            return Ok(None);
+/// Whether the one column or constraint that a statement adds is new, if that is known.
+fn is_new(script: &mut Script, reader: &mut Reader) -> Result<Option<bool>> {
+    if !reader.eat_any(&["ALTER TABLE ONLY", "ALTER TABLE"]) {
+        return Ok(None);
+    }
+    let table = script.relation(reader)?;
+    let exists = if reader.eat("ADD CONSTRAINT") {
+        has_label(script, &reader.name()?, false).filter(|exists| !exists)
+    } else if reader.eat("ADD COLUMN") && !reader.sees("IF") {
+        has_column(script, &table, &reader.name()?)
+    } else {
+        None
+    };
+    // A key's index, or a further action, may fail by itself.
+    let may_fail = reader.has("UNIQUE") || reader.has("PRIMARY KEY") || reader.has("ADD");
+    Ok(exists.filter(|_| !may_fail).map(|exists| !exists))
+}
+
+/// The value of a test of the catalog, if the script so far decides it.
+fn holds(script: &Script, reader: &mut Reader) -> Option<bool> {
+    let is_negated = reader.eat("NOT");
+    let (catalog, pairs) = probe(reader)?;
+    let pairs: Vec<_> = pairs.iter().map(|(column, value)| (&**column, &**value)).collect();
+    let exists = match (catalog.trim_start_matches("pg_catalog."), &pairs[..]) {
+        ("information_schema.columns", [("column_name", column), ("table_name", table)]) => {
+            let [only] = script.drafts.positions_of(table) else { return None };
+            let name = &script.drafts.entries[*only].0;
+            let is_it = script.namesakes(table) == 1 && **script.drafts[*only].name() == **table;
+            has_column(script, name, column).filter(|_| is_it)
         }
-        let table = self.relation(reader)?;
-        let exists = if reader.eat("ADD CONSTRAINT") {
-            self.has_label(&reader.name()?, false).filter(|exists| !exists)
-        } else if reader.eat("ADD COLUMN") && !reader.sees("IF") {
-            self.has_column(&table, &reader.name()?)
-        } else {
-            None
-        };
-        // A key's index, or a further action, may fail by itself.
-        let may_fail = reader.has("UNIQUE") || reader.has("PRIMARY KEY") || reader.has("ADD");
-        Ok(exists.filter(|_| !may_fail).map(|exists| !exists))
-    }
-
-    /// The value of a test of the catalog, if the script so far decides it.
-    fn holds(&self, reader: &mut Reader) -> Option<bool> {
-        let is_negated = reader.eat("NOT");
-        let (catalog, pairs) = probe(reader)?;
-        let pairs: Vec<_> = pairs.iter().map(|(column, value)| (&**column, &**value)).collect();
-        let exists = match (catalog.trim_start_matches("pg_catalog."), &pairs[..]) {
-            ("information_schema.columns", [("column_name", column), ("table_name", table)]) => {
-                let [only] = self.drafts.positions_of(table) else { return None };
-                let name = &self.drafts.entries[*only].0;
-                let is_it = self.namesakes(table) == 1 && **self.drafts[*only].name() == **table;
-                self.has_column(name, column).filter(|_| is_it)
-            }
-            (
-                "information_schema.columns",
-                [("column_name", column), ("table_name", table), ("table_schema", schema)],
-            ) => self.has_column(&vec![(*schema).into(), (*table).into()], column),
-            ("pg_constraint", [("conname", name)])
-            | ("information_schema.table_constraints", [("constraint_name", name)]) => {
-                self.has_label(name, false)
-            }
-            ("pg_indexes", [("indexname", name)]) => self.has_label(name, true),
-            // A further condition can only make a test false.
-            ("information_schema.table_constraints", [("constraint_name", name), ..]) => {
-                self.has_label(name, false).filter(|exists| !exists)
-            }
-            _ => None,
-        };
-        Some(exists? != is_negated)
-    }
-
-    fn has_column(&self, table: &super::Path, column: &str) -> Option<bool> {
-        let draft = &self.drafts[self.drafts.same(table, self.schema.dialect)?];
-        let is_known = draft.ignored.is_none() && !draft.may_be_dropped && !draft.is_view;
-        is_known.then(|| draft.columns.iter().any(|own| *own.name == *column))
-    }
-
-    /// Whether some table has a constraint, or else an index, of this name.
-    fn has_label(&self, name: &str, is_index: bool) -> Option<bool> {
-        let dialect = self.schema.dialect;
-        let all = self.drafts.entries.iter().flat_map(|(_, draft)| &draft.constraints);
-        let mut named = all.filter(|(label, _)| label.may_be(name, dialect)).peekable();
-        if named.peek().is_none() {
-            return (!self.has_run_unknown).then_some(false);
+        (
+            "information_schema.columns",
+            [("column_name", column), ("table_name", table), ("table_schema", schema)],
+        ) => has_column(script, &vec![(*schema).into(), (*table).into()], column),
+        ("pg_constraint", [("conname", name)])
+        | ("information_schema.table_constraints", [("constraint_name", name)]) => {
+            has_label(script, name, false)
         }
-        let is_sure = named.any(|(label, constraint)| {
-            let is_kept = label.layout.is_some() || !matches!(constraint, Constraint::Unused);
-            let is_it = label.is(name, dialect) && label.is_index == is_index;
-            is_it && is_kept && label.trust == Trust::Enforced
-        });
-        is_sure.then_some(true)
+        ("pg_indexes", [("indexname", name)]) => has_label(script, name, true),
+        // A further condition can only make a test false.
+        ("information_schema.table_constraints", [("constraint_name", name), ..]) => {
+            has_label(script, name, false).filter(|exists| !exists)
+        }
+        _ => None,
+    };
+    Some(exists? != is_negated)
+}
+
+fn has_column(script: &Script, table: &super::Path, column: &str) -> Option<bool> {
+    let draft = &script.drafts[script.drafts.same(table, script.schema.dialect)?];
+    let is_known = draft.ignored.is_none() && !draft.may_be_dropped && !draft.is_view;
+    is_known.then(|| draft.columns.iter().any(|own| *own.name == *column))
+}
+
+/// Whether some table has a constraint, or else an index, of this name.
+fn has_label(script: &Script, name: &str, is_index: bool) -> Option<bool> {
+    let dialect = script.schema.dialect;
+    let all = script.drafts.entries.iter().flat_map(|(_, draft)| &draft.constraints);
+    let mut named = all.filter(|(label, _)| label.may_be(name, dialect)).peekable();
+    if named.peek().is_none() {
+        return (!script.has_run_unknown).then_some(false);
     }
+    let is_sure = named.any(|(label, constraint)| {
+        let is_kept = label.layout.is_some() || !matches!(constraint, Constraint::Unused);
+        let is_it = label.is(name, dialect) && label.is_index == is_index;
+        is_it && is_kept && label.trust == Trust::Enforced
+    });
+    is_sure.then_some(true)
 }

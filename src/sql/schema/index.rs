@@ -4,8 +4,9 @@
 use std::sync::Arc;
 
 use super::Path;
-use super::column::{Declared, included_columns, key_columns};
+use super::column::{included_columns, key_columns};
 use super::ddl::Script;
+use super::declared::Declared;
 use super::draft::{Constraint, ignored};
 use super::label::{Label, Trust, has_suffix};
 use super::layout::Layout;

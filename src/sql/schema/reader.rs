@@ -73,9 +73,10 @@ impl Reader<'_> {
         (start..self.parser.index()).map(|at| format!("{} ", self.parser.token_at(at))).collect()
     }
 
-    /// Goes back to where the parser stood.
+    /// Goes to where the parser once stood.
     pub(super) fn rewind(&mut self, start: usize) {
         (start..self.parser.index()).for_each(|_| self.parser.prev_token());
+        (self.parser.index()..start).for_each(|_| self.parser.advance_token());
     }
 
     /// Passes over the rest of the statement, and gives it.

@@ -33,112 +33,110 @@ const OPTIONS: &[&str] = &[
     "STATS_SAMPLE_PAGES",
 ];
 
+/// Reads an action of ALTER TABLE, if it is one of these.
+pub(super) fn redefine(script: &mut Script, reader: &mut Reader, table: usize) -> Result<bool> {
+    let at = reader.here();
+    if reader.sees("MODIFY") || reader.sees("CHANGE") {
+        redefine_column(script, reader, table)?;
+    } else if reader.eat_any(&["RENAME INDEX", "RENAME KEY"]) {
+        let (old, _, new) = (reader.name()?, reader.eat("TO"), reader.name()?);
+        script.change_constraint(table, &old, &Fate::Renamed(new), at);
+    } else if OPTIONS.iter().any(|words| reader.sees(words)) {
+        set_options(script, reader, table);
+    } else if reader.sees("ALTER") && reader.item_has("SET INVISIBLE") {
+        script.drafts[table].invisible = Some(at);
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
+}
+
+fn set_options(script: &mut Script, reader: &mut Reader, table: usize) {
+    let options = Storage::peek(reader, |reader| reader.at_item_end());
+    let draft = &mut script.drafts[table];
+    if let Some(engine) = options.engine {
+        // The new engine does not learn of the foreign keys that the old one ignored.
+        for (label, constraint) in &mut draft.constraints {
+            if engine > draft.enforces && matches!(constraint, Constraint::Foreign { .. }) {
+                label.trust = label.trust.max(Trust::Claimed);
+            }
+        }
+        draft.enforces = engine;
+    }
+    draft.collation = options.collation().or(draft.collation.take());
+    if !reader.sees("CONVERT") {
+        return;
+    }
+    let Draft { columns, needs, collation, .. } = draft.clone();
+    for column in columns {
+        if let Some((own, ty)) = needs.get(&column.id).and_then(|it| Some((it, it.uncollated?))) {
+            let ty = collated(ty, collation.as_deref(), reader.dialect);
+            let change = Change::Retype(ty, own.clone());
+            script.change_column(table, &column.name, &change, reader.here());
+        }
+    }
+}
+
+fn redefine_column(script: &mut Script, reader: &mut Reader, table: usize) -> Result<()> {
+    let renames = reader.sees("CHANGE");
+    reader.skip();
+    reader.eat("COLUMN");
+    let (at, old) = (reader.here(), reader.name()?);
+    if !renames {
+        reader.parser.prev_token();
+    }
+    let position = script.drafts[table].position(&old, reader.dialect, at)?;
+    let mut new = Draft { collation: script.drafts[table].collation.clone(), ..Draft::default() };
+    let mut declared = Vec::new();
+    script.item(reader, &mut new, &mut declared)?;
+    let Some(column) = new.columns.pop() else { return Err(reader.expected("a column")) };
+    let draft = &mut script.drafts[table];
+    let own = draft.columns[position].clone();
+    let is_key = draft.primary_key().is_some_and(|key| key.contains(&position));
+    draft.invisible = draft.invisible.or(new.invisible);
+    draft.cautions.extend(new.cautions.into_iter().map(|caution| match caution {
+        Caution::Restricted(_) => Caution::Restricted(own.id),
+        other => other,
+    }));
+    // The CHECKs that its old definition implied.
+    draft.forget(|label, it| label.is("", reader.dialect) && it.reads(own.id));
+    let changes = [
+        Some(Change::Nullable(column.nullable && !is_key)),
+        (own.ty != column.ty)
+            .then(|| Change::Retype(column.ty, new.needs.remove(&column.id).unwrap_or_default())),
+        (own.name != column.name).then_some(Change::Rename(column.name)),
+    ];
+    changes.iter().flatten().for_each(|change| script.change_column(table, &old, change, at));
+    place_column(script, reader, table, position)?;
+    script.edit(table, |script, draft| script.constrain(draft, declared))
+}
+
+/// Moves a column, if its definition has just ended in FIRST or in AFTER and a name.
+pub(super) fn place_column(
+    script: &mut Script,
+    reader: &mut Reader,
+    table: usize,
+    from: usize,
+) -> Result<()> {
+    let (at, end) = (reader.here(), reader.parser.index());
+    let ends_in = |word, back| is_word(&reader.parser.token_at(end - back).token, word);
+    let to = if ends_in("AFTER", 2) {
+        reader.parser.prev_token();
+        let before = script.drafts[table].position(&reader.name()?, reader.dialect, at)?;
+        before + usize::from(before < from)
+    } else if ends_in("FIRST", 1) {
+        0
+    } else {
+        return Ok(());
+    };
+    let column = script.drafts[table].columns.remove(from);
+    script.drafts[table].columns.insert(to, column.clone());
+    let name = script.drafts[table].path.clone();
+    script.forget_views(&name, at, |view| view.may_see(&column.name));
+    Ok(())
+}
+
 impl Script {
-    /// Reads an action of ALTER TABLE, if it is one of these.
-    pub(super) fn redefine(&mut self, reader: &mut Reader, table: usize) -> Result<bool> {
-        let at = reader.here();
-        if reader.sees("MODIFY") || reader.sees("CHANGE") {
-            self.redefine_column(reader, table)?;
-        } else if reader.eat_any(&["RENAME INDEX", "RENAME KEY"]) {
-            let (old, _, new) = (reader.name()?, reader.eat("TO"), reader.name()?);
-            self.change_constraint(table, &old, &Fate::Renamed(new), at);
-        } else if OPTIONS.iter().any(|words| reader.sees(words)) {
-            self.set_options(reader, table);
-        } else if reader.sees("ALTER") && reader.item_has("SET INVISIBLE") {
-            self.drafts[table].invisible = Some(at);
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
-    }
-
-    fn set_options(&mut self, reader: &mut Reader, table: usize) {
-        let options = Storage::peek(reader, |reader| reader.at_item_end());
-        let draft = &mut self.drafts[table];
-        if let Some(engine) = options.engine {
-            // The new engine does not learn of the foreign keys that the old one ignored.
-            for (label, constraint) in &mut draft.constraints {
-                if engine > draft.enforces && matches!(constraint, Constraint::Foreign { .. }) {
-                    label.trust = label.trust.max(Trust::Claimed);
-                }
-            }
-            draft.enforces = engine;
-        }
-        draft.collation = options.collation().or(draft.collation.take());
-        if !reader.sees("CONVERT") {
-            return;
-        }
-        let Draft { columns, needs, collation, .. } = draft.clone();
-        for column in columns {
-            if let Some((own, ty)) = needs.get(&column.id).and_then(|it| Some((it, it.uncollated?)))
-            {
-                let ty = collated(ty, collation.as_deref(), reader.dialect);
-                let change = Change::Retype(ty, own.clone());
-                self.change_column(table, &column.name, &change, reader.here());
-            }
-        }
-    }
-
-    fn redefine_column(&mut self, reader: &mut Reader, table: usize) -> Result<()> {
-        let renames = reader.sees("CHANGE");
-        reader.skip();
-        reader.eat("COLUMN");
-        let (at, old) = (reader.here(), reader.name()?);
-        if !renames {
-            reader.parser.prev_token();
-        }
-        let position = self.drafts[table].position(&old, reader.dialect, at)?;
-        let mut new = Draft { collation: self.drafts[table].collation.clone(), ..Draft::default() };
-        let mut declared = Vec::new();
-        self.item(reader, &mut new, &mut declared)?;
-        let Some(column) = new.columns.pop() else { return Err(reader.expected("a column")) };
-        let draft = &mut self.drafts[table];
-        let own = draft.columns[position].clone();
-        let is_key = draft.primary_key().is_some_and(|key| key.contains(&position));
-        draft.invisible = draft.invisible.or(new.invisible);
-        draft.cautions.extend(new.cautions.into_iter().map(|caution| match caution {
-            Caution::Restricted(_) => Caution::Restricted(own.id),
-            other => other,
-        }));
-        // The CHECKs that its old definition implied.
-        draft.forget(|label, it| label.is("", reader.dialect) && it.reads(own.id));
-        let changes = [
-            Some(Change::Nullable(column.nullable && !is_key)),
-            (own.ty != column.ty).then(|| {
-                Change::Retype(column.ty, new.needs.remove(&column.id).unwrap_or_default())
-            }),
-            (own.name != column.name).then_some(Change::Rename(column.name)),
-        ];
-        changes.iter().flatten().for_each(|change| self.change_column(table, &old, change, at));
-        self.place_column(reader, table, position)?;
-        self.edit(table, |script, draft| script.constrain(draft, declared))
-    }
-
-    /// Moves a column, if its definition has just ended in FIRST or in AFTER and a name.
-    pub(super) fn place_column(
-        &mut self,
-        reader: &mut Reader,
-        table: usize,
-        from: usize,
-    ) -> Result<()> {
-        let (at, end) = (reader.here(), reader.parser.index());
-        let ends_in = |word, back| is_word(&reader.parser.token_at(end - back).token, word);
-        let to = if ends_in("AFTER", 2) {
-            reader.parser.prev_token();
-            let before = self.drafts[table].position(&reader.name()?, reader.dialect, at)?;
-            before + usize::from(before < from)
-        } else if ends_in("FIRST", 1) {
-            0
-        } else {
-            return Ok(());
-        };
-        let column = self.drafts[table].columns.remove(from);
-        self.drafts[table].columns.insert(to, column.clone());
-        let name = self.drafts[table].path.clone();
-        self.forget_views(&name, at, |view| view.may_see(&column.name));
-        Ok(())
-    }
-
     /// Reads what follows RENAME TABLE.
     pub(super) fn rename_tables(&mut self, reader: &mut Reader) -> Result<()> {
         loop {

@@ -3,12 +3,10 @@
 use sqlparser::ast;
 use sqlparser::tokenizer::Token;
 
-use super::column::Declared;
-use super::ddl::Script;
-use super::draft::{Draft, Enforces};
+use super::declared::Declared;
+use super::draft::{Draft, Enforces, Needs};
 use super::label::Trust;
 use super::reader::Reader;
-use super::types::Needs;
 use crate::Result;
 use crate::plan::{Attribute, DataType};
 use crate::sql::identifier;
@@ -108,18 +106,4 @@ pub(super) fn find_rowid(
         }
     }
     Ok(())
-}
-
-impl Script {
-    /// Its module decides which columns it has, and what a condition on them means.
-    pub(super) fn create_virtual_table(&mut self, reader: &mut Reader) -> Result<()> {
-        reader.eat("IF NOT EXISTS");
-        let (at, name) = (reader.here(), self.new_relation(reader, false)?);
-        if !self.has_relation(&name) {
-            let draft = self.new_draft(&name);
-            self.drafts.push(name, draft);
-            self.ignore_table(self.drafts.entries.len() - 1, "it is virtual", at);
-        }
-        Ok(())
-    }
 }

@@ -6,13 +6,11 @@ use std::sync::Arc;
 use sqlparser::ast;
 use sqlparser::tokenizer::Token;
 
-use super::column::Declared;
-use super::ddl::Script;
-use super::draft::{Draft, Enforces};
+use super::declared::Declared;
+use super::draft::{Draft, Enforces, Needs};
 use super::label::Trust;
 use super::layout::Layout;
 use super::reader::Reader;
-use super::types::Needs;
 use crate::Result;
 use crate::plan::{Attribute, DataType};
 use crate::sql::{Dialect, identifier};
@@ -222,31 +220,36 @@ fn part(reader: &mut Reader) -> Result<Option<(Arc<str>, Option<String>)>> {
     Ok(name.map(|name| (name, prefix)))
 }
 
-impl Script {
+impl Defaults {
     /// Gives a new table its engine and its collation.
-    pub(super) fn peek_storage(&self, reader: &mut Reader, draft: &mut Draft) {
+    pub(super) fn peek_options(&self, reader: &mut Reader, draft: &mut Draft) {
         let own = Storage::peek(reader, at_options_end);
-        draft.enforces = own.engine.unwrap_or(self.defaults.engine);
-        draft.collation = own.collation().or_else(|| self.database_collation(&draft.path));
+        draft.enforces = own.engine.unwrap_or(self.engine);
+        draft.collation = own.collation().or_else(|| self.collation(&draft.path));
     }
 
     /// That of an object's database. A script without USE is taken to run in the last one it names.
-    pub(super) fn database_collation(&self, object: &[Arc<str>]) -> Option<String> {
+    pub(super) fn collation(&self, object: &[Arc<str>]) -> Option<String> {
         let own = object.iter().rev().nth(1);
         let is_it = |name: &Arc<str>| own.is_none_or(|own| own == name);
-        self.defaults.databases.iter().rev().find(|(name, _)| is_it(name))?.1.clone()
+        self.databases.iter().rev().find(|(name, _)| is_it(name))?.1.clone()
     }
 
-    /// Reads what follows CREATE DATABASE or ALTER DATABASE.
-    pub(super) fn define_database(&mut self, reader: &mut Reader, is_new: bool) -> Result<()> {
+    /// Reads what follows CREATE DATABASE or ALTER DATABASE, which may mean the current one.
+    pub(super) fn define_database(
+        &mut self,
+        reader: &mut Reader,
+        is_new: bool,
+        current: Option<Arc<str>>,
+    ) -> Result<()> {
         let keep_old = reader.eat("IF NOT EXISTS");
         let options = ["CHAR", "CHARACTER", "CHARSET", "COLLATE", "DEFAULT"];
         let name = match options.iter().any(|word| reader.sees(word)) {
-            true => self.search_path.schemas().pop().unwrap_or_default(),
+            true => current.unwrap_or_default(),
             false => reader.name()?,
         };
         let collation = Storage::peek(reader, |reader| reader.at_end()).collation();
-        let databases = &mut self.defaults.databases;
+        let databases = &mut self.databases;
         let is_kept = keep_old && databases.iter().any(|(own, _)| *own == name);
         if !is_kept && (is_new || collation.is_some()) {
             databases.push((name, collation));
@@ -257,6 +260,6 @@ impl Script {
     /// Follows a SET of the default engine.
     pub(super) fn set_engine(&mut self, reader: &mut Reader) {
         let stated = Storage::peek(reader, |reader| reader.at_end()).engine;
-        self.defaults.engine = stated.unwrap_or(self.defaults.engine);
+        self.engine = stated.unwrap_or(self.engine);
     }
 }

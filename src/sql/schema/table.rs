@@ -5,10 +5,9 @@ use std::sync::Arc;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::ddl::Script;
-use super::draft::{Caution, Constraint, Draft, DraftId, Enforces};
+use super::draft::{Caution, Constraint, Draft, DraftId, Enforces, Needs};
 use super::label::Label;
 use super::reader::Reader;
-use super::types::Needs;
 use super::{Path, rowid, storage};
 use crate::plan::{Attribute, DataType, Shape};
 use crate::sql::bind;
@@ -60,7 +59,7 @@ impl Script {
         let tables = reader.tables();
         match tables {
             Tables::Standard => {}
-            Tables::StorageEngines => self.peek_storage(reader, &mut draft),
+            Tables::StorageEngines => self.defaults.peek_options(reader, &mut draft),
             Tables::Rowids => rowid::peek_options(reader, &mut draft),
         }
         let lists_names = tables == Tables::Standard
@@ -98,7 +97,7 @@ impl Script {
         }
         if tables != Tables::Standard {
             rowid::find_rowid(&mut draft, &mut declared, reader)?;
-            failure = self.take_query(reader, &mut draft).err();
+            failure = take_query(self, reader, &mut draft).err();
         }
         while !reader.at_end() {
             if reader.eat("INHERITS") {
@@ -166,28 +165,11 @@ impl Script {
     ) -> Result<(), String> {
         let plan = bind::bind_view(query, names, &self.snapshot(), self.schema.dialect);
         let plan = plan.map_err(|error| error.to_string())?;
+        if bind::is_open(&plan) {
+            return Err("the columns of its query are not known".into());
+        }
         draft.columns =
             plan.output().iter().map(|it| it.new_instance().with_nullable(true)).collect();
-        Ok(())
-    }
-
-    /// Passes over a table's options, which are known already, and reads its query, if it has one.
-    fn take_query(&self, reader: &mut Reader, draft: &mut Draft) -> Result<(), String> {
-        while !storage::at_options_end(reader) {
-            reader.skip();
-        }
-        reader.eat("AS");
-        let query = reader.query();
-        if query.is_empty() {
-            return Ok(());
-        } else if !draft.columns.is_empty() {
-            return Err("its query may add columns".into());
-        }
-        self.take_columns(query, &[], draft)?;
-        // A column's affinity follows from how its value is written.
-        for column in draft.columns.iter_mut().filter(|_| reader.tables() == Tables::Rowids) {
-            column.ty = DataType::Unknown;
-        }
         Ok(())
     }
 
@@ -232,7 +214,7 @@ impl Script {
         Ok(())
     }
 
-    pub(super) fn new_draft(&mut self, name: &Path) -> Draft {
+    fn new_draft(&mut self, name: &Path) -> Draft {
         self.tables_made += 1;
         Draft {
             id: DraftId(self.tables_made),
@@ -302,4 +284,36 @@ impl Script {
         self.drafts[position] = draft;
         outcome
     }
+}
+
+/// Passes over a table's options, which are known already, and reads its query, if it has one.
+fn take_query(script: &Script, reader: &mut Reader, draft: &mut Draft) -> Result<(), String> {
+    while !storage::at_options_end(reader) {
+        reader.skip();
+    }
+    reader.eat("AS");
+    let query = reader.query();
+    if query.is_empty() {
+        return Ok(());
+    } else if !draft.columns.is_empty() {
+        return Err("its query may add columns".into());
+    }
+    script.take_columns(query, &[], draft)?;
+    // A column's affinity follows from how its value is written.
+    for column in draft.columns.iter_mut().filter(|_| reader.tables() == Tables::Rowids) {
+        column.ty = DataType::Unknown;
+    }
+    Ok(())
+}
+
+/// Its module decides which columns it has, and what a condition on them means.
+pub(super) fn create_virtual_table(script: &mut Script, reader: &mut Reader) -> Result<()> {
+    reader.eat("IF NOT EXISTS");
+    let (at, name) = (reader.here(), script.new_relation(reader, false)?);
+    if !script.has_relation(&name) {
+        let draft = script.new_draft(&name);
+        script.drafts.push(name, draft);
+        script.ignore_table(script.drafts.entries.len() - 1, "it is virtual", at);
+    }
+    Ok(())
 }

@@ -5,7 +5,7 @@ use sqlparser::tokenizer::Token;
 
 use super::Path;
 use super::ddl::Script;
-use super::draft::{Caution, Constraint};
+use super::draft::{Caution, Constraint, Needs};
 use super::overloads::{Form, Routine};
 use super::reader::Reader;
 use super::storage;
@@ -23,29 +23,6 @@ const OPERATORS: &[&str] = &["=", "<>", "!=", "<", "<=", ">", ">=", "+", "-", "*
 /// A type with more parts is not described. Each level of nesting may double them.
 const MOST_PARTS: usize = 1000;
 
-/// What a type or a column's definition depends on.
-#[derive(Debug, Clone, Default)]
-pub(super) struct Needs {
-    /// The words in it. CASCADE drops it with what they name.
-    pub(super) words: Vec<String>,
-    /// The positions in [`Script::domains`] of the domains whose constraints it has, its own last.
-    pub(super) domains: Vec<usize>,
-    /// Whether it is or holds a domain, or has a modifier that its [`DataType`] does not show.
-    pub(super) is_finer: bool,
-    /// The type as written, in upper case, where that says more than its [`DataType`].
-    pub(super) type_name: String,
-    /// A string type without its collation, where its table may give it another.
-    pub(super) uncollated: Option<DataType>,
-    /// The length of a CHAR.
-    pub(super) padded: Option<u32>,
-}
-
-impl Needs {
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.words.iter().any(|word| word.eq_ignore_ascii_case(name))
-    }
-}
-
 /// The constraints of a domain. No proof uses them, since a value of its type may escape them.
 #[derive(Debug, Clone)]
 pub(super) struct Domain {
@@ -62,7 +39,7 @@ impl Script {
         let (start, dialect) = (reader.parser.index(), reader.dialect);
         if reader.tables() == Tables::StorageEngines {
             let own = self.search_path.place(vec!["".into()]);
-            return storage::column_type(reader, self.database_collation(&own).as_deref());
+            return storage::column_type(reader, self.defaults.collation(&own).as_deref());
         }
         let written = reader.data_type()?;
         let find = |name: &ast::ObjectName| {
