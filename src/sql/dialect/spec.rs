@@ -430,6 +430,8 @@ pub(in crate::sql) enum Feature {
     IntersectAll,
     Lateral,
     FullJoin,
+    /// RIGHT JOIN, and a join in parentheses whose columns keep their names.
+    NestedJoins,
     /// Names for the columns of VALUES or of a function, after its alias.
     ColumnLists,
     /// OFFSET without LIMIT.

@@ -25,6 +25,10 @@ enum Side {
 
 impl Writer {
     pub(super) fn join(&mut self, join: &Join, lateral: bool) -> Result<Select> {
+        if join.kind == JoinKind::Right && !self.target.has(Feature::NestedJoins) {
+            let (left, right) = (join.right.clone(), join.left.clone());
+            return self.join(&Join { left, right, kind: JoinKind::Left, ..join.clone() }, lateral);
+        }
         let keyword = match (join.kind, self.target.spec.writing.semi_joins) {
             (JoinKind::Inner, _) => "JOIN ",
             (JoinKind::Left, _) => "LEFT JOIN ",
@@ -63,7 +67,8 @@ impl Writer {
             self.fit_input(&mut right, &join.right, &reads, right_side);
             let is_right =
                 join.kind == JoinKind::Right && !self.target.has(Feature::FilterBelowRightJoin);
-            if is_right && !right.filters.is_empty() {
+            let is_nested = right.from.sources.len() > 1 && !self.target.has(Feature::NestedJoins);
+            if is_nested || (is_right && !right.filters.is_empty()) {
                 self.nest(&mut right, &join.right);
             }
         }

@@ -123,7 +123,7 @@ impl Writer {
         }
         push_clause(out, "WHERE ", &select.filters);
         if select.group.as_ref().is_some_and(|it| it.keys.is_empty())
-            && !items.iter().any(|it| it.1.aggregates())
+            && !items.iter().any(|it| it.1.aggregates() && !it.1.has(Traits::WINDOW))
         {
             self.target.require(Feature::LoneHaving, "an aggregate whose values are not selected");
         }

@@ -193,6 +193,9 @@ fn convert(value: &mut Rex, by: Affinity, other: DataType, site: &dyn Site) {
                 _ => converted,
             }
         }
+        Affinity::Text if value.ty().is_number() => {
+            apply(TO_TEXT, vec![value.clone()], DataType::TEXT, site)
+        }
         Affinity::Text if !value.ty().is_string() && !is_collated(value.ty()) => {
             apply(AS_TEXT, vec![value.clone()], DataType::TEXT, site)
         }
