@@ -1,10 +1,10 @@
 //! What becomes of values of different types that MySQL compares or merges.
 
+use super::dates;
 use super::numbers::{self, Number};
 use super::strings::{self, constant_text};
 use super::types::{UNSIGNED, is_caseless, is_moment, is_text, labels};
 use super::typing::{is_reusable, test};
-use super::{dates, models};
 use crate::plan::DataType::{self, *};
 use crate::plan::{Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::typing::Site;
@@ -167,22 +167,33 @@ fn mirrored(op: Op) -> Op {
     }
 }
 
+/// A test of an enum's text, as the list of the labels of which it is surely true.
+pub(super) fn by_labels(
+    value: &Rex,
+    of_label: impl Fn(&'static str) -> Option<Rex>,
+) -> Option<Rex> {
+    let mut list = vec![value.clone()];
+    for label in labels(value.ty())? {
+        let Value::Boolean(passes) = *of_label(label)?.as_literal()? else { return None };
+        list.extend(passes.then(|| Rex::literal(Value::String(label.into()), value.ty())));
+    }
+    match list.len() {
+        1 => is_reusable(value).then(|| test(Op::NotEq, [value.clone(), value.clone()])),
+        2 => Some(test(Op::Eq, list)),
+        _ => Some(test(Op::In, list)),
+    }
+}
+
 /// A test of an enum for equality with another of its type, or with a string.
 fn of_enum(op: Op, value: &Rex, other: &Rex) -> Option<Rex> {
-    let mut labels = labels(value.ty()).filter(|_| matches!(op, Op::Eq | Op::NotEq))?;
+    labels(value.ty()).filter(|_| matches!(op, Op::Eq | Op::NotEq)).map(drop)?;
     if other.ty() == value.ty() {
         return Some(test(op, [value.clone(), other.clone()]));
     }
-    let text = constant_text(other)?;
-    let found = labels.try_fold(None, |found, label| {
-        Some(found.or(Value::equal_caseless(label, text)?.then_some(label)))
+    let equal = by_labels(value, |label| {
+        Value::equal_caseless(label, constant_text(other)?).map(Rex::boolean)
     })?;
-    match found {
-        Some(label) => {
-            Some(test(op, [value.clone(), Rex::literal(Value::String(label.into()), value.ty())]))
-        }
-        None => is_reusable(value).then(|| test(op.opposite(), [value.clone(), value.clone()])),
-    }
+    Some(if op == Op::Eq { equal } else { test(Op::Not, [equal]) })
 }
 
 pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Option<Rex> {
@@ -197,7 +208,12 @@ pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Op
                 None => value.clone(),
             };
             let both = compared(&[tested(left, right), tested(right, left)], |it| it.held, site)?;
-            either(&both[0], &both[1], dates::compare_moved).or_else(|| Some(test(op, both)))
+            let special =
+                [dates::compare_moved, dates::compare_seconds, dates::compare_day_numbers];
+            special
+                .into_iter()
+                .find_map(|way| either(&both[0], &both[1], way))
+                .or_else(|| Some(test(op, both)))
         },
     )
 }
@@ -221,11 +237,7 @@ pub(super) fn among(value: &Rex, items: &[Rex], site: &dyn Site) -> Option<Rex> 
 pub(super) fn null_if(value: &Rex, other: &Rex, site: &dyn Site) -> Option<Rex> {
     let is_equal = comparison(Op::Eq, value, other, site)?;
     match is_equal.as_call(Op::Eq) {
-        Some(both)
-            if both[0] == *value
-                && !is_text(value.ty())
-                && models::called(value, models::UNSURE).is_none() =>
-        {
+        Some(both) if both[0] == *value && !is_text(value.ty()) => {
             Some(Rex::call(Op::NullIf, both.to_vec(), value.ty()))
         }
         _ => {

@@ -127,7 +127,8 @@ fn with_period(op: Op, at: &Rex, period: [Value; 2]) -> Option<Rex> {
 
 /// A comparison of a formatted date with a constant, as one of the date.
 pub(super) fn compare_formatted(op: Op, value: &Rex, other: &Rex) -> Option<Rex> {
-    let (at, pattern) = formatted(value)?;
+    let year_month = || Some((called(value, models::YEAR_MONTH)?.first()?, "%Y%m"));
+    let (at, pattern) = formatted(value).or_else(year_month)?;
     let text = constant_text(other).map(str::to_owned).or_else(|| {
         constant(other).filter(|_| !pattern.contains(['-', '/'])).map(|number| number.to_string())
     })?;
@@ -168,6 +169,41 @@ pub(super) fn compare_moved(op: Op, value: &Rex, moved: &Rex) -> Option<Rex> {
         let unknown = test(Op::And, [is_late, Rex::literal(Value::Null, Boolean)]);
         test(Op::Or, [unknown, test(op, [value.clone(), sum.clone()])])
     })
+}
+
+/// A comparison with a constant, with the next second as its bound: a timestamp has no fraction.
+pub(super) fn compare_seconds(op: Op, value: &Rex, bound: &Rex) -> Option<Rex> {
+    let Value::Timestamp(micros) = bound.as_literal()? else { return None };
+    let next = Some(Value::Timestamp(micros + 1_000_000)).filter(|it| !it.is_distant_date())?;
+    let op = match op {
+        Op::LtEq => Op::Lt,
+        Op::Gt => Op::GtEq,
+        _ => return None,
+    };
+    (value.as_column().is_some() && micros % 60_000_000 == 59_000_000)
+        .then(|| test(op, [value.clone(), literal(next)]))
+}
+
+/// The date and the constant, if this is TO_DAYS of the one plus the other.
+fn day_number(value: &Rex) -> Option<(&Rex, i64)> {
+    let RexKind::Call(op @ (Op::Add | Op::Subtract), both) = value.kind() else { return None };
+    if both[1].as_literal() == Some(&Value::Date(0)) {
+        return Some((&both[0], 0));
+    }
+    let (step, (day, days)) =
+        (i64::from(i32::try_from(constant(&both[1])?).ok()?), grow(|| day_number(&both[0]))?);
+    Some((day, if *op == Op::Add { days + step } else { days - step }))
+}
+
+/// The difference of two calls of TO_DAYS, as that of their dates.
+pub(super) fn days_apart(left: &Rex, right: &Rex) -> Option<Rex> {
+    let ((left, added), (right, taken)) = day_number(left).zip(day_number(right))?;
+    let days = whole(Op::Subtract, left.clone(), right.clone());
+    Some(if added == taken { days } else { whole(Op::Add, days, integer(added - taken)) })
+}
+
+pub(super) fn compare_day_numbers(op: Op, left: &Rex, right: &Rex) -> Option<Rex> {
+    Some(test(op, [days_apart(left, right).filter(|_| op.is_comparison())?, integer(0)]))
 }
 
 fn forward(day: Rex, days: i64) -> Rex {
@@ -292,11 +328,7 @@ pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<
         ("date", [_]) => day(0)?,
         ("year", [_]) => Rex::new(field("year", at(0)?).kind().clone(), UNSIGNED),
         ("signed year", [_]) => field("year", at(0)?),
-        ("year_month", [value]) if is_reusable(value) => whole(
-            Op::Add,
-            whole(Op::Multiply, field("year", at(0)?), integer(100)),
-            field("month", at(0)?),
-        ),
+        ("year_month", [_]) => apply(models::YEAR_MONTH, vec![at(0)?], BigInt, site),
         ("quarter" | "month" | "day", [_]) => field(name, at(0)?),
         ("hour" | "minute", [_]) => field(name, at(0)?.cast_to(Timestamp)),
         ("dayofmonth", [_]) => field("day", at(0)?),

@@ -29,6 +29,7 @@ pub(super) const ADD_MONTHS: &str = "{} + INTERVAL {} MONTH";
 pub(super) const SECONDS_BETWEEN: &str = "TIMESTAMPDIFF(SECOND, {}, {})";
 pub(super) const MONTHS_BETWEEN: &str = "TIMESTAMPDIFF(MONTH, {}, {})";
 pub(super) const FORMAT: &str = "DATE_FORMAT";
+pub(super) const YEAR_MONTH: &str = "EXTRACT(year_month FROM {})";
 pub(super) const DAY_NAME: &str = "DAYNAME";
 pub(super) const GROUP_CONCAT: &str = "GROUP_CONCAT";
 
@@ -57,8 +58,8 @@ pub(super) const ALL: &[Model] = &[
     Model::total("LENGTH", |it, _| Some(Value::integer(text_of(&it[0])?.len() as i64))),
     Model::total("SUBSTRING", substring),
     Model::total("RIGHT", |it, _| {
-        let text = plain(&it[0])?;
-        string(&text[text.len().saturating_sub(count(&it[1])?)..])
+        let chars = text_of(&it[0])?.chars();
+        string(String::from_iter(chars.clone().skip(chars.count().saturating_sub(count(&it[1])?))))
     }),
     Model::total("INSTR", |it, _| {
         let found = lower(&it[0])?.find(&lower(&it[1])?);
@@ -78,6 +79,7 @@ pub(super) const ALL: &[Model] = &[
     Model::total(SECONDS_BETWEEN, calendar::seconds_between),
     Model::total(MONTHS_BETWEEN, calendar::months_between),
     Model::total("LAST_DAY", calendar::last_day),
+    Model::total(YEAR_MONTH, |it, _| calendar::number(&it[0], "%Y%m")),
     Model::total("WEEK", |it, _| calendar::number(&it[0], "%U")),
     Model::total(DAY_NAME, |it, _| string(calendar::format(&it[0], "%W")?)),
     Model::total(FORMAT, |it, _| string(calendar::format(&it[0], text_of(&it[1])?)?)),
@@ -178,10 +180,11 @@ fn regexp(operands: &[Value], _: DataType) -> Option<Value> {
 }
 
 fn substring(operands: &[Value], _: DataType) -> Option<Value> {
-    let (text, start) = (plain(&operands[0])?, i32::try_from(operands[1].as_integer()?).ok()?);
-    let first = if start < 0 { text.len() as i64 + i64::from(start) } else { i64::from(start) - 1 };
-    let rest = usize::try_from(first).ok().and_then(|first| text.get(first..)).unwrap_or_default();
-    string(&rest[..operands.get(2).map_or(Some(usize::MAX), count)?.min(rest.len())])
+    let (chars, start) =
+        (text_of(&operands[0])?.chars(), i32::try_from(operands[1].as_integer()?).ok()?);
+    let first = i64::from(start) + if start < 0 { chars.clone().count() as i64 } else { -1 };
+    let rest = chars.skip(usize::try_from(first).unwrap_or(usize::MAX));
+    string(String::from_iter(rest.take(operands.get(2).map_or(Some(usize::MAX), count)?)))
 }
 
 fn substring_index(operands: &[Value], _: DataType) -> Option<Value> {

@@ -5,7 +5,7 @@
 //! holds, which an operator that reads it takes off again. The digits of that rounding are a BIGINT, and
 //! those of the user's own ROUND an INTEGER.
 
-use super::models::{self, apply};
+use super::models::{self, apply, called};
 use super::types::{UNSIGNED, is_caseless, is_moment, labels, scale};
 use super::typing::{guarded, is_reusable, test};
 use super::{calendar, dates};
@@ -14,7 +14,7 @@ use crate::plan::{
     Attribute, Float, Func, Named, Op, Project, RelKind, Rex, RexKind, SubqueryKind, Value,
 };
 use crate::sql::dialect::typing::Site;
-use crate::tree::TreeNode;
+use crate::tree::{TreeNode, grow};
 
 /// The most digits after the point that a decimal shows.
 pub(super) const MOST_SHOWN: u8 = 30;
@@ -42,7 +42,7 @@ impl Number {
             Real => value.clone().cast_to(Double),
             _ if ty.is_integer() || ty == Double => value.clone(),
             _ if is_moment(ty) => converted(models::MOMENT_AS_NUMBER, BigInt),
-            _ if is_caseless(ty) => match dates::formatted_number(value) {
+            _ if is_caseless(ty) => match spelled(value) {
                 Some(number) => number.cast_to(Double),
                 None if site.sources(value).iter().any(dates::has_own_number) => return None,
                 None => converted(models::TEXT_AS_DOUBLE, Double),
@@ -113,6 +113,22 @@ impl Number {
             _ if self.held.ty().is_integer() => Some(self.held),
             _ => Some(self.held.cast_to(BigInt)),
         }
+    }
+}
+
+/// The whole number that a string is known to spell. It is so small that a float holds it.
+fn spelled(value: &Rex) -> Option<Rex> {
+    match value.kind() {
+        RexKind::Literal(Value::String(text)) if text.is_empty() => Some(integer(0)),
+        RexKind::Literal(Value::String(text)) => Some(integer(text.parse::<i32>().ok()?.into())),
+        RexKind::Call(Op::Coalesce, operands) => {
+            let numbers = operands.iter().map(|it| grow(|| spelled(it)));
+            Some(Rex::call(Op::Coalesce, numbers.collect::<Option<_>>()?, Integer))
+        }
+        _ => dates::formatted_number(value).map(|field| field.cast_to(Integer)).or_else(|| {
+            let number = called(value, models::CASELESS)?[0].as_call(Op::Cast)?.first()?;
+            Some(number.clone()).filter(|it| it.ty().is_integer() && it.ty().widens_to(Double))
+        }),
     }
 }
 
@@ -241,6 +257,24 @@ pub(super) fn average(sum: &Rex, count: &Rex, is_window: bool) -> Option<Rex> {
     })
 }
 
+/// A hundred times a share that is rounded, as a percentage that is rounded two digits earlier.
+fn percentage(share: &Number, factor: &Number) -> Option<Rex> {
+    let [value, digits] = share.held.as_call(Op::Func(Func::Round))? else { return None };
+    let digits =
+        u8::try_from(constant(digits)? - 2).ok().filter(|_| factor.held == integer(100))?;
+    let percent = Rex::call(
+        Op::Multiply,
+        vec![value.clone(), integer(100)],
+        DataType::decimal(38, scale(value.ty())),
+    );
+    let rounded = Rex::call(
+        Op::Func(Func::Round),
+        vec![percent, integer(digits.into())],
+        Decimal(38, digits),
+    );
+    Some(rounded.cast_to(Decimal(38, share.shown)))
+}
+
 pub(super) fn arithmetic(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
     let [left, right] = Number::all(operands, site)?.try_into().ok()?;
     let divides = matches!(op, Op::Divide | Op::IntDivide | Op::Modulo);
@@ -258,6 +292,11 @@ pub(super) fn arithmetic(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Re
     };
     if op == Op::Divide {
         return Some(quotient(left, second(right.held)).rounded());
+    }
+    if op == Op::Multiply
+        && let Some(percent) = percentage(&left, &right).or_else(|| percentage(&right, &left))
+    {
+        return Some(percent);
     }
     let both = vec![left.held, second(right.held)];
     let whole = match op {
@@ -390,8 +429,11 @@ pub(super) fn nearest(value: Number, ty: DataType) -> Option<Rex> {
     is_reusable(&rounded).then(|| Rex::call(Op::Case, arms.collect(), ty))
 }
 
-/// A constant that meets exact numbers as a float, if it compares alike as an exact number.
+/// A float that meets whole numbers, if it compares alike as an exact number.
 pub(super) fn as_exact(float: &Rex) -> Option<Rex> {
+    if let Some([whole]) = float.as_call(Op::Cast).filter(|_| float.ty() == Double) {
+        return Some(whole.clone()).filter(|it| it.ty().is_integer() && it.ty().widens_to(Double));
+    }
     let Value::Float(Float(float)) = float.as_literal()? else { return None };
     (float.fract() == 0.0 && float.abs() < 1e15).then(|| integer(*float as i64))
 }

@@ -84,6 +84,10 @@ pub(super) fn like(operands: &[Rex], site: &dyn Site) -> Option<Rex> {
     {
         return Some(test);
     }
+    let of_label = |label| like(&[&[literal(label)], &operands[1..]].concat(), site);
+    if let Some(test) = super::compare::by_labels(&operands[0], of_label) {
+        return Some(test);
+    }
     let mut all: Vec<Rex> = operands.iter().map(|it| of(it, site)).collect::<Option<_>>()?;
     if all.len() == 3 {
         return constant_text(&all[2])

@@ -139,6 +139,9 @@ impl Typing for Lenient {
             {
                 Some(dates::shift(op, value, step, site))
             }
+            (Op::Subtract, [left, right]) if let Some(days) = dates::days_apart(left, right) => {
+                Some(days)
+            }
             (
                 Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::IntDivide | Op::Modulo,
                 _,
