@@ -237,7 +237,7 @@ pub(super) fn among(value: &Rex, items: &[Rex], site: &dyn Site) -> Option<Rex> 
 pub(super) fn null_if(value: &Rex, other: &Rex, site: &dyn Site) -> Option<Rex> {
     let is_equal = comparison(Op::Eq, value, other, site)?;
     match is_equal.as_call(Op::Eq) {
-        Some(both) if both[0] == *value && !is_text(value.ty()) => {
+        Some(both) if both[0] == *value && !is_text(value.ty()) && !is_moment(value.ty()) => {
             Some(Rex::call(Op::NullIf, both.to_vec(), value.ty()))
         }
         _ => {

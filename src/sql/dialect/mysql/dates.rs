@@ -35,9 +35,15 @@ pub(super) fn moment(value: &Rex) -> Option<Rex> {
         RexKind::Literal(Value::String(text)) => {
             Some(literal(calendar::parse(text)?).with_origin(value.origin()))
         }
-        RexKind::Call(Op::Coalesce, operands) => {
-            let days = operands.iter().map(|it| grow(|| moment(it)).filter(|it| it.ty() == Date));
-            Some(Rex::call(Op::Coalesce, days.collect::<Option<_>>()?, Date))
+        RexKind::Call(op @ (Op::Coalesce | Op::Case), operands) => {
+            let day = |it: &Rex| {
+                if it.ty() == Boolean {
+                    Some(it.clone())
+                } else {
+                    grow(|| moment(it)).filter(|it| it.ty() == Date)
+                }
+            };
+            Some(Rex::call(*op, operands.iter().map(day).collect::<Option<_>>()?, Date))
         }
         _ => formatted(value)
             .filter(|(_, pattern)| *pattern == "%Y-%m-%d")
@@ -104,8 +110,7 @@ pub(super) fn part_of_text(value: &Rex, span: (i64, i64), site: &dyn Site) -> Op
         _ => return None,
     };
     Some(format(
-        moment(value)
-            .filter(|_| value.as_literal().is_none() && value.as_call(Op::Coalesce).is_none())?,
+        moment(value).filter(|_| is_moment(value.ty()) || formatted(value).is_some())?,
         pattern,
         site,
     ))

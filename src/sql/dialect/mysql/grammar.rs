@@ -26,7 +26,9 @@ fn operator(first: &Token, second: &Token) -> Option<(BinaryOperator, u8, bool)>
         Token::Pipe => (BinaryOperator::BitwiseOr, 62, false),
         Token::Ampersand => (BinaryOperator::BitwiseAnd, 64, false),
         _ if is_word(first, "mod") => (BinaryOperator::Modulo, 90, false),
-        _ if is_word(first, "div") => (BinaryOperator::DuckIntegerDivide, 90, false),
+        _ if is_word(first, "div") || *first == Token::DuckIntDiv => {
+            (BinaryOperator::DuckIntegerDivide, 90, false)
+        }
         Token::Caret => (BinaryOperator::Custom("^".into()), 100, false),
         Token::Arrow => (BinaryOperator::Arrow, 130, false),
         Token::LongArrow => (BinaryOperator::LongArrow, 130, false),
