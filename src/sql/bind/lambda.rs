@@ -149,16 +149,12 @@ fn in_own_words<'a>(
     let values = bind(binder);
     let (values, holes) = (values?, binder.lambdas.holes.take().unwrap_or_default());
     binder.speller.forget();
-    let is_operand = |column: &Rex| {
-        holes
-            .iter()
-            .any(|(_, hole)| matches!(hole, Hole::Operand(it) if it.exists(|it| it == column)))
-    };
     let (mut is_plain, mut volatility) = (true, Volatility::Immutable);
     for part in values.iter().flat_map(Rex::preorder) {
         is_plain &= match part.kind() {
-            // Any other stands for an aggregate.
-            RexKind::Column(_) => is_operand(part),
+            RexKind::Column(column) => {
+                !binder.levels.iter().any(|level| level.stand_ins.contains_key(&column.id))
+            }
             // The fields of a struct may be named after what they hold.
             RexKind::Call(Op::User(call), _) if call.name.as_str().contains("struct") => false,
             RexKind::Call(op, _) => {

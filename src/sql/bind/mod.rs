@@ -95,7 +95,9 @@ pub fn bind_all(sql: &str, catalog: &dyn Catalog, dialect: Dialect) -> Result<Ve
 
 fn statements(sql: &str, dialect: Dialect) -> Result<Vec<Vec<TokenWithSpan>>> {
     limits::QUERY_BYTES.check(sql.len(), Origin::UNKNOWN)?;
-    Ok(parse::statements(parse::tokenize(sql, dialect)?))
+    let mut statements = parse::statements(parse::tokenize(sql, dialect)?);
+    statements.retain(|statement| !parse::is_preamble(statement));
+    Ok(statements)
 }
 
 /// The plan of the next statement of a script, which remembers its text.
@@ -118,14 +120,16 @@ fn bind_tokens(
     dialect: Dialect,
 ) -> Result<Source> {
     let mut unused = numbered_parameters(&tokens);
-    let (written, (tokens, omitted)) = (tokens.clone(), parse::respell(tokens, dialect));
+    // A view has only its tokens.
+    let view = text.as_str().is_empty().then(|| tokens.clone());
+    let (tokens, omitted) = parse::respell(tokens, dialect);
     parse::with_parser(tokens, dialect, |parser| {
         let (findings, start) = (Findings::default(), parse::position(parser));
         let query = parse::query(parser, dialect)?;
         let mut binder = Binder::new(catalog, dialect, &findings);
-        let (locks, is_view) = (!omitted.locks.is_empty(), text.as_str().is_empty());
+        let locks = !omitted.locks.is_empty();
         (binder.here, binder.speller.text) = (start, text);
-        if let (ast::SetExpr::Select(select), false) = (&*query.body, is_view) {
+        if let (ast::SetExpr::Select(select), None) = (&*query.body, &view) {
             binder.locked = Some((select, &omitted.locks));
         }
         findings.passes_whole.set(omitted.has_inner_lock || (locks && binder.locked.is_none()));
@@ -135,7 +139,12 @@ fn bind_tokens(
         let has_several_types = dialect.spec().conversions.infers_parameters
             && plan.require_one_type_per_parameter().is_err();
         let is_open = findings.is_open.get();
-        let hides_calls = is_open && whole::may_be_volatile(&written, catalog, dialect);
+        let hides_calls = is_open && {
+            let written = view
+                .clone()
+                .map_or_else(|| parse::tokenize(binder.speller.text.as_str(), dialect), Ok)?;
+            whole::may_be_volatile(&written, catalog, dialect)
+        };
         let plan = if !findings.is_faithful()
             || !binder.omissions.is_empty()
             || omitted.samples
@@ -146,10 +155,9 @@ fn bind_tokens(
                 && group::has_twin_keys(&plan))
             || (binder.has_correlated_cte && plan.is_volatile())
         {
-            // A view has only its tokens.
-            let own: Vec<_> = match is_view {
-                true => written.iter().map(|token| format!("{:?}", token.token)).collect(),
-                false => binder.speller.text.all().map(str::to_owned).collect(),
+            let own: Vec<_> = match &view {
+                Some(tokens) => tokens.iter().map(|token| format!("{:?}", token.token)).collect(),
+                None => binder.speller.text.all().map(str::to_owned).collect(),
             };
             let is_volatile = plan.is_volatile() || omitted.samples || hides_calls;
             whole::statement(&plan, &own.join(" "), is_volatile, is_open)

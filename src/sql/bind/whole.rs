@@ -137,7 +137,7 @@ fn function_of(binder: &Binder, plan: &Rel, tokens: Tokens, inputs: Vec<Rel>) ->
     let mut args: Vec<_> = plan.parameters().into_values().collect();
     let is_sorted = binder.findings.is_open.get()
         || plan.exists(|node| matches!(node.kind(), RelKind::Sort(it) if !it.keys.is_empty()));
-    let is_numbered = tokens.clone().any(|at| text.token(at).starts_with(['?', '$', ':']));
+    let is_numbered = tokens.clone().any(|at| text.token(at).starts_with(['?', '$']));
     let written = lambda::as_template(text, tokens.clone())
         .filter(|_| inputs.is_empty() && args.is_empty() && !is_numbered && !is_sorted);
     if let Some(written) = written {

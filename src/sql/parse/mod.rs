@@ -188,6 +188,26 @@ pub(super) fn is_word(token: &Token, word: &str) -> bool {
     matches!(token, Token::Word(found) if found.quote_style.is_none() && found.value.eq_ignore_ascii_case(word))
 }
 
+/// Whether a statement only starts or ends a transaction, or changes a setting on which no result depends.
+pub(super) fn is_preamble(statement: &[TokenWithSpan]) -> bool {
+    let mut words = statement.iter().map(|it| it.token.to_string().to_ascii_lowercase());
+    match words.next().as_deref() {
+        Some("begin" | "commit" | "end" | "rollback") => {
+            !words.any(|word| ["select", "with", "from", "values", "table"].contains(&&*word))
+        }
+        Some("start") => words.next().is_some_and(|word| word == "transaction"),
+        Some("set") => {
+            words.find(|word| word != "local" && word != "session").is_some_and(|name| {
+                name.starts_with("enable_")
+                    || ["_timeout", "_cost", "_mem"].iter().any(|end| name.ends_with(end))
+                    || ["jit", "max_parallel_workers_per_gather", "application_name"]
+                        .contains(&&*name)
+            })
+        }
+        _ => false,
+    }
+}
+
 /// Splits tokens at semicolons, and leaves out the empty statements.
 pub(super) fn statements(mut tokens: Vec<TokenWithSpan>) -> Vec<Vec<TokenWithSpan>> {
     let mut found = Vec::new();

@@ -4,7 +4,7 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Location, Token, TokenWithSpan, Tokenizer, Whitespace, Word};
 
-use super::{grammar, origin};
+use super::{grammar, is_word, origin};
 use crate::plan::{DataType, Value};
 use crate::sql::dialect::spec::Syntax;
 use crate::sql::names::unsupported;
@@ -177,7 +177,12 @@ impl Cleaner {
         let mut raw = raw.into_iter().peekable();
         while let Some(mut token) = raw.next() {
             // A command of `psql` ends with its line.
-            if token.token == Token::Backslash && token.span.start.column == 1 {
+            let sends = |next: &TokenWithSpan| {
+                ["g", "gx", "gset"].iter().any(|it| is_word(&next.token, it))
+            };
+            if token.token == Token::Backslash
+                && (token.span.start.column == 1 || raw.peek().is_some_and(sends))
+            {
                 while raw.next_if(|next| next.span.start.line == token.span.start.line).is_some() {}
                 token.token = Token::SemiColon;
             }

@@ -1,6 +1,6 @@
 //! What an aggregate or a window function computes from its operands.
 
-use super::{Name, Typer, integer, logic, null};
+use super::{Name, Typer, integer, logic, not, null};
 use crate::plan::{
     AggCall, AggFunc, DataType, Func, FunctionKind, Op, Rex, UserFunction, Value, Volatility,
     WindowCall, WindowFunc,
@@ -25,7 +25,7 @@ impl Name {
     fn aggregate(&self, arity: usize) -> Option<AggFunc> {
         Some(match (self.shared()?, arity) {
             ("count" | "count_star", _) | ("count_if", 1) => AggFunc::Count,
-            ("sum" | "$sum0", _) => AggFunc::Sum,
+            ("sum" | "$sum0", _) | ("sum of truths", 1) => AggFunc::Sum,
             ("min" | "max", 2..) => return None,
             ("mean", _) => AggFunc::Avg,
             ("variance", _) => AggFunc::VarSamp,
@@ -98,6 +98,11 @@ impl Typer<'_> {
         };
         let given = AggCall { func, ..call };
         let mut call = AggCall { order: Vec::new(), ..given.clone() };
+        if let (Some("sum of truths"), [condition]) = (name.shared(), &mut call.args[..]) {
+            let holds = self.truth(condition.clone())?;
+            let fails = not(self.findings.reuse(&holds)?);
+            *condition = self.call(Op::Case, vec![holds, integer(1), fails, integer(0), null()])?;
+        }
         self.convert_arguments(&name.text, &mut call)?;
         let types: Vec<_> = call.args.iter().map(Rex::ty).collect();
         let argument = types.first().copied().unwrap_or(DataType::Null);
