@@ -75,7 +75,12 @@ fn what_is_not_enforced_is_trusted_only_on_request() {
             "t(a INTEGER) check",
             "t(a INTEGER) check",
         ),
-        (Postgres, table("); DO 'BEGIN LOOP ALTER TABLE t ADD PRIMARY KEY (a); EXIT; END LOOP; END'"), plain, key),
+        (
+            Postgres,
+            table("); DO 'BEGIN LOOP ALTER TABLE t ADD PRIMARY KEY (a); EXIT; END LOOP; END'"),
+            plain,
+            key,
+        ),
         (
             Postgres,
             table(

@@ -321,7 +321,7 @@ impl Target {
             // To some, a column without AS is no alias, and so its name may be ambiguous.
             let all_named = items.iter().all(|item| !is_unnamed(&item.0))
                 && (self.spec.names.aliases != Aliases::AfterSelect
-                    || select.from.sources.len() < 2);
+                    || (select.from.sources.len() < 2 && !select.from.text.is_empty()));
             let is_unique =
                 |name: &str| items.iter().filter(|item| same_name(&item.0, name)).count() == 1;
             let keys: Vec<_> = select.order.iter().zip(at).collect();
