@@ -81,22 +81,17 @@ impl Solver<'_> {
                 Some(open) => open.into_iter().any(|term| {
                     solver.assume_then(term, |solver| solver.possible(Term::TRUE, settled, cases))
                 }),
-                None => solver.orders_are_consistent() && solver.some_choice_is_possible(cases),
+                None => {
+                    solver.orders_are_consistent()
+                        && (!solver.known.is_thorough || (solver.sums_are_consistent() && solver.some_choice_is_possible(cases)))
+                }
             }
         })
     }
 
-    /// Tests the known conditions again, and splits on a CASE or COALESCE that one compares.
+    /// Splits on a CASE or COALESCE that one compares.
     fn some_choice_is_possible(&mut self, cases: &mut u32) -> bool {
-        let count = if self.known.is_thorough { self.known.conditions.len() } else { 0 };
-        let is_false = |&it: &Term| match self.terms.as_within(it) {
-            Some((value, _)) => self.domain(value).is_impossible(),
-            None => false,
-        };
-        if self.known.conditions[..count].iter().any(is_false) {
-            return false;
-        }
-        let open = (0..count).rev().find_map(|index| {
+        let open = (0..self.known.conditions.len()).rev().find_map(|index| {
             let condition = self.known.conditions[index];
             let is_comparison = matches!(self.terms.kind(condition), Kind::Within)
                 || matches!(self.terms.kind(condition), Kind::Call(op) if op.is_comparison());

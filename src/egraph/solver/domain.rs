@@ -5,7 +5,6 @@ use std::ops::{BitAnd, BitOr, Bound};
 use std::rc::Rc;
 
 use super::Solver;
-use super::polynomial::range_of;
 use crate::egraph::ir::{Bits, Kind, Term, ValueSet, scale};
 use crate::plan::{
     AggFunc, DataType, Func, NullBehavior, Op, Shape, SubqueryKind, Value, WindowFunc,
@@ -405,8 +404,8 @@ impl Solver<'_> {
             Kind::Call(Op::Func(Func::Extract)) if terms.extracts_infinities(term) => {
                 Domain::ANYTHING.or_null(any_null())
             }
-            Kind::Call(op @ (Op::Add | Op::Subtract | Op::Multiply)) => {
-                let set = self.arithmetic_set(op, term, depth);
+            Kind::Call(Op::Add | Op::Subtract) => {
+                let set = self.arithmetic_set(term, depth);
                 set.map_or(Domain::ANYTHING, |set| Domain::within(set.into(), true))
                     .or_null(any_null())
             }
@@ -435,26 +434,19 @@ impl Solver<'_> {
         }
     }
 
-    /// A set that holds a sum, difference or product, if one is known.
-    fn arithmetic_set(&self, op: Op, term: Term, depth: u32) -> Option<ValueSet> {
-        let terms = self.terms;
-        let all = || terms.args(term).iter().map(|&arg| self.domain_to(arg, depth));
-        let is_finite = terms.ty(term).is_exact() && !terms.ty(term).is_extended();
-        let is_wanted = self.known.is_thorough && is_finite && terms.semantics.by_value;
-        let range = is_wanted.then(|| range_of(op, &Vec::from_iter(all()))).flatten();
-        let remainder = self.as_remainder(term).map(|(dividend, divisor)| {
-            let dividend = self.domain_to(dividend, depth);
-            let side = |beyond: Op, within: Op, limit: i64| {
-                let others = ValueSet::comparing(beyond, Value::integer(0));
-                let reaches =
-                    dividend.set.as_ref().is_none_or(|it| !it.intersect(&others).is_empty());
-                ValueSet::comparing(within, Value::integer(if reaches { limit } else { 0 }))
+    /// A set that holds a remainder or a difference, if one is known.
+    fn arithmetic_set(&self, term: Term, depth: u32) -> Option<ValueSet> {
+        let against = |op, value| ValueSet::comparing(op, Value::integer(value));
+        if let Some((dividend, divisor)) = self.as_remainder(term) {
+            let values = self.domain_to(dividend, depth).set;
+            let most = |sign| match &values {
+                Some(values) if values.intersect(&against(sign, 0)).is_empty() => 0,
+                _ => divisor - 1,
             };
-            side(Op::Lt, Op::GtEq, 1 - divisor).intersect(&side(Op::Gt, Op::LtEq, divisor - 1))
-        });
-        let order = self.as_difference(term).and_then(|(a, b)| self.stated_order(a, b).op());
-        let signs = order.map(|op| ValueSet::comparing(op, Value::integer(0)));
-        signs.into_iter().chain(range).chain(remainder).reduce(|a, b| a.intersect(&b))
+            return Some(against(Op::GtEq, -most(Op::Lt)).intersect(&against(Op::LtEq, most(Op::Gt))));
+        }
+        let (a, b) = self.as_difference(term)?;
+        Some(against(self.stated_order(a, b).op()?, 0))
     }
 
     fn aggregate_domain(&self, func: AggFunc, call: Term, has_rows: bool, depth: u32) -> Domain {

@@ -50,7 +50,7 @@ pub(crate) struct Known {
     pub grouped: bool,
     /// Whether a search for an implication is under way, which must not start another.
     pub deciding: bool,
-    /// Whether that search also bounds sums, and tries each arm of a CASE that is compared.
+    /// Whether that search also solves sums, and tries each arm of a CASE that is compared.
     pub(super) is_thorough: bool,
     /// Work done in this scope, which is bounded.
     pub spent: u32,

@@ -4,6 +4,7 @@
 mod decide;
 mod domain;
 mod known;
+mod linear;
 mod logic;
 mod moments;
 mod polynomial;

@@ -1,19 +1,17 @@
 //! Exact arithmetic as a sum of products, for proofs. Floats are never regrouped.
 
-use std::ops::Bound;
-
 use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, One, Signed, Zero};
 
-use super::{Domain, Solver};
+use super::Solver;
 use crate::egraph::ir::{Args, Kind, Term, ValueSet, regroups};
 use crate::plan::{DataType, Decimal, Op, Value};
 
-type Number = Ratio<i128>;
+pub(super) type Number = Ratio<i128>;
 
 /// Products of terms in rank order, each with its coefficient. A product whose coefficient is zero
 /// stays, since it makes the sum NULL or NaN if a factor is.
-type Polynomial = Vec<(Args, Number)>;
+pub(super) type Polynomial = Vec<(Args, Number)>;
 
 const MOST_PRODUCTS: usize = 32;
 
@@ -92,14 +90,14 @@ impl Solver<'_> {
         })
     }
 
-    fn is_arithmetic(&self, term: Term) -> bool {
+    pub(super) fn is_arithmetic(&self, term: Term) -> bool {
         let terms = self.terms;
         matches!(terms.kind(term), Kind::Call(Op::Add | Op::Subtract | Op::Multiply | Op::Negate))
             && terms.ty(term).is_exact()
             && terms.args(term).iter().all(|&arg| regroups(terms.ty(arg)))
     }
 
-    fn expand(&self, term: Term) -> Option<Polynomial> {
+    pub(super) fn expand(&self, term: Term) -> Option<Polynomial> {
         if let Some(Value::Exact(Decimal(number))) = self.terms.value(term) {
             return Some(vec![(Args::new(), *number)]);
         }
@@ -213,30 +211,7 @@ impl Solver<'_> {
     }
 }
 
-/// A range that holds a sum of numbers in these domains, or the product of one and a constant.
-pub(super) fn range_of(op: Op, operands: &[Domain]) -> Option<ValueSet> {
-    let number = |value: &Value| if let Value::Exact(it) = value { Some(it.0) } else { None };
-    if let (Op::Multiply, [a, b]) = (op, operands) {
-        let factor = number(&b.constant()?).filter(|it| !it.is_zero())?;
-        let scaled =
-            |value: &Value| Some(Value::Exact(Decimal(number(value)?.checked_mul(&factor)?)));
-        return a.set.as_ref()?.map(factor.is_positive(), scaled);
-    }
-    let side = |upper: bool, [closed, open]: [Op; 2]| {
-        let (mut total, mut comparison) = (Number::zero(), closed);
-        for (low, high) in operands.iter().map(Domain::hull) {
-            let end = if upper { high } else { low };
-            let (Bound::Included(value) | Bound::Excluded(value)) = end else { return None };
-            total = total.checked_add(&number(value)?)?;
-            comparison = if matches!(end, Bound::Excluded(_)) { open } else { comparison };
-        }
-        Some(ValueSet::comparing(comparison, Value::Exact(Decimal(total))))
-    };
-    let sides = [side(false, [Op::GtEq, Op::Gt]), side(true, [Op::LtEq, Op::Lt])];
-    sides.into_iter().flatten().reduce(|a, b| a.intersect(&b)).filter(|_| op == Op::Add)
-}
-
-fn sum(mut a: Polynomial, b: Polynomial) -> Option<Polynomial> {
+pub(super) fn sum(mut a: Polynomial, b: Polynomial) -> Option<Polynomial> {
     for (factors, n) in b {
         match a.iter_mut().find(|(others, _)| *others == factors) {
             Some((_, m)) => *m = m.checked_add(&n)?,

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::egraph::Search;
 use crate::egraph::search::Space;
 use crate::plan::{
-    AggFunc, Attribute, Column, CteId, DataType, ExprId, Filter, Frame, JoinKind, Named, Op,
+    AggFunc, Attribute, Column, CteId, DataType, ExprId, Filter, Frame, Func, JoinKind, Named, Op,
     Project, Rel, RelKind, Rex, RexKind, Scan, SortKey, SubqueryKind, Table, UserFunction,
     WindowFunc,
 };
@@ -73,19 +73,36 @@ impl Leaves {
 
 /// An expression as SQL would have it.
 fn text(value: &Rex) -> String {
-    let spelled = value.transform_up(|rex| {
-        let syntax = match rex.kind() {
-            RexKind::Call(Op::User(function), _) => function.syntax()?,
-            RexKind::Call(Op::IsNotDistinctFrom, _) => "{} IS NOT DISTINCT FROM {}",
-            _ => return None,
+    let spelled = value.transform_down(|rex| {
+        let syntax = syntax(rex)?;
+        let operand = |it: &Rex| match syntax.starts_with('{') && is_infix(it) {
+            true => format!("({})", grow(|| text(it))),
+            false => grow(|| text(it)),
         };
-        let operands =
-            rex.operands().iter().map(Rex::to_string).chain(std::iter::repeat(String::new()));
-        let text =
-            String::from_iter(syntax.split("{}").zip(operands).map(|(a, b)| a.to_owned() + &b));
-        Some(Rex::column(&Attribute::new(text, rex.ty())))
+        let operands = rex.operands().iter().map(operand).chain(std::iter::repeat(String::new()));
+        let text = String::from_iter(syntax.split("{}").zip(operands).map(|(a, b)| a.to_owned() + &b));
+        let is_operand = rex.address() != value.address() && is_infix(rex);
+        Some(Rex::column(&Attribute::new(if is_operand { format!("({text})") } else { text }, rex.ty())))
     });
     spelled.to_string()
+}
+
+/// The SQL of a call that a plan shows otherwise, with `{}` for each operand.
+fn syntax(call: &Rex) -> Option<&'static str> {
+    match call.kind() {
+        RexKind::Call(Op::User(function), _) => function.syntax(),
+        RexKind::Call(Op::IsNotDistinctFrom, _) => Some("{} IS NOT DISTINCT FROM {}"),
+        _ => None,
+    }
+}
+
+fn is_infix(rex: &Rex) -> bool {
+    match rex.kind() {
+        RexKind::Call(Op::User(_), _) => syntax(rex).is_some_and(|it| it.starts_with('{')),
+        RexKind::Call(Op::Func(func), _) => *func == Func::Concat,
+        RexKind::Call(op, _) => !matches!(op, Op::Cast | Op::Case | Op::Coalesce | Op::NullIf),
+        _ => false,
+    }
 }
 
 /// The parts that only the left query has, and those that only the right has.
@@ -458,7 +475,7 @@ impl<'a> Reader<'a> {
         let value = self.value(&column.value)?;
         let earlier = column.value.as_column().and_then(|it| self.columns.get(&it.id)?.1.clone());
         let written =
-            earlier.filter(|it| it.origin().is_known()).unwrap_or_else(|| column.value.clone());
+            earlier.filter(|it| it.origin().is_known() && it.as_column().is_none()).unwrap_or_else(|| column.value.clone());
         self.columns.insert(column.attribute.id, (value.clone(), Some(written)));
         Some(value)
     }
