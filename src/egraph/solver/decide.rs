@@ -83,7 +83,9 @@ impl Solver<'_> {
                 }),
                 None => {
                     solver.orders_are_consistent()
-                        && (!solver.known.is_thorough || (solver.sums_are_consistent() && solver.some_choice_is_possible(cases)))
+                        && (!solver.known.is_thorough
+                            || (solver.sums_are_consistent()
+                                && solver.some_choice_is_possible(cases)))
                 }
             }
         })
@@ -210,13 +212,16 @@ impl Solver<'_> {
         *cases -= 1;
         if [a, b].iter().all(|&term| terms.ty(term) == DataType::Boolean || terms.is_null(term)) {
             let (not_a, not_b) = (terms.test(Op::Not, [a]), terms.test(Op::Not, [b]));
-            return [(a, b), (b, a), (not_a, not_b), (not_b, not_a)].into_iter().all(
-                |(given, wanted)| {
-                    let untrue = self.not_true(wanted);
-                    let both = terms.test(Op::And, [given, untrue]);
-                    !self.possible(both, 0, cases)
-                },
-            );
+            return self.true_together(a, b, cases) && self.true_together(not_a, not_b, cases);
+        }
+        if let (&[p, x, y], &[q, u, v]) = (terms.args(a), terms.args(b))
+            && [a, b].iter().all(|&it| terms.is(it, Op::Case))
+            && ((x, y) == (u, v) || (x, y) == (v, u))
+        {
+            let q = if x == u { q } else { self.not_true(q) };
+            if self.true_together(p, q, &mut { *cases }) {
+                return true;
+            }
         }
         let Some(atom) = self.first_choice(a).or_else(|| self.first_choice(b)) else {
             let semantics = terms.semantics;
@@ -236,6 +241,15 @@ impl Solver<'_> {
                 !spellings.iter().all(|&it| solver.restrict(it, truths))
                     || solver.equal(a, b, cases)
             })
+        })
+    }
+
+    /// Whether each condition is true wherever the other is.
+    fn true_together(&mut self, a: Term, b: Term, cases: &mut u32) -> bool {
+        [(a, b), (b, a)].into_iter().all(|(given, wanted)| {
+            let untrue = self.not_true(wanted);
+            let both = self.terms.test(Op::And, [given, untrue]);
+            !self.possible(both, 0, cases)
         })
     }
 

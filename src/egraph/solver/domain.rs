@@ -443,7 +443,9 @@ impl Solver<'_> {
                 Some(values) if values.intersect(&against(sign, 0)).is_empty() => 0,
                 _ => divisor - 1,
             };
-            return Some(against(Op::GtEq, -most(Op::Lt)).intersect(&against(Op::LtEq, most(Op::Gt))));
+            return Some(
+                against(Op::GtEq, -most(Op::Lt)).intersect(&against(Op::LtEq, most(Op::Gt))),
+            );
         }
         let (a, b) = self.as_difference(term)?;
         Some(against(self.stated_order(a, b).op()?, 0))

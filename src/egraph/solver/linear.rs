@@ -31,9 +31,9 @@ impl Solver<'_> {
         pairs.retain(|&(a, b)| self.is_number(a) && self.is_number(b));
         terms.sort_unstable();
         pairs.sort_unstable();
-        let sets = terms.into_iter().filter_map(|term| {
-            Some((self.linear(term)?, (*self.domain(term).set?).clone()))
-        });
+        let sets = terms
+            .into_iter()
+            .filter_map(|term| Some((self.linear(term)?, (*self.domain(term).set?).clone())));
         let orders = pairs.into_iter().filter_map(|(a, b)| {
             let signs = ValueSet::comparing(self.order(a, b).op()?, Value::integer(0));
             let is_whole = self.is_discrete(a) && self.is_discrete(b);
@@ -44,13 +44,16 @@ impl Solver<'_> {
         for (value, set) in sets.chain(orders) {
             let mut ranges = Vec::from_iter(set.ranges());
             if ranges.len() * systems.len() > MOST_CHOICES {
-                ranges = Vec::from_iter(ranges.into_iter().reduce(|(low, _), (_, high)| (low, high)));
+                ranges =
+                    Vec::from_iter(ranges.into_iter().reduce(|(low, _), (_, high)| (low, high)));
             }
             let with = |system: &Vec<Inequality>, (low, high)| {
-                let bounds = [bounded(&value, low, Number::one()), bounded(&value, high, -Number::one())];
+                let bounds =
+                    [bounded(&value, low, Number::one()), bounded(&value, high, -Number::one())];
                 Vec::from_iter(system.iter().cloned().chain(bounds.into_iter().flatten()))
             };
-            systems = systems.iter().flat_map(|it| ranges.iter().map(|&range| with(it, range))).collect();
+            systems =
+                systems.iter().flat_map(|it| ranges.iter().map(|&range| with(it, range))).collect();
         }
         systems.into_iter().any(|system| self.is_solvable(system).unwrap_or(true))
     }
@@ -85,19 +88,27 @@ impl Solver<'_> {
             self.terms.meter.charge(4 * system.len());
             system.iter_mut().for_each(|(sum, _)| sum.retain(|(_, times)| !times.is_zero()));
             let mut products = system.iter().flat_map(|(sum, _)| sum);
-            let Some((unknown, _)) = products.rfind(|(factors, _)| !factors.is_empty()).cloned() else {
-                let holds = |(sum, strict): &Inequality| sum.first().map_or(!strict, |it| it.1.is_positive());
+            let Some((unknown, _)) = products.rfind(|(factors, _)| !factors.is_empty()).cloned()
+            else {
+                let holds = |(sum, strict): &Inequality| {
+                    sum.first().map_or(!strict, |it| it.1.is_positive())
+                };
                 return Some(system.iter().all(holds));
             };
             let (mut below, mut above, mut rest) = (Vec::new(), Vec::new(), Vec::new());
             for (sum, strict) in system {
                 match sum.iter().find(|(factors, _)| *factors == unknown).map(|it| it.1) {
-                    Some(times) if times.is_positive() => below.push((scaled(&sum, times.recip())?, strict)),
-                    Some(times) => above.push((scaled(&sum, times.checked_mul(&-Number::one())?.recip())?, strict)),
+                    Some(times) if times.is_positive() => {
+                        below.push((scaled(&sum, times.recip())?, strict))
+                    }
+                    Some(times) => above
+                        .push((scaled(&sum, times.checked_mul(&-Number::one())?.recip())?, strict)),
                     None => rest.push((sum, strict)),
                 }
             }
-            for (low, high) in below.iter().flat_map(|low| above.iter().map(move |high| (low, high))) {
+            for (low, high) in
+                below.iter().flat_map(|low| above.iter().map(move |high| (low, high)))
+            {
                 rest.push((sum(low.0.clone(), high.0.clone())?, low.1 || high.1));
             }
             system = rest;
@@ -112,8 +123,12 @@ fn scaled(sum: &Polynomial, by: Number) -> Option<Polynomial> {
 /// That a sum lies above a bound, or below it if `sign` is negative.
 fn bounded(value: &Polynomial, bound: Bound<&Value>, sign: Number) -> Option<Inequality> {
     let limit = match bound {
-        Bound::Included(Value::Exact(Decimal(it))) | Bound::Excluded(Value::Exact(Decimal(it))) => *it,
-        Bound::Included(&Value::Date(it)) | Bound::Excluded(&Value::Date(it)) => Number::from_integer(it.into()),
+        Bound::Included(Value::Exact(Decimal(it))) | Bound::Excluded(Value::Exact(Decimal(it))) => {
+            *it
+        }
+        Bound::Included(&Value::Date(it)) | Bound::Excluded(&Value::Date(it)) => {
+            Number::from_integer(it.into())
+        }
         _ => return None,
     };
     let beyond = sum(value.clone(), vec![(Args::new(), limit.checked_mul(&-Number::one())?)])?;

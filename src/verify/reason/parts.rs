@@ -80,9 +80,13 @@ fn text(value: &Rex) -> String {
             false => grow(|| text(it)),
         };
         let operands = rex.operands().iter().map(operand).chain(std::iter::repeat(String::new()));
-        let text = String::from_iter(syntax.split("{}").zip(operands).map(|(a, b)| a.to_owned() + &b));
+        let text =
+            String::from_iter(syntax.split("{}").zip(operands).map(|(a, b)| a.to_owned() + &b));
         let is_operand = rex.address() != value.address() && is_infix(rex);
-        Some(Rex::column(&Attribute::new(if is_operand { format!("({text})") } else { text }, rex.ty())))
+        Some(Rex::column(&Attribute::new(
+            if is_operand { format!("({text})") } else { text },
+            rex.ty(),
+        )))
     });
     spelled.to_string()
 }
@@ -474,8 +478,9 @@ impl<'a> Reader<'a> {
     fn define(&mut self, column: &Named<Rex>) -> Option<Rex> {
         let value = self.value(&column.value)?;
         let earlier = column.value.as_column().and_then(|it| self.columns.get(&it.id)?.1.clone());
-        let written =
-            earlier.filter(|it| it.origin().is_known() && it.as_column().is_none()).unwrap_or_else(|| column.value.clone());
+        let written = earlier
+            .filter(|it| it.origin().is_known() && it.as_column().is_none())
+            .unwrap_or_else(|| column.value.clone());
         self.columns.insert(column.attribute.id, (value.clone(), Some(written)));
         Some(value)
     }
