@@ -67,8 +67,10 @@ impl Survey {
         self.makes_scale |= func == AggFunc::Avg;
         // Only an average of a known scale is spelled out as a rounded quotient.
         let is_spelled = func == AggFunc::Avg && args.iter().all(|arg| held_scale(arg).is_some());
-        let divides =
-            !matches!(func, AggFunc::Sum | AggFunc::Min | AggFunc::Max | AggFunc::SingleValue);
+        let divides = !matches!(
+            func,
+            AggFunc::Sum | AggFunc::Min | AggFunc::Max | AggFunc::SingleValue | AggFunc::AnyValue
+        );
         self.sees_types |= ty == DataType::ExtendedNumeric && divides && !is_spelled;
     }
 

@@ -115,8 +115,14 @@ pub(super) static SPEC: Spec = Spec {
         catalogs: &[CATALOG],
         models: super::computed::DUCKDB,
         any_spelling: false,
-        synonyms: &[("rank_dense", "dense_rank"), ("ifnull", "coalesce"), ("date", "date")],
-        false_friends: &["count_if", "position", "date_add", "date_sub", "datediff"],
+        synonyms: &[
+            ("count_if", "sum of truths"),
+            ("countif", "sum of truths"),
+            ("rank_dense", "dense_rank"),
+            ("ifnull", "coalesce"),
+            ("date", "date"),
+        ],
+        false_friends: &["position", "date_add", "date_sub", "datediff"],
         trims_characters_first: false,
         date_part: None,
         reflective: &[
