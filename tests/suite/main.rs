@@ -12,6 +12,7 @@ mod lab;
 mod optimizer;
 mod plan;
 mod pruning;
+mod reasons;
 mod refused;
 mod released;
 mod same_corpus;
