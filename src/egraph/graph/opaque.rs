@@ -47,6 +47,7 @@ pub(crate) fn may_pick_ties(rel: &Rel) -> bool {
             .calls
             .iter()
             .any(|call| matches!(call.value.func, AggFunc::User(_) | AggFunc::AnyValue)),
+        RelKind::TableFunction(call) => call.function.ordered,
         RelKind::Window(window) => window.calls.iter().any(|call| match call.value.func {
             WindowFunc::Rank | WindowFunc::DenseRank => false,
             WindowFunc::Aggregate(AggFunc::User(_)) => true,

@@ -63,6 +63,7 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "lookups"
     "pushdown"
     "quantified"
+    "rounding"
     "self-joins"
     "set"
     "tradeoffs"

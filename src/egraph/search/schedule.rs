@@ -278,6 +278,11 @@ pub(super) fn saturate(graph: &mut Graph, search: &Search, roots: &[Class]) -> S
         resume(graph);
     }
     record_size(graph);
+    for &class in graph.frontier.reachable.iter().filter(|_| log::log_enabled!(log::Level::Debug)) {
+        for id in graph.live(class) {
+            log::debug!("class {}: {}", class.0, graph.show(&graph.member(id).operator));
+        }
+    }
     graph.reason_to_stop().unwrap_or(outcome)
 }
 

@@ -1,6 +1,6 @@
 //! A select as a union of plain joins, without adding anything to the graph.
 
-use super::first_member;
+use super::member_for;
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Body, Head, Input, Operator, Role, Term, Terms};
 use crate::plan::{Op, SetKind};
@@ -25,8 +25,8 @@ pub(super) fn branches(graph: &Graph, select: Operator, as_set: bool) -> Option<
 }
 
 /// The operator that an input reads, with its arguments and with labels of its own.
-pub(super) fn read_by(graph: &Graph, input: &Input) -> Option<Operator> {
-    let member = graph.member(first_member(graph, input.class)?);
+pub(super) fn read_by(graph: &Graph, input: &Input, as_written: bool) -> Option<Operator> {
+    let member = graph.member(member_for(graph, input.class, as_written)?);
     let mut operator = member.operator.instantiate(&graph.terms, &input.args);
     graph.refresh_references(&mut operator);
     Some(operator)
@@ -40,7 +40,7 @@ fn open_input(
 ) -> Option<Vec<Operator>> {
     let (terms, input) = (&graph.terms, &select.body.inputs[index]);
     (input.role == Role::Inner && graph.table_of(input.class).is_none()).then_some(())?;
-    let inner = read_by(graph, input)?;
+    let inner = read_by(graph, input, false)?;
     let merged = |body: Body, columns: &[Term]| {
         let mut merged = select.clone();
         merged.body.inputs.remove(index);

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::blocks::{pairings, same_condition};
 use super::branches::branches;
 use super::orders;
-use super::totals::{Form, Total, variable};
+use super::totals::{Form, Total, equated, variable};
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Role, Term, Terms, ValueSet};
 use crate::egraph::solver::{Reading, Solver};
@@ -73,6 +73,7 @@ struct Piece {
 /// The rows of a join that meet the same conditions.
 struct Cell {
     join: usize,
+    filter: Vec<Term>,
     size: Term,
     is_single: bool,
     /// The pieces that it is part of, each with its value here.
@@ -217,11 +218,23 @@ impl<'a> Comparison<'a> {
             }
             Kind::Call(Op::Add) if adds => args.iter().map(|&arg| under(present, arg)).collect(),
             Kind::Call(Op::Negate) if adds => vec![times(terms.integer(-1), args[0])],
-            Kind::Call(Op::Multiply) if adds && terms.value(args[0]).is_some() => {
+            Kind::Call(Op::Multiply)
+                if adds && terms.value(args[0]).is_some_and(|it| !it.is_null()) =>
+            {
                 vec![times(args[0], rest(1))]
             }
             _ => {
-                self.pieces.push(under(present, value));
+                // A count of few distinct values asks of each whether it occurs.
+                let conjuncts = terms.split(Op::And, piece.condition);
+                let mut sets = conjuncts.iter().filter_map(|&test| terms.as_within(test));
+                let points = sets.find(|it| it.0 == value).and_then(|it| it.1.points());
+                let is = |point: &Value| terms.within(value, ValueSet::of(vec![point.clone()]));
+                match points.filter(|it| it.len() <= 4 && self.totals[piece.total].distinct) {
+                    Some(points) => {
+                        self.pieces.extend(points.into_iter().map(|it| under(is(it), value)))
+                    }
+                    None => self.pieces.push(under(present, value)),
+                }
                 return (self.pieces.len() <= MOST_PIECES).then_some(());
             }
         };
@@ -319,13 +332,16 @@ impl<'a> Comparison<'a> {
         let filter = terms.split(Op::And, solver.simplify(all, Reading::Truth)).to_vec();
         let values = solver.supposing(|solver| {
             solver.assume_all(&filter);
-            let value = |&at: &usize| (at, solver.simplify(self.pieces[at].value, Reading::Value));
+            let value = |&at: &usize| match &self.pieces[at] {
+                piece if self.totals[piece.total].distinct => (at, piece.value),
+                piece => (at, solver.simplify(piece.value, Reading::Value)),
+            };
             pieces.iter().map(value).collect()
         });
         let rows = Body { inputs: self.joins[join].inputs.clone(), filter };
         let (size, is_single) =
             (variable(terms, DataType::BigInt), self.graph.determines_row(&rows, &[]));
-        self.cells.push(Cell { join, size, is_single, values });
+        self.cells.push(Cell { join, filter: rows.filter, size, is_single, values });
         self.cells.len() <= Cells::BITS as usize && !solver.is_spent()
     }
 
@@ -369,15 +385,14 @@ impl<'a> Comparison<'a> {
         let terms = &self.graph.terms;
         let names = Vec::from_iter(self.totals.iter().map(|total| total.name));
         let (mut known, mut values) = (Vec::new(), Vec::new());
-        let mut facts = self.sizes(open, filled);
+        let mut facts = self.sizes(solver, open, filled);
         for (at, &name) in names.iter().enumerate() {
             if self.cells_of(at) & open == 0 {
                 known.push(terms.null(terms.ty(name)));
                 values.push(name);
-                facts.extend(self.own_rows(at).into_iter().map(|test| solver.not_true(test)));
                 continue;
             }
-            let value = self.value(at, open, &mut facts);
+            let value = self.value(solver, at, open, &mut facts);
             for it in [name, value] {
                 facts.push(match self.is_count(at) {
                     true => compared(terms, it, Op::GtEq, 1),
@@ -402,6 +417,9 @@ impl<'a> Comparison<'a> {
         let [a, b] = self.blocks.map(|block| {
             spelled(solver, terms.test(Op::And, block.body.filter.iter().copied()), Reading::Truth)
         });
+        if !self.bound_sums(solver, [a, b], open, filled) {
+            return true;
+        }
         if !same_condition(solver, &[a], &[b]) {
             return false;
         }
@@ -422,15 +440,55 @@ impl<'a> Comparison<'a> {
             })
     }
 
-    /// What is known of the sizes of the open cells.
-    fn sizes(&self, open: Cells, filled: &[Cells]) -> Vec<Term> {
+    /// What is known of the sizes of the cells.
+    fn sizes(&self, solver: &mut Solver, open: Cells, filled: &[Cells]) -> Vec<Term> {
         let (terms, mut facts) = (&self.graph.terms, Vec::new());
-        for (at, cell) in self.cells.iter().enumerate().filter(|(at, _)| open >> at & 1 == 1) {
-            let has_row = filled.iter().any(|set| set & open == 1 << at);
-            facts.push(compared(terms, cell.size, Op::GtEq, has_row.into()));
-            facts.extend(cell.is_single.then(|| compared(terms, cell.size, Op::LtEq, 1)));
+        for (at, cell) in self.cells.iter().enumerate() {
+            let has_row = compared(terms, cell.size, Op::GtEq, 1);
+            let is_open = open >> at & 1 == 1;
+            facts.extend(is_open.then(|| compared(terms, cell.size, Op::GtEq, 0)));
+            facts.extend(
+                (is_open && cell.is_single).then(|| compared(terms, cell.size, Op::LtEq, 1)),
+            );
+            for test in self.own_rows(cell) {
+                let is_elsewhere = solver.not_true(test);
+                facts.push(
+                    terms
+                        .test(Op::Or, [is_elsewhere].into_iter().chain(is_open.then_some(has_row))),
+                );
+            }
         }
+        let size = |set: &Cells| {
+            let cells = self.cells.iter().enumerate().filter(|(at, _)| (set & open) >> at & 1 == 1);
+            arithmetic(terms, Op::Add, cells.map(|(_, cell)| cell.size).collect())
+        };
+        facts.extend(filled.iter().map(|set| compared(terms, size(set), Op::GtEq, 1)));
         facts
+    }
+
+    /// Learns that a sum of positive multiples of sizes is at least the least factor among cells that
+    /// are not all empty. False if that cannot be.
+    fn bound_sums(&self, solver: &mut Solver, tests: [Term; 2], open: Cells, filled: &[Cells]) -> bool {
+        let terms = &self.graph.terms;
+        let multiple = |&term: &Term| {
+            let (factor, size) = match (terms.is(term, Op::Multiply), terms.args(term)) {
+                (true, &[a, b]) if terms.value(a).is_some() => (a, b),
+                (true, &[a, b]) => (b, a),
+                _ => (terms.integer(1), term),
+            };
+            let factor = terms.value(factor).filter(|&it| *it > Value::integer(0))?;
+            Some((self.cells.iter().position(|cell| cell.size == size)?, factor))
+        };
+        terms.all_parts(tests, |it| terms.is(it, Op::Add)).into_iter().all(|sum| {
+            let Some(parts) = terms.args(sum).iter().map(multiple).collect::<Option<Vec<_>>>() else {
+                return true;
+            };
+            let summed = parts.iter().fold(0, |cells: Cells, part| cells | 1 << part.0);
+            let least = |set: &Cells| parts.iter().filter(|it| set >> it.0 & 1 == 1).map(|it| it.1).min();
+            let bound = filled.iter().filter(|&set| set & open & !summed == 0).filter_map(least).max();
+            let bound = bound.cloned().unwrap_or(Value::integer(0));
+            solver.assume(terms.within(sum, ValueSet::comparing(Op::GtEq, bound)))
+        })
     }
 
     fn is_count(&self, total: usize) -> bool {
@@ -442,26 +500,61 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// The conditions under which a row that the blocks read is one of a total's own.
-    fn own_rows(&self, total: usize) -> Vec<Term> {
-        let (graph, mut tests) = (self.graph, Vec::new());
-        for piece in self.pieces.iter().filter(|piece| piece.total == total) {
-            let [only] = &self.joins[piece.join].inputs[..] else { continue };
-            let rows = self.blocks[0].body.inputs.iter();
-            tests.extend(rows.filter(|row| row.role == Role::Inner && is_same(row, only)).map(
-                |row| {
-                    graph.terms.substitute(piece.condition, only.label, &graph.columns(row), None)
-                },
-            ));
+    /// The conditions under which a row that the blocks read is in a cell.
+    fn own_rows(&self, cell: &Cell) -> Vec<Term> {
+        let (graph, terms) = (self.graph, &self.graph.terms);
+        let [only] = &self.joins[cell.join].inputs[..] else { return Vec::new() };
+        let is_in = |row: &Input| {
+            terms.test(Op::And, terms.substitute_all(&cell.filter, only.label, &graph.columns(row)))
+        };
+        self.blocks[0].body.inputs.iter().filter(|row| is_same(row, only)).map(is_in).collect()
+    }
+
+    /// Takes from the parts of a count of distinct values those whose value is fixed and in no other
+    /// part. Gives one or zero for each such value.
+    fn fixed_values(&self, solver: &mut Solver, parts: &mut Vec<(usize, Term, Term)>) -> Vec<Term> {
+        let (terms, mut counts) = (&self.graph.terms, Vec::new());
+        for (cell, _, value) in parts.clone() {
+            let Cell { join, filter, .. } = &self.cells[cell];
+            let is_outer =
+                |term| terms.all_variables(term, |it| !self.joins[*join].owns(terms, it));
+            let is_point = |&&test: &&Term| {
+                terms.as_within(test).is_some_and(|(of, set)| of == value && set.point().is_some())
+            };
+            let test = (equated(terms, filter, value, is_outer).map(|(at, _)| filter[at]))
+                .or_else(|| filter.iter().find(is_point).copied());
+            let Some(test) = test.filter(|_| !is_outer(value)) else { continue };
+            let mut can = |part: &(usize, Term, Term), test: Term| {
+                let test = terms.rename(test, &[value], &[part.2]);
+                let filter = self.cells[part.0].filter.iter().copied();
+                solver.is_possible(terms.test(Op::And, filter.chain([test])))
+            };
+            let (own, others): (Vec<_>, Vec<_>) = parts.iter().partition(|part| can(part, test));
+            let differs = self.graph.solver().not_true(test);
+            if !own.is_empty() && !own.iter().any(|part| can(part, differs)) {
+                let sizes = own.iter().map(|part| self.cells[part.0].size).collect();
+                let any = compared(terms, arithmetic(terms, Op::Add, sizes), Op::GtEq, 1);
+                let arms = [any, terms.integer(1), terms.integer(0)];
+                counts.push(terms.make(Kind::Call(Op::Case), DataType::BigInt, arms));
+                *parts = others;
+            }
         }
-        tests
+        counts
     }
 
     /// A total that has rows, in terms of its cells. `facts` gets what is known of their unknowns.
-    fn value(&mut self, at: usize, open: Cells, facts: &mut Vec<Term>) -> Term {
+    fn value(
+        &mut self,
+        solver: &mut Solver,
+        at: usize,
+        open: Cells,
+        facts: &mut Vec<Term>,
+    ) -> Term {
         let (terms, total) = (&self.graph.terms, self.totals[at]);
         let parts = self.parts(at, open).map(|(cell, piece, value)| (cell, piece.factor, value));
-        let (parts, ty) = (Vec::from_iter(parts), terms.ty(total.name));
+        let (mut parts, ty) = (Vec::from_iter(parts), terms.ty(total.name));
+        let counts = total.func == AggFunc::Count && total.distinct && terms.semantics.by_value;
+        let mut fixed = if counts { self.fixed_values(solver, &mut parts) } else { Vec::new() };
         let is_outer = |cells: &[Cell], cell: usize, value: Term| {
             terms.all_variables(value, |it| !self.joins[cells[cell].join].owns(terms, it))
         };
@@ -472,11 +565,16 @@ impl<'a> Comparison<'a> {
             facts.push(terms.test(Op::IsNotNull, [name]));
             name
         };
+        if !fixed.is_empty() {
+            let rest = Vec::from_iter(parts.iter().map(|part| (part.0, part.2)));
+            fixed.extend((!rest.is_empty()).then(|| unknown(total.func, true, ty, rest)));
+            return arithmetic(terms, Op::Add, fixed);
+        }
         // The sum of a cell that has at most one row is that row's value, or else zero.
         if is_additive(terms, total) {
             let share = |&(cell, factor, value): &(usize, Term, Term)| {
                 let mut factors = vec![factor];
-                if is_outer(&self.cells, cell, value) && !terms.is_null(value) {
+                if is_outer(&self.cells, cell, value) && !solver.can_be_null(value) {
                     factors.extend([value, self.cells[cell].size]);
                 } else {
                     factors.push(unknown(

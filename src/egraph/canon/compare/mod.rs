@@ -22,19 +22,21 @@ const MOST_PAIRS: usize = 24;
 /// Runs `compare-sets` or `compare-totals` on the roots, or on all classes once the rules find nothing.
 pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
     let frontier = &canon.frontier;
-    let classes = match canon.clock == frontier.began && frontier.reachable.len() <= MOST_CLASSES {
-        true => frontier.reachable.iter().rev().copied().collect(),
-        false => frontier.roots.clone(),
-    };
+    let is_settled = canon.clock == frontier.began && frontier.reachable.len() <= MOST_CLASSES;
+    let mut classes = Vec::from_iter(frontier.roots.iter().map(|&root| canon.find(root)));
+    let others = frontier.reachable.iter().rev().filter(|it| is_settled && !classes.contains(it));
+    classes.extend(Vec::from_iter(others.copied()));
     let may_meet = |a: Class, b: Class| {
         canon.find(a) != canon.find(b)
             && canon.class(a).params == canon.class(b).params
             && canon.facts(a).types.len() == canon.facts(b).types.len()
     };
-    let members: Vec<MemberId> = (classes.iter())
-        .filter(|&&class| classes.iter().any(|&other| may_meet(class, other)))
-        .filter_map(|&class| first_member(canon, class))
-        .collect();
+    let mut members = Vec::new();
+    for &class in classes.iter().filter(|&&it| classes.iter().any(|&other| may_meet(it, other))) {
+        let (first, oldest) = (member_for(canon, class, false), canon.live(class).next());
+        members.extend(first.into_iter().chain(oldest.filter(|_| oldest != first)).map(|it| (it, false)));
+        members.extend(member_for(canon, class, true).filter(|_| is_settled).map(|it| (it, true)));
+    }
     let equal = match step {
         Step::CompareSets => {
             equal_pairs(canon, &members, may_meet, sets::tuples, sets::is_alike, sets::compare)
@@ -56,13 +58,13 @@ pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
 /// Pairs of members with the same rows, each with the position in the second of each column of the first.
 fn equal_pairs<F>(
     graph: &Graph,
-    members: &[MemberId],
+    members: &[(MemberId, bool)],
     may_meet: impl Fn(Class, Class) -> bool,
-    forms: fn(&Graph, MemberId) -> Vec<F>,
+    forms: fn(&Graph, MemberId, bool) -> Vec<F>,
     is_alike: fn(&F, &F) -> bool,
     compare: fn(&Graph, &F, &F) -> Option<Vec<usize>>,
 ) -> Vec<(MemberId, MemberId, Vec<usize>)> {
-    let with_forms = |&id: &MemberId| forms(graph, id).into_iter().map(move |form| (id, form));
+    let with_forms = |&(id, as_written): &(MemberId, bool)| forms(graph, id, as_written).into_iter().map(move |form| (id, form));
     let all: Vec<(MemberId, F)> = members.iter().flat_map(with_forms).collect();
     let pairs = all.iter().enumerate().flat_map(|(at, a)| all[..at].iter().map(move |b| (a, b)));
     let reads = |a: MemberId, b: MemberId| {
@@ -78,16 +80,24 @@ fn equal_pairs<F>(
     });
     let mut equal: Vec<(MemberId, MemberId, Vec<usize>)> = Vec::new();
     for ((a, x), (b, y)) in candidates.take(MOST_PAIRS) {
-        if equal.iter().all(|found| ![found.0, found.1].contains(a) && found.0 != *b) {
+        let is_taken = |id: MemberId| equal.iter().any(|it| graph.class_of(it.0) == graph.class_of(id));
+        if !is_taken(*a) && !is_taken(*b) {
             equal.extend(compare(graph, x, y).map(|positions| (*a, *b, positions)));
         }
     }
     equal
 }
 
-/// The member that stands for a class here: the select that it is, or else its oldest.
-fn first_member(graph: &Graph, class: Class) -> Option<MemberId> {
-    graph.definition(class).or_else(|| graph.live(class).next())
+/// The member that stands for a class here. That is the first that it ever had, or else the select
+/// that it is, or else its oldest live one, if possible no window or limit.
+fn member_for(graph: &Graph, class: Class, as_written: bool) -> Option<MemberId> {
+    if as_written {
+        return graph.class(class).members.iter().copied().min();
+    }
+    let is_ordered = |id: &MemberId| {
+        matches!(graph.member(*id).operator.head, Head::Window | Head::Limit { .. })
+    };
+    graph.definition(class).or_else(|| graph.live(class).min_by_key(is_ordered))
 }
 
 /// A member with labels of its own.

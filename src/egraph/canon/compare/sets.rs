@@ -7,7 +7,7 @@ use super::blocks::same_condition;
 use super::branches::branches;
 use super::{detached, orders};
 use crate::egraph::graph::{Graph, MemberId};
-use crate::egraph::ir::{Body, Class, Grouping, Head, Input, Kind, Operator, Role, Term};
+use crate::egraph::ir::{Body, Class, Grouping, Head, Input, Kind, Operator, Role, Term, Terms};
 use crate::egraph::solver::Solver;
 use crate::plan::{AggFunc, Op};
 
@@ -25,8 +25,8 @@ pub(super) struct Tuples {
     joined: Vec<Class>,
 }
 
-pub(super) fn tuples(graph: &Graph, member: MemberId) -> Vec<Tuples> {
-    Vec::from_iter(tuples_of(graph, member))
+pub(super) fn tuples(graph: &Graph, member: MemberId, as_written: bool) -> Vec<Tuples> {
+    Vec::from_iter((!as_written).then(|| tuples_of(graph, member)).flatten())
 }
 
 fn tuples_of(graph: &Graph, member: MemberId) -> Option<Tuples> {
@@ -75,6 +75,19 @@ pub(super) fn compare(graph: &Graph, a: &Tuples, b: &Tuples) -> Option<Vec<usize
 /// Whether each row of a select is a row of one of the others.
 fn is_among(graph: &Graph, select: &Operator, others: &[Operator]) -> bool {
     let terms = &graph.terms;
+    // Which of two rows has the lesser value may decide which takes which place.
+    let differs = |&test: &Term| {
+        terms.is(test, Op::NotEq)
+            && terms.is_ordered(Op::Lt, terms.args(test))
+            && terms.args(test).iter().all(|&arg| terms.is_variable(arg))
+    };
+    if let Some(at) = select.body.filter.iter().position(differs) {
+        return [Op::Lt, Op::Gt].into_iter().all(|op| {
+            let mut case = select.clone();
+            case.body.filter[at] = terms.test(op, terms.operands(case.body.filter[at]));
+            !terms.meter.is_spent() && is_among(graph, &case, others)
+        });
+    }
     graph.afresh(|solver| {
         if !solver.enter(graph, &select.body) {
             return true;
@@ -99,8 +112,28 @@ fn is_among(graph: &Graph, select: &Operator, others: &[Operator]) -> bool {
         };
         let any = terms.test(Op::Or, Vec::from_iter(found.into_iter().map(&mut gives_row)));
         let untrue = solver.not_true(any);
-        !solver.is_possible(terms.test(Op::And, select.body.filter.iter().copied().chain([untrue])))
+        let conjuncts = select.body.filter.iter().copied().chain([untrue]).collect();
+        !solver.is_possible(with_definitions(terms, conjuncts))
     })
+}
+
+/// A conjunction, in which arithmetic that one conjunct equates with a variable takes its place in the others.
+fn with_definitions(terms: &Terms, mut conjuncts: Vec<Term>) -> Term {
+    for at in 0..conjuncts.len() {
+        let equality = conjuncts[at];
+        let (true, &[a, b]) = (terms.is(equality, Op::Eq), terms.args(equality)) else { continue };
+        let defines = |&(name, value): &(Term, Term)| {
+            terms.is_variable(name)
+                && terms.is(value, Op::Add)
+                && terms.semantics.interchangeable(terms.ty(name), terms.ty(value))
+                && terms.all_variables(value, |it| it != name)
+        };
+        if let Some((name, value)) = [(a, b), (b, a)].into_iter().find(defines) {
+            conjuncts.iter_mut().for_each(|term| *term = terms.rename(*term, &[name], &[value]));
+            conjuncts[at] = equality;
+        }
+    }
+    terms.test(Op::And, conjuncts)
 }
 
 /// Collects the ways to read each input of a select from the row of `body`, as selects without inputs.
@@ -131,7 +164,6 @@ fn map_onto(
         let columns = graph.columns(other);
         let on = terms.substitute_all(&input.on, input.label, &columns);
         // What the row says of a left input's columns is not true of the rows that it might match.
-        let solver = &mut *solver;
         let same_on = match input.role {
             Role::Left => graph.afresh(|solver| same_condition(solver, &on, &other.on)),
             _ => same_condition(solver, &on, &other.on),

@@ -9,9 +9,9 @@ use super::branches::read_by;
 use super::detached;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{
-    Body, Grouping, Head, Input, Kind, Operator, Relation, Role, Term, Terms, ValueSet,
+    Body, Grouping, Head, Input, Kind, Label, Operator, Relation, Role, Term, Terms, ValueSet,
 };
-use crate::egraph::solver::Order;
+use crate::egraph::solver::{Order, Reading};
 use crate::plan::{AggFunc, DataType, Op, Value};
 
 /// The most inputs that are turned into totals.
@@ -34,16 +34,27 @@ pub(super) struct Form {
     pub block: Operator,
     pub keys: Vec<Term>,
     pub totals: Vec<Total>,
+    /// Whether its inputs are read as they were written, and not as rules left them.
+    as_written: bool,
 }
 
-/// A member as it is and, if it is an aggregate, as a select of its groups.
-pub(super) fn forms(graph: &Graph, member: MemberId) -> Vec<Form> {
+/// A member as it is. An aggregate is also a select of its groups, and if duplicates do not count, an
+/// aggregate of distinct rows.
+pub(super) fn forms(graph: &Graph, member: MemberId, as_written: bool) -> Vec<Form> {
     let (operator, class) = (&graph.member(member).operator, graph.class_of(member));
     if !operator.is_block() || operator.head.has_sets() {
         return Vec::new();
     }
     let groups = operator.head.grouping().map(|_| graph.read(class, graph.params(class)).into());
-    groups.into_iter().chain([detached(graph, member)]).map(|it| unfold(graph, it)).collect()
+    let own = Form::from(detached(graph, member));
+    let forms = [groups.map(|it: Operator| it.into()), own.over_distinct_rows(graph), Some(own)];
+    forms.into_iter().flatten().map(|form| unfold(graph, Form { as_written, ..form })).collect()
+}
+
+impl From<Operator> for Form {
+    fn from(block: Operator) -> Self {
+        Self { block, keys: Vec::new(), totals: Vec::new(), as_written: false }
+    }
 }
 
 pub(super) fn is_alike(a: &Form, b: &Form) -> bool {
@@ -54,13 +65,12 @@ pub(super) fn is_alike(a: &Form, b: &Form) -> bool {
         inputs
     };
     (&a.block.head, a.block.order.len()) == (&b.block.head, b.block.order.len())
-        && a.keys.len() == b.keys.len()
+        && (a.keys.len(), a.as_written) == (b.keys.len(), b.as_written)
         && !(a.totals.is_empty() && b.totals.is_empty())
         && inputs(a) == inputs(b)
 }
 
-fn unfold(graph: &Graph, block: Operator) -> Form {
-    let mut form = Form { block, keys: Vec::new(), totals: Vec::new() };
+fn unfold(graph: &Graph, mut form: Form) -> Form {
     for _ in 0..MOST_INPUTS {
         let mut positions = (0..form.block.body.inputs.len()).rev();
         let Some(next) = positions.find_map(|index| form.without(graph, index)) else { break };
@@ -68,7 +78,7 @@ fn unfold(graph: &Graph, block: Operator) -> Form {
     }
     let mut block = form.block.clone();
     for term in block.terms_mut() {
-        *term = graph.terms.replace(*term, &mut |test| form.test_of_extreme(&graph.terms, test));
+        *term = graph.terms.replace(*term, &mut |test| form.test_of_extreme(graph, test));
     }
     Form { block, ..form }
 }
@@ -82,7 +92,7 @@ fn is_outside(terms: &Terms, body: &Body, term: Term) -> bool {
 }
 
 /// The position of a conjunct that equates a term, as grouping does, and the other side.
-fn equated(
+pub(super) fn equated(
     terms: &Terms,
     conjuncts: &[Term],
     term: Term,
@@ -119,6 +129,37 @@ fn with_equal(terms: &Terms, term: Term, old: Term, new: Term) -> Term {
     })
 }
 
+/// A total of a select's output, if its input at `index` has no match and so none of the others has.
+fn of_padded_row(
+    graph: &Graph,
+    mut select: Operator,
+    mut index: usize,
+    func: AggFunc,
+    ty: DataType,
+) -> Option<Term> {
+    let (terms, solver) = (&graph.terms, &mut graph.solver());
+    loop {
+        let input = select.body.inputs.remove(index);
+        let nulls = Vec::from_iter(graph.facts(input.class).types.iter().map(|&ty| terms.null(ty)));
+        select.replace_input_terms(terms, input.label, &nulls, Some(Term::FALSE));
+        if select.body.inputs.is_empty() {
+            break;
+        }
+        index = select.body.inputs.iter().position(|it| {
+            solver.simplify(terms.test(Op::And, it.on.iter().copied()), Reading::Truth) == Term::FALSE
+        })?;
+    }
+    let passes = terms.test(Op::And, select.body.filter);
+    let value = solver.simplify(terms.guarded(passes, select.outputs[0]), Reading::Value);
+    match func {
+        _ if terms.is_null(value) => Some(value),
+        AggFunc::Count => Some(terms.guarded(terms.test(Op::IsNotNull, [value]), terms.integer(1))),
+        AggFunc::Avg => None,
+        AggFunc::Sum => (terms.semantics.by_value && ty.is_exact()).then_some(value),
+        _ => Some(value),
+    }
+}
+
 impl Form {
     pub fn terms_mut(&mut self) -> impl Iterator<Item = &mut Term> {
         let totals =
@@ -126,30 +167,70 @@ impl Form {
         self.block.terms_mut().chain(totals)
     }
 
-    fn total(&mut self, terms: &Terms, func: AggFunc, rows: &Body, value: Term) -> Term {
-        self.call(terms, (func, false), terms.ty(value), rows, value)
+    fn total(&mut self, graph: &Graph, func: AggFunc, rows: &Body, value: Term) -> Term {
+ let terms = &graph.terms;
+        self.call(graph, (func, false), terms.ty(value), rows, value)
     }
 
-    fn call(
-        &mut self,
-        terms: &Terms,
+    fn call(&mut self, graph: &Graph,
         (func, distinct): (AggFunc, bool),
         ty: DataType,
         rows: &Body,
         value: Term,
     ) -> Term {
+ let terms = &graph.terms;
+        let is_padded = |input: &Input| {
+            let mut others = rows.inputs.iter().filter(|it| it.label != input.label);
+            input.role == Role::Left
+                && others.all(|it| it.role != Role::Inner && !input.reads(terms, it.label))
+        };
+        // The rows of a left join that nothing precedes are its matches, or else one padded row.
+        if let Some(index) = rows.inputs.iter().position(is_padded) {
+            let mut matched = Operator::new(Head::Select, rows.clone(), vec![value]);
+            let alone = of_padded_row(graph, matched.clone(), index, func, ty);
+            matched.make_inner(terms, index);
+            if let Some(alone) = alone {
+                let total = self.call(graph, (func, distinct), ty, &matched.body, matched.outputs[0]);
+                if terms.is_null(alone) {
+                    return total;
+                }
+                let input = &rows.inputs[index];
+                let matches = Body { inputs: vec![input.as_inner()], filter: input.on.clone() };
+                let found = self.exists(graph, &matches, Term::TRUE);
+                return terms.make(Kind::Call(Op::Case), ty, [found, total, alone]);
+            }
+        }
         let name = variable(terms, ty);
         self.totals.push(Total { name, func, distinct, rows: rows.clone(), value });
         name
     }
 
     /// Whether one of the rows meets a condition.
-    fn exists(&mut self, terms: &Terms, rows: &Body, condition: Term) -> Term {
+    fn exists(&mut self, graph: &Graph, rows: &Body, condition: Term) -> Term {
+ let terms = &graph.terms;
         let mut rows = rows.clone();
         rows.filter.push(condition);
         let count =
-            self.call(terms, (AggFunc::Sum, false), DataType::BigInt, &rows, terms.integer(1));
+            self.call(graph, (AggFunc::Sum, false), DataType::BigInt, &rows, terms.integer(1));
         terms.test(Op::IsNotNull, [count])
+    }
+
+    /// An aggregate whose calls ignore duplicates, over the distinct values of the columns that it reads.
+    fn over_distinct_rows(&self, graph: &Graph) -> Option<Self> {
+        let (terms, block) = (&graph.terms, &self.block);
+        let read = block.body.variables_of(terms, block.outputs.iter().copied());
+        (block.ignores_duplicates(terms)
+            && block.outputs.iter().any(|&term| terms.is_aggregate(term))
+            && read.iter().all(|&term| terms.is_identity(term)))
+        .then_some(())?;
+        let head = Head::Aggregate { keys: read.len(), grouping: Grouping::Keyed };
+        let names = Vec::from_iter(read.iter().map(|&term| variable(terms, terms.ty(term))));
+        let mut form = Self::from(Operator { body: Body::default(), ..block.clone() });
+        form.terms_mut().for_each(|term| *term = terms.rename(*term, &read, &names));
+        let groups = Operator::new(head, block.body.clone(), read);
+        let (columns, _) = form.ungroup(graph, groups, &names, None, |_| false)?;
+        form.terms_mut().for_each(|term| *term = terms.rename(*term, &names, &columns));
+        Some(form)
     }
 
     /// The same rows without one input, if totals can stand for it.
@@ -158,15 +239,22 @@ impl Form {
         let is_inner = input.role == Role::Inner;
         (!(is_inner && graph.table_of(input.class).is_some()) && !terms.meter.is_spent())
             .then_some(())?;
-        let (inner, mut form) = (read_by(graph, input)?, self.clone());
+        let (inner, mut form) = (read_by(graph, input, self.as_written)?, self.clone());
         form.block.body.inputs.remove(index);
         let (columns, flag) = match inner.head {
             Head::Select if is_inner => {
                 form.block.body.absorb(inner.body);
                 (inner.outputs, Term::TRUE)
             }
-            Head::Aggregate { keys, grouping: Grouping::Keyed | Grouping::Scalar } => {
-                form.ungroup(graph, &self.block, input, inner, keys)?
+            Head::Aggregate { grouping: Grouping::Keyed | Grouping::Scalar, .. } => {
+                let block = &self.block;
+                let is_free = |term: Term| {
+                    let mut read =
+                        block.body.inputs.iter().filter(|it| terms.mentions(term, it.label));
+                    read.all(|it| it.label != input.label && !block.depends_on(terms, it, input))
+                };
+                let on = (!is_inner).then(|| input.on.clone());
+                form.ungroup(graph, inner, &graph.columns(input), on, is_free)?
             }
             _ if is_inner || (input.role == Role::Left && !graph.matches_once(input)) => {
                 return None;
@@ -175,8 +263,8 @@ impl Form {
                 let Relation { mut body, columns } = graph.read(input.class, input.args.clone());
                 body.filter = terms.substitute_all(&input.on, input.label, &columns);
                 let values = columns.iter().filter(|_| input.role == Role::Left);
-                let values = values.map(|&it| form.total(terms, AggFunc::AnyValue, &body, it));
-                (values.collect(), form.exists(terms, &body, Term::TRUE))
+                let values = values.map(|&it| form.total(graph, AggFunc::AnyValue, &body, it));
+                (values.collect(), form.exists(graph, &body, Term::TRUE))
             }
         };
         form.terms_mut()
@@ -190,17 +278,20 @@ impl Form {
         Some(form)
     }
 
-    /// The columns and the flag of an input of `block` that reads these groups.
+    /// What stands for the columns `own` and the flag of an input that reads these groups. It is inner
+    /// unless it has an ON. `is_free` tells the terms that do not depend on it.
     fn ungroup(
         &mut self,
         graph: &Graph,
-        block: &Operator,
-        input: &Input,
         groups: Operator,
-        keys: usize,
+        own: &[Term],
+        on: Option<Vec<Term>>,
+        is_free: impl Fn(Term) -> bool,
     ) -> Option<(Vec<Term>, Term)> {
-        let (terms, own) = (&graph.terms, graph.columns(input));
-        let (is_inner, is_keyed) = (input.role == Role::Inner, groups.head.is_keyed());
+        let (terms, &Head::Aggregate { keys, .. }) = (&graph.terms, &groups.head) else {
+            return None;
+        };
+        let (is_inner, is_keyed) = (on.is_none(), groups.head.is_keyed());
         let (mut rows, (keys, calls)) = (groups.body, groups.outputs.split_at(keys));
         if is_inner && is_keyed {
             // An input whose row the keys determine has that row in no other group.
@@ -209,14 +300,8 @@ impl Form {
                 it.role == Role::Inner && it.args.is_empty() && fixed.contains(&it.label)
             }));
         }
-        let is_free =
-            |term: Term| {
-                block.body.inputs.iter().filter(|it| terms.mentions(term, it.label)).all(|other| {
-                    other.label != input.label && !block.depends_on(terms, other, input)
-                })
-            };
-        let (mut on, mut values) = (input.on.clone(), Vec::new());
-        for (&key, &column) in keys.iter().zip(&own) {
+        let (mut on, mut values) = (on.unwrap_or_default(), Vec::new());
+        for (&key, &column) in keys.iter().zip(own) {
             let tests = if is_inner { &mut self.block.body.filter } else { &mut on };
             let is_outer = |term: Term| is_outside(terms, &rows, term);
             let is_plain = |it| is_free(it) && self.totals.iter().all(|total| total.name != it);
@@ -238,23 +323,24 @@ impl Form {
             self.take_what_keys_decide(graph, &mut rows, keys, &values);
         }
         let mut columns = Vec::new();
-        for ((&key, &value), &column) in keys.iter().zip(&values).zip(&own) {
+        for ((&key, &value), &column) in keys.iter().zip(&values).zip(own) {
             let is_exact =
                 key == value || terms.semantics.interchangeable(terms.ty(key), terms.ty(value));
             columns.push(if is_exact {
                 value
             } else {
-                self.total(terms, AggFunc::AnyValue, &rows, key)
+                self.total(graph, AggFunc::AnyValue, &rows, key)
             });
             if is_inner && !is_exact {
                 self.terms_mut().for_each(|term| *term = with_equal(terms, *term, column, value));
             }
         }
         for &call in calls {
-            columns.push(self.result(terms, call, &rows)?);
+            columns.push(self.result(graph, call, &rows)?);
         }
-        let mut conjuncts = terms.substitute_all(&on, input.label, &columns);
-        conjuncts.extend(is_keyed.then(|| self.exists(terms, &rows, Term::TRUE)));
+        let mut conjuncts =
+            Vec::from_iter(on.iter().map(|&term| terms.rename(term, own, &columns)));
+        conjuncts.extend(is_keyed.then(|| self.exists(graph, &rows, Term::TRUE)));
         if is_inner {
             self.block.body.filter.extend(conjuncts);
             return Some((columns, Term::TRUE));
@@ -274,15 +360,17 @@ impl Form {
         values: &[Term],
     ) {
         let terms = &graph.terms;
-        let by_keys = |term: Term| {
-            keys.iter()
-                .zip(values)
+        // In its own ON, an input's columns are those of any row that might match.
+        let by_keys = |term: Term, within: Option<Label>| {
+            let others = keys.iter().zip(values);
+            (others.filter(|it| within.is_none_or(|label| !terms.mentions(*it.0, label))))
                 .fold(term, |term, (&key, &value)| with_equal(terms, term, key, value))
         };
         for index in (0..rows.inputs.len()).rev() {
             let mut rest = rows.clone();
             let mut input = rest.inputs.remove(index);
-            input.on.iter_mut().chain(&mut input.args).for_each(|term| *term = by_keys(*term));
+            let label = Some(input.label);
+            input.on.iter_mut().chain(&mut input.args).for_each(|it| *it = by_keys(*it, label));
             if input.terms().all(|term| is_outside(terms, &rest, term))
                 && (input.role == Role::Mark
                     || (input.role == Role::Left && graph.matches_once(&input)))
@@ -292,7 +380,7 @@ impl Form {
             }
         }
         for term in std::mem::take(&mut rows.filter) {
-            let decided = Some(by_keys(term)).filter(|&it| is_outside(terms, rows, it));
+            let decided = Some(by_keys(term, None)).filter(|&it| is_outside(terms, rows, it));
             self.block.body.filter.extend(decided);
             // The equalities that the keys' values come from stay too.
             let ties = |(&key, &value)| equated(terms, &[term], key, |it| it == value).is_some();
@@ -303,7 +391,8 @@ impl Form {
     }
 
     /// An aggregate call in terms of totals.
-    fn result(&mut self, terms: &Terms, call: Term, rows: &Body) -> Option<Term> {
+    fn result(&mut self, graph: &Graph, call: Term, rows: &Body) -> Option<Term> {
+ let terms = &graph.terms;
         let (Kind::Aggregate(func, distinct), &[value]) = (terms.kind(call), terms.args(call))
         else {
             return None;
@@ -312,7 +401,7 @@ impl Form {
         Some(match func {
             AggFunc::BoolOr | AggFunc::BoolAnd => {
                 let [yes, no] =
-                    [value, terms.test(Op::Not, [value])].map(|it| self.exists(terms, rows, it));
+                    [value, terms.test(Op::Not, [value])].map(|it| self.exists(graph, rows, it));
                 let mut arms = [[yes, Term::TRUE], [no, Term::FALSE]];
                 arms.rotate_left((func == AggFunc::BoolAnd).into());
                 terms.make(
@@ -322,18 +411,19 @@ impl Form {
                 )
             }
             AggFunc::Count => {
-                let count = self.call(terms, (func, distinct), ty, rows, value);
+                let count = self.call(graph, (func, distinct), ty, rows, value);
                 terms.make(Kind::Call(Op::Coalesce), ty, [count, terms.over_no_rows(call)?])
             }
             AggFunc::Sum | AggFunc::Avg | AggFunc::Min | AggFunc::Max => {
-                self.call(terms, (func, distinct), ty, rows, value)
+                self.call(graph, (func, distinct), ty, rows, value)
             }
             _ => return None,
         })
     }
 
     /// A comparison of a least or greatest value, in terms of which rows there are.
-    fn test_of_extreme(&mut self, terms: &Terms, test: Term) -> Option<Term> {
+    fn test_of_extreme(&mut self, graph: &Graph, test: Term) -> Option<Term> {
+ let terms = &graph.terms;
         let &[a, b] = terms.args(test) else { return None };
         let mut totals = self.totals.iter();
         let total = totals
@@ -354,7 +444,7 @@ impl Form {
                     };
                     let test =
                         |op| terms.within(total.value, ValueSet::comparing(op, limit.clone()));
-                    self.extreme_is(terms, &total, Order::of(op), test)
+                    self.extreme_is(graph, &total, Order::of(op), test)
                 };
                 let set = terms.set(b).filter(|set| set.ranges().count() <= 2)?;
                 let ranges = set.ranges().map(|(low, high)| {
@@ -367,7 +457,7 @@ impl Form {
             {
                 let order = if total.name == a { Order::of(op) } else { Order::of(op).flipped() };
                 present.push(terms.test(Op::IsNotNull, [other]));
-                self.extreme_is(terms, &total, order, |op| terms.test(op, [total.value, other]))
+                self.extreme_is(graph, &total, order, |op| terms.test(op, [total.value, other]))
             }
             _ => return None,
         };
@@ -375,18 +465,17 @@ impl Form {
     }
 
     /// Whether an extreme that exists stands in one of these orders to a limit. `test` compares a row with that.
-    fn extreme_is(
-        &mut self,
-        terms: &Terms,
+    fn extreme_is(&mut self, graph: &Graph,
         total: &Total,
         order: Order,
         test: impl Fn(Op) -> Term,
     ) -> Term {
+ let terms = &graph.terms;
         let (order, ops) = match total.func {
             AggFunc::Max => (order, [Op::Gt, Op::GtEq]),
             _ => (order.flipped(), [Op::Lt, Op::LtEq]),
         };
-        let mut exists = |at: usize| self.exists(terms, &total.rows, test(ops[at]));
+        let mut exists = |at: usize| self.exists(graph, &total.rows, test(ops[at]));
         let not = |term: Term| terms.test(Op::Not, [term]);
         match order.op() {
             Some(Op::Gt) => exists(0),

@@ -42,6 +42,11 @@ fn same_row(
     let terms = &graph.terms;
     let (own, columns) = (graph.columns(input), graph.columns(kept));
     let on: Vec<Term> = terms.substitute_all(&input.on, input.label, &columns);
+    if kept.role == Role::Left && input.role != Role::Inner && finds_by_key(graph, input, &columns) {
+        let flag = terms.all_hold(on.iter().copied().chain([terms.flag(kept.label)]));
+        return (!terms.is_pinned(flag) && !operator.depends_on(terms, kept, input))
+            .then(|| (columns.iter().map(|&column| terms.guarded(flag, column)).collect(), flag));
+    }
     if kept.role != Role::Inner {
         let same = on.len() == kept.on.len() && on.iter().all(|term| kept.on.contains(term));
         let mergeable =
@@ -70,6 +75,17 @@ fn same_row(
     }
     let flag = terms.all_hold(on);
     Some((columns.iter().map(|&column| terms.guarded(flag, column)).collect(), flag))
+}
+
+/// Whether an ON asks for the key of a row with these columns, and finds nothing if they are all NULL.
+fn finds_by_key(graph: &Graph, input: &Input, columns: &[Term]) -> bool {
+    let (terms, links) = (&graph.terms, links_among(&graph.terms, &input.on));
+    let own = graph.columns(input).into_iter().zip(&graph.facts(input.class).not_null);
+    let link = |((a, &not_null), &b): ((Term, &bool), &Term)| {
+        links.get(&(a.min(b), a.max(b))).copied().filter(|&it| not_null || terms.is(it, Op::Eq))
+    };
+    let on = Vec::from_iter(own.zip(columns).filter_map(link));
+    !on.is_empty() && graph.matches_once(&Input { on, ..input.clone() })
 }
 
 /// An equality for each position at which two rows are known to agree, or `conjuncts` say so.

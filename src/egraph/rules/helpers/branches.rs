@@ -62,9 +62,43 @@ fn join_branches(
         .or_else(|| as_left_join(canon, a, b))
         .or_else(|| as_left_join(canon, b, a))
         .or_else(|| {
+            let [a, b] = (!may_overlap).then(|| with_all_marks(canon, a, b))??;
+            join_selects(canon, &a, &b, false)
+        })
+        .or_else(|| {
             let [a, b] = may_overlap.then(|| over_common_inputs(canon, a, b))??;
             join_selects(canon, &a, &b, true)
         })
+}
+
+/// Two selects of the same product, each with the marks of both.
+fn with_all_marks(graph: &Graph, a: &Operator, b: &Operator) -> Option<[Operator; 2]> {
+    let (terms, mut a, mut b) = (&graph.terms, a.clone(), b.clone());
+    let joined = |select: &Operator| {
+        Vec::from_iter(select.body.inputs.iter().filter(|it| it.role != Role::Mark).cloned())
+    };
+    let (own, others) = (joined(&a), joined(&b));
+    let is_plain = |it: &Input| (it.role == Role::Inner && it.args.is_empty()).then_some(it.class);
+    let classes = |inputs: &[Input]| inputs.iter().map(is_plain).collect::<Option<Vec<_>>>();
+    (classes(&own)? == classes(&others)? && !own.is_empty()).then_some(())?;
+    for (input, other) in own.iter().zip(&others) {
+        b.replace_input_terms(terms, other.label, &graph.columns(input), None);
+    }
+    b.body.inputs.retain(|input| input.role == Role::Mark);
+    let reads_mark = |it: &Input| b.body.inputs.iter().any(|m| m.label != it.label && it.reads(terms, m.label));
+    (!b.body.inputs.iter().any(reads_mark)).then_some(())?;
+    for mark in std::mem::take(&mut b.body.inputs) {
+        let is_same = |it: &&Input| {
+            (it.class, it.role, &it.args) == (mark.class, mark.role, &mark.args)
+                && it.on == terms.substitute_all(&mark.on, mark.label, &graph.columns(it))
+        };
+        match a.body.inputs.iter().find(is_same).map(|it| terms.flag(it.label)) {
+            Some(flag) => b.replace_input_terms(terms, mark.label, &[], Some(flag)),
+            None => a.body.inputs.push(mark),
+        }
+    }
+    b.body.inputs.clone_from(&a.body.inputs);
+    Some([a, b])
 }
 
 /// Two selects with the same inputs, and the same rows but for duplicates: what only one of them
