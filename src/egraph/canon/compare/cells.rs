@@ -468,7 +468,13 @@ impl<'a> Comparison<'a> {
 
     /// Learns that a sum of positive multiples of sizes is at least the least factor among cells that
     /// are not all empty. False if that cannot be.
-    fn bound_sums(&self, solver: &mut Solver, tests: [Term; 2], open: Cells, filled: &[Cells]) -> bool {
+    fn bound_sums(
+        &self,
+        solver: &mut Solver,
+        tests: [Term; 2],
+        open: Cells,
+        filled: &[Cells],
+    ) -> bool {
         let terms = &self.graph.terms;
         let multiple = |&term: &Term| {
             let (factor, size) = match (terms.is(term, Op::Multiply), terms.args(term)) {
@@ -480,12 +486,15 @@ impl<'a> Comparison<'a> {
             Some((self.cells.iter().position(|cell| cell.size == size)?, factor))
         };
         terms.all_parts(tests, |it| terms.is(it, Op::Add)).into_iter().all(|sum| {
-            let Some(parts) = terms.args(sum).iter().map(multiple).collect::<Option<Vec<_>>>() else {
+            let Some(parts) = terms.args(sum).iter().map(multiple).collect::<Option<Vec<_>>>()
+            else {
                 return true;
             };
             let summed = parts.iter().fold(0, |cells: Cells, part| cells | 1 << part.0);
-            let least = |set: &Cells| parts.iter().filter(|it| set >> it.0 & 1 == 1).map(|it| it.1).min();
-            let bound = filled.iter().filter(|&set| set & open & !summed == 0).filter_map(least).max();
+            let least =
+                |set: &Cells| parts.iter().filter(|it| set >> it.0 & 1 == 1).map(|it| it.1).min();
+            let bound =
+                filled.iter().filter(|&set| set & open & !summed == 0).filter_map(least).max();
             let bound = bound.cloned().unwrap_or(Value::integer(0));
             solver.assume(terms.within(sum, ValueSet::comparing(Op::GtEq, bound)))
         })

@@ -34,7 +34,9 @@ pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
     let mut members = Vec::new();
     for &class in classes.iter().filter(|&&it| classes.iter().any(|&other| may_meet(it, other))) {
         let (first, oldest) = (member_for(canon, class, false), canon.live(class).next());
-        members.extend(first.into_iter().chain(oldest.filter(|_| oldest != first)).map(|it| (it, false)));
+        members.extend(
+            first.into_iter().chain(oldest.filter(|_| oldest != first)).map(|it| (it, false)),
+        );
         members.extend(member_for(canon, class, true).filter(|_| is_settled).map(|it| (it, true)));
     }
     let equal = match step {
@@ -64,7 +66,9 @@ fn equal_pairs<F>(
     is_alike: fn(&F, &F) -> bool,
     compare: fn(&Graph, &F, &F) -> Option<Vec<usize>>,
 ) -> Vec<(MemberId, MemberId, Vec<usize>)> {
-    let with_forms = |&(id, as_written): &(MemberId, bool)| forms(graph, id, as_written).into_iter().map(move |form| (id, form));
+    let with_forms = |&(id, as_written): &(MemberId, bool)| {
+        forms(graph, id, as_written).into_iter().map(move |form| (id, form))
+    };
     let all: Vec<(MemberId, F)> = members.iter().flat_map(with_forms).collect();
     let pairs = all.iter().enumerate().flat_map(|(at, a)| all[..at].iter().map(move |b| (a, b)));
     let reads = |a: MemberId, b: MemberId| {
@@ -80,7 +84,8 @@ fn equal_pairs<F>(
     });
     let mut equal: Vec<(MemberId, MemberId, Vec<usize>)> = Vec::new();
     for ((a, x), (b, y)) in candidates.take(MOST_PAIRS) {
-        let is_taken = |id: MemberId| equal.iter().any(|it| graph.class_of(it.0) == graph.class_of(id));
+        let is_taken =
+            |id: MemberId| equal.iter().any(|it| graph.class_of(it.0) == graph.class_of(id));
         if !is_taken(*a) && !is_taken(*b) {
             equal.extend(compare(graph, x, y).map(|positions| (*a, *b, positions)));
         }

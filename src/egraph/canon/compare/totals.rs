@@ -146,7 +146,8 @@ fn of_padded_row(
             break;
         }
         index = select.body.inputs.iter().position(|it| {
-            solver.simplify(terms.test(Op::And, it.on.iter().copied()), Reading::Truth) == Term::FALSE
+            solver.simplify(terms.test(Op::And, it.on.iter().copied()), Reading::Truth)
+                == Term::FALSE
         })?;
     }
     let passes = terms.test(Op::And, select.body.filter);
@@ -168,17 +169,19 @@ impl Form {
     }
 
     fn total(&mut self, graph: &Graph, func: AggFunc, rows: &Body, value: Term) -> Term {
- let terms = &graph.terms;
+        let terms = &graph.terms;
         self.call(graph, (func, false), terms.ty(value), rows, value)
     }
 
-    fn call(&mut self, graph: &Graph,
+    fn call(
+        &mut self,
+        graph: &Graph,
         (func, distinct): (AggFunc, bool),
         ty: DataType,
         rows: &Body,
         value: Term,
     ) -> Term {
- let terms = &graph.terms;
+        let terms = &graph.terms;
         let is_padded = |input: &Input| {
             let mut others = rows.inputs.iter().filter(|it| it.label != input.label);
             input.role == Role::Left
@@ -190,7 +193,8 @@ impl Form {
             let alone = of_padded_row(graph, matched.clone(), index, func, ty);
             matched.make_inner(terms, index);
             if let Some(alone) = alone {
-                let total = self.call(graph, (func, distinct), ty, &matched.body, matched.outputs[0]);
+                let total =
+                    self.call(graph, (func, distinct), ty, &matched.body, matched.outputs[0]);
                 if terms.is_null(alone) {
                     return total;
                 }
@@ -207,7 +211,7 @@ impl Form {
 
     /// Whether one of the rows meets a condition.
     fn exists(&mut self, graph: &Graph, rows: &Body, condition: Term) -> Term {
- let terms = &graph.terms;
+        let terms = &graph.terms;
         let mut rows = rows.clone();
         rows.filter.push(condition);
         let count =
@@ -392,7 +396,7 @@ impl Form {
 
     /// An aggregate call in terms of totals.
     fn result(&mut self, graph: &Graph, call: Term, rows: &Body) -> Option<Term> {
- let terms = &graph.terms;
+        let terms = &graph.terms;
         let (Kind::Aggregate(func, distinct), &[value]) = (terms.kind(call), terms.args(call))
         else {
             return None;
@@ -423,7 +427,7 @@ impl Form {
 
     /// A comparison of a least or greatest value, in terms of which rows there are.
     fn test_of_extreme(&mut self, graph: &Graph, test: Term) -> Option<Term> {
- let terms = &graph.terms;
+        let terms = &graph.terms;
         let &[a, b] = terms.args(test) else { return None };
         let mut totals = self.totals.iter();
         let total = totals
@@ -465,12 +469,14 @@ impl Form {
     }
 
     /// Whether an extreme that exists stands in one of these orders to a limit. `test` compares a row with that.
-    fn extreme_is(&mut self, graph: &Graph,
+    fn extreme_is(
+        &mut self,
+        graph: &Graph,
         total: &Total,
         order: Order,
         test: impl Fn(Op) -> Term,
     ) -> Term {
- let terms = &graph.terms;
+        let terms = &graph.terms;
         let (order, ops) = match total.func {
             AggFunc::Max => (order, [Op::Gt, Op::GtEq]),
             _ => (order.flipped(), [Op::Lt, Op::LtEq]),

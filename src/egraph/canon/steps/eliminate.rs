@@ -42,7 +42,8 @@ fn same_row(
     let terms = &graph.terms;
     let (own, columns) = (graph.columns(input), graph.columns(kept));
     let on: Vec<Term> = terms.substitute_all(&input.on, input.label, &columns);
-    if kept.role == Role::Left && input.role != Role::Inner && finds_by_key(graph, input, &columns) {
+    if kept.role == Role::Left && input.role != Role::Inner && finds_by_key(graph, input, &columns)
+    {
         let flag = terms.all_hold(on.iter().copied().chain([terms.flag(kept.label)]));
         return (!terms.is_pinned(flag) && !operator.depends_on(terms, kept, input))
             .then(|| (columns.iter().map(|&column| terms.guarded(flag, column)).collect(), flag));

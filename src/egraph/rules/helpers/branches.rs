@@ -85,7 +85,8 @@ fn with_all_marks(graph: &Graph, a: &Operator, b: &Operator) -> Option<[Operator
         b.replace_input_terms(terms, other.label, &graph.columns(input), None);
     }
     b.body.inputs.retain(|input| input.role == Role::Mark);
-    let reads_mark = |it: &Input| b.body.inputs.iter().any(|m| m.label != it.label && it.reads(terms, m.label));
+    let reads_mark =
+        |it: &Input| b.body.inputs.iter().any(|m| m.label != it.label && it.reads(terms, m.label));
     (!b.body.inputs.iter().any(reads_mark)).then_some(())?;
     for mark in std::mem::take(&mut b.body.inputs) {
         let is_same = |it: &&Input| {
