@@ -185,7 +185,7 @@ def main() -> int:
     parser.add_argument("--show", type=int, default=5, help="failures to print of a kind")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_args()
-    environment.enter(*(ENGINES[name][1] for name in ("duckdb", "mysql", "postgres")))
+    environment.enter(*(ENGINES[name][1] for name in ENGINES if name != "spark"))
     passed = True
     with ExitStack() as stack:
         start = cache(lambda name: stack.enter_context(ENGINES[name][0]()))

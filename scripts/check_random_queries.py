@@ -117,7 +117,8 @@ def compare(
         actual = observe(output)
     except Failed as error:
         may_fail = case.get("may_fail", True) if is_known else "/* may fail */" in sql
-        if "INTERNAL" in str(error) or (may_fail and re.search(RUN_TIME, str(error))):
+        is_internal = re.search("INTERNAL|image is malformed", str(error))
+        if is_internal or (may_fail and re.search(RUN_TIME, str(error))):
             return "an error that the engine's order of evaluation decides", None
         with suppress(Failed), engine.plainly():
             if "count" in case and allows(case, observe(output), tolerance):

@@ -7,6 +7,7 @@ import argparse
 import json
 import sys
 import tempfile
+from contextlib import suppress
 from functools import partial
 
 from harness import binary, environment, fuzz, rows, trial
@@ -123,6 +124,9 @@ def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial
             counts = {len(database.observe(sql, case).rows) for sql in sides}
             if (is_unstable and len(counts) == 1) or any(database.varies(it, case) for it in sides):
                 return "proved, with rows that rest on ties or rounding", None
+            with suppress(Failed), engine.plainly():
+                if not differ(case):
+                    return "proved, and the engine agrees only with its own optimizer off", None
             return "a false proof", about + found
         if "witness" not in answer or "now" in answer:
             return answer["verdict"], about if "internal error" in answer.get("error", "") else None

@@ -71,7 +71,7 @@ def require(*packages: str) -> Path:
     """Installs packages at the versions in requirements.txt, and returns the interpreter."""
     pins = (ROOT / "scripts" / "requirements.txt").read_text().split()
     pinned = {_package(pin): pin for pin in pins}
-    return install(VENV, [pinned[package] for package in packages if package])
+    return install(VENV, [pinned[package] for package in packages])
 
 
 def enter(*packages: str) -> None:

@@ -294,6 +294,7 @@ class SQLite(Engine):
 
     def load(self, schema: str, setup: str) -> None:
         self.connection = sqlite3.connect(":memory:", isolation_level=None)
+        self.newest: Any = None
         self.connection.text_factory = lambda text: text.decode(errors="backslashreplace")
         self.connection.set_progress_handler(lambda: time.monotonic() > self.deadline, 100_000)
         # The shell prints its own tables with a schema, and cannot read them back.
@@ -308,17 +309,39 @@ class SQLite(Engine):
             yield
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        return self._execute(sql, parameters)[1]
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> tuple[list[str], list[Row]]:
+        """The names and the rows."""
+        if self.newest:
+            import apsw.ext
+
+            with _failing(apsw.Error, UnicodeDecodeError):
+                columns = apsw.ext.query_info(self.newest, sql).description
+                return [name for name, _ in columns], self.newest.execute(
+                    sql, parameters
+                ).fetchall()
         with self._limited():
-            return self.connection.execute(sql, parameters).fetchall()
+            cursor = self.connection.execute(sql, parameters)
+            return [column[0] for column in cursor.description or ()], cursor.fetchall()
 
     def observe(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
         """A column has no type, but each value's text shows its storage class."""
-        with self._limited():
-            cursor = self.connection.execute(sql, parameters)
-            rows = [
-                tuple(None if value is None else repr(value) for value in row) for row in cursor
-            ]
-            return Result([column[0] for column in cursor.description], [], rows)
+        names, rows = self._execute(sql, parameters)
+        texts = [tuple(None if value is None else repr(value) for value in row) for row in rows]
+        return Result(names, [], texts)
+
+    @contextmanager
+    def plainly(self) -> Iterator[None]:
+        """Asks a new release instead. Older ones get some right and full joins wrong."""
+        import apsw
+
+        self.newest = apsw.Connection(":memory:")
+        self.newest.deserialize("main", self.connection.serialize())
+        try:
+            yield
+        finally:
+            self.newest = None
 
     @contextmanager
     def replanned(self) -> Iterator[None]:
@@ -459,11 +482,11 @@ def spark_engine() -> Iterator[Engine]:
         yield Spark(session)
 
 
-# Each engine by its dialect, with the package that it needs, if any.
+# Each engine by its dialect, with the package that it needs.
 ENGINES: dict[str, tuple[Callable[[], AbstractContextManager[Engine]], str]] = {
     "duckdb": (duckdb_engine, "duckdb"),
     "mysql": (mysql_engine, "pymysql"),
     "postgres": (postgres_engine, "psycopg"),
     "spark": (spark_engine, "pyspark"),
-    "sqlite": (sqlite_engine, ""),
+    "sqlite": (sqlite_engine, "apsw"),
 }
