@@ -32,7 +32,7 @@ pub(crate) fn search(
     ignore_order: bool,
     effort: Effort,
 ) -> Option<Witness> {
-    let parameters = prepare::parameters([left, right]);
+    let parameters = prepare::parameters([left, right])?;
     let plans = [left, right].map(|plan| prepare::prepared(plan, &parameters, catalog, dialect));
     if plans.iter().any(is_unsure) {
         return None;

@@ -192,8 +192,8 @@ impl Hunt<'_> {
 
     /// Makes plain every value that does not matter, so that those that do stand out.
     fn simplify_values(&mut self, best: &mut Finding) {
-        let layout = self.layout.clone();
-        for (table, layout) in layout.tables.iter().enumerate() {
+        let all = self.layout.clone();
+        for (table, layout) in all.tables.iter().enumerate() {
             let refers = |at| layout.table.foreign_keys.iter().any(|key| key.columns.contains(&at));
             for row in 0..best.database.rows[table].len() {
                 if self.budget.is_exhausted() {
@@ -206,9 +206,33 @@ impl Hunt<'_> {
                     let null = (column.nullable && refers(at)).then_some(Value::Null);
                     for plain in null.into_iter().chain([1, 2].map(|n| sample::plain(column.ty, n)))
                     {
-                        let current = best.database.rows[table].get(row).map(|row| &row[at]);
-                        if current.is_none_or(|current| *current == plain)
-                            || self.attempt(best, |rows| rows[table][row][at] = plain)
+                        let current = best.database.rows[table].get(row).map(|row| row[at].clone());
+                        let Some(current) = current.filter(|current| *current != plain) else {
+                            break;
+                        };
+                        // A value may matter only in that others equal it.
+                        let twins = best
+                            .database
+                            .rows
+                            .iter()
+                            .flatten()
+                            .flatten()
+                            .filter(|it| **it == current);
+                        let has_twins = !current.is_null() && !plain.is_null() && twins.count() > 1;
+                        let replace_all = |rows: &mut [Vec<Row>]| {
+                            for (rows, layout) in rows.iter_mut().zip(&all.tables) {
+                                let cells = rows
+                                    .iter_mut()
+                                    .flat_map(|row| row.iter_mut().zip(&layout.table.columns));
+                                cells
+                                    .filter(|(value, own)| {
+                                        **value == current && own.ty == column.ty
+                                    })
+                                    .for_each(|(value, _)| *value = plain.clone());
+                            }
+                        };
+                        if self.attempt(best, |rows| rows[table][row][at] = plain.clone())
+                            || (has_twins && self.attempt(best, replace_all))
                         {
                             break;
                         }

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 
 use crate::eval::uncomputed::DECLARED;
 use crate::plan::{
@@ -16,8 +17,9 @@ use crate::plan::{
 use crate::sql::Dialect;
 use crate::tree::TreeNode;
 
-/// The table of the plans' parameters. One whose type is not sure is always NULL.
-pub(super) fn parameters(plans: [&Rel; 2]) -> Arc<Table> {
+/// The table of the plans' parameters. One whose type is not sure is always NULL. There is none if two
+/// may be the same, as `?1` and `$1`.
+pub(super) fn parameters(plans: [&Rel; 2]) -> Option<Arc<Table>> {
     let mut columns = IndexMap::<Arc<str>, Column>::new();
     let mut note = |name: &Arc<str>, ty: DataType, nullable: bool| {
         let column =
@@ -58,13 +60,15 @@ pub(super) fn parameters(plans: [&Rel; 2]) -> Arc<Table> {
             }
         }
     }
+    let unsigned: FxHashSet<_> = columns.keys().map(|name| name.get(1..)).collect();
+    (unsigned.len() == columns.len()).then_some(())?;
     let typed = |column: Column| match column.ty {
         DataType::Unknown => Column { ty: DataType::Null, ..column },
         _ => column,
     };
     let mut table = Table::new([""; 0], columns.into_values().map(typed).collect());
     table.cautions.apart.push(Vec::new());
-    Arc::new(table)
+    Some(Arc::new(table))
 }
 
 /// The plan with reads of `parameters`, and with what the dialect and the catalog know of its calls.

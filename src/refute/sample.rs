@@ -196,8 +196,11 @@ pub(super) fn beside(value: &Value, ty: DataType, up: bool, rng: &mut Rng) -> Op
             Value::Date(days.checked_add(steps as i32)?)
         }
         Value::Date(_) | Value::Timestamp(_) => {
-            let unit =
-                if ty == DataType::Date { DAY } else { rng.one_of(&[1_000_000, 1_000_000, 500_000, DAY / 3, DAY, DAY]) };
+            let unit = if ty == DataType::Date {
+                DAY
+            } else {
+                rng.one_of(&[1_000_000, 1_000_000, 500_000, DAY / 3, DAY, DAY])
+            };
             Value::Timestamp(temporal::instant(value).ok()?.checked_add(steps * unit)?)
         }
         Value::Time(micros) => Value::Time((micros + steps * 1_000_000).rem_euclid(DAY)),

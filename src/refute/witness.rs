@@ -68,7 +68,9 @@ impl Witness {
                 read: read.to_vec(),
             })
             .partition(|filled| filled.table.name.is_empty());
-        let value = |at: usize| given.first().map_or(Value::Null, |it| it.rows[0][at].clone());
+        let value = |at: usize| {
+            given.first().map_or(Value::Null, |it| judge.dialect.passed(&it.rows[0][at]))
+        };
         let parameters =
             parameters.columns.iter().enumerate().map(|(at, it)| (it.name.clone(), value(at)));
         let [first, second] = judge.comparable([&left, &right]);

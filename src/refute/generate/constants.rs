@@ -26,7 +26,9 @@ fn constant_of(rex: &Rex) -> Option<Value> {
             Some(Value::String("ı".into()))
         }
         // It may count bytes.
-        (RexKind::Call(op @ Op::User(_), _), _) if op.name().to_ascii_lowercase().ends_with("length") => {
+        (RexKind::Call(op @ Op::User(_), _), _)
+            if op.name().to_ascii_lowercase().ends_with("length") =>
+        {
             Some(Value::String("é".into()))
         }
         (RexKind::Call(Op::Cast | Op::Func(Func::TryCast), _), ty) => match ty {

@@ -74,7 +74,11 @@ impl World<'_> {
             all.extend([other.clone(), Value::List([other.clone()].into())]);
             all.extend(sample::beside(other, ty, self.rng.bool(), self.rng));
             match other {
-                Value::List(items) => all.extend(items.iter().cloned()),
+                Value::List(items) => {
+                    all.extend(
+                        items.iter().flat_map(|it| [it.clone(), Value::List([it.clone()].into())]),
+                    );
+                }
                 Value::String(part) => {
                     texts.extend([
                         format!("{own}{part}a"),

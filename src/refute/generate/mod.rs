@@ -104,7 +104,8 @@ impl<'p> Generator<'p> {
         planter.keep = rng.one_of(&[0.0, 0.3, 0.6, 0.8]);
         planter.share = rng.one_of(&[0.0, 0.0, 0.0, 0.2, 0.5, 1.0]);
         planter.growth = rng.one_of(&[0.3, 0.3, 0.6]);
-        let size = rng.choice(&self.counts).filter(|count| **count <= MAX_GROUP && rng.u8(..8) == 0);
+        let size =
+            rng.choice(&self.counts).filter(|count| **count <= MAX_GROUP && rng.u8(..8) == 0);
         planter.size = size.map(|count| count + rng.usize(..2));
         for _ in 0..plantings {
             if planter.world.chance(0.3) {

@@ -242,7 +242,9 @@ impl<'w, 'p> Planter<'w, 'p> {
         let mut terms = keys(self);
         let mut members = vec![arguments(self)];
         let size = self.size.take().unwrap_or(0);
-        while members.len() < size || (size == 0 && members.len() < 4 && self.world.chance(self.growth)) {
+        while members.len() < size
+            || (size == 0 && members.len() < 4 && self.world.chance(self.growth))
+        {
             self.again(&aggregate.input);
             let others = keys(self);
             self.equate(&terms, &others, Op::IsNotDistinctFrom);

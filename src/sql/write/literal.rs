@@ -210,16 +210,33 @@ impl Dialect {
             (Value::Float(_), _) => self.expression(Rex::literal(value.clone(), DataType::Double)),
             (Value::Date(i32::MAX) | Value::Timestamp(i64::MAX), _) => cast("'infinity'".into()),
             (Value::Date(i32::MIN) | Value::Timestamp(i64::MIN), _) => cast("'-infinity'".into()),
-            (Value::Timestamp(micros), _) if self.spec().typing.is_some() => match micros % MICROS_PER_SECOND {
-                0 => self.expression(Rex::literal(value.clone(), DataType::Timestamp)),
-                // Such an engine may round it.
-                _ => Err(target.unsupported("a fraction of a second", Origin::UNKNOWN)),
-            },
+            (Value::Timestamp(micros), _) if self.spec().typing.is_some() => {
+                match micros % MICROS_PER_SECOND {
+                    0 => self.expression(Rex::literal(value.clone(), DataType::Timestamp)),
+                    // Such an engine may round it.
+                    _ => Err(target.unsupported("a fraction of a second", Origin::UNKNOWN)),
+                }
+            }
             (Value::Json(text), _) => self.inserted(&Value::String(text.clone()), DataType::TEXT),
             _ => {
                 target.push_value(&mut out, value, &Rex::literal(value.clone(), ty))?;
                 Ok(out.text.replace("\0\0", "\0"))
             }
+        }
+    }
+
+    /// A value as a driver passes it for a parameter. An engine that infers its type reads an array from text.
+    pub(crate) fn passed(self, value: &Value) -> Value {
+        let item = |item: &Value| match item {
+            Value::Null | Value::Boolean(_) | Value::Exact(_) | Value::Float(_) => item.to_string(),
+            Value::String(text) => format!("{text:?}"),
+            _ => format!("{:?}", item.to_string().split('\'').nth(1).unwrap_or_default()),
+        };
+        match value {
+            Value::List(items) if self.spec().conversions.infers_parameters => Value::String(
+                format!("{{{}}}", Vec::from_iter(items.iter().map(item)).join(",")).into(),
+            ),
+            _ => value.clone(),
         }
     }
 
