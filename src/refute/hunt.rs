@@ -101,12 +101,14 @@ impl Hunt<'_> {
     /// The first of the generator's databases that passes the test.
     fn search(&mut self, mut generator: Generator, databases: usize, work: u64) -> Option<Finding> {
         self.budget = self.budget.renewed(work);
-        // The databases that made the plans behave in a new way, with how far their rows got.
-        let mut pool: Vec<(Database, (bool, usize))> = Vec::new();
+        // The databases that made the plans behave in a new way, with how far they got: whether
+        // only a tie lets the results agree, whether there are values, and how many operators gave rows.
+        let mut pool: Vec<(Database, (bool, bool, usize))> = Vec::new();
         let mut seen = FxHashSet::default();
         let trials = if self.layout.tables.is_empty() { 1 } else { databases };
         for trial in 0..trials {
             let budget = &mut self.budget;
+            generator.is_late = 2 * trial > trials || 2 * budget.left() < work;
             let database = match generator.rng.u8(..10) {
                 _ if trial == 0 => Database::new(&self.layout, Vec::new(), budget),
                 0 => generator.random(if self.layout.tables.len() > 4 { 2 } else { 4 }, budget),
@@ -125,15 +127,18 @@ impl Hunt<'_> {
             if self.budget.is_exhausted() {
                 break;
             }
-            if let [Ok(result), Ok(_)] = &finding.results
+            if let [Ok(result), Ok(other)] = &finding.results
                 && (1..=MAX_POOL_ROWS).contains(&finding.database.row_count())
             {
                 let values = result
                     .rows
                     .first()
                     .map_or(0, |row| row.iter().filter(|value| !value.is_null()).count());
-                let entry = (finding.database, (values > 0, reach));
-                if seen.insert((reach, result.rows.len().min(4), values)) {
+                let ties = [result, other].map(|it| it.doubts.ties || it.doubts.choice);
+                let is_near = ties[0] != ties[1] || (ties[0] && result.rows != other.rows);
+                let size = if is_near { finding.database.row_count().min(12) } else { 0 };
+                let entry = (finding.database, (is_near, values > 0, reach));
+                if seen.insert((reach, result.rows.len().min(4), values, ties, size)) {
                     pool.push(entry);
                 } else if let Some(similar) =
                     generator.rng.choice(0..pool.len()).filter(|at| pool[*at].1 == entry.1)

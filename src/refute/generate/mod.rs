@@ -48,6 +48,8 @@ pub(super) struct Generator<'p> {
     is_focused: bool,
     /// The constants that could be numbers of rows.
     counts: Vec<usize>,
+    /// Whether the likely databases have failed, so that odd ones are worth a try.
+    pub(super) is_late: bool,
     pub(super) rng: Rng,
 }
 
@@ -58,7 +60,15 @@ impl<'p> Generator<'p> {
             constants.iter().filter_map(Value::as_integer).filter(|n| (2..MAX_COPIES).contains(n));
         let counts = counts.map(|n| n as usize).collect();
         let plans = plans.iter().map(|plan| (*plan, 1)).collect();
-        Self { layout, plans, constants, is_focused: false, counts, rng: Rng::with_seed(seed) }
+        Self {
+            layout,
+            plans,
+            constants,
+            is_focused: false,
+            is_late: false,
+            counts,
+            rng: Rng::with_seed(seed),
+        }
     }
 
     /// A generator that aims at the place where two wide plans differ; `None` for other plans.
@@ -150,6 +160,9 @@ impl<'p> Generator<'p> {
             let Some(&(table, mut first)) = world.rng.choice(&rows) else { break };
             let layout = &self.layout.tables[table];
             let read: Vec<usize> = (0..layout.read.len()).filter(|at| layout.read[*at]).collect();
+            if self.is_late && world.chance(0.2) {
+                read.iter().for_each(|at| world.stray(first + at));
+            }
             match world.rng.u8(..12) {
                 _ if changes > 3 => {
                     first = copy_row(&mut world, table, first);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use crate::eval::{
-    Budget, Database, Layout, TableLayout, as_referenced, compute, order, surcharge, typed,
+    Budget, Database, Layout, TableLayout, as_referenced, compute, number, order, surcharge, typed,
 };
-use crate::plan::{Attribute, Column, DataType, Op, Rex, RexKind, Shape, Value};
+use crate::plan::{Attribute, Column, DataType, Float, Op, Rex, RexKind, Shape, Value};
 use crate::refute::sample::{self, Draw};
 use crate::tree::grow;
 
@@ -386,6 +386,18 @@ impl<'a> World<'a> {
             false => text.to_ascii_uppercase(),
         };
         self.set(cell, &Value::String(text.into()));
+    }
+
+    /// Now and then gives a number another class, where its column holds any.
+    pub fn stray(&mut self, cell: usize) {
+        let Cell { value, ty, .. } = self.cell(cell).clone();
+        if let (Ok(number), Some(Shape::Dynamic(_))) = (number::to_float(&value), ty.shape()) {
+            match self.rng.u8(..4) {
+                0 => self.set(cell, &Value::Float(Float(number + 0.5))),
+                1 => self.set(cell, &Value::String(format!("{number}x").into())),
+                _ => {}
+            }
+        }
     }
 
     /// Adds the parent rows that foreign keys ask for.
