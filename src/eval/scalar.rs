@@ -52,7 +52,9 @@ pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
     if let Op::User(function) = op {
         let is_seen = args.iter().zip(types).all(|(arg, ty)| typed::is_transparent(arg, *ty));
         return match function.model.0.map(|model| model.compute) {
-            Some(Compute::Scalar(compute)) if is_seen => compute(args, result).ok_or(UNSURE),
+            Some(Compute::Scalar(compute)) if is_seen && args.iter().all(is_short) => {
+                compute(args, result).filter(is_short).ok_or(UNSURE)
+            }
             _ => Err(UNSURE),
         };
     }
@@ -117,6 +119,11 @@ pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
         (Op::Func(func), _) => function::call(func, args, result)?,
         _ => return Err(OPERANDS),
     })
+}
+
+/// Whether a value is so short that no model can exhaust memory on it.
+fn is_short(value: &Value) -> bool {
+    !matches!(value, Value::String(text) if text.len() > 2000)
 }
 
 /// Whether an operator means for these operands what it does for those of a type that does not pass through.
