@@ -96,8 +96,8 @@ pub(crate) fn as_referenced(value: &Value, from: DataType, to: DataType) -> Valu
     converts.then(|| cast(value, from, to).ok()).flatten().unwrap_or_else(|| value.clone())
 }
 
-/// Whether the column keeps this value as it is. `is_key` says that it is a key by itself.
-fn holds(column: &Column, value: &Value, is_key: bool) -> bool {
+/// Whether the column keeps this value as it is.
+fn holds(column: &Column, value: &Value) -> bool {
     match (value, column.ty.shape()) {
         (Value::Null | Value::Uncomputed(_), _) => column.nullable,
         // A declared precision or list of fields could round it.
@@ -110,8 +110,6 @@ fn holds(column: &Column, value: &Value, is_key: bool) -> bool {
         (Value::String(text), Some(Shape::Padded(length))) => {
             text.chars().count() <= length.or(column.padded).unwrap_or(1) as usize
         }
-        // It may be the number of its row.
-        (_, Some(Shape::Dynamic(DataType::BigInt))) if is_key => value.as_integer().is_some(),
         _ => true,
     }
 }
@@ -280,15 +278,9 @@ impl Database {
             };
             self.rows[index].iter().any(is_twin)
         };
-        let is_key = |at: usize| table.unique.iter().any(|key| key[..] == [at]);
         !self.layout.is_barren
             && !apart.iter().any(repeats)
-            && table
-                .columns
-                .iter()
-                .zip(row)
-                .enumerate()
-                .all(|(at, (column, value))| holds(column, value, is_key(at)))
+            && table.columns.iter().zip(row).all(|(column, value)| holds(column, value))
             && table.unique.iter().all(|key| has_null(key) || !repeats(key))
             && table.foreign_keys.iter().zip(parents).all(|(key, parent)| {
                 let Some(parent) = parent.filter(|_| !has_null(&key.columns)) else {
