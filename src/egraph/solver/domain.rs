@@ -5,6 +5,7 @@ use std::ops::{BitAnd, BitOr, Bound};
 use std::rc::Rc;
 
 use super::Solver;
+use super::polynomial::as_remainder;
 use crate::egraph::ir::{Bits, Kind, Term, ValueSet, scale};
 use crate::plan::{
     AggFunc, DataType, Func, NullBehavior, Op, Shape, SubqueryKind, Value, WindowFunc,
@@ -437,7 +438,7 @@ impl Solver<'_> {
     /// A set that holds a remainder or a difference, if one is known.
     fn arithmetic_set(&self, term: Term, depth: u32) -> Option<ValueSet> {
         let against = |op, value| ValueSet::comparing(op, Value::integer(value));
-        if let Some((dividend, divisor)) = self.as_remainder(term) {
+        if let Some((dividend, divisor)) = as_remainder(self.terms, term) {
             let values = self.domain_to(dividend, depth).set;
             let most = |sign| match &values {
                 Some(values) if values.intersect(&against(sign, 0)).is_empty() => 0,

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::domain::{Domain, Order, Truths};
 use super::{Reading, Solver};
-use crate::egraph::ir::{Args, Kind, Term, ValueSet};
+use crate::egraph::ir::{Args, Kind, Term, Terms, ValueSet};
 use crate::egraph::job::Step;
 use crate::plan::Op;
 
@@ -52,13 +52,6 @@ impl Solver<'_> {
             }
             _ => terms.is_variable(term),
         }
-    }
-
-    /// Whether a term equates two variables whose sets hold keys.
-    fn equates_keys(&self, term: Term) -> bool {
-        let terms = self.terms;
-        let has_keys = |&it: &Term| terms.is_variable(it) && ValueSet::has_keys(terms.ty(it));
-        terms.is(term, Op::Eq) && terms.args(term).iter().all(has_keys)
     }
 
     fn sort_into(&mut self, parts: &mut Parts, term: Term, simplified: bool) {
@@ -111,7 +104,8 @@ impl Solver<'_> {
             again |= self.is_simple(term)
                 || terms.is(term, Op::And)
                 || (index >= plain) != terms.is(term, Op::Or);
-            if self.job.strategy.one_spelling && (terms.is(term, Op::Or) || self.equates_keys(term))
+            if self.job.strategy.one_spelling
+                && (terms.is(term, Op::Or) || equates_keys(terms, term))
             {
                 again |= self.state_consequences(term, &mut out)?;
             } else if !self.assume(term) {
@@ -451,4 +445,10 @@ impl Solver<'_> {
         common.push(terms.test(Op::Or, rests));
         Some(terms.test(Op::And, common))
     }
+}
+
+/// Whether a term equates two variables whose sets hold keys.
+fn equates_keys(terms: &Terms, term: Term) -> bool {
+    let has_keys = |&it: &Term| terms.is_variable(it) && ValueSet::has_keys(terms.ty(it));
+    terms.is(term, Op::Eq) && terms.args(term).iter().all(has_keys)
 }

@@ -4,7 +4,7 @@
 //! up and cross a comparison. A difference of two dates says as much only where none is infinite.
 
 use super::Solver;
-use crate::egraph::ir::{Bits, Kind, Term, ValueSet};
+use crate::egraph::ir::{Bits, Kind, Term, Terms, ValueSet};
 use crate::plan::{DataType, Interval, Op, Value};
 
 const DAY: i64 = 86_400_000_000;
@@ -20,14 +20,14 @@ impl Solver<'_> {
     pub fn as_moved(&mut self, term: Term) -> Option<Term> {
         let terms = self.terms;
         match (terms.kind(term), terms.args(term)) {
-            (Kind::Call(Op::Add | Op::Subtract), _) if self.is_moment(term) => {
-                let (base, step) = self.moved(term);
-                (terms.ty(base) == terms.ty(term)).then(|| self.write((base, step)))
+            (Kind::Call(Op::Add | Op::Subtract), _) if is_moment(terms, term) => {
+                let (base, step) = moved(terms, term);
+                (terms.ty(base) == terms.ty(term)).then(|| write(terms, (base, step)))
             }
             (Kind::Call(op), &[a, b])
-                if op.is_comparison() && terms.ty(a) == terms.ty(b) && self.is_moment(a) =>
+                if op.is_comparison() && terms.ty(a) == terms.ty(b) && is_moment(terms, a) =>
             {
-                let ((a, first), (b, second)) = (self.moved(a), self.moved(b));
+                let ((a, first), (b, second)) = (moved(terms, a), moved(terms, b));
                 self.compare(op, a, b, second.checked_sub(first)?)
             }
             (Kind::Within, &[days, set])
@@ -35,7 +35,7 @@ impl Solver<'_> {
             {
                 let &[a, b] = terms.args(days) else { return None };
                 [a, b].iter().all(|&it| terms.ty(it) == DataType::Date).then_some(())?;
-                let ((a, first), (b, second)) = (self.moved(a), self.moved(b));
+                let ((a, first), (b, second)) = (moved(terms, a), moved(terms, b));
                 let is_finite = terms.semantics.finite_dates;
                 (is_finite || (first, second) == (0, 0)).then_some(())?;
                 let set = terms.set(set)?.tightened()?;
@@ -43,53 +43,6 @@ impl Solver<'_> {
             }
             _ => None,
         }
-    }
-
-    fn is_moment(&self, term: Term) -> bool {
-        matches!(self.terms.ty(term), DataType::Date | DataType::Timestamp)
-    }
-
-    fn moved(&self, term: Term) -> Moved {
-        let terms = self.terms;
-        let length = |step: Term| match terms.value(step).filter(|_| terms.is_short_step(step))? {
-            Value::Interval(Interval { months: 0, days, micros }) => {
-                Some(i64::from(*days) * DAY + micros)
-            }
-            days => Some(days.as_integer().filter(|_| terms.ty(term) == DataType::Date)? * DAY),
-        };
-        let parts = match (terms.kind(term), terms.args(term)) {
-            _ if terms.size(term) > 60 => None,
-            (Kind::Call(Op::Cast), &[day]) if terms.ty(term) == DataType::Timestamp => {
-                Some((day, 0))
-            }
-            (Kind::Call(Op::Add), &[a, b]) => {
-                length(b).map(|it| (a, it)).or_else(|| Some((b, length(a)?)))
-            }
-            (Kind::Call(Op::Subtract), &[a, b]) => length(b).map(|it| (a, -it)),
-            _ => None,
-        };
-        let is_exact = |&(from, step): &Moved| {
-            let is_day = terms.ty(term) == DataType::Date;
-            terms.ty(from) == DataType::Date && (!is_day || step % DAY == 0)
-                || terms.ty(from) == DataType::Timestamp && !is_day && !terms.is(term, Op::Cast)
-        };
-        let Some((from, step)) = parts.filter(is_exact) else { return (term, 0) };
-        let (base, earlier) = self.moved(from);
-        (base, earlier + step)
-    }
-
-    /// A step from a date must be of whole days.
-    fn write(&self, (base, step): Moved) -> Term {
-        let (terms, ty) = (self.terms, self.terms.ty(base));
-        let step = match ty {
-            _ if step == 0 => return base,
-            DataType::Date => terms.integer(step / DAY),
-            _ => terms.literal(
-                Value::Interval(Interval { micros: step, ..Interval::default() }),
-                DataType::Interval,
-            ),
-        };
-        terms.make(Kind::Call(Op::Add), ty, [base, step])
     }
 
     /// `a op b + step`, with the step on a side that reads no column, or else forward.
@@ -107,14 +60,7 @@ impl Solver<'_> {
             true => it,
             false => terms.make(Kind::Call(Op::Cast), DataType::Timestamp, [it]),
         });
-        Some(self.with_step(op, a, b, step))
-    }
-
-    fn with_step(&self, op: Op, a: Term, b: Term, step: i64) -> Term {
-        let [a_varies, b_varies] = [a, b].map(|it| self.terms.has(it, Bits::VARIABLE));
-        let stays = if a_varies == b_varies { step > 0 } else { a_varies };
-        let sides = if stays { [a, self.write((b, step))] } else { [self.write((a, -step)), b] };
-        self.terms.test(op, sides)
+        Some(with_step(terms, op, a, b, step))
     }
 
     /// That the days from `b` to `a` lie in a set.
@@ -140,7 +86,7 @@ impl Solver<'_> {
         if let Some(step) =
             days.point().and_then(Value::as_integer).filter(|_| !self.known.deciding)
         {
-            return Some(self.with_step(Op::Eq, a, b, step.checked_mul(DAY)?));
+            return Some(with_step(terms, Op::Eq, a, b, step.checked_mul(DAY)?));
         }
         let (a, b, sign) = if terms.rank(a) <= terms.rank(b) { (a, b, 1) } else { (b, a, -1) };
         let difference = terms.make(Kind::Call(Op::Subtract), DataType::Integer, [a, b]);
@@ -155,4 +101,55 @@ fn moved_set(days: &ValueSet, sign: i64, by: i64) -> Option<ValueSet> {
             bound.as_integer().filter(|it| it.unsigned_abs() <= MOST_DAYS.unsigned_abs())?;
         Some(Value::integer(sign * bound + by))
     })
+}
+
+fn is_moment(terms: &Terms, term: Term) -> bool {
+    matches!(terms.ty(term), DataType::Date | DataType::Timestamp)
+}
+
+fn moved(terms: &Terms, term: Term) -> Moved {
+    let length = |step: Term| match terms.value(step).filter(|_| terms.is_short_step(step))? {
+        Value::Interval(Interval { months: 0, days, micros }) => {
+            Some(i64::from(*days) * DAY + micros)
+        }
+        days => Some(days.as_integer().filter(|_| terms.ty(term) == DataType::Date)? * DAY),
+    };
+    let parts = match (terms.kind(term), terms.args(term)) {
+        _ if terms.size(term) > 60 => None,
+        (Kind::Call(Op::Cast), &[day]) if terms.ty(term) == DataType::Timestamp => Some((day, 0)),
+        (Kind::Call(Op::Add), &[a, b]) => {
+            length(b).map(|it| (a, it)).or_else(|| Some((b, length(a)?)))
+        }
+        (Kind::Call(Op::Subtract), &[a, b]) => length(b).map(|it| (a, -it)),
+        _ => None,
+    };
+    let is_exact = |&(from, step): &Moved| {
+        let is_day = terms.ty(term) == DataType::Date;
+        terms.ty(from) == DataType::Date && (!is_day || step % DAY == 0)
+            || terms.ty(from) == DataType::Timestamp && !is_day && !terms.is(term, Op::Cast)
+    };
+    let Some((from, step)) = parts.filter(is_exact) else { return (term, 0) };
+    let (base, earlier) = moved(terms, from);
+    (base, earlier + step)
+}
+
+/// A step from a date must be of whole days.
+fn write(terms: &Terms, (base, step): Moved) -> Term {
+    let ty = terms.ty(base);
+    let step = match ty {
+        _ if step == 0 => return base,
+        DataType::Date => terms.integer(step / DAY),
+        _ => terms.literal(
+            Value::Interval(Interval { micros: step, ..Interval::default() }),
+            DataType::Interval,
+        ),
+    };
+    terms.make(Kind::Call(Op::Add), ty, [base, step])
+}
+
+fn with_step(terms: &Terms, op: Op, a: Term, b: Term, step: i64) -> Term {
+    let [a_varies, b_varies] = [a, b].map(|it| terms.has(it, Bits::VARIABLE));
+    let stays = if a_varies == b_varies { step > 0 } else { a_varies };
+    let sides = if stays { [a, write(terms, (b, step))] } else { [write(terms, (a, -step)), b] };
+    terms.test(op, sides)
 }

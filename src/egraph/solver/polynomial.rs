@@ -4,7 +4,7 @@ use num_rational::Ratio;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, One, Signed, Zero};
 
 use super::Solver;
-use crate::egraph::ir::{Args, Kind, Term, ValueSet, regroups};
+use crate::egraph::ir::{Args, Kind, Term, Terms, ValueSet, regroups};
 use crate::plan::{DataType, Decimal, Op, Value};
 
 pub(super) type Number = Ratio<i128>;
@@ -73,21 +73,6 @@ impl Solver<'_> {
             }
             _ => None,
         }
-    }
-
-    /// The dividend and the positive divisor, if a term in normal form is a remainder by a constant.
-    pub(super) fn as_remainder(&self, term: Term) -> Option<(Term, i64)> {
-        let terms = self.terms;
-        let whole = |it: Term| terms.value(it)?.as_integer();
-        let operands =
-            |it: Term, op| <[Term; 2]>::try_from(terms.args(it)).ok().filter(|_| terms.is(it, op));
-        let [a, b] = operands(term, Op::Add).filter(|_| terms.semantics.by_value)?;
-        [(a, b), (b, a)].into_iter().find_map(|(value, product)| {
-            let [quotient, factor] = operands(product, Op::Multiply)?;
-            let [dividend, divisor] = operands(quotient, Op::IntDivide)?;
-            let divisor = whole(divisor).filter(|&it| it > 0 && whole(factor) == Some(-it))?;
-            (dividend == value && terms.ty(value) == DataType::BigInt).then_some((value, divisor))
-        })
     }
 
     pub(super) fn is_arithmetic(&self, term: Term) -> bool {
@@ -219,4 +204,18 @@ pub(super) fn sum(mut a: Polynomial, b: Polynomial) -> Option<Polynomial> {
         }
     }
     (a.len() <= MOST_PRODUCTS).then_some(a)
+}
+
+/// The dividend and the positive divisor, if a term in normal form is a remainder by a constant.
+pub(super) fn as_remainder(terms: &Terms, term: Term) -> Option<(Term, i64)> {
+    let whole = |it: Term| terms.value(it)?.as_integer();
+    let operands =
+        |it: Term, op| <[Term; 2]>::try_from(terms.args(it)).ok().filter(|_| terms.is(it, op));
+    let [a, b] = operands(term, Op::Add).filter(|_| terms.semantics.by_value)?;
+    [(a, b), (b, a)].into_iter().find_map(|(value, product)| {
+        let [quotient, factor] = operands(product, Op::Multiply)?;
+        let [dividend, divisor] = operands(quotient, Op::IntDivide)?;
+        let divisor = whole(divisor).filter(|&it| it > 0 && whole(factor) == Some(-it))?;
+        (dividend == value && terms.ty(value) == DataType::BigInt).then_some((value, divisor))
+    })
 }
