@@ -194,9 +194,11 @@ fn has_field(func: Func, from: DataType, field: &str) -> bool {
 }
 
 impl AggFunc {
-    /// Whether this is a function of the engine's or the user's that tied rows may matter to.
+    /// Whether this takes some row's value, or is a function of the engine's or the user's that tied rows
+    /// may matter to.
     pub(crate) fn may_see_order(self) -> bool {
-        matches!(self, Self::User(function) if function.ordered || !function.internal)
+        self == Self::AnyValue
+            || matches!(self, Self::User(function) if function.ordered || !function.internal)
     }
 
     /// The effects of a call of type `ty`. A sum is not taken to overflow: every engine computes it
