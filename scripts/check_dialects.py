@@ -68,6 +68,9 @@ def check(source: str, target: str, command: list[str], runs: dict[str, engines.
             expected = runs[ENGINES[source]](original)
         except Exception:  # It is no query of this engine's.
             continue
+        # SQLite calls `random()` anew wherever a derived table's column is read.
+        if "random" in original and not rows.same_bag(expected, runs[ENGINES[source]](original)):
+            continue
         try:
             sql = binary.run(*command, *options, "-e", original)
         except binary.Refused as refusal:
