@@ -5,7 +5,7 @@
 
 use super::blocks::same_condition;
 use super::branches::branches;
-use super::{detached, orders};
+use super::{detached, member_for, orders};
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Body, Class, Grouping, Head, Input, Kind, Operator, Role, Term, Terms};
 use crate::egraph::solver::Solver;
@@ -26,7 +26,8 @@ pub(super) struct Tuples {
 }
 
 pub(super) fn tuples(graph: &Graph, member: MemberId, as_written: bool) -> Vec<Tuples> {
-    Vec::from_iter((!as_written).then(|| tuples_of(graph, member)).flatten())
+    let is_new = !as_written || member_for(graph, graph.class_of(member), false) != Some(member);
+    Vec::from_iter(is_new.then(|| tuples_of(graph, member)).flatten())
 }
 
 fn tuples_of(graph: &Graph, member: MemberId) -> Option<Tuples> {
