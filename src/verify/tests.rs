@@ -319,7 +319,7 @@ fn unknown_says_what_differs_or_what_ran_out() {
         };
     let parts = reason(&proof_only());
     assert!(
-        parts.contains("t.b >= 2") && parts.contains("t.b >= 3") && !parts.contains("u.x"),
+        parts.contains(": b > 1") && parts.contains(": b > 2") && parts.lines().count() == 3,
         "{parts}"
     );
     let mut options = proof_only();
