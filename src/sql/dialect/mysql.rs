@@ -168,6 +168,7 @@ pub(super) static SPEC: Spec = Spec {
             Feature::DistinctInWindow,
             Feature::GroupsFrame,
             Feature::FullJoin,
+            Feature::IntersectAll,
             Feature::ColumnLists,
             Feature::LoneOffset,
             Feature::GroupingSets,

@@ -7,7 +7,7 @@ use super::numbers::{self, Number, double, integer};
 use super::types::{self, UNSIGNED, is_caseless, is_moment, is_text, string};
 use super::{compare, dates, strings, writing};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggCall, AggFunc, Func, Op, Rex, UserFunction, Value, Volatility};
+use crate::plan::{AggCall, AggFunc, Func, Op, Rex, RexKind, UserFunction, Value, Volatility};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
 use crate::tree::TreeNode;
@@ -77,7 +77,10 @@ fn as_written(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
         }
     };
     hand_over(operands, site);
-    Some(site.opaque(&name, operands.to_vec(), ty))
+    let call = site.opaque(&name, operands.to_vec(), ty);
+    let RexKind::Call(Op::User(function), _) = call.kind() else { return Some(call) };
+    let function = UserFunction { strict: op.is_comparison(), ..*function };
+    Some(Rex::call(Op::User(function), operands.to_vec(), ty))
 }
 
 /// GREATEST or LEAST, which are NULL if an operand is.
