@@ -180,3 +180,19 @@ fn of_the_application_workload_just_the_slow_queries_change() {
         assert_eq!(rewritten(&query, &schema, Engine::Postgres).is_some(), is_slow, "{name}");
     }
 }
+
+#[test]
+fn each_engine_gets_only_what_it_cannot_do_by_itself() {
+    let unindexed = schema("");
+    let exists = "SELECT id FROM shop s WHERE EXISTS (SELECT 1 FROM sale WHERE amount = s.id)";
+    assert!(rewritten(exists, &unindexed, Engine::MySql).is_none());
+
+    let indexed = schema("CREATE INDEX ON sale (at, id)");
+    let page = "SELECT id FROM sale WHERE at > '2025-12-01' OR (at = '2025-12-01' AND id > 7)
+        ORDER BY at, id LIMIT 5";
+    let compares_rows = |engine| {
+        let text = |it: Optimized| sql::write(&it.plan, Dialect::Postgres).unwrap();
+        rewritten(page, &indexed, engine).is_some_and(|it| text(it).contains(", id) >"))
+    };
+    assert!(compares_rows(Engine::Sqlite) && !compares_rows(Engine::MySql));
+}
