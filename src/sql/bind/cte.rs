@@ -139,7 +139,9 @@ impl<'a> Binder<'a> {
                 return Err(Error::Type(message, at));
             }
             let value = Rex::column(found);
-            let keeps = fits && found.ty != DataType::Null;
+            let keeps = fits
+                && found.ty != DataType::Null
+                && (spec.typing.is_none() || found.ty.widens_to(wanted.ty));
             values.push(if keeps { value } else { value.cast_to(wanted.ty) });
         }
         let step = with_values(step, values);

@@ -430,6 +430,12 @@ pub(in crate::sql) enum Feature {
     IntersectAll,
     Lateral,
     FullJoin,
+    /// A constant as a key of a window.
+    ConstantWindowKey,
+    /// A computed key of GROUP BY within another expression, and any key in HAVING.
+    KeysAnywhere,
+    /// A derived table that makes a volatile call once for each row, however often its column is read.
+    SteadyColumns,
     /// RIGHT JOIN, and a join in parentheses whose columns keep their names.
     NestedJoins,
     /// Names for the columns of VALUES or of a function, after its alias.

@@ -160,6 +160,7 @@ pub(super) static SPEC: Spec = Spec {
             Feature::NestedSetOperations,
             Feature::IntersectAll,
             Feature::Lateral,
+            Feature::SteadyColumns,
             Feature::NestedJoins,
             Feature::ColumnLists,
             Feature::LoneOffset,

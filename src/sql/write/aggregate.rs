@@ -175,6 +175,9 @@ impl Writer {
                 key.has(Traits::VOLATILE | Traits::SUBQUERY | Traits::PARAMETER)
                     || key.binding <= Binding::Not
                     || (all_constant && index == 0)
+                    || !(key.has(Traits::FIELD)
+                        || key.is_constant()
+                        || self.target.has(Feature::KeysAnywhere))
             }
         };
         if keys.iter().enumerate().any(needs_column) {

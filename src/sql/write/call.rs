@@ -245,6 +245,13 @@ impl Writer {
             out.push(if out.text.len() > start { " " } else { "" });
             out.push(keyword);
         };
+        if !self.target.has(Feature::ConstantWindowKey) {
+            for key in call.partition.iter().chain(call.order.iter().map(|key| &key.expr)) {
+                if self.expr(key)?.is_constant() {
+                    self.target.require(Feature::ConstantWindowKey, "a constant key of a window");
+                }
+            }
+        }
         if !call.partition.is_empty() {
             begin(out, "PARTITION BY ");
             self.push_operands(out, &call.partition)?;
@@ -260,6 +267,10 @@ impl Writer {
         }
         let Frame { units, start: first, end: last } = &call.frame;
         let is_whole = |bound| matches!(bound, &FrameBound::Unbounded | &FrameBound::CurrentRow);
+        let has_offset = *units == FrameUnits::Range && !(is_whole(first) && is_whole(last));
+        if has_offset && self.target.placing_nulls(&call.order).len() > 1 {
+            self.target.require(Feature::PlaceOfNulls, "this place of NULLs in a RANGE frame");
+        }
         let all_peers = call.order.is_empty()
             && *units != FrameUnits::Rows
             && is_whole(first)

@@ -8,8 +8,8 @@ use super::target::Target;
 use super::usage::Reads;
 use crate::Result;
 use crate::plan::{
-    AggCall, AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, Filter, Named, Op, Project,
-    Rel, RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, Values, With,
+    AggCall, AggFunc, Aggregate, Attribute, CteId, CteRef, DataType, ExprId, Filter, Named, Op,
+    Project, Rel, RelKind, Rex, RexKind, SetKind, SetOp, SubqueryKind, Value, Values, With,
 };
 use crate::sql::dialect::spec::Feature;
 use crate::sql::types::digits_of_constant;
@@ -233,8 +233,19 @@ impl Target {
     }
 
     /// Whether HAVING may not find the keys of these grouping sets.
-    pub(super) fn lacks_having(&self, select: &Select) -> bool {
-        !self.has(Feature::FullResolution)
-            && select.group.as_ref().is_some_and(|it| it.sets.is_some())
+    pub(super) fn lacks_having(
+        &self,
+        select: &Select,
+        mut read: impl Iterator<Item = ExprId>,
+    ) -> bool {
+        let Some(group) = &select.group else { return false };
+        let holds_key = |id| {
+            select
+                .columns
+                .get(&id)
+                .is_some_and(|it| group.keys.iter().any(|key| it.text.contains(&*key.text)))
+        };
+        (!self.has(Feature::FullResolution) && group.sets.is_some())
+            || (!self.has(Feature::KeysAnywhere) && read.any(holds_key))
     }
 }

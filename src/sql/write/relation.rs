@@ -155,7 +155,12 @@ impl Writer {
     fn filter(&mut self, filter: &Filter) -> Result<Select> {
         let reads = self.usage.enter([&filter.condition], Place::Operand)?;
         let mut select = self.select(&filter.input)?;
-        let last = if self.target.lacks_having(&select) { Stage::Rows } else { Stage::Grouped };
+        let last =
+            if self.target.lacks_having(&select, self.usage.references(&reads).map(|it| it.0)) {
+                Stage::Rows
+            } else {
+                Stage::Grouped
+            };
         self.admit_condition(&mut select, &filter.input, &reads, last);
         let conditions = self.within(&mut select.columns, |w| w.conjuncts(&filter.condition))?;
         let clause = if select.group.is_some() { &mut select.having } else { &mut select.filters };

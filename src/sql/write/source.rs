@@ -181,6 +181,9 @@ impl Writer {
         }
         let wanted = extra.len();
         items.extend(extra);
+        if items.iter().any(|item| item.1.has(Traits::VOLATILE)) {
+            self.target.require(Feature::SteadyColumns, "a volatile column of a derived table");
+        }
         let keys = self.target.keys_to_select(&inner, items.iter().map(|item| &item.1));
         items.extend(keys.into_iter().map(|key| ("sort_key".into(), key)));
         let names = column_names(items.iter().map(|item| &item.0));
