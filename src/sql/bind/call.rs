@@ -228,7 +228,12 @@ impl<'a> Binder<'a> {
                 Some(declared) => matches!(declared.kind, FunctionKind::Scalar(_)),
                 None => name.kind(args.len()) == Some(Kind::Scalar),
             };
-            if !is_scalar || self.dialect.spec().functions.reflective.contains(&&*name.text) {
+            // A function that names fields after its arguments is safe where the names are spelled out.
+            let fields = &args[usize::from(args.len() > 1)..];
+            let reflects = self.dialect.spec().functions.reflective.contains(&&*name.text)
+                && name.text != "struct_pack"
+                && fields.iter().any(|arg| plain(arg).is_some());
+            if !is_scalar || reflects {
                 self.findings.pass_whole();
             }
             call = call.at_least(name.volatility());

@@ -101,6 +101,10 @@ impl<'a> Binder<'a> {
             }
         };
         let anchor = self.body(left)?;
+        let is_read = |cte: &Cte| cte.used && cte.is_pending() && cte.name == *name;
+        if matches!(**left, SetExpr::Select(_)) && self.ctes.iter().any(is_read) {
+            return Err(invalid(format!("the first branch of `{name}` cannot read it"), at));
+        }
         let anchor = self.rename(anchor, alias)?;
         let spec = self.dialect.spec();
         // Later rounds may hold NULLs, longer strings and, in PostgreSQL, more digits.
@@ -155,11 +159,11 @@ impl<'a> Binder<'a> {
         let Some(cte) = self.ctes.iter_mut().rfind(|cte| dialect.same_name(&cte.name, name)) else {
             return Ok(None);
         };
+        cte.used = true;
         // It is read before its first round is known.
         if cte.columns.is_empty() && cte.is_pending() {
             return Ok(Some(unknown_rows(typer.findings)));
         }
-        cte.used = true;
         let columns: Vec<_> = cte.columns.iter().map(Attribute::new_instance).collect();
         cte.definition.iter().for_each(|definition| typer.note_sources(&columns, definition));
         Ok(Some(Rel::new(RelKind::CteRef(CteRef { id: cte.id, alias, columns }))))
