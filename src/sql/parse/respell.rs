@@ -287,10 +287,12 @@ impl Respeller {
     fn source(&mut self, word: &str) {
         let keyword = Token::make_keyword;
         match word {
-            "ROWS" if self.has(1, "FROM (") && self.follows("FROM|JOIN|LATERAL|,|(") => {
-                if self.group.has_from || self.follows("(|JOIN|LATERAL") {
-                    self.replace(2, [marker(ROWS_FROM)]);
-                }
+            "ROWS"
+                if self.has(1, "FROM (")
+                    && self.follows("FROM|JOIN|LATERAL|,|(")
+                    && (self.group.has_from || self.follows("(|JOIN|LATERAL")) =>
+            {
+                self.replace(2, [marker(ROWS_FROM)]);
             }
             "AS" if self.follows(")") && self.has(1, "( name name") => {
                 let function = self.closed.checked_sub(2).map(|at| &self.done[at].token);
