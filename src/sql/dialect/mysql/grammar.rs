@@ -61,6 +61,9 @@ impl Grammar for Operators {
             Token::Tilde => |parser, _| unary(parser, UnaryOperator::BitwiseNot),
             Token::AtSign | Token::AtAt => variable,
             _ if *second == Token::Period => return None,
+            _ if is_word(first, "end") => {
+                return Some(parser.parse_identifier().map(Expr::Identifier));
+            }
             _ if is_word(first, "interval") => interval,
             _ if is_word(first, "binary") => binary,
             _ if calls("convert") => convert,

@@ -2,7 +2,7 @@
 //!
 //! A quotient of exact numbers shows four more digits than its dividend, but holds nine or more, and the
 //! rest of its expression computes with those. So such an expression is bound as a rounding of what it
-//! holds, which an operator that reads it takes off again. The digits of that rounding are a BIGINT, and
+//! holds, which an operator that reads it takes off again. The digits of that rounding are a SMALLINT, and
 //! those of the user's own ROUND an INTEGER.
 
 use super::models::{self, apply, called};
@@ -79,7 +79,7 @@ impl Number {
         match self.has_hidden_digits() {
             true => Rex::call(
                 Op::Func(Func::Round),
-                vec![self.held, integer(self.shown.into()).cast_to(BigInt)],
+                vec![self.held, integer(self.shown.into()).cast_to(SmallInt)],
                 Decimal(38, self.shown),
             ),
             false => self.held,
@@ -147,7 +147,7 @@ pub(super) fn constant(value: &Rex) -> Option<i64> {
 /// What is held of a value that is rounded only to be shown.
 pub(super) fn unrounded(value: &Rex) -> Option<&Rex> {
     let [held, digits] = value.as_call(Op::Func(Func::Round))? else { return None };
-    (digits.ty() == BigInt).then_some(held)
+    (digits.ty() == SmallInt).then_some(held)
 }
 
 /// The dividend, the divisor and the digits kept, if this is a quotient that is cut off.

@@ -59,6 +59,12 @@ pub(super) fn respell(tokens: &mut Vec<TokenWithSpan>) {
         let token = match token {
             Token::StringConcat => Token::make_keyword("OR"),
             Token::Overlap => Token::make_keyword("AND"),
+            _ if is_word(&token, "distinctrow") => Token::make_keyword("DISTINCT"),
+            _ if is_word(&token, "int")
+                && (is_word(last, "signed") || is_word(last, "unsigned")) =>
+            {
+                Token::make_keyword("INTEGER")
+            }
             Token::SingleQuotedString(text) => Token::SingleQuotedString(unescape(&text, '\'')),
             Token::DoubleQuotedString(text) => Token::SingleQuotedString(unescape(&text, '"')),
             Token::Word(mut word) if word.quote_style.is_some() => {

@@ -296,9 +296,14 @@ pub(super) fn spelling(rex: &Rex) -> Option<Spelling> {
         }
         (Op::Func(Func::Concat), _) => template("CONCAT($*)"),
         (Op::Func(func @ (Func::Greatest | Func::Least)), _)
-            if operands.len() < 10 && !has(DataType::is_string) =>
+            if (2..8).contains(&operands.len()) && !has(DataType::is_string) =>
         {
-            let known = (0..operands.len()).map(|at| format!("COALESCE(${at}, $*)"));
+            let count = operands.len();
+            let from = |first| {
+                Vec::from_iter((first..first + count).map(|at| format!("${}", at % count)))
+                    .join(", ")
+            };
+            let known = (0..count).map(|first| format!("COALESCE({})", from(first)));
             template(&format!(
                 "{}({})",
                 func.name().to_ascii_uppercase(),
