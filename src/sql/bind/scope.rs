@@ -351,10 +351,12 @@ impl<'a> Binder<'a> {
                 break;
             }
         }
-        if qualifier.is_empty()
-            && let Some(value) = self.alias(innermost, &name, at)?
-        {
-            return self.findings.reuse(&value).map(Some);
+        let outermost =
+            if dialect.spec().names.aliases == Aliases::FirstInHaving { 0 } else { innermost };
+        for depth in (outermost..=innermost).rev().filter(|_| qualifier.is_empty()) {
+            if let Some(value) = self.alias(depth, &name, at)? {
+                return self.findings.reuse(&value).map(Some);
+            }
         }
         Ok(None)
     }

@@ -113,14 +113,16 @@ pub(super) fn query(parser: &mut Parser, dialect: Dialect) -> Result<Box<Query>>
         let what = format!("{} statements; only queries are read", word.value.to_uppercase());
         return Err(unsupported(what, position(parser)));
     }
+    let syntax = &dialect.spec().syntax;
     whole_query(parser).or_else(|error| {
-        let nested =
-            (dialect.spec().syntax.lenient && matches!(error, Error::Syntax(..))).then(|| {
-                whole_query(&mut new_parser(
-                    tokens(parser).cloned().collect(),
-                    grammar::of(dialect, true),
-                ))
-            });
+        let nested = ((syntax.lenient || syntax.own.is_some())
+            && matches!(error, Error::Syntax(..)))
+        .then(|| {
+            whole_query(&mut new_parser(
+                tokens(parser).cloned().collect(),
+                grammar::of(dialect, true),
+            ))
+        });
         nested.and_then(Result::ok).ok_or_else(|| within_subquery(parser, dialect, error))
     })
 }
