@@ -194,6 +194,15 @@ fn has_field(func: Func, from: DataType, field: &str) -> bool {
 }
 
 impl AggFunc {
+    /// Whether a row in which an argument is NULL counts for nothing. Of an engine's own functions,
+    /// that is known of the sums and averages that have a model.
+    pub(crate) fn skips_nulls(self) -> bool {
+        match self {
+            Self::User(it) => it.strict && !it.ordered && it.model.0.is_some(),
+            func => !matches!(func, Self::SingleValue | Self::AnyValue | Self::Grouping),
+        }
+    }
+
     /// Whether this takes some row's value, or is a function of the engine's or the user's that tied rows
     /// may matter to.
     pub(crate) fn may_see_order(self) -> bool {

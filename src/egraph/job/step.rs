@@ -109,7 +109,7 @@ steps! {
         "SELECT DISTINCT l.a FROM t AS l JOIN t AS r ON l.a = r.a AND l.b < r.b UNION ALL SELECT DISTINCT l.a FROM t AS l JOIN t AS r ON l.a = r.a AND l.b <> r.b";
     CompareTotals "compare-totals"
         "Conditions cut a table's rows into cells, and two blocks are equal if they agree for all sizes and sums of those."
-        "SELECT a FROM t GROUP BY a HAVING count(*) = count(b) UNION ALL SELECT a FROM t GROUP BY a HAVING count(CASE WHEN b IS NULL THEN 1 END) = 0";
+        "SELECT c FROM t GROUP BY c HAVING min(b) = 1 UNION ALL SELECT DISTINCT c FROM t WHERE b = 1 AND c NOT IN (SELECT c FROM t WHERE b < 1)";
 }
 
 impl Step {

@@ -18,11 +18,15 @@ use crate::plan::{AggFunc, DataType, Op, Value};
 /// A set of cells is a word.
 type Cells = u64;
 
-const MOST_PIECES: usize = 48;
+/// Wider joins and longer conditions have too many cells.
+const MOST_FACTORS: usize = 4;
+const LARGEST_CONDITION: u32 = 100;
+const MOST_PIECES: usize = 32;
+const MOST_CONDITIONS: usize = 14;
 /// The most tests of the blocks' own row that are split on.
 const MOST_OUTER_TESTS: usize = 4;
 /// The most cases of one comparison.
-const MOST_CASES: usize = 600;
+const MOST_CASES: usize = 200;
 
 /// The position in `b` of each output of `a`, if the two have the same rows.
 pub(super) fn compare(graph: &Graph, a: &Form, b: &Form) -> Option<Vec<usize>> {
@@ -105,6 +109,11 @@ fn is_additive(terms: &Terms, total: &Total) -> bool {
         && !ty.is_extended()
 }
 
+/// Whether a total of some values is never NULL. An engine's own sum may be, if it is no number.
+fn has_value(func: AggFunc) -> bool {
+    !matches!(func, AggFunc::User(_))
+}
+
 fn arithmetic(terms: &Terms, op: Op, operands: Vec<Term>) -> Term {
     match operands[..] {
         [only] => only,
@@ -136,11 +145,18 @@ impl<'a> Comparison<'a> {
             for branch in branches(graph, select, false)? {
                 let (join, rows) = this.place(branch.detach(&graph.terms))?;
                 let condition = graph.terms.test(Op::And, rows.body.filter);
+                (graph.terms.size(condition) <= LARGEST_CONDITION).then_some(())?;
                 let (factor, value) = (graph.terms.integer(1), rows.outputs[0]);
                 this.add_piece(Piece { total: at, join, condition, factor, value })?;
             }
         }
-        Some(this)
+        // What only one block reads could cancel out, but hardly ever does.
+        let is_shared = |join: usize| {
+            let own = || this.pieces.iter().filter(move |piece| piece.join == join);
+            own().any(|it| it.total < a.totals.len()) == own().any(|it| it.total >= a.totals.len())
+        };
+        (a.totals.is_empty() || b.totals.is_empty() || (0..this.joins.len()).all(is_shared))
+            .then_some(this)
     }
 
     /// Finds the join that a select reads, and restates the select over it.
@@ -152,7 +168,7 @@ impl<'a> Comparison<'a> {
         let labels = factors.iter().chain(&select.body.inputs).map(|input| input.label);
         let labels = Vec::from_iter(labels);
         let is_lateral = |input: &Input| labels.iter().any(|&label| input.reads(terms, label));
-        (!factors.iter().any(is_lateral)).then_some(())?;
+        (factors.len() <= MOST_FACTORS && !factors.iter().any(is_lateral)).then_some(())?;
         let is_it = |join: &Body| {
             let own = join.inputs.iter().filter(|input| input.role == Role::Inner);
             own.map(|it| (it.class, &it.args)).eq(factors.iter().map(|it| (it.class, &it.args)))
@@ -297,7 +313,7 @@ impl<'a> Comparison<'a> {
                         None => conditions.push((condition, vec![at])),
                     }
                 }
-                self.cut(solver, join, &conditions, &[], &[])
+                conditions.len() <= MOST_CONDITIONS && self.cut(solver, join, &conditions, &[], &[])
             })
         });
         if !is_cut {
@@ -306,7 +322,13 @@ impl<'a> Comparison<'a> {
         let mut sets = Vec::from_iter((0..self.totals.len()).map(|total| self.cells_of(total)));
         sets.sort_by_key(|set| (set.count_ones(), *set));
         sets.dedup();
-        self.in_each_case(solver, &sets, Cells::MAX, &[])
+        let mut cases = Vec::new();
+        add_cases(&sets, Cells::MAX, &[], &mut cases);
+        self.cases += cases.len();
+        self.cases <= MOST_CASES
+            && cases.iter().all(|(open, filled)| {
+                !solver.is_spent() && solver.supposing(|solver| self.agree(solver, *open, filled))
+            })
     }
 
     /// Adds the cells of the rows that pass `tests`, which are part of `pieces`. False if they are too many.
@@ -358,28 +380,6 @@ impl<'a> Comparison<'a> {
         self.parts(total, Cells::MAX).fold(0, |cells, part| cells | 1 << part.0)
     }
 
-    /// Lets each of `sets` have no row, and then some. Only `open` cells may have rows, and each of
-    /// `filled` has one.
-    fn in_each_case(
-        &mut self,
-        solver: &mut Solver,
-        sets: &[Cells],
-        open: Cells,
-        filled: &[Cells],
-    ) -> bool {
-        let Some((&set, rest)) = sets.split_first() else {
-            self.cases += 1;
-            return self.cases <= MOST_CASES
-                && !solver.is_spent()
-                && solver.supposing(|solver| self.agree(solver, open, filled));
-        };
-        if set & open == 0 || filled.iter().any(|other| other & open & !set == 0) {
-            return self.in_each_case(solver, rest, open, filled);
-        }
-        self.in_each_case(solver, rest, open, &[filled, &[set]].concat())
-            && self.in_each_case(solver, rest, open & !set, filled)
-    }
-
     /// Whether the blocks agree in the case that just the totals with an open cell have rows.
     fn agree(&mut self, solver: &mut Solver, open: Cells, filled: &[Cells]) -> bool {
         let terms = &self.graph.terms;
@@ -393,7 +393,7 @@ impl<'a> Comparison<'a> {
                 continue;
             }
             let value = self.value(solver, at, open, &mut facts);
-            for it in [name, value] {
+            for it in [name, value].into_iter().filter(|_| has_value(self.totals[at].func)) {
                 facts.push(match self.is_count(at) {
                     true => compared(terms, it, Op::GtEq, 1),
                     false => terms.test(Op::IsNotNull, [it]),
@@ -571,7 +571,7 @@ impl<'a> Comparison<'a> {
             parts.sort_unstable();
             let entry = self.unknowns.entry((func, distinct, ty, parts));
             let name = *entry.or_insert_with(|| variable(terms, ty));
-            facts.push(terms.test(Op::IsNotNull, [name]));
+            facts.extend(has_value(func).then(|| terms.test(Op::IsNotNull, [name])));
             name
         };
         if !fixed.is_empty() {
@@ -618,6 +618,19 @@ impl<'a> Comparison<'a> {
             ),
         }
     }
+}
+
+/// Lets each of `sets` have some rows, and then none. In a case only the `open` cells may have rows, and
+/// each of the `filled` sets has one.
+fn add_cases(sets: &[Cells], open: Cells, filled: &[Cells], cases: &mut Vec<(Cells, Vec<Cells>)>) {
+    let Some((&set, rest)) = sets.split_first().filter(|_| cases.len() <= MOST_CASES) else {
+        return cases.push((open, filled.to_vec()));
+    };
+    if set & open == 0 || filled.iter().any(|other| other & open & !set == 0) {
+        return add_cases(rest, open, filled, cases);
+    }
+    add_cases(rest, open, &[filled, &[set]].concat(), cases);
+    add_cases(rest, open & !set, filled, cases);
 }
 
 /// Whether two terms of a head make the same calls over many rows, on terms that are `equal`.

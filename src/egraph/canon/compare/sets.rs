@@ -13,6 +13,7 @@ use crate::plan::{AggFunc, Op};
 
 /// The most ways to find one join's inputs in another that are tried.
 const MOST_MAPPINGS: usize = 32;
+const MOST_INPUTS: usize = 8;
 
 /// An aggregate that ignores duplicates, as the rows that it reads.
 pub(super) struct Tuples {
@@ -45,6 +46,7 @@ fn tuples_of(graph: &Graph, member: MemberId) -> Option<Tuples> {
     let (calls, outputs) = operator.outputs.iter().map(column).collect::<Option<_>>()?;
     let is_scalar = operator.head.grouping() == Some(&Grouping::Scalar);
     let branches = branches(graph, Operator::new(Head::Select, operator.body, outputs), true)?;
+    branches.iter().all(|branch| branch.body.inputs.len() <= MOST_INPUTS).then_some(())?;
     let inputs = branches.iter().flat_map(|branch| &branch.body.inputs);
     let mut joined = Vec::from_iter(inputs.filter(|it| it.role == Role::Inner).map(|it| it.class));
     joined.sort_unstable();

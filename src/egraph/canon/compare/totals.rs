@@ -155,7 +155,7 @@ fn of_padded_row(
     match func {
         _ if terms.is_null(value) => Some(value),
         AggFunc::Count => Some(terms.guarded(terms.test(Op::IsNotNull, [value]), terms.integer(1))),
-        AggFunc::Avg => None,
+        AggFunc::Avg | AggFunc::User(_) => None,
         AggFunc::Sum => (terms.semantics.by_value && ty.is_exact()).then_some(value),
         _ => Some(value),
     }
@@ -418,7 +418,9 @@ impl Form {
                 let count = self.call(graph, (func, distinct), ty, rows, value);
                 terms.make(Kind::Call(Op::Coalesce), ty, [count, terms.over_no_rows(call)?])
             }
-            AggFunc::Sum | AggFunc::Avg | AggFunc::Min | AggFunc::Max => {
+            AggFunc::Sum | AggFunc::Avg | AggFunc::Min | AggFunc::Max | AggFunc::User(_)
+                if func.skips_nulls() =>
+            {
                 self.call(graph, (func, distinct), ty, rows, value)
             }
             _ => return None,

@@ -277,15 +277,5 @@ fn counted_when(graph: &Graph, args: &[Val]) -> Option<Val> {
 }
 
 fn skips_nulls(terms: &Terms, call: Term) -> bool {
-    match terms.kind(call) {
-        // An engine's own sum or average.
-        Kind::Aggregate(AggFunc::User(function), _) => {
-            function.strict
-                && !function.ordered
-                && function.model.0.is_some()
-                && terms.args(call).len() == 1
-        }
-        Kind::Aggregate(AggFunc::SingleValue | AggFunc::AnyValue | AggFunc::Grouping, _) => false,
-        kind => matches!(kind, Kind::Aggregate(..)),
-    }
+    matches!(terms.kind(call), Kind::Aggregate(func, _) if func.skips_nulls())
 }
