@@ -132,7 +132,12 @@ def run(
         if tally.is_settled(setting, case):
             continue
         if database is None or database.setting is not setting:
-            database = Database(engine, setting)
+            try:
+                database = Database(engine, setting)
+            except Failed as error:
+                about = (f"-- seed {setting['seed']}", setting["ddl"], setting.get("inserts"))
+                tally.fail("the database does not load", *about, error)
+                continue
         kind, details = judge(database, case)
         if details is None:
             tally.counts[kind] += 1

@@ -308,7 +308,8 @@ impl Writer<'_> {
             let (keep, risk) = (w.edit(Keep, 1), w.edit(Risk, 3));
             let distinct = !in_window && distinct != (risk == 1);
             if name == "COUNT" && !distinct && star != (risk == 2) {
-                argument = if keep == 1 { "1" } else { "*" }.to_owned();
+                let is_value = keep == 1 || (filtered && !w.grammar.has(Filters));
+                argument = if is_value { "1" } else { "*" }.to_owned();
             }
             let distinct = if distinct { "DISTINCT " } else { "" };
             match (filtered && risk != 3, keep) {

@@ -13,6 +13,7 @@ use super::layout::Layout;
 use super::reader::Reader;
 use crate::Result;
 use crate::plan::{Attribute, DataType};
+use crate::sql::types::has_precision;
 use crate::sql::{Dialect, identifier};
 
 /// What the options of a database, a table or a column say.
@@ -107,7 +108,9 @@ pub(super) fn column_type(reader: &mut Reader, default: Option<&str>) -> Result<
     }
     let kind = name.split('(').next().unwrap_or_default();
     if !(kind.contains("CHAR") || kind.contains("TEXT") || ["ENUM", "SET"].contains(&kind)) {
-        return Ok((ty, Needs { type_name: name, ..Needs::default() }));
+        // A time without stated digits has whole seconds.
+        let is_finer = has_precision(ty);
+        return Ok((ty, Needs { type_name: name, is_finer, ..Needs::default() }));
     }
     let own = Storage::peek(reader, |reader| reader.at_item_end());
     let default = if is_national { Some("utf8mb3_general_ci") } else { default };
