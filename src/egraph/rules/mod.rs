@@ -64,9 +64,9 @@ const BUILTIN: &[(&str, &str)] = embed! {
     "pushdown"
     "quantified"
     "rounding"
-    "self-joins"
     "set"
     "tradeoffs"
+    "twins"
     "window"
 };
 
