@@ -89,9 +89,9 @@ impl Script {
                 reader.skip_item();
                 Ok(())
             })?;
-        } else if !["AS", "USING", "WITH", "ON", "STORED"].iter().any(|it| reader.sees(it))
-            && !is_view
-            && !(tables == Tables::StorageEngines && reader.has("SELECT"))
+        } else if !(["AS", "USING", "WITH", "ON", "STORED"].iter().any(|it| reader.sees(it))
+            || is_view
+            || (tables == Tables::StorageEngines && reader.has("SELECT")))
         {
             return Err(reader.expected("a list of columns"));
         }
