@@ -116,12 +116,14 @@ pub(super) fn merged(
     exact: impl Fn(Number) -> Rex,
     site: &dyn Site,
 ) -> Option<Vec<Rex>> {
+    // The engine types a parameter by the values beside it, so none of them may be dropped.
+    values.iter().all(|it| it.ty() != Unknown).then_some(())?;
     convert(values, |values| {
         let (first, all) = (values[0].ty(), |test: &dyn Fn(DataType) -> bool| {
             values.iter().all(|it| test(it.ty()))
         });
         if all(&|ty| ty == first) && !first.is_exact() && labels(first).is_none() {
-            (first != Unknown).then(|| values.to_vec())
+            Some(values.to_vec())
         } else if all(&|ty| ty.is_number() || ty == Boolean) {
             Some(as_numbers(Number::all(values, site)?, exact, site))
         } else if all(&is_moment) {
