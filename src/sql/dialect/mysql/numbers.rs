@@ -160,7 +160,7 @@ pub(super) fn as_quotient(value: &Rex) -> Option<(&Rex, &Rex, u8)> {
 }
 
 /// An average alone has a divisor whose zero is a BIGINT.
-fn is_average(value: &Rex) -> bool {
+pub(super) fn is_average(value: &Rex) -> bool {
     matches!(value.as_call(Op::NullIf), Some([_, zero]) if zero.ty() == BigInt && constant(zero) == Some(0))
 }
 
@@ -333,6 +333,12 @@ pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<
             let Number { held, shown } = only()?;
             let ty = match held.ty() {
                 UNSIGNED if name == "abs" => return Some(held),
+                ty if ty.is_integer()
+                    && name != "abs"
+                    && constant(&held).is_some_and(|it| it < 0) =>
+                {
+                    Decimal(19, 0)
+                }
                 ty if ty.is_integer() => BigInt,
                 ty => ty,
             };

@@ -289,7 +289,22 @@ impl Typing for Lenient {
         let first = given.first().map_or(Null, Rex::ty);
         let all = |test: &dyn Fn(&Rex) -> bool| given.iter().all(|it| it.ty() == Null || test(it));
         let converted = match meeting {
-            Meeting::Merged if all(&|it| it.ty().is_exact()) => return,
+            Meeting::Merged if all(&|it| it.ty().is_exact()) => {
+                // No integer type holds both a signed and an unsigned column.
+                let is_signed = |it: &Rex| {
+                    it.ty().is_integer() && it.ty() != UNSIGNED && it.as_literal().is_none()
+                };
+                let is_mixed =
+                    given.iter().any(is_signed) && given.iter().any(|it| it.ty() == UNSIGNED);
+                let wide = |it: &Rex| {
+                    it.clone().cast_to(if is_mixed && it.ty().is_integer() {
+                        Decimal(20, 0)
+                    } else {
+                        it.ty()
+                    })
+                };
+                Some(given.iter().map(wide).collect())
+            }
             Meeting::Merged => compare::merged(&given, Number::rounded, site),
             // BETWEEN and a list of rows are then compared in pairs, which for these is the same.
             Meeting::Listed

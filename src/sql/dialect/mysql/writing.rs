@@ -1,13 +1,15 @@
 //! How MySQL spells isoplan's operators, so that each means the same in any place.
 
 use super::models::{self, called};
-use super::numbers::{MOST_SHOWN, as_quotient, constant, integer, kept_digits, unrounded};
+use super::numbers::{
+    MOST_SHOWN, as_quotient, constant, integer, is_average, kept_digits, unrounded,
+};
 use super::types::{UNSIGNED, is_caseless, is_moment, scale, string};
 use crate::plan::DataType::{self, *};
 use crate::plan::{AggFunc, Float, Func, Op, Rex, RexKind, Shape, UserFunction, Value, Volatility};
 use crate::sql::dialect::spec::{Call, Computes, at_least, is_space};
 use crate::sql::dialect::typing::Spelling;
-use crate::tree::grow;
+use crate::tree::{TreeNode, grow};
 
 pub(super) fn call(call: &Call) -> Computes {
     match call.op {
@@ -293,6 +295,10 @@ pub(super) fn spelling(rex: &Rex) -> Option<Spelling> {
             if value.ty().is_exact() && constant(digits) == Some(scale(ty).into()) =>
         {
             Some(round(value, scale(ty), ty))
+        }
+        // Of AVG these are integers, and of a sum over a count decimals.
+        (Op::Func(Func::Floor | Func::Ceil), [value]) if value.exists(is_average) => {
+            Some(Spelling::Lacking)
         }
         (Op::Func(Func::Concat), _) => template("CONCAT($*)"),
         (Op::Func(func @ (Func::Greatest | Func::Least)), _)
