@@ -241,8 +241,9 @@ impl Form {
     fn without(&self, graph: &Graph, index: usize) -> Option<Self> {
         let (terms, input) = (&graph.terms, &self.block.body.inputs[index]);
         let is_inner = input.role == Role::Inner;
-        (!(is_inner && graph.table_of(input.class).is_some()) && !terms.meter.is_spent())
-            .then_some(())?;
+        if (is_inner && graph.table_of(input.class).is_some()) || terms.meter.is_spent() {
+            return None;
+        }
         let (inner, mut form) = (read_by(graph, input, self.as_written)?, self.clone());
         form.block.body.inputs.remove(index);
         let (columns, flag) = match inner.head {
