@@ -113,7 +113,8 @@ def judge_wide(dialect: str, database: trial.Database, case: fuzz.Case) -> trial
         return None if is_same else f"{left}\n{right}"
 
     pair = {"ddl": database.ddl, "left": sides[0], "right": sides[1]}
-    answer = binary.stream("same", "--dialect", dialect, "--trust-constraints").ask(pair)
+    stream = binary.stream("same", "--dialect", dialect, "--trust-constraints")
+    answer = {"verdict": "error"} | stream.ask(pair)
     about = "\n".join([*sides, json.dumps(answer), ""])
     try:
         if answer["verdict"] == "equivalent":

@@ -3,7 +3,7 @@
 use super::choices::Edit::{Keep, Risk};
 use super::grammar::Feature::{
     DefaultNulls, Filters, FullWindows, Greatest, MixedTypes, Quantifiers, RowEquality, RowIn,
-    Standard,
+    Standard, WrappedExists,
 };
 use super::grammar::{BOOL, DECIMAL, INEXACT, INT, TEXT, Type};
 use super::query::{Column, Writer};
@@ -242,6 +242,12 @@ impl Writer<'_> {
             (0..=2, _, 1) => format!("{not}((SELECT COUNT(c0) FROM ({query}) AS {alias}) > 0)"),
             (0..=2, 1, _) => format!("{not}((SELECT COUNT(*) FROM ({query}) AS {alias}) > 0)"),
             (0..=2, 2, _) => format!("{not}EXISTS (SELECT DISTINCT 1 FROM ({query}) AS {alias})"),
+            (0..=2, ..)
+                if self.grammar.has(WrappedExists)
+                    && (query.contains(" INTERSECT ") || query.contains(" EXCEPT ")) =>
+            {
+                format!("{not}EXISTS (SELECT 1 FROM ({query}) AS {alias})")
+            }
             (0..=2, ..) => format!("{not}EXISTS ({query})"),
             (3..=5, _, 1) => exists,
             (3..=5, 1, _) if filter && not.is_empty() => exists,

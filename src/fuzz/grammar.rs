@@ -32,6 +32,8 @@ pub(super) enum Feature {
     Filters,
     /// A value of any type may stand anywhere. No edit is then sure to keep the meaning.
     MixedTypes,
+    /// EXISTS reads an INTERSECT or EXCEPT only through a derived table.
+    WrappedExists,
     Recursion,
     /// `(a, b) = (c, d)`, with the meaning of `a = c AND b = d`.
     RowEquality,
