@@ -312,6 +312,7 @@ impl<'a> Binder<'a> {
         if row.len() > 1 && op != Op::Eq {
             self.findings.pass_query();
         }
+        self.typer().note_sources(plan.output(), &plan);
         let mut columns = Vec::with_capacity(row.len());
         for (at, operand) in row.iter_mut().enumerate() {
             let mut column = output_value(&plan, at);

@@ -72,7 +72,19 @@ impl Sources {
                 let (is_known, all) = (branches.iter().all(|it| !it.is_empty()), branches.concat());
                 if is_known && all.len() <= MOST { all } else { Vec::new() }
             }
-            RelKind::Window(_) | RelKind::Values(_) if below().is_none() => vec![null()],
+            RelKind::Values(values) => {
+                let at = plan.output().iter().position(|it| it.id == column.id).unwrap_or(0);
+                let cells = values.rows.iter().map(|row| &row[at]);
+                let (constants, others): (Vec<_>, Vec<_>) =
+                    cells.partition(|it| it.as_literal().is_some());
+                constants
+                    .into_iter()
+                    .take(1)
+                    .chain(others)
+                    .flat_map(|it| self.of(it, None))
+                    .collect()
+            }
+            RelKind::Window(_) if below().is_none() => vec![null()],
             _ => below().map(|input| grow(|| self.of_output(input, column))).unwrap_or_default(),
         }
     }

@@ -38,6 +38,8 @@ pub(in crate::sql) trait Typing: Sync {
     fn truth(&self, value: Rex, site: &dyn Site) -> Rex;
     /// Converts values that meet to types that have a common one.
     fn meet(&self, values: &mut [&mut Rex], meeting: Meeting, site: &dyn Site);
+    /// Looks at a column that an item of FROM brings.
+    fn read(&self, _column: &Rex, _site: &dyn Site) {}
     /// A built-in aggregate. It may convert the arguments in any case. If it gives a type, it has also
     /// set the function. With SEPARATOR, the name ends in ` separator`, and that is the last argument.
     fn aggregate(&self, name: &str, call: &mut AggCall, site: &dyn Site) -> Option<DataType>;

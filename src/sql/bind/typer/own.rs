@@ -44,16 +44,18 @@ impl Typer<'_> {
 
     /// Notes a value of this type that a subquery or a window function hands on.
     pub(in crate::sql::bind) fn hand_on(self, ty: DataType) {
-        let is_collated = matches!(ty.shape(), Some(Shape::Collated | Shape::Caseless(_)));
+        let is_collated =
+            matches!(ty.shape(), Some(Shape::Collated | Shape::Caseless(_) | Shape::Unknown));
         if is_collated && self.spec().typing.is_some_and(|own| !own.keeps_collation()) {
             self.findings.pass_whole();
         }
     }
 
-    /// Notes where the columns of an item of FROM come from.
+    /// Notes where the columns of an item of FROM, or of the subquery of IN, come from.
     pub(in crate::sql::bind) fn note_sources(self, columns: &[Attribute], plan: &Rel) {
-        if self.spec().typing.is_some() {
+        if let Some(own) = self.spec().typing {
             self.findings.sources.borrow_mut().note(columns, plan);
+            columns.iter().for_each(|column| own.read(&Rex::column(column), &self));
         }
     }
 }
