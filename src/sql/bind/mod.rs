@@ -162,6 +162,11 @@ fn bind_tokens(
             let is_volatile = plan.is_volatile() || omitted.samples || hides_calls;
             whole::statement(&plan, &own.join(" "), is_volatile, is_open)
         } else {
+            let plan = dialect
+                .spec()
+                .typing
+                .into_iter()
+                .fold(plan, |plan, own| own.finish(plan, &binder.typer()));
             let used = plan.parameters();
             unused.retain(|name| !used.contains_key(name));
             let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);

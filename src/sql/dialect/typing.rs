@@ -6,7 +6,7 @@ use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::spec::Meeting;
-use crate::plan::{AggCall, DataType, Op, Rex};
+use crate::plan::{AggCall, DataType, Op, Rel, Rex};
 
 /// What binding knows of the statement.
 pub(in crate::sql) trait Site {
@@ -43,6 +43,10 @@ pub(in crate::sql) trait Typing: Sync {
     /// A built-in aggregate. It may convert the arguments in any case. If it gives a type, it has also
     /// set the function. With SEPARATOR, the name ends in ` separator`, and that is the last argument.
     fn aggregate(&self, name: &str, call: &mut AggCall, site: &dyn Site) -> Option<DataType>;
+    /// The plan of a whole statement, with what depends on more than one expression.
+    fn finish(&self, plan: Rel, _: &dyn Site) -> Rel {
+        plan
+    }
     /// A string type under the collation with this name, which is in lower case.
     fn collated(&self, ty: DataType, collation: &str) -> Option<DataType>;
     /// Whether the value of a scalar subquery or a window function has its operand's collation.
