@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::machine::{Machine, Scope};
+use super::plain::size;
 use super::program::Expr;
 use super::typed::{is_sure, order_as};
 use super::{Budget, Doubts, Eval, Row, Unknowns, cast};
@@ -48,9 +49,13 @@ impl TableLayout {
         let mut formulas = Vec::new();
         for (at, column) in table.columns.iter().enumerate() {
             let Some((columns, formula)) = &column.formula else { continue };
-            formulas.extend(
-                compile(columns, &formula.clone().cast_to(column.ty)).ok().map(|it| (at, it)),
-            );
+            // A string that is too long is refused, where a cast would cut it.
+            let stored = formula.clone().cast_to(if column.ty.is_string() {
+                DataType::TEXT
+            } else {
+                column.ty
+            });
+            formulas.extend(compile(columns, &stored).ok().map(|it| (at, it)));
             note(columns, formula);
         }
         let (mut apart, mut indexes) = (table.cautions.apart.clone(), Vec::new());
@@ -106,6 +111,11 @@ fn holds(column: &Column, value: &Value) -> bool {
         }
         (Value::Interval(span), _) if column.has_finer_type => {
             (span.months % 12, span.days, span.micros) == (0, 0, 0)
+        }
+        (Value::String(text), _) if column.padded.is_some() && text.ends_with(' ') => false,
+        (Value::List(items), _) => size(column.ty).is_none_or(|size| size == items.len()),
+        (Value::String(text), None) if column.formula.is_some() => {
+            Value::parse(text, column.ty).is_some() || column.ty == DataType::Unknown
         }
         (Value::String(text), Some(Shape::Padded(length))) => {
             text.chars().count() <= length.or(column.padded).unwrap_or(1) as usize

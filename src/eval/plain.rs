@@ -36,8 +36,10 @@ pub(crate) fn nth(ty: DataType, n: i64) -> Value {
                 }
                 Shape::Dynamic(usual) => Value::integer(n).stored_as(*usual),
                 Shape::Uuid => text(format!("00000000-0000-0000-0000-{:012}", n.abs())),
-                Shape::Array(element) if n != 0 && typed::is_element(*element) => {
-                    Value::List([nth(*element, n)].into())
+                Shape::Array(element)
+                    if (n != 0 || size(ty).is_some()) && typed::is_element(*element) =>
+                {
+                    Value::List(vec![nth(*element, n); size(ty).unwrap_or(1)].into())
                 }
                 Shape::Array(_) => Value::List([].into()),
                 Shape::Row(_) | Shape::Map(..) => text("{}".into()),
@@ -47,11 +49,22 @@ pub(crate) fn nth(ty: DataType, n: i64) -> Value {
                 }
                 _ if json::is_json(ty) && n == 1 => Value::Json("{}".into()),
                 _ if json::is_json(ty) => Value::Json(format!("{{\"n\":{n}}}").into()),
+                _ if name.as_str().to_ascii_lowercase().starts_with("bit") => {
+                    text(format!("{:0>width$}", n.abs() % 2, width = size(ty).unwrap_or(1)))
+                }
                 _ => text(spelled(&name.as_str().to_ascii_lowercase(), n.abs())),
             }
         }
         _ => Value::integer(n),
     }
+}
+
+/// The number that ends a type's name, as in `INT[3]` or `BIT(3)`.
+pub(super) fn size(ty: DataType) -> Option<usize> {
+    let DataType::Other(Description { name, shape, .. }) = ty else { return None };
+    let (open, close) = if matches!(shape, Shape::Array(_)) { ('[', ']') } else { ('(', ')') };
+    let (_, digits) = name.as_str().strip_suffix(close)?.rsplit_once(open)?;
+    digits.parse::<u16>().ok().map(usize::from)
 }
 
 /// The `n`-th value of a type that is known only by its name. Most read a number.
@@ -66,7 +79,7 @@ fn spelled(name: &str, n: i64) -> String {
         "circle" => format!("((0,0),{n})"),
         "geometry" | "geography" => format!("POINT({n} 0)"),
         "hstore" => format!("n=>{n}"),
-        "bit" | "varbit" => (n % 2).to_string(),
+        "varbit" => (n % 2).to_string(),
         name if name.ends_with("multirange") => "{}".into(),
         name if name.ends_with("range") => "empty".into(),
         _ => n.to_string(),

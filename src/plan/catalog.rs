@@ -198,7 +198,7 @@ pub struct Column {
     pub nullable: bool,
     /// Whether its engine may report more than `ty` says: a precision, a padded length or a domain.
     pub(crate) has_finer_type: bool,
-    /// The length to which it pads its strings, if `ty` does not say.
+    /// Its length, if it is a CHAR, which an engine may pad or strip.
     pub(crate) padded: Option<u32>,
     /// What it is generated as, with the attributes that stand for the table's columns.
     pub(crate) formula: Option<(Vec<Attribute>, Rex)>,

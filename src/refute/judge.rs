@@ -103,7 +103,11 @@ impl Judge<'_> {
                     .filter(|it| !it.is_null())
             };
             let has_some = |test: fn(&Value) -> bool| values().any(test) && !values().all(test);
-            let is_blind = values().any(|value| types.iter().any(|ty| is_open(value, *ty)))
+            let items =
+                values().flat_map(|it| if let Value::List(items) = it { &items[..] } else { &[] });
+            let mut kinds = items.filter(|it| !it.is_null()).map(std::mem::discriminant);
+            let is_blind = kinds.next().is_some_and(|first| kinds.any(|kind| kind != first))
+                || values().any(|value| types.iter().any(|ty| is_open(value, *ty)))
                 || has_some(|it| matches!(it, Value::List(_)))
                 || has_some(|it| matches!(it, Value::Json(_)));
             let is_padded = types.iter().any(|ty| matches!(ty.shape(), Some(Shape::Padded(_))));

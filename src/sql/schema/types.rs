@@ -62,7 +62,7 @@ impl Script {
             || is_padded(ty)
             || needs.words.iter().any(|word| self.schema.types.named(word).any(is_domain));
         if let ast::DataType::Char(length) | ast::DataType::Character(length) = &written {
-            needs.padded = crate::sql::types::length_of(length);
+            needs.padded = crate::sql::types::length_of(length).or(Some(1));
         }
         for word in needs.words.clone() {
             let inherited = self.schema.types.named(&word).flat_map(|(_, it)| it.words.clone());

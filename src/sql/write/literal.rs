@@ -217,6 +217,12 @@ impl Dialect {
                     _ => Err(target.unsupported("a fraction of a second", Origin::UNKNOWN)),
                 }
             }
+            (Value::String(bits), Some(_))
+                if self.spec().typing.is_some()
+                    && ty.to_string().to_ascii_lowercase().starts_with("bit") =>
+            {
+                Ok(format!("b'{bits}'"))
+            }
             (Value::Json(text), _) => self.inserted(&Value::String(text.clone()), DataType::TEXT),
             _ => {
                 target.push_value(&mut out, value, &Rex::literal(value.clone(), ty))?;

@@ -29,7 +29,12 @@ pub(super) fn truncate(args: &[Value]) -> Option<Value> {
 
 pub(super) fn field(name: &str, time: &Value, ty: DataType) -> Option<Value> {
     let name = name.to_ascii_lowercase();
-    ["year", "quarter", "month", "day", "dow", "hour", "minute"].contains(&&*name).then_some(())?;
+    if ["epoch", "second"].contains(&&*name) && !matches!(time, Value::String(_)) {
+        return Some(Value::UNCOMPUTED);
+    }
+    ["year", "quarter", "month", "week", "day", "dow", "hour", "minute"]
+        .contains(&&*name)
+        .then_some(())?;
     let time = Value::Timestamp(micros(time)?);
     cast(&Value::Exact(Decimal(temporal::extract(&name, &time).ok()?)), DataType::BigInt, ty).ok()
 }

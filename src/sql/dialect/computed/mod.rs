@@ -70,14 +70,16 @@ macro_rules! models {
             partial("acos", strict!(|it, _| within_one(it))),
             partial("asin", strict!(|it, _| within_one(it))),
             partial("atanh", strict!(|_, _| None)),
+            partial("json_object_agg", Compute::Aggregate(|_, _| None)),
+            partial("jsonb_object_agg", Compute::Aggregate(|_, _| None)),
             partial("width_bucket", strict!(|_, _| None)),
             partial("log", strict!(|it, _| logarithm(it))),
             partial(TO_DECIMAL, strict!(|it, ty| to_decimal(it, ty))),
             $($model,)*
         ] "{} || {}" "{} LIKE {}" "{} ILIKE {}" "CAST({} AS TEXT)" "CAST({} AS VARCHAR)" "any_value"
-            "ascii" "atan" "atan2" "cbrt" "ceil" "coalesce" "concat" "corr" "cos" "covar_pop"
-            "covar_samp" "degrees" "floor" "greatest" "initcap" "least" "length" "lower" "mode"
-            "nullif" "octet_length" "percentile_cont" "percentile_disc" "radians" "regexp_replace"
+            "ascii" "atan" "atan2" "cbrt" "ceil" "concat" "corr" "cos" "covar_pop"
+            "covar_samp" "degrees" "floor" "initcap" "length" "lower" "mode"
+            "octet_length" "percentile_cont" "percentile_disc" "radians" "regexp_replace"
             "replace" "round" "sin" "translate" "trim" "upper" $($name)*)
     };
     (@ [$($model:expr,)*] $($name:literal)*) => {
@@ -101,8 +103,8 @@ macro_rules! postgres_like {
             tame("array_agg", Compute::Aggregate(|rows, _| nested::collected(rows))),
             partial("unnest", Compute::Rows(nested::elements)),
             partial("generate_series", Compute::Rows(|it| nested::series(it, true))),
-            tame("date_trunc", strict!(|it, _| dates::truncate(it))),
-            tame("date_part", strict!(|it, ty| dates::field(text::of(&it[0])?, it.get(1)?, ty))),
+            partial("date_trunc", strict!(|it, _| dates::truncate(it))),
+            partial("date_part", strict!(|it, ty| dates::field(text::of(&it[0])?, it.get(1)?, ty))),
             tame("EXTRACT(YEAR FROM {})", strict!(|it, ty| dates::field("year", &it[0], ty))),
             tame("EXTRACT(QUARTER FROM {})", strict!(|it, ty| dates::field("quarter", &it[0], ty))),
             tame("EXTRACT(MONTH FROM {})", strict!(|it, ty| dates::field("month", &it[0], ty))),
@@ -131,6 +133,12 @@ pub(super) const POSTGRES: &[Model] = postgres_like!([
     partial("{} -> {}", strict!(|it, _| nested::as_json(nested::part(it)?))),
     partial("{} ->> {}", strict!(|it, _| nested::as_text(nested::part(it)?))),
     partial("{} #>> {}", strict!(|it, _| nested::as_text(nested::at_path(it)?))),
+    partial("current_setting", Compute::Scalar(|_, _| None)),
+    partial("currval", Compute::Scalar(|_, _| None)),
+    partial("lastval", Compute::Scalar(|_, _| None)),
+    partial("format", Compute::Scalar(|it, _| text::formatted(it))),
+    partial("json_build_object", Compute::Scalar(|it, _| nested::object(it))),
+    partial("jsonb_build_object", Compute::Scalar(|it, _| nested::object(it))),
     tame("{} ? {}", strict!(|it, _| nested::has_key(it))),
     tame("cardinality", strict!(|it, _| nested::length(it))),
     tame("array_length", strict!(|it, _| {
@@ -139,9 +147,9 @@ pub(super) const POSTGRES: &[Model] = postgres_like!([
     tame("to_char", strict!(|it, _| dates::format(&it[0], it.get(1)?, dates::TO_CHAR))),
     tame("round", strict!(|it, ty| of_floats(Func::Round, it, ty).filter(|_| it.len() == 1))),
     partial("{} AT TIME ZONE {}", strict!(|it, _| dates::in_zone(it))),
-] "format" "json_agg" "json_build_array" "json_build_object" "jsonb_agg" "jsonb_build_array"
-    "jsonb_build_object" "jsonb_typeof" "plainto_tsquery" "quote_ident" "quote_literal" "sha256"
-    "to_jsonb" "to_tsvector");
+] "json_agg" "json_build_array" "jsonb_agg" "jsonb_build_array"
+    "jsonb_typeof" "plainto_tsquery" "quote_ident" "quote_literal" "sha256"
+    "greatest" "least" "to_jsonb" "to_tsvector");
 
 pub(super) const DUCKDB: &[Model] = postgres_like!([
     tame("{} ~ {}", strict!(|it, _| text::test_either(it, true))),
@@ -166,6 +174,8 @@ pub(super) const DUCKDB: &[Model] = postgres_like!([
     partial("json_extract", strict!(|it, _| nested::as_json(nested::part_or_path(it)?))),
     partial("json_extract_string", strict!(|it, _| nested::as_text(nested::part_or_path(it)?))),
     tame("array_length", strict!(|it, _| nested::length(it))),
+    partial("error", Compute::Scalar(|_, _| None)),
+    partial("json_object", Compute::Scalar(|it, _| nested::object(it))),
     tame("len", strict!(|it, _| nested::length(it))),
     partial("date_diff", strict!(|it, _| dates::boundaries(it))),
     partial("datediff", strict!(|it, _| dates::boundaries(it))),
@@ -173,7 +183,7 @@ pub(super) const DUCKDB: &[Model] = postgres_like!([
     tame("last_day", strict!(|it, _| dates::last_day(it))),
     partial("{} AT TIME ZONE {}", strict!(|it, _| dates::in_zone(it))),
 ] "approx_count_distinct" "arg_max" "arg_min" "first" "hash" "json_array" "json_group_array"
-    "json_object" "last" "levenshtein" "list_contains" "list_sort" "max_by" "median" "min_by"
+    "last" "levenshtein" "list_contains" "list_sort" "max_by" "median" "min_by"
     "quantile_cont" "quantile_disc" "regexp_extract" "sha1" "string_split" "substr" "substring");
 
 pub(super) const SPARK: &[Model] = models!([
@@ -185,6 +195,8 @@ pub(super) const SPARK: &[Model] = models!([
     tame("get_json_object", strict!(|it, _| {
         text::of(it.get(1)?)?.starts_with("$.").then(|| nested::as_text(nested::part_or_path(it)?))?
     })),
+    partial("raise_error", Compute::Scalar(|_, _| None)),
+    partial("assert_true", Compute::Scalar(|_, _| None)),
     partial("explode", Compute::Rows(nested::elements)),
     partial("date_trunc", strict!(|it, _| dates::truncate(it))),
     partial("date_format", strict!(|it, _| dates::format(&it[0], it.get(1)?, dates::JAVA))),

@@ -74,6 +74,11 @@ pub(super) fn has_key(args: &[Value]) -> Option<Value> {
     Some(Value::Boolean(document(whole)?.as_object()?.contains_key(text::of(key)?)))
 }
 
+/// It fails on a key that is NULL.
+pub(super) fn object(args: &[Value]) -> Option<Value> {
+    args.iter().step_by(2).all(|key| text::of(key).is_some()).then_some(Value::UNCOMPUTED)
+}
+
 /// An array of values that need no conversion to meet.
 pub(super) fn list(items: &[Value]) -> Option<Value> {
     let mut kinds = items.iter().filter(|it| !it.is_null()).map(std::mem::discriminant);

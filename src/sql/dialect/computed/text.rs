@@ -72,6 +72,13 @@ pub(super) fn concat_with(args: &[Value]) -> Option<Value> {
     string(parts.collect::<Option<Vec<_>>>()?.join(of(&args[0])?))
 }
 
+/// It cannot fail if it has an operand for each `%s`, and no other field.
+pub(super) fn formatted(args: &[Value]) -> Option<Value> {
+    let mut fields = of(args.first()?)?.split('%').skip(1);
+    let is_safe = fields.clone().count() < args.len() && fields.all(|it| it.starts_with('s'));
+    is_safe.then_some(Value::UNCOMPUTED)
+}
+
 /// The strings that are not NULL, each after its separator, or else after the `usual` one.
 pub(super) fn joined(rows: &[Vec<Value>], usual: Option<&str>) -> Option<Value> {
     let mut all: Option<String> = None;
