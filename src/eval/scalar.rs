@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Eval, EvalError, OPERANDS, UNSURE, cast, function, number, temporal, text, typed};
-use crate::plan::{Compute, DataType, Func, NullBehavior, Op, Value, Volatility};
+use crate::plan::{Compute, DataType, Func, NullBehavior, Op, Shape, Value, Volatility};
 
 /// The value of a call, if it is certain and a literal of type `result` can hold it.
 pub(crate) fn apply(
@@ -134,7 +134,11 @@ fn sees_through(op: Op, args: &[Value], types: &[DataType]) -> bool {
         Op::Like | Op::Func(ILike | Position | StartsWith | Precedes | Replace | Row) => {
             are_seen && types.iter().all(|ty| ty.shape().is_none())
         }
-        Op::Func(TryCast | Greatest | Least | EngineOrder) => true,
+        // Some engines compare labels as strings there.
+        Op::Func(Greatest | Least) => {
+            !types.iter().any(|ty| matches!(ty.shape(), Some(Shape::Enum(_))))
+        }
+        Op::Func(TryCast | EngineOrder) => true,
         Op::Func(_) => are_seen,
         _ => true,
     }

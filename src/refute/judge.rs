@@ -14,12 +14,15 @@ use crate::sql::{self, Dialect};
 /// The most ways of breaking one plan's ties that are tried.
 const MAX_OUTCOMES: usize = 64;
 
+/// A moment, and the plans' programs for it.
+type Later = (Moment, Eval<[Program; 2]>);
+
 pub(super) struct Judge<'p> {
     pub plans: [&'p Rel; 2],
     pub ignore_order: bool,
     pub dialect: Dialect,
     /// The plans at other moments, if they depend on the moment.
-    pub later: Option<OnceCell<Vec<(Moment, Eval<[Program; 2]>)>>>,
+    pub later: Option<OnceCell<Vec<Later>>>,
     pub deadline: Option<Instant>,
 }
 
@@ -135,7 +138,7 @@ impl Judge<'_> {
             let inserts = self.inserts(database, anchor).filter(|it| !tried.contains(it))?;
             budget.charge(inserts.len());
             tried.push(inserts.clone());
-            let holds = |(moment, programs): &(Moment, Eval<[Program; 2]>)| {
+            let holds = |(moment, programs): &Later| {
                 let (Ok(programs), Some(database)) =
                     (programs, anchor.moved(database, *moment, budget))
                 else {
