@@ -94,6 +94,13 @@ impl Op {
             {
                 Effects::NONE
             }
+            Self::User(function)
+                if function.name.as_str() == "{} LIKE {}"
+                    && operand(0).is_some_and(|it| it.ty.is_string())
+                    && matches!(constant(1), Some(Value::String(it)) if !it.contains('\\')) =>
+            {
+                Effects::NONE
+            }
             Self::User(function) => function.effects(),
             Self::Negate | Self::Func(Abs) => {
                 Effects::overflowing((ty.is_integer() || !ty.is_number()) && overflows())

@@ -28,7 +28,11 @@ impl<'a> Binder<'a> {
                 SetQuantifier::ByName | SetQuantifier::AllByName | SetQuantifier::DistinctByName
             );
             let all = matches!(set_quantifier, SetQuantifier::All | SetQuantifier::AllByName);
-            if is_flat && matches!(**right, SetExpr::SetOperation { .. }) {
+            let binds_tighter = matches!(**right, SetExpr::SetOperation { .. });
+            if binds_tighter && self.dialect.spec().engine.is_none() {
+                self.dispute("the precedence of INTERSECT");
+            }
+            if is_flat && binds_tighter {
                 // The parser has bound an INTERSECT tighter.
                 waiting.push(((kind, all, by_name), &**left));
                 body = right;

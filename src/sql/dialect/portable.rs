@@ -103,6 +103,7 @@ pub(super) static SPEC: Spec = Spec {
             "position",
             "timestamp",
             "trunc",
+            "length",
             "ltrim",
             "rtrim",
             "boolean",

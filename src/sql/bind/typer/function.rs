@@ -247,7 +247,8 @@ impl Typer<'_> {
             return Ok(own);
         }
         // Any escape character will do for a pattern that does not hold it.
-        let is_plain = as_string(&args[1]).is_some_and(|pattern| !pattern.contains('\\'));
+        let is_plain = as_string(&args[1]).is_some_and(|pattern| !pattern.contains('\\'))
+            && !(self.spec().engine.is_none() && super::is_disputed(op, &args));
         let default = self.spec().meaning.like_escape.or(is_plain.then_some("\\"));
         if args.iter().any(|arg| arg.ty().shape().is_some())
             || (args.len() == 2 && default.is_none())

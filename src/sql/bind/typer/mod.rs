@@ -42,6 +42,11 @@ impl Typer<'_> {
         if let Some(own) = self.own_call(op, &given) {
             return Ok(own);
         }
+        if self.spec().engine.is_none() && is_disputed(op, &given) {
+            self.dispute(if op == Op::Like { "LIKE" } else { op.name() });
+            let ty = Rex::checked_call(op, given.clone()).ok().map(|it| it.ty());
+            return self.opaque_call(op, given, ty);
+        }
         let (at, mut operands) = (extent(&given), given.clone());
         if self.needs_overloads(op, &given) {
             return self.opaque_call(op, given, None);
@@ -177,6 +182,17 @@ impl Typer<'_> {
         if self.spec().engine.is_none() {
             self.findings.dispute(what);
         }
+    }
+}
+
+/// Whether an engine that is not the standard's means something else by a call: to it `||` is OR, LIKE
+/// ignores case, a remainder by zero is NULL, or GREATEST is NULL if any operand is.
+fn is_disputed(op: Op, operands: &[Rex]) -> bool {
+    let second = operands.get(1).and_then(Rex::as_literal);
+    match op {
+        Op::Like => as_string(&operands[1]).is_none_or(|it| it.contains(char::is_alphabetic)),
+        Op::Modulo => second.is_none_or(|it| it.as_integer() == Some(0)),
+        _ => matches!(op, Op::Func(Func::Concat | Func::Greatest | Func::Least)),
     }
 }
 

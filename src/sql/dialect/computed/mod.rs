@@ -122,7 +122,22 @@ macro_rules! postgres_like {
     };
 }
 
-pub(super) const SHARED: &[Model] = models!([] "string_agg");
+/// Each of its own is computed only where every engine gives the same.
+pub(super) const SHARED: &[Model] = models!([
+    Model { is_tame: true, ..Model::total("{} LIKE {}", |it, _| text::like_in_any_case(it)).failing() },
+    Model::total("length", |it, _| Some(Value::integer(text::of(&it[0]).filter(|it| it.is_ascii())?.len() as i64))),
+    tame("greatest", Compute::Scalar(|it, ty| of_values(Op::Func(Func::Greatest), it, ty))),
+    tame("least", Compute::Scalar(|it, ty| of_values(Op::Func(Func::Least), it, ty))),
+    partial("{} % {}", Compute::Scalar(|it, ty| of_values(Op::Modulo, it, ty))),
+] "string_agg");
+
+/// An operator on numbers, none of which is NULL.
+fn of_values(op: Op, values: &[Value], ty: DataType) -> Option<Value> {
+    values
+        .iter()
+        .all(|it| matches!(it, Value::Exact(_)))
+        .then(|| compute(op, values, &[], ty).ok())?
+}
 
 pub(super) const POSTGRES: &[Model] = postgres_like!([
     tame("{} ~ {}", strict!(|it, _| text::test(it, "", "", true))),

@@ -135,3 +135,13 @@ fn matches(text: &str, pattern: &str) -> Option<bool> {
         Some(regex.as_ref().filter(|_| text.len() < 1000)?.is_match(text))
     })
 }
+
+/// LIKE, where neither the case of letters nor an escape character matters.
+pub(super) fn like_in_any_case(operands: &[Value]) -> Option<Value> {
+    let plain = |at: usize| of(&operands[at]).filter(|it| it.is_ascii() && !it.contains('\\'));
+    let (text, pattern) = plain(0).zip(plain(1))?;
+    let like = |text: &str, pattern: &str| crate::eval::text::like(text, pattern, "").ok();
+    let matches = like(text, pattern)?;
+    (like(&text.to_ascii_lowercase(), &pattern.to_ascii_lowercase())? == matches)
+        .then_some(Value::Boolean(matches))
+}
