@@ -382,6 +382,7 @@ impl<'a> World<'a> {
     pub fn respell(&mut self, cell: usize) {
         let Value::String(text) = &self.cell(cell).value else { return };
         let text = match text.starts_with(|first: char| first.is_ascii_digit()) {
+            true if text.len() == 10 && text.contains('-') => format!("{text} 00:00:01"),
             true => format!("0{text}"),
             false => text.to_ascii_uppercase(),
         };

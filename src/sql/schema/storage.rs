@@ -124,7 +124,8 @@ pub(super) fn column_type(reader: &mut Reader, default: Option<&str>) -> Result<
         let charset = collation.as_deref().and_then(|it| it.split('_').next());
         collation = Some(format!("{}_bin", charset.unwrap_or("utf8mb4")));
     }
-    let needs = Needs { uncollated: Some(ty), ..Needs::default() };
+    let padded = super::types::char_length(&written);
+    let needs = Needs { uncollated: Some(ty), padded, ..Needs::default() };
     Ok((collated(ty, collation.as_deref(), reader.dialect), needs))
 }
 

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::plan::{Attribute, DataType, Description, Equality, Rex, RexKind, Shape, Symbol};
 use crate::sql::dialect::spec::Tables;
 use crate::sql::names::unsupported;
-use crate::sql::types::{has_precision, is_padded};
+use crate::sql::types::{has_precision, is_padded, length_of};
 use crate::sql::{bind, identifier, parse};
 use crate::tree::{Origin, TreeNode, grow};
 
@@ -31,6 +31,14 @@ pub(super) struct Domain {
     pub(super) checks: Vec<Rex>,
     /// Whether it has a constraint that is not known.
     pub(super) is_opaque: bool,
+}
+
+/// The length of a type, if it is a CHAR.
+pub(super) fn char_length(written: &ast::DataType) -> Option<u32> {
+    let (ast::DataType::Char(length) | ast::DataType::Character(length)) = written else {
+        return None;
+    };
+    length_of(length).or(Some(1))
 }
 
 impl Script {
@@ -61,9 +69,7 @@ impl Script {
         needs.is_finer = (has_modifier && has_precision(ty))
             || is_padded(ty)
             || needs.words.iter().any(|word| self.schema.types.named(word).any(is_domain));
-        if let ast::DataType::Char(length) | ast::DataType::Character(length) = &written {
-            needs.padded = crate::sql::types::length_of(length).or(Some(1));
-        }
+        needs.padded = char_length(&written);
         for word in needs.words.clone() {
             let inherited = self.schema.types.named(&word).flat_map(|(_, it)| it.words.clone());
             needs.words.extend(inherited);
