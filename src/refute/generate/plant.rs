@@ -245,7 +245,14 @@ impl<'w, 'p> Planter<'w, 'p> {
         while members.len() < size
             || (size == 0 && members.len() < 4 && self.world.chance(self.growth))
         {
-            self.again(&aggregate.input);
+            if size == 0 {
+                self.again(&aggregate.input);
+            } else {
+                // A row that is taken twice would count once.
+                let reuse = (std::mem::take(&mut self.keep), std::mem::take(&mut self.share));
+                self.input(&aggregate.input);
+                (self.keep, self.share) = reuse;
+            }
             let others = keys(self);
             self.equate(&terms, &others, Op::IsNotDistinctFrom);
             members.push(arguments(self));
