@@ -44,17 +44,21 @@ impl Value {
             Self::Boolean(truth) => Self::integer((*truth).into()),
             _ if usual == DataType::Unknown => return self.clone(),
             Self::String(text) => match Self::leading_number(text) {
-                Some((number, rest)) if rest.trim_ascii().is_empty() => number,
+                Some((number, rest)) if rest.chars().all(Self::is_blank) => number,
                 _ => return self.clone(),
             },
             _ => self.clone(),
         };
-        match (number, usual == DataType::Double) {
-            (Self::Exact(exact), true) => {
+        match (number, usual) {
+            // A result of arithmetic is in no column, so `1.0` stays a float.
+            (number, DataType::Null) => number,
+            (Self::Exact(exact), DataType::Double) => {
                 Self::Float(Float(*exact.0.numer() as f64 / *exact.0.denom() as f64))
             }
-            (Self::Float(Float(float)), false)
-                if float.fract() == 0.0 && float.abs() < i64::MAX as f64 =>
+            (Self::Float(Float(float)), _)
+                if usual != DataType::Double
+                    && float.fract() == 0.0
+                    && float.abs() < i64::MAX as f64 =>
             {
                 Self::integer(float as i64)
             }
@@ -62,9 +66,14 @@ impl Value {
         }
     }
 
+    /// Whether a character may stand around the text of a number.
+    pub(crate) fn is_blank(it: char) -> bool {
+        matches!(it, ' ' | '\t'..='\r')
+    }
+
     /// The integer or float with which a text starts, after any blanks, and the rest of the text.
     pub(crate) fn leading_number(text: &str) -> Option<(Self, &str)> {
-        let text = text.trim_ascii_start();
+        let text = text.trim_start_matches(Self::is_blank);
         let run = text.bytes().take_while(|byte| b"0123456789+-.eE".contains(byte)).count();
         (1..=run).rev().find_map(|end| {
             let (digits, rest) = text.split_at(end);

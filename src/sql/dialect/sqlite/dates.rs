@@ -41,7 +41,7 @@ fn moment(operands: &[Value]) -> Option<Option<NaiveDateTime>> {
         }
         Value::String(text) => {
             let may_be_time = Value::leading_number(text).is_some_and(|(_, rest)| {
-                rest.trim_ascii().is_empty()
+                rest.chars().all(Value::is_blank)
                     || rest.starts_with(':')
                     || rest.matches('-').count() > 1
             });

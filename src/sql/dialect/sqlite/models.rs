@@ -233,7 +233,7 @@ fn sum(rows: &[Vec<Value>]) -> Option<Value> {
     let values: Vec<&Value> = present(rows).map(|row| &row[0]).collect();
     // A string counts as an integer only if all of it spells one.
     let whole = |value: &&Value| match value {
-        Value::String(text) => text.trim_ascii().parse().ok(),
+        Value::String(text) => text.trim_matches(Value::is_blank).parse().ok(),
         _ => value.as_integer(),
     };
     let floats: Vec<f64> = values.iter().map(|it| real(it)).collect::<Option<_>>()?;

@@ -10,6 +10,7 @@ use crate::plan::DataType::{self, *};
 use crate::plan::{AggCall, AggFunc, Float, Func, Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
+use crate::tree::TreeNode;
 
 pub(super) struct Affinities;
 
@@ -54,12 +55,21 @@ fn is_collate(value: &Rex) -> bool {
     name_of(value).contains(" COLLATE ")
 }
 
+/// A written collation carries over to whatever is computed from it, even through a condition.
+fn carry_collation(operands: &[Rex], site: &dyn Site) {
+    if operands.iter().any(|it| it.exists(is_collate)) {
+        site.pass_whole();
+    }
+}
+
+fn has_affinity(source: &Rex) -> bool {
+    source.as_column().is_some() || name_of(source).starts_with("CAST(")
+}
+
 fn affinity(value: &Rex, site: &dyn Site) -> Affinity {
     let of = |source: &Rex| match source.ty() {
         _ if is_collate(source) => None,
-        _ if source.as_column().is_none() && !name_of(source).starts_with("CAST(") => {
-            Some(Affinity::None)
-        }
+        _ if !has_affinity(source) => Some(Affinity::None),
         ty if is_numeric(ty) => Some(Affinity::Numeric),
         ty if ty == any() => Some(Affinity::Blob),
         Unknown => None,
@@ -77,7 +87,11 @@ fn affinity(value: &Rex, site: &dyn Site) -> Affinity {
 }
 
 /// An operand: a truth value is an integer, and a parameter or a value of unknown type may be anything.
-fn operand(value: &Rex) -> Rex {
+fn operand(value: &Rex, site: &dyn Site) -> Rex {
+    // No type says how these compare: a collation on what need not be text, and a written BINARY.
+    if value.ty().shape() == Some(&Shape::Unknown) || (value.ty() == Unknown && is_collate(value)) {
+        site.pass_whole();
+    }
     match (value.kind(), value.ty()) {
         (_, Boolean) => value.clone().cast_to(BigInt),
         (RexKind::Param(_), Unknown) => value.clone().coerce_to(any()),
@@ -88,10 +102,6 @@ fn operand(value: &Rex) -> Rex {
 
 /// A call of one of SQLite's own functions, or its value if the operands are constants.
 fn apply(name: &str, operands: Vec<Rex>, ty: DataType, site: &dyn Site) -> Rex {
-    // A written collation carries over to the result.
-    if operands.iter().any(is_collate) {
-        site.pass_whole();
-    }
     let values: Option<Vec<Value>> = operands.iter().map(|it| it.as_literal().cloned()).collect();
     match values.and_then(|values| models::fold(name, &values)) {
         Some(value @ Value::Exact(_)) if value.fits(Integer) => Rex::literal(value, BigInt),
@@ -117,7 +127,9 @@ fn real(value: Rex, site: &dyn Site) -> Rex {
 }
 
 fn arithmetic(op: Op, mut operands: Vec<Rex>, site: &dyn Site) -> Rex {
-    for constant in operands.iter_mut().filter(|it| it.is_untyped() && it.ty().is_string()) {
+    // A remainder reads '1e2' as 1.
+    let is_read = |it: &&mut Rex| op != Op::Modulo && it.is_untyped() && it.ty().is_string();
+    for constant in operands.iter_mut().filter(is_read) {
         *constant = apply("{} + {}", vec![constant.clone(), zero()], number(), site);
     }
     if matches!(op, Op::Add | Op::Multiply) && operands[0].as_literal().is_some() {
@@ -225,7 +237,10 @@ fn collate(values: &mut [&mut Rex], meeting: Meeting, site: &dyn Site) -> bool {
 
 impl Typing for Affinities {
     fn call(&self, op: Op, given: &[Rex], site: &dyn Site) -> Option<Rex> {
-        let mut operands: Vec<Rex> = given.iter().map(operand).collect();
+        if matches!(op, Op::Case | Op::Coalesce | Op::NullIf | Op::Func(_)) {
+            carry_collation(given, site);
+        }
+        let mut operands: Vec<Rex> = given.iter().map(|it| operand(it, site)).collect();
         Some(match op {
             Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::Modulo | Op::Negate => {
                 arithmetic(op, operands, site)
@@ -259,7 +274,8 @@ impl Typing for Affinities {
     }
 
     fn function(&self, name: &str, given: &[Rex], site: &dyn Site) -> Option<Rex> {
-        let mut operands: Vec<Rex> = given.iter().map(operand).collect();
+        carry_collation(given, site);
+        let mut operands: Vec<Rex> = given.iter().map(|it| operand(it, site)).collect();
         let now = || Rex::call(Op::Func(Func::CurrentTimestamp), Vec::new(), Timestamp);
         let is_text = |at: usize| operands.get(at).is_some_and(|it| it.ty().is_string());
         let (name, ty) = match (name, operands.len()) {
@@ -295,7 +311,13 @@ impl Typing for Affinities {
                 };
                 (name, ty)
             }
-            _ => return None,
+            _ => {
+                // Elsewhere its result would have the collation of a column.
+                if operands.iter().any(|it| is_collated(it.ty())) {
+                    site.pass_whole();
+                }
+                return None;
+            }
         };
         Some(apply(name, operands, ty, site))
     }
@@ -316,14 +338,15 @@ impl Typing for Affinities {
         if is_collated(value.ty()) && !is_collated(ty) {
             site.pass_whole();
         }
-        Some(site.opaque(name, vec![operand(value)], ty))
+        carry_collation(std::slice::from_ref(value), site);
+        Some(site.opaque(name, vec![operand(value, site)], ty))
     }
 
     fn truth(&self, value: Rex, site: &dyn Site) -> Rex {
         let value = match value.ty() {
             Null => return value.cast_to(Boolean),
             BigInt => value,
-            _ => real(operand(&value), site),
+            _ => real(operand(&value, site), site),
         };
         match value.as_literal() {
             Some(Value::Exact(_)) => Rex::boolean(value != zero()),
@@ -335,9 +358,21 @@ impl Typing for Affinities {
         if values.iter().all(|it| matches!(it.ty(), Boolean | Null)) {
             return;
         }
-        values.iter_mut().for_each(|value| **value = operand(value));
+        values.iter_mut().for_each(|value| **value = operand(value, site));
         if collate(values, meeting, site) {
             return;
+        }
+        // Beside a float's affinity alone, IN rounds a large integer.
+        let is_real = |it: &Rex| it.ty() == Double || it.ty() == DataType::dynamic(Double);
+        if let (Meeting::Subquery, [a, b]) = (meeting, &*values)
+            && [(a, b), (b, a)].into_iter().any(|(real, other)| {
+                is_real(real)
+                    && !(is_real(other) || matches!(other.ty(), BigInt | Null))
+                    && affinity(real, site) == Affinity::Numeric
+                    && affinity(other, site) != Affinity::Numeric
+            })
+        {
+            site.pass_whole();
         }
         let all =
             |test: fn(DataType) -> bool| values.iter().all(|it| it.ty() == Null || test(it.ty()));
@@ -359,7 +394,27 @@ impl Typing for Affinities {
         unify(values, meeting != Meeting::Merged);
     }
 
+    /// A set operation that is read as a table may apply one branch's affinity to the others.
+    fn read(&self, column: &Rex, site: &dyn Site) {
+        let sources = site.sources(column);
+        let converts = |it: &Rex| has_affinity(it) && it.ty() != any();
+        let is_stored_alike = |it: &Rex| {
+            matches!(it.ty().shape(), Some(Shape::Dynamic(BigInt | Numeric | Date | Timestamp)))
+                || it.ty() == BigInt
+        };
+        if [any(), number()].contains(&column.ty())
+            && sources.len() > 1
+            && sources.iter().any(converts)
+            && !sources.iter().all(is_stored_alike)
+        {
+            site.pass_whole();
+        }
+    }
+
     fn aggregate(&self, name: &str, call: &mut AggCall, site: &dyn Site) -> Option<DataType> {
+        if !matches!(name, "count" | "sum" | "avg" | "total") {
+            carry_collation(&call.args, site);
+        }
         let ty = match (name, &call.args[..]) {
             ("sum", [only]) if matches!(only.ty(), Boolean | BigInt) => None,
             ("sum", [only]) => Some(if only.ty() == Double { Double } else { number() }),
@@ -375,7 +430,7 @@ impl Typing for Affinities {
                 return None;
             }
         };
-        call.args = call.args.iter().map(operand).collect();
+        call.args = call.args.iter().map(|it| operand(it, site)).collect();
         let ty = ty?;
         call.func = AggFunc::User(models::aggregate(name));
         Some(ty)
@@ -425,11 +480,18 @@ impl Typing for Affinities {
                 }
                 _ => Spelling::Lacking,
             }),
+            // The COLLATE that is written for an operand would carry over to the result.
+            RexKind::Call(..)
+                if (rex.ty().is_string() || rex.ty() == any())
+                    && rex.exists(|it| is_collated(it.ty()) && it.as_column().is_none()) =>
+            {
+                Some(Spelling::Lacking)
+            }
             RexKind::Call(Op::User(_), _) if name_of(rex) == AS_TEXT => {
                 template("CASE TYPEOF($0) WHEN 'blob' THEN $0 ELSE CAST($0 AS TEXT) END")
             }
             RexKind::Call(Op::Cast, _) => match rex.ty() {
-                ty if ty == any() => template("(+#0)"),
+                ty if ty == any() || (ty == number() && is_numeric(from)) => template("(+#0)"),
                 ty if is_collated(ty) => template("(#0 COLLATE NOCASE)"),
                 ty if is_dynamic(ty) && !is_numeric(from) => template(
                     "CASE WHEN #0 = CAST($0 AS NUMERIC) THEN CAST($0 AS NUMERIC) ELSE $0 END",
