@@ -94,6 +94,11 @@ impl Text {
         self.bytes.get(at).map_or("", |bytes| &self.text[bytes.clone()])
     }
 
+    /// The number of tokens.
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub(super) fn all(&self) -> impl Iterator<Item = &str> {
         (0..self.bytes.len()).map(|at| self.token(at))
     }

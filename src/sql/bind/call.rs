@@ -187,6 +187,9 @@ impl<'a> Binder<'a> {
                 self.findings.pass_query();
                 self.expr(expr)
             }
+            FunctionArg::Unnamed(_) if !self.dialect.spec().syntax.hive_forms => {
+                Err(unsupported("`*` as an argument of this function", self.here))
+            }
             _ => Ok(row::unknown(self.typer(), Vec::new())),
         };
         args.iter().map(bind).map(|value| value.map(row::as_argument)).collect()
@@ -258,7 +261,9 @@ pub(super) fn written_arguments<'a>(
     let (mut list, dialect) = (Template::default(), binder.dialect);
     for (at, arg) in args.iter().enumerate() {
         list = list.text(if at == 0 { "" } else { ", " });
-        let variables = plain(arg).and_then(|it| lambda::variables_of(it, function.takes_lambda()));
+        // Elsewhere an arrow reads a member.
+        let arrows = at == 1 && function.takes_lambda();
+        let variables = plain(arg).and_then(|it| lambda::variables_of(it, arrows));
         list = match (arg, plain(arg), variables) {
             (_, Some(expr), Some(variables)) => {
                 list.append(lambda::argument(binder, expr, &variables)?)

@@ -21,6 +21,10 @@ pub(super) struct Findings {
     pub(super) passes_query: Cell<bool>,
     /// Whether some query of the statement has columns that are not known.
     pub(super) is_open: Cell<bool>,
+    /// Whether a name was read that means what it does only while no outer query has such a column.
+    pub(super) has_weak_name: Cell<bool>,
+    /// Whether a row was read whose type has no name.
+    pub(super) has_record: Cell<bool>,
     /// The last collation that was written.
     pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.

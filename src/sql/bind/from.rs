@@ -6,6 +6,7 @@ use sqlparser::ast::{self, TableFactor};
 
 use super::naming::number_repeats;
 use super::query::unknown_rows;
+use super::row::HIDDEN;
 use super::scope::{Row, Scope};
 use super::table_function::Source;
 use super::typer::Name;
@@ -188,6 +189,7 @@ impl<'a> Binder<'a> {
         };
         let plan = plan.with_origin(at);
         self.typer().note_sources(plan.output(), &plan);
+        let hidden = if matches!(row, Row::Table(_)) { HIDDEN } else { &[] };
         let (plan, mut scope) =
             if alias.is_some_and(|alias| !alias.columns.is_empty() || alias.at.is_some()) {
                 row = if matches!(row, Row::Record) { row } else { Row::Unknown };
@@ -197,7 +199,7 @@ impl<'a> Binder<'a> {
                 (plan, scope)
             };
         let range = &mut scope.ranges[0];
-        (range.keys, range.row, range.is_open) = (keys, row, is_open);
+        (range.keys, range.row, range.is_open, range.hidden) = (keys, row, is_open, hidden);
         Ok((plan, scope))
     }
 

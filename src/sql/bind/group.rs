@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use sqlparser::ast::{Expr, GroupByExpr, GroupByWithModifier};
 
 use super::bare::any_value;
+use super::row::may_hide;
 use super::scope::Scope;
 use super::select::Output;
 use super::{Binder, computed};
@@ -254,7 +255,14 @@ impl<'a> Binder<'a> {
             Expr::Identifier(name) => {
                 let at = self.reach(name.span);
                 let input = self.level().scope.column(&dialect.fold(name), dialect, at);
-                if matches!(input, Ok(Some(_))) { None } else { self.output_named(name, outputs)? }
+                if matches!(input, Ok(Some(_))) {
+                    None
+                } else {
+                    if may_hide(&self.level().scope, std::slice::from_ref(name), dialect) {
+                        self.findings.pass_query();
+                    }
+                    self.output_named(name, outputs)?
+                }
             }
             // A number that is no position may be a constant.
             other => match self.ordinal(other, outputs.len()) {

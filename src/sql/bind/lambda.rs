@@ -132,7 +132,7 @@ fn end_of_argument(text: &Text, start: usize) -> usize {
         }
         false
     };
-    start + text.all().skip(start).position(ends).unwrap_or(0)
+    start + (start..text.len()).map(|at| text.token(at)).position(ends).unwrap_or(0)
 }
 
 /// These tokens as a template. `bind` binds the expressions in them.

@@ -2,14 +2,18 @@
 //! words, so two queries meet only if they lock alike. No SQL spells that condition: the statement is
 //! never written anew.
 
+use sqlparser::ast::Ident;
+
 use super::scope::{Padding, Range, Scope};
 use super::typer::string;
 use super::{Binder, filter};
+use crate::Result;
 use crate::plan::{
     DataType, Model, NullBehavior, Op, Rel, RelKind, Rex, UserFunction, Value, Volatility,
 };
 use crate::sql::Dialect;
-use crate::sql::parse::Lock;
+use crate::sql::names::unknown;
+use crate::sql::parse::{Lock, origin};
 
 /// On a witness's database, nobody else holds a lock.
 const MODELS: &[Model] =
@@ -22,12 +26,19 @@ fn covers(lock: &Lock, range: &Range, dialect: Dialect) -> bool {
 
 /// The FROM clause of the outermost query with its locks. They have a plan only if each table that they
 /// cover is stored, and is not padded by an outer join.
-pub(super) fn apply(binder: &Binder, plan: Rel, scope: &Scope, locks: &[Lock]) -> Rel {
+pub(super) fn apply(binder: &Binder, plan: Rel, scope: &Scope, locks: &[Lock]) -> Result<Rel> {
     let mut conditions = Vec::new();
     for lock in locks {
+        let is_absent = |name: &&Ident| {
+            !scope.ranges.iter().any(|it| it.is_named(std::slice::from_ref(name), binder.dialect))
+        };
+        if let Some(name) = lock.tables.iter().find(is_absent) {
+            let known = scope.ranges.iter().filter_map(|it| it.name.last()).map(|name| &**name);
+            return Err(unknown("table or alias", &name.value, known, origin(name.span)));
+        }
         let covered: Vec<_> =
             scope.ranges.iter().filter(|it| covers(lock, it, binder.dialect)).collect();
-        if covered.len() < lock.tables.len().max(1) {
+        if covered.is_empty() {
             binder.findings.pass_whole();
         }
         for range in covered {
@@ -38,7 +49,7 @@ pub(super) fn apply(binder: &Binder, plan: Rel, scope: &Scope, locks: &[Lock]) -
         }
     }
     let condition = (!conditions.is_empty()).then(|| Rex::and(conditions));
-    filter(plan, condition)
+    Ok(filter(plan, condition))
 }
 
 /// The name of the table that a range reads, if only joins lie above it.

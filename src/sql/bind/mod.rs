@@ -33,6 +33,7 @@ mod whole;
 mod wildcard;
 mod window;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -133,7 +134,9 @@ fn bind_tokens(
             binder.locked = Some((select, &omitted.locks));
         }
         findings.passes_whole.set(omitted.has_inner_lock || (locks && binder.locked.is_none()));
-        binder.omissions.clone_from(&omitted.places);
+        let text = &binder.speller.text;
+        let place = |span: &Span| text.within(*span).map_or(usize::MAX, |tokens| tokens.start);
+        binder.omissions = omitted.places.iter().map(place).collect();
         findings.is_open.set(omitted.changes_columns);
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
         let has_several_types = dialect.spec().conversions.infers_parameters
@@ -254,7 +257,7 @@ struct Binder<'a> {
     speller: Speller,
     lambdas: Lambdas,
     /// Where the parser left out a clause, unless the text of its query now stands for that.
-    omissions: Vec<Span>,
+    omissions: BTreeSet<usize>,
     /// The outermost block and its row locks.
     locked: Option<(&'a ast::Select, &'a [parse::Lock])>,
     /// The latest name, literal or keyword: where an error points that has no better place.
@@ -278,7 +281,7 @@ impl<'a> Binder<'a> {
             findings,
             speller: Speller::default(),
             lambdas: Lambdas::default(),
-            omissions: Vec::new(),
+            omissions: BTreeSet::new(),
             locked: None,
             here: Origin::UNKNOWN,
             has_moved_column: false,

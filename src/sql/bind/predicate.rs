@@ -130,9 +130,11 @@ impl<'a> Binder<'a> {
         let whole = self.compared(value)?;
         let written = whole.as_call(Op::Func(Func::Row));
         // The test does not look into a field that is a row itself.
-        if written
-            .is_some_and(|all| all.iter().any(|it| matches!(it.ty().shape(), Some(Shape::Row(_)))))
-        {
+        let may_be_row = |it: &Rex| {
+            matches!(it.ty().shape(), Some(Shape::Row(_)))
+                || (!it.is_untyped() && self.dialect.may_be_row(it.ty()))
+        };
+        if written.is_some_and(|all| all.iter().any(may_be_row)) {
             self.findings.pass_whole();
         }
         let fields = written.map_or_else(|| vec![whole.clone()], <[Rex]>::to_vec);

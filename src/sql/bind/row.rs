@@ -7,20 +7,21 @@ use sqlparser::ast::{self, Ident};
 use sqlparser::parser::Parser;
 
 use super::Binder;
-use super::scope::{Padding, Range, Row};
+use super::scope::{Padding, Range, Row, Scope};
 use super::typer::{Template, Typer, null, test};
 use crate::Result;
 use crate::plan::{Attribute, DataType, Op, Rex, RexKind, Shape, UserFunction};
-use crate::sql::{parse, write};
+use crate::sql::{Dialect, parse, write};
 
 /// The columns that some engine has in every stored table, and that `*` does not show.
-const HIDDEN: &[&str] = &[
+pub(super) const HIDDEN: &[&str] = &[
     "ctid",
     "tableoid",
     "xmin",
     "xmax",
     "cmin",
     "cmax",
+    "oid",
     "rowid",
     "_rowid_",
     "_rowid",
@@ -36,25 +37,59 @@ pub(super) fn unknown(typer: Typer, operands: Vec<Rex>) -> Rex {
     Template::default().list(operands).finish(typer, DataType::Unknown)
 }
 
-/// What a name stands for that is no known column, if it may be anything.
-pub(super) fn other_name(binder: &mut Binder, parts: &[Ident]) -> Result<Option<Rex>> {
-    let (dialect, typer) = (binder.dialect, binder.typer());
-    let Some((last, qualifier)) = parts.split_last() else { return Ok(None) };
-    let is_hidden = HIDDEN.iter().any(|it| dialect.same_name(it, &dialect.fold(last)));
-    let may_have = |range: &Range| {
-        (range.is_open || (is_hidden && matches!(range.row, Row::Table(_))))
-            && (qualifier.is_empty() || range.is_named(qualifier, dialect))
+/// The same for the functions in FROM that walk JSON.
+pub(super) const HIDDEN_OF_JSON: &[&str] = &["json", "root", "rowid"];
+
+/// Whether a range may have a column of this name that it does not list.
+pub(super) fn may_have(range: &Range, name: &str, dialect: Dialect) -> bool {
+    range.is_open || range.hidden.iter().any(|it| dialect.same_name(it, name))
+}
+
+/// Whether the engine may find a name in a scope that lists no such column, before it looks at aliases
+/// and outer queries: as a column that is not listed, as a table's row, or as a field of a struct.
+pub(super) fn may_hide(scope: &Scope, parts: &[Ident], dialect: Dialect) -> bool {
+    let Some((last, qualifier)) = parts.split_last() else { return false };
+    let (name, spec) = (dialect.fold(last), dialect.spec());
+    let has_structs = spec.meaning.rows_by_fields == Some(false);
+    let hides = |range: &Range| match qualifier {
+        [] => {
+            may_have(range, &name, dialect)
+                || (has_structs && spec.syntax.postfix_forms && range.is_named(parts, dialect))
+        }
+        [first, ..] => {
+            let is_struct = |it: &Attribute| {
+                it.ty.is_opaque() && dialect.same_name(&it.name, &dialect.fold(first))
+            };
+            (may_have(range, &name, dialect) && range.is_named(qualifier, dialect))
+                || (has_structs && range.columns.iter().any(is_struct))
+        }
     };
+    scope.ranges.iter().any(hides)
+}
+
+/// The value of a name that may be a column which no range lists.
+pub(super) fn unlisted(binder: &Binder, parts: &[Ident]) -> Option<Rex> {
+    let (dialect, (last, qualifier)) = (binder.dialect, parts.split_last()?);
+    let name = dialect.fold(last);
     let mut ranges = binder.levels.iter().flat_map(|level| &level.scope.ranges);
-    if binder.findings.is_open.get() || ranges.any(may_have) {
+    let range = ranges.rfind(|range| {
+        may_have(range, &name, dialect)
+            && (qualifier.is_empty() || range.is_named(qualifier, dialect))
+    })?;
+    if range.is_open && qualifier.is_empty() {
+        binder.findings.has_weak_name.set(true);
+    }
+    Some(unknown(binder.typer(), Vec::new()))
+}
+
+/// What any other name stands for that is no column, if it may be anything.
+pub(super) fn other_name(binder: &mut Binder, parts: &[Ident]) -> Result<Option<Rex>> {
+    let (spec, typer) = (binder.dialect.spec(), binder.typer());
+    if binder.findings.is_open.get() {
         return Ok(Some(unknown(typer, Vec::new())));
     }
-    let spec = dialect.spec();
-    let has_rows = spec.syntax.postfix_forms && spec.typing.is_none();
-    let Some(range) = table(binder, parts).filter(|_| has_rows && qualifier.is_empty()) else {
-        return Ok(None);
-    };
-    whole_row(typer, range).map(Some)
+    let has_rows = spec.syntax.postfix_forms && spec.typing.is_none() && parts.len() == 1;
+    table(binder, parts).filter(|_| has_rows).map(|range| whole_row(typer, range)).transpose()
 }
 
 /// The innermost table with this name.
@@ -125,13 +160,11 @@ pub(super) fn whole_row(typer: Typer, range: &Range) -> Result<Rex> {
             Template::default().text("CAST(ROW(").list(values()).text(") AS ").text(&name).text(")")
         }),
         (Row::Record, _) => {
-            let is_free =
-                |name: &String| columns.iter().all(|it| !it.name.eq_ignore_ascii_case(name));
-            (1..).map(|length| "r".repeat(length)).find(is_free).map(|alias| {
-                let start = format!("{}{alias} FROM (SELECT ", UserFunction::SUBQUERY);
-                fields(&start, &|list, name, it| list.operand(it).text(" AS ").text(name))
-                    .text(&format!(") AS {alias})"))
-            })
+            typer.findings.has_record.set(true);
+            // A bare `r` would yield to any column of that name.
+            let start = [UserFunction::SUBQUERY, "COALESCE(r.*) FROM (SELECT "].concat();
+            let row = fields(&start, &|list, name, it| list.operand(it).text(" AS ").text(name));
+            Some(row.text(") AS r)"))
         }
     };
     let Some(row) = template.map(|it| it.finish(typer, DataType::Unknown)) else {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use sqlparser::ast::{self, Ident};
 use sqlparser::tokenizer::Span;
 
-use super::Binder;
+use super::{Binder, row};
 use crate::plan::{AggCall, Attribute, DataType, ExprId, Named, Rex, Value, WindowCall};
 use crate::sql::dialect::spec::{Aliases, DoubleQuotes, Implied};
 use crate::sql::names::{cover, is_default_schema, unknown};
@@ -32,6 +32,8 @@ pub(super) struct Range {
     pub(super) synonym: Option<Arc<str>>,
     /// Whether it may have more columns than these.
     pub(super) is_open: bool,
+    /// The columns that it may have, and that `*` does not show.
+    pub(super) hidden: &'static [&'static str],
     pub(super) row: Row,
     pub(super) padding: Padding,
 }
@@ -65,6 +67,7 @@ impl Scope {
             keys: Vec::new(),
             synonym: None,
             is_open: false,
+            hidden: &[],
             row: Row::Record,
             padding: Padding::None,
         };
@@ -272,6 +275,9 @@ impl<'a> Binder<'a> {
         if let Some(found) = self.resolve(parts, at)? {
             return Ok(found);
         }
+        if let Some(value) = row::unlisted(self, parts) {
+            return Ok(value);
+        }
         // The last parts may name fields of a column.
         for length in (1..parts.len().min(4)).rev() {
             if let Ok(Some(column)) = self.resolve(&parts[..length], at)
@@ -282,6 +288,7 @@ impl<'a> Binder<'a> {
                     .try_fold(column, |value, name| self.typer().field(value, name));
             }
         }
+        self.findings.has_weak_name.set(true);
         match parts {
             [only]
                 if self.dialect.spec().syntax.double_quotes == DoubleQuotes::NameOrString
@@ -297,7 +304,7 @@ impl<'a> Binder<'a> {
                 Ok(Rex::literal(Value::String(only.value.as_str().into()), DataType::TEXT)
                     .with_origin(at))
             }
-            _ => super::row::other_name(self, parts)?.ok_or_else(|| unresolved(self, parts, at)),
+            _ => row::other_name(self, parts)?.ok_or_else(|| unresolved(self, parts, at)),
         }
     }
 
@@ -305,6 +312,8 @@ impl<'a> Binder<'a> {
         let Some((last, qualifier)) = parts.split_last() else { return Ok(None) };
         let (dialect, name) = (self.dialect, self.dialect.fold(last));
         let innermost = self.levels.len().saturating_sub(1);
+        // Whether the engine may have found the name already, where no column is listed.
+        let mut is_hidden = false;
         for depth in (0..self.levels.len()).rev() {
             let level = &self.levels[depth];
             let ranges = level.scope.ranges.iter();
@@ -316,6 +325,7 @@ impl<'a> Binder<'a> {
                 find(ranges.clone().flat_map(|range| &range.columns), &name, dialect, at)
                     .map(|found| found.or_else(|| by_synonym(ranges.clone(), &name, dialect)))
             };
+            is_hidden |= matches!(column, Ok(None)) && row::may_hide(&level.scope, parts, dialect);
             let aliases = dialect.spec().names.aliases;
             if let (Aliases::Unknown, Ok(Some(column)), []) = (aliases, &column, qualifier)
                 && matches!(level.clause, Clause::OrderBy | Clause::Having)
@@ -340,12 +350,12 @@ impl<'a> Binder<'a> {
                     }
                 };
             if tries_alias && let Some(value) = self.alias(depth, &name, at)? {
-                return self.findings.reuse(&value).map(Some);
+                return Ok(Some(unless_hidden(self, is_hidden, self.findings.reuse(&value)?)));
             }
             if let Some(column) = column?.or_else(|| by_position(ranges.clone(), &name, dialect)) {
                 let column = Rex::column(column).with_origin(at);
                 self.levels[depth].used = true;
-                return Ok(Some(column));
+                return Ok(Some(unless_hidden(self, is_hidden, column)));
             }
             if dialect.spec().names.strict_tables && !qualifier.is_empty() && ranges.count() > 0 {
                 break;
@@ -355,7 +365,8 @@ impl<'a> Binder<'a> {
             if dialect.spec().names.aliases == Aliases::FirstInHaving { 0 } else { innermost };
         for depth in (outermost..=innermost).rev().filter(|_| qualifier.is_empty()) {
             if let Some(value) = self.alias(depth, &name, at)? {
-                return self.findings.reuse(&value).map(Some);
+                self.findings.has_weak_name.set(true);
+                return Ok(Some(unless_hidden(self, is_hidden, self.findings.reuse(&value)?)));
             }
         }
         Ok(None)
@@ -381,6 +392,10 @@ impl<'a> Binder<'a> {
         }
         Ok(first.cloned())
     }
+}
+
+fn unless_hidden(binder: &Binder, is_hidden: bool, value: Rex) -> Rex {
+    if is_hidden { row::unknown(binder.typer(), Vec::new()) } else { value }
 }
 
 fn unresolved(binder: &Binder, parts: &[Ident], at: Origin) -> Error {

@@ -84,7 +84,7 @@ impl<'a> Binder<'a> {
         let (mut plan, scope) =
             lateral_views.iter().try_fold(item, |item, view| self.lateral_view(item, view))?;
         if let Some((_, locks)) = self.locked.filter(|(own, _)| std::ptr::eq(*own, select)) {
-            plan = lock::apply(self, plan, &scope, locks);
+            plan = lock::apply(self, plan, &scope, locks)?;
         }
         if !optimizer_hints.is_empty() {
             let hints = plan

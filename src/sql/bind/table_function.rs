@@ -7,6 +7,7 @@ use sqlparser::ast::{self, Expr, FunctionArg, FunctionArgExpr, JoinConstraint};
 use super::Binder;
 use super::call::{Parts, written_arguments};
 use super::from::Item;
+use super::row::HIDDEN_OF_JSON;
 use super::scope::{Level, Row, Scope};
 use super::typer::{Name, Template};
 use crate::Result;
@@ -64,7 +65,9 @@ impl<'a> Binder<'a> {
         }
         // The alias of a function that gives plain values also names its column.
         let (own_name, mut synonym) = (name.rsplit('.').next().unwrap_or_default(), None);
+        let is_lateral = calls[0].text.operands().iter().any(|it| !it.references().is_empty());
         if let (Some(alias), [only]) = (alias, &mut columns[..])
+            && !(names == FunctionAlias::TableAndSynonym && has_ordinality && is_lateral)
             && names != FunctionAlias::Table
             && *own_name == *only.name
         {
@@ -90,6 +93,9 @@ impl<'a> Binder<'a> {
             self.derived(plan.with_origin(self.here), untyped.as_ref(), vec![Arc::from(own_name)])?;
         let range = &mut scope.ranges[0];
         (range.synonym, range.is_open, range.row) = (synonym, is_open, row);
+        if own_name.starts_with("json") && !self.dialect.spec().names.strict_tables {
+            range.hidden = HIDDEN_OF_JSON;
+        }
         Ok((plan, scope))
     }
 

@@ -1,7 +1,9 @@
 //! Statements, and queries within them, for which only their text stands.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, SetExpr};
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -80,10 +82,11 @@ pub(super) fn query<'a>(
         findings.passes_query.set(earlier || own);
         return Ok(plan);
     };
-    let is_inside = |span: &mut _| text.within(*span).is_some_and(|it| tokens.contains(&it.start));
-    if binder.omissions.extract_if(.., is_inside).count() == 0 && !own {
+    let inside = Vec::from_iter(binder.omissions.range(tokens.clone()).copied());
+    if inside.is_empty() && !own {
         return Ok(plan);
     }
+    inside.iter().for_each(|at| _ = binder.omissions.remove(at));
     binder.speller.spellings.truncate(spellings);
     // Nothing can read columns that are not known.
     let is_readable = !findings.is_open.get() || binder.speller.text.token(tokens.end).is_empty();
@@ -108,22 +111,21 @@ fn extent(text: &Text, query: &ast::Query) -> Option<Tokens> {
             text.opening(text.within(first.select_token.0.span)?.start)
         }
     };
-    Some(start..text.close(start, 1).map_or(text.all().count(), |after| after - 1))
+    Some(start..text.close(start, 1).map_or(text.len(), |after| after - 1))
 }
 
 /// A read of each common table expression that these tokens may name. `None` if one is not yet defined.
 fn inputs(binder: &mut Binder, tokens: Tokens) -> Result<Option<Vec<Rel>>> {
     let (text, dialect) = (&binder.speller.text, binder.dialect);
-    let mut names: Vec<String> = binder.cte_names().map(str::to_owned).collect();
-    names.sort_unstable();
-    names.dedup();
     // A name may be quoted, or cut short.
-    let words = Vec::from_iter(tokens.map(|at| text.token(at).to_lowercase()));
-    names.retain(|name| {
+    let word = |at| text.token(at).trim_matches(|c| "\"'`[]".contains(c)).to_lowercase();
+    let words: FxHashSet<_> = tokens.map(word).collect();
+    let may_be_named = |name: &&str| {
         let (name, is_cut) = (name.to_lowercase(), name.len() + 4 > dialect.spec().names.longest);
         let is_odd = is_cut || !name.chars().all(|c| c.is_alphanumeric() || c == '_');
-        is_odd || words.iter().any(|word| word.trim_matches(|c| "\"'`[]".contains(c)) == name)
-    });
+        is_odd || words.contains(&name)
+    };
+    let names: BTreeSet<_> = binder.cte_names().filter(may_be_named).map(str::to_owned).collect();
     if binder.ctes.iter().any(|cte| cte.is_pending()) {
         return Ok(None);
     }
@@ -138,8 +140,11 @@ fn function_of(binder: &Binder, plan: &Rel, tokens: Tokens, inputs: Vec<Rel>) ->
     let is_sorted = binder.findings.is_open.get()
         || plan.exists(|node| matches!(node.kind(), RelKind::Sort(it) if !it.keys.is_empty()));
     let is_numbered = tokens.clone().any(|at| text.token(at).starts_with(['?', '$']));
-    let written = lambda::as_template(text, tokens.clone())
-        .filter(|_| inputs.is_empty() && args.is_empty() && !is_numbered && !is_sorted);
+    // A rewrite may put it where it sees more columns.
+    let is_movable = !binder.findings.has_weak_name.get() && !columns.is_empty();
+    let written = lambda::as_template(text, tokens.clone()).filter(|_| {
+        is_movable && inputs.is_empty() && args.is_empty() && !is_numbered && !is_sorted
+    });
     if let Some(written) = written {
         let (function, args) = written.enclosed().at_least(Volatility::Stable).into_function();
         let function = UserFunction { ordered: true, ..function };

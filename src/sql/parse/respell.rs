@@ -381,7 +381,14 @@ impl Respeller {
         let forms =
             ["FOR UPDATE|SHARE", "FOR KEY SHARE", "FOR NO KEY UPDATE", "LOCK IN SHARE MODE"];
         let Some(form) = forms.iter().find(|form| self.has(0, form)) else { return };
-        let mut words: Vec<_> = self.rest.drain(..form.split(' ').count()).collect();
+        let length = form.split(' ').count();
+        let after = "OF|NOWAIT|SKIP|FOR|LOCK|LIMIT|OFFSET|FETCH|)";
+        let is_last =
+            self.rest.len() == length || self.has(length, after) || self.has(length, ENDS);
+        if !is_last || self.group.kind == Kind::Substring {
+            return;
+        }
+        let mut words: Vec<_> = self.rest.drain(..length).collect();
         let mut tables = Vec::new();
         while self.has(0, if tables.is_empty() { "OF name" } else { ", name" }) {
             tables.extend(self.rest.drain(..2).skip(1).filter_map(|name| match name.token {

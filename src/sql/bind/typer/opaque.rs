@@ -230,6 +230,10 @@ impl Typer<'_> {
             }
             _ => None,
         };
+        // The engine finds the fields of such a row only as long as it can see the row's query.
+        if ty.is_none() && self.findings.has_record.get() {
+            self.findings.pass_whole();
+        }
         // Without parentheses, `a.b` would be a column of a table.
         let access = Template::default().text("(").operand(value).text(").");
         Ok(access.quoted(name, self.here)?.finish(self, ty.unwrap_or(DataType::Unknown)))
