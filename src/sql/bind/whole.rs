@@ -90,7 +90,11 @@ pub(super) fn query<'a>(
     binder.speller.spellings.truncate(spellings);
     // Nothing can read columns that are not known.
     let is_readable = !findings.is_open.get() || binder.speller.text.token(tokens.end).is_empty();
-    let inputs = inputs(binder, tokens.clone())?.filter(|_| is_readable && !plan.is_volatile());
+    // A `?` that was not bound has a number that these tokens do not show.
+    let marks = tokens.clone().filter(|at| binder.speller.text.is(*at, "?")).count();
+    let bound = plan.parameters().keys().filter(|name| name.starts_with('?')).count();
+    let is_sure = is_readable && marks <= bound && !plan.is_volatile();
+    let inputs = inputs(binder, tokens.clone())?.filter(|_| is_sure);
     let Some(inputs) = inputs else {
         findings.pass_whole();
         return Ok(plan);
