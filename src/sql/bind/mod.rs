@@ -139,6 +139,11 @@ fn bind_tokens(
         binder.omissions = omitted.places.iter().map(place).collect();
         findings.is_open.set(omitted.changes_columns);
         let plan = binder.query(&query).map_err(|error| parse::at_keyword(parser, error))?;
+        let plan = dialect
+            .spec()
+            .typing
+            .into_iter()
+            .fold(plan, |plan, own| own.finish(plan, &binder.typer()));
         let has_several_types = dialect.spec().conversions.infers_parameters
             && plan.require_one_type_per_parameter().is_err();
         let is_open = findings.is_open.get();
@@ -165,11 +170,6 @@ fn bind_tokens(
             let is_volatile = plan.is_volatile() || omitted.samples || hides_calls;
             whole::statement(&plan, &own.join(" "), is_volatile, is_open)
         } else {
-            let plan = dialect
-                .spec()
-                .typing
-                .into_iter()
-                .fold(plan, |plan, own| own.finish(plan, &binder.typer()));
             let used = plan.parameters();
             unused.retain(|name| !used.contains_key(name));
             let untyped = |name| Rex::new(RexKind::Param(name), DataType::Unknown);

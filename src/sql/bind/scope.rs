@@ -336,6 +336,25 @@ impl<'a> Binder<'a> {
             {
                 self.dispute("an alias that is named as a column");
             }
+            if let (Aliases::FirstInHaving, Ok(Some(column)), Clause::Having, false) =
+                (aliases, &column, level.clause, level.in_aggregate)
+            {
+                let is_own = |value: &Rex| value.as_column().is_some_and(|it| it.id == column.id);
+                let mut items =
+                    level.aliases.iter().filter(|(alias, _)| dialect.same_name(alias, &name));
+                let is_hidden =
+                    items.clone().next().is_none() && !level.keys.iter().flatten().any(is_own);
+                let is_outer =
+                    |it: &Level| !matches!(it.scope.column(&name, dialect, at), Ok(None));
+                // HAVING sees only keys and select items, and its subqueries may see either.
+                if (is_hidden && self.levels[..depth].iter().any(is_outer))
+                    || (depth < innermost
+                        && qualifier.is_empty()
+                        && items.any(|(_, value)| !is_own(value)))
+                {
+                    self.findings.pass_whole();
+                }
+            }
             let yields = matches!(
                 aliases,
                 Aliases::AfterColumns | Aliases::FirstInHaving | Aliases::Unknown
