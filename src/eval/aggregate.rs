@@ -192,7 +192,7 @@ impl Machine<'_> {
                 Ok(Value::UNCOMPUTED)
             }
             Unknowns::Left
-                if uncomputed::is_unknown(function) && seen.iter().flatten().all(is_ordinary) =>
+                if uncomputed::is_lenient(function) && seen.iter().flatten().all(is_ordinary) =>
             {
                 Ok(Value::UNCOMPUTED)
             }

@@ -8,7 +8,7 @@ use super::machine::{Machine, Scope};
 use super::plain::size;
 use super::program::Expr;
 use super::typed::{is_sure, order_as};
-use super::{Budget, Doubts, Eval, Row, Unknowns, cast};
+use super::{Budget, Doubts, Eval, EvalError, Row, UNSURE, Unknowns, cast};
 use crate::plan::{Attribute, Catalog, Column, DataType, Index, Rex, Shape, Table, Value};
 
 /// The work allowed for one CHECK of one row.
@@ -35,6 +35,8 @@ pub(crate) struct TableLayout {
     formulas: Vec<(usize, Expr)>,
     /// The unique indexes that are no keys: a condition, then values on which the rows that meet it differ.
     indexes: Vec<Vec<(Expr, DataType)>>,
+    /// What any index computes of a row that can fail.
+    indexed: Vec<Expr>,
 }
 
 impl TableLayout {
@@ -77,7 +79,12 @@ impl TableLayout {
             }
         }
         let checks = table.checks.iter().map(|(columns, check)| compile(columns, check)).collect();
-        Self { table: table.clone(), read, parents, apart, checks, formulas, indexes }
+        let indexed = table.indexes.iter().flat_map(|index| {
+            let parts = index.keys.iter().map(|key| &key.expr).chain(&index.condition);
+            parts.filter_map(|part| compile(&index.columns, part).ok()).filter(Expr::fallible)
+        });
+        let indexed = indexed.collect();
+        Self { table: table.clone(), read, parents, apart, checks, formulas, indexes, indexed }
     }
 
     /// The sets of columns on which made-up rows should differ.
@@ -89,7 +96,7 @@ impl TableLayout {
 /// The table with all that is declared of it.
 fn declared(table: &Arc<Table>) -> Arc<Table> {
     let mut declared = table.as_declared();
-    if !Arc::ptr_eq(&declared, table) && table.indexes.iter().any(|index| index.is_unique) {
+    if !Arc::ptr_eq(&declared, table) && !table.indexes.is_empty() {
         Arc::make_mut(&mut declared).indexes = table.indexes.clone();
     }
     declared
@@ -237,11 +244,11 @@ impl Database {
     }
 
     /// The value of an expression over one row, if it is sure.
-    fn value(&self, expr: &Expr, row: &Row, budget: &mut Budget) -> Option<Value> {
+    fn value(&self, expr: &Expr, row: &Row, budget: &mut Budget) -> Eval<Value> {
         let mut machine = Machine::new(Unknowns::Left, self, 0, budget.renewed(CHECK_WORK));
         let value = machine.eval(expr, &Scope::ROOT.enter(&[row]));
         budget.charge(machine.budget.spent());
-        value.ok().filter(|_| machine.doubts == Doubts::default())
+        value.and_then(|it| (machine.doubts == Doubts::default()).then_some(it).ok_or(UNSURE))
     }
 
     /// Computes the row's generated columns.
@@ -249,7 +256,7 @@ impl Database {
         let formulas = &self.layout.tables[index].formulas;
         formulas.iter().for_each(|(at, _)| row[*at] = Value::UNCOMPUTED);
         for (at, formula) in formulas {
-            row[*at] = self.value(formula, row, budget)?;
+            row[*at] = self.value(formula, row, budget).ok()?;
         }
         Some(())
     }
@@ -263,7 +270,7 @@ impl Database {
         budget: &mut Budget,
     ) -> Option<bool> {
         let mut entry = |row: &Row| -> Option<Row> {
-            let values = parts.iter().map(|(part, _)| self.value(part, row, budget));
+            let values = parts.iter().map(|(part, _)| self.value(part, row, budget).ok());
             values.collect::<Option<Row>>().filter(|it| !it[0].is_uncomputed())
         };
         let own = entry(row)?;
@@ -280,7 +287,8 @@ impl Database {
     }
 
     fn allows(&self, index: usize, row: &Row, budget: &mut Budget) -> bool {
-        let TableLayout { table, parents, apart, checks, indexes, .. } = &self.layout.tables[index];
+        let TableLayout { table, parents, apart, checks, indexes, indexed, .. } =
+            &self.layout.tables[index];
         let has_null = |columns: &[usize]| columns.iter().any(|at| row[*at].is_null());
         let repeats = |key: &Vec<usize>| {
             let is_twin = |other: &Row| {
@@ -300,7 +308,11 @@ impl Database {
                     key.columns.iter().zip(&key.referenced).all(|(mine, theirs)| {
                         let ty = self.layout.tables[parent].table.columns[*theirs].ty;
                         let value = as_referenced(&row[*mine], table.columns[*mine].ty, ty);
-                        !value.is_uncomputed() && super::order(&value, &other[*theirs]).is_eq()
+                        // SQLite finds no row id by a float.
+                        let is_float = |it: &Value| matches!(it, Value::Float(_));
+                        (is_float(&value) || !is_float(&row[*mine]))
+                            && !value.is_uncomputed()
+                            && super::order(&value, &other[*theirs]).is_eq()
                     })
                 };
                 // DuckDB lets no row refer to itself, so only one that has no choice does.
@@ -311,8 +323,11 @@ impl Database {
                     .any(matches)
             })
             && indexes.iter().all(|parts| self.fits_index(index, parts, row, budget) == Some(true))
+            && !indexed
+                .iter()
+                .any(|it| matches!(self.value(it, row, budget), Err(EvalError::Failed(_))))
             && checks.as_ref().is_ok_and(|checks| {
-                let passes = |value| matches!(value, Some(Value::Null | Value::Boolean(true)));
+                let passes = |value| matches!(value, Ok(Value::Null | Value::Boolean(true)));
                 checks.iter().all(|check| passes(self.value(check, row, budget)))
             })
     }

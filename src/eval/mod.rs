@@ -11,6 +11,7 @@ mod compile;
 mod database;
 mod function;
 pub(crate) mod json;
+mod lenient;
 mod machine;
 pub(crate) mod number;
 mod operators;

@@ -44,9 +44,12 @@ pub(crate) fn nth(ty: DataType, n: i64) -> Value {
                 Shape::Array(_) => Value::List([].into()),
                 Shape::Row(_) | Shape::Map(..) => text("{}".into()),
                 Shape::Address => text(format!("10.0.0.{}", n.abs() % 256)),
-                Shape::Enum(labels) if !labels.is_empty() => {
+                Shape::Enum(labels) if labels.is_empty() => Value::Null,
+                Shape::Enum(labels) => {
                     text(labels[n.unsigned_abs() as usize % labels.len()].to_string())
                 }
+                // No constant is sure to be one of a union's members.
+                _ if name.as_str().to_ascii_uppercase().starts_with("UNION(") => Value::Null,
                 _ if json::is_json(ty) && n == 1 => Value::Json("{}".into()),
                 _ if json::is_json(ty) => Value::Json(format!("{{\"n\":{n}}}").into()),
                 _ if name.as_str().to_ascii_lowercase().starts_with("bit") => {
@@ -71,7 +74,9 @@ pub(super) fn size(ty: DataType) -> Option<usize> {
 fn spelled(name: &str, n: i64) -> String {
     match name.split(['(', ' ']).next().unwrap_or(name) {
         "time" | "timetz" => format!("00:00:{:02}+00", n % 60),
-        "timestamp_s" | "timestamp_ms" | "timestamp_ns" => format!("{}-01-01 00:00:00", 2000 + n),
+        "timestamp" | "datetime" | "timestamp_s" | "timestamp_ms" | "timestamp_ns" => {
+            format!("{}-01-01 00:00:00", 2000 + n)
+        }
         "macaddr" | "macaddr8" => format!("00:00:00:00:00:{:02}", n % 100),
         "pg_lsn" => format!("0/{n}"),
         "point" => format!("({n},0)"),

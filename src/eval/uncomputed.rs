@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use super::lenient::{self, Constants};
 use super::number::to_float;
 use super::program::{Call, Expr};
 use super::{Eval, UNSURE};
@@ -19,7 +20,12 @@ pub(super) fn of(call: &Call, args: &[Value]) -> Eval<Value> {
 
 /// A value that equals another only if that comes from the same call of the same operands.
 pub(super) fn value(call: &Call, args: &[Value]) -> Value {
-    if call.op.volatility() > Volatility::Stable || args.contains(&Value::UNCOMPUTED) {
+    // The engine tells 1.0 from 1.00 where the type has no scale.
+    let is_vague = |(arg, ty): (&Value, &DataType)| match arg {
+        Value::Exact(_) => matches!(ty.finite(), DataType::Numeric | DataType::Unknown),
+        _ => *arg == Value::UNCOMPUTED,
+    };
+    if call.op.volatility() > Volatility::Stable || args.iter().zip(&call.types).any(is_vague) {
         return Value::UNCOMPUTED;
     }
     let mut hasher = DefaultHasher::new();
@@ -37,11 +43,14 @@ fn is_harmless(call: &Call, args: &[Value]) -> bool {
         (Op::User(function), _) => {
             let is_ordinary = |(arg, expr): (&Value, &Expr)| match (arg, function.syntax()) {
                 _ if !matches!(expr, Expr::Literal(_)) => is_ordinary(arg, function),
+                (Value::Exact(_) | Value::Float(_), None) if wants_small(function) => {
+                    is_whole_up_to(arg, 100.0)
+                }
                 (_, None) => true,
                 (Value::String(_), Some(syntax)) => !syntax.contains("CAST("),
                 _ => to_float(arg).ok().is_none_or(|number| number > 0.0),
             };
-            is_unknown(function) && args.iter().zip(&call.args).all(is_ordinary)
+            is_lenient(function) && args.iter().zip(&call.args).all(is_ordinary)
         }
         (Op::Divide, [dividend, divisor]) => is_modest(divisor) && (is_open || is_modest(dividend)),
         (Op::Cast, [Value::String(text)]) if call.ty.is_instant() => {
@@ -64,21 +73,35 @@ pub(crate) fn is_tame(function: UserFunction) -> bool {
     function.model.0.is_some_and(|model| !model.fails || model.is_tame)
 }
 
-/// Whether nothing says on which operands the function fails.
-pub(crate) fn is_unknown(function: UserFunction) -> bool {
-    function.model.0.is_none_or(|model| std::ptr::eq(model, &DECLARED))
-        && function.volatility != Volatility::Undeclared
+/// Whether the function has no model, and is taken to accept ordinary values.
+pub(crate) fn is_lenient(function: UserFunction) -> bool {
+    let is_listed = match function.model.0 {
+        Some(model) => std::ptr::eq(model, &DECLARED),
+        None => function.syntax().is_some() || lenient::constants(function.name.as_str()).is_some(),
+    };
+    is_listed && function.volatility != Volatility::Undeclared
 }
 
-/// Whether a function of which nothing is known is taken to accept this value.
+fn wants_small(function: UserFunction) -> bool {
+    lenient::constants(function.name.as_str()) == Some(Constants::Small)
+}
+
+/// Whether a lenient function is taken to accept this value.
 pub(crate) fn is_ordinary(value: &Value, function: UserFunction) -> bool {
     match value {
         Value::Null | Value::Boolean(_) | Value::Time(_) => true,
         Value::Date(_) | Value::Timestamp(_) => !value.is_distant_date(),
-        Value::Interval(span) => span.days > 0,
+        // Many built-ins refuse an interval, though they are declared for one.
+        Value::Interval(span) => {
+            span.days > 0 && (function.model.0.is_some() || function.syntax().is_some())
+        }
         Value::String(text) => {
             function.model.0.is_some() && matches!(text.as_bytes(), [b'1'..=b'9'])
         }
-        _ => to_float(value).is_ok_and(|it| it.fract() == 0.0 && (1.0..=9.0).contains(&it)),
+        _ => is_whole_up_to(value, 9.0),
     }
+}
+
+fn is_whole_up_to(value: &Value, most: f64) -> bool {
+    to_float(value).is_ok_and(|it| it.fract() == 0.0 && (1.0..=most).contains(&it))
 }

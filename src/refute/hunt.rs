@@ -108,7 +108,7 @@ impl Hunt<'_> {
         let trials = if self.layout.tables.is_empty() { 1 } else { databases };
         for trial in 0..trials {
             let budget = &mut self.budget;
-            generator.is_late = 2 * trial > trials || 2 * budget.left() < work;
+            generator.is_late = trial > trials / 2 || budget.left() < work.div_ceil(2);
             let database = match generator.rng.u8(..10) {
                 _ if trial == 0 => Database::new(&self.layout, Vec::new(), budget),
                 0 => generator.random(if self.layout.tables.len() > 4 { 2 } else { 4 }, budget),

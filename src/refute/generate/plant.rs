@@ -349,7 +349,7 @@ impl<'w, 'p> Planter<'w, 'p> {
                     self.demand(&args[branch * 2], wanted, false);
                 }
                 if let Op::User(function) = *op
-                    && uncomputed::is_unknown(function)
+                    && uncomputed::is_lenient(function)
                 {
                     args.iter().for_each(|arg| self.wish_ordinary(arg));
                 }
