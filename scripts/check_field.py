@@ -33,7 +33,8 @@ class Set:
 SETS = {
     "spider": Set("field/spider.jsonl", "sqlite", FIELD, 0.98),
     "bird": Set("field/bird.jsonl", "sqlite", FIELD, 0.95),
-    "cockroach": Set("field/cockroach.jsonl", "generic", FIELD, 0.93),
+    # A tenth of these differ only inside declared functions, or in which tied rows they allow.
+    "cockroach": Set("field/cockroach.jsonl", "generic", FIELD, 0.9),
     "undecided": Set("faults/undecided.jsonl", None, (), 0.9),
 }
 

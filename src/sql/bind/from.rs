@@ -6,7 +6,6 @@ use sqlparser::ast::{self, TableFactor};
 
 use super::naming::number_repeats;
 use super::query::unknown_rows;
-use super::row::HIDDEN;
 use super::scope::{Row, Scope};
 use super::table_function::Source;
 use super::typer::Name;
@@ -189,7 +188,8 @@ impl<'a> Binder<'a> {
         };
         let plan = plan.with_origin(at);
         self.typer().note_sources(plan.output(), &plan);
-        let hidden = if matches!(row, Row::Table(_)) { HIDDEN } else { &[] };
+        let hidden = self.dialect.spec().names.hidden_columns;
+        let hidden = if matches!(row, Row::Table(_)) { hidden } else { &[] };
         let (plan, mut scope) =
             if alias.is_some_and(|alias| !alias.columns.is_empty() || alias.at.is_some()) {
                 row = if matches!(row, Row::Record) { row } else { Row::Unknown };

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use sqlparser::ast::{self, JoinConstraint, JoinOperator};
 
 use super::from::Item;
@@ -45,6 +46,9 @@ impl<'a> Binder<'a> {
 
     fn joins(&mut self, mut left: Item, joins: &'a [ast::Join], base: usize) -> Result<Item> {
         use JoinOperator as J;
+        // The conditions that wait until all the tables are joined.
+        let mut waiting = Vec::new();
+        let looks_ahead = self.dialect.spec().names.on_sees_later && looks_ahead(joins);
         for ast::Join { relation, global, join_operator } in joins {
             self.refuse([(*global, "GLOBAL JOIN")])?;
             let (kind, constraint) = match join_operator {
@@ -61,10 +65,27 @@ impl<'a> Binder<'a> {
                 }
                 _ => return Err(unsupported("this kind of join", self.here)),
             };
+            self.refuse([(
+                looks_ahead && pads_left(kind),
+                "an ON that names a later table, beside a right or full join",
+            )])?;
+            let constraint = match constraint {
+                JoinConstraint::On(on) if looks_ahead && kind == JoinKind::Inner => {
+                    waiting.push(on);
+                    &JoinConstraint::None
+                }
+                constraint => constraint,
+            };
             left =
                 self.join(left, kind, constraint, base, |binder| binder.factor(relation, base))?;
         }
-        Ok(left)
+        if waiting.is_empty() {
+            return Ok(left);
+        }
+        let (conditions, level) = self.within(Level::new(left.1), |binder| {
+            waiting.into_iter().map(|on| binder.condition(on)).collect::<Result<Vec<_>>>()
+        })?;
+        Ok((super::filter(left.0, Some(Rex::and(conditions))), level.scope))
     }
 
     /// Joins `left` to the item that `bind_right` gives, which may read its columns.
@@ -78,7 +99,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Item> {
         let ((right, right_scope), level) = self.within(Level::new(left_scope), bind_right)?;
         let (mut scope, lateral) = (level.scope, level.used);
-        let pads_left = matches!(kind, JoinKind::Right | JoinKind::Full);
+        let pads_left = pads_left(kind);
         self.refuse([(
             lateral && pads_left,
             "a right or full join whose right side reads its left",
@@ -283,6 +304,34 @@ fn refuse_same_alias(left: &Scope, right: &Scope, at: crate::tree::Origin) -> Re
         }
         None => Ok(()),
     }
+}
+
+fn pads_left(kind: JoinKind) -> bool {
+    matches!(kind, JoinKind::Right | JoinKind::Full)
+}
+
+/// Whether the ON of an inner join seems to qualify a column with a table that is joined later.
+fn looks_ahead(joins: &[ast::Join]) -> bool {
+    use JoinOperator::*;
+    let mut later = FxHashSet::default();
+    joins.iter().rev().any(|join| {
+        let on = match &join.join_operator {
+            Join(JoinConstraint::On(on)) | Inner(JoinConstraint::On(on)) if !later.is_empty() => {
+                on.to_string()
+            }
+            _ => String::new(),
+        };
+        let mut words = on.split(|c: char| !c.is_alphanumeric() && c != '_');
+        let is_named = words.any(|word| later.contains(&word.to_lowercase()));
+        let name = match &join.relation {
+            ast::TableFactor::Table { alias: Some(it), .. }
+            | ast::TableFactor::Derived { alias: Some(it), .. } => Some(&it.name),
+            ast::TableFactor::Table { name, .. } => name.0.last().and_then(|it| it.as_ident()),
+            _ => None,
+        };
+        later.extend(name.map(|it| it.value.to_lowercase()));
+        is_named
+    })
 }
 
 /// Whether a join gives other rows or columns if more tables are on its left.

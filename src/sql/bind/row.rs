@@ -13,21 +13,6 @@ use crate::Result;
 use crate::plan::{Attribute, DataType, Op, Rex, RexKind, Shape, UserFunction};
 use crate::sql::{Dialect, parse, write};
 
-/// The columns that some engine has in every stored table, and that `*` does not show.
-pub(super) const HIDDEN: &[&str] = &[
-    "ctid",
-    "tableoid",
-    "xmin",
-    "xmax",
-    "cmin",
-    "cmax",
-    "oid",
-    "rowid",
-    "_rowid_",
-    "_rowid",
-    "_metadata",
-];
-
 /// Keeps a row that is written out from being taken apart, as it would be before IN.
 const ONE_VALUE: &str = "COALESCE({})";
 
@@ -37,7 +22,7 @@ pub(super) fn unknown(typer: Typer, operands: Vec<Rex>) -> Rex {
     Template::default().list(operands).finish(typer, DataType::Unknown)
 }
 
-/// The same for the functions in FROM that walk JSON.
+/// The hidden columns of the functions in FROM that walk JSON.
 pub(super) const HIDDEN_OF_JSON: &[&str] = &["json", "root", "rowid"];
 
 /// Whether a range may have a column of this name that it does not list.

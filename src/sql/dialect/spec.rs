@@ -95,11 +95,15 @@ pub(in crate::sql) struct Names {
     /// The schema of the built-in functions, with its dot.
     pub system_schema: &'static str,
     pub aliases: Aliases,
+    /// The columns that each stored table has, and that `*` does not show.
+    pub hidden_columns: &'static [&'static str],
     /// Two tables of a FROM cannot share a name, a table hides an outer one of its name, and the
     /// ORDER BY of a set operation takes only names and positions.
     pub strict_tables: bool,
     /// Whether a derived table and an ON see the items before them without LATERAL.
     pub implies_lateral: bool,
+    /// Whether the ON of an inner join also sees the tables that are joined after it.
+    pub on_sees_later: bool,
     /// Whether `a, b RIGHT JOIN c` is `(a, b) RIGHT JOIN c`.
     pub comma_is_join: Option<bool>,
     pub using: Using,
