@@ -2,8 +2,8 @@
 
 use super::{Name, Typer, integer, logic, not, null};
 use crate::plan::{
-    AggCall, AggFunc, DataType, Func, FunctionKind, Op, Rex, UserFunction, Value, Volatility,
-    WindowCall, WindowFunc,
+    AggCall, AggFunc, DataType, Func, FunctionKind, Op, Rex, Shape, UserFunction, Value,
+    Volatility, WindowCall, WindowFunc,
 };
 use crate::sql::dialect::Kind;
 use crate::sql::dialect::spec::Computes;
@@ -210,7 +210,8 @@ impl Typer<'_> {
             (Lag | Lead, [value, offset, default]) => {
                 let mut pair = [value.clone(), default.clone()];
                 if !self.spec().conversions.converts_first
-                    && !value.ty().is_opaque()
+                    && (!value.ty().is_opaque()
+                        || matches!(value.ty().shape(), Some(Shape::Enum(_))))
                     && value.ty() != DataType::Null
                 {
                     pair[1] = self.truncated(default.clone(), value.ty())?.cast_to(value.ty());

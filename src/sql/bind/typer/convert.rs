@@ -120,6 +120,18 @@ impl Typer<'_> {
         if values.iter().all(|value| Some(value.ty()) == first) {
             return Ok(());
         }
+        // Where an engine makes strings of what meets a string, it does so with an enum's labels.
+        let is_enum = |value: &Rex| matches!(value.ty().shape(), Some(Shape::Enum(_)));
+        let mut types = values.iter().map(|value| value.ty()).filter(|ty| *ty != DataType::Null);
+        if meeting == Meeting::Merged && types.next().is_some_and(|own| types.any(|ty| ty != own)) {
+            for value in values.iter_mut().filter(|value| is_enum(value)) {
+                if rules.forces_branches {
+                    **value = value.clone().cast_to(DataType::TEXT);
+                } else if self.spec().engine.is_none() && rules.implicit.is_none() {
+                    self.findings.pass_whole();
+                }
+            }
+        }
         // Two constants that meet each other first no longer take a narrower type.
         let leading = || {
             values.iter().take_while(|it| {
