@@ -67,7 +67,11 @@ class Database:
         shuffle = random.Random(0).sample
         try:
             for _ in range(SHUFFLES):
-                self.load({table: shuffle(rows, len(rows)) for table, rows in self.rows.items()})
+                try:
+                    self.load({table: shuffle(it, len(it)) for table, it in self.rows.items()})
+                except Failed:
+                    # SQLite numbers a row without an id after those before it.
+                    continue
                 yield
                 with self.engine.replanned():
                     yield

@@ -19,6 +19,8 @@ pub(crate) struct Source {
     pub(super) items: Vec<Option<Tokens>>,
     /// The full names of the tables that it leaves the search path to find.
     pub(super) unqualified: Vec<Vec<Arc<str>>>,
+    /// Whether only this text is sure to give its columns' names.
+    pub(super) has_renamed_columns: bool,
     /// The first construct whose meaning depends on an engine that was not named.
     pub(crate) dispute: Option<&'static str>,
     /// Whether it locks rows, which no other text is sure to do alike.

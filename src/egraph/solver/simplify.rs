@@ -190,9 +190,7 @@ impl Solver<'_> {
         let terms = self.terms;
         let Kind::Call(op) = terms.kind(term) else { return terms.value(term).cloned() };
         let args = terms.operands(term);
-        // In a proof, the last operand of a call that passes through names the types of the others.
-        let has_signature = matches!(op, Op::User(_)) && !terms.semantics.written;
-        let args = &args[..args.len().saturating_sub(usize::from(has_signature))];
+        let args = &args[..args.len().saturating_sub(usize::from(terms.has_signature(op)))];
         let is_known = |&arg: &Term| {
             terms.value(arg).is_some() || (is_unscaled(terms.ty(arg)) && terms.size(arg) < 64)
         };

@@ -4,6 +4,7 @@ use super::order::sort_key;
 use super::typer::Typer;
 use crate::plan::{AggCall, AggFunc, Attribute, Named, Rex};
 use crate::sql::dialect::spec::BareColumns;
+use crate::sql::dialect::typing::Site;
 
 /// The column's value in some row of the group, by a call that is added to `calls` if it is new.
 pub(super) fn any_value(calls: &mut Vec<Named<AggCall>>, column: &Attribute) -> Rex {
@@ -16,7 +17,17 @@ pub(super) fn any_value(calls: &mut Vec<Named<AggCall>>, column: &Attribute) -> 
 }
 
 /// Adds the calls of [`any_value`] to a block's own, whose MIN or MAX may pick the row.
-pub(super) fn add(typer: Typer, mut bare: Vec<Named<AggCall>>, calls: &mut Vec<Named<AggCall>>) {
+pub(super) fn add(
+    typer: Typer,
+    mut bare: Vec<Named<AggCall>>,
+    is_total: bool,
+    calls: &mut Vec<Named<AggCall>>,
+) {
+    // Over no rows, an engine may still compute what a derived table's column stands for.
+    let is_stored = |call: &Named<AggCall>| matches!(&typer.sources(&call.value.args[0])[..], [only] if only.as_column().is_some());
+    if is_total && !bare.iter().all(is_stored) {
+        typer.findings.pass_whole();
+    }
     let is_extreme = |call: &&AggCall| matches!(call.func, AggFunc::Min | AggFunc::Max);
     let extremes: Vec<_> = calls.iter().map(|call| &call.value).filter(is_extreme).collect();
     match extremes[..] {

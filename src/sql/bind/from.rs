@@ -13,7 +13,7 @@ use super::{Binder, project, whole};
 use crate::Result;
 use crate::plan::{Column, DataType, Named, Rel, RelKind, Scan, Table};
 use crate::sql::Dialect;
-use crate::sql::dialect::spec::Case;
+use crate::sql::dialect::spec::{Case, Feature};
 use crate::sql::names::{amend, unknown, unsupported};
 use crate::sql::source::named_view;
 
@@ -79,6 +79,9 @@ impl<'a> Binder<'a> {
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let (plan, scope) = self.nested(|binder| binder.joined(table_with_joins, base))?;
+                if !self.dialect.spec().writing.has(Feature::NestedJoins) {
+                    self.findings.has_renamed_columns.set(true);
+                }
                 if alias.is_none() {
                     return Ok((plan, scope));
                 }

@@ -360,6 +360,11 @@ impl<'s> Regroup<'s> {
         }
     }
 
+    /// Whether all rows, or none, make one group.
+    pub(super) fn is_total(&self) -> bool {
+        self.keys.is_empty()
+    }
+
     pub(super) fn finish(self) -> (Vec<Named<Rex>>, Option<Sets>) {
         (self.keys, self.sets)
     }

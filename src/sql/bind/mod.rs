@@ -177,7 +177,18 @@ fn bind_tokens(
         };
         let Speller { text, spellings, items, .. } = binder.speller;
         let (dispute, unqualified) = (findings.dispute.get(), findings.unqualified.take());
-        Ok(Source { dialect, text, spellings, items, unqualified, dispute, locks, plan })
+        let has_renamed_columns = findings.has_renamed_columns.get();
+        Ok(Source {
+            has_renamed_columns,
+            dialect,
+            text,
+            spellings,
+            items,
+            unqualified,
+            dispute,
+            locks,
+            plan,
+        })
     })
 }
 

@@ -276,7 +276,8 @@ fn aggregate(typer: Typer, input: Rel, clauses: &mut Clauses, level: &mut Level)
         typer.findings.pass_whole();
     }
     level.aggregates.append(&mut regroup.undeclared);
-    bare::add(typer, regroup.bare.take().unwrap_or_default(), &mut level.aggregates);
+    let is_total = regroup.is_total();
+    bare::add(typer, regroup.bare.take().unwrap_or_default(), is_total, &mut level.aggregates);
     let (keys, grouping_sets) = regroup.finish();
     let calls = std::mem::take(&mut level.aggregates);
     Ok(Rel::new(RelKind::Aggregate(Aggregate { input, keys, grouping_sets, calls })))
