@@ -4,6 +4,7 @@ mod calendar;
 mod compare;
 mod dates;
 mod grammar;
+mod hidden;
 mod models;
 mod numbers;
 mod strings;

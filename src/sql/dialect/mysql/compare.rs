@@ -204,14 +204,8 @@ pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Op
     };
     either(left, right, of_enum).or_else(|| either(left, right, dates::compare_formatted)).or_else(
         || {
-            // A test against a constant may be pushed into the derived table.
-            let tested = |value: &Rex, other: &Rex| match other.as_literal() {
-                Some(_) => numbers::before_storing(value, site),
-                None => value.clone(),
-            };
-            let both = compared(&[tested(left, right), tested(right, left)], |it| it.held, site)?;
-            let special =
-                [dates::compare_moved, dates::compare_seconds, dates::compare_day_numbers];
+            let both = compared(&[left.clone(), right.clone()], |it| it.held, site)?;
+            let special = [dates::compare_seconds, dates::compare_day_numbers];
             special
                 .into_iter()
                 .find_map(|way| either(&both[0], &both[1], way))

@@ -1,25 +1,24 @@
-//! MySQL's functions on dates. A date that is moved past the year 9999 is NULL.
+//! MySQL's functions on dates.
+//!
+//! A date that is moved by days is NULL after the year 9999, and `0000-00-00` in the year 0, which a column
+//! may hold. So moving it is no addition, and the result need not be a date of the calendar.
 
 use super::calendar;
 use super::models::{self, apply, called};
 use super::numbers::{Number, constant, integer};
 use super::strings::{self, constant_text};
 use super::types::{UNSIGNED, is_caseless, is_moment, string};
-use super::typing::{guarded, is_reusable, test};
+use super::typing::{is_reusable, test};
 use crate::plan::DataType::{self, *};
 use crate::plan::{Func, Op, Rex, RexKind, Value};
 use crate::sql::dialect::typing::Site;
-use crate::tree::grow;
+use crate::tree::{TreeNode, grow};
 
 /// The fields that EXTRACT gives as [`Func::Extract`] does.
 pub(super) const FIELDS: [&str; 4] = ["year", "quarter", "month", "day"];
 
-/// The days from 1970 to 9999-12-31.
-const LAST_DAY: i64 = 2_932_896;
 /// The days from the start of the year 0 to 1970, as TO_DAYS counts them.
 const EPOCH: i64 = 719_528;
-/// So many days before a supported date, there is still a date.
-const FURTHEST: i64 = 300_000;
 
 fn literal(value: Value) -> Rex {
     let ty = if matches!(value, Value::Date(_)) { Date } else { Timestamp };
@@ -161,21 +160,6 @@ pub(super) fn like(value: &Rex, pattern: &str) -> Option<Rex> {
     with_period(Op::Eq, value, ["%Y", "%Y-%m"].iter().find_map(|it| calendar::period(it, start))?)
 }
 
-/// A comparison with a date that is moved forward, if it would be false wherever that date is NULL for
-/// being too late. A filter then need not ask for that.
-pub(super) fn compare_moved(op: Op, value: &Rex, moved: &Rex) -> Option<Rex> {
-    let [fits, sum, _] = moved.as_call(Op::Case)? else { return None };
-    let ([day, last], [same, days]) = (fits.as_call(Op::LtEq)?, sum.as_call(Op::Add)?) else {
-        return None;
-    };
-    let is_moved = day == same && *moved == forward(day.clone(), constant(days)?);
-    (is_moved && value.ty() == Date && matches!(op, Op::Eq | Op::Gt | Op::GtEq)).then(|| {
-        let is_late = test(Op::Gt, [day.clone(), last.clone()]);
-        let unknown = test(Op::And, [is_late, Rex::literal(Value::Null, Boolean)]);
-        test(Op::Or, [unknown, test(op, [value.clone(), sum.clone()])])
-    })
-}
-
 /// A comparison with a constant, with the next second as its bound: a timestamp has no fraction.
 pub(super) fn compare_seconds(op: Op, value: &Rex, bound: &Rex) -> Option<Rex> {
     let Value::Timestamp(micros) = bound.as_literal()? else { return None };
@@ -209,11 +193,6 @@ pub(super) fn days_apart(left: &Rex, right: &Rex) -> Option<Rex> {
 
 pub(super) fn compare_day_numbers(op: Op, left: &Rex, right: &Rex) -> Option<Rex> {
     Some(test(op, [days_apart(left, right).filter(|_| op.is_comparison())?, integer(0)]))
-}
-
-fn forward(day: Rex, days: i64) -> Rex {
-    let last = literal(Value::Date(LAST_DAY.saturating_sub(days) as i32));
-    guarded(test(Op::LtEq, [day.clone(), last]), Rex::call(Op::Add, vec![day, integer(days)], Date))
 }
 
 /// `INTERVAL count unit`. A constant number of days is a constant, since a window's frame may hold it.
@@ -276,11 +255,9 @@ fn moved(op: Op, value: &Rex, count: &Rex, unit: &str, site: &dyn Site) -> Optio
         }
     };
     let ty = if name == models::ADD_SECONDS { Timestamp } else { at.ty() };
-    let is_own =
-        name == models::ADD_DAYS && ty == Date && at.as_literal().is_none() && is_reusable(&at);
-    let result = match constant(&count).filter(|days| is_own && days.abs() < FURTHEST) {
-        Some(days @ 1..) => forward(at, days),
-        Some(days) => Rex::call(Op::Subtract, vec![at, integer(-days)], Date),
+    let is_today = at.as_call(Op::Func(Func::CurrentDate)).is_some() && name == models::ADD_DAYS;
+    let result = match constant(&count).filter(|days| is_today && days.unsigned_abs() < 100_000) {
+        Some(days) => Rex::call(Op::Add, vec![at, integer(days)], Date),
         None => apply(name, vec![at, count], ty, site),
     };
     // Of a string, the result is a string.
@@ -307,12 +284,24 @@ fn difference(unit: &str, from: Rex, to: Rex, site: &dyn Site) -> Option<Rex> {
 }
 
 pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
-    let at = |at: usize| moment(&operands[at]);
-    let day = |position: usize| at(position).map(day_of);
     let name = name.strip_prefix("extract ").map_or(name, |unit| match unit {
         "year" => "signed year",
         _ => unit,
     });
+    let is_moved = |it: &Rex| {
+        [models::ADD_DAYS, models::ADD_SECONDS].iter().any(|name| called(it, name).is_some())
+    };
+    let at = |at: usize| {
+        let value = moment(&operands[at])?;
+        let may_be_zero = name != "date_format"
+            && site.sources(&operands[at]).iter().any(|it| it.exists(is_moved));
+        match name {
+            _ if !may_be_zero => Some(value),
+            "year" | "signed year" | "quarter" | "month" | "day" | "dayofmonth" => None,
+            _ => Some(site.opaque(models::NOT_ZERO, vec![value.clone()], value.ty())),
+        }
+    };
+    let day = |position: usize| at(position).map(day_of);
     Some(match (name, operands) {
         ("date_add" | "adddate", [value, step]) => shift(Op::Add, value, step, site),
         ("date_sub" | "subdate", [value, step]) => shift(Op::Subtract, value, step, site),

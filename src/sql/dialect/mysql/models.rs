@@ -3,7 +3,8 @@
 
 use regex_lite::RegexBuilder;
 
-use super::{calendar, types};
+use super::calendar;
+use super::numbers::FEWEST_SHOWN;
 use crate::eval::{number, text};
 use crate::plan::NullBehavior::{IfAny, OnlyIfAny};
 use crate::plan::{Compute, DataType, Decimal, Float, Model, Op, Rex, RexKind, Value};
@@ -18,14 +19,14 @@ pub(super) const MOMENT_AS_NUMBER: &str = "{} + 0";
 pub(super) const NOT_NEGATIVE: &str = "+{}";
 /// A number with hidden digits, which the engine's plan may or may not have rounded away.
 pub(super) const UNSURE: &str = "hidden digits of {}";
-/// The same of one that comes through a column, and so is known only as rounded.
-pub(super) const UNSURE_COLUMN: &str = "hidden digits in {}";
 pub(super) const LIKE: &str = "{} LIKE {}";
 pub(super) const LIKE_ESCAPE: &str = "{} LIKE {} ESCAPE {}";
 pub(super) const REGEXP: &str = "REGEXP_LIKE({}, {})";
 pub(super) const ADD_SECONDS: &str = "{} + INTERVAL {} SECOND";
 pub(super) const ADD_DAYS: &str = "{} + INTERVAL {} DAY";
 pub(super) const ADD_MONTHS: &str = "{} + INTERVAL {} MONTH";
+/// A moved date where `0000-00-00` counts as NULL.
+pub(super) const NOT_ZERO: &str = "{} unless zero";
 pub(super) const SECONDS_BETWEEN: &str = "TIMESTAMPDIFF(SECOND, {}, {})";
 pub(super) const MONTHS_BETWEEN: &str = "TIMESTAMPDIFF(MONTH, {}, {})";
 pub(super) const FORMAT: &str = "DATE_FORMAT";
@@ -44,9 +45,7 @@ pub(super) const ALL: &[Model] = &[
         calendar::number(&it[0], if let Value::Date(_) = it[0] { "%Y%m%d" } else { "%Y%m%d%H%i%s" })
     }),
     Model::check(NOT_NEGATIVE, |it, _| (it[0].as_integer()? >= 0).then(|| it[0].clone())),
-    Model::total(UNSURE, |it, ty| within(&it[0], types::scale(ty).min(30))),
-    // A quotient of small numbers that ends in two zeros has no further digits.
-    Model::total(UNSURE_COLUMN, |it, ty| within(&it[0], types::scale(ty).saturating_sub(2))),
+    Model::total(UNSURE, |it, _| within(&it[0], FEWEST_SHOWN)),
     Model::total("{} & {}", |it, _| bits(it, |a, b| a & b)),
     Model::total("{} | {}", |it, _| bits(it, |a, b| a | b)),
     Model::total("{} ^ {}", |it, _| bits(it, |a, b| a ^ b)),
@@ -76,6 +75,7 @@ pub(super) const ALL: &[Model] = &[
     Model::scalar(ADD_SECONDS, IfAny, |it, ty| calendar::add_seconds(it, 1, ty)),
     Model::scalar(ADD_DAYS, IfAny, |it, ty| calendar::add_seconds(it, 86_400, ty)),
     Model::scalar(ADD_MONTHS, IfAny, calendar::add_months),
+    Model::scalar(NOT_ZERO, IfAny, |it, _| Some(it[0].clone())),
     Model::total(SECONDS_BETWEEN, calendar::seconds_between),
     Model::total(MONTHS_BETWEEN, calendar::months_between),
     Model::total("LAST_DAY", calendar::last_day),

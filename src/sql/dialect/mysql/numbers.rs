@@ -11,13 +11,15 @@ use super::typing::{guarded, is_reusable, test};
 use super::{calendar, dates};
 use crate::plan::DataType::{self, *};
 use crate::plan::{
-    Attribute, Float, Func, Named, Op, Project, RelKind, Rex, RexKind, SubqueryKind, Value,
+    Attribute, Float, Func, Named, Op, Project, Rel, RelKind, Rex, RexKind, SubqueryKind, Value,
 };
 use crate::sql::dialect::typing::Site;
 use crate::tree::{TreeNode, grow};
 
 /// The most digits after the point that a decimal shows.
 pub(super) const MOST_SHOWN: u8 = 30;
+/// The fewest that one with hidden digits shows.
+pub(super) const FEWEST_SHOWN: u8 = 4;
 
 /// A number as an operator sees it.
 #[derive(Clone)]
@@ -38,7 +40,7 @@ impl Number {
         let converted = |name, ty| apply(name, vec![value.clone()], ty, site);
         Some(Self::plain(match ty {
             Null | Boolean => value.clone().cast_to(Integer),
-            Decimal(_, shown) => return Some(Self { held: held(value, site), shown }),
+            Decimal(_, shown) => return Some(Self { held: held(value), shown }),
             Real => value.clone().cast_to(Double),
             _ if ty.is_integer() || ty == Double => value.clone(),
             _ if is_moment(ty) => converted(models::MOMENT_AS_NUMBER, BigInt),
@@ -165,7 +167,7 @@ pub(super) fn is_average(value: &Rex) -> bool {
 }
 
 /// Whether every quotient in it has a constant divisor, and ends within the digits that it shows.
-fn is_short(held: &Rex) -> bool {
+pub(super) fn is_short(held: &Rex) -> bool {
     let is_long = |(_, divisor, _): (&Rex, &Rex, u8)| {
         constant(divisor).is_none_or(|it| it == 0 || 10_000 % it != 0)
     };
@@ -175,42 +177,25 @@ fn is_short(held: &Rex) -> bool {
     })
 }
 
-/// Whether a column or a subquery stands for an expression with hidden digits, and if so whether it is one
-/// of aggregates or windows, which makes the engine store it.
-fn hides_digits(value: &Rex, site: &dyn Site) -> Option<bool> {
-    (value.as_column().is_some() || value.subquery().is_some()).then_some(())?;
-    let mut sources = site.sources(value);
-    sources.retain(|it| unrounded(it).is_some_and(|held| !is_short(held)));
-    let is_stored =
-        |source: &Rex| source.exists(|part| part.as_column().is_some_and(|it| it.name.is_empty()));
-    (!sources.is_empty()).then(|| value.subquery().is_none() && sources.iter().all(is_stored))
-}
-
-/// A stored column that the engine may test before it stores it.
-pub(super) fn before_storing(value: &Rex, site: &dyn Site) -> Rex {
-    match matches!(value.ty(), Decimal(..)) && hides_digits(value, site) == Some(true) {
-        true => site.opaque(models::UNSURE_COLUMN, vec![value.clone()], value.ty()),
-        false => value.clone(),
-    }
-}
-
-fn held(value: &Rex, site: &dyn Site) -> Rex {
+fn held(value: &Rex) -> Rex {
     let within_subquery = || {
         let plan = value.subquery()?;
         let RelKind::Project(project) = plan.kind() else { return None };
         let held = unrounded(&project.columns.first()?.value)?;
+        // Groups and windows may go through a temporary table.
+        let stores = |node: &Rel| match node.kind() {
+            RelKind::Aggregate(it) => !it.keys.is_empty(),
+            kind => matches!(kind, RelKind::Window(_)),
+        };
+        let is_total = matches!(project.input.kind(), RelKind::Aggregate(it) if it.keys.is_empty());
+        (is_total || !plan.exists(stores)).then_some(())?;
         let column = Named { attribute: Attribute::new("", held.ty()), value: held.clone() };
         let plan =
             plan.with_kind(RelKind::Project(Project { columns: vec![column], ..project.clone() }));
         let kind = RexKind::Subquery(SubqueryKind::Scalar, Vec::new(), plan);
         Some(Rex::new(kind, held.ty()).with_origin(value.origin()))
     };
-    unrounded(value).cloned().or_else(within_subquery).unwrap_or_else(|| {
-        match hides_digits(value, site) {
-            Some(false) => site.opaque(models::UNSURE_COLUMN, vec![value.clone()], value.ty()),
-            _ => value.clone(),
-        }
-    })
+    unrounded(value).cloned().or_else(within_subquery).unwrap_or_else(|| value.clone())
 }
 
 /// The digits that the engine keeps of a quotient: it computes in groups of nine.
@@ -396,7 +381,9 @@ fn round(func: Func, value: Number, digits: Rex, site: &dyn Site) -> Option<Rex>
     }
     let digits = constant(&digits).filter(|it| *it > -30)?.min(value.shown.into());
     let ty = match value.held.ty() {
-        _ if digits == i64::from(scale(value.held.ty())) => return Some(value.held),
+        _ if digits == i64::from(scale(value.held.ty())) && digits < FEWEST_SHOWN.into() => {
+            return Some(value.held);
+        }
         ty if ty.is_integer() => ty.max(BigInt),
         ty => {
             DataType::decimal(ty.digits().map_or(38, |(whole, _)| whole + 1), digits.max(0) as u8)
@@ -408,7 +395,7 @@ fn round(func: Func, value: Number, digits: Rex, site: &dyn Site) -> Option<Rex>
 /// A cast to DECIMAL or BIGINT, which gives the nearest value that the type holds.
 pub(super) fn nearest(value: Number, ty: DataType) -> Option<Rex> {
     let ((whole, own), (most, digits)) = value.held.ty().digits().zip(ty.digits())?;
-    let rounded = match own > digits {
+    let rounded = match own > digits || (own == digits && own >= FEWEST_SHOWN && whole > 30) {
         true => Rex::call(
             Op::Func(Func::Round),
             vec![value.held, integer(digits.into())],

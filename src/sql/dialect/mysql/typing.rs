@@ -5,9 +5,9 @@ use sqlparser::ast;
 use super::models::{self, GROUP_CONCAT};
 use super::numbers::{self, Number, double, integer};
 use super::types::{self, UNSIGNED, is_caseless, is_moment, is_text, string};
-use super::{compare, dates, strings, writing};
+use super::{compare, dates, hidden, strings, writing};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggCall, AggFunc, Func, Op, Rex, RexKind, UserFunction, Value, Volatility};
+use crate::plan::{AggCall, AggFunc, Func, Op, Rel, Rex, RexKind, UserFunction, Value, Volatility};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
 use crate::tree::TreeNode;
@@ -375,6 +375,10 @@ impl Typing for Lenient {
         };
         (call.func, call.args) = (func, vec![value]);
         Some(ty)
+    }
+
+    fn finish(&self, plan: Rel, site: &dyn Site) -> Rel {
+        hidden::mark(plan, site)
     }
 
     fn collated(&self, ty: DataType, collation: &str) -> Option<DataType> {

@@ -239,9 +239,9 @@ pub(super) fn spelling(rex: &Rex) -> Option<Spelling> {
     };
     let has = |test: fn(DataType) -> bool| operands.iter().any(|it| test(it.ty()));
     match (op, operands) {
+        (Op::User(_), _) if op.name() == models::UNSURE => Some(Spelling::Lacking),
         (Op::User(_), [only]) => match op.name() {
-            models::UNSURE | models::UNSURE_COLUMN => Some(Spelling::Lacking),
-            models::NOT_NEGATIVE => Some(Spelling::As(only.clone())),
+            models::NOT_NEGATIVE | models::NOT_ZERO => Some(Spelling::As(only.clone())),
             models::CASELESS => uncollated(only).map(Spelling::As),
             _ => None,
         },
