@@ -58,6 +58,8 @@ impl Grammar for Operators {
         let calls = |name| is_word(first, name) && *second == Token::LParen;
         let read: fn(&mut Parser, Span) -> Parsed = match first {
             Token::ExclamationMark => |parser, _| unary(parser, UnaryOperator::Not),
+            // It is dropped, so that `ORDER BY +a` names an alias.
+            Token::Plus => |parser, _| Ok(Expr::Nested(parser.parse_subexpr(SIGN)?.into())),
             Token::Tilde => |parser, _| unary(parser, UnaryOperator::BitwiseNot),
             Token::AtSign | Token::AtAt => variable,
             _ if *second == Token::Period => return None,
@@ -75,6 +77,12 @@ impl Grammar for Operators {
     }
 
     fn infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Parsed> {
+        let next = parser.peek_token_ref();
+        let tests = ["in", "like", "between", "regexp", "rlike", "not"];
+        // Such a test belongs to the upper bound.
+        if matches!(left, Expr::Between { .. }) && tests.iter().any(|it| is_word(&next.token, it)) {
+            return Some(parser.expected_ref("parentheses around the upper bound", next));
+        }
         let (op, precedence, negated) =
             operator(&parser.peek_token_ref().token, &parser.peek_nth_token_ref(1).token)?;
         (0..=usize::from(negated)).for_each(|_| parser.advance_token());

@@ -46,7 +46,10 @@ impl Number {
             _ if is_moment(ty) => converted(models::MOMENT_AS_NUMBER, BigInt),
             _ if is_caseless(ty) => match spelled(value) {
                 Some(number) => number.cast_to(Double),
-                None if site.sources(value).iter().any(dates::has_own_number) => return None,
+                None if site.sources(value).iter().any(has_own_number) => {
+                    site.pass_whole();
+                    return None;
+                }
                 None => converted(models::TEXT_AS_DOUBLE, Double),
             },
             _ => {
@@ -116,6 +119,15 @@ impl Number {
             _ => Some(self.held.cast_to(BigInt)),
         }
     }
+}
+
+/// Whether a string may be one that is not read by its first digits: a date, or an enum out of a CASE.
+fn has_own_number(value: &Rex) -> bool {
+    let is_enum = |result: &Rex| {
+        let text = called(result, models::CASELESS).and_then(|it| it[0].as_call(Op::Cast));
+        text.is_some_and(|it| labels(it[0].ty()).is_some()) || grow(|| has_own_number(result))
+    };
+    dates::has_own_number(value) || value.as_call(Op::Case).is_some_and(|it| it.iter().any(is_enum))
 }
 
 /// The whole number that a string is known to spell. It is so small that a float holds it.

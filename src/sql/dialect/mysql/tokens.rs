@@ -48,6 +48,7 @@ fn quoted_length(text: &str, quote: char) -> usize {
 
 pub(super) fn respell(tokens: &mut Vec<TokenWithSpan>) {
     let mut done: Vec<TokenWithSpan> = Vec::with_capacity(tokens.len());
+    let (mut open_cases, mut is_alias) = (0usize, false);
     for TokenWithSpan { token, span } in tokens.drain(..) {
         let mut recent = done
             .iter()
@@ -56,6 +57,23 @@ pub(super) fn respell(tokens: &mut Vec<TokenWithSpan>) {
             .filter(|(_, it)| !matches!(it.token, Token::Whitespace(_)));
         let (at, last) = recent.next().map_or((0, &Token::EOF), |(at, it)| (at, &it.token));
         let touches = at + 1 == done.len();
+        let ends_item = token == Token::Comma || is_word(&token, "from");
+        if is_alias
+            && ends_item
+            && let Token::Word(end) = last
+        {
+            done[at].token = Token::make_word(&end.value, Some('`'));
+            done.push(TokenWithSpan::new(token, span));
+            is_alias = false;
+            continue;
+        }
+        if !matches!(token, Token::Whitespace(_)) {
+            // After an operand, END closes a CASE or else is an alias.
+            let closes = is_word(&token, "end") && ends_operand(last);
+            is_alias = closes && open_cases == 0;
+            open_cases =
+                (open_cases + usize::from(is_word(&token, "case"))).saturating_sub(closes.into());
+        }
         let token = match token {
             Token::StringConcat => Token::make_keyword("OR"),
             Token::Overlap => Token::make_keyword("AND"),
@@ -109,6 +127,20 @@ pub(super) fn respell(tokens: &mut Vec<TokenWithSpan>) {
         done[at] = TokenWithSpan::new(merged, done[at].span.union(&span));
     }
     *tokens = done;
+}
+
+fn ends_operand(token: &Token) -> bool {
+    let leads = ["case", "when", "then", "else", "and", "or", "not", "between", "like"];
+    match token {
+        Token::Word(_) => !leads.iter().any(|word| is_word(token, word)),
+        _ => matches!(
+            token,
+            Token::RParen
+                | Token::Number(..)
+                | Token::SingleQuotedString(_)
+                | Token::Placeholder(_)
+        ),
+    }
 }
 
 fn unescape(text: &str, quote: char) -> String {

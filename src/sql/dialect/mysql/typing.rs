@@ -7,7 +7,10 @@ use super::numbers::{self, Number, double, integer};
 use super::types::{self, UNSIGNED, is_caseless, is_moment, is_text, string};
 use super::{compare, dates, hidden, strings, writing};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggCall, AggFunc, Func, Op, Rel, Rex, RexKind, UserFunction, Value, Volatility};
+use crate::plan::{
+    AggCall, AggFunc, Func, Op, Rel, RelKind, Rex, RexKind, SetKind, SubqueryKind, UserFunction,
+    Value, Volatility,
+};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
 use crate::tree::TreeNode;
@@ -134,6 +137,34 @@ fn group_concat(call: &mut AggCall, has_separator: bool, site: &dyn Site) -> Dat
     ty
 }
 
+/// Whether the engine may give something else than this operator does.
+fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
+    let is_enum = |ty| types::labels(ty).is_some();
+    let compares_rows =
+        |it: &Rel| matches!(it.kind(), RelKind::SetOp(set) if set.kind != SetKind::Union);
+    let in_subquery = |it: &Rex| match it.kind() {
+        // An enum comes out as a string.
+        RexKind::Subquery(SubqueryKind::Scalar, ..) => is_enum(it.ty()),
+        // Each `*` is taken for a constant.
+        RexKind::Subquery(SubqueryKind::Exists, _, plan) => plan.exists(compares_rows),
+        _ => false,
+    };
+    // Over no row, a merged derived table's expression is computed from NULLs.
+    let is_computed = |source: &Rex| {
+        source.as_column().is_none()
+            && source.as_literal().is_none_or(|it| !it.is_null())
+            && source.references().iter().all(|it| !it.name.is_empty())
+    };
+    let own = match node.kind() {
+        RelKind::Window(it) => it.calls.iter().any(|call| is_enum(call.attribute.ty)),
+        RelKind::Aggregate(it) if it.keys.is_empty() => (it.calls.iter())
+            .filter(|call| call.value.func == AggFunc::AnyValue)
+            .any(|call| site.sources(&call.value.args[0]).iter().any(is_computed)),
+        _ => false,
+    };
+    own || node.expressions().any(|it| it.has_subquery() && it.exists(in_subquery))
+}
+
 impl Typing for Lenient {
     fn call(&self, op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
         let known = match (op, operands) {
@@ -175,7 +206,8 @@ impl Typing for Lenient {
     fn function(&self, name: &str, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
         let truth = |value: &Rex| self.truth(value.clone(), site);
         let known = match (name, operands) {
-            ("+" | "any_value", [value]) => Some(value.clone()),
+            ("any_value", [value]) if is_text(value.ty()) => strings::of(value, site),
+            ("any_value", [value]) => Some(value.clone()),
             ("if", [condition, yes, no]) => {
                 self.call(Op::Case, &[truth(condition), yes.clone(), no.clone()], site)
             }
@@ -290,20 +322,14 @@ impl Typing for Lenient {
         let all = |test: &dyn Fn(&Rex) -> bool| given.iter().all(|it| it.ty() == Null || test(it));
         let converted = match meeting {
             Meeting::Merged if all(&|it| it.ty().is_exact()) => {
-                // No integer type holds both a signed and an unsigned column.
+                // Beside a signed column, it depends on an unsigned one's width whether they are decimals.
                 let is_signed = |it: &Rex| {
                     it.ty().is_integer() && it.ty() != UNSIGNED && it.as_literal().is_none()
                 };
-                let is_mixed =
-                    given.iter().any(is_signed) && given.iter().any(|it| it.ty() == UNSIGNED);
-                let wide = |it: &Rex| {
-                    it.clone().cast_to(if is_mixed && it.ty().is_integer() {
-                        Decimal(20, 0)
-                    } else {
-                        it.ty()
-                    })
-                };
-                Some(given.iter().map(wide).collect())
+                if given.iter().any(is_signed) && given.iter().any(|it| it.ty() == UNSIGNED) {
+                    site.pass_whole();
+                }
+                return;
             }
             Meeting::Merged => compare::merged(&given, Number::rounded, site),
             // BETWEEN and a list of rows are then compared in pairs, which for these is the same.
@@ -316,6 +342,8 @@ impl Typing for Lenient {
                     return;
                 }
             }
+            // A list of rows has its own way with strings and numbers.
+            Meeting::Listed if is_text(first) && given.iter().any(|it| it.ty().is_number()) => None,
             Meeting::Listed => compare::compared(&given, Number::rounded, site),
             _ => compare::compared(&given, |it| it.maybe_rounded(site), site),
         };
@@ -378,6 +406,9 @@ impl Typing for Lenient {
     }
 
     fn finish(&self, plan: Rel, site: &dyn Site) -> Rel {
+        if plan.preorder_with_subqueries().any(|node| has_quirk(node, site)) {
+            site.pass_whole();
+        }
         hidden::mark(plan, site)
     }
 

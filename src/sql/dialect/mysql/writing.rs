@@ -94,6 +94,7 @@ fn literal(value: &Value, ty: DataType) -> Option<Spelling> {
         Value::String(text) => {
             format!("'{}'", text.replace('\\', r"\\").replace('\'', "''").replace('\0', r"\0"))
         }
+        Value::Null if ty == UNSIGNED => "CAST(NULL AS UNSIGNED)".into(),
         Value::Exact(number) if ty == UNSIGNED && number.0 >= 0.into() => {
             format!("CAST({number} AS UNSIGNED)")
         }
@@ -216,6 +217,7 @@ fn cast(value: &Rex, rex: &Rex) -> Option<Spelling> {
         {
             Some(Spelling::As(value.clone()))
         }
+        (from, UNSIGNED) if from.is_integer() && from != UNSIGNED => Some(Spelling::Lacking),
         (from, Boolean) if from.is_integer() => template("(#0 <> 0)"),
         (Boolean, DataType::TEXT) => {
             template("CASE WHEN $0 THEN 'true' WHEN NOT #0 THEN 'false' END")
