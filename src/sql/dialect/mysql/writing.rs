@@ -6,7 +6,10 @@ use super::numbers::{
 };
 use super::types::{UNSIGNED, is_caseless, is_moment, scale, string};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggFunc, Float, Func, Op, Rex, RexKind, Shape, UserFunction, Value, Volatility};
+use crate::plan::{
+    AggFunc, Float, Func, Op, RelKind, Rex, RexKind, Shape, SubqueryKind, UserFunction, Value,
+    Volatility,
+};
 use crate::sql::dialect::spec::{Call, Computes, at_least, is_space};
 use crate::sql::dialect::typing::Spelling;
 use crate::tree::{TreeNode, grow};
@@ -234,6 +237,14 @@ fn cast(value: &Rex, rex: &Rex) -> Option<Spelling> {
 pub(super) fn spelling(rex: &Rex) -> Option<Spelling> {
     let template = |text: &str| Some(Spelling::Template(text.to_owned()));
     let or_lacking = |other: Option<Rex>| Some(other.map_or(Spelling::Lacking, Spelling::As));
+    // Only IN on one value may read a block with a window wherever it stands.
+    if let RexKind::Subquery(SubqueryKind::Any(op), operands, plan) =
+        rex.as_call(Op::Not).map_or(rex, |it| &it[0]).kind()
+        && (*op != Op::Eq || operands.len() > 1)
+        && plan.exists(|it| matches!(it.kind(), RelKind::Window(_)))
+    {
+        return Some(Spelling::Lacking);
+    }
     let (op, operands, ty) = match rex.kind() {
         RexKind::Literal(value) => return literal(value, rex.ty()),
         RexKind::Call(op, operands) => (*op, &operands[..], rex.ty()),
