@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::models::{UNSURE, called};
 use super::numbers::{FEWEST_SHOWN, as_quotient, integer, is_average, is_short, unrounded};
 use crate::plan::DataType::Decimal;
-use crate::plan::{AggFunc, Attribute, ExprId, Rel, RelKind, Rex, RexKind, SubqueryKind};
+use crate::plan::{AggFunc, Attribute, ExprId, Rel, RelKind, Rex, RexKind, SortKey, SubqueryKind};
 use crate::sql::dialect::typing::Site;
 use crate::tree::{TreeNode, grow};
 
@@ -63,6 +63,28 @@ fn reads(value: &Rex, columns: &Columns) -> bool {
     !columns.is_empty() && value.references().iter().any(|it| columns.contains(&it.id))
 }
 
+/// The columns of the groups that this operator sorts or makes distinct, unless they come in that order.
+fn sorted_groups(node: &Rel) -> Option<&[Attribute]> {
+    let RelKind::Project(select) = node.children().next()?.kind() else { return None };
+    let input = match select.input.kind() {
+        RelKind::Filter(having) => &having.input,
+        _ => &select.input,
+    };
+    let RelKind::Aggregate(groups) = input.kind() else { return None };
+    let is_key = |(at, key): (usize, &SortKey)| {
+        let item = select.columns.iter().find(|it| key.expr.as_column() == Some(&it.attribute));
+        item.zip(groups.keys.get(at))
+            .is_some_and(|(it, key)| it.value.as_column() == Some(&key.attribute))
+    };
+    let stores = match node.kind() {
+        RelKind::Sort(it) => {
+            groups.grouping_sets.is_some() || !it.keys.iter().enumerate().all(is_key)
+        }
+        kind => matches!(kind, RelKind::Aggregate(_)) && select.alias.is_none(),
+    };
+    (stores && !groups.keys.is_empty()).then(|| input.output())
+}
+
 /// The columns that a statement's calls give.
 #[derive(Default)]
 struct Calls {
@@ -70,12 +92,17 @@ struct Calls {
     windows: Columns,
     /// What a window's block stores before it computes the window.
     before_windows: Columns,
+    /// What a block may store before its DISTINCT or ORDER BY.
+    before_sorts: Columns,
 }
 
 impl Calls {
     fn of(plan: &Rel) -> Self {
         let mut calls = Self::default();
         for node in plan.preorder_with_subqueries() {
+            calls
+                .before_sorts
+                .extend(sorted_groups(node).unwrap_or_default().iter().map(|it| it.id));
             match node.kind() {
                 RelKind::Aggregate(it) => {
                     let own = it.calls.iter().filter(|it| it.value.func != AggFunc::AnyValue);
@@ -101,10 +128,11 @@ impl Calls {
             && (lacks(&self.aggregates)
                 || lacks(&self.windows)
                 || (is_having && !reads(operand, &self.aggregates))
-                || (is_mean(operand) && reads(operand, &self.before_windows)))
+                || (is_mean(operand) && reads(operand, &self.before_windows))
+                || (is_mean(operand) && !is_having && reads(operand, &self.before_sorts)))
     }
 
-    /// The columns that stand for a value with hidden digits, and for each whether it is surely stored.
+    /// The columns that follow from a value with hidden digits, and for each whether it is surely stored.
     fn hidden_columns(&self, plan: &Rel) -> FxHashMap<ExprId, bool> {
         let (mut hidden, mut definitions) = (FxHashMap::default(), FxHashMap::default());
         let mut copies: Vec<(&Attribute, &Attribute, bool)> = Vec::new();
@@ -127,7 +155,8 @@ impl Calls {
                     hidden.insert(it.attribute.id, is_stored);
                 }
                 let inner = it.value.subquery().and_then(|plan| plan.output().first());
-                copies.extend(it.value.as_column().map(|from| (&it.attribute, from, true)));
+                let read = it.value.preorder().filter_map(Rex::as_column);
+                copies.extend(read.map(|from| (&it.attribute, from, true)));
                 copies.extend(inner.map(|from| (&it.attribute, from, false)));
             }
         }

@@ -147,6 +147,11 @@ fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
         RexKind::Subquery(SubqueryKind::Scalar, ..) => is_enum(it.ty()),
         // Each `*` is taken for a constant.
         RexKind::Subquery(SubqueryKind::Exists, _, plan) => plan.exists(compares_rows),
+        // A correlated NOT IN of a row loses rows.
+        RexKind::Call(Op::Not, test) => {
+            test[0].operands().len() > 1
+                && test[0].subquery().is_some_and(|plan| !plan.free_attributes().is_empty())
+        }
         _ => false,
     };
     // Over no row, a merged derived table's expression is computed from NULLs.
