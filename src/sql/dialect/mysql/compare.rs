@@ -1,10 +1,10 @@
 //! What becomes of values of different types that MySQL compares or merges.
 
 use super::dates;
+use super::models::{is_reusable, test};
 use super::numbers::{self, Number};
 use super::strings::{self, constant_text};
 use super::types::{UNSIGNED, is_caseless, is_moment, is_text, labels};
-use super::typing::{is_reusable, test};
 use crate::plan::DataType::{self, *};
 use crate::plan::{Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::typing::Site;

@@ -4,11 +4,10 @@
 //! may hold. So moving it is no addition, and the result need not be a date of the calendar.
 
 use super::calendar;
-use super::models::{self, apply, called};
+use super::models::{self, apply, called, is_reusable, test};
 use super::numbers::{Number, constant, integer};
 use super::strings::{self, constant_text};
 use super::types::{UNSIGNED, is_caseless, is_moment, string};
-use super::typing::{is_reusable, test};
 use crate::plan::DataType::{self, *};
 use crate::plan::{Func, Op, Rex, RexKind, Value};
 use crate::sql::dialect::typing::Site;

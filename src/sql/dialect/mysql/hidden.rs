@@ -11,7 +11,8 @@ use std::mem::discriminant;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::models::{UNSURE, called};
-use super::numbers::{FEWEST_SHOWN, as_quotient, integer, is_average, is_short, unrounded};
+use super::numbers::{as_quotient, integer, is_average, is_short, unrounded};
+use super::types::FEWEST_SHOWN;
 use crate::plan::DataType::Decimal;
 use crate::plan::{AggFunc, Attribute, ExprId, Rel, RelKind, Rex, RexKind, SortKey, SubqueryKind};
 use crate::sql::dialect::typing::Site;

@@ -4,15 +4,17 @@
 use regex_lite::RegexBuilder;
 
 use super::calendar;
-use super::numbers::FEWEST_SHOWN;
+use super::types::FEWEST_SHOWN;
 use crate::eval::{number, text};
 use crate::plan::NullBehavior::{IfAny, OnlyIfAny};
 use crate::plan::{Compute, DataType, Decimal, Float, Model, Op, Rex, RexKind, Value};
 use crate::sql::dialect::typing::Site;
+use crate::tree::TreeNode;
 
 /// A string under the default collation as one that compares by bytes, and the other way round.
 pub(super) const BYTES: &str = "{} COLLATE utf8mb4_0900_bin";
 pub(super) const CASELESS: &str = "{} COLLATE utf8mb4_0900_ai_ci";
+pub(super) const BINARY: &str = "CAST({} AS BINARY)";
 pub(super) const TEXT_AS_DOUBLE: &str = "{} + 0e0";
 pub(super) const MOMENT_AS_NUMBER: &str = "{} + 0";
 /// An unsigned result, which is an error below zero.
@@ -105,6 +107,21 @@ pub(super) fn apply(name: &str, operands: Vec<Rex>, ty: DataType, site: &dyn Sit
 pub(super) fn called<'r>(value: &'r Rex, name: &str) -> Option<&'r [Rex]> {
     matches!(value.kind(), RexKind::Call(op @ Op::User(_), _) if op.name() == name)
         .then(|| value.operands())
+}
+
+pub(super) fn test(op: Op, operands: impl IntoIterator<Item = Rex>) -> Rex {
+    Rex::call(op, operands.into_iter().collect(), DataType::Boolean)
+}
+
+/// The value where the condition holds, and else NULL.
+pub(super) fn guarded(condition: Rex, value: Rex) -> Rex {
+    let ty = value.ty();
+    Rex::call(Op::Case, vec![condition, value, Rex::literal(Value::Null, ty)], ty)
+}
+
+/// Whether an expression may be written twice.
+pub(super) fn is_reusable(value: &Rex) -> bool {
+    !value.is_volatile() && value.preorder().nth(200).is_none()
 }
 
 pub(super) fn text_of(value: &Value) -> Option<&str> {

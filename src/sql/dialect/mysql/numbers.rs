@@ -5,9 +5,8 @@
 //! holds, which an operator that reads it takes off again. The digits of that rounding are a SMALLINT, and
 //! those of the user's own ROUND an INTEGER.
 
-use super::models::{self, apply, called};
-use super::types::{UNSIGNED, is_caseless, is_moment, labels, scale};
-use super::typing::{guarded, is_reusable, test};
+use super::models::{self, apply, called, guarded, is_reusable, test};
+use super::types::{FEWEST_SHOWN, UNSIGNED, is_caseless, is_moment, labels, scale};
 use super::{calendar, dates};
 use crate::plan::DataType::{self, *};
 use crate::plan::{
@@ -18,8 +17,6 @@ use crate::tree::{TreeNode, grow};
 
 /// The most digits after the point that a decimal shows.
 pub(super) const MOST_SHOWN: u8 = 30;
-/// The fewest that one with hidden digits shows.
-pub(super) const FEWEST_SHOWN: u8 = 4;
 
 /// A number as an operator sees it.
 #[derive(Clone)]

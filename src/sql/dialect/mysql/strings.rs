@@ -75,7 +75,7 @@ pub(super) fn folded(value: Rex) -> Rex {
 
 /// The operand of BINARY, as bytes.
 pub(super) fn binary(value: &Rex, site: &dyn Site) -> Option<Rex> {
-    bytes(called(value, super::typing::BINARY)?.first().filter(|it| is_text(it.ty()))?, site)
+    bytes(called(value, models::BINARY)?.first().filter(|it| is_text(it.ty()))?, site)
 }
 
 pub(super) fn like(operands: &[Rex], site: &dyn Site) -> Option<Rex> {

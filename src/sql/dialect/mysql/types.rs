@@ -9,6 +9,9 @@ use crate::sql::types::{exact_scalar, length_of};
 /// The type that stands for every unsigned integer.
 pub(super) const UNSIGNED: DataType = HugeInt;
 
+/// The fewest digits after the point that a decimal with hidden ones shows.
+pub(super) const FEWEST_SHOWN: u8 = 4;
+
 /// A string of any length under the default collation.
 pub(super) fn string() -> DataType {
     DataType::caseless(None)

@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 
-use super::models::{self, GROUP_CONCAT};
+use super::models::{self, BINARY, GROUP_CONCAT, is_reusable, test};
 use super::numbers::{self, Number, double, integer};
 use super::types::{self, UNSIGNED, is_caseless, is_moment, is_text, string};
 use super::{compare, dates, hidden, strings, writing};
@@ -16,23 +16,6 @@ use crate::sql::dialect::typing::{Site, Spelling, Typing};
 use crate::tree::TreeNode;
 
 pub(super) struct Lenient;
-
-pub(super) const BINARY: &str = "CAST({} AS BINARY)";
-
-pub(super) fn test(op: Op, operands: impl IntoIterator<Item = Rex>) -> Rex {
-    Rex::call(op, operands.into_iter().collect(), Boolean)
-}
-
-/// The value where the condition holds, and else NULL.
-pub(super) fn guarded(condition: Rex, value: Rex) -> Rex {
-    let ty = value.ty();
-    Rex::call(Op::Case, vec![condition, value, Rex::literal(Value::Null, ty)], ty)
-}
-
-/// Whether an expression may be written twice.
-pub(super) fn is_reusable(value: &Rex) -> bool {
-    !value.is_volatile() && value.preorder().nth(200).is_none()
-}
 
 /// Notes that operands go to a call that is not understood, which may see their hidden digits.
 fn hand_over(operands: &[Rex], site: &dyn Site) {
