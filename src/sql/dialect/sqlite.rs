@@ -162,6 +162,8 @@ pub(super) static SPEC: Spec = Spec {
             Feature::NestedSetOperations,
             Feature::IntersectAll,
             Feature::Lateral,
+            // Releases that are still common get some of these wrong.
+            Feature::FullJoin,
             Feature::SteadyColumns,
             Feature::NestedJoins,
             Feature::ColumnLists,
