@@ -6,6 +6,7 @@
 mod cache;
 pub(crate) mod failures;
 mod fingerprint;
+mod matches;
 pub(crate) mod prove;
 mod reason;
 mod results;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
+use super::matches::with_matches;
 use super::survey::Survey;
 use super::{Assumption, Proof, ProofStep, SameOptions};
 use crate::egraph::graph::{Graph, Shown, Trace};
@@ -63,6 +64,16 @@ impl Attempt {
             steps: [left_steps, right_steps],
             surveys,
         })
+    }
+
+    /// A proof of the same plans with their scalar subqueries read as matches.
+    fn by_matches(&self, left: &Rel, right: &Rel, options: &SameOptions) -> Option<Self> {
+        (self.stop == Stop::Saturated && self.graph.job.ledger.has(Entry::OneRow)).then_some(())?;
+        let [a, b] = [left, right].map(with_matches);
+        (!a.ptr_eq(left) || !b.ptr_eq(right)).then_some(())?;
+        let attempt = Self::new(&a, &b, options).ok().filter(Self::is_proved)?;
+        attempt.graph.job.ledger.enter(Entry::OneRow);
+        Some(Self { surveys: [left, right].map(Survey::of), ..attempt })
     }
 
     /// Empty results are equal whatever their columns.
@@ -172,7 +183,10 @@ pub(crate) fn prove(left: &Rel, right: &Rel, options: &SameOptions) -> Result<Re
         attempt => attempt?,
     };
     if !attempt.is_proved() {
-        return Ok(Err(Miss { stop: attempt.stop, obstacle: attempt.obstacle() }));
+        attempt = match attempt.by_matches(left, right, options) {
+            Some(proved) => proved,
+            None => return Ok(Err(Miss { stop: attempt.stop, obstacle: attempt.obstacle() })),
+        };
     }
     let steps = if options.explain { attempt.steps() } else { Vec::new() };
     let step = |(side, (rule, before, after))| ProofStep {
