@@ -2,7 +2,7 @@
 //!
 //! Every union is an equality that holds for all databases and all values of the parameters.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::hash::Hash;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -111,6 +111,8 @@ pub(crate) struct Frontier {
     pub settled: Option<u32>,
     /// When the iteration began.
     pub began: u32,
+    /// The work that comparisons of classes have taken.
+    pub compared: Cell<u64>,
     /// The members that the graph may have, and those among them that rules may offer.
     pub most_members: usize,
     pub most_offers: usize,

@@ -96,6 +96,11 @@ impl Meter {
         self.nodes.update(|nodes| nodes + 1);
     }
 
+    /// The units of work so far.
+    pub fn work(&self) -> u64 {
+        self.spent.get() / TICKS
+    }
+
     pub fn charge(&self, ticks: usize) {
         let spent = self.spent.get() + ticks as u64;
         self.spent.set(spent);

@@ -25,8 +25,9 @@ const MOST_PIECES: usize = 32;
 const MOST_CONDITIONS: usize = 14;
 /// The most tests of the blocks' own row that are split on.
 const MOST_OUTER_TESTS: usize = 4;
-/// The most cases of one comparison.
+/// The most cases and work of one comparison.
 const MOST_CASES: usize = 200;
+const MOST_WORK: u64 = 40_000;
 
 /// The position in `b` of each output of `a`, if the two have the same rows.
 pub(super) fn compare(graph: &Graph, a: &Form, b: &Form) -> Option<Vec<usize>> {
@@ -34,8 +35,9 @@ pub(super) fn compare(graph: &Graph, a: &Form, b: &Form) -> Option<Vec<usize>> {
     pairings(graph, &a.block.body, &b.block.body, &mut Vec::new(), &mut found);
     let keys = orders(a.keys.len());
     let ways = found.iter().flat_map(|inputs| keys.iter().map(move |keys| (inputs, keys)));
+    let until = graph.terms.meter.work() + MOST_WORK;
     ways.take(6).find_map(|(inputs, keys)| {
-        Comparison::new(graph, a, &aligned(graph, a, b, inputs, keys)?)?.run()
+        Comparison::new(graph, a, &aligned(graph, a, b, inputs, keys)?, until)?.run()
     })
 }
 
@@ -99,6 +101,8 @@ struct Comparison<'a> {
     /// For each output of the first block, those of the second that equalled it in all cases so far.
     partners: Vec<Vec<usize>>,
     cases: usize,
+    /// The meter's reading at which to give up.
+    until: u64,
 }
 
 fn is_additive(terms: &Terms, total: &Total) -> bool {
@@ -126,7 +130,7 @@ fn compared(terms: &Terms, term: Term, op: Op, count: i64) -> Term {
 }
 
 impl<'a> Comparison<'a> {
-    fn new(graph: &'a Graph, a: &'a Form, b: &'a Form) -> Option<Self> {
+    fn new(graph: &'a Graph, a: &'a Form, b: &'a Form, until: u64) -> Option<Self> {
         let (width, is_sorted) = (a.block.outputs.len(), a.block.head == Head::Sort);
         let partners = |at| Vec::from_iter((0..width).filter(|&other| !is_sorted || other == at));
         let mut this = Self {
@@ -139,6 +143,7 @@ impl<'a> Comparison<'a> {
             unknowns: FxHashMap::default(),
             partners: (0..width).map(partners).collect(),
             cases: 0,
+            until,
         };
         for (at, total) in this.totals.clone().into_iter().enumerate() {
             let select = Operator::new(Head::Select, total.rows.clone(), vec![total.value]);
@@ -271,6 +276,10 @@ impl<'a> Comparison<'a> {
         Some(positions)
     }
 
+    fn is_spent(&self, solver: &Solver) -> bool {
+        solver.is_spent() || self.graph.terms.meter.work() >= self.until
+    }
+
     /// The tests of the blocks' row that decide which cells there are.
     fn outer_tests(&self, solver: &Solver) -> Vec<Term> {
         let terms = &self.graph.terms;
@@ -327,7 +336,8 @@ impl<'a> Comparison<'a> {
         self.cases += cases.len();
         self.cases <= MOST_CASES
             && cases.iter().all(|(open, filled)| {
-                !solver.is_spent() && solver.supposing(|solver| self.agree(solver, *open, filled))
+                !self.is_spent(solver)
+                    && solver.supposing(|solver| self.agree(solver, *open, filled))
             })
     }
 
@@ -364,7 +374,7 @@ impl<'a> Comparison<'a> {
         let (size, is_single) =
             (variable(terms, DataType::BigInt), self.graph.determines_row(&rows, &[]));
         self.cells.push(Cell { join, filter: rows.filter, size, is_single, values });
-        self.cells.len() <= Cells::BITS as usize && !solver.is_spent()
+        self.cells.len() <= Cells::BITS as usize && !self.is_spent(solver)
     }
 
     /// The cell, the piece and the value of each part of a total.

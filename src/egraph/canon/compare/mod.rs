@@ -19,9 +19,15 @@ const MOST_CLASSES: usize = 400;
 /// The most pairs of classes that one step compares in an iteration.
 const MOST_PAIRS: usize = 24;
 
+/// The work after which a search starts no more comparisons.
+const MOST_WORK: u64 = 120_000;
+
 /// Runs `compare-sets` or `compare-totals` on the roots, or on all classes once the rules find nothing.
 pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
-    let frontier = &canon.frontier;
+    let (frontier, began) = (&canon.frontier, canon.terms.meter.work());
+    if frontier.compared.get() >= MOST_WORK {
+        return;
+    }
     let is_settled = canon.clock == frontier.began && frontier.reachable.len() <= MOST_CLASSES;
     let mut classes = Vec::from_iter(frontier.roots.iter().map(|&root| canon.find(root)));
     let others = frontier.reachable.iter().rev().filter(|it| is_settled && !classes.contains(it));
@@ -47,6 +53,7 @@ pub(crate) fn compare_classes(canon: &mut Canon, step: Step) {
             equal_pairs(canon, &members, may_meet, totals::forms, totals::is_alike, cells::compare)
         }
     };
+    frontier.compared.update(|work| work + canon.terms.meter.work() - began);
     for (member, other, positions) in equal {
         let (class, theirs) = (canon.class_of(other), canon.member(other).operator.clone());
         let mut relation = canon.read(class, canon.params(class));
@@ -66,6 +73,7 @@ fn equal_pairs<F>(
     is_alike: fn(&F, &F) -> bool,
     compare: fn(&Graph, &F, &F) -> Option<Vec<usize>>,
 ) -> Vec<(MemberId, MemberId, Vec<usize>)> {
+    let until = graph.terms.meter.work() + MOST_WORK - graph.frontier.compared.get();
     let with_forms = |&(id, as_written): &(MemberId, bool)| {
         forms(graph, id, as_written).into_iter().map(move |form| (id, form))
     };
@@ -83,7 +91,9 @@ fn equal_pairs<F>(
             && !reads(*b, *a)
     });
     let mut equal: Vec<(MemberId, MemberId, Vec<usize>)> = Vec::new();
-    for ((a, x), (b, y)) in candidates.take(MOST_PAIRS) {
+    for ((a, x), (b, y)) in
+        candidates.take(MOST_PAIRS).take_while(|_| graph.terms.meter.work() < until)
+    {
         let is_taken =
             |id: MemberId| equal.iter().any(|it| graph.class_of(it.0) == graph.class_of(id));
         if !is_taken(*a) && !is_taken(*b) {

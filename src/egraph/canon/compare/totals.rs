@@ -305,27 +305,30 @@ impl Form {
                 it.role == Role::Inner && it.args.is_empty() && fixed.contains(&it.label)
             }));
         }
-        let (mut on, mut values) = (on.unwrap_or_default(), Vec::new());
+        let (mut on, mut values, mut ties) = (on.unwrap_or_default(), Vec::new(), Vec::new());
         for (&key, &column) in keys.iter().zip(own) {
             let tests = if is_inner { &mut self.block.body.filter } else { &mut on };
             let is_outer = |term: Term| is_outside(terms, &rows, term);
             let is_plain = |it| is_free(it) && self.totals.iter().all(|total| total.name != it);
             values.push(if is_outer(key) {
                 key
-            } else if let Some((_, value)) = equated(terms, &rows.filter, key, is_outer) {
+            } else if let Some((at, value)) = equated(terms, &rows.filter, key, is_outer) {
+                ties.push(rows.filter[at]);
                 value
             } else if let Some((at, value)) = equated(terms, tests, column, is_plain) {
                 rows.filter.push(terms.rename(tests.remove(at), &[column], &[key]));
+                ties.extend(rows.filter.last());
                 value
             } else {
                 let value = variable(terms, terms.ty(key));
                 (is_inner && terms.ty(key).has_equality()).then(|| self.keys.push(value))?;
                 rows.filter.push(terms.test(Op::IsNotDistinctFrom, [key, value]));
+                ties.extend(rows.filter.last());
                 value
             });
         }
         if is_inner && is_keyed {
-            self.take_what_keys_decide(graph, &mut rows, keys, &values);
+            self.take_what_keys_decide(graph, &mut rows, keys, &values, &ties);
         }
         let mut columns = Vec::new();
         for ((&key, &value), &column) in keys.iter().zip(&values).zip(own) {
@@ -357,12 +360,14 @@ impl Form {
     }
 
     /// Takes over the lookups and conditions that are the same for all rows of a group that must exist.
+    /// The equalities that the keys' values come from, `ties`, stay too.
     fn take_what_keys_decide(
         &mut self,
         graph: &Graph,
         rows: &mut Body,
         keys: &[Term],
         values: &[Term],
+        ties: &[Term],
     ) {
         let terms = &graph.terms;
         // In its own ON, an input's columns are those of any row that might match.
@@ -387,9 +392,7 @@ impl Form {
         for term in std::mem::take(&mut rows.filter) {
             let decided = Some(by_keys(term, None)).filter(|&it| is_outside(terms, rows, it));
             self.block.body.filter.extend(decided);
-            // The equalities that the keys' values come from stay too.
-            let ties = |(&key, &value)| equated(terms, &[term], key, |it| it == value).is_some();
-            if decided.is_none() || keys.iter().zip(values).any(ties) {
+            if decided.is_none() || ties.contains(&term) {
                 rows.filter.push(term);
             }
         }
