@@ -282,18 +282,22 @@ fn difference(unit: &str, from: Rex, to: Rex, site: &dyn Site) -> Option<Rex> {
     Some(if size == 1 { count } else { whole(Op::IntDivide, count, integer(size)) })
 }
 
+/// Whether a value comes from a date that was moved, and so may be `0000-00-00`.
+pub(super) fn is_moved(value: &Rex, site: &dyn Site) -> bool {
+    let moves = |it: &Rex| {
+        [models::ADD_DAYS, models::ADD_SECONDS].iter().any(|name| called(it, name).is_some())
+    };
+    site.sources(value).iter().any(|it| it.exists(moves))
+}
+
 pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
     let name = name.strip_prefix("extract ").map_or(name, |unit| match unit {
         "year" => "signed year",
         _ => unit,
     });
-    let is_moved = |it: &Rex| {
-        [models::ADD_DAYS, models::ADD_SECONDS].iter().any(|name| called(it, name).is_some())
-    };
     let at = |at: usize| {
         let value = moment(&operands[at])?;
-        let may_be_zero = name != "date_format"
-            && site.sources(&operands[at]).iter().any(|it| it.exists(is_moved));
+        let may_be_zero = name != "date_format" && is_moved(&operands[at], site);
         match name {
             _ if !may_be_zero => Some(value),
             "year" | "signed year" | "quarter" | "month" | "day" | "dayofmonth" => None,

@@ -162,16 +162,20 @@ pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<
             substring(value, whole(1)?, Some(whole(2)?), site)?
         }
         ("left", [value, _]) => substring(value, integer(1), Some(whole(1)?), site)?,
-        ("right", [value, count]) => match count.as_call(Op::Subtract) {
-            Some([length, less])
-                if length.as_call(Op::Func(Func::Length)).is_some()
-                    && let Some(less @ 0..1000) = constant(less)
-                    && reaches_end(count, value, less + 1, site) =>
+        ("right", [value, count]) => {
+            let skipped = match count.as_call(Op::Subtract) {
+                Some([length, less]) if length.as_call(Op::Func(Func::Length)).is_some() => {
+                    constant(less)
+                }
+                _ => None,
+            };
+            match skipped
+                .filter(|it| (0..1000).contains(it) && reaches_end(count, value, it + 1, site))
             {
-                substring(value, integer(less + 1), None, site)?
+                Some(skipped) => substring(value, integer(skipped + 1), None, site)?,
+                None => modelled("RIGHT", 1, string())?,
             }
-            _ => modelled("RIGHT", 1, string())?,
-        },
+        }
         ("instr" | "strpos", [_, _]) => modelled("INSTR", 2, BigInt)?,
         ("locate", [part, value]) => function("instr", &[value.clone(), part.clone()], site)?,
         ("substring_index", [_, _, _]) => modelled("SUBSTRING_INDEX", 2, string())?,

@@ -143,8 +143,19 @@ fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
             && source.as_literal().is_none_or(|it| !it.is_null())
             && source.references().iter().all(|it| !it.name.is_empty())
     };
+    // Later functions would take a moved date that comes out of it for one of the calendar.
+    let may_be_zero = |ty: DataType, operands: &[Rex]| {
+        types::is_moment(ty) && operands.iter().any(|it| dates::is_moved(it, site))
+    };
     let own = match node.kind() {
-        RelKind::Window(it) => it.calls.iter().any(|call| is_enum(call.attribute.ty)),
+        RelKind::Window(it) => it.calls.iter().any(|call| {
+            is_enum(call.attribute.ty) || may_be_zero(call.attribute.ty, &call.value.args)
+        }),
+        RelKind::Aggregate(it)
+            if it.calls.iter().any(|call| may_be_zero(call.attribute.ty, &call.value.args)) =>
+        {
+            true
+        }
         RelKind::Aggregate(it) if it.keys.is_empty() => (it.calls.iter())
             .filter(|call| call.value.func == AggFunc::AnyValue)
             .any(|call| site.sources(&call.value.args[0]).iter().any(is_computed)),
@@ -161,13 +172,12 @@ impl Typing for Lenient {
             {
                 Some(dates::shift(op, value, step, site))
             }
-            (Op::Subtract, [left, right]) if let Some(days) = dates::days_apart(left, right) => {
-                Some(days)
+            (Op::Subtract, [left, right]) => {
+                dates::days_apart(left, right).or_else(|| numbers::arithmetic(op, operands, site))
             }
-            (
-                Op::Add | Op::Subtract | Op::Multiply | Op::Divide | Op::IntDivide | Op::Modulo,
-                _,
-            ) => numbers::arithmetic(op, operands, site),
+            (Op::Add | Op::Multiply | Op::Divide | Op::IntDivide | Op::Modulo, _) => {
+                numbers::arithmetic(op, operands, site)
+            }
             (_, [left, right]) if op.is_comparison() || op == Op::IsNotDistinctFrom => {
                 compare::comparison(op, left, right, site)
             }
@@ -223,8 +233,8 @@ impl Typing for Lenient {
             }),
             ("regexp", [_, _]) => strings::function(name, operands, site)
                 .or_else(|| Some(site.opaque("{} RLIKE {}", operands.to_vec(), Boolean))),
-            (_, [count]) if let Some(unit) = name.strip_prefix("interval ") => {
-                Some(dates::interval(unit, count, site))
+            (_, [count]) if name.starts_with("interval ") => {
+                name.split_once(' ').map(|(_, unit)| dates::interval(unit, count, site))
             }
             (_, [_]) if name.starts_with("using ") => {
                 Some(site.opaque(&format!("CONVERT({{}} {name})"), operands.to_vec(), Unknown))
@@ -264,9 +274,8 @@ impl Typing for Lenient {
             T::Unsigned | T::UnsignedInteger => {
                 (Some(value.clone()).filter(|it| it.ty() == UNSIGNED), UNSIGNED)
             }
-            T::Decimal(digits) | T::Dec(digits)
-                if let Some((precision, scale)) = types::digits(*digits) =>
-            {
+            T::Decimal(digits) | T::Dec(digits) if types::digits(*digits).is_some() => {
+                let (precision, scale) = types::digits(*digits)?;
                 (
                     number().and_then(|it| numbers::nearest(it, Decimal(precision, scale))),
                     Decimal(precision, scale),

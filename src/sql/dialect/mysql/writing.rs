@@ -293,7 +293,8 @@ pub(super) fn spelling(rex: &Rex) -> Option<Spelling> {
         {
             template(&format!("(#0 {} #1)", op.name()))
         }
-        (Op::Func(Func::Trunc), _) if let Some((plain, _)) = plain_quotient(rex) => {
+        (Op::Func(Func::Trunc), _) if plain_quotient(rex).is_some() => {
+            let (plain, _) = plain_quotient(rex)?;
             Some(Spelling::As(syntax(
                 &format!("CAST({{}} AS DECIMAL(65, {}))", scale(ty)),
                 vec![plain],
