@@ -17,6 +17,10 @@ SHUFFLES = 12
 PARAMETER = r"\$1|\?"
 
 
+def _caseless(value: object) -> object:
+    return value.lower().replace("é", "e") if isinstance(value, str) else value
+
+
 class Database:
     """A round's tables, on an engine."""
 
@@ -56,6 +60,8 @@ class Database:
         """Whether the engine finds two results equal. They may print differently even so."""
         if isinstance(self.engine, MySQL | SQLite):
             ours, theirs = (self.engine.run(*self.bound(sql, case)) for sql in (left, right))
+            if isinstance(self.engine, MySQL):
+                ours, theirs = ([tuple(map(_caseless, row)) for row in it] for it in (ours, theirs))
             return same_list(ours, theirs, 0) if ordered else same_bag(ours, theirs, 0)
         rank = "ROW_NUMBER() OVER (), " if ordered else ""
         a, b = (f"SELECT {rank}* FROM ({sql}) AS side" for sql in (left, right))

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use super::Pair;
 use crate::eval::{Database, EvalError};
 use crate::optimize::{self, OptimizeOptions};
-use crate::plan::Rel;
+use crate::plan::{DataType, Float, Rel, Value};
 use crate::refute::{self, Claim, Effort};
 use crate::sql::{Dialect, Schema};
 use crate::verify::failures::has_fallible_join_condition;
@@ -73,7 +73,15 @@ impl Judge {
 
     /// A database with NULLs, duplicates and, at times, an empty table.
     pub(super) fn database(&self, seed: u64) -> Database {
-        refute::random_database(self.catalog.tables(), &self.catalog, 7, seed)
+        let mut database = refute::random_database(self.catalog.tables(), &self.catalog, 7, seed);
+        // Not every engine holds NaN.
+        let is_held = |value: &Value| self.dialect.inserted(value, DataType::Double).is_ok();
+        for value in database.rows.iter_mut().flatten().flatten() {
+            if matches!(value, Value::Float(Float(it)) if it.is_nan()) && !is_held(value) {
+                *value = Value::Float(Float(1e9));
+            }
+        }
+        database
     }
 
     fn bind(&self, sql: &str) -> Result<Rel, Stop> {

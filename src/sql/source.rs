@@ -19,8 +19,8 @@ pub(crate) struct Source {
     pub(super) items: Vec<Option<Tokens>>,
     /// The full names of the tables that it leaves the search path to find.
     pub(super) unqualified: Vec<Vec<Arc<str>>>,
-    /// Whether only this text is sure to give its columns' names.
-    pub(super) has_renamed_columns: bool,
+    /// Whether only this text is sure to give its columns' names, types and digits.
+    pub(super) keeps_text: bool,
     /// The first construct whose meaning depends on an engine that was not named.
     pub(crate) dispute: Option<&'static str>,
     /// Whether it locks rows, which no other text is sure to do alike.
@@ -65,6 +65,10 @@ impl Source {
     pub(crate) fn words(&self, rex: &Rex) -> Option<&str> {
         let spelling = self.spellings.iter().find(|it| it.value.address() == rex.address())?;
         Some(&self.text.as_str()[self.text.bytes(&spelling.tokens)])
+    }
+
+    pub(crate) fn names_engine(&self) -> bool {
+        self.dialect.spec().engine.is_some()
     }
 
     pub(crate) fn has_infinite_dates(&self) -> bool {

@@ -69,6 +69,9 @@ impl Attempt {
     /// A proof of the same plans with their scalar subqueries read as matches.
     fn by_matches(&self, left: &Rel, right: &Rel, options: &SameOptions) -> Option<Self> {
         (self.stop == Stop::Saturated && self.graph.job.ledger.has(Entry::OneRow)).then_some(())?;
+        // An engine that is not named may take the first of several rows.
+        let is_named = |plan| Source::of(plan).is_none_or(|it| it.0.names_engine());
+        (is_named(left) && is_named(right)).then_some(())?;
         let [a, b] = [left, right].map(with_matches);
         (!a.ptr_eq(left) || !b.ptr_eq(right)).then_some(())?;
         let attempt = Self::new(&a, &b, options).ok().filter(Self::is_proved)?;

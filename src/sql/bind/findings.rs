@@ -25,8 +25,8 @@ pub(super) struct Findings {
     pub(super) has_weak_name: Cell<bool>,
     /// Whether a row was read whose type has no name.
     pub(super) has_record: Cell<bool>,
-    /// Whether the engine may number columns that share a name, in a way that the plan does not show.
-    pub(super) has_renamed_columns: Cell<bool>,
+    /// Whether the names, types or digits of the result depend on the text in a way that the plan does not show.
+    pub(super) keeps_text: Cell<bool>,
     /// The last collation that was written.
     pub(super) collation: Cell<Option<Symbol>>,
     /// Whether a table was read that has a column whose type is finer than its plan's.

@@ -79,8 +79,9 @@ impl<'a> Binder<'a> {
             }
             TableFactor::NestedJoin { table_with_joins, alias } => {
                 let (plan, scope) = self.nested(|binder| binder.joined(table_with_joins, base))?;
+                // Such an engine numbers the columns that share a name.
                 if !self.dialect.spec().writing.has(Feature::NestedJoins) {
-                    self.findings.has_renamed_columns.set(true);
+                    self.findings.keeps_text.set(true);
                 }
                 if alias.is_none() {
                     return Ok((plan, scope));

@@ -177,9 +177,9 @@ fn bind_tokens(
         };
         let Speller { text, spellings, items, .. } = binder.speller;
         let (dispute, unqualified) = (findings.dispute.get(), findings.unqualified.take());
-        let has_renamed_columns = findings.has_renamed_columns.get();
+        let keeps_text = findings.keeps_text.get();
         Ok(Source {
-            has_renamed_columns,
+            keeps_text,
             dialect,
             text,
             spellings,

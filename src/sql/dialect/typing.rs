@@ -18,6 +18,8 @@ pub(in crate::sql) trait Site {
     fn pass_whole(&self);
     /// Notes that the text of this expression could mean something else where its columns are computed.
     fn respell(&self);
+    /// Notes that no other text is sure to give the same types and digits, so that none is written.
+    fn keep_text(&self);
     /// A call that passes through under this name or template, with the dialect's model of it.
     fn opaque(&self, name: &str, operands: Vec<Rex>, ty: DataType) -> Rex;
 }

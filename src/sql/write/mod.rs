@@ -70,7 +70,7 @@ pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
         return with_parameters(&as_named(plan), dialect, source.map(|(source, _)| source), false);
     };
     let (before, after) = (as_named(&source.plan), as_named(plan));
-    if source.locks || source.has_renamed_columns || untouched::is_untouched(&before, &after) {
+    if source.locks || source.keeps_text || untouched::is_untouched(&before, &after) {
         return Ok(source.text.as_str().to_owned());
     }
     let fitted = header::fit(&before, after, dialect).ok_or_else(|| {

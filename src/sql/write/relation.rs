@@ -6,7 +6,7 @@ use super::fragment::{Expr, Traits};
 use super::operator::flatten;
 use super::select::{Columns, OrderKey, Select, Stage, push_conditions};
 use super::text::LINE;
-use super::usage::{Place, Reads};
+use super::usage::{Place, Reads, natural_number};
 use crate::Result;
 use crate::plan::{Filter, Op, Project, Rel, RelKind, Rex, Sort, Window, pattern};
 use crate::sql::dialect::spec::Feature;
@@ -279,8 +279,13 @@ impl Writer {
         }
         for (keyword, count) in [("LIMIT ", &sort.fetch), ("OFFSET ", &sort.offset)] {
             if let Some(count) = count {
-                let count = self.within(&mut Columns::default(), |writer| writer.untyped(count))?;
-                select.limit.extend([LINE, keyword, &count.text]);
+                let count = match natural_number(count) {
+                    Some(number) => number.to_string().into(),
+                    None => {
+                        self.within(&mut Columns::default(), |writer| writer.untyped(count))?.text
+                    }
+                };
+                select.limit.extend([LINE, keyword, &count]);
                 select.stage = Stage::Limited;
             }
         }

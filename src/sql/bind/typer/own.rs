@@ -17,6 +17,10 @@ impl Site for Typer<'_> {
         self.findings.loses_words.set(true);
     }
 
+    fn keep_text(&self) {
+        self.findings.keeps_text.set(true);
+    }
+
     fn opaque(&self, name: &str, operands: Vec<Rex>, ty: DataType) -> Rex {
         Typer::opaque(*self, name, operands, ty)
     }

@@ -125,6 +125,13 @@ pub(super) fn merged(
         if all(&|ty| ty == first) && !first.is_exact() && labels(first).is_none() {
             Some(values.to_vec())
         } else if all(&|ty| ty.is_number() || ty == Boolean) {
+            // The result's type depends on which values are constants, and each may keep its own digits.
+            let differ = |test: fn(DataType) -> u8| !all(&|ty| test(ty) == test(first));
+            if differ(|ty| u8::from(ty == UNSIGNED))
+                || differ(|ty| ty.digits().map_or(0, |it| it.1))
+            {
+                site.keep_text();
+            }
             Some(as_numbers(Number::all(values, site)?, exact, site))
         } else if all(&is_moment) {
             Some(values.iter().map(|it| it.clone().cast_to(Timestamp)).collect())

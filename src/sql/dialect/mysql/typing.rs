@@ -120,11 +120,13 @@ fn group_concat(call: &mut AggCall, has_separator: bool, site: &dyn Site) -> Dat
     ty
 }
 
+fn compares_rows(node: &Rel) -> bool {
+    matches!(node.kind(), RelKind::SetOp(set) if set.kind != SetKind::Union)
+}
+
 /// Whether the engine may give something else than this operator does.
 fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
     let is_enum = |ty| types::labels(ty).is_some();
-    let compares_rows =
-        |it: &Rel| matches!(it.kind(), RelKind::SetOp(set) if set.kind != SetKind::Union);
     let in_subquery = |it: &Rex| match it.kind() {
         // An enum comes out as a string.
         RexKind::Subquery(SubqueryKind::Scalar, ..) => is_enum(it.ty()),
@@ -405,6 +407,10 @@ impl Typing for Lenient {
     fn finish(&self, plan: Rel, site: &dyn Site) -> Rel {
         if plan.preorder_with_subqueries().any(|node| has_quirk(node, site)) {
             site.pass_whole();
+        }
+        // The engine gets some of these wrong, so a rewrite could change what it gives.
+        if plan.preorder_with_subqueries().any(compares_rows) {
+            site.keep_text();
         }
         hidden::mark(plan, site)
     }
