@@ -365,7 +365,6 @@ class MySQL(Engine):
         "index_condition_pushdown",
         "index_merge",
         "skip_scan",
-        "hash_set_operations",
     )
 
     def __init__(self, socket: str) -> None:

@@ -164,9 +164,12 @@ pub(crate) fn compare(left: &Value, right: &Value) -> Option<Ordering> {
         (Value::Boolean(left), Value::Boolean(right)) => left.cmp(right),
         (Value::Time(left), Value::Time(right)) => left.cmp(right),
         (Value::Exact(_) | Value::Float(_), _) => {
-            let (left, right) = (number::to_float(left).ok()?, number::to_float(right).ok()?);
+            let (a, b) = (number::to_float(left).ok()?, number::to_float(right).ok()?);
+            // Several large integers become one float, and yet are in order.
+            let whole = |value: &Value| value.as_integer().map_or(a as i128, i128::from);
             // NaN equals itself and exceeds every number.
-            left.partial_cmp(&right).unwrap_or_else(|| left.is_nan().cmp(&right.is_nan()))
+            let order = a.partial_cmp(&b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()));
+            order.then_with(|| whole(left).cmp(&whole(right)))
         }
         (Value::Interval(left), Value::Interval(right)) => {
             temporal::span(*left).cmp(&temporal::span(*right))

@@ -6,10 +6,10 @@ use super::passed::{elements_of, push_array};
 use super::source::unnamed;
 use super::text::push_block;
 use super::usage::{own_traits, too_large};
-use crate::plan::{DataType, ExprId, Func, Op, Rel, Rex, RexKind, SubqueryKind};
+use crate::plan::{DataType, ExprId, Func, Op, Rel, RelKind, Rex, RexKind, SubqueryKind};
 use crate::sql::dialect::spec::{Constants, Feature};
 use crate::sql::dialect::typing::Spelling;
-use crate::tree::grow;
+use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
 
 /// The longest expression, in bytes. Some spellings repeat an operand, which nesting multiplies.
@@ -273,7 +273,11 @@ impl Writer {
             }
         };
         let (select, values) = self.subplan(plan, |writer| writer.query(plan))?;
-        if kind != SubqueryKind::Scalar && !select.limit.is_empty() {
+        let limits = |it: &Rel| matches!(it.kind(), RelKind::Sort(sort) if sort.fetch.is_some() || sort.offset.is_some());
+        if kind != SubqueryKind::Scalar
+            && !self.target.has(Feature::LimitWithinIn)
+            && plan.exists(limits)
+        {
             self.target.require(Feature::LimitWithinIn, "LIMIT within IN, ANY or ALL");
         }
         push_block(&mut out.text, |text| self.finish(text, select, &unnamed(values)));

@@ -239,6 +239,10 @@ pub(super) fn among(value: &Rex, items: &[Rex], site: &dyn Site) -> Option<Rex> 
 /// NULLIF, which gives its first operand as it was before the comparison.
 pub(super) fn null_if(value: &Rex, other: &Rex, site: &dyn Site) -> Option<Rex> {
     let is_equal = comparison(Op::Eq, value, other, site)?;
+    // The result of a year or a date is a string.
+    if value.ty() == UNSIGNED || is_moment(value.ty()) {
+        site.keep_text();
+    }
     match is_equal.as_call(Op::Eq) {
         Some(both) if both[0] == *value && !is_text(value.ty()) && !is_moment(value.ty()) => {
             Some(Rex::call(Op::NullIf, both.to_vec(), value.ty()))

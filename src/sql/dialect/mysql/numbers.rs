@@ -34,6 +34,10 @@ impl Number {
     /// What a value is where a number is wanted.
     pub fn of(value: &Rex, site: &dyn Site) -> Option<Self> {
         let ty = value.ty();
+        // The type of what is computed from it depends on the function.
+        if is_moment(ty) {
+            site.keep_text();
+        }
         let converted = |name, ty| apply(name, vec![value.clone()], ty, site);
         Some(Self::plain(match ty {
             Null | Boolean => value.clone().cast_to(Integer),
@@ -347,6 +351,10 @@ pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<
         ("floor" | "ceil" | "ceiling", 1) => {
             let (held, func) =
                 (only()?.held, if name == "floor" { Func::Floor } else { Func::Ceil });
+            // The result is an integer only if the engine knows it to have few digits.
+            if matches!(held.ty(), Decimal(..)) {
+                site.keep_text();
+            }
             match held.ty() {
                 ty if ty.is_integer() => held,
                 Double => of_floats(func, vec![held]),

@@ -63,6 +63,7 @@ fn as_written(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
         }
     };
     hand_over(operands, site);
+    site.keep_text();
     let call = site.opaque(&name, operands.to_vec(), ty);
     let RexKind::Call(Op::User(function), _) = call.kind() else { return Some(call) };
     let function = UserFunction { strict: op.is_comparison(), ..*function };
@@ -120,18 +121,12 @@ fn group_concat(call: &mut AggCall, has_separator: bool, site: &dyn Site) -> Dat
     ty
 }
 
-fn compares_rows(node: &Rel) -> bool {
-    matches!(node.kind(), RelKind::SetOp(set) if set.kind != SetKind::Union)
-}
-
 /// Whether the engine may give something else than this operator does.
 fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
     let is_enum = |ty| types::labels(ty).is_some();
     let in_subquery = |it: &Rex| match it.kind() {
         // An enum comes out as a string.
         RexKind::Subquery(SubqueryKind::Scalar, ..) => is_enum(it.ty()),
-        // Each `*` is taken for a constant.
-        RexKind::Subquery(SubqueryKind::Exists, _, plan) => plan.exists(compares_rows),
         // A correlated NOT IN of a row loses rows.
         RexKind::Call(Op::Not, test) => {
             test[0].operands().len() > 1
@@ -150,6 +145,8 @@ fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
         types::is_moment(ty) && operands.iter().any(|it| dates::is_moved(it, site))
     };
     let own = match node.kind() {
+        // Version 8.4 gives wrong rows for many of these.
+        RelKind::SetOp(set) => set.kind != SetKind::Union,
         RelKind::Window(it) => it.calls.iter().any(|call| {
             is_enum(call.attribute.ty) || may_be_zero(call.attribute.ty, &call.value.args)
         }),
@@ -408,9 +405,20 @@ impl Typing for Lenient {
         if plan.preorder_with_subqueries().any(|node| has_quirk(node, site)) {
             site.pass_whole();
         }
-        // The engine gets some of these wrong, so a rewrite could change what it gives.
-        if plan.preorder_with_subqueries().any(compares_rows) {
-            site.keep_text();
+        // The least or greatest label of an enum is its position where a number is wanted.
+        let has = |test: fn(&Rex) -> bool| {
+            plan.preorder_with_subqueries().flat_map(Rel::expressions).any(|it| it.exists(test))
+        };
+        let picks_label = |node: &Rel| match node.kind() {
+            RelKind::Aggregate(it) => it.calls.iter().map(|call| &call.value).any(|call| {
+                call.func.is_extreme() && call.args[0].exists(|it| types::labels(it.ty()).is_some())
+            }),
+            _ => false,
+        };
+        if plan.preorder_with_subqueries().any(picks_label)
+            && has(|it| models::called(it, models::TEXT_AS_DOUBLE).is_some())
+        {
+            site.pass_whole();
         }
         hidden::mark(plan, site)
     }

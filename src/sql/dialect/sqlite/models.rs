@@ -83,7 +83,8 @@ pub(super) const ALL: &[Model] = &[
     Model::scalar("unixepoch", IfAny, |it, _| {
         Some(dates::format("%s", it)?.stored_as(DataType::BigInt))
     }),
-    Model::aggregate("sum", |rows, _| sum(rows)),
+    // A sum of integers may overflow.
+    Model { is_tame: true, ..Model::aggregate("sum", |rows, _| sum(rows)).failing() },
     Model::aggregate("total", |rows, _| match sum(rows)? {
         Value::Null => float(0.0),
         sum => float(real(&sum)?),
