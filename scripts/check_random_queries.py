@@ -135,7 +135,7 @@ def compare(
         if is_allowed and (has_ties or database.varies(sql, case)):
             return "the original's own rows rest on ties or rounding", None
         with suppress(Failed):
-            if database.has_equal_values(sql, output, case, ordered) and (
+            if database.has_equal_values(sql, output, case, ordered, in_any_case=True) and (
                 found.kind == "orders" or database.varies(output, case)
             ):
                 return "another choice among equal values, such as 0 and -0", None

@@ -56,11 +56,13 @@ class Database:
     def observe(self, sql: str, case: fuzz.Case) -> results.Result:
         return self.engine.observe(*self.bound(sql, case))
 
-    def has_equal_values(self, left: str, right: str, case: fuzz.Case, ordered: bool) -> bool:
+    def has_equal_values(
+        self, left: str, right: str, case: fuzz.Case, ordered: bool, in_any_case: bool = False
+    ) -> bool:
         """Whether the engine finds two results equal. They may print differently even so."""
         if isinstance(self.engine, MySQL | SQLite):
             ours, theirs = (self.engine.run(*self.bound(sql, case)) for sql in (left, right))
-            if isinstance(self.engine, MySQL):
+            if in_any_case and isinstance(self.engine, MySQL):
                 ours, theirs = ([tuple(map(_caseless, row)) for row in it] for it in (ours, theirs))
             return same_list(ours, theirs, 0) if ordered else same_bag(ours, theirs, 0)
         rank = "ROW_NUMBER() OVER (), " if ordered else ""

@@ -157,6 +157,17 @@ impl Op {
         }
     }
 
+    /// The comparison that holds with its operands exchanged.
+    pub(crate) fn mirrored(self) -> Self {
+        match self {
+            Self::Lt => Self::Gt,
+            Self::LtEq => Self::GtEq,
+            Self::Gt => Self::Lt,
+            Self::GtEq => Self::LtEq,
+            other => other,
+        }
+    }
+
     /// When the result is NULL.
     pub fn null_behavior(self) -> NullBehavior {
         match self {

@@ -3,7 +3,6 @@
 //! This is no rule: the e-graph would learn of the match too that it has one row at most, though it
 //! may stand where the subquery is never run.
 
-use crate::egraph::solver::Order;
 use crate::plan::{DataType, Rel, RelKind, Rex, RexKind, SubqueryKind};
 
 /// The plan with `x op ANY (…)` for each `x op (…)` that a filter or join needs to be true.
@@ -27,8 +26,7 @@ fn as_match(test: &Rex) -> Option<Rex> {
     let both = |is: fn(DataType) -> bool| is(a.ty()) && is(b.ty());
     let is_plain = a.ty() == b.ty() || both(DataType::is_exact) || both(DataType::is_string);
     (op.is_comparison() && is_plain).then_some(())?;
-    let mirrored = Order::of(op).flipped().op()?;
-    [(a, op, b), (b, mirrored, a)].into_iter().find_map(|(operand, op, other)| {
+    [(a, op, b), (b, op.mirrored(), a)].into_iter().find_map(|(operand, op, other)| {
         let RexKind::Subquery(SubqueryKind::Scalar, _, rows) = other.kind() else { return None };
         let kind = RexKind::Subquery(SubqueryKind::Any(op), vec![operand.clone()], rows.clone());
         Some(Rex::new(kind, test.ty()))

@@ -263,7 +263,7 @@ impl Writer {
         right: &Rex,
     ) -> Result<Binding> {
         let (op, left, right) = match left.as_literal().is_some() && right.as_literal().is_none() {
-            true => (mirror(op), right, left),
+            true => (op.mirrored(), right, left),
             false => (op, left, right),
         };
         self.push_beside(out, left, right, Binding::Concat)?;
@@ -284,7 +284,7 @@ impl Writer {
             }
             out.push(")");
             if side == first {
-                out.text.extend([" ", if first == 0 { op } else { mirror(op) }.name(), " "]);
+                out.text.extend([" ", if first == 0 { op } else { op.mirrored() }.name(), " "]);
             }
         }
         Ok(Binding::Comparison)
@@ -441,17 +441,6 @@ pub(super) fn string_of(rex: &Rex) -> Option<&str> {
     match rex.as_literal()? {
         Value::String(text) => Some(text),
         _ => None,
-    }
-}
-
-/// The comparison that holds with its operands exchanged.
-fn mirror(op: Op) -> Op {
-    match op {
-        Op::Lt => Op::Gt,
-        Op::LtEq => Op::GtEq,
-        Op::Gt => Op::Lt,
-        Op::GtEq => Op::LtEq,
-        _ => op,
     }
 }
 

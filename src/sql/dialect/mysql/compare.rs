@@ -166,16 +166,6 @@ pub(super) fn choice(
     })
 }
 
-fn mirrored(op: Op) -> Op {
-    match op {
-        Op::Lt => Op::Gt,
-        Op::LtEq => Op::GtEq,
-        Op::Gt => Op::Lt,
-        Op::GtEq => Op::LtEq,
-        _ => op,
-    }
-}
-
 /// A test of an enum's text, as the list of the labels of which it is surely true.
 pub(super) fn by_labels(
     value: &Rex,
@@ -207,7 +197,7 @@ fn of_enum(op: Op, value: &Rex, other: &Rex) -> Option<Rex> {
 
 pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Option<Rex> {
     let either = |left: &Rex, right: &Rex, way: fn(Op, &Rex, &Rex) -> Option<Rex>| {
-        way(op, left, right).or_else(|| way(mirrored(op), right, left))
+        way(op, left, right).or_else(|| way(op.mirrored(), right, left))
     };
     either(left, right, of_enum).or_else(|| either(left, right, dates::compare_formatted)).or_else(
         || {

@@ -271,7 +271,10 @@ impl Typing for Lenient {
         let (known, ty) = match written {
             T::Signed | T::SignedInteger => (signed(), BigInt),
             T::Unsigned | T::UnsignedInteger => {
-                (Some(value.clone()).filter(|it| it.ty() == UNSIGNED), UNSIGNED)
+                let is_natural =
+                    |it: &Rex| it.ty().is_integer() && numbers::constant(it) >= Some(0);
+                let kept = Some(value.clone()).filter(|it| it.ty() == UNSIGNED || is_natural(it));
+                (kept.map(|it| it.cast_to(UNSIGNED)), UNSIGNED)
             }
             T::Decimal(digits) | T::Dec(digits) if types::digits(*digits).is_some() => {
                 let (precision, scale) = types::digits(*digits)?;
@@ -324,6 +327,10 @@ impl Typing for Lenient {
                 };
                 if given.iter().any(is_signed) && given.iter().any(|it| it.ty() == UNSIGNED) {
                     site.pass_whole();
+                }
+                // A branch that is dropped would take its digits with it.
+                if !all(&|it| types::scale(it.ty()) == types::scale(first)) {
+                    site.keep_text();
                 }
                 return;
             }

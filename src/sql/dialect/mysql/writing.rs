@@ -252,6 +252,10 @@ pub(super) fn spelling(rex: &Rex) -> Option<Spelling> {
     };
     let has = |test: fn(DataType) -> bool| operands.iter().any(|it| test(it.ty()));
     match (op, operands) {
+        // A length needs no collation.
+        (Op::Func(Func::Length), [text]) if called(text, models::BYTES).is_some() => {
+            Some(Spelling::As(syntax("CHAR_LENGTH({})", text.operands().to_vec(), ty)))
+        }
         (Op::User(_), _) if op.name() == models::UNSURE => Some(Spelling::Lacking),
         (Op::User(_), [only]) => match op.name() {
             models::NOT_NEGATIVE | models::NOT_ZERO => Some(Spelling::As(only.clone())),
