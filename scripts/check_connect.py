@@ -200,8 +200,10 @@ def check_top(site: Site) -> None:
     assert "CREATE EXTENSION" in site.run(*top, status=2)[1]
     site.admin.execute("CREATE EXTENSION pg_stat_statements; SELECT pg_stat_statements_reset()")
     dear = f"/*\n```\n<b> */ {NEEDLESS_JOIN} AND born <> timestamp '2030-01-01'"
-    for query in [*[dear] * 20, FAST, "SELECT count(*) FROM pg_class", "SELECT id FROM locked"]:
+    site.admin.execute("CREATE TABLE gone (id int)")
+    for query in [*[dear] * 20, FAST, "SELECT id FROM gone", "SELECT id FROM locked"]:
         site.rows(query)
+    site.admin.execute("DROP TABLE gone")
     assert "pg_read_all_stats" in site.run(*top)[1]
     site.admin.execute("GRANT pg_read_all_stats TO reader")
     report = json.loads(site.run(*top, "--format=json")[0])
@@ -209,7 +211,7 @@ def check_top(site: Site) -> None:
     assert (report["version"], first["status"], first["calls"]) == (1, "rewritten", 20), report
     assert "foreign-keys" in [rewrite["rule"] for rewrite in first["rewrites"]]
     outcomes = " ".join(query.get("reason", query["status"]) for query in others)
-    assert all(it in outcomes for it in ["unchanged", "pg_class", "permission denied"]), outcomes
+    assert all(it in outcomes for it in ["unchanged", "`gone`", "permission denied"]), outcomes
     assert "````diff\n" in site.run(*top, "--format=markdown")[0]
     assert "1 with a proved rewrite" in site.run(*top)[0]
 

@@ -427,6 +427,14 @@ impl Typing for Lenient {
         {
             site.pass_whole();
         }
+        // Whether a FLOAT becomes a DOUBLE depends on where it stands.
+        if plan
+            .preorder_with_subqueries()
+            .flat_map(Rel::expressions)
+            .any(|it| it.exists(|it| it.ty() == Real))
+        {
+            site.keep_text();
+        }
         hidden::mark(plan, site)
     }
 
