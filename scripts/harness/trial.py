@@ -50,7 +50,8 @@ class Database:
         """A query with the values of its parameters: a witness's own, or else all the same."""
         if "parameters" in case:
             return self.engine.numbered(sql, case["parameters"])
-        uses = len(re.findall(PARAMETER, sql))
+        # To PostgreSQL a `?` is an operator, or a part of `"?column?"`.
+        uses = len(re.findall(r"\$1" if self.engine.MARK == "${}" else PARAMETER, sql))
         return sql, [case.get("value")] * (uses if self.engine.MARK == "?" else min(uses, 1))
 
     def observe(self, sql: str, case: fuzz.Case) -> results.Result:
