@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{DataType, NullBehavior, UserFunction, Value};
+use super::{DataType, NullBehavior, Rex, UserFunction, Value};
 
 /// The behaviour of a function that passes through.
 pub(crate) struct Model {
@@ -83,6 +83,17 @@ impl Model {
     /// The same, but some operands are an error.
     pub const fn failing(self) -> Self {
         Self { fails: true, ..self }
+    }
+
+    /// The value of the scalar function of this name, if it is sure and the operands are constants
+    /// other than NULL.
+    pub fn fold(models: &[Self], name: &str, operands: &[Rex], ty: DataType) -> Option<Value> {
+        let constant = |operand: &Rex| operand.as_literal().filter(|it| !it.is_null()).cloned();
+        let values: Vec<Value> = operands.iter().map(constant).collect::<Option<_>>()?;
+        match models.iter().find(|model| model.name == name)?.compute {
+            Compute::Scalar(compute) => compute(&values, ty),
+            _ => None,
+        }
     }
 }
 

@@ -24,7 +24,7 @@ impl<'a> Binder<'a> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Result<Rex> {
         let outer = self.speller.enter();
         let value = self.nested(|binder| binder.operator(unnested(expr)))?;
-        if self.findings.loses_words.take() {
+        if self.findings.is_respelled.take() {
             self.speller.root();
         }
         self.speller.leave(outer, expr, &value);

@@ -16,7 +16,7 @@ pub(super) struct Findings {
     pub(super) dispute: Cell<Option<&'static str>>,
     pub(super) passes_whole: Cell<bool>,
     /// Whether the expression that is being bound must not be written back in its own words.
-    pub(super) loses_words: Cell<bool>,
+    pub(super) is_respelled: Cell<bool>,
     /// Whether only its text stands for the query that is being bound, or for one around it.
     pub(super) passes_query: Cell<bool>,
     /// Whether some query of the statement has columns that are not known.

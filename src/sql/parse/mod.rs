@@ -12,7 +12,7 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 
 pub(super) use phrase::COMPREHENSION;
 pub(super) use respell::{ALL_FIELDS, EXCLUDE, Lock, ROWS_FROM, VARIADIC, respell};
-pub(super) use tokens::{OPEN_END, tokenize};
+pub(super) use tokens::{OPEN_END, push_escaped, tokenize};
 
 use self::grammar::Grammar;
 use super::names::{cover, unsupported};

@@ -484,16 +484,21 @@ fn unescape(text: &str, quote: char, at: Origin) -> Result<String> {
             chars = rest[length..].chars();
             continue;
         }
-        match chars.next() {
-            Some('0') => value.push('\0'),
-            Some('b') => value.push('\u{8}'),
-            Some('n') => value.push('\n'),
-            Some('r') => value.push('\r'),
-            Some('t') => value.push('\t'),
-            Some('Z') => value.push('\u{1a}'),
-            Some(wildcard @ ('%' | '_')) => value.extend(['\\', wildcard]),
-            other => value.extend(other),
-        }
+        push_escaped(&mut value, chars.next());
     }
     Ok(value)
+}
+
+/// Adds what a character stands for after a backslash, in a string of MySQL or Spark.
+pub(in crate::sql) fn push_escaped(value: &mut String, escaped: Option<char>) {
+    match escaped {
+        Some('0') => value.push('\0'),
+        Some('b') => value.push('\u{8}'),
+        Some('n') => value.push('\n'),
+        Some('r') => value.push('\r'),
+        Some('t') => value.push('\t'),
+        Some('Z') => value.push('\u{1a}'),
+        Some(wildcard @ ('%' | '_')) => value.extend(['\\', wildcard]),
+        other => value.extend(other),
+    }
 }

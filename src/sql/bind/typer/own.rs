@@ -14,7 +14,7 @@ impl Site for Typer<'_> {
     }
 
     fn respell(&self) {
-        self.findings.loses_words.set(true);
+        self.findings.is_respelled.set(true);
     }
 
     fn keep_text(&self) {

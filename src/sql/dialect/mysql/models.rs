@@ -7,7 +7,7 @@ use super::calendar;
 use super::types::FEWEST_SHOWN;
 use crate::eval::{number, text};
 use crate::plan::NullBehavior::{IfAny, OnlyIfAny};
-use crate::plan::{Compute, DataType, Decimal, Float, Model, Op, Rex, RexKind, Value};
+use crate::plan::{DataType, Decimal, Float, Model, Op, Rex, RexKind, Value};
 use crate::sql::dialect::typing::Site;
 use crate::tree::TreeNode;
 
@@ -90,14 +90,7 @@ pub(super) const ALL: &[Model] = &[
 
 /// A modelled call, or its value if the operands are constants.
 pub(super) fn apply(name: &str, operands: Vec<Rex>, ty: DataType, site: &dyn Site) -> Rex {
-    let constant = |operand: &Rex| operand.as_literal().filter(|it| !it.is_null()).cloned();
-    let folded = || match ALL.iter().find(|model| model.name == name)?.compute {
-        Compute::Scalar(compute) => {
-            compute(&operands.iter().map(constant).collect::<Option<Vec<_>>>()?, ty)
-        }
-        _ => None,
-    };
-    match folded() {
+    match Model::fold(ALL, name, &operands, ty) {
         Some(value) => Rex::literal(value, ty),
         None => site.opaque(name, operands, ty),
     }

@@ -3,7 +3,7 @@
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::sql::parse::is_word;
+use crate::sql::parse::{is_word, push_escaped};
 
 /// The text with blanks for `#` comments. A `--` starts a comment only before a blank, and otherwise adds.
 pub(super) fn without_comments(text: &str) -> String {
@@ -150,16 +150,7 @@ fn unescape(text: &str, quote: char) -> String {
             value.push(next);
             continue;
         }
-        match chars.next() {
-            Some('0') => value.push('\0'),
-            Some('b') => value.push('\u{8}'),
-            Some('n') => value.push('\n'),
-            Some('r') => value.push('\r'),
-            Some('t') => value.push('\t'),
-            Some('Z') => value.push('\u{1a}'),
-            Some(wildcard @ ('%' | '_')) => value.extend(['\\', wildcard]),
-            other => value.extend(other),
-        }
+        push_escaped(&mut value, chars.next());
     }
     value
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::dates;
 use crate::eval::{order, text};
 use crate::plan::NullBehavior::{IfAny, Never, Unknown};
-use crate::plan::{Compute, DataType, Float, Model, UserFunction, Value, Volatility};
+use crate::plan::{DataType, Float, Model, UserFunction, Value, Volatility};
 
 pub(super) const TO_INTEGER: &str = "CAST({} AS INTEGER)";
 pub(super) const TO_REAL: &str = "CAST({} AS REAL)";
@@ -109,14 +109,6 @@ pub(super) fn aggregate(name: &str) -> UserFunction {
     let name = if name == "string_agg" { "group_concat" } else { name };
     let function = UserFunction::new(name, Volatility::Immutable).modelled_by(ALL);
     UserFunction { strict: name != "total", ordered: name == "group_concat", ..function }
-}
-
-/// The value of a scalar function at constants, if it is sure.
-pub(super) fn fold(name: &str, operands: &[Value]) -> Option<Value> {
-    let Compute::Scalar(compute) = ALL.iter().find(|it| it.name == name)?.compute else {
-        return None;
-    };
-    (!operands.iter().any(Value::is_null)).then(|| compute(operands, DataType::Unknown))?
 }
 
 pub(super) fn string(text: impl Into<std::sync::Arc<str>>) -> Option<Value> {

@@ -7,7 +7,7 @@ use sqlparser::ast;
 
 use super::models::{self, AS_TEXT, TO_INTEGER, TO_NUMERIC, TO_REAL, TO_TEXT};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggCall, AggFunc, Float, Func, Op, Rex, RexKind, Shape, Value};
+use crate::plan::{AggCall, AggFunc, Float, Func, Model, Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
 use crate::tree::TreeNode;
@@ -102,8 +102,7 @@ fn operand(value: &Rex, site: &dyn Site) -> Rex {
 
 /// A call of one of SQLite's own functions, or its value if the operands are constants.
 fn apply(name: &str, operands: Vec<Rex>, ty: DataType, site: &dyn Site) -> Rex {
-    let values: Option<Vec<Value>> = operands.iter().map(|it| it.as_literal().cloned()).collect();
-    match values.and_then(|values| models::fold(name, &values)) {
+    match Model::fold(models::ALL, name, &operands, Unknown) {
         Some(value @ Value::Exact(_)) if value.fits(Integer) => Rex::literal(value, BigInt),
         Some(value @ Value::Float(_)) => Rex::literal(value, Double),
         Some(value @ Value::String(_)) => Rex::literal(value, DataType::TEXT),
@@ -135,8 +134,7 @@ fn arithmetic(op: Op, mut operands: Vec<Rex>, site: &dyn Site) -> Rex {
     if matches!(op, Op::Add | Op::Multiply) && operands[0].as_literal().is_some() {
         operands.reverse();
     }
-    let name =
-        if op == Op::Negate { "-{}".to_owned() } else { format!("{{}} {} {{}}", symbol(op)) };
+    let name = if op == Op::Negate { "-{}".to_owned() } else { format!("{{}} {} {{}}", op.name()) };
     let has_constants_only = operands.iter().all(|it| it.as_literal().is_some());
     if op != Op::Modulo && operands.iter().any(|it| it.ty() == Double) {
         return apply(&name, operands.into_iter().map(|it| real(it, site)).collect(), Double, site);
@@ -148,16 +146,6 @@ fn arithmetic(op: Op, mut operands: Vec<Rex>, site: &dyn Site) -> Rex {
         return Rex::call(op, operands, BigInt);
     }
     apply(&name, operands, number(), site)
-}
-
-fn symbol(op: Op) -> char {
-    match op {
-        Op::Add => '+',
-        Op::Subtract => '-',
-        Op::Multiply => '*',
-        Op::Divide => '/',
-        _ => '%',
-    }
 }
 
 fn zero() -> Rex {

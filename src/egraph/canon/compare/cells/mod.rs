@@ -4,24 +4,25 @@
 //! cells' sizes, an exact sum one of the cells' sums, and any other total a function of its cells. For
 //! each way in which totals can be with or without rows, the solver compares the blocks in these terms.
 
+mod pieces;
+mod values;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::{pairings, same_condition};
 use super::branches::branches;
 use super::orders;
-use super::totals::{Form, Total, equated, variable};
+use super::totals::{Form, Total, variable};
 use crate::egraph::graph::Graph;
-use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Role, Term, Terms, ValueSet};
+use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Term, Terms, ValueSet};
 use crate::egraph::solver::{Reading, Solver};
 use crate::plan::{AggFunc, DataType, Op, Value};
 
 /// A set of cells is a word.
 type Cells = u64;
 
-/// Wider joins and longer conditions have too many cells.
-const MOST_FACTORS: usize = 4;
+/// Longer conditions, and more of them, have too many cells.
 const LARGEST_CONDITION: u32 = 100;
-const MOST_PIECES: usize = 32;
 const MOST_CONDITIONS: usize = 14;
 /// The most tests of the blocks' own row that are split on.
 const MOST_OUTER_TESTS: usize = 4;
@@ -162,105 +163,6 @@ impl<'a> Comparison<'a> {
         };
         (a.totals.is_empty() || b.totals.is_empty() || (0..this.joins.len()).all(is_shared))
             .then_some(this)
-    }
-
-    /// Finds the join that a select reads, and restates the select over it.
-    fn place(&mut self, mut select: Operator) -> Option<(usize, Operator)> {
-        let (graph, terms) = (self.graph, &self.graph.terms);
-        let is_inner = |input: &mut Input| input.role == Role::Inner;
-        let mut factors = Vec::from_iter(select.body.inputs.extract_if(.., is_inner));
-        factors.sort_by_key(|input| input.class);
-        let labels = factors.iter().chain(&select.body.inputs).map(|input| input.label);
-        let labels = Vec::from_iter(labels);
-        let is_lateral = |input: &Input| labels.iter().any(|&label| input.reads(terms, label));
-        (factors.len() <= MOST_FACTORS && !factors.iter().any(is_lateral)).then_some(())?;
-        let is_it = |join: &Body| {
-            let own = join.inputs.iter().filter(|input| input.role == Role::Inner);
-            own.map(|it| (it.class, &it.args)).eq(factors.iter().map(|it| (it.class, &it.args)))
-        };
-        let at = self.joins.iter().position(is_it).unwrap_or_else(|| {
-            self.joins.push(Body { inputs: factors.clone(), filter: Vec::new() });
-            self.joins.len() - 1
-        });
-        let join = &mut self.joins[at];
-        for (factor, input) in factors.iter().zip(&join.inputs) {
-            select.replace_input_terms(terms, factor.label, &graph.columns(input), None);
-        }
-        while !select.body.inputs.is_empty() {
-            let inputs = &select.body.inputs;
-            let is_ready = |input: &Input| {
-                inputs.iter().all(|it| it.label == input.label || !input.reads(terms, it.label))
-            };
-            let input = select.body.inputs.remove(inputs.iter().position(is_ready)?);
-            (input.role == Role::Mark || graph.matches_once(&input)).then_some(())?;
-            let twin = join.inputs.iter().filter(|it| it.class == input.class).find(|other| {
-                let on = terms.substitute_all(&input.on, input.label, &graph.columns(other));
-                is_same(&Input { on, ..input.clone() }, other)
-            });
-            match twin {
-                Some(twin) => {
-                    let flag = Some(terms.flag(twin.label));
-                    select.replace_input_terms(terms, input.label, &graph.columns(twin), flag);
-                }
-                None => join.inputs.push(input),
-            }
-        }
-        Some((at, select))
-    }
-
-    /// Adds a piece for each arm of a CASE, and for each term of an exact sum.
-    fn add_piece(&mut self, piece: Piece) -> Option<()> {
-        let terms = &self.graph.terms;
-        let (value, args) = (piece.value, terms.args(piece.value));
-        let adds = is_additive(terms, self.totals[piece.total])
-            && args.iter().all(|&arg| terms.ty(arg).is_exact());
-        let under = |test: Term, value: Term| Piece {
-            condition: terms.test(Op::And, [piece.condition, test]),
-            value,
-            ..piece
-        };
-        let times = |factor: Term, value: Term| Piece {
-            factor: arithmetic(terms, Op::Multiply, vec![piece.factor, factor]),
-            value,
-            ..piece
-        };
-        let rest = |from: usize| match args[from..] {
-            [only] => only,
-            _ => terms.with_args(value, args[from..].into()),
-        };
-        let present = terms.test(Op::IsNotNull, [value]);
-        let parts = match terms.kind(value) {
-            _ if terms.is_null(value) => Vec::new(),
-            Kind::Call(Op::Case) => {
-                vec![under(args[0], args[1]), under(self.graph.solver().not_true(args[0]), rest(2))]
-            }
-            Kind::Call(Op::Coalesce) if args.len() > 1 => {
-                vec![under(Term::TRUE, args[0]), under(terms.test(Op::IsNull, [args[0]]), rest(1))]
-            }
-            Kind::Call(Op::Add) if adds => args.iter().map(|&arg| under(present, arg)).collect(),
-            Kind::Call(Op::Negate) if adds => vec![times(terms.integer(-1), args[0])],
-            Kind::Call(Op::Multiply)
-                if adds && terms.value(args[0]).is_some_and(|it| !it.is_null()) =>
-            {
-                vec![times(args[0], rest(1))]
-            }
-            _ => {
-                // A count of few distinct values asks of each whether it occurs.
-                let conjuncts = terms.split(Op::And, piece.condition);
-                let mut sets = conjuncts.iter().filter_map(|&test| terms.as_within(test));
-                let points = sets.find(|it| it.0 == value).and_then(|it| it.1.points());
-                let is = |point: &Value| terms.within(value, ValueSet::of(vec![point.clone()]));
-                match points.filter(|it| it.len() <= 4 && self.totals[piece.total].distinct) {
-                    Some(points) => {
-                        self.pieces.extend(points.into_iter().map(|it| under(is(it), value)))
-                    }
-                    None => self.pieces.push(under(present, value)),
-                }
-                return (self.pieces.len() <= MOST_PIECES).then_some(());
-            }
-        };
-        (!terms.meter.is_spent()).then_some(())?;
-        parts.into_iter().try_for_each(|part| crate::tree::grow(|| self.add_piece(part)))
     }
 
     fn run(mut self) -> Option<Vec<usize>> {
@@ -448,185 +350,6 @@ impl<'a> Comparison<'a> {
                 partners.retain(|&at| equal(output, b.outputs[at]));
                 !partners.is_empty()
             })
-    }
-
-    /// What is known of the sizes of the cells.
-    fn sizes(&self, solver: &mut Solver, open: Cells, filled: &[Cells]) -> Vec<Term> {
-        let (terms, mut facts) = (&self.graph.terms, Vec::new());
-        for (at, cell) in self.cells.iter().enumerate() {
-            let has_row = compared(terms, cell.size, Op::GtEq, 1);
-            let is_open = open >> at & 1 == 1;
-            facts.extend(is_open.then(|| compared(terms, cell.size, Op::GtEq, 0)));
-            facts.extend(
-                (is_open && cell.is_single).then(|| compared(terms, cell.size, Op::LtEq, 1)),
-            );
-            for test in self.own_rows(cell) {
-                let is_elsewhere = solver.not_true(test);
-                facts.push(
-                    terms
-                        .test(Op::Or, [is_elsewhere].into_iter().chain(is_open.then_some(has_row))),
-                );
-            }
-        }
-        let size = |set: &Cells| {
-            let cells = self.cells.iter().enumerate().filter(|(at, _)| (set & open) >> at & 1 == 1);
-            arithmetic(terms, Op::Add, cells.map(|(_, cell)| cell.size).collect())
-        };
-        facts.extend(filled.iter().map(|set| compared(terms, size(set), Op::GtEq, 1)));
-        facts
-    }
-
-    /// Learns that a sum of positive multiples of sizes is at least the least factor among cells that
-    /// are not all empty. False if that cannot be.
-    fn bound_sums(
-        &self,
-        solver: &mut Solver,
-        tests: [Term; 2],
-        open: Cells,
-        filled: &[Cells],
-    ) -> bool {
-        let terms = &self.graph.terms;
-        let multiple = |&term: &Term| {
-            let (factor, size) = match (terms.is(term, Op::Multiply), terms.args(term)) {
-                (true, &[a, b]) if terms.value(a).is_some() => (a, b),
-                (true, &[a, b]) => (b, a),
-                _ => (terms.integer(1), term),
-            };
-            let factor = terms.value(factor).filter(|&it| *it > Value::integer(0))?;
-            Some((self.cells.iter().position(|cell| cell.size == size)?, factor))
-        };
-        terms.all_parts(tests, |it| terms.is(it, Op::Add)).into_iter().all(|sum| {
-            let Some(parts) = terms.args(sum).iter().map(multiple).collect::<Option<Vec<_>>>()
-            else {
-                return true;
-            };
-            let summed = parts.iter().fold(0, |cells: Cells, part| cells | 1 << part.0);
-            let least =
-                |set: &Cells| parts.iter().filter(|it| set >> it.0 & 1 == 1).map(|it| it.1).min();
-            let bound =
-                filled.iter().filter(|&set| set & open & !summed == 0).filter_map(least).max();
-            let bound = bound.cloned().unwrap_or(Value::integer(0));
-            solver.assume(terms.within(sum, ValueSet::comparing(Op::GtEq, bound)))
-        })
-    }
-
-    fn is_count(&self, total: usize) -> bool {
-        let one = self.graph.terms.integer(1);
-        let mut own = self.pieces.iter().filter(|piece| piece.total == total);
-        match self.totals[total].func {
-            AggFunc::Sum => own.all(|piece| (piece.factor, piece.value) == (one, one)),
-            func => func == AggFunc::Count,
-        }
-    }
-
-    /// The conditions under which a row that the blocks read is in a cell.
-    fn own_rows(&self, cell: &Cell) -> Vec<Term> {
-        let (graph, terms) = (self.graph, &self.graph.terms);
-        let [only] = &self.joins[cell.join].inputs[..] else { return Vec::new() };
-        let is_in = |row: &Input| {
-            terms.test(Op::And, terms.substitute_all(&cell.filter, only.label, &graph.columns(row)))
-        };
-        self.blocks[0].body.inputs.iter().filter(|row| is_same(row, only)).map(is_in).collect()
-    }
-
-    /// Takes from the parts of a count of distinct values those whose value is fixed and in no other
-    /// part. Gives one or zero for each such value.
-    fn fixed_values(&self, solver: &mut Solver, parts: &mut Vec<(usize, Term, Term)>) -> Vec<Term> {
-        let (terms, mut counts) = (&self.graph.terms, Vec::new());
-        for (cell, _, value) in parts.clone() {
-            let Cell { join, filter, .. } = &self.cells[cell];
-            let is_outer =
-                |term| terms.all_variables(term, |it| !self.joins[*join].owns(terms, it));
-            let is_point = |&&test: &&Term| {
-                terms.as_within(test).is_some_and(|(of, set)| of == value && set.point().is_some())
-            };
-            let test = (equated(terms, filter, value, is_outer).map(|(at, _)| filter[at]))
-                .or_else(|| filter.iter().find(is_point).copied());
-            let Some(test) = test.filter(|_| !is_outer(value)) else { continue };
-            let mut can = |part: &(usize, Term, Term), test: Term| {
-                let test = terms.rename(test, &[value], &[part.2]);
-                let filter = self.cells[part.0].filter.iter().copied();
-                solver.is_possible(terms.test(Op::And, filter.chain([test])))
-            };
-            let (own, others): (Vec<_>, Vec<_>) = parts.iter().partition(|part| can(part, test));
-            let differs = self.graph.solver().not_true(test);
-            if !own.is_empty() && !own.iter().any(|part| can(part, differs)) {
-                let sizes = own.iter().map(|part| self.cells[part.0].size).collect();
-                let any = compared(terms, arithmetic(terms, Op::Add, sizes), Op::GtEq, 1);
-                let arms = [any, terms.integer(1), terms.integer(0)];
-                counts.push(terms.make(Kind::Call(Op::Case), DataType::BigInt, arms));
-                *parts = others;
-            }
-        }
-        counts
-    }
-
-    /// A total that has rows, in terms of its cells. `facts` gets what is known of their unknowns.
-    fn value(
-        &mut self,
-        solver: &mut Solver,
-        at: usize,
-        open: Cells,
-        facts: &mut Vec<Term>,
-    ) -> Term {
-        let (terms, total) = (&self.graph.terms, self.totals[at]);
-        let parts = self.parts(at, open).map(|(cell, piece, value)| (cell, piece.factor, value));
-        let (mut parts, ty) = (Vec::from_iter(parts), terms.ty(total.name));
-        let counts = total.func == AggFunc::Count && total.distinct && terms.semantics.by_value;
-        let mut fixed = if counts { self.fixed_values(solver, &mut parts) } else { Vec::new() };
-        let is_outer = |cells: &[Cell], cell: usize, value: Term| {
-            terms.all_variables(value, |it| !self.joins[cells[cell].join].owns(terms, it))
-        };
-        let mut unknown = |func, distinct, ty, mut parts: Vec<(usize, Term)>| {
-            parts.sort_unstable();
-            let entry = self.unknowns.entry((func, distinct, ty, parts));
-            let name = *entry.or_insert_with(|| variable(terms, ty));
-            facts.extend(has_value(func).then(|| terms.test(Op::IsNotNull, [name])));
-            name
-        };
-        if !fixed.is_empty() {
-            let rest = Vec::from_iter(parts.iter().map(|part| (part.0, part.2)));
-            fixed.extend((!rest.is_empty()).then(|| unknown(total.func, true, ty, rest)));
-            return arithmetic(terms, Op::Add, fixed);
-        }
-        // The sum of a cell that has at most one row is that row's value, or else zero.
-        if is_additive(terms, total) {
-            let share = |&(cell, factor, value): &(usize, Term, Term)| {
-                let mut factors = vec![factor];
-                if is_outer(&self.cells, cell, value) && !solver.can_be_null(value) {
-                    factors.extend([value, self.cells[cell].size]);
-                } else {
-                    factors.push(unknown(
-                        AggFunc::Sum,
-                        false,
-                        terms.ty(value),
-                        vec![(cell, value)],
-                    ));
-                }
-                arithmetic(terms, Op::Multiply, factors)
-            };
-            return arithmetic(terms, Op::Add, parts.iter().map(share).collect());
-        }
-        let picks = matches!(total.func, AggFunc::Min | AggFunc::Max | AggFunc::AnyValue);
-        match parts[..] {
-            [(cell, _, value), ..]
-                if picks
-                    && is_outer(&self.cells, cell, value)
-                    && parts.iter().all(|part| part.2 == value) =>
-            {
-                value
-            }
-            [(cell, _, value)] if picks && self.cells[cell].is_single => {
-                let func = if ty.is_exact() { AggFunc::Sum } else { AggFunc::AnyValue };
-                unknown(func, false, terms.ty(value), vec![(cell, value)])
-            }
-            _ => unknown(
-                total.func,
-                total.distinct,
-                ty,
-                parts.iter().map(|it| (it.0, it.2)).collect(),
-            ),
-        }
     }
 }
 
