@@ -34,7 +34,9 @@ impl ValueSet {
     pub fn suits(&self, ty: DataType) -> bool {
         let mut bounds = self.ranges().flat_map(|(low, high)| [low, high]);
         let bound = bounds.find(|bound| *bound != Bound::Unbounded);
-        let Some(Bound::Included(value) | Bound::Excluded(value)) = bound else { return true };
+        let Some(Bound::Included(value) | Bound::Excluded(value)) = bound else {
+            return ty != DataType::Boolean;
+        };
         match value {
             _ if ty == DataType::Null => true,
             Value::Exact(_) => ty.is_exact(),

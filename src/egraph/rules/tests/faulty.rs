@@ -47,6 +47,7 @@ fn ill_typed_and_endless_rules_do_no_harm() {
         (scalar, "(rule r (abs ?x) ~> (abs (coalesce (- ?x 1) ?x)))"),
         (scalar, "(rule r (abs ?x) ~> (sign ?x)) (rule back (sign ?x) ~> (abs ?x))"),
         (scalar, "(rule r (like ?x ?p ?e) ~> (like ?x (|| ?p ?p) ?e))"),
+        (scalar, "(rule r (@ ?test (like _ _ ?e)) ~> (within ?test (pattern-set \"%\" ?e)))"),
         (scalar, "(rule r (abs _) ~> (f)) (define (f) (either (f) (f)))"),
         (scalar, "(rule r (abs ?x) ~> (f (list ?x))) (define (f ?l) (f (list ?l ?l)))"),
         (scalar, "(rule r (abs ?x) ~> (f ?x)) (define (f ?x) (f (- ?x ?x)))"),
