@@ -9,7 +9,7 @@ use crate::egraph::ir::{
     Bits, Body, Class, Grouping, Head, Input, Kind, Label, Operator, Role, Term,
 };
 use crate::egraph::solver::Domain;
-use crate::plan::{Op, SetKind, WindowFunc};
+use crate::plan::{DataType, Op, SetKind, Value, WindowFunc};
 
 /// How many operators deep a key is looked for; it also ends the search in a cyclic class.
 const DEPTH: u32 = 6;
@@ -49,6 +49,16 @@ impl Agreement<'_> {
         covered
     }
 
+    /// The integer or date to which this adds a constant integer, and which it so determines.
+    fn moved_by(&self, sum: Term) -> Option<Term> {
+        let terms = &self.graph.terms;
+        let (true, &[a, b]) = (terms.is(sum, Op::Add), terms.args(sum)) else { return None };
+        let (value, step) = if terms.value(a).is_some() { (b, a) } else { (a, b) };
+        let is_whole = terms.ty(value).is_integer() || terms.ty(value) == DataType::Date;
+        let is_step = terms.value(step).and_then(Value::as_integer).is_some();
+        (is_whole && is_step && terms.ty(step).is_exact()).then_some(value)
+    }
+
     /// The sides that equalities among `conjuncts` fix, given what is covered.
     fn pinned(
         &self,
@@ -67,7 +77,8 @@ impl Agreement<'_> {
                     {
                         let sides =
                             [(a, b), (b, a)].into_iter().filter(|&(_, other)| is_fixed(other));
-                        found.extend(sides.map(|(side, _)| (side, op == Op::Eq)));
+                        let fixed = sides.flat_map(|(side, _)| [Some(side), self.moved_by(side)]);
+                        found.extend(fixed.flatten().map(|side| (side, op == Op::Eq)));
                     }
                 }
                 (Kind::Within, &[value, set])

@@ -4,7 +4,7 @@ use crate::egraph::canon::Canon;
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Body, Head, Input, Kind, Operator, Relation, Role, Term, Terms};
 use crate::egraph::solver::Solver;
-use crate::plan::{Op, SetKind, Table};
+use crate::plan::{Op, SetKind, Shape, Table};
 
 pub(super) fn merge_self_joins(
     graph: &Graph,
@@ -286,6 +286,7 @@ fn drop_referenced_parent(
     if !table.unique.iter().any(is_key)
         || !operator.columns_read(terms, &parent).iter().all(|column| keys.contains(column))
         || !values.iter().all(|&value| terms.label(value) == Some(child.label))
+        || !values.iter().all(|&value| terms.can_equate(value, value))
         || !child.args.is_empty()
         || !references(canon, operator, &values, table, &keys)
     {
@@ -314,6 +315,9 @@ fn key_equalities(
     conjuncts: &[Term],
     parent: &Input,
 ) -> Option<(Vec<usize>, Vec<Term>)> {
+    let is_caseless = |term| {
+        terms.is_variable(term) && matches!(terms.ty(term).shape(), Some(Shape::Caseless(_)))
+    };
     let pair = |&term: &Term| {
         let (&[a, b], true) = (terms.args(term), terms.is(term, Op::Eq)) else {
             return None;
@@ -322,7 +326,8 @@ fn key_equalities(
             Kind::Column(label, position)
                 if label == parent.label
                     && terms.label(value) != Some(label)
-                    && terms.can_equate(key, value) =>
+                    && (terms.can_equate(key, value)
+                        || [key, value].into_iter().all(is_caseless)) =>
             {
                 Some((position as usize, value))
             }
@@ -347,7 +352,12 @@ fn drop_outer_parent(graph: &Graph, operator: &mut Operator, index: usize, table
     let flag = terms.test(Op::And, present);
     let mut outside = operator.clone();
     outside.body.inputs.remove(index);
-    if outside.columns_read(terms, &parent).iter().all(|column| keys.contains(column)) {
+    let is_copied = |column: &usize| {
+        keys.iter()
+            .zip(&values)
+            .any(|(key, &value)| key == column && terms.can_equate(value, value))
+    };
+    if outside.columns_read(terms, &parent).iter().all(is_copied) {
         let mut columns = graph.columns(&parent);
         for (&key, &value) in keys.iter().zip(&values) {
             columns[key] = if keys.len() == 1 { value } else { terms.guarded(flag, value) };
