@@ -111,6 +111,8 @@ pub struct Alternative {
 /// # Ok::<(), isoplan::Error>(())
 /// ```
 pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
+    let own_engine = Source::of(plan).map(|(source, _)| source.dialect.engine());
+    let plan = if options.engine == own_engine { Source::general(plan) } else { plan };
     let partitions = options.partitions.max(1);
     let mut walker = Walker::new(options.cost_model.clone(), partitions);
     // A view carries privileges and row security, so it stays whole and keeps its name.

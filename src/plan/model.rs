@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{DataType, NullBehavior, Rex, UserFunction, Value};
+use super::{DataType, NullBehavior, Op, Rex, UserFunction, Value, Volatility};
 
 /// The behaviour of a function that passes through.
 pub(crate) struct Model {
@@ -83,6 +83,13 @@ impl Model {
     /// The same, but some operands are an error.
     pub const fn failing(self) -> Self {
         Self { fails: true, ..self }
+    }
+
+    /// A call of this function, if it has one operand.
+    pub fn call(&'static self, operand: Rex, ty: DataType) -> Rex {
+        let function = UserFunction::new(self.name, Volatility::Immutable).with_model(self);
+        let origin = operand.origin();
+        Rex::call(Op::User(function), vec![operand], ty).with_origin(origin)
     }
 
     /// The value of the scalar function of this name, if it is sure and the operands are constants

@@ -51,6 +51,20 @@ impl Rel {
         Orders::run(self, false, ordered)
     }
 
+    /// Whether an inner order reaches a call of an operator that `accepts` takes.
+    pub(crate) fn has_observer_of_order(&self, accepts: fn(&Rel) -> bool) -> bool {
+        if !self.tree_pattern_bits().contains(pattern::SORT) {
+            return false;
+        }
+        let mut orders = Orders::default();
+        orders.define(self);
+        self.preorder_with_subqueries().any(|node| {
+            observer(node) == Some(Observer::Call)
+                && node.children().any(|input| orders.reaches(input, Observer::Call))
+                && accepts(node)
+        })
+    }
+
     /// Whether one of these found that the operator must stay as it is, for an inner order's sake.
     pub(crate) fn is_kept(&self) -> bool {
         self.tag(&KEPT).is_some()

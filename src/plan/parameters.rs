@@ -5,8 +5,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::{
-    Attribute, CteId, DataType, Named, Op, Project, Rel, RelKind, Rex, RexKind, Values, With,
-    pattern,
+    Attribute, CteId, DataType, Model, Named, Op, Project, Rel, RelKind, Rex, RexKind, Shape,
+    Values, With, pattern,
 };
 use crate::tree::TreeNode;
 use crate::{Error, Result};
@@ -20,7 +20,20 @@ impl With {
     }
 }
 
+const ANY_TYPE: Model = Model::total("{}", |operands, _| operands.first().cloned());
+
 impl Rex {
+    /// A parameter that keeps the type of its value, whatever it meets.
+    pub(crate) fn of_any_type(self) -> Self {
+        ANY_TYPE.call(self, DataType::Unknown)
+    }
+
+    pub(crate) fn is_of_any_type(&self) -> bool {
+        matches!(self.kind(), RexKind::Call(op, only) if op.name() == ANY_TYPE.name
+            && self.ty() == DataType::Unknown
+            && matches!(only[0].kind(), RexKind::Param(_)))
+    }
+
     /// Whether an IN with these operands makes its parameters VARCHAR, where `=` would make them TEXT.
     pub(crate) fn lists_varchars<'a>(mut operands: impl Iterator<Item = &'a Self>) -> bool {
         operands.next().is_some_and(|it| matches!(it.ty(), DataType::Varchar(Some(_))))
@@ -79,6 +92,19 @@ impl Rel {
             }
         }
         found
+    }
+
+    /// Whether a parameter has got a type from what it meets. A count of rows has the same one for any value.
+    pub(crate) fn has_typed_parameter(&self) -> bool {
+        let is_typed = |it: &Rex| {
+            matches!(it.kind(), RexKind::Param(_))
+                && !it.is_untyped()
+                && !matches!(it.ty().shape(), Some(Shape::Dynamic(_)))
+        };
+        self.preorder_with_subqueries().any(|node| match node.kind() {
+            RelKind::Sort(sort) => sort.keys.iter().any(|key| key.expr.exists(is_typed)),
+            _ => node.expressions().any(|it| it.exists(is_typed)),
+        })
     }
 
     /// PostgreSQL gives `$1` the type of its first use, so with two types the order of the

@@ -60,8 +60,9 @@ pub(super) fn parameters(plans: [&Rel; 2]) -> Option<Arc<Table>> {
             }
         }
     }
-    let unsigned: FxHashSet<_> = columns.keys().map(|name| name.get(1..)).collect();
-    (unsigned.len() == columns.len()).then_some(())?;
+    // An engine may take two spellings for one parameter.
+    let plain = |name: &Arc<str>| Some(name.get(1..)?.trim_start_matches('0').to_lowercase());
+    (FxHashSet::from_iter(columns.keys().map(plain)).len() == columns.len()).then_some(())?;
     let typed = |column: Column| match column.ty {
         DataType::Unknown => Column { ty: DataType::Null, ..column },
         _ => column,

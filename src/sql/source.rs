@@ -27,6 +27,8 @@ pub(crate) struct Source {
     pub(super) locks: bool,
     /// What the text was bound to.
     pub(super) plan: Rel,
+    /// The same with parameters of no known type, if the engine types each by the value that it is given.
+    pub(super) general: Option<Rel>,
 }
 
 /// An expression, and the text that means it wherever its leaves have the same types.
@@ -78,6 +80,21 @@ impl Source {
     /// The statement that `plan` comes from, and whether the plan is known to give the same.
     pub(crate) fn of(plan: &Rel) -> Option<(&Arc<Self>, bool)> {
         plan.tag(&SOURCE).map(|claim| (&claim.source, claim.equal == *plan))
+    }
+
+    /// Whether only the text of the plan's statement stands for it.
+    pub(crate) fn passes_whole(plan: &Rel) -> bool {
+        let is_text =
+            |plan: &Rel| matches!(plan.kind(), RelKind::TableFunction(it) if it.function.internal);
+        Self::of(plan).is_some_and(|(source, _)| is_text(&source.plan))
+    }
+
+    /// The plan as it is for all values that its engine takes for its parameters.
+    pub(crate) fn general(plan: &Rel) -> &Rel {
+        match Self::of(plan) {
+            Some((source, true)) => source.general.as_ref().unwrap_or(plan),
+            _ => plan,
+        }
     }
 
     /// Notes that `plan` gives what the statement gives.

@@ -8,7 +8,7 @@ use sqlparser::tokenizer::{Location, Span, TokenWithSpan};
 pub(super) type Tokens = Range<usize>;
 
 /// A statement from the comments before it to its last token, without the characters that only an editor adds.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub(super) struct Text {
     text: String,
     bytes: Vec<Range<usize>>,

@@ -7,6 +7,7 @@ use sqlparser::ast::{
 };
 
 use super::Dialect;
+use super::dialect::spec::Tables;
 use crate::plan::{Catalog, DataType, Description, Equality, Interval, Rex, Shape, Symbol, Value};
 use crate::tree::grow;
 
@@ -49,7 +50,12 @@ impl Dialect {
                 )))
             }
             T::Enum(members, _) => {
-                let label = |(ast::EnumMember::Name(label) | ast::EnumMember::NamedValue(label, _)): &ast::EnumMember| Symbol::new(label);
+                use ast::EnumMember::{self, Name, NamedValue};
+                // MySQL takes blanks off the end of a label.
+                let trims = self.spec().ddl.tables == Tables::StorageEngines;
+                let label = |(Name(it) | NamedValue(it, _)): &EnumMember| {
+                    Symbol::new(it.trim_end_matches(|last| trims && last == ' '))
+                };
                 Some(described(Shape::Enum(members.iter().map(label).collect())))
             }
             T::Custom(name, _) => find(name),

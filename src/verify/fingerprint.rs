@@ -64,6 +64,7 @@ pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
 
 /// The fingerprint, with every table known by its name.
 pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
+    let rel = crate::sql::Source::general(rel);
     if let Some((node, reference)) = rel.free_ctes().first() {
         let message = format!("the plan does not define the CTE `{}`", reference.alias);
         return Err(Error::Invalid(message, node.origin()));

@@ -91,15 +91,22 @@ pub fn same(
 ) -> Result<Comparison> {
     let deadline = options.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     tables::require_agreement(left, right)?;
-    let (right, unpaired) =
-        if options.by_name { results::by_name(left, right) } else { (right.clone(), Vec::new()) };
-    let bags = [left, &right];
-    let sets = options.sets.then(|| bags.map(|plan| results::as_set(plan, !options.ignore_order)));
-    let [first, second] = sets.as_ref().map_or(bags, <[Rel; 2]>::each_ref);
+    let paired = |left: &Rel, right: &Rel| match options.by_name {
+        true => results::by_name(left, right),
+        false => (right.clone(), Vec::new()),
+    };
+    let compared = |plan: &Rel| match options.sets {
+        true => results::as_set(plan, !options.ignore_order),
+        false => plan.clone(),
+    };
+    // A witness may pick its parameters' types, while a proof must hold for all.
+    let general = [left, right].map(Source::general);
+    let bags = [general[0], &paired(general[0], general[1]).0];
+    let (right, unpaired) = paired(left, right);
     let search = || {
         options.refute.then_some(())?;
         counterexample::search(
-            [first, second].map(|plan| plan.with_explicit_orders(true)).each_ref(),
+            [left, &right].map(|plan| compared(plan).with_explicit_orders(true)).each_ref(),
             catalog,
             Source::of(left).map_or(Dialect::default(), |(source, _)| source.dialect),
             options.ignore_order,
@@ -116,9 +123,9 @@ pub fn same(
         return Ok(Comparison { verdict, notes });
     }
     // Equal bags are equal sets, and that proof may need less.
-    let proof = match prove::prove(left, &right, options)? {
+    let proof = match prove::prove(bags[0], bags[1], options)? {
         Err(miss) if options.sets && miss.stop != Stop::Timeout => {
-            prove::prove(first, second, options)?
+            prove::prove(&compared(bags[0]), &compared(bags[1]), options)?
         }
         proof => proof,
     };

@@ -1,8 +1,8 @@
 //! Plans for results as they are to be compared: with their columns paired by name, or as sets.
 
 use crate::plan::{
-    AggCall, AggFunc, Aggregate, Attribute, DataType, Named, Rel, RelKind, Rex, Sort, SortKey,
-    Value, Window, WindowCall, WindowFunc,
+    AggCall, AggFunc, Aggregate, Attribute, DataType, Model, Named, Rel, RelKind, Rex, Shape, Sort,
+    SortKey, Value, Window, WindowCall, WindowFunc,
 };
 use crate::sql::Source;
 use crate::tree::grow;
@@ -44,7 +44,8 @@ pub(super) fn by_name(left: &Rel, right: &Rel) -> (Rel, Vec<String>) {
 pub(super) fn as_set(plan: &Rel, ordered: bool) -> Rel {
     let columns = plan.output();
     let grouped = |input, calls| {
-        let keys = columns.iter().map(Named::column).collect();
+        let keys =
+            columns.iter().map(Named::column).chain(columns.iter().filter_map(spelling)).collect();
         Rel::new(RelKind::Aggregate(Aggregate { input, keys, grouping_sets: None, calls }))
     };
     let sorted =
@@ -71,10 +72,20 @@ pub(super) fn as_set(plan: &Rel, ordered: bool) -> Rel {
             let numbered = Rel::new(RelKind::Window(Window { input: plan.clone(), calls }));
             let key = SortKey { expr: Rex::column(&first), descending: false, nulls_first: false };
             let firsts = grouped(numbered, vec![Named { attribute: first, value: least }]);
-            sorted(firsts, vec![key]).narrowed_to(columns)
+            sorted(firsts, vec![key])
         }
     };
-    with_source_of(plan, set)
+    with_source_of(plan, set.narrowed_to(columns))
+}
+
+/// A key that tells apart the strings which a column's collation takes for equal.
+fn spelling(column: &Attribute) -> Option<Named<Rex>> {
+    const TEXT: Model = Model::total("the text of {}", |operands, _| operands.first().cloned());
+    let is_collated = matches!(column.ty.shape(), Some(Shape::Caseless(_) | Shape::Collated));
+    (is_collated && !column.ty.equality_is_identity()).then(|| Named {
+        attribute: Attribute::new("", DataType::TEXT),
+        value: TEXT.call(Rex::column(column), DataType::TEXT),
+    })
 }
 
 /// The keys that order a result whose orders are explicit. `None` if its columns do not show them.

@@ -41,11 +41,12 @@ impl SameResult for Rel {
         if super::tables::unlisted(&[self, other]).is_err() {
             return false;
         }
-        self.canonicalized() == other.canonicalized() || {
+        let [left, right] = [self, other].map(crate::sql::Source::general);
+        left.canonicalized() == right.canonicalized() || {
             let options = SameOptions { search: search.clone(), ..SameOptions::default() };
-            Attempt::new(self, other, &options).is_ok_and(|attempt| {
+            Attempt::new(left, right, &options).is_ok_and(|attempt| {
                 attempt.is_proved()
-                    && attempt.unequal_failures(self, other, &search.rules).is_empty()
+                    && attempt.unequal_failures(left, right, &search.rules).is_empty()
             })
         }
     }

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Kind, Term, Terms, mix};
 use crate::plan::{
-    AggFunc, DataType, ExprId, Op, Rel, RelKind, Rex, RexKind, RowComparison, Shape, UserFunction,
-    Value, Volatility,
+    AggFunc, DataType, ExprId, Model, Op, Rel, RelKind, Rex, RexKind, RowComparison, Shape,
+    UserFunction, Value, Volatility,
 };
 use crate::tree::{TreeNode, hash_of};
 
@@ -64,6 +64,22 @@ pub(super) fn keeper(operand: &Rex) -> Option<Op> {
         ty => ty.is_string(),
     };
     (changes && !operand.is_untyped()).then(|| Op::User(hidden(UserFunction::KEEPS_TYPE)))
+}
+
+/// Keeps the type of each decimal that is compared with a value of unknown type, which an engine may
+/// round to it.
+pub(super) fn keep_scales(terms: &Terms, op: Op, operands: &[Rex], args: &mut [Term]) {
+    const AT_TYPE: Model = Model::total("{} as {}", |_, _| None);
+    let is_unknown = |it: &Rex| it.ty() == DataType::Unknown && !it.is_untyped();
+    if matches!(op, Op::User(_)) || !operands.iter().any(is_unknown) {
+        return;
+    }
+    let function = Kind::Call(Op::User(hidden(AT_TYPE.name).with_model(&AT_TYPE)));
+    for (operand, arg) in operands.iter().zip(args) {
+        if let ty @ DataType::Decimal(_, scale @ 1..) = operand.ty() {
+            *arg = terms.make(function, ty, [*arg, terms.integer(scale.into())]);
+        }
+    }
 }
 
 /// The types of a pass-through call's operands, which a proof would forget. An engine may read a

@@ -85,6 +85,9 @@ impl<'a> Binder<'a> {
         let value = self.typer().literal(&literal.value)?;
         if matches!(value.kind(), RexKind::Param(_)) {
             self.lambdas.note(literal.span, &value);
+            if self.opens_parameters {
+                return Ok(value.of_any_type());
+            }
         }
         Ok(value)
     }

@@ -12,7 +12,7 @@ use crate::plan::{
     AggCall, AggFunc, Attribute, DataType, Equality, ExprId, Named, Op, Rel, RelKind, Rex, RexKind,
     Volatility, pattern,
 };
-use crate::sql::dialect::spec::Feature;
+use crate::sql::dialect::spec::{Feature, Using};
 use crate::sql::limits;
 use crate::sql::names::{invalid, plain_call, unsupported};
 use crate::tree::{TreeNode, grow};
@@ -254,8 +254,11 @@ impl<'a> Binder<'a> {
         let position = match crate::sql::names::unnested(key) {
             Expr::Identifier(name) => {
                 let at = self.reach(name.span);
-                let input = self.level().scope.column(&dialect.fold(name), dialect, at);
-                if matches!(input, Ok(Some(_))) {
+                let (scope, folded) = (&self.level().scope, dialect.fold(name));
+                // MySQL looks among the tables' own columns, where a merged one is ambiguous.
+                let is_ambiguous = dialect.spec().names.using == Using::KeptSideFirst
+                    && scope.is_merged(&folded, dialect);
+                if !is_ambiguous && matches!(scope.column(&folded, dialect, at), Ok(Some(_))) {
                     None
                 } else {
                     if may_hide(&self.level().scope, std::slice::from_ref(name), dialect) {

@@ -111,6 +111,12 @@ impl<'a> Binder<'a> {
             refuse_same_alias(&scope, &right_scope, self.here)?;
         }
         let shared = self.shared_columns(constraint, &scope, &right_scope)?;
+        let is_merged = |it: &Attribute| right_scope.is_merged(&it.name, self.dialect);
+        if spec.names.using == Using::OfLeftTable
+            && ((pads_left && !shared.is_empty()) || right_scope.visible.iter().any(is_merged))
+        {
+            self.findings.pass_whole();
+        }
         let (ranges, visible) = (scope.ranges.len(), scope.visible.len());
         scope.ranges.extend(right_scope.ranges);
         scope.visible.extend(right_scope.visible);
@@ -286,7 +292,8 @@ impl<'a> Binder<'a> {
             let place = scope.visible.iter().position(|column| column.id == left.id).unwrap_or(0);
             scope.visible.remove(place);
             self.has_moved_column |= place != position;
-            scope.visible.insert(if using == Using::InPlace { place } else { position }, merged);
+            let stays = matches!(using, Using::InPlace | Using::OfLeftTable);
+            scope.visible.insert(if stays { place } else { position }, merged);
         }
         if added.is_empty() {
             return Ok((plan, scope));

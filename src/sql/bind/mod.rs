@@ -110,8 +110,20 @@ fn bind_statement(
 ) -> Result<Rel> {
     let is_comment = |text: &str| parse::tokenize(text, dialect).is_ok_and(|it| it.is_empty());
     let text = script.statement(&tokens, is_comment);
-    let source = Arc::new(bind_tokens(tokens, text, catalog, dialect)?);
-    Ok(source.claim(source.plan.clone()))
+    let may_be_open = !dialect.spec().conversions.infers_parameters
+        && tokens.iter().any(|it| matches!(it.token, Token::Placeholder(_)));
+    let again = may_be_open.then(|| (tokens.clone(), text.clone()));
+    let claimed = |source: Source| {
+        let source = Arc::new(source);
+        source.claim(source.plan.clone())
+    };
+    let mut source = bind_tokens(tokens, text, catalog, dialect, false)?;
+    if let Some((tokens, text)) = again.filter(|_| source.plan.has_typed_parameter()) {
+        source.general = Some(claimed(bind_tokens(tokens, text, catalog, dialect, true)?));
+        // What is made of the first plan holds only for parameters of the types that it states.
+        source.keeps_text = true;
+    }
+    Ok(claimed(source))
 }
 
 fn bind_tokens(
@@ -119,6 +131,7 @@ fn bind_tokens(
     text: Text,
     catalog: &dyn Catalog,
     dialect: Dialect,
+    opens_parameters: bool,
 ) -> Result<Source> {
     let mut unused = numbered_parameters(&tokens);
     // A view has only its tokens.
@@ -127,7 +140,7 @@ fn bind_tokens(
     parse::with_parser(tokens, dialect, |parser| {
         let (findings, start) = (Findings::default(), parse::position(parser));
         let query = parse::query(parser, dialect)?;
-        let mut binder = Binder::new(catalog, dialect, &findings);
+        let mut binder = Binder { opens_parameters, ..Binder::new(catalog, dialect, &findings) };
         let locks = !omitted.locks.is_empty();
         (binder.here, binder.speller.text) = (start, text);
         if let (ast::SetExpr::Select(select), None) = (&*query.body, &view) {
@@ -144,8 +157,10 @@ fn bind_tokens(
             .typing
             .into_iter()
             .fold(plan, |plan, own| own.finish(plan, &binder.typer()));
-        let has_several_types = dialect.spec().conversions.infers_parameters
-            && plan.require_one_type_per_parameter().is_err();
+        let confuses_parameters = match dialect.spec().conversions.infers_parameters {
+            true => plan.require_one_type_per_parameter().is_err(),
+            false => has_mixed_marks(&binder.speller.text),
+        };
         let is_open = findings.is_open.get();
         let hides_calls = is_open && {
             let written = view
@@ -157,7 +172,7 @@ fn bind_tokens(
             || !binder.omissions.is_empty()
             || omitted.samples
             || hides_calls
-            || has_several_types
+            || confuses_parameters
             || (dialect.spec().meaning.keys_by_spelling
                 && !dialect.spec().writing.has(Feature::RepeatedKey)
                 && group::has_twin_keys(&plan))
@@ -188,8 +203,15 @@ fn bind_tokens(
             dispute,
             locks,
             plan,
+            general: None,
         })
     })
+}
+
+/// Whether a bare `?` stands beside other parameters, on which its number then depends.
+fn has_mixed_marks(text: &Text) -> bool {
+    let is_named = |token: &str| token.starts_with(['?', '$', ':']) && !matches!(token, "?" | "::");
+    text.all().any(|token| token == "?") && text.all().any(is_named)
 }
 
 /// The parameters that a caller supplies by position, also in parts of the text that the plan leaves out.
@@ -210,7 +232,8 @@ pub(super) fn bind_view(
     catalog: &dyn Catalog,
     dialect: Dialect,
 ) -> Result<Rel> {
-    renamed(bind_tokens(tokens, Text::default(), catalog, dialect)?.plan, names, Origin::UNKNOWN)
+    let source = bind_tokens(tokens, Text::default(), catalog, dialect, false)?;
+    renamed(source.plan, names, Origin::UNKNOWN)
 }
 
 /// A condition on the columns of one table.
@@ -277,6 +300,8 @@ struct Binder<'a> {
     has_moved_column: bool,
     /// Whether a CTE reads an outer column, for which an engine runs its query again even if nothing reads the CTE.
     has_correlated_cte: bool,
+    /// Whether a parameter is a value of any type, and not of the type that it meets.
+    opens_parameters: bool,
 }
 
 impl<'a> Binder<'a> {
@@ -297,6 +322,7 @@ impl<'a> Binder<'a> {
             here: Origin::UNKNOWN,
             has_moved_column: false,
             has_correlated_cte: false,
+            opens_parameters: false,
         }
     }
 

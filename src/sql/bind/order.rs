@@ -11,6 +11,7 @@ use crate::plan::{
     Value, Window, WindowCall, WindowFunc,
 };
 
+use crate::sql::dialect::spec::Using;
 use crate::sql::names::{invalid, unnested};
 use crate::tree::{Origin, grow};
 use crate::{Error, Result};
@@ -154,6 +155,7 @@ impl<'a> Binder<'a> {
             key => (key, None),
         };
         let position = match key {
+            Expr::Identifier(name) if self.is_of_left_table(name) => None,
             Expr::Identifier(name) => self.output_named(name, outputs)?,
             other => self.ordinal(other, outputs.len())?,
         };
@@ -165,6 +167,15 @@ impl<'a> Binder<'a> {
                 self.typer().collate(value, collation).map(Target::Expr)
             }
         }
+    }
+
+    /// Whether a sort key means a column that USING has merged, though a selected column has its name.
+    fn is_of_left_table(&mut self, name: &ast::Ident) -> bool {
+        let (dialect, level) = (self.dialect, self.level());
+        let name = dialect.fold(name);
+        dialect.spec().names.using == Using::OfLeftTable
+            && level.scope.is_merged(&name, dialect)
+            && !level.aliases.iter().any(|(alias, _)| dialect.same_name(alias, &name))
     }
 
     pub(super) fn output_named(
@@ -187,8 +198,12 @@ impl<'a> Binder<'a> {
 
     /// The position, from 0, that a whole number stands for.
     pub(super) fn ordinal(&mut self, expr: &Expr, width: usize) -> Result<Option<usize>> {
-        // Two signs may cancel before an engine looks for a position.
-        if matches!(expr, Expr::UnaryOp { expr, .. } if matches!(crate::sql::names::unnested(expr), Expr::UnaryOp { .. }))
+        // An engine may drop a plus, or two signs, before it looks for a position.
+        if let Expr::UnaryOp { op, expr } = expr
+            && match unnested(expr) {
+                Expr::Value(_) => *op == ast::UnaryOperator::Plus,
+                operand => matches!(operand, Expr::UnaryOp { .. }),
+            }
         {
             self.findings.pass_whole();
         }
@@ -304,6 +319,7 @@ impl<'a> Binder<'a> {
             Some(value) if count.as_literal().is_none() => {
                 Rex::literal(Value::integer(value), DataType::BigInt).with_origin(count.origin())
             }
+            _ if count.is_of_any_type() => count.operands()[0].clone().coerce_to(DataType::BigInt),
             _ if count.is_untyped() => count.coerce_to(DataType::BigInt),
             _ if count.as_call(Op::Cast).is_some_and(|arg| arg[0].is_untyped())
                 && count.ty().is_integer() =>

@@ -60,6 +60,15 @@ pub(super) enum Padding {
 }
 
 impl Scope {
+    /// Whether USING has merged columns of this name.
+    pub(super) fn is_merged(&self, name: &str, dialect: Dialect) -> bool {
+        let mut all = self.ranges.iter().flat_map(|range| &range.columns);
+        all.any(|own| {
+            dialect.same_name(&own.name, name)
+                && self.visible.iter().all(|shown| shown.id != own.id)
+        })
+    }
+
     pub(super) fn of(name: Vec<Arc<str>>, columns: &[Attribute]) -> Self {
         let range = Range {
             name,

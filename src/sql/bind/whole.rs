@@ -94,7 +94,10 @@ pub(super) fn query<'a>(
     let marks = tokens.clone().filter(|at| binder.speller.text.is(*at, "?")).count();
     let bound = plan.parameters().keys().filter(|name| name.starts_with('?')).count();
     let is_sure = is_readable && marks <= bound && !plan.is_volatile();
-    let inputs = inputs(binder, tokens.clone())?.filter(|_| is_sure);
+    // An engine with its own conversions may see more of an input than its rows, such as affinities.
+    let sees_rows = binder.dialect.spec().typing.is_none();
+    let inputs =
+        inputs(binder, tokens.clone())?.filter(|it| is_sure && (sees_rows || it.is_empty()));
     let Some(inputs) = inputs else {
         findings.pass_whole();
         return Ok(plan);

@@ -118,7 +118,7 @@ impl<'a> Binder<'a> {
             for name in std::mem::take(&mut left_out) {
                 let found =
                     if name.len() > 1 { self.name(&name)?.as_column().cloned() } else { None };
-                match found.filter(|found| is_merged(&self.level().scope, found, dialect)) {
+                match found.filter(|found| self.level().scope.is_merged(&found.name, dialect)) {
                     Some(side) => sides.push(side.id),
                     None => left_out.push(name),
                 }
@@ -161,15 +161,6 @@ impl<'a> Binder<'a> {
         }
         Ok(())
     }
-}
-
-/// Whether USING has merged this column of a table, or another of its name.
-fn is_merged(scope: &Scope, column: &Attribute, dialect: Dialect) -> bool {
-    let mut all = scope.ranges.iter().flat_map(|range| &range.columns);
-    all.any(|own| {
-        dialect.same_name(&own.name, &column.name)
-            && scope.visible.iter().all(|shown| shown.id != own.id)
-    })
 }
 
 /// What `*` shows without these columns of tables. A column that USING merges stays while one of

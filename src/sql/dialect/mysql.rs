@@ -171,6 +171,7 @@ pub(super) static SPEC: Spec = Spec {
             Feature::DistinctInWindow,
             Feature::GroupsFrame,
             Feature::FullJoin,
+            Feature::RepeatedKey,
             Feature::ConstantWindowKey,
             Feature::KeysAnywhere,
             Feature::SteadyColumns,

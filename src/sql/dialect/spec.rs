@@ -167,6 +167,8 @@ pub(in crate::sql) enum Using {
     KeptSideFirst,
     /// Where the left side has it. `* EXCLUDE` can leave out either side.
     InPlace,
+    /// The same, but it counts as the left table's own column in ORDER BY and under `*`.
+    OfLeftTable,
     Unknown,
 }
 

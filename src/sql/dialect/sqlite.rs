@@ -52,7 +52,7 @@ pub(super) static SPEC: Spec = Spec {
         implies_lateral: false,
         on_sees_later: true,
         comma_is_join: Some(true),
-        using: Using::InPlace,
+        using: Using::OfLeftTable,
         function_alias: FunctionAlias::Table,
         collates_positions: true,
     },

@@ -76,6 +76,10 @@ pub(in crate::sql) trait Grammar: Sync {
     fn name_quotes(&self) -> &'static str;
     /// The text with blanks for the comments that the tokenizer does not know, if it has any.
     fn without_comments(&self, text: &str) -> Option<String>;
+    /// Whether the engine reads the text of this block comment as SQL.
+    fn runs_comment(&self, _text: &str) -> bool {
+        false
+    }
     /// Changes the tokens of a text, white space and comments among them, into ones that the parser knows.
     fn respell(&self, tokens: &mut Vec<TokenWithSpan>);
     /// How tightly the operator that starts with these tokens binds, on PostgreSQL's scale in `sqlparser`.

@@ -145,6 +145,9 @@ impl Script {
         let is_generated = has_formula
             || (tables != Tables::Standard && reader.has_option(start, "AS"))
             || (reader.has_read(start, "ALWAYS AS") && !reader.has_read(start, "AS IDENTITY"));
+        if tables == Tables::StorageEngines && super::storage::is_spatial(&needs.type_name) {
+            draft.cautions.push(Caution::Restricted(column.id));
+        }
         if is_generated {
             draft.cautions.push(Caution::Restricted(column.id));
             let end = reader.parser.index();

@@ -9,10 +9,11 @@ use super::draft::{Constraint, Draft, DraftId, Enforces, ignored};
 use super::label::Trust;
 use super::layout::key_index;
 use super::view::View;
-use super::{Names, Path, Schema};
+use super::{Names, Path, Schema, storage};
 use crate::Result;
 use crate::plan::{Column, Description, ForeignKey, Index, Shape, Symbol, Table};
 use crate::sql::Dialect;
+use crate::sql::dialect::spec::Tables;
 use crate::sql::names::{invalid, unknown};
 use crate::sql::types::is_collated;
 use crate::tree::Origin;
@@ -146,11 +147,18 @@ impl Script {
                             } else {
                                 Trust::Enforced
                             };
-                            if needs <= trust {
+                            let own = draft.positions(columns);
+                            let is_alike = |(own, theirs): (&usize, &usize)| {
+                                storage::is_stored_alike([(draft, *own), (target, *theirs)])
+                            };
+                            if dialect.spec().ddl.tables == Tables::StorageEngines
+                                && !own.iter().zip(&referenced).all(is_alike)
+                            {
+                                table.cautions.restricted.extend(own);
+                            } else if needs <= trust {
                                 parents.push(parent);
-                                let columns = draft.positions(columns);
                                 table.foreign_keys.push(ForeignKey {
-                                    columns,
+                                    columns: own,
                                     table: name.clone(),
                                     referenced,
                                 });

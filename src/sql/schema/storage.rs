@@ -12,7 +12,7 @@ use super::label::Trust;
 use super::layout::Layout;
 use super::reader::Reader;
 use crate::Result;
-use crate::plan::{Attribute, DataType};
+use crate::plan::{Attribute, DataType, Shape};
 use crate::sql::types::has_precision;
 use crate::sql::{Dialect, identifier};
 
@@ -266,4 +266,23 @@ impl Defaults {
         let stated = Storage::peek(reader, |reader| reader.at_end()).engine;
         self.engine = stated.unwrap_or(self.engine);
     }
+}
+
+/// Whether equal values of two columns are stored as equal bytes, which is what a foreign key compares.
+pub(super) fn is_stored_alike(columns: [(&Draft, usize); 2]) -> bool {
+    let [first, second] = columns.map(|(draft, at)| {
+        let column = &draft.columns[at];
+        let needs = draft.needs.get(&column.id);
+        match column.ty.shape() {
+            _ if column.ty.is_integer() => None,
+            Some(Shape::Caseless(_) | Shape::Collated) => Some((needs?.padded, String::new())),
+            _ => Some((None, format!("{} {}", needs?.type_name, column.ty))),
+        }
+    });
+    first == second
+}
+
+/// Whether a type holds shapes, which no constant spells.
+pub(super) fn is_spatial(name: &str) -> bool {
+    ["GEOM", "POINT", "LINESTRING", "POLYGON"].iter().any(|part| name.contains(part))
 }

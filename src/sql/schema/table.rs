@@ -96,6 +96,9 @@ impl Script {
             return Err(reader.expected("a list of columns"));
         }
         if tables != Tables::Standard {
+            // A row may have no partition.
+            let has_bounds = reader.has("PARTITION BY RANGE") || reader.has("PARTITION BY LIST");
+            draft.cautions.extend(has_bounds.then_some(Caution::Opaque));
             rowid::find_rowid(&mut draft, &mut declared, reader)?;
             failure = take_query(self, reader, &mut draft).err();
         }

@@ -29,14 +29,19 @@ pub(super) fn unknown(
     (options.search.sink, options.explain) = (None, false);
     let mut lines = vec![headline(miss.stop, timed_out, &options)];
     let has_time = !timed_out && miss.stop != Stop::Timeout;
-    let (parts, leaves) = match has_time {
+    let whole = ["left", "right"].into_iter().zip(plans).filter(|it| Source::passes_whole(it.1));
+    lines.extend(whole.map(|(side, _)| {
+        format!("the {side} query has a construct that isoplan does not model, so it is known only by its text")
+    }));
+    let has_parts = has_time && lines.len() == 1;
+    let (parts, leaves) = match has_parts {
         true => parts::unmatched(plans, !options.ignore_order, &options.search),
         false => Default::default(),
     };
     for (side, parts) in parts.iter().enumerate() {
         lines.extend(side_lines(["left", "right"][side], plans[side], parts, &leaves));
     }
-    if has_time && miss.obstacle.is_none() && parts.iter().all(Vec::is_empty) {
+    if has_parts && miss.obstacle.is_none() && parts.iter().all(Vec::is_empty) {
         lines.push("the queries have the same clauses, but may nest them differently".into());
     }
     lines.extend(miss.obstacle.clone());
@@ -136,6 +141,9 @@ fn obstacles(plans: [&Rel; 2], parts: &[Vec<Part>; 2], leaves: &Leaves) -> Vec<S
     lines.extend(
         names(&contents.types).map(|names| format!("isoplan does not know the values of {names}")),
     );
+    if contents.has_open_parameter {
+        lines.push("this engine takes a parameter of any type; a cast gives it one".into());
+    }
     if contents.rounds {
         lines.push("floats round: a proof does not regroup them, and a counterexample does not rest on their last digits".into());
     }
@@ -166,6 +174,7 @@ struct Contents {
     functions: BTreeSet<String>,
     types: BTreeSet<String>,
     rounds: bool,
+    has_open_parameter: bool,
 }
 
 impl Contents {
@@ -174,6 +183,7 @@ impl Contents {
         let (mut this, mut seen) = (Self::default(), BTreeSet::new());
         while let Some(rex) = pending.pop() {
             pending.extend(rex.children());
+            this.has_open_parameter |= rex.is_of_any_type();
             let function = match rex.kind() {
                 RexKind::Column(leaf) if seen.insert(leaf.id) => {
                     let made = leaves.made_of.get(&leaf.id);

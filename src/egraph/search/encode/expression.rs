@@ -169,6 +169,9 @@ impl Encoder<'_, '_> {
                         args.push(self.terms.literal(types, DataType::TEXT));
                     }
                 }
+                if !self.terms.semantics.written && ty == DataType::Boolean {
+                    untyped::keep_scales(self.terms, op, operands, &mut args);
+                }
                 let call = self.terms.make(Kind::Call(op), ty, args);
                 self.rounded(call, ty)
             }

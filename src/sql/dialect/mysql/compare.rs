@@ -4,7 +4,7 @@ use super::dates;
 use super::models::{is_reusable, test};
 use super::numbers::{self, Number};
 use super::strings::{self, constant_text};
-use super::types::{UNSIGNED, is_caseless, is_moment, is_text, labels};
+use super::types::{UNSIGNED, is_moment, is_text, labels};
 use crate::plan::DataType::{self, *};
 use crate::plan::{Op, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::typing::Site;
@@ -99,14 +99,15 @@ pub(super) fn compared(
                 .iter_mut()
                 .for_each(|it| it.held = numbers::as_exact(&it.held).unwrap_or(it.held.clone()));
         }
-        // A BIGINT that is a stored column reads a constant string exactly.
-        let rounds = |it: &Number| {
-            it.is_float()
-                && it.held.as_literal().is_some()
-                && has(&|it| it.ty() >= BigInt && it.ty().is_exact())
+        // A BIGINT that is a stored column reads a constant exactly, and any other is rounded to a float.
+        let is_huge = |it: &Number| match it.held.as_literal() {
+            Some(Value::Float(float)) => float.0.abs() >= 1e15,
+            _ => it.is_float() && it.held.references().is_empty(),
         };
-        (!(numbers.iter().any(rounds) && has(&|it| is_caseless(it.ty()))))
-            .then(|| as_numbers(numbers, exact, site))
+        if numbers.iter().any(is_huge) && has(&|it| it.ty() >= BigInt && it.ty().is_integer()) {
+            site.pass_whole();
+        }
+        Some(as_numbers(numbers, exact, site))
     })
 }
 
@@ -154,6 +155,8 @@ pub(super) fn choice(
 ) -> Option<Rex> {
     let results: Vec<Rex> =
         (0..operands.len()).filter(|at| is_result(*at)).map(|at| operands[at].clone()).collect();
+    // The result lacks what is special about such a column, such as its zeros at the front.
+    results.iter().all(|it| !it.ty().is_opaque() || it.ty().has_equality()).then_some(())?;
     let mut converted = merged(&results, |it| it.held, site)?.into_iter();
     let operand = |at| if is_result(at) { converted.next() } else { Some(operands[at].clone()) };
     let operands: Vec<Rex> = (0..operands.len()).map(operand).collect::<Option<_>>()?;
@@ -199,16 +202,21 @@ pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Op
     let either = |left: &Rex, right: &Rex, way: fn(Op, &Rex, &Rex) -> Option<Rex>| {
         way(op, left, right).or_else(|| way(op.mirrored(), right, left))
     };
-    either(left, right, of_enum).or_else(|| either(left, right, dates::compare_formatted)).or_else(
-        || {
+    let by_initial = || {
+        strings::by_initial(op, left, right, site)
+            .or_else(|| strings::by_initial(op, right, left, site))
+    };
+    either(left, right, of_enum)
+        .or_else(by_initial)
+        .or_else(|| either(left, right, dates::compare_formatted))
+        .or_else(|| {
             let both = compared(&[left.clone(), right.clone()], |it| it.held, site)?;
             let special = [dates::compare_seconds, dates::compare_day_numbers];
             special
                 .into_iter()
                 .find_map(|way| either(&both[0], &both[1], way))
                 .or_else(|| Some(test(op, both)))
-        },
-    )
+        })
 }
 
 /// IN, which compares its value with each item as `=` would.

@@ -327,7 +327,10 @@ pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<
         ("signed year", [_]) => field("year", at(0)?),
         ("year_month", [_]) => apply(models::YEAR_MONTH, vec![at(0)?], BigInt, site),
         ("quarter" | "month" | "day", [_]) => field(name, at(0)?),
-        ("hour" | "minute", [_]) => field(name, at(0)?.cast_to(Timestamp)),
+        // These read a string as a time of day.
+        ("hour" | "minute", [value]) if is_moment(value.ty()) => {
+            field(name, at(0)?.cast_to(Timestamp))
+        }
         ("dayofmonth", [_]) => field("day", at(0)?),
         ("dayofyear", [_]) => field("doy", at(0)?),
         ("weekofyear", [_]) => field("week", at(0)?),

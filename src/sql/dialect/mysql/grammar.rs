@@ -41,6 +41,10 @@ impl Grammar for Operators {
         "`"
     }
 
+    fn runs_comment(&self, text: &str) -> bool {
+        text.starts_with('!')
+    }
+
     fn without_comments(&self, text: &str) -> Option<String> {
         (text.contains('#') || text.contains("--")).then(|| tokens::without_comments(text))
     }

@@ -20,7 +20,7 @@ pub(super) const MOMENT_AS_NUMBER: &str = "{} + 0";
 /// An unsigned result, which is an error below zero.
 pub(super) const NOT_NEGATIVE: &str = "+{}";
 /// A number with hidden digits, which the engine's plan may or may not have rounded away.
-pub(super) const UNSURE: &str = "hidden digits of {}";
+pub(super) const UNSURE: &str = "hidden_digits({}, plan {})";
 pub(super) const LIKE: &str = "{} LIKE {}";
 pub(super) const LIKE_ESCAPE: &str = "{} LIKE {} ESCAPE {}";
 pub(super) const REGEXP: &str = "REGEXP_LIKE({}, {})";

@@ -37,6 +37,11 @@ impl Number {
         // The type of what is computed from it depends on the function.
         if is_moment(ty) {
             site.keep_text();
+            // A date that comes out of a CASE stays one, though the CASE has the type of a timestamp.
+            let has_day = |it: &Rex| it.as_call(Op::Case).is_some() && it.ty() == Timestamp;
+            if ty == Timestamp && site.sources(value).iter().any(|it| it.exists(has_day)) {
+                site.pass_whole();
+            }
         }
         let converted = |name, ty| apply(name, vec![value.clone()], ty, site);
         Some(Self::plain(match ty {
@@ -217,6 +222,20 @@ pub(super) fn kept_digits(dividend: DataType, divisor: DataType) -> u8 {
     (a.div_ceil(9) + b.div_ceil(9)).max((a + b + 4).div_ceil(9)) * 9
 }
 
+/// Whether a number may come from a result of a CASE or the like that has fewer digits than the others.
+fn may_have_fewer_digits(value: &Rex, site: &dyn Site) -> bool {
+    let chooses = |it: &Rex| {
+        let is_shorter = |result: &Rex| {
+            result.ty().is_exact()
+                && scale(result.ty()) < scale(it.ty())
+                && result.as_literal().is_none_or(|it| !it.is_null() && it.as_integer() != Some(0))
+        };
+        let op = [Op::Case, Op::Coalesce, Op::Func(Func::Greatest), Op::Func(Func::Least)];
+        it.ty().is_exact() && op.iter().filter_map(|op| it.as_call(*op)).flatten().any(is_shorter)
+    };
+    value.exists(chooses) || site.sources(value).iter().any(|it| it.exists(chooses))
+}
+
 /// A divisor, which gives NULL if it is zero.
 fn nonzero(divisor: Rex, zero: Rex) -> Rex {
     let ty = divisor.ty();
@@ -289,6 +308,11 @@ pub(super) fn arithmetic(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Re
         left.shown.max(right.shown)
     };
     if op == Op::Divide {
+        let fewest = [&left, &right]
+            .map(|it| if may_have_fewer_digits(&it.held, site) { Integer } else { it.held.ty() });
+        if kept_digits(fewest[0], fewest[1]) != kept_digits(types[0], types[1]) {
+            site.pass_whole();
+        }
         return Some(quotient(left, second(right.held)).rounded());
     }
     if op == Op::Multiply

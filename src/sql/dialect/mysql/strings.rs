@@ -98,6 +98,21 @@ pub(super) fn like(operands: &[Rex], site: &dyn Site) -> Option<Rex> {
     Some(apply(models::LIKE, all, Boolean, site))
 }
 
+/// A test of a string's first character, as LIKE. For one character the two ways to compare agree.
+pub(super) fn by_initial(op: Op, value: &Rex, other: &Rex, site: &dyn Site) -> Option<Rex> {
+    let [text, from, count] =
+        called(value, models::CASELESS)?[0].as_call(Op::Func(Func::Substring))?
+    else {
+        return None;
+    };
+    let initial = constant_text(other)
+        .filter(|it| matches!(it.as_bytes(), [one] if one.is_ascii_alphanumeric()))?;
+    (matches!(op, Op::Eq | Op::NotEq) && [from, count].map(constant) == [Some(1); 2])
+        .then_some(())?;
+    let starts = like(&[caseless(text.clone(), site), literal(&format!("{initial}%"))], site)?;
+    Some(if op == Op::Eq { starts } else { models::test(Op::Not, [starts]) })
+}
+
 /// Whether a count is at least the number of characters of `value` from the position `start` on.
 fn reaches_end(count: &Rex, value: &Rex, start: i64, site: &dyn Site) -> bool {
     let (length, less) = match count.as_call(Op::Subtract) {

@@ -67,6 +67,12 @@ pub(super) fn respell(tokens: &mut Vec<TokenWithSpan>) {
             is_alias = false;
             continue;
         }
+        // There is no full join, so the word is an alias.
+        if is_word(last, "full") && (is_word(&token, "join") || is_word(&token, "outer")) {
+            done[at].token = Token::make_word("full", Some('`'));
+            done.push(TokenWithSpan::new(token, span));
+            continue;
+        }
         if !matches!(token, Token::Whitespace(_)) {
             // After an operand, END closes a CASE or else is an alias.
             let closes = is_word(&token, "end") && ends_operand(last);

@@ -70,13 +70,13 @@ pub(super) fn declared(ty: &ast::DataType, _: bool) -> Option<DataType> {
         | T::Double(ExactNumberInfo::PrecisionAndScale(..))
         | T::Zerofill(_)
         | T::Set(_) => foreign(),
-        T::Enum(..) => return None,
         _ if name == "SERIAL" || (name.contains("UNSIGNED") && name.contains("INT")) => UNSIGNED,
         T::Char(length) | T::Character(length) => DataType::caseless(length_of(length).or(Some(1))),
         T::Varchar(length) | T::CharVarying(length) | T::CharacterVarying(length) => {
             DataType::caseless(length_of(length))
         }
-        T::Text | T::TinyText | T::MediumText | T::LongText => string(),
+        T::TinyText => DataType::caseless(Some(255)),
+        T::Text | T::MediumText | T::LongText => string(),
         T::Nvarchar(_) => collated(string(), "utf8mb3_general_ci"),
         // Their text shows so many digits of a second.
         T::Datetime(Some(1..)) | T::Timestamp(Some(1..), _) => exact_scalar(&name),

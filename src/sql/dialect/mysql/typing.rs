@@ -17,18 +17,27 @@ use crate::tree::TreeNode;
 
 pub(super) struct Lenient;
 
-/// Notes that operands go to a call that is not understood, which may see their hidden digits.
-fn hand_over(operands: &[Rex], site: &dyn Site) {
+/// Notes that operands go to a call that is not understood. It may see their hidden digits, and JSON
+/// tells a condition from the same number.
+fn hand_over(name: &str, operands: &[Rex], site: &dyn Site) {
+    let sees = |ty| ty == Interval || (ty == Boolean && name.to_lowercase().starts_with("json"));
     let hides = |it: &Rex| {
         matches!(it.ty(), Decimal(..)) && Number::of(it, site).is_some_and(|own| own.held != *it)
     };
-    if operands.iter().any(|it| hides(it) || it.ty() == Interval) {
+    if operands.iter().any(|it| hides(it) || sees(it.ty())) {
         site.pass_whole();
     }
 }
 
 /// An operator that passes through as it is.
 fn as_written(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
+    if let [left, right] = operands
+        && op.is_comparison()
+        && left.is_of_any_type()
+        && !right.is_of_any_type()
+    {
+        return as_written(op.mirrored(), &[right.clone(), left.clone()], site);
+    }
     let list = |count: usize| vec!["{}"; count].join(", ");
     let (name, ty) = match (op, operands.len()) {
         (Op::Func(Func::Row | Func::CurrentDate | Func::CurrentTimestamp | Func::Random), _) => {
@@ -62,8 +71,10 @@ fn as_written(op: Op, operands: &[Rex], site: &dyn Site) -> Option<Rex> {
             (format!("{{}} {} {{}}", op.name()), if compares { Boolean } else { Unknown })
         }
     };
-    hand_over(operands, site);
-    site.keep_text();
+    hand_over(&name, operands, site);
+    if ty != Boolean || !operands.iter().any(Rex::is_of_any_type) {
+        site.keep_text();
+    }
     let call = site.opaque(&name, operands.to_vec(), ty);
     let RexKind::Call(Op::User(function), _) = call.kind() else { return Some(call) };
     let function = UserFunction { strict: op.is_comparison(), ..*function };
@@ -102,13 +113,18 @@ fn group_concat(call: &mut AggCall, has_separator: bool, site: &dyn Site) -> Dat
         .then(|| call.args.pop())
         .flatten()
         .filter(|it| strings::constant_text(it) != Some(","));
+    // A number among its keys is the position of an operand.
+    for key in &mut call.order {
+        let position = numbers::constant(&key.expr).and_then(|it| usize::try_from(it - 1).ok());
+        key.expr = position.and_then(|at| call.args.get(at)).unwrap_or(&key.expr).clone();
+    }
     let text = strings::function("concat", &call.args, site);
     let (name, ty) =
         if text.is_some() { (GROUP_CONCAT, string()) } else { ("group_concat", Unknown) };
     if separator.is_some() && text.is_none() || call.distinct && call.args.len() > 1 {
         site.pass_whole();
     }
-    hand_over(&call.args, site);
+    hand_over(name, &call.args, site);
     let function = UserFunction::new(name, Volatility::Immutable).modelled_by(models::ALL);
     call.func = AggFunc::User(UserFunction {
         strict: true,
@@ -119,6 +135,22 @@ fn group_concat(call: &mut AggCall, has_separator: bool, site: &dyn Site) -> Dat
     call.args = text.map_or(call.args.clone(), |text| vec![text]);
     call.args.extend(separator);
     ty
+}
+
+/// Whether an operator has GROUP_CONCAT or the like, or a window whose own keys leave ties.
+fn is_unsettled(node: &Rel) -> bool {
+    match node.kind() {
+        RelKind::Aggregate(it) => {
+            it.calls.iter().any(|it| matches!(it.value.func, AggFunc::User(_)))
+        }
+        RelKind::Window(it) => it.calls.iter().any(|call| {
+            let keys =
+                call.value.partition.iter().chain(call.value.order.iter().map(|it| &it.expr));
+            let keys = keys.filter_map(Rex::as_column).collect();
+            !it.input.unique_keys().iter().any(|key| key.is_subset(&keys))
+        }),
+        _ => false,
+    }
 }
 
 /// Whether the engine may give something else than this operator does.
@@ -244,7 +276,7 @@ impl Typing for Lenient {
                 .or_else(|| dates::function(name, operands, site)),
         };
         if known.is_none() {
-            hand_over(operands, site);
+            hand_over(name, operands, site);
         }
         known
     }
@@ -298,7 +330,7 @@ impl Typing for Lenient {
         };
         known.or_else(|| {
             let name = written.to_string();
-            hand_over(std::slice::from_ref(value), site);
+            hand_over(&name, std::slice::from_ref(value), site);
             if name.contains(['{', '}']) || name.starts_with("TIMESTAMP") {
                 site.pass_whole();
             }
@@ -391,7 +423,7 @@ impl Typing for Lenient {
                 (AggFunc::VarSamp, number().map(|it| it.maybe_rounded(site).cast_to(Double)))
             }
             _ => {
-                hand_over(&call.args, site);
+                hand_over(name, &call.args, site);
                 return None;
             }
         };
@@ -409,10 +441,13 @@ impl Typing for Lenient {
     }
 
     fn finish(&self, plan: Rel, site: &dyn Site) -> Rel {
-        if plan.preorder_with_subqueries().any(|node| has_quirk(node, site)) {
+        // Whether a call sees the order of a derived table depends on the engine's plan.
+        if plan.preorder_with_subqueries().any(|node| has_quirk(node, site))
+            || plan.has_observer_of_order(is_unsettled)
+        {
             site.pass_whole();
         }
-        // The least or greatest label of an enum is its position where a number is wanted.
+        // The least or greatest label of an enum is its position in a sort, and where a number is wanted.
         let has = |test: fn(&Rex) -> bool| {
             plan.preorder_with_subqueries().flat_map(Rel::expressions).any(|it| it.exists(test))
         };
@@ -422,8 +457,18 @@ impl Typing for Lenient {
             }),
             _ => false,
         };
+        let sorts_text = |node: &Rel| {
+            let keys = match node.kind() {
+                RelKind::Sort(it) => Vec::from_iter(&it.keys),
+                RelKind::Window(it) => it.calls.iter().flat_map(|it| &it.value.order).collect(),
+                RelKind::Aggregate(it) => it.calls.iter().flat_map(|it| &it.value.order).collect(),
+                _ => Vec::new(),
+            };
+            keys.iter().any(|key| is_text(key.expr.ty()))
+        };
         if plan.preorder_with_subqueries().any(picks_label)
-            && has(|it| models::called(it, models::TEXT_AS_DOUBLE).is_some())
+            && (has(|it| models::called(it, models::TEXT_AS_DOUBLE).is_some())
+                || plan.preorder_with_subqueries().any(sorts_text))
         {
             site.pass_whole();
         }

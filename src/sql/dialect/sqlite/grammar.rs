@@ -24,8 +24,19 @@ impl Grammar for Operators {
     }
 
     fn respell(&self, tokens: &mut Vec<TokenWithSpan>) {
-        for TokenWithSpan { token, .. } in tokens {
+        let mut precedes_string = false;
+        for TokenWithSpan { token, .. } in tokens.iter_mut().rev() {
+            let has_alias = precedes_string;
+            if !matches!(token, Token::Whitespace(_)) {
+                precedes_string = matches!(token, Token::SingleQuotedString(_));
+            }
             match token {
+                // There are no typed constants, so this is a column and its alias.
+                Token::Word(word)
+                    if has_alias && [DATE, TIME, TIMESTAMP].contains(&word.keyword) =>
+                {
+                    *token = Token::make_word(&word.value, Some('`'));
+                }
                 // Unlike IS NULL, it takes no right operand.
                 Token::Word(word)
                     if word.quote_style.is_none() && word.value.eq_ignore_ascii_case("isnull") =>

@@ -7,7 +7,7 @@ use sqlparser::ast;
 
 use super::models::{self, AS_TEXT, TO_INTEGER, TO_NUMERIC, TO_REAL, TO_TEXT};
 use crate::plan::DataType::{self, *};
-use crate::plan::{AggCall, AggFunc, Float, Func, Model, Op, Rex, RexKind, Shape, Value};
+use crate::plan::{AggCall, AggFunc, Float, Func, Model, Op, Rel, Rex, RexKind, Shape, Value};
 use crate::sql::dialect::spec::Meeting;
 use crate::sql::dialect::typing::{Site, Spelling, Typing};
 use crate::tree::TreeNode;
@@ -434,6 +434,16 @@ impl Typing for Affinities {
 
     fn keeps_words(&self, _: &Rex) -> bool {
         true
+    }
+
+    fn finish(&self, plan: Rel, site: &dyn Site) -> Rel {
+        // TRUE and FALSE are constants only where no column has that name.
+        let is_truth =
+            |name: &str| ["true", "false"].iter().any(|it| name.eq_ignore_ascii_case(it));
+        if plan.preorder_with_subqueries().flat_map(Rel::output).any(|it| is_truth(&it.name)) {
+            site.pass_whole();
+        }
+        plan
     }
 
     fn spelling(&self, rex: &Rex) -> Option<Spelling> {
