@@ -72,6 +72,15 @@ def connect(socket: str) -> "pymysql.Connection[pymysql.cursors.Cursor]":
     )
 
 
+def _listens(socket: str) -> bool:
+    """The socket's file is there some time before this holds."""
+    try:
+        connect(socket).close()
+    except pymysql.OperationalError:
+        return False
+    return True
+
+
 @contextmanager
 def server() -> Iterator[str]:
     """The socket of a server in UTC that holds no database, and is removed afterward."""
@@ -81,7 +90,7 @@ def server() -> Iterator[str]:
         private = [f"--socket={socket}", "--skip-networking", "--mysqlx=OFF", "--tls-version="]
         process = subprocess.Popen([*_command(folder), *private], env={**os.environ, "TZ": "UTC"})
         try:
-            while not os.path.exists(socket):
+            while not _listens(socket):
                 if process.poll() is not None:
                     sys.exit(f"MySQL did not start:\n{(folder / 'log').read_text()}")
                 time.sleep(0.05)
