@@ -436,8 +436,10 @@ pub(in crate::sql) enum Feature {
     IntersectAll,
     Lateral,
     FullJoin,
-    /// A constant as a key of a window.
-    ConstantWindowKey,
+    /// A constant as a key of a window, or of an aggregate's order.
+    ConstantKeyOfCall,
+    /// A WITH in a branch of a set operation that still sees the CTEs around it.
+    WithInBranch,
     /// A computed key of GROUP BY within another expression, and any key in HAVING.
     KeysAnywhere,
     /// A derived table that makes a volatile call once for each row, however often its column is read.

@@ -245,13 +245,7 @@ impl Writer {
             out.push(if out.text.len() > start { " " } else { "" });
             out.push(keyword);
         };
-        if !self.target.has(Feature::ConstantWindowKey) {
-            for key in call.partition.iter().chain(call.order.iter().map(|key| &key.expr)) {
-                if self.expr(key)?.is_constant() {
-                    self.target.require(Feature::ConstantWindowKey, "a constant key of a window");
-                }
-            }
-        }
+        call.partition.iter().try_for_each(|key| self.check_key(key))?;
         if !call.partition.is_empty() {
             begin(out, "PARTITION BY ");
             self.push_operands(out, &call.partition)?;
@@ -297,7 +291,16 @@ impl Writer {
         Ok(())
     }
 
+    /// An engine may take a constant key of a call for a position.
+    fn check_key(&mut self, key: &Rex) -> Result<()> {
+        if !self.target.has(Feature::ConstantKeyOfCall) && self.expr(key)?.is_constant() {
+            self.target.require(Feature::ConstantKeyOfCall, "a constant key of a call");
+        }
+        Ok(())
+    }
+
     fn push_sort_keys(&mut self, out: &mut Draft, keys: &[SortKey]) -> Result<()> {
+        keys.iter().try_for_each(|key| self.check_key(&key.expr))?;
         for (index, key) in self.target.placing_nulls(keys).iter().enumerate() {
             out.push(if index == 0 { "ORDER BY " } else { ", " });
             let (value, suffix) = self.target.sort_key(key);

@@ -137,6 +137,9 @@ impl Writer {
 
     /// Appends a branch of a set operation.
     pub(super) fn push_branch(&mut self, out: &mut String, select: Select, items: &[Item]) {
+        if !select.ctes.is_empty() {
+            self.target.require(Feature::WithInBranch, "WITH in a branch of a set operation");
+        }
         let mut text = String::new();
         if grow(|| self.finish(&mut text, select, items)) {
             out.push_str(&text);

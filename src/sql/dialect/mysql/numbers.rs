@@ -353,6 +353,10 @@ pub(super) fn function(name: &str, operands: &[Rex], site: &dyn Site) -> Option<
         ("mod", 2) => return arithmetic(Op::Modulo, operands, site),
         ("negate" | "abs", 1) => {
             let Number { held, shown } = only()?;
+            // Whether a constant's negation is a decimal depends on its value.
+            if name != "abs" && held.as_literal().is_none() && held.references().is_empty() {
+                site.keep_text();
+            }
             let ty = match held.ty() {
                 UNSIGNED if name == "abs" => return Some(held),
                 ty if ty.is_integer()

@@ -137,6 +137,16 @@ fn group_concat(call: &mut AggCall, has_separator: bool, site: &dyn Site) -> Dat
     ty
 }
 
+/// Whether a select list has a HAVING and no aggregate call. DISTINCT may then come before that test.
+fn has_late_having(select: &Rel) -> bool {
+    let RelKind::Project(list) = select.kind() else { return false };
+    let RelKind::Filter(having) = list.input.kind() else { return false };
+    matches!(having.input.kind(), RelKind::Aggregate(it) if it.calls.is_empty())
+        && !having.condition.references().iter().all(|read| {
+            list.columns.iter().any(|it| it.value.as_column().is_some_and(|it| it.id == read.id))
+        })
+}
+
 /// Whether an operator has GROUP_CONCAT or the like, or a window whose own keys leave ties.
 fn is_unsettled(node: &Rel) -> bool {
     match node.kind() {
@@ -179,6 +189,9 @@ fn has_quirk(node: &Rel, site: &dyn Site) -> bool {
     let own = match node.kind() {
         // Version 8.4 gives wrong rows for many of these.
         RelKind::SetOp(set) => set.kind != SetKind::Union,
+        // It may be computed once for all outer rows.
+        RelKind::With(it) => !it.definition.free_attributes().is_empty(),
+        RelKind::Aggregate(it) if it.calls.is_empty() && has_late_having(&it.input) => true,
         RelKind::Window(it) => it.calls.iter().any(|call| {
             is_enum(call.attribute.ty) || may_be_zero(call.attribute.ty, &call.value.args)
         }),
@@ -305,7 +318,8 @@ impl Typing for Lenient {
             T::Unsigned | T::UnsignedInteger => {
                 let is_natural =
                     |it: &Rex| it.ty().is_integer() && numbers::constant(it) >= Some(0);
-                let kept = Some(value.clone()).filter(|it| it.ty() == UNSIGNED || is_natural(it));
+                let kept = Some(value.clone())
+                    .filter(|it| matches!(it.ty(), UNSIGNED | Null) || is_natural(it));
                 (kept.map(|it| it.cast_to(UNSIGNED)), UNSIGNED)
             }
             T::Decimal(digits) | T::Dec(digits) if types::digits(*digits).is_some() => {
