@@ -112,8 +112,10 @@ impl<'a> Binder<'a> {
         }
         let shared = self.shared_columns(constraint, &scope, &right_scope)?;
         let is_merged = |it: &Attribute| right_scope.is_merged(&it.name, self.dialect);
+        let nests_using =
+            || right_scope.ranges.len() > 1 && right_scope.visible.iter().any(is_merged);
         if spec.names.using == Using::OfLeftTable
-            && ((pads_left && !shared.is_empty()) || right_scope.visible.iter().any(is_merged))
+            && ((pads_left && !shared.is_empty()) || nests_using())
         {
             self.findings.pass_whole();
         }

@@ -7,6 +7,7 @@ mod grammar;
 mod hidden;
 mod models;
 mod numbers;
+mod quirks;
 mod strings;
 mod tokens;
 mod types;

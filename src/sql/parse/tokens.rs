@@ -50,13 +50,13 @@ fn read(text: &str, dialect: Dialect) -> Result<Vec<TokenWithSpan>> {
         .tokenize_with_location_into_buf(&mut raw);
     if let Some(own) = syntax.own {
         own.respell(&mut raw);
-    }
-    let is_run = |it: &&TokenWithSpan| {
-        matches!(&it.token, Token::Whitespace(Whitespace::MultiLineComment(text))
-            if syntax.own.is_some_and(|own| own.runs_comment(text)))
-    };
-    if let Some(comment) = raw.iter().find(is_run) {
-        return Err(unsupported("a comment whose text the engine runs", origin(comment.span)));
+        let is_run = |it: &&TokenWithSpan| match &it.token {
+            Token::Whitespace(Whitespace::MultiLineComment(text)) => own.runs_comment(text),
+            _ => false,
+        };
+        if let Some(comment) = raw.iter().find(is_run) {
+            return Err(unsupported("a comment whose text the engine runs", origin(comment.span)));
+        }
     }
     let mut after_select = false;
     raw.retain(|token| match &token.token {

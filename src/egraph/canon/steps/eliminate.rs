@@ -286,7 +286,7 @@ fn drop_referenced_parent(
     if !table.unique.iter().any(is_key)
         || !operator.columns_read(terms, &parent).iter().all(|column| keys.contains(column))
         || !values.iter().all(|&value| terms.label(value) == Some(child.label))
-        || !values.iter().all(|&value| terms.can_equate(value, value))
+        || !values.iter().all(|&value| terms.is_identity(value))
         || !child.args.is_empty()
         || !references(canon, operator, &values, table, &keys)
     {
@@ -353,9 +353,7 @@ fn drop_outer_parent(graph: &Graph, operator: &mut Operator, index: usize, table
     let mut outside = operator.clone();
     outside.body.inputs.remove(index);
     let is_copied = |column: &usize| {
-        keys.iter()
-            .zip(&values)
-            .any(|(key, &value)| key == column && terms.can_equate(value, value))
+        keys.iter().zip(&values).any(|(key, &value)| key == column && terms.is_identity(value))
     };
     if outside.columns_read(terms, &parent).iter().all(is_copied) {
         let mut columns = graph.columns(&parent);

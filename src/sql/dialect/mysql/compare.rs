@@ -199,22 +199,18 @@ fn of_enum(op: Op, value: &Rex, other: &Rex) -> Option<Rex> {
 }
 
 pub(super) fn comparison(op: Op, left: &Rex, right: &Rex, site: &dyn Site) -> Option<Rex> {
-    let either = |left: &Rex, right: &Rex, way: fn(Op, &Rex, &Rex) -> Option<Rex>| {
+    let either = |left: &Rex, right: &Rex, way: &dyn Fn(Op, &Rex, &Rex) -> Option<Rex>| {
         way(op, left, right).or_else(|| way(op.mirrored(), right, left))
     };
-    let by_initial = || {
-        strings::by_initial(op, left, right, site)
-            .or_else(|| strings::by_initial(op, right, left, site))
-    };
-    either(left, right, of_enum)
-        .or_else(by_initial)
-        .or_else(|| either(left, right, dates::compare_formatted))
+    either(left, right, &of_enum)
+        .or_else(|| either(left, right, &|op, a, b| strings::by_initial(op, a, b, site)))
+        .or_else(|| either(left, right, &dates::compare_formatted))
         .or_else(|| {
             let both = compared(&[left.clone(), right.clone()], |it| it.held, site)?;
             let special = [dates::compare_seconds, dates::compare_day_numbers];
             special
                 .into_iter()
-                .find_map(|way| either(&both[0], &both[1], way))
+                .find_map(|way| either(&both[0], &both[1], &way))
                 .or_else(|| Some(test(op, both)))
         })
 }
