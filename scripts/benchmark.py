@@ -5,6 +5,7 @@
     quality  rows joined and run time on DuckDB, our join order against DuckDB's own
     engines  run time of our SQL against the original, with each engine's optimizer on
     rewrites application queries on PostgreSQL, our rewrites against an expert's
+    views    what materialized views cost where they do not apply, and save where they do
 
 Times mean something only on an idle machine.
 """
@@ -15,7 +16,7 @@ import sys
 
 from harness import environment
 
-PARTS = ["latency", "quality", "engines", "rewrites"]
+PARTS = ["latency", "quality", "engines", "rewrites", "views"]
 WORKLOADS = ["tpch", "tpcds", "job", "app", "clinic"]
 CLIENTS = {
     "datafusion": "datafusion",
@@ -52,7 +53,7 @@ def main() -> int:
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
     clients = [CLIENTS[name] for name in args.engine or CLIENTS]
     environment.enter("duckdb", "matplotlib", "psycopg", "pyarrow", *clients)
-    from bench import engines, latency, quality, rewrites
+    from bench import engines, latency, quality, rewrites, views
     from bench.common import Options
 
     options = Options(
@@ -75,6 +76,8 @@ def main() -> int:
             text, faults = quality.report(options)
         elif part == "rewrites":
             text, faults = rewrites.report(options)
+        elif part == "views":
+            text, faults = views.report(options)
         else:
             text = engines.report(options)
         wrong += faults

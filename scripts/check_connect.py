@@ -165,6 +165,15 @@ def check_results(site: Site) -> None:
     assert "Faster: " in site.optimize(NEEDLESS_JOIN, "--format=diff")[0]
 
 
+def check_views(site: Site) -> None:
+    queries = ["SELECT count(*) FROM pets WHERE age > 2", "SELECT max(owner) FROM pets"]
+    cases = [{"query": query} for query in queries]
+    answers = site.batch("optimize", cases, "--use-views")
+    assert [answer["views"] for answer in answers] == [["public.By age"], []], answers
+    assert site.rows(answers[0]["sql"]) == site.rows(queries[0])
+    assert "By age" not in site.batch("optimize", cases)[0]["sql"]
+
+
 def check_parameters(site: Site) -> None:
     output, errors = site.optimize(f"{NEEDLESS_JOIN} AND p.born <> $1 LIMIT $2", "--measure")
     assert "owners" not in output

@@ -26,6 +26,8 @@ INSERT INTO pets SELECT n, n % 4000 + 1, nullif(n % 10, 9), '2020-01-01'::date +
 FROM generate_series(1, 20000) n;
 CREATE VIEW old_pets AS SELECT id, owner FROM pets WHERE age > 5;
 CREATE MATERIALIZED VIEW stale AS SELECT id FROM pets;
+CREATE MATERIALIZED VIEW "By age" AS SELECT age, count(*) AS n FROM pets GROUP BY age;
+CREATE MATERIALIZED VIEW unfilled AS SELECT max(owner) FROM pets WITH NO DATA;
 CREATE TABLE "Other side".owners (id int, "a ""b""; c" text);
 
 CREATE TABLE kinds (

@@ -3,14 +3,14 @@
 use isoplan::cost::Engine;
 use isoplan::optimize::{OptimizeOptions, Optimized, optimize};
 use isoplan::plan::Rel;
-use isoplan::sql::{self, Dialect, Schema};
+use isoplan::sql::{self, Dialect};
 use isoplan::verify::{SameOptions, Verdict, same};
 
 use super::batch::Object;
 use super::change::{Change, Reason};
 use super::choose::{self, Opinions};
 use super::failure::{Failure, printable};
-use super::input::{Language, Reader, Source};
+use super::input::{Language, Loaded, Reader, Source};
 use super::output::{Dialects, Format};
 use super::server::{Measurement, Server};
 
@@ -53,8 +53,8 @@ struct Candidate {
 }
 
 impl Advisor {
-    pub fn advise(&self, query: &Source, schema: &Schema) -> Result<Advice, Failure> {
-        let mut input = self.reader.plan_with_statistics(query, schema)?;
+    pub fn advise(&self, query: &Source, loaded: &Loaded) -> Result<Advice, Failure> {
+        let mut input = self.reader.plan_with_statistics(query, &loaded.schema)?;
         if self.expand_views {
             input = sql::expand_views(&input);
         }
@@ -62,12 +62,13 @@ impl Advisor {
         let is_for_it = self.options.engine == Some(Engine::Postgres) && !self.options.physical;
         let judge = server.filter(|_| is_for_it && self.dialects.to == Dialect::Postgres);
         let mut options = self.options.clone();
+        options.views = loaded.views.clone();
         options.alternatives = options.alternatives.max(judge.map_or(0, |_| CANDIDATES));
         let optimized = optimize(&input, &options).map_err(|error| query.blame(&error))?;
         let (server_costs, measurement, assumes, warnings) = Default::default();
         let mut advice = Advice { input, optimized, server_costs, measurement, assumes, warnings };
         if let Some(server) = judge {
-            self.choose(&mut advice, server, query, schema)?;
+            self.choose(&mut advice, server, query, loaded)?;
         }
         if let Some(server) = server.filter(|_| self.measure) {
             self.measure(&mut advice, server, query)?;
@@ -85,7 +86,7 @@ impl Advisor {
         advice: &mut Advice,
         server: &Server,
         query: &Source,
-        schema: &Schema,
+        loaded: &Loaded,
     ) -> Result<(), Failure> {
         let (optimized, mut texts) = (&advice.optimized, vec![self.sql(&advice.input, query)?]);
         let original = match server.explain(&texts[0])? {
@@ -123,7 +124,7 @@ impl Advisor {
         advice.keep_input();
         for best in choose::ranked(candidates, |it| it.opinions) {
             if self.proves {
-                advice.assumes = self.proof(query, &best.text, schema);
+                advice.assumes = self.proof(query, &best.text, loaded);
                 if advice.assumes.is_none() {
                     continue;
                 }
@@ -137,8 +138,9 @@ impl Advisor {
     }
 
     /// The assumptions under which `same` proves that a text gives the query's result.
-    fn proof(&self, query: &Source, text: &str, schema: &Schema) -> Option<Vec<String>> {
-        let mut options = SameOptions::default();
+    fn proof(&self, query: &Source, text: &str, loaded: &Loaded) -> Option<Vec<String>> {
+        let (mut options, schema) = (SameOptions::default(), &*loaded.schema);
+        options.views = loaded.views.clone();
         (options.search, options.refute) = (self.options.search.clone(), false);
         let left = self.reader.plan(query, schema).ok()?;
         let right = sql::bind(text, schema, self.dialects.to).ok()?;

@@ -10,12 +10,11 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use clap::ValueHint;
-use isoplan::sql::Schema;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use serde_json::{Map, Value};
 
 use super::failure::Failure;
-use super::input::{MAX_BYTES, Reader, Source, name_of, open, unreadable};
+use super::input::{Loaded, MAX_BYTES, Reader, Source, name_of, open, unreadable};
 use super::{Status, output};
 
 /// How many lines may wait behind one that is slow.
@@ -59,7 +58,7 @@ pub(super) trait Job: Send + Sync + 'static {
     fn reader(&self) -> &Reader;
 
     /// The fields of the answer, apart from `id` and `ms`.
-    fn answer(&self, case: &Object, schema: &Schema) -> Result<Object, Failure>;
+    fn answer(&self, case: &Object, loaded: &Loaded) -> Result<Object, Failure>;
 
     /// The fields that go with an `error`.
     fn failed(&self) -> Object {
@@ -95,7 +94,7 @@ pub(super) fn run(path: &Path, jobs: Jobs, job: impl Job) -> Result<Status, Fail
     let (input, name, pool) = (open_lines(path)?, name_of(path), jobs.pool()?);
     // Reading it now also refuses bad `--stats` once, rather than on every line.
     let given = job.reader().has_schema().then(|| job.reader().given_schema()).transpose()?;
-    let batch = Arc::new(Batch { job, schemas: Schemas::new(path, given.map(Arc::new)) });
+    let batch = Arc::new(Batch { job, schemas: Schemas::new(path, given) });
     // Reading has its own thread, so that answers flow while a pipe has no more input yet.
     let (sender, answers) = sync_channel(WINDOW);
     let reading = std::thread::spawn(move || batch.start_all(input, &pool, &sender));
@@ -136,7 +135,7 @@ enum SchemaKey {
     Inline(String),
 }
 
-type LoadedSchema = Result<Arc<Schema>, Failure>;
+type LoadedSchema = Result<Loaded, Failure>;
 
 struct Batch<J> {
     job: J,
@@ -199,12 +198,12 @@ pub(super) struct Schemas {
     /// Where their paths start from.
     folder: PathBuf,
     /// For the lines that name no schema.
-    given: Option<Arc<Schema>>,
+    given: Option<Loaded>,
     schemas: Mutex<HashMap<SchemaKey, Arc<OnceLock<LoadedSchema>>>>,
 }
 
 impl Schemas {
-    pub fn new(batch: &Path, given: Option<Arc<Schema>>) -> Self {
+    pub fn new(batch: &Path, given: Option<Loaded>) -> Self {
         let folder = batch.parent().unwrap_or(Path::new("")).to_owned();
         Self { folder, given, schemas: Mutex::default() }
     }
@@ -235,7 +234,7 @@ impl Schemas {
                 Some(path) => Source::read(&self.folder.join(path))?,
                 None => field(case, "ddl")?,
             };
-            reader.schema(&ddl).map(Arc::new)
+            reader.schema(&ddl)
         };
         slot.get_or_init(load).clone()
     }

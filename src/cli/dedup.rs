@@ -52,7 +52,7 @@ pub(super) struct Query {
 }
 
 pub(super) fn run(args: &Args) -> Result<Status, Failure> {
-    let (schema, search) = (args.reader.given_schema()?, args.search.search()?);
+    let (schema, search) = (args.reader.given_schema()?.schema, args.search.search()?);
     let queries = gather(&args.files, &args.texts, &args.reader)?;
     let progress = output::progress(Some(queries.len()));
     let identify = |query: &Query| {

@@ -31,7 +31,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, matches: &ArgMatches) -> Result<Status, Failure> {
     let [query] = args.queries.read(matches)?;
-    let plan = args.reader.plan(&query, &args.reader.given_schema()?)?;
+    let plan = args.reader.plan(&query, &args.reader.given_schema()?.schema)?;
     args.format.print(&plan, Dialects::new(args.reader.dialect, args.to_dialect), &query)?;
     Ok(Status::Done)
 }

@@ -15,6 +15,8 @@ enum Subject {
     Queries,
     /// Compare random pairs
     Pairs,
+    /// Optimize random queries with views that are derived from them
+    Views,
     /// Only write random pairs
     Texts,
     /// Write ever shorter forms of the last of these texts, and read `true` for each that fails
@@ -46,6 +48,7 @@ pub(super) fn run(args: &Args) -> Result<Status, Failure> {
     let done = match args.subject {
         Subject::Queries => report(fuzz::Subject::Queries),
         Subject::Pairs => report(fuzz::Subject::Pairs),
+        Subject::Views => report(fuzz::Subject::Views),
         Subject::Texts => fuzz::texts(grammar, seed, count, out),
         Subject::Shrink => fuzz::shrink(grammar, seed, count, &mut io::stdin().lock(), out),
     };

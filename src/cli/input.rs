@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use clap::builder::{ArgPredicate, PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, ValueEnum, ValueHint};
 use isoplan::interop;
+use isoplan::optimize::Views;
 use isoplan::plan::Rel;
 use isoplan::sql::{self, Dialect, Schema};
 
@@ -87,6 +88,16 @@ pub(super) struct Reader {
     /// Also trust the constraints that the engine does not always enforce, such as deferrable ones
     #[arg(long)]
     trust_constraints: bool,
+    /// Whether the command was asked to read materialized views.
+    #[arg(skip)]
+    pub use_views: bool,
+}
+
+/// A schema, and those of its materialized views that the command may trust.
+#[derive(Clone)]
+pub(super) struct Loaded {
+    pub schema: Arc<Schema>,
+    pub views: Views,
 }
 
 /// Parses a dialect's name, and tells help and completions which there are.
@@ -102,12 +113,15 @@ impl Reader {
     }
 
     /// The schema that `--schema` or `--connect` names, or an empty one.
-    pub fn given_schema(&self) -> Result<Schema, Failure> {
+    pub fn given_schema(&self) -> Result<Loaded, Failure> {
         if let Some(server) = self.connection.server()? {
             if self.dialect != Dialect::Postgres {
                 return Err(Failure::new("with --connect, the dialect is postgres"));
             }
-            return self.schema(&Source::inline(SERVER, &server.ddl()?));
+            let stored = if self.use_views { server.materialized_views()? } else { Vec::new() };
+            let mut loaded = self.schema(&Source::inline(SERVER, &server.ddl(&stored)?))?;
+            stored.iter().for_each(|view| view.add_to(&mut loaded.views, &loaded.schema));
+            return Ok(loaded);
         }
         match &self.schema {
             Some(path) => self.schema(&Source::read(path)?),
@@ -116,7 +130,7 @@ impl Reader {
     }
 
     /// The schema that `ddl` defines, under `--stats` and the options about constraints.
-    pub fn schema(&self, ddl: &Source) -> Result<Schema, Failure> {
+    pub fn schema(&self, ddl: &Source) -> Result<Loaded, Failure> {
         if self.from == Language::Json
             && (self.stats.is_some() || self.no_constraints || self.trust_constraints)
         {
@@ -136,7 +150,9 @@ impl Reader {
         if let Some(path) = &self.stats {
             schema = Source::read(path)?.parse(|text| schema.with_statistics(text))?;
         }
-        Ok(if self.no_constraints { schema.without_constraints() } else { schema })
+        let schema = if self.no_constraints { schema.without_constraints() } else { schema };
+        let views = if self.use_views { Views::of(&schema) } else { Views::default() };
+        Ok(Loaded { schema: schema.into(), views })
     }
 
     /// Like [`plan`](Self::plan), with the server's statistics unless `--stats` gives others.

@@ -4,12 +4,12 @@ use clap::ArgMatches;
 use clap::builder::PossibleValuesParser;
 use isoplan::cost::Engine;
 use isoplan::optimize::OptimizeOptions;
-use isoplan::sql::{Dialect, Schema};
+use isoplan::sql::Dialect;
 
 use super::advice::Advisor;
 use super::batch::{self, Job, Object};
 use super::failure::Failure;
-use super::input::{Queries, Reader, dialects};
+use super::input::{Loaded, Queries, Reader, dialects};
 use super::output::{self, Dialects, Format};
 use super::{Status, search, top};
 
@@ -55,6 +55,9 @@ pub(super) struct Args {
     /// Optimize through views, and write their definitions in place of their names
     #[arg(long)]
     expand_views: bool,
+    /// Read the schema's materialized views where that is cheaper, though they may be stale
+    #[arg(long)]
+    use_views: bool,
     /// Also choose algorithms, and where to sort
     #[arg(long)]
     physical: bool,
@@ -79,7 +82,7 @@ struct Optimizer {
     explain: bool,
 }
 
-pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
+pub(super) fn run(mut args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     let mut options = OptimizeOptions::default();
     options.search = args.search.search()?;
     options.physical = args.physical || args.partitions.is_some();
@@ -95,6 +98,7 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     if args.measure && !(is_sql && dialects.to == Dialect::Postgres) {
         return Err(Failure::new("--measure needs the output to be PostgreSQL's SQL"));
     }
+    args.reader.use_views = args.use_views;
     let advisor = Advisor {
         reader: args.reader,
         options,
@@ -140,7 +144,7 @@ impl Job for Optimizer {
         &self.advisor.reader
     }
 
-    fn answer(&self, case: &Object, schema: &Schema) -> Result<Object, Failure> {
+    fn answer(&self, case: &Object, schema: &Loaded) -> Result<Object, Failure> {
         let query = batch::field(case, "query")?;
         let advice = self.advisor.advise(&query, schema)?;
         let optimized = &advice.optimized;
@@ -159,6 +163,10 @@ impl Job for Optimizer {
         answer.insert("cost_after".into(), optimized.cost_after.into());
         answer.insert("stop".into(), optimized.stop.to_string().into());
         answer.extend(advice.fields());
+        if self.advisor.reader.use_views {
+            let used = optimized.views().into_iter().take_while(|it| it.unused.is_none());
+            answer.insert("views".into(), used.map(|it| it.table.qualified_name()).collect());
+        }
         if self.advisor.options.alternatives > 0 {
             let written = optimized.alternatives.iter().filter_map(|it| {
                 let sql = Format::Sql.text(&it.plan, self.advisor.dialects, &query).ok()?;

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 use isoplan::egraph::{Rules, Search};
 use isoplan::lab::{Ablation, Case, Export, Lab, Report, Soundness};
-use isoplan::sql::Schema;
 use serde_json::Value;
 
 use super::batch::{self, Jobs, Object, Schemas};
 use super::failure::Failure;
-use super::input::{Reader, Source};
+use super::input::{Loaded, Reader, Source};
 use super::server;
 use super::{Status, dedup, output, search};
 
@@ -298,18 +297,18 @@ impl Workload {
 
     /// The cases, and the number of those that could not be read. Each of these gets a message.
     fn cases(&self) -> Result<(Vec<Case>, usize), Failure> {
-        let schema = Arc::new(self.reader.given_schema()?);
+        let given = self.reader.given_schema()?;
         let is_batch =
             |path: &&PathBuf| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("jsonl"));
         let (batches, files): (Vec<_>, Vec<_>) = self.files.iter().partition(is_batch);
         let mut all = Vec::new();
         for query in dedup::gather(files, &self.texts, &self.reader)? {
-            let plan = query.source.and_then(|source| self.reader.plan(&source, &schema));
+            let plan = query.source.and_then(|source| self.reader.plan(&source, &given.schema));
             let plan = plan.map_err(|failure| failure.within(&query.name, query.place));
             all.push(plan.map(|plan| Case::query(query.name, plan)));
         }
         for path in batches.into_iter().chain(&self.batch) {
-            all.extend(self.lines(path, self.reader.has_schema().then(|| schema.clone()))?);
+            all.extend(self.lines(path, self.reader.has_schema().then(|| given.clone()))?);
         }
         let total = all.len();
         let keep = |case: Result<Case, Failure>| {
@@ -326,7 +325,7 @@ impl Workload {
     fn lines(
         &self,
         path: &Path,
-        given: Option<Arc<Schema>>,
+        given: Option<Loaded>,
     ) -> Result<Vec<Result<Case, Failure>>, Failure> {
         let (source, schemas) = (Source::read(path)?, Schemas::new(path, given));
         let read = |(line, number): (&str, usize)| {
@@ -337,7 +336,7 @@ impl Workload {
                 Some(Value::String(id)) => id.clone(),
                 id => id.map_or(place, Value::to_string),
             };
-            let case = schemas.of(&fields, &self.reader).and_then(|schema| {
+            let case = schemas.of(&fields, &self.reader).and_then(|Loaded { schema, .. }| {
                 let plan = |field| self.reader.plan(&batch::field(&fields, field)?, &schema);
                 match fields.contains_key("query") {
                     true => Ok(Case::query(&name, plan("query")?)),

@@ -1,13 +1,12 @@
 //! `isoplan same`.
 
 use clap::ArgMatches;
-use isoplan::sql::Schema;
 use isoplan::verify::{Comparison, ProofStep, SameOptions, Verdict, same};
 use serde_json::{Value, json};
 
 use super::batch::{self, Job, Object};
 use super::failure::Failure;
-use super::input::{Queries, Reader, Source};
+use super::input::{Loaded, Queries, Reader, Source};
 use super::{Status, output, search};
 
 const EXAMPLES: &str = "\
@@ -37,6 +36,9 @@ pub(super) struct Args {
     /// Count other output names or types as a difference
     #[arg(long)]
     strict: bool,
+    /// Take each materialized view to hold the result of its query
+    #[arg(long)]
+    use_views: bool,
     /// Show the steps of a proof
     #[arg(long)]
     explain: bool,
@@ -59,7 +61,7 @@ struct Comparer {
     options: SameOptions,
 }
 
-pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
+pub(super) fn run(mut args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     let mut options = SameOptions::default();
     options.search = args.search.search()?;
     options.ignore_order = args.ignore_order;
@@ -68,6 +70,7 @@ pub(super) fn run(args: Args, matches: &ArgMatches) -> Result<Status, Failure> {
     options.strict = args.strict;
     options.explain = args.explain;
     options.refute = !args.no_counterexample;
+    args.reader.use_views = args.use_views;
     let comparer = Comparer { reader: args.reader, options };
     if let Some(path) = &args.batch.batch {
         return batch::run(path, args.batch.jobs, comparer);
@@ -95,10 +98,12 @@ impl Comparer {
         &self,
         left: &Source,
         right: &Source,
-        schema: &Schema,
+        Loaded { schema, views }: &Loaded,
     ) -> Result<Comparison, Failure> {
+        let mut options = self.options.clone();
+        options.views = views.clone();
         let (left, right) = (self.reader.plan(left, schema)?, self.reader.plan(right, schema)?);
-        Ok(same(&left, &right, schema, &self.options)?)
+        Ok(same(&left, &right, &**schema, &options)?)
     }
 
     fn fields(&self, comparison: &Comparison) -> Object {
@@ -139,7 +144,7 @@ impl Job for Comparer {
         &self.reader
     }
 
-    fn answer(&self, case: &Object, schema: &Schema) -> Result<Object, Failure> {
+    fn answer(&self, case: &Object, schema: &Loaded) -> Result<Object, Failure> {
         let (left, right) = (batch::field(case, "left")?, batch::field(case, "right")?);
         Ok(self.fields(&self.compare(&left, &right, schema)?))
     }

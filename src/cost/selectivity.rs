@@ -178,6 +178,11 @@ impl Scope<'_> {
             if is_guess && is_time && at.is_finite() && spread.has_range() {
                 share = ((spread.high - spread.low).max(1.0) / HISTORY / INEQUALITY).min(1.0);
             }
+            // A short range of whole numbers keeps no more rows than a list of them would.
+            if is_guess && operand.ty().is_integer() && at.is_finite() && spread.has_range() {
+                share =
+                    share.min((spread.high - spread.low).max(1.0) / GUESSED_VALUES / INEQUALITY);
+            }
             let share = if is_guess { share.powf(bias) } else { share };
             spread.domain = (spread.domain * share).max(1.0);
             spread.distinct = (spread.distinct * share).max(1.0);

@@ -19,6 +19,9 @@ pub(crate) mod graph;
 /// Canonical forms, and the steps that lead to them.
 pub(crate) mod canon;
 
+/// Finding the definitions of views within a query.
+pub(crate) mod reuse;
+
 /// Rule files.
 pub(crate) mod rules;
 

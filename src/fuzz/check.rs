@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use super::Pair;
+use super::{Pair, views};
 use crate::eval::{Database, EvalError};
 use crate::optimize::{self, OptimizeOptions};
 use crate::plan::{DataType, Float, Rel, Value};
@@ -148,6 +148,39 @@ impl Judge {
                 reread.map_err(|error| fault("text does not bind", format!("{text}\n{error}")))?;
             self.agree("wrong text", [&plan, &reread], Claim::default(), REWRITE_DATABASES / 2)?;
             Ok(plan)
+        })
+    }
+
+    /// Optimizes the left query with views that are derived from both, and checks the plan. If it reads one,
+    /// returns their queries.
+    pub(super) fn check_views(&self, pair: &Pair, seed: u64) -> Outcome<Option<Vec<String>>> {
+        guarded(|| {
+            let (plan, other) = (self.bind(&pair.left)?, self.bind(&pair.right)?);
+            let (views, definitions) =
+                views::derived([&plan, &other], &mut fastrand::Rng::with_seed(seed));
+            let options = OptimizeOptions { views, ..OptimizeOptions::default() };
+            let optimized = at("does not optimize", optimize::optimize(&plan, &options))?;
+            at("malformed plan", optimized.plan.validate())?;
+            if optimized.views().first().is_none_or(|it| it.unused.is_some()) {
+                return Ok(None);
+            }
+            let expanded = options.views.expand(&optimized.plan);
+            let checked = self.agree(
+                "wrong plan",
+                [&plan, &expanded],
+                Claim::default(),
+                2 * REWRITE_DATABASES,
+            );
+            let texts =
+                definitions.iter().map(|it| at("cannot be written", sql::write(it, self.dialect)));
+            match checked {
+                Err(Stop::Fault(Fault { kind, detail })) => {
+                    let shown: String =
+                        definitions.iter().map(|it| format!("view:\n{it}")).collect();
+                    Err(fault(kind, format!("{shown}plan:\n{}{detail}", optimized.plan)))
+                }
+                _ => texts.collect::<Result<_, _>>().map(Some),
+            }
         })
     }
 

@@ -16,6 +16,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod views;
 
 use fastrand::Rng;
 

@@ -30,6 +30,8 @@ pub enum Subject {
     Queries,
     /// The prover and the search for witnesses, on random pairs.
     Pairs,
+    /// Reading views, on those that are derived from random pairs.
+    Views,
 }
 
 /// Writes `count` cases. Each round's seed is one more than the last's.
@@ -56,6 +58,7 @@ pub fn report(
                 log::debug!("{}\n{}\n{}", round.schema.ddl, pair.left, pair.right);
                 match subject {
                     Subject::Queries => query_line(&judge, &pair.right, number, &databases),
+                    Subject::Views => views_line(&judge, pair, seed, number, &databases),
                     Subject::Pairs => Ok(judge.check_pair(pair)?.map(|(verdict, time)| {
                         if slowest.as_ref().is_none_or(|(most, ..)| time > *most) {
                             slowest = Some((time, seed, pair.clone()));
@@ -77,7 +80,7 @@ pub fn report(
                         });
                         detail = check(&pair).err().map_or(detail, |fault| fault.detail);
                     }
-                    let left = (subject == Subject::Pairs).then_some(pair.left);
+                    let left = (subject != Subject::Queries).then_some(pair.left);
                     json!({"fault": kind, "left": left, "query": pair.right, "detail": detail})
                 }
             };
@@ -133,6 +136,23 @@ fn query_line(judge: &Judge, query: &str, number: u64, databases: &[Database]) -
         }
         line
     }))
+}
+
+fn views_line(
+    judge: &Judge,
+    pair: &Pair,
+    seed: u64,
+    number: u64,
+    databases: &[Database],
+) -> Outcome<Json> {
+    match judge.check_views(pair, seed << 8 | number)? {
+        Ok(Some(views)) => Ok(query_line(judge, &pair.left, number, databases)?.map(|mut line| {
+            line["views"] = views.into();
+            line
+        })),
+        Ok(None) => Ok(Err("no view serves".into())),
+        Err(reason) => Ok(Err(reason)),
+    }
 }
 
 fn pair_line(pair: &Pair, verdict: &Verdict) -> Json {

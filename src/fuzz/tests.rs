@@ -94,6 +94,15 @@ fn optimized_queries_give_the_same_rows() {
 }
 
 #[test]
+fn reading_views_that_are_derived_from_a_query_gives_the_same_rows() {
+    for dialect in [Dialect::Postgres, Dialect::DuckDb] {
+        let lines = faultless(Subject::Views, dialect, 200);
+        let served = lines.iter().filter(|line| line["views"].is_array()).count();
+        assert!(served >= 80, "only {served} queries read a view in {dialect}");
+    }
+}
+
+#[test]
 fn proofs_hold_on_data_and_sound_edits_have_no_witness() {
     let lines = faultless(Subject::Pairs, Dialect::DuckDb, 100);
     let count = |verdict: &str| lines.iter().filter(|line| line["verdict"] == verdict).count();

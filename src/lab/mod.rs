@@ -130,6 +130,7 @@ impl Lab {
             let job = match rule.only_for {
                 Some(Goal::Optimize) => "optimize",
                 Some(Goal::Engine) => "engine",
+                Some(Goal::Views) => "views",
                 Some(Goal::Prove) => "prove",
                 None => {
                     if rule.assumes_errors {

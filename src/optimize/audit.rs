@@ -3,14 +3,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Views;
 use crate::plan::range::Ranges;
-use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind};
+use crate::plan::{Attribute, CteId, ExprId, Named, Op, Rel, RelKind, Rex, RexKind, Table};
 use crate::sql::ViewsAsTables;
 use crate::tree::{TreeNode, grow, hash_of};
 
 /// Whether `new` may not take the place of `old`. An engine pushes conditions into views too.
-pub(super) fn refuses(old: &Rel, new: &Rel, views: &ViewsAsTables) -> bool {
-    drops_cte(old, new) || exposes_failure(&views.expand(old.clone()), &views.expand(new.clone()))
+pub(super) fn refuses(old: &Rel, new: &Rel, views: &ViewsAsTables, stored: &Views) -> bool {
+    drops_cte(old, new)
+        || exposes_failure(&views.expand(old.clone()), &views.expand(new.clone()), stored)
 }
 
 /// Whether `new` no longer reads a CTE from around it. That is a fence, or makes volatile calls.
@@ -20,10 +22,10 @@ fn drops_cte(old: &Rel, new: &Rel) -> bool {
 }
 
 /// Whether an engine could run something of `new` that can fail on rows that `old` keeps from it.
-fn exposes_failure(old: &Rel, new: &Rel) -> bool {
-    let exposed = Exposure::of(new);
+fn exposes_failure(old: &Rel, new: &Rel, stored: &Views) -> bool {
+    let exposed = Exposure::of(new, stored);
     !exposed.is_empty() && {
-        let known = Exposure::of(old);
+        let known = Exposure::of(old, stored);
         exposed.into_iter().any(|it| !known.contains(&it) && !known.contains(&(it.0, false)))
     }
 }
@@ -42,6 +44,9 @@ struct Source {
     inputs: FxHashSet<usize>,
     /// Whether it also reads something that no condition is pushed below.
     waits: bool,
+    /// Its columns of stored views, while no condition or join has dropped a row of those. Until then it does no
+    /// harm to push a condition on them.
+    unfiltered: FxHashSet<Stored>,
 }
 
 impl Source {
@@ -49,6 +54,7 @@ impl Source {
         self.columns.extend(other.columns);
         self.risks.extend(other.risks);
         self.inputs.extend(other.inputs);
+        self.unfiltered.extend(other.unfiltered);
         self.waits |= other.waits;
         self
     }
@@ -59,14 +65,15 @@ impl Source {
             columns: self.columns.into_iter().map(|(column, _)| (column, true)).collect(),
             risks: self.risks.into_iter().map(|(op, (column, _))| (op, (column, true))).collect(),
             inputs: FxHashSet::from_iter([aggregate.address()]),
-            waits: self.waits,
+            ..self
         }
     }
 }
 
 /// An engine pushes a condition down to the tables that it reads, past every join and filter. Only an
 /// aggregate call, a window, a limit or a stored CTE stops it, and a rewrite may have removed that.
-struct Exposure {
+struct Exposure<'a> {
+    stored: &'a Views,
     ranges: Ranges,
     sources: FxHashMap<ExprId, Source>,
     reads: FxHashMap<CteId, usize>,
@@ -74,9 +81,9 @@ struct Exposure {
     found: FxHashSet<(Risk, bool)>,
 }
 
-impl Exposure {
+impl<'a> Exposure<'a> {
     /// What can fail in conditions that reach stored columns, and whether the condition waits.
-    fn of(plan: &Rel) -> FxHashSet<(Risk, bool)> {
+    fn of(plan: &Rel, stored: &'a Views) -> FxHashSet<(Risk, bool)> {
         // No condition reads what the topmost projection computes.
         let skipped = usize::from(matches!(plan.kind(), RelKind::Project(_)));
         let read = plan.preorder_with_subqueries().skip(skipped).flat_map(Rel::expressions);
@@ -84,15 +91,40 @@ impl Exposure {
         if !read.flat_map(TreeNode::preorder).any(can_fail) {
             return FxHashSet::default();
         }
+        Self::visiting(plan, stored).found
+    }
+
+    fn visiting(plan: &Rel, stored: &'a Views) -> Self {
         let (sources, reads, inlined, found) = Default::default();
-        let mut this = Self { ranges: Ranges::within(plan), sources, reads, inlined, found };
+        let mut this =
+            Self { stored, ranges: Ranges::within(plan), sources, reads, inlined, found };
         for rel in plan.preorder_with_subqueries() {
             if let RelKind::CteRef(cte) = rel.kind() {
                 *this.reads.entry(cte.id).or_default() += 1;
             }
         }
         this.visit(plan);
-        this.found
+        this
+    }
+
+    /// A column of a table. That of a stored view stands for those that it was made of, if a condition could reach them.
+    fn scanned(&self, rel: &Rel, table: &Table) -> Vec<Source> {
+        let (none, definition) = (Views::default(), self.stored.definition(table));
+        let below = definition.map(|plan| (plan.output(), Exposure::visiting(plan, &none)));
+        let source = |at| {
+            let own = FxHashSet::from_iter([(hash_of(&(&table.name, at)), false)]);
+            let source =
+                Source { inputs: FxHashSet::from_iter([rel.address()]), ..Source::default() };
+            match below.as_ref().map(|(output, below)| below.column(&output[at])) {
+                None => Source { columns: own, ..source },
+                Some(made) if made.waits => Source { unfiltered: own, ..source },
+                Some(made) => Source {
+                    unfiltered: made.columns.iter().map(|it| (it.0, false)).collect(),
+                    ..source
+                },
+            }
+        };
+        (0..rel.output().len()).map(source).collect()
     }
 
     fn visit(&mut self, rel: &Rel) {
@@ -113,11 +145,7 @@ impl Exposure {
             (0..rel.output().len()).map_while(column).collect()
         };
         let sources: Vec<Source> = match rel.kind() {
-            RelKind::Scan(scan) => Vec::from_iter((0..rel.output().len()).map(|at| Source {
-                columns: FxHashSet::from_iter([(hash_of(&(&scan.table.name, at)), false)]),
-                inputs: FxHashSet::from_iter([rel.address()]),
-                ..Source::default()
-            })),
+            RelKind::Scan(scan) => self.scanned(rel, &scan.table),
             RelKind::Project(project) => project.columns.iter().map(computed).collect(),
             RelKind::Aggregate(it) => {
                 it.keys.iter().map(|key| computed(key).grouped(rel)).collect()
@@ -134,6 +162,11 @@ impl Exposure {
                     let pushed = risks.into_iter().filter(|(_, it)| !it.1 || inputs.len() == 1);
                     self.found
                         .extend(pushed.map(|(op, (column, _))| ((op, (column, false)), waits)));
+                }
+                for column in rel.output().iter().filter(|_| !self.stored.is_empty()) {
+                    if let Some(source) = self.sources.get_mut(&column.id) {
+                        source.columns.extend(source.unfiltered.drain());
+                    }
                 }
                 return;
             }

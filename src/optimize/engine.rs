@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::climb::{Tried, climb};
-use super::{Alternative, Run, audit, constants};
+use super::{Alternative, Run, constants};
 use crate::cost::{Engine, Judge};
 use crate::egraph::Stop;
 use crate::egraph::graph::Graph;
@@ -25,7 +25,9 @@ impl Run<'_> {
             return Ok(plan.clone());
         };
         let known = self.rules.len();
-        let is_hopeless = judge.is_unbeatable() && self.options.alternatives == 0;
+        let is_hopeless = judge.is_unbeatable()
+            && self.options.alternatives == 0
+            && self.options.views.is_empty();
         let winner = if is_hopeless { None } else { self.contest(plan, &mut judge)? };
         self.costs = [judge.input_cost(), winner.as_ref().map_or(judge.input_cost(), |it| it.cost)];
         self.rules.truncate(known);
@@ -59,7 +61,7 @@ impl Run<'_> {
             let wins = is_open && judge.wins_clearly(&self.views.expand(it.plan.clone()), it.cost);
             let is_listed = self.alternatives.len() < self.options.alternatives;
             costs.push(it.cost);
-            if !(wins || is_listed) || audit::refuses(plan, &it.plan, views) {
+            if !(wins || is_listed) || self.refuses(plan, &it.plan) {
                 continue;
             }
             let alternative = self.alternative(&graph, it, plan);

@@ -9,6 +9,7 @@ mod engine;
 mod explain;
 mod hints;
 mod physical;
+mod views;
 
 #[cfg(test)]
 pub(crate) mod tests;
@@ -23,13 +24,16 @@ use crate::cost::{CostModel, DefaultCostModel, Engine, Walker};
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::Meter;
 use crate::egraph::job::Entry;
+pub use crate::egraph::search::Views;
 use crate::egraph::search::extract::{self, Context};
-use crate::egraph::search::{Root, Space};
+use crate::egraph::search::{Reuse, Root, Space, Tried};
 use crate::egraph::{Search, Stop};
 use crate::plan::{CteId, Named, Project, Rel, RelKind, Rex};
 use crate::sql::{Source, ViewsAsTables};
 use crate::tree::{TreeNode, grow};
 use crate::{Error, Result};
+
+pub use views::ViewReport;
 
 /// The steps that exact join enumeration may take for one query.
 const JOIN_BUDGET: usize = 120_000;
@@ -45,6 +49,8 @@ pub struct OptimizeOptions {
     /// Who will plan the result again, as SQL. Its profile then takes the place of the cost model, and
     /// the input stays unless another plan wins clearly. `None` is for a plan that is run as it is.
     pub engine: Option<Engine>,
+    /// The stored results that the plan may read in place of computing them.
+    pub views: Views,
     /// How many [`Optimized::alternatives`] to list at most.
     pub alternatives: usize,
     /// Whether to also choose algorithms, and add the sorts and exchanges that they need.
@@ -56,8 +62,16 @@ pub struct OptimizeOptions {
 impl Default for OptimizeOptions {
     fn default() -> Self {
         let cost_model = Arc::new(DefaultCostModel);
-        let search = Search::default();
-        Self { search, cost_model, engine: None, alternatives: 0, physical: false, partitions: 1 }
+        let (search, views) = Default::default();
+        Self {
+            search,
+            cost_model,
+            engine: None,
+            views,
+            alternatives: 0,
+            physical: false,
+            partitions: 1,
+        }
     }
 }
 
@@ -79,6 +93,7 @@ pub struct Optimized {
     /// Good plans for the engine that differ from the input and from each other, the most promising
     /// first, whether or not they win clearly.
     pub alternatives: Vec<Alternative>,
+    tried: Vec<Tried>,
     engine: Option<Engine>,
     model: Arc<dyn CostModel>,
     partitions: usize,
@@ -122,6 +137,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
     let mut run = Run {
         options,
         views: &views,
+        reuse: Some(Reuse::new(&options.views)),
         costs: [0.0; 2],
         walker,
         names: cte_names(&logical),
@@ -166,6 +182,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         cost_after,
         stop: run.stop,
         rules: run.rules.into_iter().collect(),
+        tried: run.reuse.into_iter().flat_map(|it| it.tried.into_values()).collect(),
         engine: options.engine,
         model: options.cost_model.clone(),
         partitions,
@@ -193,6 +210,8 @@ fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
 struct Run<'a> {
     options: &'a OptimizeOptions,
     views: &'a ViewsAsTables,
+    /// Absent while a part is optimized again without stored results.
+    reuse: Option<Reuse<'a>>,
     walker: Walker,
     names: FxHashMap<CteId, Arc<str>>,
     budget: usize,
@@ -219,9 +238,23 @@ impl Run<'_> {
         self.rules
             .extend(space.graph.job.profile.borrow().fired().map(|id| rules.name(id).to_owned()));
         self.stopped(space.saturate(&[root.class]));
-        let opaques = space.graph.opaques.iter().map(|opaque| grow(|| self.inside(&opaque.rel)));
+        let own = space.graph.opaques.len();
+        if let Some(stop) =
+            self.reuse.as_mut().and_then(|it| it.offer(&mut space, root.class, &mut self.walker))
+        {
+            self.stopped(stop);
+        }
+        // The later ones are in the definitions of views.
+        let opaques = space.graph.opaques.iter().enumerate().map(|(at, opaque)| match at < own {
+            true => grow(|| self.inside(&opaque.rel)),
+            false => Ok(opaque.rel.clone()),
+        });
         let opaques = opaques.collect::<Result<Vec<Rel>>>()?;
         Ok((space.graph, root, opaques))
+    }
+
+    fn refuses(&self, old: &Rel, new: &Rel) -> bool {
+        audit::refuses(old, new, self.views, &self.options.views)
     }
 
     fn context<'a>(&'a mut self, opaques: &'a [Rel]) -> Context<'a> {
@@ -247,7 +280,14 @@ impl Run<'_> {
                 }
                 extracted => extracted?,
             };
-        let is_refused = audit::refuses(plan, &extracted.plan, self.views);
+        let is_refused = self.refuses(plan, &extracted.plan);
+        if is_refused && !graph.views.is_empty() {
+            self.rules.truncate(known);
+            let reuse = self.reuse.take();
+            let best = self.cheapest(plan);
+            self.reuse = reuse;
+            return best;
+        }
         if is_refused || !extracted.exact || graph.job.ledger.has(Entry::Declined) {
             self.stopped(Stop::Heuristic);
         }

@@ -37,6 +37,7 @@ mod rex;
 mod rows;
 pub(crate) mod skip_scan;
 mod statistics;
+mod steady;
 mod symbol;
 mod traits;
 mod types;

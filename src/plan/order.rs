@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{
     AggFunc, Aggregate, Attribute, CteId, DataType, ExprId, Filter, Frame, FrameBound, FrameUnits,
-    JoinKind, Named, Op, Project, Rel, RelKind, Rex, SetKind, SetOp, Sort, SortKey, Value, Window,
-    WindowCall, WindowFunc, With, pattern,
+    JoinKind, Named, Op, Project, Rel, RelKind, Rex, SetKind, SetOp, Sort, SortKey, Value, Values,
+    Window, WindowCall, WindowFunc, With, pattern,
 };
 use crate::tree::{Tag, TreeNode, grow};
 
@@ -87,6 +87,20 @@ impl Rel {
             return self;
         }
         project(self, output.iter().map(Named::column).collect())
+    }
+
+    /// The plan as these columns, and with its rows in no order that anything above may rely on.
+    pub(crate) fn stored_as(self, columns: &[Attribute]) -> Self {
+        if !self.tree_pattern_bits().contains_any([pattern::SORT, pattern::SET_OP]) {
+            let columns = renamed(columns, self.output());
+            return project(self, columns);
+        }
+        let none = Values {
+            columns: columns.iter().map(Attribute::new_instance).collect(),
+            rows: Vec::new(),
+        };
+        let (inputs, columns) = (vec![self, Rel::new(RelKind::Values(none))], columns.to_vec());
+        Rel::new(RelKind::SetOp(SetOp { kind: SetKind::Except, all: true, inputs, columns }))
     }
 
     /// Whether a sort is at the root, below nothing but what keeps a plan's result ordered.

@@ -1,51 +1,23 @@
 //! Many plans at once, by their fingerprints: no two are ever compared with each other.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use indexmap::IndexMap;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::{Fingerprint, fingerprint, tables};
+use crate::Result;
 use crate::egraph::Search;
-use crate::plan::{AggFunc, DataType, Rel, RelKind, Rex, RexKind, Volatility, WindowFunc};
-use crate::tree::TreeNode;
-use crate::{Error, Result};
+use crate::optimize::{OptimizeOptions, Optimized, Views, optimize};
+use crate::plan::{DataType, Lifetime, Rel, Table};
 
 /// A fingerprint, and the tables that its names stand for. It holds for as long as the plan lives.
 type Identity = (Fingerprint, Vec<usize>);
 
 fn identity(plan: &Rel, search: &Search) -> Result<Identity> {
     Ok((fingerprint::by_names(plan, search)?, tables::unlisted(&[plan])?))
-}
-
-/// Why an operator may give other rows in the next statement, though no table was changed.
-fn varies(node: &Rel) -> Option<String> {
-    let unsteady = |name: &str, volatility| {
-        (volatility != Volatility::Immutable).then(|| format!("`{name}` is not immutable"))
-    };
-    let aggregate = |func| match func {
-        AggFunc::User(function) => unsteady(function.name.as_str(), function.volatility),
-        _ => None,
-    };
-    let own = match node.kind() {
-        RelKind::Scan(scan) if scan.table.source.streaming => {
-            Some(format!("`{}` is a stream", scan.table.qualified_name()))
-        }
-        RelKind::TableFunction(call) => {
-            unsteady(call.function.name.as_str(), call.function.volatility)
-        }
-        RelKind::Aggregate(it) => it.calls.iter().find_map(|call| aggregate(call.value.func)),
-        RelKind::Window(it) => it.calls.iter().find_map(|call| match call.value.func {
-            WindowFunc::Aggregate(func) => aggregate(func),
-            _ => None,
-        }),
-        _ => None,
-    };
-    own.or_else(|| {
-        node.expressions().flat_map(Rex::preorder).find_map(|rex| match rex.kind() {
-            RexKind::Param(name) => Some(format!("the parameter `{name}` has no value")),
-            RexKind::Call(op, _) => unsteady(op.name(), op.volatility()),
-            _ => None,
-        })
-    })
 }
 
 /// Groups plans over one schema that give the same result, as positions in `plans`. The groups are
@@ -83,10 +55,20 @@ pub fn dedup(plans: &[Rel], search: &Search) -> Vec<Vec<usize>> {
 #[derive(Debug, Clone)]
 pub struct PlanCache<V> {
     search: Search,
-    entries: IndexMap<Key, (Rel, V)>,
+    entries: IndexMap<Key, Entry<V>>,
+    /// A table for each entry, and the entry's key by that table's name.
+    views: Views,
+    keys: FxHashMap<Vec<Arc<str>>, Key>,
 }
 
 type Key = (Identity, Vec<DataType>);
+
+#[derive(Debug, Clone)]
+struct Entry<V> {
+    plan: Rel,
+    value: V,
+    table: Arc<Table>,
+}
 
 impl<V> Default for PlanCache<V> {
     fn default() -> Self {
@@ -97,16 +79,13 @@ impl<V> Default for PlanCache<V> {
 impl<V> PlanCache<V> {
     /// An empty cache that finds normal forms with `search`.
     pub fn new(search: Search) -> Self {
-        Self { search, entries: IndexMap::new() }
+        let (entries, views, keys) = Default::default();
+        Self { search, entries, views, keys }
     }
 
     fn key(&self, plan: &Rel) -> Result<Key> {
-        match plan.preorder_with_subqueries().find_map(|node| Some((varies(node)?, node))) {
-            Some((why, node)) => {
-                Err(Error::Unsupported(format!("the result cannot be kept: {why}"), node.origin()))
-            }
-            None => Ok((identity(plan, &self.search)?, plan.row_type())),
-        }
+        plan.require_steady(&[])?;
+        Ok((identity(plan, &self.search)?, plan.row_type()))
     }
 
     /// Stores a value, and returns the one that it replaces.
@@ -115,22 +94,86 @@ impl<V> PlanCache<V> {
     /// If the plan has a parameter, reads a stream, calls a function that is not immutable, such as
     /// `now()`, or reads a column or a CTE of a larger plan; also if nothing can be proved of it.
     pub fn insert(&mut self, plan: &Rel, value: V) -> Result<Option<V>> {
-        Ok(self.entries.insert(self.key(plan)?, (plan.clone(), value)).map(|(_, old)| old))
+        self.store(plan, value, None)
+    }
+
+    /// The same for a result of so many rows, so that [`rewrite`](Self::rewrite) need not estimate them.
+    pub fn insert_with_rows(&mut self, plan: &Rel, value: V, rows: usize) -> Result<Option<V>> {
+        self.store(plan, value, Some(rows as f64))
+    }
+
+    fn store(&mut self, plan: &Rel, value: V, rows: Option<f64>) -> Result<Option<V>> {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        // What reads a stored result is as stale as that one's tables, and must outlive it.
+        let plan = self.views.expand(plan);
+        let key = self.key(&plan)?;
+        let mut table = Views::table_for(
+            &format!("cached result {}", NEXT.fetch_add(1, Ordering::Relaxed)),
+            &plan,
+        );
+        (table.source.lifetime, table.statistics.rows) = (Lifetime::Temporary, rows);
+        let table = Arc::new(table);
+        self.views.add_table(table.clone(), &plan)?;
+        self.keys.insert(table.name.clone(), key.clone());
+        let old = self.entries.insert(key, Entry { plan, value, table });
+        Ok(old.map(|old| self.forget(old)))
+    }
+
+    fn forget(&mut self, entry: Entry<V>) -> V {
+        self.views.remove(&entry.table);
+        self.keys.remove(&entry.table.name);
+        entry.value
     }
 
     /// A stored plan with the same result, and its value. Its output names may differ.
     pub fn get(&self, plan: &Rel) -> Option<(&Rel, &V)> {
-        self.entries.get(&self.key(plan).ok()?).map(|(stored, value)| (stored, value))
+        self.entries.get(&self.key(plan).ok()?).map(|it| (&it.plan, &it.value))
+    }
+
+    /// Optimizes a plan so that it reads stored results wherever they can stand for a part of it and cost less,
+    /// as it does [`OptimizeOptions::views`]. Each is the scan of a table, whose [`value`](Self::value) has it.
+    ///
+    /// ```
+    /// use isoplan::plan::RelKind;
+    /// use isoplan::sql::{Dialect, Schema, bind};
+    /// use isoplan::verify::PlanCache;
+    ///
+    /// let schema = Schema::from_ddl("CREATE TABLE t (a INT, b INT); CREATE TABLE u (x INT)", Dialect::Generic)?;
+    /// let plan = |query| bind(query, &schema, Dialect::Generic);
+    /// let mut cache = PlanCache::default();
+    /// cache.insert_with_rows(&plan("SELECT a, b FROM t WHERE b > 5")?, "part-0.parquet", 12)?;
+    ///
+    /// let query = plan("SELECT x FROM u WHERE x IN (SELECT a FROM t WHERE b = 7)")?;
+    /// let best = cache.rewrite(&query, &Default::default())?.plan;
+    /// let files = best.preorder_with_subqueries().filter_map(|node| match node.kind() {
+    ///     RelKind::Scan(scan) => cache.value(&scan.table),
+    ///     _ => None,
+    /// });
+    /// assert!(files.eq(&["part-0.parquet"]));
+    /// # Ok::<(), isoplan::Error>(())
+    /// ```
+    pub fn rewrite(&self, plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
+        optimize(
+            plan,
+            &OptimizeOptions { views: self.views.and(&options.views), ..options.clone() },
+        )
+    }
+
+    /// The value of the entry that a table of a [rewritten](Self::rewrite) plan stands for, while it is stored. The table
+    /// has the columns of the entry's plan, in order.
+    pub fn value(&self, table: &Table) -> Option<&V> {
+        self.entries.get(self.keys.get(&table.name)?).map(|it| &it.value)
     }
 
     /// Removes the entry that [`get`](Self::get) would find, and returns its value.
     pub fn remove(&mut self, plan: &Rel) -> Option<V> {
-        self.entries.swap_remove(&self.key(plan).ok()?).map(|(_, value)| value)
+        self.entries.swap_remove(&self.key(plan).ok()?).map(|old| self.forget(old))
     }
 
     /// Keeps only the entries that pass `test`.
     pub fn retain(&mut self, mut test: impl FnMut(&Rel, &V) -> bool) {
-        self.entries.retain(|_, (plan, value)| test(plan, value));
+        let gone = Vec::from_iter(self.entries.extract_if(.., |_, it| !test(&it.plan, &it.value)));
+        gone.into_iter().for_each(|(_, old)| drop(self.forget(old)));
     }
 
     /// Removes the entries whose plans read the table with this

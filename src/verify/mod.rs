@@ -25,6 +25,7 @@ pub use verdict::{Assumption, Comparison, Proof, ProofStep, Verdict};
 use std::time::Instant;
 
 use crate::Result;
+use crate::egraph::search::Views;
 use crate::egraph::{Search, Stop};
 use crate::plan::{Catalog, Rel};
 pub use crate::refute::Witness;
@@ -38,6 +39,8 @@ pub struct SameOptions {
     /// The rules and budgets of the search for a proof. Its timeout covers the search for a
     /// counterexample too.
     pub search: Search,
+    /// The tables that are taken to hold the results of plans.
+    pub views: Views,
     /// Whether a final ORDER BY is no part of the result.
     pub ignore_order: bool,
     /// Whether columns are paired by name, and not by position. A name that only one query has makes
@@ -59,6 +62,7 @@ impl Default for SameOptions {
     fn default() -> Self {
         Self {
             search: Search::default(),
+            views: Views::default(),
             ignore_order: false,
             by_name: false,
             sets: false,
@@ -90,6 +94,9 @@ pub fn same(
     options: &SameOptions,
 ) -> Result<Comparison> {
     let deadline = options.search.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    // A witness may pick its parameters' types, while a proof must hold for all.
+    let general = [left, right].map(|plan| options.views.expand(Source::general(plan)));
+    let [left, right] = &[left, right].map(|plan| options.views.expand(plan));
     tables::require_agreement(left, right)?;
     let paired = |left: &Rel, right: &Rel| match options.by_name {
         true => results::by_name(left, right),
@@ -99,9 +106,7 @@ pub fn same(
         true => results::as_set(plan, !options.ignore_order),
         false => plan.clone(),
     };
-    // A witness may pick its parameters' types, while a proof must hold for all.
-    let general = [left, right].map(Source::general);
-    let bags = [general[0], &paired(general[0], general[1]).0];
+    let bags = [&general[0], &paired(&general[0], &general[1]).0];
     let (right, unpaired) = paired(left, right);
     let search = || {
         options.refute.then_some(())?;

@@ -21,6 +21,7 @@ mod schema;
 mod schema_scripts;
 mod search;
 mod tree;
+mod views;
 mod write;
 
 /// A plan's SQL without the help of the text that it was read from, unless only that text stands for it.

@@ -207,7 +207,7 @@ fn a_search_may_be_cut_off_anywhere() {
 
 #[test]
 fn each_folder_of_the_e_graph_imports_only_from_those_before_it() {
-    let folders = ["ir", "job", "solver", "graph", "canon", "rules", "search"];
+    let folders = ["ir", "job", "solver", "graph", "canon", "reuse", "rules", "search"];
     for (at, folder) in folders.iter().enumerate() {
         let sources = files(&root().join("src/egraph").join(folder), "rs");
         for (path, text) in sources.iter().filter(|it| !it.0.contains("tests")) {

@@ -23,7 +23,7 @@ use crate::plan::DataType;
 pub(crate) use build::{Seal, Sealed};
 pub(crate) use compare::{compare_blocks, compare_classes};
 pub(crate) use rewrite::settle;
-pub(crate) use steps::{essential_keys, merge_alternatives};
+pub(crate) use steps::{essential_keys, foreign_key_to, is_null_when_padded, merge_alternatives};
 
 /// The right to add to a graph, for the length of one batch. It reads as the graph does.
 pub(crate) struct Canon<'g> {

@@ -16,6 +16,7 @@ use super::Graph;
 use super::facts::{derive, hazards};
 use super::language::Node;
 use super::opaque::Opaque;
+use super::stored::StoredView;
 use super::trace::Trace;
 use crate::egraph::ir::{Bits, Class, Facts, Kind, Label, Operator, Term, Terms};
 use crate::egraph::job::{Entry, Job, RuleId};
@@ -126,6 +127,7 @@ pub(crate) struct Layer {
     pub canonicalize: fn(&mut Graph),
     pub tables: Vec<Stored>,
     pub opaques: Vec<Opaque>,
+    pub views: Vec<StoredView>,
     /// The DISTINCTs that a proof's plans spell as recursive queries.
     pub skip_scans: Vec<Class>,
     pub members: Vec<Member>,
@@ -163,6 +165,7 @@ impl Layer {
             canonicalize,
             tables,
             opaques,
+            views: Vec::new(),
             skip_scans: Vec::new(),
             members,
             frontier,

@@ -7,6 +7,7 @@ mod language;
 mod opaque;
 mod open;
 mod show;
+mod stored;
 mod trace;
 
 use std::ops::{Deref, DerefMut};
@@ -32,6 +33,7 @@ use crate::tree::{grow, hash_of};
 pub(crate) use analysis::{Answer, ClassData, Data, Layer, MemberId, Question, Stored, Token};
 pub(crate) use language::{Node, Shape};
 pub(crate) use opaque::{Opaque, may_pick_ties};
+pub(crate) use stored::{StoredView, ViewForm, ViewRows};
 pub(crate) use trace::{Shown, Trace};
 
 /// egg's e-graph under a name of our own. The fields of the analysis read as its own.

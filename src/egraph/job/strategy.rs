@@ -3,19 +3,23 @@
 
 use super::step::Step::{self, *};
 
-/// What the e-graph is for. A rule file says `(for optimize)`, `(for engine)` or `(for prove)`.
+/// What the e-graph is for. A rule file names one, as in `(for prove)`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Goal {
     Optimize,
     /// To optimize for an engine that plans the result again.
     Engine,
+    /// To read views in place of their definitions. It is a late part of optimizing.
+    Views,
     Prove,
 }
 
 impl Goal {
     /// Whether what is meant for `other` serves this goal too.
     pub fn includes(self, other: Self) -> bool {
-        self == other || (self, other) == (Self::Engine, Self::Optimize)
+        self == other
+            || (self, other) == (Self::Engine, Self::Optimize)
+            || (self != Self::Prove && other == Self::Views)
     }
 }
 

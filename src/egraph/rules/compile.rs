@@ -190,7 +190,8 @@ fn goal(job: &Sexp) -> Result<Goal> {
         Some("prove") => Ok(Goal::Prove),
         Some("optimize") => Ok(Goal::Optimize),
         Some("engine") => Ok(Goal::Engine),
-        _ => Err(job.error("expected `prove`, `optimize` or `engine`")),
+        Some("views") => Ok(Goal::Views),
+        _ => Err(job.error("expected `prove`, `optimize`, `engine` or `views`")),
     }
 }
 

@@ -24,7 +24,7 @@ const LARGE: u32 = 2_000;
 
 impl Terms {
     /// Whether a term is computed from one row.
-    fn is_rowwise(&self, term: Term) -> bool {
+    pub(super) fn is_rowwise(&self, term: Term) -> bool {
         self.is_value(term)
             && !self.has(term, Bits::AGGREGATE_CALL | Bits::WINDOW | Bits::MALFORMED)
     }

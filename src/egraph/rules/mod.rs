@@ -44,6 +44,7 @@ macro_rules! embed {
 
 /// The files of `rules/`, in the order in which loading that folder reads them.
 const BUILTIN: &[(&str, &str)] = embed! {
+    "views"
     "indexes"
     "pages"
     "probes"

@@ -5,6 +5,7 @@ pub(crate) mod extract;
 mod schedule;
 mod settings;
 mod untyped;
+mod views;
 
 use std::rc::Rc;
 
@@ -14,14 +15,16 @@ use self::encode::Sites;
 use crate::Result;
 use crate::egraph::canon::{Canon, settle};
 use crate::egraph::graph::{Graph, Layer, Trace};
-use crate::egraph::ir::{Class, Meter, Semantics, Stop, Terms};
-use crate::egraph::job::{Job, Profile, RuleId, Step, Strategy};
+use crate::egraph::ir::{Class, Meter, Semantics, Stop, Terms, harmless_calls};
+use crate::egraph::job::{Goal, Job, Profile, RuleId, Step, Strategy};
 use crate::egraph::rules::Directed;
 use crate::plan::Rel;
 
 pub(crate) use encode::Root;
 pub use settings::{Scheduler, Search};
 pub(crate) use untyped::lost_type;
+pub use views::Views;
+pub(crate) use views::{Reuse, Tried};
 
 /// An e-graph, and the settings that it is searched under.
 pub(crate) struct Space {
@@ -83,11 +86,16 @@ impl Space {
             true => rel.to_logical().with_kept_orders(ordered),
             false => self.sites.isolate(&rel.to_logical().with_explicit_orders(ordered)),
         };
+        if !self.graph.terms.semantics.total {
+            self.graph.terms.harmless.replace(harmless_calls(&rel));
+        }
         Canon::with(&mut self.graph, |canon| encode::root(canon, &rel, ordered))
     }
 
     /// Applies the rules until nothing changes, two roots are one, or a budget runs out.
     pub fn saturate(&mut self, roots: &[Class]) -> Stop {
-        schedule::saturate(&mut self.graph, &self.search, roots)
+        schedule::saturate(&mut self.graph, &self.search, roots, |rule| {
+            rule.only_for != Some(Goal::Views)
+        })
     }
 }

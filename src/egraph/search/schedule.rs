@@ -19,6 +19,7 @@ use crate::egraph::canon::{Canon, compare_blocks, compare_classes, merge_alterna
 use crate::egraph::graph::{Graph, Layer, MemberId, Node};
 use crate::egraph::ir::{Bits, Class, Stop};
 use crate::egraph::job::{Entry, RuleId, Step};
+use crate::egraph::rules::ast::Rule;
 use crate::egraph::rules::{Library, Phase, fire, unite_rows};
 
 type Egg = EGraph<Node, Layer>;
@@ -243,7 +244,13 @@ impl<S: RewriteScheduler<Node, Layer>> RewriteScheduler<Node, Layer> for UpToDat
     }
 }
 
-pub(super) fn saturate(graph: &mut Graph, search: &Search, roots: &[Class]) -> Stop {
+/// Runs the relational rules that `takes` picks.
+pub(super) fn saturate(
+    graph: &mut Graph,
+    search: &Search,
+    roots: &[Class],
+    takes: fn(&Rule) -> bool,
+) -> Stop {
     let most_members = graph.members.len().saturating_add(search.budget.nodes);
     graph.frontier.roots = roots.to_vec();
     graph.frontier.most_offers = search.budget.nodes / OFFER_SHARE;
@@ -266,7 +273,7 @@ pub(super) fn saturate(graph: &mut Graph, search: &Search, roots: &[Class]) -> S
         }
         graph.frontier.most_members =
             most_members.min(graph.members.len().saturating_add(phase.nodes));
-        let (stop, used) = run_phase(graph, search, phase, iterations.min(phase.iterations));
+        let (stop, used) = run_phase(graph, search, phase, takes, iterations.min(phase.iterations));
         log::debug!("phase {}: {stop} after {used} iterations", phase.name);
         iterations = iterations.saturating_sub(used);
         // Only a phase with all the rules makes up for an earlier one that was cut short.
@@ -295,10 +302,12 @@ fn run_phase(
     graph: &mut Graph,
     search: &Search,
     phase: &Phase,
+    takes: fn(&Rule) -> bool,
     iterations: usize,
 ) -> (Stop, usize) {
     let in_files = search.rules.rules().filter(|(_, rule)| {
-        !(rule.retires && rule.scalar_head().is_some())
+        takes(rule)
+            && !(rule.retires && rule.scalar_head().is_some())
             && (phase.sets.is_empty() || phase.sets.contains(&rule.set))
     });
     let steps = LATE_STEPS.map(|it| (it.into(), it.name().into(), Bits::NONE));

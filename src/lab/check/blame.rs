@@ -28,7 +28,7 @@ pub(super) struct Counterexample {
 
 impl Suspicion {
     fn refute(&self, plan: &Rel, setting: &Setting) -> Option<Refutation> {
-        setting.run(plan)?.test(self.id, &*self.subject.1, self.effort).ok()?
+        setting.run(plan, &self.subject.1)?.test(self.id, &*self.subject.1, self.effort).ok()?
     }
 
     /// Whether the fault goes away without the rule.
@@ -41,7 +41,7 @@ impl Suspicion {
         let (mut plan, mut setting) = (self.subject.0.clone(), self.setting.clone());
         let mut refutation = self.refute(&plan, &setting)?;
         let ids: Vec<RuleId> = all_of(&setting.search.rules).collect();
-        let trial = setting.run(&self.subject.0)?;
+        let trial = setting.run(&self.subject.0, &self.subject.1)?;
         ids.iter().filter(|id| !trial.fired(**id)).for_each(|id| setting = setting.without(*id));
 
         let mut budget = SHRINK_ATTEMPTS;

@@ -337,7 +337,8 @@ impl Checker<'_> {
     }
 
     fn test(&mut self, subject: &Subject, setting: &Setting, databases: usize) -> bool {
-        let Some(trial) = setting.run(&subject.0).filter(|trial| trial.fired(self.id)) else {
+        let Some(trial) = setting.run(&subject.0, &subject.1).filter(|trial| trial.fired(self.id))
+        else {
             return false;
         };
         let effort = Effort { seed: self.rng.u64(..), ..Effort::databases(databases) };

@@ -1,12 +1,16 @@
 //! Fires one rule on one plan, and runs on data what the e-graph then holds to be equal.
 
+use std::sync::Arc;
+
+use crate::cost::{DefaultCostModel, Walker};
 use crate::egraph::Search;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Head, Operator, Semantics, Term};
 use crate::egraph::job::{Goal, RuleId, Step, Strategy};
-use crate::egraph::search::{Root, Space, extract};
+use crate::egraph::search::{Reuse, Root, Space, Views, extract};
 use crate::plan::{Catalog, DataType, Rel, Rex};
 use crate::refute::{self, Claim, Effort, Finding};
+use crate::sql::Schema;
 use crate::tree::TreeNode;
 use crate::verify::failures::has_fallible_join_condition;
 use crate::verify::survey::Survey;
@@ -45,6 +49,7 @@ pub(super) struct Trial<'p> {
     plan: &'p Rel,
     graph: Graph,
     root: Root,
+    views: Views,
     /// Members, each with one row expression replaced by another of its class.
     variants: Vec<(MemberId, Operator)>,
 }
@@ -79,7 +84,7 @@ impl Setting {
         setting
     }
 
-    pub fn run<'p>(&self, plan: &'p Rel) -> Option<Trial<'p>> {
+    pub fn run<'p>(&self, plan: &'p Rel, schema: &Schema) -> Option<Trial<'p>> {
         if self.semantics.by_value && Survey::of(plan).sees_types {
             return None;
         }
@@ -87,7 +92,13 @@ impl Setting {
             Space::new(self.strategy, self.semantics, &self.search, self.search.meter());
         let root = space.encode(plan, true).ok()?;
         space.saturate(&[root.class]);
-        Some(Trial { plan, variants: variants(&space.graph), graph: space.graph, root })
+        let views = if self.semantics.written { Views::of(schema) } else { Views::default() };
+        Reuse::new(&views).offer(
+            &mut space,
+            root.class,
+            &mut Walker::new(Arc::new(DefaultCostModel), 1),
+        );
+        Some(Trial { plan, variants: variants(&space.graph), graph: space.graph, root, views })
     }
 }
 
@@ -165,6 +176,7 @@ impl Trial<'_> {
             !self.graph.terms.semantics.total && !has_fallible_join_condition(self.plan);
         let mut outcome = Err(());
         for (before, after, ordered) in self.claims(id) {
+            let [before, after] = [before, after].map(|plan| self.views.expand(&plan));
             let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };
             match refute::disagreement(&before, &after, catalog, claim, effort) {
                 Ok(Some(finding)) => return Ok(Some(Refutation { before, after, finding })),

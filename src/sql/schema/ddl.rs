@@ -133,6 +133,7 @@ impl Script {
         self.finish_names()?;
         self.finish_views();
         let mut schema = self.snapshot();
+        schema.materialized = self.definitions();
         self.install_indexes(&mut schema);
         schema.link_parents();
         Ok(schema)

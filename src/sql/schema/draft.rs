@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Path;
 use super::label::Label;
+use super::view::View;
 use crate::plan::{Attribute, Cautions, DataType, ExprId, Rex};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
@@ -43,6 +44,8 @@ pub(super) struct Draft {
     pub(super) has_lone_index: bool,
     /// It is a materialized view.
     pub(super) is_view: bool,
+    /// The query of one.
+    pub(super) definition: Option<View>,
     /// CASCADE may have reached it, or it may never have been made.
     pub(super) may_be_dropped: bool,
     /// Why its columns are not known.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
+use sqlparser::tokenizer::{Token, TokenWithSpan, Word};
 
 use super::ddl::Script;
 use super::draft::{Constraint, Draft, DraftId, Enforces, ignored};
@@ -21,6 +22,27 @@ use crate::tree::Origin;
 impl Script {
     /// The schema as it stands.
     pub(super) fn snapshot(&self) -> Schema {
+        self.snapshot_of(|_| true)
+    }
+
+    /// As much of it as a query can see: the tables that it names, unless it names a view.
+    pub(super) fn snapshot_for(&self, query: &[TokenWithSpan]) -> Schema {
+        let mut named = FxHashSet::default();
+        for token in query {
+            let (Token::Word(Word { value: name, .. }) | Token::SingleQuotedString(name)) =
+                &token.token
+            else {
+                continue;
+            };
+            if self.schema.views.namesakes(name) > 0 {
+                return self.snapshot();
+            }
+            named.extend(self.drafts.positions_of(name).iter().copied());
+        }
+        self.snapshot_of(|position| named.contains(&position))
+    }
+
+    fn snapshot_of(&self, is_wanted: impl Fn(usize) -> bool) -> Schema {
         let mut schema = Schema { search_path: self.search_path.schemas(), ..self.schema.clone() };
         let drafts = &self.drafts.entries;
         let (mut tables, mut parents) =
@@ -28,6 +50,10 @@ impl Script {
         let children: FxHashSet<DraftId> =
             drafts.iter().flat_map(|(_, draft)| draft.children.iter().copied()).collect();
         for (position, (name, draft)) in drafts.iter().enumerate() {
+            if !is_wanted(position) {
+                tables.push(None);
+                continue;
+            }
             if let Some(warning) = &draft.ignored {
                 schema.views.push(name.clone(), View::ignored(warning.clone()));
                 tables.push(None);

@@ -32,6 +32,7 @@ mod view;
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use self::ddl::Script;
@@ -64,6 +65,8 @@ pub struct Schema {
     /// The position of each table.
     positions: Names<usize>,
     views: Names<View>,
+    /// The tables that are materialized views, with their queries.
+    materialized: Vec<(Path, View)>,
     routines: Names<Routine>,
     types: Names<(DataType, Needs)>,
     /// The tables of which a view's owner may see other rows than the user.
@@ -137,6 +140,16 @@ impl Schema {
 }
 
 impl Schema {
+    /// Each materialized view, and its plan or why that is not known.
+    pub(crate) fn materialized_views(&self) -> Vec<(Arc<Table>, Result<Rel>)> {
+        let bound = self.materialized.par_iter().filter_map(|(name, query)| {
+            let table =
+                self.tables[self.positions[self.positions.same(name, self.dialect)?]].clone();
+            Some((table, view::bound(self, name, query)))
+        });
+        bound.collect()
+    }
+
     /// Gives each table those that its foreign keys reference, as they now are.
     fn link_parents(&mut self) {
         self.tables.iter_mut().for_each(|table| Arc::make_mut(table).parents.clear());

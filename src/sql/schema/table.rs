@@ -132,7 +132,9 @@ impl Script {
                     draft.enforces = Enforces::Nothing;
                 }
             } else if draft.columns.is_empty() && reader.eat("AS") {
-                failure = self.take_columns(reader.query(), &names, &mut draft).err();
+                let query = reader.query();
+                draft.definition = is_view.then(|| self.view(query.clone(), names.clone()));
+                failure = self.take_columns(query, &names, &mut draft).err();
             } else {
                 reader.skip();
             }
@@ -166,7 +168,8 @@ impl Script {
         names: &[Arc<str>],
         draft: &mut Draft,
     ) -> Result<(), String> {
-        let plan = bind::bind_view(query, names, &self.snapshot(), self.schema.dialect);
+        let schema = self.snapshot_for(&query);
+        let plan = bind::bind_view(query, names, &schema, self.schema.dialect);
         let plan = plan.map_err(|error| error.to_string())?;
         if bind::is_open(&plan) {
             return Err("the columns of its query are not known".into());

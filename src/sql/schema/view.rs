@@ -96,14 +96,27 @@ impl Script {
             query = [head?, query, tail?].concat();
             query.iter_mut().for_each(|token| token.span = Span::empty());
         }
-        let relations = self.relations_in(&query);
-        let view = View { query: query.into(), columns, relations, ignored: None };
+        let view = self.view(query, columns);
         match self.schema.views.same(&name, reader.dialect) {
             _ if keep_old && self.has_relation(&name) => {}
             Some(old) => self.require_sure(at).map(|()| self.replace_view(old, view, at))?,
             None => self.schema.views.push(name, view),
         }
         Ok(())
+    }
+
+    pub(super) fn view(&self, query: Vec<TokenWithSpan>, columns: Vec<Arc<str>>) -> View {
+        View { relations: self.relations_in(&query), query: query.into(), columns, ignored: None }
+    }
+
+    /// The materialized views, each with its query.
+    pub(super) fn definitions(&self) -> Vec<(Path, View)> {
+        let doubted = || View::ignored(invalid("it may have been dropped", Origin::UNKNOWN));
+        let all = self.drafts.entries.iter().filter(|(_, draft)| draft.ignored.is_none());
+        Vec::from_iter(all.filter_map(|(name, draft)| {
+            let view = draft.definition.clone()?;
+            Some((name.clone(), if draft.may_be_dropped { doubted() } else { view }))
+        }))
     }
 
     /// What the words of a query mean now, as far as they name tables or views.
@@ -136,13 +149,7 @@ impl Script {
             self.forget_views(&name, at, |_| true);
             self.schema.views[position] = view;
         } else if reader.eat("AS") {
-            let query = reader.query();
-            let relations = self.relations_in(&query);
-            self.replace_view(
-                position,
-                View { query: query.into(), relations, ..View::default() },
-                at,
-            );
+            self.replace_view(position, self.view(reader.query(), Vec::new()), at);
         } else {
             return Ok(());
         }
@@ -191,6 +198,12 @@ impl Script {
         at: Origin,
         test: impl Fn(&View) -> bool,
     ) {
+        // One that reads a view that is lost here can no longer be bound.
+        for view in self.drafts.entries.iter_mut().filter_map(|(_, it)| it.definition.as_mut()) {
+            if view.ignored.is_none() && test(view) {
+                *view = View::ignored(invalid(cause, at));
+            }
+        }
         let views = &mut self.schema.views;
         let mut lost: Vec<_> = (0..views.entries.len()).filter(|at| test(&views[*at])).collect();
         while let Some(position) = lost.pop() {
@@ -227,10 +240,13 @@ pub(super) fn plan(schema: &Schema, name: &[&str]) -> Option<Result<Rel>> {
     Expansion { schema, name: &[], relations: &[], depth: 0, uses: &AtomicUsize::new(0) }.view(name)
 }
 
+pub(super) fn bound(schema: &Schema, name: &[Arc<str>], view: &View) -> Result<Rel> {
+    Expansion { schema, name: &[], relations: &[], depth: 0, uses: &AtomicUsize::new(0) }
+        .expand(name, view)
+}
+
 fn columns_of(schema: &Schema, view: &View) -> Result<Vec<Arc<str>>> {
-    let expansion =
-        Expansion { schema, name: &[], relations: &[], depth: 0, uses: &AtomicUsize::new(0) };
-    Ok(expansion.expand(&[], view)?.output().iter().map(|it| it.name.clone()).collect())
+    Ok(bound(schema, &[], view)?.output().iter().map(|it| it.name.clone()).collect())
 }
 
 /// The schema as a view's query sees it. Views that use each other could otherwise expand for ever.

@@ -224,32 +224,40 @@ fn drop_inner_parent(
     {
         return false;
     }
+    let is_free = |child: &Input| !operator.depends_on(terms, child, &parent);
+    let Some(values) = foreign_key_to(graph, solver, operator, &parent, &read, is_free) else {
+        return false;
+    };
     let mut columns = graph.columns(&parent);
+    read.iter().zip(values).for_each(|(&key, value)| columns[key] = value);
+    operator.body.inputs.remove(index);
+    operator.replace_input_terms(terms, parent.label, &columns, None);
+    true
+}
+
+/// The columns of an inner input that `accepts` takes, if they are a foreign key to `key` of `parent` and
+/// the block's rows have them equal to it.
+pub(crate) fn foreign_key_to(
+    graph: &Graph,
+    solver: &Solver,
+    operator: &Operator,
+    parent: &Input,
+    key: &[usize],
+    accepts: impl Fn(&Input) -> bool,
+) -> Option<Vec<Term>> {
+    let (terms, table, columns) =
+        (&graph.terms, graph.table_of(parent.class)?, graph.columns(parent));
     let variables = operator.body.variables_of(terms, operator.body.filter.iter().copied());
-    for child in operator
-        .body
-        .inputs
-        .iter()
-        .filter(|child| child.role == Role::Inner && child.label != parent.label)
-    {
-        let equal = |&key: &usize| {
+    let is_other = |child: &&Input| child.role == Role::Inner && child.label != parent.label;
+    operator.body.inputs.iter().filter(is_other).find_map(|child| {
+        let equal = |&at: &usize| {
             variables.iter().copied().find(|&term| {
-                terms.label(term) == Some(child.label) && solver.are_equal(term, columns[key])
+                terms.label(term) == Some(child.label) && solver.are_equal(term, columns[at])
             })
         };
-        let Some(values) = read.iter().map(equal).collect::<Option<Vec<Term>>>() else {
-            continue;
-        };
-        if references(graph, operator, &values, table, &read)
-            && !operator.depends_on(terms, child, &parent)
-        {
-            read.iter().zip(values).for_each(|(&key, value)| columns[key] = value);
-            operator.body.inputs.remove(index);
-            operator.replace_input_terms(terms, parent.label, &columns, None);
-            return true;
-        }
-    }
-    false
+        let values = key.iter().map(equal).collect::<Option<Vec<Term>>>()?;
+        (references(graph, operator, &values, table, key) && accepts(child)).then_some(values)
+    })
 }
 
 /// The keys of the parent rows that some child references are the children's distinct foreign keys.

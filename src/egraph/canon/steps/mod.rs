@@ -22,8 +22,9 @@ use crate::egraph::job::Step;
 use crate::egraph::solver::Solver;
 
 pub(super) use conditions::simplify_terms;
-pub(crate) use merge::merge_alternatives;
-pub(super) use merge::{is_null_when_padded, merge_inputs};
+pub(crate) use eliminate::foreign_key_to;
+pub(super) use merge::merge_inputs;
+pub(crate) use merge::{is_null_when_padded, merge_alternatives};
 pub(crate) use sorts::essential_keys;
 
 /// Runs one of a strategy's `block_steps`, and says whether it changed the block. `as_set` says that

@@ -71,6 +71,22 @@ impl Terms {
         matches!(self.kind(term), Kind::Window(_))
     }
 
+    /// Those of a window's outputs that every call among them partitions by.
+    pub fn common_partition(&self, outputs: &[Term]) -> Vec<Term> {
+        let partition = |&call: &Term| match self.kind(call) {
+            Kind::Window(spec) => Some(
+                &self.args(call)[self.window(spec).arguments + 1..][..self.window(spec).partition],
+            ),
+            _ => None,
+        };
+        let partitions = Vec::from_iter(outputs.iter().filter_map(partition));
+        outputs
+            .iter()
+            .copied()
+            .filter(|it| partitions.iter().all(|keys| keys.contains(it)))
+            .collect()
+    }
+
     /// The columns and flags that a term reads outside all aggregate calls.
     pub fn ungrouped(&self, term: Term) -> Vec<Term> {
         self.parts([term], |it| !self.is_aggregate(it), |it| self.label(it).is_some())

@@ -145,6 +145,8 @@ pub(crate) struct Terms {
     pub meter: Rc<Meter>,
     /// The kinds of call that cannot fail in this plan, though they could in another.
     pub harmless: RefCell<FxHashSet<Signature>>,
+    /// Whether notes stay as they are, since the plan that is being encoded is not the user's.
+    pub is_quiet: Cell<bool>,
     entries: FrozenVec<Box<Entry>>,
     /// The latest term for each quick hash.
     index: RefCell<FxHashMap<u64, Term>>,
@@ -173,6 +175,7 @@ impl Terms {
             semantics,
             meter,
             harmless: RefCell::default(),
+            is_quiet: Cell::new(false),
             entries: Vec::with_capacity(768).into(),
             index: FxHashMap::with_capacity_and_hasher(768, FxBuildHasher).into(),
             values: Pool::new(),
@@ -293,7 +296,9 @@ impl Terms {
 
     /// Edits a computed term's note. Leaves have none, since unrelated blocks share them.
     pub fn annotate(&self, term: Term, edit: impl FnOnce(&mut Note)) {
-        if !self.args(term).is_empty() || matches!(self.kind(term), Kind::Aggregate(..)) {
+        let is_computed =
+            !self.args(term).is_empty() || matches!(self.kind(term), Kind::Aggregate(..));
+        if is_computed && !self.is_quiet.get() {
             let mut note = self.note(term).clone();
             edit(&mut note);
             self.entry(term).note.set(self.notes.len() as u32);

@@ -11,6 +11,7 @@ mod parts;
 mod passed;
 mod ranges;
 mod relational;
+mod reuse;
 mod scalar;
 mod whole;
 
@@ -45,6 +46,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Helper> {
         passed::HELPERS,
         ranges::HELPERS,
         drivers::HELPERS,
+        reuse::HELPERS,
         whole::HELPERS,
     ]
     .into_iter()

@@ -48,16 +48,8 @@ super::helpers! {
 }
 
 fn window_partitions(terms: &Terms, args: &[Val]) -> Option<Val> {
-    let partition = |call: Term| match terms.kind(call) {
-        Kind::Window(spec) => Some(
-            &terms.args(call)[terms.window(spec).arguments + 1..][..terms.window(spec).partition],
-        ),
-        _ => None,
-    };
-    let partitions: Vec<&[Term]> = args[0].terms()?.into_iter().filter_map(partition).collect();
-    let is_common = |item: &&Val| {
-        item.term().is_some_and(|term| partitions.iter().all(|keys| keys.contains(&term)))
-    };
+    let common = terms.common_partition(&args[0].terms()?);
+    let is_common = |item: &&Val| item.term().is_some_and(|term| common.contains(&term));
     Some(args[0].items().iter().filter(is_common).cloned().collect())
 }
 

@@ -260,18 +260,19 @@ fn set_before_adding(terms: &Terms, args: &[Val]) -> Option<Val> {
 fn set_before_truncation(terms: &Terms, args: &[Val]) -> Option<Val> {
     let unit = terms.value(args[0].term()?)?.clone();
     let Value::String(name) = &unit else { return None };
-    let (months, days) = [
-        ("day", (0, 1)),
-        ("week", (0, 7)),
-        ("month", (1, 0)),
-        ("quarter", (3, 0)),
-        ("year", (12, 0)),
-    ]
-    .into_iter()
-    .find(|unit| unit.0 == &**name)?
-    .1;
-    let (time, step) =
-        (DataType::Timestamp, Value::Interval(crate::plan::Interval { months, days, micros: 0 }));
+    let (months, days, seconds) = match &**name {
+        "second" => (0, 0, 1),
+        "minute" => (0, 0, 60),
+        "hour" => (0, 0, 3600),
+        "day" => (0, 1, 0),
+        "week" => (0, 7, 0),
+        "month" => (1, 0, 0),
+        "quarter" => (3, 0, 0),
+        "year" => (12, 0, 0),
+        _ => return None,
+    };
+    let step = Value::Interval(crate::plan::Interval { months, days, micros: seconds * 1_000_000 });
+    let time = DataType::Timestamp;
     let before = terms.set(args[1].term()?)?.preimage(|value, strict| {
         let truncate = Op::Func(crate::plan::Func::DateTrunc);
         let start = eval::apply(

@@ -41,7 +41,7 @@ fn proves(search: &Search, left: &str, right: &str) -> bool {
 
 fn saturate(search: &Search, goal: Goal, query: &str) -> (Space, Stop) {
     let mut space = match goal {
-        Goal::Optimize => Space::optimizing(search, search.meter()),
+        Goal::Optimize | Goal::Views => Space::optimizing(search, search.meter()),
         Goal::Engine => Space::for_engine(search, search.meter()),
         Goal::Prove => Space::proving(search, true),
     };

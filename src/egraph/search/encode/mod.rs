@@ -17,7 +17,6 @@ use crate::egraph::canon::{Canon, Seal, Sealed};
 use crate::egraph::graph::Stored;
 use crate::egraph::ir::{
     Bits, Body, Class, Grouping, Head, Input, Kind, Operator, Relation, Role, Stop, Term, Terms,
-    harmless_calls,
 };
 use crate::plan::{
     AggFunc, Aggregate, Attribute, CteId, ExprId, Join, JoinKind, Op, Rel, RelKind, Rex, Scan,
@@ -71,9 +70,6 @@ struct Ordered {
 
 pub(super) fn root(canon: &mut Canon, rel: &Rel, ordered: bool) -> Result<Root> {
     let terms = canon.terms;
-    if !terms.semantics.total {
-        terms.harmless.replace(harmless_calls(rel));
-    }
     let outer: Vec<Attribute> = rel.free_attributes().to_vec();
     let label = terms.fresh_label();
     let scope = outer
