@@ -131,6 +131,11 @@ impl Spread {
     }
 }
 
+/// A number from outside, if it can be a count or a price.
+pub(super) fn usable(number: Option<f64>) -> Option<f64> {
+    number.filter(|it| *it >= 0.0).map(|it| it.min(MAX_ROWS))
+}
+
 /// A value's place on a line that keeps the order of its type. Times count in days.
 pub(super) fn position(value: &Value) -> Option<f64> {
     let at = match value {
@@ -190,20 +195,32 @@ pub(super) fn likely_size(table: &Table) -> f64 {
     f64::from(1 << (2 * table.foreign_keys.len().min(4)))
 }
 
+fn stored_rows(table: &Table, default: f64) -> f64 {
+    usable(table.statistics.rows).unwrap_or(default).max(1.0)
+}
+
 impl Estimate {
     /// A relation of which only the size is known.
     pub fn opaque(rows: f64, width: usize) -> Self {
         Self { rows, columns: vec![Spread::unknown(rows); width] }
     }
 
-    pub fn scan(table: &Arc<Table>) -> Self {
-        Self::scan_or(table, DEFAULT_ROWS * likely_size(table))
+    /// The rows of a table, as `correct` changes the built-in estimate of them.
+    pub fn scan(table: &Arc<Table>, correct: impl FnOnce(f64) -> f64) -> Self {
+        Self::table(table, correct(stored_rows(table, DEFAULT_ROWS * likely_size(table))))
     }
 
     /// `default` is the rows of a table without statistics.
     pub fn scan_or(table: &Arc<Table>, default: f64) -> Self {
-        let usable = |number: Option<f64>| number.filter(|n| *n >= 0.0).map(|n| n.min(MAX_ROWS));
-        let rows = usable(table.statistics.rows).unwrap_or(default).max(1.0);
+        Self::table(table, stored_rows(table, default))
+    }
+
+    /// The same relation with another number of rows.
+    pub fn resized(self, rows: f64) -> Self {
+        if rows < self.rows { self.limited(0.0, Some(rows)) } else { Self { rows, ..self } }
+    }
+
+    fn table(table: &Arc<Table>, rows: f64) -> Self {
         let composite = table.unique.iter().find(|key| key.len() > 1);
         let spread = |(index, column): (usize, &crate::plan::Column)| {
             let mut spread = Spread::unknown(rows);

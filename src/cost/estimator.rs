@@ -5,13 +5,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rustc_hash::FxHashMap;
 
 use super::derive::equality;
-use super::estimate::{DEFAULT_ROWS, Estimate, MAX_ROWS, Spread};
+use super::estimate::{DEFAULT_ROWS, Estimate, MAX_ROWS, Spread, usable};
 use super::graph::{Care, Conjunct, JoinGraph, Link, Operand};
-use super::model::{CostModel, DefaultCostModel, Work};
+use super::model::{CostModel, DefaultCostModel, RowEstimator, Work, corrected};
+use super::node::{Node, Planned, Task};
 use super::scope::{Scope, Slot};
 use crate::plan::{
-    Aggregate, Algorithm, CteId, Distribution, ExprId, Join, JoinKind, Metadata, Op, Rel, RelKind,
-    Rex, RexKind, Sort, SubqueryKind,
+    Aggregate, Algorithm, Attribute, CteId, Distribution, ExprId, Extension, Join, JoinKind,
+    Metadata, Op, Rel, RelKind, Rex, RexKind, Sort, SubqueryKind,
 };
 use crate::tree::{TreeNode, grow};
 
@@ -40,6 +41,12 @@ impl Estimator {
     /// An estimator that prices work by `model`.
     pub fn new(model: Arc<dyn CostModel>) -> Self {
         Self(Mutex::new(Walker::new(model, 1)))
+    }
+
+    /// The same, with its rows as `estimator` corrects them.
+    pub fn with_estimator(self, estimator: Arc<dyn RowEstimator>) -> Self {
+        let walker = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        Self::from_walker(walker.with_estimator(Some(estimator)))
     }
 
     /// The cost of the whole plan. To cost a part that reads a common table expression, first cost
@@ -81,10 +88,11 @@ pub(crate) struct Costed {
 #[derive(Debug)]
 pub(crate) struct Walker {
     model: Arc<dyn CostModel>,
+    pub estimator: Option<Arc<dyn RowEstimator>>,
     partitions: f64,
     /// By address. Each entry holds its node, so that no other node can get the address.
     seen: FxHashMap<usize, (Rel, Costed)>,
-    definitions: FxHashMap<CteId, Arc<Estimate>>,
+    definitions: FxHashMap<CteId, Rel>,
 }
 
 /// The number that an OFFSET or LIMIT is taken to have.
@@ -154,7 +162,30 @@ pub(super) fn grouped(aggregate: &Aggregate, input: &Estimate) -> Estimate {
 impl Walker {
     pub fn new(model: Arc<dyn CostModel>, partitions: usize) -> Self {
         let (seen, definitions) = Default::default();
-        Self { model, partitions: partitions as f64, seen, definitions }
+        Self { model, estimator: None, partitions: partitions as f64, seen, definitions }
+    }
+
+    pub fn with_estimator(self, estimator: Option<Arc<dyn RowEstimator>>) -> Self {
+        Self { estimator, seen: FxHashMap::default(), ..self }
+    }
+
+    /// The price of some work of the operator `plan`.
+    pub fn price(&self, plan: &Rel, work: Work) -> f64 {
+        self.price_for(work, plan, Task::Itself)
+    }
+
+    fn price_for(&self, work: Work, plan: &Rel, task: Task) -> f64 {
+        self.model.cost_of(work, &Node(&Planned { plan, task, definitions: &self.definitions }))
+    }
+
+    fn corrected_rows(&self, plan: &Rel, rows: f64) -> f64 {
+        let node = Planned { plan, task: Task::Itself, definitions: &self.definitions };
+        corrected(self.estimator.as_deref(), &node, rows)
+    }
+
+    fn corrected(&self, plan: &Rel, estimate: Estimate) -> Estimate {
+        let rows = self.corrected_rows(plan, estimate.rows);
+        estimate.resized(rows)
     }
 
     pub fn visit(&mut self, plan: &Rel) -> Costed {
@@ -173,8 +204,7 @@ impl Walker {
             _ => None,
         };
         if let Some((id, definition)) = defined {
-            let estimate = self.visit(definition).estimate;
-            self.definitions.insert(id, estimate);
+            self.definitions.insert(id, definition.clone());
         }
         let inputs: smallvec::SmallVec<[Costed; 2]> =
             plan.children().map(|input| self.visit(input)).collect();
@@ -185,7 +215,13 @@ impl Walker {
         for subquery in plan.subqueries() {
             let Costed { estimate, cost: once } = self.visit(subquery);
             cost += match subquery.free_attributes().is_empty() {
-                true => once + self.model.cost(Work::join(true, seen, estimate.rows, seen)),
+                true => {
+                    once + self.price_for(
+                        Work::join(true, seen, estimate.rows, seen),
+                        plan,
+                        Task::Lookup(subquery),
+                    )
+                }
                 false => (once + estimate.rows) * seen.max(1.0),
             };
         }
@@ -194,7 +230,7 @@ impl Walker {
 
     /// An operator's estimate, and its cost without that of its inputs.
     fn own(&mut self, plan: &Rel, inputs: &[Costed]) -> (Arc<Estimate>, f64) {
-        let price = |work| self.model.cost(work);
+        let price = |work| self.price(plan, work);
         let leaf = |estimate: Estimate| {
             let cost = price(Work::Scan { rows: estimate.rows });
             (estimate, cost)
@@ -204,7 +240,9 @@ impl Walker {
                 let costed = self.visit(&plan.to_logical());
                 return (costed.estimate, costed.cost);
             }
-            RelKind::Scan(scan) => leaf(Estimate::scan(&scan.table)),
+            RelKind::Scan(scan) => {
+                leaf(Estimate::scan(&scan.table, |rows| self.corrected_rows(plan, rows)))
+            }
             RelKind::Values(values) => {
                 let literal = |row: usize, at: usize| values.rows[row].get(at)?.as_literal();
                 leaf(Estimate::values(values.rows.len(), values.columns.len(), literal))
@@ -212,12 +250,15 @@ impl Walker {
             RelKind::TableFunction(_) => leaf(Estimate::opaque(DEFAULT_ROWS, plan.output().len())),
             RelKind::CteRef(cte) => {
                 let unknown = || Arc::new(Estimate::opaque(DEFAULT_ROWS, cte.columns.len()));
-                let estimate = self.definitions.get(&cte.id).cloned().unwrap_or_else(unknown);
-                let cost = price(Work::Load { rows: estimate.rows });
+                let definition = self.definitions.get(&cte.id);
+                let seen = definition.and_then(|it| self.seen.get(&it.address()));
+                let estimate = seen.map_or_else(unknown, |(_, costed)| costed.estimate.clone());
+                let cost = self.price_for(Work::Load { rows: estimate.rows }, plan, Task::Store);
                 return (estimate, cost);
             }
-            RelKind::With(_) => {
-                let cost = price(Work::Store { rows: inputs[0].estimate.rows });
+            RelKind::With(with) => {
+                let work = Work::Store { rows: inputs[0].estimate.rows };
+                let cost = self.price_for(work, &with.definition, Task::Store);
                 return (inputs[1].estimate.clone(), cost);
             }
             RelKind::Recursive(recursive) => {
@@ -232,17 +273,23 @@ impl Walker {
             }
             RelKind::Filter(filter) => {
                 let cost = price(Work::Filter { rows: inputs[0].estimate.rows });
-                (self.filter(&filter.input, &inputs[0].estimate, &filter.condition), cost)
+                let estimate = self.filter(&filter.input, &inputs[0].estimate, &filter.condition);
+                (self.corrected(plan, estimate), cost)
             }
             RelKind::Project(project) => {
                 let rows = inputs[0].estimate.rows;
                 let columns = with_scope(&[(&project.input, &inputs[0].estimate)], |scope| {
                     project.columns.iter().map(|column| scope.spread(&column.value)).collect()
                 });
-                (Estimate { rows, columns }, 0.0)
+                let computes = project.columns.iter().any(|it| it.value.as_column().is_none());
+                (
+                    Estimate { rows, columns },
+                    if computes { price(Work::Project { rows }) } else { 0.0 },
+                )
             }
             RelKind::Join(join) | RelKind::Correlate(join) => self.join(plan, join, inputs),
             RelKind::Aggregate(aggregate) => self.aggregate(plan, aggregate, &inputs[0].estimate),
+            RelKind::Extension(extension) => self.extension(plan, extension, inputs),
             RelKind::Window(_) => {
                 let mut estimate = (*inputs[0].estimate).clone();
                 let rows = estimate.rows;
@@ -305,12 +352,16 @@ impl Walker {
             JoinKind::Full => estimate.rows = estimate.rows.max(right),
             _ => {}
         }
+        let estimate = self.corrected(plan, estimate);
         let output = estimate.rows;
-        let mut cost = self.model.cost(match plan.algorithm() {
-            Some(Algorithm::MergeJoin) => Work::MergeJoin { left, right, output },
-            Some(Algorithm::NestedLoopJoin) => Work::join(false, left, right, output),
-            _ => Work::join(hashed, left, right, output),
-        });
+        let mut cost = self.price(
+            plan,
+            match plan.algorithm() {
+                Some(Algorithm::MergeJoin) => Work::MergeJoin { left, right, output },
+                Some(Algorithm::NestedLoopJoin) => Work::join(false, left, right, output),
+                _ => Work::join(hashed, left, right, output),
+            },
+        );
         if matches!(plan.kind(), RelKind::Correlate(_)) {
             cost += (left - 1.0).max(0.0) * inputs[1].cost;
         }
@@ -319,14 +370,33 @@ impl Walker {
 
     fn aggregate(&self, plan: &Rel, aggregate: &Aggregate, input: &Estimate) -> (Estimate, f64) {
         let sets = aggregate.grouping_sets.as_deref();
-        let estimate = grouped(aggregate, input);
+        let estimate = self.corrected(plan, grouped(aggregate, input));
         let streams = plan.algorithm() == Some(Algorithm::StreamingAggregate);
         let hashed = if streams { 0 } else { aggregate.keys.len() };
         let rows = input.rows * sets.map_or(1, <[_]>::len) as f64;
-        let mut cost = self.model.cost(Work::aggregate(hashed, rows, estimate.rows));
+        let mut cost = self.price(plan, Work::aggregate(hashed, rows, estimate.rows));
         let distinct = aggregate.calls.iter().filter(|call| call.value.distinct).count();
-        cost += distinct as f64 * self.model.cost(Work::distinct(rows));
+        cost += distinct as f64 * self.price(plan, Work::distinct(rows));
         (estimate, cost)
+    }
+
+    fn extension(&self, plan: &Rel, node: &Extension, inputs: &[Costed]) -> (Estimate, f64) {
+        let read: Vec<f64> = inputs.iter().map(|input| input.estimate.rows).collect();
+        let largest = read.iter().copied().reduce(f64::max).unwrap_or(DEFAULT_ROWS);
+        let most = node.operator.max_rows(node).map_or(MAX_ROWS, |rows| rows as f64);
+        let rows = usable(node.operator.rows(node, &read)).unwrap_or(largest).max(1.0).min(most);
+        let spreads = inputs.iter().flat_map(|input| &input.estimate.columns);
+        let passed: FxHashMap<_, _> = plan.all_attributes().map(|it| it.id).zip(spreads).collect();
+        let spread = |column: &Attribute| match passed.get(&column.id) {
+            Some(spread) => Spread::clone(spread).within(rows),
+            None => Spread::unknown(rows),
+        };
+        let cost = usable(node.operator.cost(node, &read, rows));
+        let scanned = || self.price(plan, Work::Scan { rows: rows + read.iter().sum::<f64>() });
+        (
+            Estimate { rows, columns: node.columns.iter().map(spread).collect() },
+            cost.unwrap_or_else(scanned),
+        )
     }
 
     fn sort(&self, plan: &Rel, sort: &Sort, input: &Estimate) -> (Estimate, f64) {
@@ -334,6 +404,6 @@ impl Walker {
         let estimate = input.clone().limited(offset, sort.fetch.as_ref().map(row_count));
         let work = Work::sort(input.rows, offset + estimate.rows);
         let free = sort.keys.is_empty() || plan.algorithm() == Some(Algorithm::Presorted);
-        (estimate, if free { 0.0 } else { self.model.cost(work) })
+        (estimate, if free { 0.0 } else { self.price(plan, work) })
     }
 }

@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use super::advice::{Advice, Step};
 use super::derive;
 use super::estimate::{MAX_ROWS, Spread, combinations, groups};
 use super::scope::{Scope, mixed};
@@ -148,6 +149,17 @@ impl JoinGraph {
         filter: Vec<Conjunct>,
         infer: bool,
     ) -> Self {
+        Self::advised(scope, operands, filter, infer, None)
+    }
+
+    /// The same, with the rows of each filtered input as `advice` corrects them.
+    pub(super) fn advised(
+        scope: &mut Scope,
+        operands: Vec<Operand>,
+        filter: Vec<Conjunct>,
+        infer: bool,
+        advice: Option<&dyn Advice>,
+    ) -> Self {
         let mut graph = Self::default();
         for (input, operand) in operands.into_iter().enumerate() {
             if operand.link != Link::Inner || operand.reads != 0 {
@@ -164,7 +176,7 @@ impl JoinGraph {
         }
         graph.keep_one_member_per_input();
         let implied = if infer { graph.infer(scope) } else { Vec::new() };
-        graph.estimate_filters(scope);
+        graph.estimate_filters(scope, advice);
         graph.estimate_classes(scope);
         members(graph.attached).for_each(|input| graph.estimate_attached(scope, input, infer));
         for (index, predicate) in graph.predicates.iter_mut().enumerate() {
@@ -283,11 +295,14 @@ impl JoinGraph {
         shares
     }
 
-    fn estimate_filters(&mut self, scope: &mut Scope) {
+    fn estimate_filters(&mut self, scope: &mut Scope, advice: Option<&dyn Advice>) {
         for (input, vertex) in self.vertices.iter_mut().enumerate() {
             vertex.filters.sort_by_key(|conjunct| conjunct.care);
             let share: f64 = vertex.filters.iter().map(|filter| scope.apply(&filter.rex)).product();
             vertex.rows = (vertex.unfiltered_rows * share).max(vertex.unfiltered_rows.min(1.0));
+            if let Some(advice) = advice.filter(|_| !vertex.filters.is_empty()) {
+                vertex.rows = advice.rows(Step::Filter(only(input), &vertex.filters), vertex.rows);
+            }
             vertex.factor = vertex.rows.max(1e-9).ln();
             scope.rows[input] = vertex.rows;
         }

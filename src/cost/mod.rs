@@ -2,6 +2,7 @@
 //!
 //! Statistics only steer the choice between equivalent plans. Nothing here can change a result.
 
+mod advice;
 mod derive;
 mod engine;
 mod estimate;
@@ -9,6 +10,7 @@ mod estimator;
 mod graph;
 mod merge;
 mod model;
+mod node;
 mod order;
 mod place;
 mod scope;
@@ -16,6 +18,7 @@ mod selectivity;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use advice::{Advice, Arranged, Arranger, Step};
 pub use engine::Engine;
 pub(crate) use engine::{Judge, REORDERED};
 pub(crate) use estimate::{Estimate, MAX_ROWS, Spread};
@@ -24,6 +27,9 @@ pub(crate) use estimator::{Walker, row_count};
 pub(crate) use graph::{
     Care, Conjunct, InputSet, JoinGraph, Link, MAX_INPUTS, Operand, only, single,
 };
-pub use model::{CostModel, DefaultCostModel, Work};
+pub(crate) use model::corrected;
+pub use model::{CostModel, DefaultCostModel, RowEstimator, Work};
+pub(crate) use node::{Describe, tables_below};
+pub use node::{Node, NodeKind};
 pub(crate) use order::JoinOrder;
 pub(crate) use scope::{Scope, Slot};

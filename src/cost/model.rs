@@ -2,7 +2,8 @@
 
 use std::fmt::Debug;
 
-use super::estimate::Estimate;
+use super::estimate::{Estimate, usable};
+use super::node::{Describe, Node};
 use crate::plan::SetKind;
 
 /// Prices the work of one operator. The optimizer picks the plan whose prices have the least sum.
@@ -31,6 +32,75 @@ use crate::plan::SetKind;
 pub trait CostModel: Debug + Send + Sync {
     /// The price of `work`, without that of its inputs.
     fn cost(&self, work: Work) -> f64;
+
+    /// The price of `work` when `node` does it. This is what the optimizer asks, once for each piece
+    /// of a node's work. By default it is [`cost`](Self::cost), and a projection is free.
+    ///
+    /// ```
+    /// use isoplan::cost::{CostModel, DefaultCostModel, Node, Work};
+    ///
+    /// /// An engine whose hash tables hold whole rows.
+    /// #[derive(Debug)]
+    /// struct ByWidth;
+    ///
+    /// impl CostModel for ByWidth {
+    ///     fn cost(&self, work: Work) -> f64 {
+    ///         DefaultCostModel.cost(work)
+    ///     }
+    ///
+    ///     fn cost_of(&self, work: Work, node: &Node) -> f64 {
+    ///         match work {
+    ///             Work::HashJoin { build, .. } => {
+    ///                 self.cost(work) + build * node.input_columns(1).len() as f64
+    ///             }
+    ///             _ => self.cost(work),
+    ///         }
+    ///     }
+    /// }
+    /// ```
+    #[allow(unused_variables, reason = "the name is for those who implement it")]
+    fn cost_of(&self, work: Work, node: &Node) -> f64 {
+        if matches!(work, Work::Project { .. }) { 0.0 } else { self.cost(work) }
+    }
+}
+
+/// Corrects the built-in estimates of rows, for scans, filters, joins and aggregates.
+///
+/// ```
+/// use std::sync::Arc;
+///
+/// use isoplan::cost::{Estimator, Node, NodeKind, RowEstimator};
+/// use isoplan::plan::Metadata;
+/// use isoplan::sql::{self, Dialect, Schema};
+///
+/// #[derive(Debug)]
+/// struct Counted;
+///
+/// impl RowEstimator for Counted {
+///     fn rows(&self, node: &Node, estimate: f64) -> f64 {
+///         if node.kind() == NodeKind::Scan { 42.0 } else { estimate }
+///     }
+/// }
+///
+/// let schema = Schema::from_ddl("CREATE TABLE t (x INT)", Dialect::Generic)?;
+/// let plan = sql::bind("SELECT x FROM t", &schema, Dialect::Generic)?;
+/// assert_eq!(Estimator::default().with_estimator(Arc::new(Counted)).row_count(&plan), 42.0);
+/// # Ok::<(), isoplan::Error>(())
+/// ```
+pub trait RowEstimator: Debug + Send + Sync {
+    /// The rows that `node` returns. `estimate` is the built-in one, made from the corrected rows of
+    /// its inputs. An answer below one counts as one; a negative one or NaN is ignored.
+    fn rows(&self, node: &Node, estimate: f64) -> f64;
+}
+
+/// What the `estimator`, if there is one, makes of an `estimate` of the rows of `node`.
+pub(crate) fn corrected(
+    estimator: Option<&dyn RowEstimator>,
+    node: &dyn Describe,
+    estimate: f64,
+) -> f64 {
+    let rows = usable(estimator.map(|estimator| estimator.rows(&Node(node), estimate)));
+    rows.map_or(estimate, |rows| rows.max(estimate.min(1.0)))
 }
 
 /// The work of one operator. Every `f64` is an estimated number of rows.
@@ -64,6 +134,8 @@ pub enum Work {
     Load { rows: f64 },
     /// Sends `rows` to another partition. A broadcast counts every copy.
     Exchange { rows: f64 },
+    /// Computes columns on `rows`. The optimizer gives it only to [`CostModel::cost_of`].
+    Project { rows: f64 },
 }
 
 /// The prices of a vectorized engine that runs in memory. The unit is one probe of a hash table.
@@ -90,6 +162,7 @@ impl CostModel for DefaultCostModel {
             Work::TopN { rows, keep } => 0.5 * rows + 0.5 * keep * (keep + 2.0).log2(),
             Work::Store { rows } => 2.0 * rows,
             Work::Exchange { rows } => 5.0 * rows,
+            Work::Project { .. } => 0.0,
         }
     }
 }

@@ -5,8 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{InputSet, JoinGraph, Link, members, only, single};
-use super::model::{CostModel, Work};
+use super::advice::{Advice, Step};
+use super::estimate::MAX_ROWS;
+use super::graph::{InputSet, JoinGraph, Link, Vertex, members, only, single};
+use super::model::Work;
 
 /// Up to this many unconnected parts of a graph are multiplied in every order.
 const ALL_PRODUCTS: usize = 4;
@@ -17,6 +19,7 @@ pub(crate) struct JoinOrder {
     /// The probe and build side of each join, inputs before the joins that read them.
     pub joins: Vec<(InputSet, InputSet)>,
     pub cost: f64,
+    pub rows: f64,
     /// False if the budget ran out.
     pub exact: bool,
 }
@@ -35,7 +38,9 @@ pub(crate) struct Part {
 
 struct Search<'a> {
     graph: &'a JoinGraph,
-    model: &'a dyn CostModel,
+    advice: &'a dyn Advice,
+    /// Whether the rows of a set depend on its tree, as they do once an estimator corrects them.
+    corrects_rows: bool,
     neighbours: Vec<InputSet>,
     best: FxHashMap<InputSet, Part>,
     budget: usize,
@@ -47,11 +52,12 @@ impl JoinGraph {
     /// depend on each other in a cycle.
     pub fn order(
         &self,
-        model: &dyn CostModel,
+        advice: &dyn Advice,
         budget: &mut usize,
         polish: bool,
     ) -> Option<JoinOrder> {
-        let mut order = JoinOrder { joins: Vec::new(), cost: self.filter_cost(model), exact: true };
+        let (cost, rows) = (self.filter_cost(advice), self.vertices[0].rows);
+        let mut order = JoinOrder { joins: Vec::new(), cost, rows, exact: true };
         let inputs = self.vertices.len();
         if inputs == 1 {
             return Some(order);
@@ -61,8 +67,9 @@ impl JoinGraph {
         best.extend((0..inputs).map(|input| (only(input), self.leaf(input))));
         // Small blocks are always affordable, however many came before them.
         let allowed = (*budget).max(500);
+        let (neighbours, corrects_rows) = (self.neighbours(), advice.corrects_rows());
         let mut search =
-            Search { graph: self, model, neighbours: self.neighbours(), best, budget: allowed };
+            Search { graph: self, advice, corrects_rows, neighbours, best, budget: allowed };
         order.exact = search.exhaustive().is_some();
         *budget = budget.saturating_sub(allowed - search.budget);
         if !order.exact {
@@ -71,15 +78,27 @@ impl JoinGraph {
                 search.ranges();
             }
         }
-        order.cost += search.best.get(&self.all())?.cost;
+        let whole = search.best.get(&self.all())?;
+        (order.cost, order.rows) = (order.cost + whole.cost, whole.rows);
         search.unfold(self.all(), &mut order.joins);
         Some(order)
     }
 
     /// The cost of the filters on single inputs, which is the same in every order.
-    pub fn filter_cost(&self, model: &dyn CostModel) -> f64 {
-        let filtered = self.vertices.iter().filter(|vertex| !vertex.filters.is_empty());
-        filtered.map(|vertex| model.cost(Work::Filter { rows: vertex.unfiltered_rows })).sum()
+    pub fn filter_cost(&self, advice: &dyn Advice) -> f64 {
+        let filtered = self.vertices.iter().enumerate().filter(|(_, it)| !it.filters.is_empty());
+        let price = |(input, vertex): (usize, &Vertex)| {
+            let step = Step::Filter(only(input), &vertex.filters);
+            advice.price(Work::Filter { rows: vertex.unfiltered_rows }, step)
+        };
+        filtered.map(price).sum()
+    }
+
+    /// The rows of the join of two parts, whose own rows may have been corrected.
+    fn corrected_rows(&self, advice: &dyn Advice, a: &Part, b: &Part) -> f64 {
+        let change = |part: &Part| part.rows.max(1.0) / self.rows(part.set).max(1.0);
+        let rows = (self.rows(a.set | b.set) * change(a) * change(b)).clamp(1.0, MAX_ROWS);
+        advice.rows(Step::Join(self, a.set, b.set), rows)
     }
 
     pub fn leaf(&self, input: usize) -> Part {
@@ -101,11 +120,12 @@ impl JoinGraph {
 
     /// The join of two parts into `rows`, with the cheaper of them as the build side.
     #[inline]
-    pub fn join(&self, model: &dyn CostModel, a: &Part, b: &Part, rows: f64) -> Part {
+    pub fn join(&self, advice: &dyn Advice, a: &Part, b: &Part, rows: f64) -> Part {
         let (a, b) = if self.attachment(a.set).is_some() { (b, a) } else { (a, b) };
         let hashed = a.hashes_with & b.set != 0 || self.is_hashed(a.set, b.set);
         let price = |probe: &Part, build: &Part, rows| {
-            (model.cost(Work::join(hashed, probe.rows, build.rows, rows)), probe.set)
+            let work = Work::join(hashed, probe.rows, build.rows, rows);
+            (advice.price(work, Step::Join(self, probe.set, build.set)), probe.set)
         };
         let (mut cost, mut probe) = price(a, b, rows);
         let mirrored = match self.attachment(b.set).map(|input| &self.vertices[input]) {
@@ -183,6 +203,14 @@ impl Search<'_> {
         members(set).fold(0, |all, input| all | self.neighbours[input])
     }
 
+    /// The rows of the join of the best trees for two sets.
+    fn rows(&self, a: InputSet, b: InputSet) -> f64 {
+        match self.corrects_rows {
+            true => self.graph.corrected_rows(self.advice, &self.best[&a], &self.best[&b]),
+            false => self.graph.rows(a | b),
+        }
+    }
+
     fn spend(&mut self) -> Option<()> {
         self.budget = self.budget.checked_sub(1)?;
         Some(())
@@ -195,16 +223,17 @@ impl Search<'_> {
         if !self.graph.can_join(a.set, b.set) {
             return;
         }
-        let (graph, model, set) = (self.graph, self.model, a.set | b.set);
+        let (graph, advice, set) = (self.graph, self.advice, a.set | b.set);
+        let corrected = self.corrects_rows.then(|| graph.corrected_rows(advice, a, &b));
         let improve = |known: &mut Part| {
             if a.cost + b.cost < known.cost {
-                let part = graph.join(model, a, &b, known.rows);
+                let part = graph.join(advice, a, &b, corrected.unwrap_or(known.rows));
                 if part.cost < known.cost {
                     *known = part;
                 }
             }
         };
-        let first = || graph.join(model, a, &b, graph.rows(set));
+        let first = || graph.join(advice, a, &b, corrected.unwrap_or_else(|| graph.rows(set)));
         self.best.entry(set).and_modify(improve).or_insert_with(first);
     }
 
@@ -269,7 +298,7 @@ impl Search<'_> {
             while let Some(new) = arriving.pop() {
                 let around = self.around(new);
                 let open = |old: &&InputSet| around & **old != 0 && self.graph.can_join(**old, new);
-                let pair = |old: &InputSet| (self.graph.rows(old | new), *old, new);
+                let pair = |old: &InputSet| (self.rows(*old, new), *old, new);
                 pairs.extend(trees.iter().filter(open).map(pair));
                 trees.push(new);
             }

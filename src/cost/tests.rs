@@ -38,6 +38,12 @@ fn random_graph(rng: &mut fastrand::Rng, n: usize, extra: usize, attached: usize
     JoinGraph::new(&mut Scope::new(&estimates, &locate), operands, filter, true)
 }
 
+impl Advice for DefaultCostModel {
+    fn price(&self, work: Work, _: Step) -> f64 {
+        self.cost(work)
+    }
+}
+
 impl JoinGraph {
     /// Every tree over `set` that has no needless cross product.
     pub(crate) fn every_tree(&self, set: InputSet) -> Vec<Part> {

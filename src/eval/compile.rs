@@ -251,6 +251,9 @@ impl Compiler {
                     let call = self.call(op, &Rex::call(op, rows.args.clone(), column.ty))?;
                     Node::Rows(call, wanted.len())
                 }
+                RelKind::Extension(_) => {
+                    return Err(EvalError::Unsupported("an engine's operator"));
+                }
                 #[allow(unreachable_patterns)]
                 _ => return Err(EvalError::Unsupported("this operator")),
             })

@@ -16,7 +16,8 @@ impl Optimized {
     /// `input` and the optimized plan, each operator with its estimated rows and its cost with all
     /// below it; then what became of the [views](Self::views), the rules that shaped the result, and why the search ended.
     pub fn explain(&self, input: &Rel) -> String {
-        let estimator = Estimator::from_walker(Walker::new(self.model.clone(), self.partitions));
+        let walker = Walker::new(self.model.clone(), self.partitions);
+        let estimator = Estimator::from_walker(walker.with_estimator(self.estimator.clone()));
         let tree = |plan: &Rel| {
             estimator.cost(plan);
             let text = plan.tree_string_with(|node| {

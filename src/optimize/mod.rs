@@ -7,6 +7,7 @@ mod climb;
 mod constants;
 mod engine;
 mod explain;
+mod extension;
 mod hints;
 mod physical;
 mod views;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use crate::cost::{CostModel, DefaultCostModel, Engine, Walker};
+use crate::cost::{CostModel, DefaultCostModel, Engine, RowEstimator, Walker};
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::Meter;
 use crate::egraph::job::Entry;
@@ -46,6 +47,8 @@ pub struct OptimizeOptions {
     pub search: Search,
     /// What makes one plan cheaper than another.
     pub cost_model: Arc<dyn CostModel>,
+    /// What corrects the built-in estimates of rows. An engine's profile does not ask it.
+    pub estimator: Option<Arc<dyn RowEstimator>>,
     /// Who will plan the result again, as SQL. Its profile then takes the place of the cost model, and
     /// the input stays unless another plan wins clearly. `None` is for a plan that is run as it is.
     pub engine: Option<Engine>,
@@ -66,6 +69,7 @@ impl Default for OptimizeOptions {
         Self {
             search,
             cost_model,
+            estimator: None,
             engine: None,
             views,
             alternatives: 0,
@@ -96,6 +100,7 @@ pub struct Optimized {
     tried: Vec<Tried>,
     engine: Option<Engine>,
     model: Arc<dyn CostModel>,
+    estimator: Option<Arc<dyn RowEstimator>>,
     partitions: usize,
 }
 
@@ -129,7 +134,8 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
     let own_engine = Source::of(plan).map(|(source, _)| source.dialect.engine());
     let plan = if options.engine == own_engine { Source::general(plan) } else { plan };
     let partitions = options.partitions.max(1);
-    let mut walker = Walker::new(options.cost_model.clone(), partitions);
+    let mut walker = Walker::new(options.cost_model.clone(), partitions)
+        .with_estimator(options.estimator.clone());
     // A view carries privileges and row security, so it stays whole and keeps its name.
     let views =
         ViewsAsTables::new(&plan.to_logical(), |view| Some(walker.visit(view).estimate.rows));
@@ -148,6 +154,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         alternatives: Vec::new(),
     };
     let best = if views.is_faithful { run.cheapest(&logical)? } else { logical.clone() };
+    let best = if views.is_faithful { run.through_extensions(best) } else { best };
     let [cost_before, cost_after] = match options.engine {
         Some(_) => run.costs,
         None => [&logical, &best].map(|plan| run.walker.visit(plan).cost),
@@ -171,7 +178,6 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
             &best.with_explicit_orders(true),
             plan,
             &mut run.walker,
-            &*options.cost_model,
             partitions,
         );
     }
@@ -185,6 +191,7 @@ pub fn optimize(plan: &Rel, options: &OptimizeOptions) -> Result<Optimized> {
         tried: run.reuse.into_iter().flat_map(|it| it.tried.into_values()).collect(),
         engine: options.engine,
         model: options.cost_model.clone(),
+        estimator: options.estimator.clone(),
         partitions,
     })
 }
@@ -196,6 +203,12 @@ fn without_grouping(input: Rel) -> Rel {
     }
     let columns = input.output().iter().map(Named::column).collect();
     Rel::new(RelKind::Project(Project { input, columns, alias: None }))
+}
+
+/// Whether a plan must run for each outer row. An engine runs a subquery only once if the outer columns
+/// that it reads go or become constant.
+fn is_rerun(plan: &Rel) -> bool {
+    plan.is_volatile() && !plan.free_attributes().is_empty()
 }
 
 fn cte_names(plan: &Rel) -> FxHashMap<CteId, Arc<str>> {
@@ -311,8 +324,6 @@ impl Run<'_> {
 
     /// `in_select` says that the operator is part of the SELECT of an undeclared call.
     fn below(&mut self, opaque: &Rel, in_select: bool) -> Result<Rel> {
-        // An engine runs a subquery only once if the outer columns that it reads go or become constant.
-        let is_rerun = |plan: &Rel| plan.is_volatile() && !plan.free_attributes().is_empty();
         let reruns = match opaque.kind() {
             RelKind::Correlate(join) if is_rerun(&join.right) => true,
             _ => opaque.inner_children().any(is_rerun),

@@ -199,7 +199,9 @@ impl Copier {
     }
 
     fn declare(&mut self, node: &Rel, kind: &mut RelKind) {
-        let inputs = (self.mode == Mode::Fresh).then(|| node.input_set());
+        // Only its ids say which columns an engine's operator passes on.
+        let keeps_ids = self.mode == Mode::Fresh || matches!(kind, RelKind::Extension(_));
+        let inputs = keeps_ids.then(|| node.input_set());
         for attribute in kind.declared_mut() {
             let passes = inputs.as_ref().is_some_and(|inputs| inputs.contains(attribute.id));
             let id = if passes { self.id(attribute.id) } else { self.next_id() };
@@ -362,6 +364,7 @@ impl Hashes {
             RelKind::SetOp(set) => (set.kind, set.all).hash(state),
             RelKind::CteRef(reference) => reference.id.hash(state),
             RelKind::TableFunction(call) => call.function.hash(state),
+            RelKind::Extension(it) => (it.operator.name(), it.operator.settings()).hash(state),
             RelKind::Sort(sort) => {
                 sort.fetch.is_some().hash(state);
                 sort.keys.iter().for_each(|key| (key.descending, key.nulls_first).hash(state));

@@ -229,3 +229,14 @@ pub struct ForeignKey {
     /// Positions in the parent table.
     pub referenced: Vec<usize>,
 }
+
+impl ForeignKey {
+    /// A key from these `columns` to the `referenced` ones of the table with this name.
+    pub fn new(
+        columns: Vec<usize>,
+        table: impl IntoIterator<Item = impl Into<Arc<str>>>,
+        referenced: Vec<usize>,
+    ) -> Self {
+        Self { columns, table: table.into_iter().map(Into::into).collect(), referenced }
+    }
+}

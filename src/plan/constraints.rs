@@ -182,6 +182,17 @@ fn candidates(node: &Rel) -> Vec<Rex> {
             }
             known
         }
+        RelKind::Extension(it) => {
+            // What holds of an input is a filter that drops nothing, below the operator as above.
+            let filterable = it.operator.filterable(it);
+            let mut known: Vec<Rex> = it.inputs.iter().flat_map(Rel::constraints).collect();
+            known.retain(|condition| {
+                let read = condition.references();
+                !read.is_empty() && read.is_subset(&filterable)
+            });
+            known.extend(it.operator.not_null(it).iter().map(not_null));
+            known
+        }
         RelKind::Sort(_) | RelKind::Window(_) | RelKind::Exchange(_) | RelKind::With(_) => {
             node.children().next_back().map(Rel::constraints).unwrap_or_default()
         }
@@ -228,6 +239,10 @@ fn keys(node: &Rel) -> Vec<AttributeSet> {
         }
         RelKind::Exchange(exchange) => exchange.input.unique_keys(),
         RelKind::With(with) => with.body.unique_keys(),
+        RelKind::Extension(it) => match it.operator.max_rows(it) {
+            Some(0 | 1) => vec![AttributeSet::default()],
+            _ => it.operator.unique_keys(it),
+        },
         _ => Vec::new(),
     }
 }

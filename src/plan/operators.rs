@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    AggCall, Attribute, Distribution, ExprId, Named, Rel, Rex, SortKey, Table, UserFunction,
-    WindowCall,
+    AggCall, Attribute, DataType, Distribution, ExprId, Extension, Named, Rel, Rex, SortKey, Table,
+    UserFunction, Value, WindowCall,
 };
 
 /// What a relational operator is.
@@ -41,6 +41,8 @@ pub enum RelKind {
     TableFunction(TableFunction),
     /// Moves rows between partitions. As a bag, its result is its input.
     Exchange(Exchange),
+    /// An engine's own operator.
+    Extension(Extension),
 }
 
 /// See [`RelKind::Scan`].
@@ -193,6 +195,23 @@ pub struct Sort {
     pub offset: Option<Rex>,
     /// How many rows to keep at most, in the same forms.
     pub fetch: Option<Rex>,
+}
+
+impl Sort {
+    /// `LIMIT rows` of `input`.
+    pub(crate) fn first(input: Rel, rows: u64) -> Rel {
+        let rows = Value::integer(rows.try_into().unwrap_or(i64::MAX));
+        let fetch = Some(Rex::literal(rows, DataType::BigInt));
+        Rel::new(RelKind::Sort(Self { input, keys: Vec::new(), offset: None, fetch }))
+    }
+
+    /// How many rows of its input are enough, if it is a LIMIT by constants and without keys.
+    pub(crate) fn rows_taken(&self) -> Option<u64> {
+        let count = |rows: &Rex| rows.as_literal()?.as_integer().filter(|rows| *rows >= 0);
+        let skipped = self.offset.as_ref().map_or(Some(0), count)?;
+        let rows = count(self.fetch.as_ref()?)?.checked_add(skipped)?;
+        self.keys.is_empty().then_some(rows.unsigned_abs())
+    }
 }
 
 /// Which set operation.

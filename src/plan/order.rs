@@ -26,7 +26,7 @@ enum Observer {
     Result,
     /// It also sees the order of the branches of UNION ALL.
     Limit,
-    /// An aggregate, a window or a volatile call.
+    /// An aggregate, a window, a volatile call or an engine's operator.
     Call,
 }
 
@@ -266,6 +266,7 @@ impl Orders {
 
     /// An observer with the order of its input as keys of its own, and perhaps more columns.
     fn with_keys(&mut self, rel: &Rel, observer: Observer) -> Option<Rel> {
+        (!matches!(rel.kind(), RelKind::Extension(_))).then_some(())?;
         let [input] = rel.children().collect::<Vec<_>>()[..] else { return None };
         (self.explicit || observer == Observer::Limit && !rel.is_fence()).then_some(())?;
         let sorted = self.sorted(input, observer)?;
@@ -402,7 +403,7 @@ fn observer(rel: &Rel) -> Option<Observer> {
             it.calls.iter().any(|it| it.value.effects(it.attribute.ty).ordered)
         }
         RelKind::Window(it) => it.calls.iter().any(|it| it.value.effects(it.attribute.ty).ordered),
-        _ => false,
+        kind => matches!(kind, RelKind::Extension(_)),
     };
     (observes || rel.makes_volatile_call()).then_some(Observer::Call)
 }
@@ -417,7 +418,7 @@ fn passes(rel: &Rel, input: usize, observer: Observer) -> Option<Observer> {
             input == 0 || !matches!(join.kind, JoinKind::Semi | JoinKind::Anti)
         }
         RelKind::SetOp(set) => is_union_all(set),
-        kind => matches!(kind, RelKind::Window(_)),
+        kind => matches!(kind, RelKind::Window(_) | RelKind::Extension(_)),
     };
     (passes && observer != Observer::Result).then_some(Observer::Call)
 }

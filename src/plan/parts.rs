@@ -22,6 +22,7 @@ macro_rules! inputs {
             RelKind::With(it) => (Some(&$($mut)? it.definition), Some(&$($mut)? it.body), None),
             RelKind::Recursive(it) => (Some(&$($mut)? it.anchor), Some(&$($mut)? it.step), None),
             RelKind::SetOp(it) => (None, None, Some(it.inputs.$iter())),
+            RelKind::Extension(it) => (None, None, Some(it.inputs.$iter())),
         };
         first.into_iter().chain(second).chain(rest.unwrap_or_default())
     }};
@@ -55,6 +56,7 @@ macro_rules! expressions {
                 all.extend(it.offset.$iter().chain(it.fetch.$iter()));
             }
             RelKind::TableFunction(it) => all.extend(it.args.$iter()),
+            RelKind::Extension(it) => all.extend(it.args.$iter()),
             RelKind::SetOp(_) | RelKind::With(_) | RelKind::CteRef(_) => {}
             RelKind::Recursive(_) | RelKind::Exchange(_) => {}
         }
@@ -71,6 +73,7 @@ macro_rules! declared {
             RelKind::CteRef(it) => it.columns.$iter().collect(),
             RelKind::Recursive(it) => it.columns.$iter().collect(),
             RelKind::TableFunction(it) => it.columns.$iter().collect(),
+            RelKind::Extension(it) => it.columns.$iter().collect(),
             RelKind::Project(it) => it.columns.$iter().map(|it| &$($mut)? it.attribute).collect(),
             RelKind::Window(it) => it.calls.$iter().map(|it| &$($mut)? it.attribute).collect(),
             RelKind::Aggregate(it) => {

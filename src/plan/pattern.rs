@@ -53,8 +53,9 @@ patterns! {
     FUNCTION "A call of a built-in or user's function."
     SUBQUERY "A subquery of any kind."
     SCALAR_SUBQUERY "A scalar subquery."
-    VOLATILE "A call of a function that is declared volatile."
+    VOLATILE "A call of a function that is declared volatile, or an operator that is not deterministic."
     UNDECLARED "A call of a function that was not declared."
+    EXTENSION "An engine's own operator."
 }
 
 fn of_volatility(volatility: Volatility) -> PatternBits {
@@ -109,6 +110,7 @@ pub(super) fn of_operator(kind: &RelKind) -> PatternBits {
         RelKind::With(_) | RelKind::CteRef(_) | RelKind::Recursive(_) => CTE.into(),
         RelKind::TableFunction(call) => TABLE_FUNCTION | of_volatility(call.function.volatility),
         RelKind::Exchange(_) => EXCHANGE.into(),
+        RelKind::Extension(it) => EXTENSION | when(!it.operator.is_deterministic(), VOLATILE),
     }
 }
 

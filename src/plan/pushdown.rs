@@ -1,10 +1,7 @@
 //! Moves filters, limits and projections into the scans whose sources can take them, and back out.
 //! Neither direction changes a plan's rows or its output attributes.
 
-use super::{
-    AttributeSet, DataType, Filter, Named, Project, Pushed, Rel, RelKind, Rex, Scan, Sort, Value,
-    pattern,
-};
+use super::{AttributeSet, Filter, Named, Project, Pushed, Rel, RelKind, Rex, Scan, Sort, pattern};
 use crate::tree::{RuleId, TreeNode, grow};
 
 impl Rel {
@@ -41,6 +38,18 @@ impl Rel {
                 _ => Some(node.clone().without_physical()),
             },
         )
+    }
+
+    /// The columns of its inputs that this operator names, or takes by position.
+    pub(crate) fn columns_needed(&self) -> AttributeSet {
+        let mut needed = match self.kind() {
+            RelKind::Scan(_) => return AttributeSet::default(),
+            RelKind::SetOp(_) | RelKind::Recursive(_) | RelKind::Extension(_) => self.input_set(),
+            RelKind::With(with) => with.definition.output_set(),
+            _ => AttributeSet::default(),
+        };
+        needed.extend(self.references().iter());
+        needed
     }
 }
 
@@ -87,25 +96,14 @@ fn push_limit(node: &Rel, sort: &Sort) -> Option<Rel> {
             _ => None,
         }
     }
-    let count = |rows: &Rex| rows.as_literal()?.as_integer().filter(|rows| *rows >= 0);
-    if !sort.keys.is_empty() {
-        return None;
-    }
-    let skipped = sort.offset.as_ref().map_or(Some(0), count)?;
-    let rows = count(sort.fetch.as_ref()?)?.checked_add(skipped)?;
-    Some(node.with_new_children(vec![limited(&sort.input, rows.unsigned_abs())?]))
+    Some(node.with_new_children(vec![limited(&sort.input, sort.rows_taken()?)?]))
 }
 
-/// The columns that an operator above a scan names, or takes by position.
+/// The columns that anything above a scan needs.
 fn columns_read(plan: &Rel) -> AttributeSet {
     let mut read = plan.output_set();
     for node in plan.preorder_with_subqueries() {
-        match node.kind() {
-            RelKind::Scan(_) => {}
-            RelKind::SetOp(_) | RelKind::Recursive(_) => read.extend(node.all_attributes()),
-            RelKind::With(with) => read.extend(with.definition.output()),
-            _ => read.extend(node.references().iter()),
-        }
+        read.extend(node.columns_needed().iter());
         read.extend(node.inner_children().flat_map(Rel::output));
     }
     read
@@ -129,9 +127,7 @@ fn unpush(node: &Rel, scan: &Scan) -> Rel {
         input = Rel::new(RelKind::Filter(Filter { input, condition }));
     }
     if let Some(rows) = scan.pushed.limit {
-        let rows = Value::integer(rows.try_into().unwrap_or(i64::MAX));
-        let fetch = Some(Rex::literal(rows, DataType::BigInt));
-        input = Rel::new(RelKind::Sort(Sort { input, keys: Vec::new(), offset: None, fetch }));
+        input = Sort::first(input, rows);
     }
     if scan.pushed.projection.is_some() {
         let columns = node.output().iter().map(Named::column).collect();

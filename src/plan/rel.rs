@@ -170,7 +170,8 @@ impl Rel {
         node
     }
 
-    /// Whether the plan calls a volatile or an undeclared function anywhere.
+    /// Whether the plan calls a volatile or an undeclared function anywhere, or has an engine's
+    /// operator that is not deterministic.
     pub fn is_volatile(&self) -> bool {
         self.tree_pattern_bits().contains_any([pattern::VOLATILE, pattern::UNDECLARED])
     }
@@ -274,6 +275,7 @@ fn output_of(kind: &RelKind) -> Arc<[Attribute]> {
         RelKind::CteRef(cte) => cte.columns.as_slice().into(),
         RelKind::Recursive(recursive) => recursive.columns.as_slice().into(),
         RelKind::TableFunction(function) => function.columns.as_slice().into(),
+        RelKind::Extension(extension) => extension.columns.as_slice().into(),
         RelKind::Filter(filter) => filter.input.0.output.clone(),
         RelKind::Sort(sort) => sort.input.0.output.clone(),
         RelKind::With(with) => with.body.0.output.clone(),

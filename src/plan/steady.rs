@@ -34,6 +34,9 @@ fn varies(node: &Rel, settled: &[&str]) -> Option<String> {
         RelKind::TableFunction(call) => {
             unsteady(call.function.name.as_str(), call.function.volatility)
         }
+        RelKind::Extension(it) if !it.operator.is_deterministic() => {
+            Some(format!("`{}` is not deterministic", it.operator.name()))
+        }
         RelKind::Aggregate(it) => it.calls.iter().find_map(|call| aggregate(call.value.func)),
         RelKind::Window(it) => it.calls.iter().find_map(|call| match call.value.func {
             WindowFunc::Aggregate(func) => aggregate(func),

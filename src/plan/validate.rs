@@ -41,6 +41,18 @@ fn check_plan(node: &Rel, ctes: &mut Vec<(CteId, Vec<DataType>)>) -> Result<()> 
         ctes.truncate(depth);
     }
     node.inner_children().try_for_each(|plan| grow(|| check_plan(plan, ctes)))?;
+    check_node(node)?;
+    let RelKind::CteRef(reference) = node.kind() else { return Ok(()) };
+    let problem = match ctes.iter().rfind(|(id, _)| *id == reference.id) {
+        Some((_, types)) if fits(types.iter().copied(), &reference.columns) => return Ok(()),
+        Some(_) => "does not have its definition's columns",
+        None => "is not defined here",
+    };
+    Err(Error::Invalid(format!("`{}` {problem}", reference.alias), node.origin()))
+}
+
+/// Checks all of one operator that does not depend on those around it.
+pub(super) fn check_node(node: &Rel) -> Result<()> {
     let types: rustc_hash::FxHashMap<_, _> = node.readable().map(|it| (it.id, it.ty)).collect();
     for expression in node.expressions().flat_map(Rex::preorder) {
         let declared = expression.as_column().and_then(|column| types.get(&column.id));
@@ -48,7 +60,7 @@ fn check_plan(node: &Rel, ctes: &mut Vec<(CteId, Vec<DataType>)>) -> Result<()> 
             .and_then(|()| check_expression(expression))
             .map_err(|problem| Error::Type(problem, expression.origin()))?;
     }
-    check_operator(node, ctes)
+    check_operator(node)
         .and_then(|()| check_physical(node))
         .map_err(|problem| Error::Invalid(problem, node.origin()))
 }
@@ -77,7 +89,7 @@ fn check_condition<'a>(conditions: impl IntoIterator<Item = &'a Rex>) -> Check {
     require(boolean, "a condition is not of type BOOLEAN")
 }
 
-fn check_operator(node: &Rel, ctes: &[(CteId, Vec<DataType>)]) -> Check {
+fn check_operator(node: &Rel) -> Check {
     require(distinct(node.output().iter()), "two output columns have one id")?;
     let inputs_fit = || node.children().all(|it| fits(it.row_type().into_iter(), node.output()));
     match node.kind() {
@@ -133,12 +145,17 @@ fn check_operator(node: &Rel, ctes: &[(CteId, Vec<DataType>)]) -> Check {
             require(inputs_fit(), "the inputs of a set operation do not fit its columns")
         }
         RelKind::Recursive(_) => require(inputs_fit(), "a recursive query's parts do not fit"),
-        RelKind::CteRef(reference) => match ctes.iter().rfind(|(id, _)| *id == reference.id) {
-            Some((_, types)) if fits(types.iter().copied(), &reference.columns) => Ok(()),
-            Some(_) => Err(format!("`{}` does not have its definition's columns", reference.alias)),
-            None => Err(format!("`{}` is not defined here", reference.alias)),
-        },
-        RelKind::With(_) | RelKind::TableFunction(_) | RelKind::Exchange(_) => Ok(()),
+        RelKind::Extension(extension) => {
+            require(distinct(node.all_attributes()), "two inputs have one column id")?;
+            let retyped = |read: &Attribute| {
+                extension.columns.iter().any(|column| column.id == read.id && column.ty != read.ty)
+            };
+            require(!node.all_attributes().any(retyped), "a passed column has another type")
+        }
+        RelKind::CteRef(_)
+        | RelKind::With(_)
+        | RelKind::TableFunction(_)
+        | RelKind::Exchange(_) => Ok(()),
     }
 }
 

@@ -55,6 +55,7 @@ impl Plan {
             RelKind::Recursive(_) => "Recursive",
             RelKind::TableFunction(_) => "TableFunction",
             RelKind::Exchange(_) => "Exchange",
+            RelKind::Extension(_) => "Extension",
         }
     }
 

@@ -17,7 +17,7 @@ use crate::egraph::ir::{Class, Grouping, Head, Kind, Operator, Role, Term, Windo
 use crate::egraph::job::Entry;
 use crate::egraph::search::{Space, lost_type};
 use crate::interop::json::{Spelled, spell_frame, spell_value, to_json};
-use crate::plan::{Join, JoinKind, Lifetime, Rel, RelKind, Rex, Values};
+use crate::plan::{Extension, Join, JoinKind, Lifetime, Rel, RelKind, Rex, Values};
 use crate::tree::grow;
 use crate::{Error, Result};
 
@@ -49,8 +49,9 @@ impl fmt::Display for Fingerprint {
 /// and the types of their numbers, may differ.
 /// Equivalent queries may have different fingerprints: [`same`](super::same) proves more.
 ///
-/// A plan of which nothing can be proved, that calls an undeclared function or that reads an anonymous
-/// table has no fingerprint: that is an [`Error::Unsupported`]. A part of a plan that reads a column or
+/// A plan of which nothing can be proved, that calls an undeclared function, that reads an anonymous
+/// table or that has an operator without [settings](crate::plan::UserOperator::settings) has no
+/// fingerprint: that is an [`Error::Unsupported`]. A part of a plan that reads a column or
 /// a CTE from around it is an [`Error::Invalid`].
 pub fn fingerprint(rel: &Rel, search: &Search) -> Result<Fingerprint> {
     match scans(rel).find(|(_, table)| table.source.lifetime == Lifetime::Anonymous) {
@@ -78,7 +79,10 @@ pub(super) fn by_names(rel: &Rel, search: &Search) -> Result<Fingerprint> {
         let message = obstacle.map(|obstacle| format!("the query has no fingerprint: {obstacle}"));
         message.map_or(Ok(()), |message| Err(Error::Unsupported(message, rel.origin())))
     };
-    refuse(survey.obstacle().or(undeclared))?;
+    let unsettled = Extension::all_in(rel)
+        .find(|(_, it)| it.operator.settings().is_none())
+        .map(|(_, it)| format!("`{}` does not give its settings", it.operator.name()));
+    refuse(survey.obstacle().or(undeclared).or(unsettled))?;
     let mut space = Space::proving(search, survey.sees_types);
     let root = space.encode(rel, true)?;
     if let Some(column) = root.args.first() {

@@ -12,8 +12,8 @@ use crate::tree::{TreeNode, grow};
 
 #[derive(Default)]
 pub(crate) struct Survey {
-    /// A function whose calls may differ.
-    volatile: Option<&'static str>,
+    /// A function or an operator whose runs may differ.
+    volatile: Option<String>,
     pub undeclared: BTreeSet<&'static str>,
     /// Whether something can tell equal numbers of different types apart.
     pub sees_types: bool,
@@ -41,7 +41,7 @@ impl Survey {
 
     /// Why nothing can be proved of the plan, if that is so.
     pub fn obstacle(&self) -> Option<String> {
-        match self.volatile {
+        match &self.volatile {
             Some(name) => {
                 Some(format!("`{name}` is volatile, so two runs of a query need not agree"))
             }
@@ -53,7 +53,7 @@ impl Survey {
 
     fn function(&mut self, function: UserFunction) {
         match function.volatility {
-            Volatility::Volatile => self.volatile = Some(function.name.as_str()),
+            Volatility::Volatile => self.volatile = Some(function.name.as_str().into()),
             Volatility::Undeclared => drop(self.undeclared.insert(function.label())),
             _ => {}
         }
@@ -99,6 +99,11 @@ impl Survey {
                 }
             }
             RelKind::TableFunction(call) => self.function(call.function),
+            RelKind::Extension(it) if !it.operator.is_deterministic() => {
+                self.volatile = Some(it.operator.name().into());
+            }
+            // It can tell apart the types of the outer values that it is given.
+            RelKind::Extension(_) => self.sees_types |= !rel.free_attributes().is_empty(),
             _ => {}
         }
     }
@@ -125,7 +130,7 @@ impl Survey {
         self.makes_scale |= op == Op::Divide;
         match op {
             Op::User(function) => self.function(function),
-            _ if effects.volatile => self.volatile = Some(op.name()),
+            _ if effects.volatile => self.volatile = Some(op.name().into()),
             _ => {}
         }
         if sees_type(op, args, rex.ty()) {

@@ -9,6 +9,7 @@ mod engines;
 mod estimates;
 mod formats;
 mod lab;
+mod open_types;
 mod optimizer;
 mod plan;
 mod pruning;

@@ -84,6 +84,8 @@ impl Planner {
                 leaf(Estimate::opaque(rows, width), stored(rows))
             }
             RelKind::Recursive(recursive) => self.recursive(recursive)?,
+            // No engine that reads SQL has it.
+            RelKind::Extension(_) => return None,
         };
         self.finish(plan, path, &need.filters, need, &[])
     }

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use super::Graph;
 use super::analysis::Stored;
+use super::{Graph, Opaque};
 use crate::egraph::ir::{
     Bits, Body, Facts, Grouping, Head, Kind, Label, MOST_PREDICATES, Operator, Role, Term,
     ValueSet, least,
@@ -53,8 +53,10 @@ pub(super) fn derive(graph: &Graph, operator: &Operator) -> Facts {
             facts
         }
         Head::Opaque(index) => {
-            let output = graph.opaques[*index as usize].rel.output();
-            Facts::unknown(output.iter().map(|column| stored(column.ty)).collect())
+            let Opaque { rel, promises, .. } = &graph.opaques[*index as usize];
+            let mut facts = Facts::unknown(rel.output().iter().map(|it| stored(it.ty)).collect());
+            promises.not_null.iter().for_each(|at| facts.not_null[*at] = true);
+            Facts { max_rows: promises.max_rows, ..facts }
         }
         Head::Values { rows: 0 } => Facts { max_rows: Some(0), ..Facts::unknown(Vec::new()) },
         Head::Values { .. } | Head::Set { .. } => branch_facts(graph, operator),

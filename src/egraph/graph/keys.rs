@@ -261,6 +261,10 @@ impl Graph {
                         .all(|&index| columns.contains(&index) && !table.columns[index].nullable)
                 })
             }
+            Head::Opaque(at) => {
+                let keys = &self.opaques[*at as usize].promises.keys;
+                keys.iter().any(|key| key.iter().all(|index| columns.contains(index)))
+            }
             Head::Select | Head::Sort | Head::Limit { .. } => {
                 self.agreement_to(body, &pick(&operator.outputs), depth).is_total()
             }

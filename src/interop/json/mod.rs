@@ -19,6 +19,9 @@ const FORMAT: &str = "isoplan-plan";
 const VERSION: u64 = 1;
 
 /// The plan as JSON, with one line for each column, table and operator.
+///
+/// An engine's own operator is written by its name and settings. [`from_json`] cannot make one, and
+/// refuses it as unsupported.
 pub fn to_json(plan: &Rel) -> String {
     fn lines<T: Serialize>(items: &[T]) -> String {
         let line = |item| serde_json::to_string(item).expect("stored types have only string keys");
@@ -54,7 +57,14 @@ pub fn from_json(text: &str) -> Result<Rel> {
         }
         _ => return Err(invalid(format!("expected \"format\": \"{FORMAT}\" and a \"version\""))),
     }
-    let plan = read::plan(parse(text)?, text.len()).map_err(invalid)?;
+    let document: stored::Document = parse(text)?;
+    for node in &document.nodes {
+        if let stored::Operator::Extension { name, .. } = &node.op {
+            let problem = format!("the engine's operator `{name}` in JSON");
+            return Err(Error::Unsupported(problem, Origin::UNKNOWN));
+        }
+    }
+    let plan = read::plan(document, text.len()).map_err(invalid)?;
     plan.validate().map_err(|error| invalid(error.to_string()))?;
     Ok(plan)
 }

@@ -251,6 +251,7 @@ impl Reader {
                 input: self.input(input)?,
                 distribution: self.distribution(distribution),
             }),
+            Operator::Extension { name, .. } => return Err(format!("`{name}` is no operator")),
         })
     }
 

@@ -187,6 +187,14 @@ pub(super) enum Operator {
         input: usize,
         distribution: Distribution,
     },
+    Extension {
+        name: String,
+        rust_type: String,
+        settings: Option<String>,
+        inputs: Vec<usize>,
+        args: Vec<Expression>,
+        columns: Vec<usize>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -183,6 +183,14 @@ impl Writer {
                 args: self.expressions(&call.args),
                 columns: self.columns(&call.columns),
             },
+            RelKind::Extension(it) => Operator::Extension {
+                name: it.operator.name().into(),
+                rust_type: it.operator.rust_type().into(),
+                settings: it.operator.settings(),
+                inputs: it.inputs.iter().map(|input| self.node(input)).collect(),
+                args: self.expressions(&it.args),
+                columns: self.columns(&it.columns),
+            },
             RelKind::Exchange(exchange) => Operator::Exchange {
                 input: self.node(&exchange.input),
                 distribution: self.distribution(&exchange.distribution),

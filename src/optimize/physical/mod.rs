@@ -10,7 +10,7 @@ mod join;
 use rustc_hash::FxHashMap;
 
 use super::hints;
-use crate::cost::{CostModel, Walker, Work, row_count};
+use crate::cost::{Walker, Work, row_count};
 use crate::plan::{
     Algorithm, Attribute, Collation, Convention, DataType, Distribution, Exchange, ExprId,
     FieldCollation, Hint, Named, Rel, RelKind, Rex, Scan, SetKind, SetOp, Sort, SortKey, TraitSet,
@@ -33,7 +33,6 @@ struct Way {
 
 struct Planner<'a> {
     walker: &'a mut Walker,
-    model: &'a dyn CostModel,
     partitions: usize,
     hints: Vec<Hint>,
     /// The input's scans that declare how their tables are stored.
@@ -41,17 +40,11 @@ struct Planner<'a> {
 }
 
 /// The physical plan for `logical`, which is the optimized form of `input`.
-pub(super) fn implement(
-    logical: &Rel,
-    input: &Rel,
-    walker: &mut Walker,
-    model: &dyn CostModel,
-    partitions: usize,
-) -> Rel {
+pub(super) fn implement(logical: &Rel, input: &Rel, walker: &mut Walker, partitions: usize) -> Rel {
     let declares =
         |node: &&Rel| matches!(node.kind(), RelKind::Scan(_)) && node.declared_traits().is_some();
     let stored = input.preorder_with_subqueries().filter(declares).collect();
-    Planner { walker, model, partitions, hints: hints::collect(logical), stored }.whole(logical).rel
+    Planner { walker, partitions, hints: hints::collect(logical), stored }.whole(logical).rel
 }
 
 fn ascending(column: &Attribute) -> SortKey {
@@ -103,7 +96,7 @@ impl Planner<'_> {
         work: Option<Work>,
     ) -> Way {
         let workers = if spread == Distribution::Single { 1.0 } else { self.partitions as f64 };
-        let cost = inputs + work.map_or(0.0, |work| self.model.cost(work)) / workers;
+        let cost = inputs + work.map_or(0.0, |work| self.walker.price(&rel, work)) / workers;
         let rel =
             rel.with_traits(TraitSet::new(Convention::Physical, order.clone(), spread.clone()));
         Way { rel, order, spread, rows, cost }
@@ -231,6 +224,12 @@ impl Planner<'_> {
                     )
                 };
                 bodies.into_iter().map(way).collect()
+            }
+            RelKind::Extension(extension) => {
+                let inputs: Vec<Way> = extension.inputs.iter().map(|it| self.whole(it)).collect();
+                let cost = inputs.iter().map(|input| input.cost).sum();
+                let rel = plan.with_new_children(inputs.into_iter().map(|it| it.rel).collect());
+                vec![self.way(rel, single(), rows, cost, None)]
             }
             _ => vec![self.way(plan.clone(), single(), rows, 0.0, None)],
         }

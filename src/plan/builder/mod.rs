@@ -95,18 +95,18 @@ impl Scope {
     }
 }
 
-fn type_error(message: String) -> Error {
+pub(super) fn type_error(message: String) -> Error {
     Error::Type(message, Origin::UNKNOWN)
 }
 
 /// The type at which a column's values meet.
-fn common_type(types: impl IntoIterator<Item = DataType>) -> Result<DataType> {
+pub(super) fn common_type(types: impl IntoIterator<Item = DataType>) -> Result<DataType> {
     types.into_iter().try_fold(DataType::Null, |a, b| {
         DataType::common(a, b).ok_or_else(|| type_error(format!("{a} and {b} have no common type")))
     })
 }
 
-fn same_width(expected: usize, found: usize) -> Result<()> {
+pub(super) fn same_width(expected: usize, found: usize) -> Result<()> {
     if expected == found {
         return Ok(());
     }
@@ -229,12 +229,8 @@ impl Builder {
         self.then(|scope| {
             let call = |Measure { name, func, args, distinct, filter }| {
                 let args = scope.resolve_all(&args)?;
-                let ty = func.result_type(&args.iter().map(Rex::ty).collect::<Vec<_>>());
-                let misfit =
-                    || type_error(format!("`{}` does not apply to its arguments", func.name()));
                 let filter = filter.map(|condition| condition.resolve(&scope)).transpose()?;
-                let value = AggCall { distinct, filter, ..AggCall::new(func, args) };
-                Ok(Named { attribute: Attribute::new(name, ty.ok_or_else(misfit)?), value })
+                Named::aggregate(name, AggCall { distinct, filter, ..AggCall::new(func, args) })
             };
             let calls = measures.into_iter().map(call).collect::<Result<_>>()?;
             let keys = scope.named(keys)?;
@@ -301,14 +297,7 @@ impl Builder {
     pub fn set_op(self, kind: SetKind, all: bool, other: Builder) -> Self {
         self.then(|Scope { plan: left, .. }| {
             let right = other.partial()?.new_instance();
-            same_width(left.output().len(), right.output().len())?;
-            let column = |(a, b): (&Attribute, &Attribute)| {
-                Ok(Attribute::new(a.name.clone(), common_type([a.ty, b.ty])?))
-            };
-            let columns = left.output().iter().zip(right.output()).map(column);
-            let columns = columns.collect::<Result<Vec<_>>>()?;
-            let inputs = [left, right].map(|input| converted(input, &columns)).into();
-            Ok(Scope::new(Rel::new(RelKind::SetOp(SetOp { kind, all, inputs, columns })), None))
+            Ok(Scope::new(SetOp::checked(kind, all, vec![left, right])?, None))
         })
     }
 
@@ -333,7 +322,7 @@ impl Builder {
 }
 
 /// `input` with the casts, if any, that it needs to fill `columns`.
-fn converted(input: Rel, columns: &[Attribute]) -> Rel {
+pub(super) fn converted(input: Rel, columns: &[Attribute]) -> Rel {
     let convert = |(from, to): (&Attribute, &Attribute)| {
         let column = Named::column(from);
         match column.value.clone().coerce_to(to.ty) {

@@ -80,6 +80,9 @@ impl Names {
                 let args = self.expressions(&call.args);
                 vec![format!("TableFunction {}({args})", call.function.name), output()]
             }
+            RelKind::Extension(it) => {
+                vec![format!("Extension {}({})", it.label(), self.expressions(&it.args)), output()]
+            }
             RelKind::Exchange(it) => vec!["Exchange".into(), self.distribution(&it.distribution)],
         };
         if !node.hints().is_empty() {

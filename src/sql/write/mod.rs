@@ -64,6 +64,9 @@ use crate::plan::{CteId, Rel};
 /// [`Error::Unsupported`](crate::Error::Unsupported) if the dialect cannot express a part of the plan exactly.
 pub fn write(plan: &Rel, dialect: Dialect) -> Result<String> {
     plan.require_no_foreign_function()?;
+    if let Some((node, extension)) = crate::plan::Extension::all_in(plan).next() {
+        return Err(extension.unsupported_in("SQL", node));
+    }
     let as_named = |plan: &Rel| ViewsAsTables::new(&plan.to_logical(), |_| None).plan;
     let source = Source::of(plan).filter(|(source, _)| source.dialect == dialect);
     let Some((source, true)) = source else {

@@ -51,6 +51,7 @@ impl Writer {
             RelKind::CteRef(reference) => self.cte_reference(reference, rel),
             RelKind::Recursive(recursive) => self.recursive(recursive),
             RelKind::TableFunction(call) => self.table_function(call),
+            RelKind::Extension(extension) => Err(extension.unsupported_in("SQL", rel)),
             RelKind::Exchange(exchange) => self.select(&exchange.input),
         })
     }

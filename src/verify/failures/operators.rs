@@ -44,7 +44,7 @@ impl Walk {
         let values: Vec<u64> = parts.map(|it| self.operand(it)).collect();
         self.columns(rel, &values);
         match rel.kind() {
-            RelKind::Sort(_) | RelKind::Window(_) => {
+            RelKind::Sort(_) | RelKind::Window(_) | RelKind::Extension(_) => {
                 self.needs(word("key"), values.clone());
                 self.needs(word("sorted"), self.outputs(rel.children()));
             }
@@ -156,6 +156,13 @@ impl Walk {
             }
             RelKind::TableFunction(call) => {
                 by_position(rel, |at| mix(word(call.function.name.as_str()), at as u64))
+            }
+            RelKind::Extension(it) => {
+                let (all, own) =
+                    (values.iter().copied().fold(word(&it.label()), mix), it.own_columns());
+                let mut sources = by_position(rel, |at| mix(all, at as u64));
+                sources.retain(|(id, _)| own.contains(*id));
+                sources
             }
             RelKind::Scan(scan) => {
                 let table = scan.table.name.iter().map(|part| word(part)).fold(0, mix);

@@ -394,11 +394,11 @@ impl<'a> Reader<'a> {
                     plan.expressions().map(|it| self.value(it)).collect::<Option<Vec<_>>>()?;
                 let function =
                     if let RelKind::TableFunction(it) = kind { Some(it.function) } else { None };
-                let text = format!(
-                    "{}({})",
-                    function.map_or("VALUES ", UserFunction::label),
-                    list(&operands)
-                );
+                let name = match kind {
+                    RelKind::Extension(it) => it.label(),
+                    _ => function.map_or("VALUES ", UserFunction::label).into(),
+                };
+                let text = format!("{name}({})", list(&operands));
                 for (at, column) in plan.output().iter().enumerate() {
                     let value = self.leaf(format!("{text} {at}"), &column.name, Vec::new(), column);
                     self.columns.insert(column.id, (value, None));

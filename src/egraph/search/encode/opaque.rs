@@ -27,7 +27,7 @@ impl Encoder<'_, '_> {
         match rel.kind() {
             // Any change above a volatile call may change the rows that an engine makes it on.
             _ if rel.is_kept() || (written && (rel.is_fence() || rel.is_volatile())) => true,
-            RelKind::Recursive(_) | RelKind::TableFunction(_) => true,
+            RelKind::Recursive(_) | RelKind::TableFunction(_) | RelKind::Extension(_) => true,
             // The calls that read some row of a group must all read the same.
             RelKind::Aggregate(it)
                 if written && it.calls.iter().any(|call| call.value.func == AggFunc::AnyValue) =>

@@ -7,6 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::describe::Piece;
 use super::{Candidate, Extractor};
 use crate::cost::{MAX_ROWS, Work};
 use crate::egraph::ir::Bits;
@@ -73,8 +74,9 @@ impl Extractor<'_> {
     /// What storing a group's rows costs, and what reading them back once does.
     fn sharing_costs(&self, group: usize) -> (f64, f64) {
         let rows = self.groups[group].estimate.as_ref().map_or(0.0, |estimate| estimate.rows);
-        let model = self.context.model;
-        (model.cost(Work::Store { rows }), model.cost(Work::Load { rows }))
+        let subject = self.subject(group, &self.groups[group].candidates[0].operator);
+        let price = |work| subject.cost(work, Piece::Stored);
+        (price(Work::Store { rows }), price(Work::Load { rows }))
     }
 
     /// The cheapest tree if the cost of each group is split among so many `readers`.

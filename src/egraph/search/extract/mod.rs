@@ -8,6 +8,7 @@
 mod block;
 mod build;
 mod choose;
+mod describe;
 mod positional;
 mod price;
 mod repeated;
@@ -23,6 +24,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::choose::Choice;
+use self::describe::Subject;
 use self::positional::Positional;
 pub(crate) use self::variants::{Key, Variant, Variants};
 use crate::Result;
@@ -139,6 +141,18 @@ impl<'a> Extractor<'a> {
     fn new(graph: &'a Graph, context: Context<'a>) -> Self {
         let positional = Positional::new(&graph.terms);
         Self { graph, context, positional, groups: Vec::new(), index: FxHashMap::default() }
+    }
+
+    /// An e-node of a group, to be priced.
+    fn subject<'s>(&'s self, group: usize, operator: &'s Operator) -> Subject<'s> {
+        Subject {
+            graph: self.graph,
+            positional: &self.positional,
+            class: self.groups[group].class,
+            operator,
+            model: self.context.model,
+            estimator: self.context.walker.estimator.as_deref(),
+        }
     }
 
     fn members(&self, choice: &Choice) -> Vec<MemberId> {

@@ -4,10 +4,11 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::describe::Piece;
 use super::{Candidate, Extractor, Group};
 use crate::cost::{
-    Care, Conjunct, Estimate, InputSet, JoinGraph, JoinOrder, Link, MAX_INPUTS, MAX_ROWS, Operand,
-    Scope, Spread, Work, only, row_count,
+    Arranged, Arranger, Care, Conjunct, Estimate, InputSet, JoinGraph, JoinOrder, Link, MAX_INPUTS,
+    MAX_ROWS, Operand, Scope, Spread, Work, only, row_count,
 };
 use crate::egraph::ir::{
     Bits, Body, Class, Grouping, Head, Kind, Operator, Role, Stop, Term, Terms,
@@ -117,7 +118,7 @@ impl Extractor<'_> {
                 continue;
             }
             let wanted = self.groups[group].estimate.is_none();
-            let price = self.price(&operator, &mut children, wanted)?;
+            let price = self.price(group, &operator, &mut children, wanted)?;
             let below = children.iter().map(|(child, runs)| self.groups[*child].least * runs);
             let total = price.own + below.sum::<f64>();
             let facts = &self.graph.class(self.groups[group].class).facts;
@@ -138,17 +139,22 @@ impl Extractor<'_> {
 
     fn price(
         &mut self,
+        group: usize,
         operator: &Operator,
         children: &mut [(usize, f64)],
         wanted: bool,
     ) -> Result<Price> {
-        let (terms, model) = (&self.graph.terms, self.context.model);
+        let terms = &self.graph.terms;
         let estimates: SmallVec<[Rc<Estimate>; 8]> =
             children.iter().filter_map(|(child, _)| self.groups[*child].estimate.clone()).collect();
         let inputs = &estimates[..operator.body.inputs.len()];
-        let leaf = |estimate: Estimate| (model.cost(Work::Scan { rows: estimate.rows }), estimate);
+        let subject = self.subject(group, operator);
+        let leaf = |it: Estimate| (subject.cost(Work::Scan { rows: it.rows }, Piece::Head), it);
         let (own, estimate) = match operator.head {
-            Head::Scan(table) => leaf(Estimate::scan(&self.graph.tables[table as usize].table)),
+            Head::Scan(table) => {
+                let table = &self.graph.tables[table as usize].table;
+                leaf(Estimate::scan(table, |rows| subject.estimate(Piece::Head, rows)))
+            }
             Head::Opaque(at) => {
                 let costed = self.context.walker.visit(&self.context.opaques[at as usize]);
                 (costed.cost, (*costed.estimate).clone())
@@ -172,9 +178,12 @@ impl Extractor<'_> {
                 let branches: Vec<&Estimate> = branches.iter().collect();
                 let estimate = Estimate::set(kind, all, &branches);
                 let work = Work::set(kind, all, &branches, estimate.rows);
-                (work.map_or(0.0, |work| model.cost(work)), estimate)
+                (
+                    work.map_or(0.0, |work| self.subject(group, operator).cost(work, Piece::Head)),
+                    estimate,
+                )
             }
-            _ => return self.price_block(operator, children, &estimates, wanted),
+            _ => return self.price_block(group, operator, children, &estimates, wanted),
         };
         Ok(Price { own, estimate: wanted.then_some(estimate), joins: None })
     }
@@ -235,13 +244,13 @@ impl Extractor<'_> {
 
     fn price_block(
         &mut self,
+        group: usize,
         operator: &Operator,
         children: &mut [(usize, f64)],
         estimates: &[Rc<Estimate>],
         wanted: bool,
     ) -> Result<Price> {
-        let (terms, model, count) =
-            (&self.graph.terms, self.context.model, operator.body.inputs.len());
+        let (terms, count) = (&self.graph.terms, operator.body.inputs.len());
         if count >= MAX_INPUTS {
             return Err(Error::Limit(format!("a join of {count} inputs"), Origin::UNKNOWN));
         }
@@ -263,18 +272,19 @@ impl Extractor<'_> {
             _ => [None, None],
         };
 
-        let unit = Estimate::opaque(1.0, 0);
-        let inputs = estimates[..count].iter().map(|it| &**it).chain([&unit]).take(operands.len());
         let locate = |id| self.positional.slot(id);
-        let mut scope = Scope::new(inputs, &locate);
-        let graph = JoinGraph::new(&mut scope, operands, filter, !full);
+        let unit = Estimate::opaque(1.0, 0);
+        let inputs = estimates[..count].iter().map(|it| &**it).chain(std::iter::once(&unit));
+        let inputs = inputs.take(operands.len());
         let is_late = terms.meter.check() == Some(Stop::Timeout);
         let granted = if is_late { 0 } else { BLOCK_BUDGET.min(*self.context.budget) };
-        let mut left = granted;
+        let (subject, mut left) = (self.subject(group, operator), granted);
         let cyclic = || Error::Invalid("joins that depend on each other".into(), Origin::UNKNOWN);
-        let order = graph.order(model, &mut left, !is_late).ok_or_else(cyclic)?;
-        *self.context.budget -= granted - left;
-        let rows = graph.rows(graph.all()).max(if full { estimates[1].rows } else { 0.0 });
+        let Arranged { scope, graph, order } =
+            Arranger { advice: &subject, infer: !full, budget: &mut left, polish: !is_late }
+                .cheapest(|| Scope::new(inputs.clone(), &locate), operands, filter)
+                .ok_or_else(cyclic)?;
+        let rows = order.rows.max(if full { estimates[1].rows } else { 0.0 });
 
         let mut own = order.cost;
         for (probe, build) in &order.joins {
@@ -285,9 +295,10 @@ impl Extractor<'_> {
                 children[input].1 = runs;
             }
         }
-        for ((term, _), at) in terms.subqueries(operator.terms()).into_iter().zip(count..) {
+        for ((term, class), at) in terms.subqueries(operator.terms()).into_iter().zip(count..) {
             children[at].1 = if is_correlated(terms, term) { rows.max(1.0) } else { 1.0 };
-            own += model.cost(Work::join(true, rows, estimates[at].rows, rows));
+            own += subject
+                .cost(Work::join(true, rows, estimates[at].rows, rows), Piece::Lookup(class));
         }
 
         let spread = |output: &Output, result: f64| match output {
@@ -298,31 +309,37 @@ impl Extractor<'_> {
         };
         let plain =
             || Estimate { rows, columns: outputs.iter().map(|it| spread(it, rows)).collect() };
+        let price = |work| subject.cost(work, Piece::Head);
         let (head, estimate) = match &operator.head {
             Head::Aggregate { keys, grouping } => {
                 let sets = if let Grouping::Sets(sets) = grouping { Some(&**sets) } else { None };
                 let columns = outputs[..*keys].iter().map(|key| spread(key, rows)).collect();
-                let mut estimate = Estimate::grouped(columns, sets, rows);
-                let groups = estimate.rows;
+                let estimate = Estimate::grouped(columns, sets, rows);
+                let groups = subject.estimate(Piece::Head, estimate.rows);
+                let mut estimate = estimate.resized(groups);
                 estimate.columns.extend(outputs[*keys..].iter().map(|call| spread(call, groups)));
                 let rows = rows * sets.map_or(1, <[_]>::len) as f64;
                 let distinct = operator.outputs[*keys..].iter().filter(|call| {
                     matches!(terms.kind(terms.unfiltered(**call).0), Kind::Aggregate(_, true))
                 });
-                let distinct = distinct.count() as f64 * model.cost(Work::distinct(rows));
-                (model.cost(Work::aggregate(*keys, rows, groups)) + distinct, estimate)
+                let distinct = distinct.count() as f64 * price(Work::distinct(rows));
+                (price(Work::aggregate(*keys, rows, groups)) + distinct, estimate)
             }
-            Head::Window => {
-                (model.cost(Work::Window { rows }) + model.cost(Work::Sort { rows }), plain())
-            }
+            Head::Window => (price(Work::Window { rows }) + price(Work::Sort { rows }), plain()),
             Head::Sort | Head::Limit { .. } => {
                 let skipped = limits[0].unwrap_or(0.0);
                 let estimate = plain().limited(skipped, limits[1]);
                 let work = Work::sort(rows, skipped + estimate.rows);
-                (if operator.order.is_empty() { 0.0 } else { model.cost(work) }, estimate)
+                (if operator.order.is_empty() { 0.0 } else { price(work) }, estimate)
             }
             _ => (0.0, plain()),
         };
+        let projects = !matches!(operator.head, Head::Aggregate { .. } | Head::Window);
+        if projects && !operator.outputs.iter().all(|term| terms.is_variable(*term)) {
+            own += subject.cost(Work::Project { rows: estimate.rows }, Piece::Outputs);
+        }
+        drop(scope);
+        *self.context.budget -= granted - left;
         Ok(Price {
             own: own + head,
             estimate: wanted.then_some(estimate),

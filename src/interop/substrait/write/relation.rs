@@ -98,6 +98,7 @@ impl Writer {
             RelKind::Correlate(_) => Err(unsupported("a lateral join in Substrait")),
             RelKind::Recursive(_) => Err(unsupported("a recursive query in Substrait")),
             RelKind::TableFunction(_) => Err(unsupported("a table function in Substrait")),
+            RelKind::Extension(extension) => Err(extension.unsupported_in("Substrait", plan)),
         }
     }
 

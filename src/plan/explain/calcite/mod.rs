@@ -76,7 +76,7 @@ impl Printer {
             return names.clone();
         }
         let inherited = match node.kind() {
-            RelKind::Project(_) | RelKind::Recursive(_) => Vec::new(),
+            RelKind::Project(_) | RelKind::Recursive(_) | RelKind::Extension(_) => Vec::new(),
             RelKind::CteRef(it) => {
                 self.recursions.get(&it.id).map_or(Vec::new(), |it| it.1.to_vec())
             }
@@ -233,6 +233,11 @@ impl Printer {
                 let close = format!(")], rowType=[{}]", self.record_type(node));
                 let open = format!("LogicalTableFunctionScan(invocation=[{function}(");
                 self.wrap(node, &open, &call.args, &close)
+            }
+            RelKind::Extension(it) => {
+                let close = format!(")], rowType=[{}]", self.record_type(node));
+                let open = format!("LogicalExtension(invocation=[{}(", it.label());
+                self.wrap(node, &open, &it.args, &close)
             }
             RelKind::Exchange(exchange) => {
                 let distribution = match &exchange.distribution {
