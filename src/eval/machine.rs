@@ -212,6 +212,7 @@ impl<'a> Machine<'a> {
                 Ok(self.stand_in(self.budget.left(), call.ty))
             }
             // A rule may know what a model means.
+            Op::User(function) if function.evaluation().is_some() => Err(error),
             Op::User(function) if !function.effects().fails && function.model.0.is_some() => {
                 Err(error)
             }

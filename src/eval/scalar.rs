@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use super::{Eval, EvalError, OPERANDS, UNSURE, cast, function, number, temporal, text, typed};
-use crate::plan::{Compute, DataType, Func, NullBehavior, Op, Shape, Value, Volatility};
+use crate::plan::{Compute, DataType, Func, Op, Shape, Value, Volatility};
 
 /// The value of a call, if it is certain and a literal of type `result` can hold it.
 pub(crate) fn apply(
@@ -14,7 +14,8 @@ pub(crate) fn apply(
 ) -> Result<Value, EvalError> {
     let opaque = |ty: DataType| matches!(ty, DataType::Unknown | DataType::Other(_));
     let reads_opaque = args.iter().zip(arg_types).any(|(arg, ty)| opaque(*ty) && !arg.is_null());
-    let may_fail = matches!(op, Op::User(function) if function.effects().fails);
+    // A declared evaluation gives no value where the function fails.
+    let may_fail = matches!(op, Op::User(it) if it.effects().fails && it.evaluation().is_none());
     if reads_opaque || may_fail || op.volatility() != Volatility::Immutable {
         return Err(EvalError::Unsupported("a call that its operands do not determine"));
     }
@@ -45,8 +46,7 @@ pub(crate) fn apply(
 
 /// As [`apply`], but a quotient may be any fraction and a float may be off in its last digits.
 pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataType) -> Eval<Value> {
-    let strict = matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny);
-    if strict && args.iter().any(Value::is_null) {
+    if op.null_behavior().is_strict() && args.iter().any(Value::is_null) {
         return Ok(Value::Null);
     }
     if let Op::User(function) = op {
@@ -54,6 +54,9 @@ pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
         return match function.model.0.map(|model| model.compute) {
             Some(Compute::Scalar(compute)) if is_seen && args.iter().all(is_short) => {
                 compute(args, result).filter(is_short).ok_or(UNSURE)
+            }
+            Some(Compute::Declared(Some(evaluate))) if is_seen && args.iter().all(is_short) => {
+                evaluate(args).filter(|it| is_short(it) && has_type(it, result)).ok_or(UNSURE)
             }
             _ => Err(UNSURE),
         };
@@ -122,6 +125,24 @@ pub(crate) fn compute(op: Op, args: &[Value], types: &[DataType], result: DataTy
 }
 
 /// Whether a value is so short that no model can exhaust memory on it.
+fn has_type(value: &Value, ty: DataType) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Boolean(_) => ty == DataType::Boolean,
+        Value::Exact(_) => value.fits(ty),
+        Value::Float(_) => ty.is_float(),
+        Value::String(text) => match ty {
+            DataType::Varchar(Some(most)) => text.chars().count() <= most as usize,
+            _ => ty.is_string(),
+        },
+        Value::Date(_) => ty == DataType::Date,
+        Value::Time(_) => ty == DataType::Time,
+        Value::Timestamp(_) => ty == DataType::Timestamp,
+        Value::Interval(_) => ty == DataType::Interval,
+        _ => false,
+    }
+}
+
 fn is_short(value: &Value) -> bool {
     !matches!(value, Value::String(text) if text.len() > 2000)
 }

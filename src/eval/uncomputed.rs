@@ -6,12 +6,16 @@ use super::lenient::{self, Constants};
 use super::number::to_float;
 use super::program::{Call, Expr};
 use super::{Eval, UNSURE};
-use crate::plan::{DataType, Func, Model, Op, UserFunction, Value, Volatility};
+use crate::plan::{
+    Compute, DataType, Func, Model, NullBehavior, Op, UserFunction, Value, Volatility,
+};
 
 /// Marks a function that the user declared. Unlike many of an engine's own, it is taken to accept a digit
 /// as a string.
-pub(crate) static DECLARED: Model =
-    Model::scalar("", crate::plan::NullBehavior::Unknown, |_, _| None).failing();
+pub(crate) static DECLARED: Model = Model {
+    compute: Compute::Declared(None),
+    ..Model::scalar("", NullBehavior::Unknown, |_, _| None).failing()
+};
 
 /// What stands for the call's value. It is an error if the call may fail on these operands.
 pub(super) fn of(call: &Call, args: &[Value]) -> Eval<Value> {
@@ -76,7 +80,7 @@ pub(crate) fn is_tame(function: UserFunction) -> bool {
 /// Whether the function has no model, and is taken to accept ordinary values.
 pub(crate) fn is_lenient(function: UserFunction) -> bool {
     let is_listed = match function.model.0 {
-        Some(model) => std::ptr::eq(model, &DECLARED),
+        Some(model) => matches!(model.compute, Compute::Declared(None)),
         None => function.syntax().is_some() || lenient::constants(function.name.as_str()).is_some(),
     };
     is_listed && function.volatility != Volatility::Undeclared

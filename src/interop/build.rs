@@ -54,7 +54,7 @@ pub(super) fn call(op: Op, args: impl IntoIterator<Item = Rex>) -> Result<Rex> {
     Rex::checked_call(op, args.into_iter().collect())
 }
 
-/// `rex` with the volatility and type that `catalog` declares, if it calls an undeclared function.
+/// `rex` with what `catalog` declares, if it calls an undeclared function.
 pub(super) fn declared(rex: Rex, catalog: &dyn Catalog) -> Rex {
     if let RexKind::Call(Op::User(function), args) = rex.kind()
         && function.volatility == Volatility::Undeclared
@@ -62,7 +62,8 @@ pub(super) fn declared(rex: Rex, catalog: &dyn Catalog) -> Rex {
         && let FunctionKind::Scalar(ty) = declaration.kind
     {
         let function = UserFunction { volatility: declaration.volatility, ..*function };
-        return Rex::call(Op::User(function), args.clone(), ty);
+        let plain = |_| Rex::call(Op::User(function), args.clone(), ty);
+        return declaration.call(function.name.as_str(), args.clone()).unwrap_or_else(plain);
     }
     rex
 }

@@ -79,6 +79,6 @@ impl Run<'_> {
             false => tried.plan.clone(),
         };
         let rules = rules.into_iter().collect();
-        Alternative { plan: plan.with_origin(input.origin()), cost: tried.cost, rules }
+        Alternative { plan: plan.with_provenance_of(input), cost: tried.cost, rules }
     }
 }

@@ -314,7 +314,7 @@ impl Run<'_> {
         }
         let used = extracted.members.iter().filter_map(|member| graph.member(*member).rule);
         self.rules.extend(used.map(|id| rules.name(id).to_owned()));
-        Ok(extracted.plan.with_origin(plan.origin()))
+        Ok(extracted.plan.with_provenance_of(plan))
     }
 
     /// An operator that the e-graph keeps as it is, with the plans below it optimized.

@@ -7,7 +7,7 @@ use super::model::{Model, Modelled};
 use super::{DataType, Symbol};
 
 /// How a result's being NULL follows from the operands'.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum NullBehavior {
     /// NULL if and only if an operand is.
@@ -20,6 +20,13 @@ pub enum NullBehavior {
     Never,
     /// Nothing is known.
     Unknown,
+}
+
+impl NullBehavior {
+    /// Whether a NULL operand makes the result NULL.
+    pub(crate) fn is_strict(self) -> bool {
+        matches!(self, Self::ExactlyIfAny | Self::IfAny)
+    }
 }
 
 /// Whether a function's result depends on its operands alone.
@@ -57,7 +64,7 @@ impl UserFunction {
     /// Ends the name of a construct that has no operands, such as `CURRENT_USER`.
     pub(crate) const NO_OPERANDS: &str = "{0}";
 
-    /// The name of the identity function that the e-graph puts around an operand of a pass-through call.
+    /// Starts the name of an identity function that the e-graph puts around an operand of a pass-through call.
     pub(crate) const KEEPS_TYPE: &str = "typed operand";
 
     /// Starts a construct whose operands stand within a subquery.
@@ -75,6 +82,11 @@ impl UserFunction {
             .is_some_and(|it| it.starts_with(Self::SUBQUERY) || it.contains(Self::VARIABLE))
     }
 
+    /// Whether it is one of the functions that start with [`KEEPS_TYPE`](Self::KEEPS_TYPE).
+    pub(crate) fn is_keeper(self) -> bool {
+        self.internal && self.name.as_str().starts_with(Self::KEEPS_TYPE)
+    }
+
     /// Whether it is a whole call with its OVER clause.
     pub(crate) fn has_window(self) -> bool {
         self.syntax().is_some_and(|it| it.contains(") OVER ("))
@@ -82,16 +94,19 @@ impl UserFunction {
 
     /// A function with this name and volatility.
     pub fn new(name: &str, volatility: Volatility) -> Self {
-        let (name, model) = (Symbol::new(name), Modelled(None));
+        Self::named(Symbol::new(name), volatility)
+    }
+
+    pub(crate) fn named(name: Symbol, volatility: Volatility) -> Self {
+        let model = Modelled(None);
         Self { name, volatility, strict: false, ordered: false, internal: false, model }
     }
 
     /// The same function, with the one of these models that has its name.
     pub(crate) fn modelled_by(self, models: &'static [Model]) -> Self {
         let model = models.iter().find(|model| model.name == self.name.as_str());
-        let is_strict =
-            |it: &Model| matches!(it.nulls, NullBehavior::ExactlyIfAny | NullBehavior::IfAny);
-        Self { model: Modelled(model), strict: self.strict || model.is_some_and(is_strict), ..self }
+        let strict = self.strict || model.is_some_and(|it| it.nulls.is_strict());
+        Self { model: Modelled(model), strict, ..self }
     }
 
     /// The SQL text of a construct that passes through and is no plain call, such as `{} ->> {}`,
@@ -100,37 +115,6 @@ impl UserFunction {
         let name = self.name.as_str();
         name.strip_suffix(Self::NO_OPERANDS).or_else(|| name.contains("{}").then_some(name))
     }
-}
-
-/// What a catalog knows of a user's function.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Declaration {
-    /// What it gives.
-    pub kind: FunctionKind,
-    /// Whether two calls with the same operands agree.
-    pub volatility: Volatility,
-    /// What FROM calls a scalar result, unless that is the function's name.
-    pub column: Option<std::sync::Arc<str>>,
-}
-
-impl Declaration {
-    /// A declaration.
-    pub fn new(kind: FunctionKind, volatility: Volatility) -> Self {
-        Self { kind, volatility, column: None }
-    }
-}
-
-/// What a user's function gives.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum FunctionKind {
-    /// A value for each row.
-    Scalar(DataType),
-    /// A value for each group.
-    Aggregate(DataType),
-    /// Rows with these columns; none are listed if they are not known.
-    Table(Vec<super::Column>),
 }
 
 /// What a function takes or gives.

@@ -4,6 +4,7 @@
 //! and a reference to an id that no input produces is a correlation with an enclosing operator.
 
 mod aggregate;
+mod arguments;
 mod attribute;
 mod attribute_set;
 mod builder;
@@ -14,6 +15,7 @@ mod coerce;
 mod columns;
 mod constraints;
 mod construct;
+mod declaration;
 mod description;
 pub(crate) mod effects;
 mod explain;
@@ -25,6 +27,7 @@ mod hint;
 mod index;
 mod loose;
 mod model;
+mod normalize;
 mod op;
 mod operators;
 pub(crate) mod order;
@@ -32,6 +35,7 @@ mod parameters;
 mod parse;
 mod parts;
 pub mod pattern;
+mod provenance;
 mod pushdown;
 pub(crate) mod range;
 mod rel;
@@ -41,6 +45,7 @@ pub(crate) mod skip_scan;
 mod statistics;
 mod steady;
 mod symbol;
+mod trait_def;
 mod traits;
 mod types;
 mod typing;
@@ -51,6 +56,7 @@ pub use aggregate::{
     AggCall, AggFunc, Direction, Frame, FrameBound, FrameUnits, NullDirection, SortKey, WindowCall,
     WindowFunc,
 };
+pub use arguments::{Argument, Field};
 pub use attribute::{Attribute, ExprId, Named};
 pub use attribute_set::AttributeSet;
 pub use builder::{Builder, Expr, Measure, Order, col};
@@ -60,12 +66,13 @@ pub use catalog::{Abilities, Catalog, Column, ForeignKey, Lifetime, Table, Table
 pub use cluster::{Cluster, Metadata};
 pub(crate) use coerce::{meet, unify};
 pub use constraints::JoinInfo;
+pub use declaration::{Declaration, Evaluation, FunctionKind};
 pub use description::{Description, Equality, Shape};
 pub use explain::Format;
 pub(crate) use explain::calcite::meaning as calcite;
 pub use extension::{Extension, UserOperator};
 pub(crate) use foreign::Foreign;
-pub use function::{Declaration, Func, FunctionKind, NullBehavior, UserFunction, Volatility};
+pub use function::{Func, NullBehavior, UserFunction, Volatility};
 pub use hint::Hint;
 pub use index::{Index, IndexMethod};
 pub(crate) use model::{Compute, Model};
@@ -79,6 +86,7 @@ pub use rex::{Rex, RexKind, SubqueryKind};
 pub(crate) use rows::RowComparison;
 pub use statistics::{ColumnStatistics, TableStatistics};
 pub use symbol::Symbol;
+pub use trait_def::TraitDef;
 pub use traits::{Algorithm, Collation, Convention, Distribution, FieldCollation, TraitSet};
 pub use types::DataType;
 pub use value::{Decimal, Float, Interval, Value};

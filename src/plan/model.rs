@@ -1,10 +1,10 @@
-//! What is known of an engine's own function, though no rule takes it apart.
+//! What is known of an engine's own function or a declared one, though no rule takes it apart.
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use super::{DataType, NullBehavior, Op, Rex, UserFunction, Value, Volatility};
+use super::{DataType, Evaluation, NullBehavior, Op, Rex, UserFunction, Value, Volatility};
 
 /// The behaviour of a function that passes through.
 pub(crate) struct Model {
@@ -29,6 +29,8 @@ pub(crate) enum Compute {
     Aggregate(fn(&[Vec<Value>], DataType) -> Option<Value>),
     /// From the operands, the only column of the rows that it gives.
     Rows(fn(&[Value]) -> Option<Vec<Value>>),
+    /// As a catalog declares it, if it does.
+    Declared(Option<Evaluation>),
 }
 
 impl Model {

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::tree::{Tag, TreeNode, grow};
 
-static KEPT: LazyLock<Tag<()>> = LazyLock::new(|| Tag::new("kept for its order"));
+static KEPT: LazyLock<Tag<()>> = LazyLock::new(|| Tag::private("kept for its order"));
 
 /// How many reads of CTEs may become copies, so that keys can pass through them.
 const MOST_COPIES: usize = 64;

@@ -4,7 +4,7 @@
 use super::{DataType, Func, Op, Rex, RexKind, UserFunction, Volatility};
 use crate::tree::{Tag, TreeNode};
 
-const AS_ROWS: Tag<()> = Tag::new("written as rows");
+const AS_ROWS: Tag<()> = Tag::private("written as rows");
 
 /// That one row comes before another: in the first field in which they differ, it is less.
 pub(crate) struct RowComparison {

@@ -2,7 +2,8 @@
 //!
 //! Traits name columns by id, so they stay true when a projection reorders its input.
 
-use super::{Direction, ExprId, NullDirection, RexKind, SortKey, Symbol};
+use super::trait_def::OwnTraits;
+use super::{Direction, ExprId, NullDirection, RexKind, SortKey, Symbol, TraitDef};
 
 /// How an operator is executed. It never changes the rows that the operator means.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -134,12 +135,25 @@ pub struct TraitSet {
     pub collation: Collation,
     /// Where its rows are.
     pub distribution: Distribution,
+    pub(super) own: OwnTraits,
 }
 
 impl TraitSet {
     /// The set of these three traits.
     pub fn new(convention: Convention, collation: Collation, distribution: Distribution) -> Self {
-        Self { convention, collation, distribution }
+        Self { convention, collation, distribution, own: OwnTraits::default() }
+    }
+
+    /// The same set with this value for a kind of trait that the user defines.
+    #[must_use]
+    pub fn with<T: TraitDef>(mut self, value: T) -> Self {
+        self.own.set(value);
+        self
+    }
+
+    /// Its value for a kind of trait that the user defines, which is the default if none was set.
+    pub fn get<T: TraitDef>(&self) -> T {
+        self.own.get()
     }
 
     /// Whether each trait satisfies its counterpart in `required`.
@@ -147,5 +161,6 @@ impl TraitSet {
         self.convention.satisfies(required.convention)
             && self.collation.satisfies(&required.collation)
             && self.distribution.satisfies(&required.distribution)
+            && self.own.satisfy(&required.own)
     }
 }

@@ -60,7 +60,7 @@ struct Claim {
     equal: Rel,
 }
 
-const SOURCE: Tag<Claim> = Tag::new("source");
+const SOURCE: Tag<Claim> = Tag::private("source");
 
 impl Source {
     /// The statement's words for one of its expressions.
@@ -111,7 +111,7 @@ struct View {
     plan: Rel,
 }
 
-const VIEW: Tag<View> = Tag::new("view");
+const VIEW: Tag<View> = Tag::private("view");
 
 /// The plan of a view, under a projection that may be renamed or converted without changing it.
 pub(super) fn named_view(plan: Rel, name: Vec<Arc<str>>, alias: Option<Arc<str>>) -> Rel {

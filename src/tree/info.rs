@@ -7,7 +7,8 @@ use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::{Origin, PatternBits};
+use super::node::copy_with;
+use super::{Origin, PatternBits, TreeNode};
 
 /// The name under which a rule is marked as ineffective on a subtree.
 ///
@@ -41,21 +42,71 @@ impl RuleId {
 /// assert_eq!(tagged, Rex::boolean(true));
 /// ```
 #[derive(Debug)]
-pub struct Tag<T>(&'static str, PhantomData<fn() -> T>);
+pub struct Tag<T> {
+    name: &'static str,
+    is_private: bool,
+    value: PhantomData<fn() -> T>,
+}
 
 impl<T: Any + Send + Sync> Tag<T> {
     /// The key with this name.
     pub const fn new(name: &'static str) -> Self {
-        Self(name, PhantomData)
+        Self { name, is_private: false, value: PhantomData }
+    }
+
+    /// A key of this crate's. What it says is true of one node, so no rewritten plan takes it over.
+    pub(crate) const fn private(name: &'static str) -> Self {
+        Self { name, is_private: true, value: PhantomData }
     }
 
     fn key(&self) -> TagKey {
-        (self.0, TypeId::of::<T>())
+        TagKey { name: self.name, ty: TypeId::of::<T>(), is_private: self.is_private }
     }
 }
 
-type TagKey = (&'static str, TypeId);
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct TagKey {
+    name: &'static str,
+    ty: TypeId,
+    is_private: bool,
+}
+
 type TagEntry = (TagKey, Arc<dyn Any + Send + Sync>);
+
+/// A user's tags, on their way from a node to the one that the optimizer puts in its place.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tags(Vec<TagEntry>);
+
+impl Tags {
+    pub fn of(node: &impl TreeNode) -> Self {
+        Self(node.info().entries().iter().filter(|(key, _)| !key.is_private).cloned().collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds those of `other` that have no value yet.
+    pub fn extend(&mut self, other: Self) {
+        self.0 = joined(&self.0, &other.0).unwrap_or_else(|| self.0.clone());
+    }
+
+    /// The node with those of these tags that it has no value for.
+    pub fn put_on<T: TreeNode>(&self, node: T) -> T {
+        match node.info().with_entries(&self.0) {
+            Some(info) => copy_with(&node, info),
+            None => node,
+        }
+    }
+}
+
+/// `own` and the entries of `others` that it lacks, or `None` if there are none.
+fn joined(own: &[TagEntry], others: &[TagEntry]) -> Option<Vec<TagEntry>> {
+    let lacks = |entry: &&TagEntry| own.iter().all(|(key, _)| *key != entry.0);
+    let mut missing = others.iter().filter(lacks).peekable();
+    missing.peek()?;
+    Some(own.iter().chain(missing).cloned().collect())
+}
 
 /// A bit set that grows without a lock, a word at a time.
 #[derive(Default)]
@@ -123,11 +174,11 @@ impl NodeInfo {
 
     /// A copy with the tags of `other` that this lacks, or `None` if there are none.
     pub(super) fn with_tags_of(&self, other: &Self) -> Option<Self> {
-        let own = self.entries();
-        let lacks = |entry: &&TagEntry| own.iter().all(|(key, _)| *key != entry.0);
-        let mut missing = other.entries().iter().filter(lacks).peekable();
-        missing.peek()?;
-        Some(Self::with(self.origin, Some(Arc::new(own.iter().chain(missing).cloned().collect()))))
+        self.with_entries(other.entries())
+    }
+
+    fn with_entries(&self, others: &[TagEntry]) -> Option<Self> {
+        Some(Self::with(self.origin, Some(Arc::new(joined(self.entries(), others)?))))
     }
 }
 
@@ -154,7 +205,7 @@ impl Eq for NodeInfo {}
 
 impl fmt::Debug for NodeInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let tags: Vec<_> = self.entries().iter().map(|((name, _), _)| name).collect();
+        let tags: Vec<_> = self.entries().iter().map(|(key, _)| key.name).collect();
         f.debug_struct("NodeInfo").field("origin", &self.origin).field("tags", &tags).finish()
     }
 }

@@ -18,6 +18,7 @@ use std::hash::{BuildHasher, Hash};
 use rustc_hash::FxBuildHasher;
 
 pub use executor::{Batch, BatchReport, Execution, RuleCount, RuleExecutor, Strategy};
+pub(crate) use info::Tags;
 pub use info::{NodeInfo, RuleId, Tag};
 pub use node::{Shape, TreeNode};
 pub use origin::Origin;

@@ -388,6 +388,6 @@ pub trait TreeNode: Clone + PartialEq {
 /// No condition, so no pattern bits are computed.
 const UNPRUNED: Option<fn(PatternBits) -> bool> = None;
 
-fn copy_with<T: TreeNode>(node: &T, info: NodeInfo) -> T {
+pub(super) fn copy_with<T: TreeNode>(node: &T, info: NodeInfo) -> T {
     node.rebuild(node.children().cloned().collect(), info)
 }

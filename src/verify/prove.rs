@@ -41,6 +41,7 @@ impl Attempt {
         let semantics = Semantics { finite_dates, ..Semantics::proof(sees_types) };
         let space = Space::new(Strategy::PROVE, semantics, &options.search, options.search.meter());
         let mut space = if options.explain { space.traced() } else { space };
+        space.expect(right);
         let mut encode = |rel: &Rel, other: &Rel| -> Result<(Class, Vec<Shown>)> {
             let rel = &rel.without_restated_types(other);
             let root =

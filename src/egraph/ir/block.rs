@@ -52,7 +52,7 @@ pub(crate) struct Input {
     pub on: Vec<Term>,
     /// The class's arguments. If they read other inputs, the join is lateral.
     pub args: Vec<Term>,
-    /// The user's plan node that this came from, for its alias, origin and hints only.
+    /// The user's plan node that this came from, for its alias, origin, tags and hints only.
     pub source: Option<Rel>,
 }
 

@@ -6,6 +6,7 @@ mod block;
 mod budget;
 mod edit;
 mod facts;
+pub(crate) mod passed;
 mod semantics;
 mod term;
 mod value_set;

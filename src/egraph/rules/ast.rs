@@ -11,7 +11,7 @@ use crate::egraph::canon::Canon;
 use crate::egraph::ir::{Bits, Kind, Role, Semantics, Terms};
 use crate::egraph::job::Goal;
 use crate::egraph::solver::Solver;
-use crate::plan::Value;
+use crate::plan::{self, Op, UserFunction, Value, Volatility};
 use crate::tree::Origin;
 
 /// A variable's place among a rule's values.
@@ -31,10 +31,18 @@ pub(crate) enum Expr {
     Form(Form, Vec<Expr>),
 }
 
+impl Expr {
+    pub fn has_call(&self) -> bool {
+        matches!(self, Self::Form(form, args) if matches!(form, Form::Call(_)) || args.iter().any(Self::has_call))
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Form {
     /// A row expression.
     Scalar(Kind),
+    /// `(call "NAME" X…)`: a function that is known by name.
+    Call(plan::Symbol),
     /// A relational operator.
     Relational(Shape),
     /// `(holds P)`: a condition of which only TRUE matters.
@@ -268,10 +276,16 @@ impl Rule {
                 Expr::Form(Form::Holds, args) => (pattern, truth) = (&args[0], true),
                 Expr::Form(Form::Both, args) => pattern = &args[1],
                 Expr::Form(Form::Scalar(kind), _) => return Some((*kind, truth)),
+                Expr::Form(Form::Call(name), _) => return Some((call_head(*name), truth)),
                 _ => return None,
             }
         }
     }
+}
+
+/// The kind under which the rules for all calls of a name are listed.
+pub(super) fn call_head(name: plan::Symbol) -> Kind {
+    Kind::Call(Op::User(UserFunction::named(name, Volatility::Immutable)))
 }
 
 /// A function that is written in Rust.

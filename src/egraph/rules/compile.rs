@@ -133,6 +133,8 @@ fn add(
         Some(("define", [head, premises @ .., result])) => {
             let mut scope = Scope::new(library, &context.functions, Owner::Function);
             let (form, clause) = clause(&mut scope, head, premises, Some(result))?;
+            let callees = scope.callees;
+            library.name_callees(&callees, context.schema.as_deref());
             if let Form::Defined(index) = form {
                 library.functions[index].clauses.push(clause);
             }
@@ -141,6 +143,8 @@ fn add(
             let mut scope = Scope::new(library, &context.functions, Owner::Fact);
             let (form, clause) = clause(&mut scope, head, premises, None)?;
             calls.extend(scope.calls.into_iter().map(|call| (context.file.clone(), call)));
+            let callees = scope.callees;
+            library.name_callees(&callees, context.schema.as_deref());
             if let Form::Fact(index) = form {
                 library.facts[index].clauses.push(clause);
             }
@@ -226,7 +230,7 @@ fn phase(library: &Library, item: &Sexp) -> Result<Phase> {
     Ok(phase)
 }
 
-fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Result<Rule> {
+fn rule(library: &mut Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Result<Rule> {
     let missing = |what: &str| name.error(format!("the rule lacks {what}"));
     let word = name.name()?;
     let mut scope = Scope::new(library, &context.functions, Owner::Rule);
@@ -291,6 +295,8 @@ fn rule(library: &Library, context: &Context, name: &Sexp, items: &[Sexp]) -> Re
         required: required_bits(&pattern, 0),
         clause: Clause { patterns: vec![pattern], premises, result, slots: scope.slots },
     };
+    let callees = scope.callees;
+    library.name_callees(&callees, context.schema.as_deref());
     match rule.scalar_head() {
         None if sort == Sort::Scalar => {
             Err(name.error("the left side must start with an operator"))
@@ -311,7 +317,7 @@ fn required_bits(pattern: &Expr, level: u32) -> Bits {
             (shape.bits(), level.max(1))
         }
         Form::Relational(shape) if level < 2 => (shape.bits(), level + 1),
-        Form::Holds | Form::Both => (Bits::NONE, level),
+        Form::Holds | Form::Both | Form::Call(_) => (Bits::NONE, level),
         _ => return Bits::NONE,
     };
     // Lists in a relational pattern may hold terms that were computed for the match.

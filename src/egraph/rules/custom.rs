@@ -1,13 +1,13 @@
-//! Helpers and facts that Rust users add. They see values, types and tables, and never the e-graph.
+//! Helpers, facts and functions that Rust users add. They see values, types and tables, and never the e-graph.
 
 use std::sync::Arc;
 
 use super::ast::{Fact, Form};
-use super::library::{Custom, Library, Operand, TableFact};
+use super::library::{Callee, Custom, Library, Operand, TableFact};
 use super::scope::is_reserved;
 use super::{Rules, syntax};
 use crate::egraph::ir::mix;
-use crate::plan::{Table, Value};
+use crate::plan::{DataType, Declaration, FunctionKind, Symbol, Table, Value, Volatility};
 use crate::tree::{Origin, hash_of};
 use crate::{Error, Result};
 
@@ -79,6 +79,29 @@ impl Rules {
     ) -> Result<()> {
         let (arity, base) = (arity.saturating_add(1), Some(TableFact(Arc::new(test))));
         self.reserve(name)?.push_fact(name, Fact { arity, clauses: Vec::new(), base });
+        Ok(())
+    }
+
+    /// Declares a function, so that `(call "name" …)` can make a call of it where the query has none.
+    ///
+    /// The declaration should be the catalog's. It counts for all rules, in place of what the schema of
+    /// a rule file says. Fingerprints do not know its evaluation.
+    ///
+    /// # Errors
+    /// If the function is not scalar, or neither immutable nor stable.
+    pub fn add_function(&mut self, name: &str, declaration: Declaration) -> Result<()> {
+        let Declaration { kind, volatility, parameters, nulls, can_fail, .. } = &declaration;
+        let (FunctionKind::Scalar(ty), true) = (kind, *volatility <= Volatility::Stable) else {
+            let message = format!("`{name}` is no immutable or stable scalar function");
+            return Err(Error::Invalid(message, Origin::UNKNOWN));
+        };
+        let library = Arc::make_mut(&mut self.0);
+        let described = hash_of(&(name, ty, volatility, parameters, nulls, can_fail));
+        library.version = mix(library.version, described);
+        let has_one_signature =
+            parameters.as_ref().is_some_and(|it| !it.contains(&DataType::Unknown));
+        let callee = Callee { declaration: Some(declaration), is_added: true, has_one_signature };
+        library.callees.insert(Symbol::new(name), callee);
         Ok(())
     }
 

@@ -49,12 +49,11 @@ impl Firing<'_, '_> {
         for arg in args {
             values.push(self.evaluate(arg)?);
         }
+        let operands =
+            || values.iter().flat_map(Val::items).map(Val::term).collect::<Option<Args>>();
         match form {
-            Form::Scalar(kind) => {
-                let operands =
-                    values.iter().flat_map(Val::items).map(Val::term).collect::<Option<Args>>()?;
-                typed_call(self.terms, kind, operands).map(Val::Term)
-            }
+            Form::Scalar(kind) => typed_call(self.terms, kind, operands()?).map(Val::Term),
+            Form::Call(name) => self.make_call(name, operands()?).map(Val::Term),
             Form::Relational(shape) => {
                 let (terms, canon) = (self.terms, self.canon.as_mut()?);
                 let view = suits_form(terms, shape, &values)

@@ -10,7 +10,7 @@ use super::value::{Val, constant};
 use crate::egraph::graph::Graph;
 use crate::egraph::ir::{Kind, Terms};
 use crate::egraph::job::{RuleId, Step};
-use crate::plan::{DataType, Table, Value};
+use crate::plan::{DataType, Declaration, Symbol, Table, Value};
 
 #[derive(Clone, Default)]
 pub(crate) struct Library {
@@ -27,8 +27,19 @@ pub(crate) struct Library {
     pub(super) enabled: Vec<bool>,
     /// The directed scalar rules for each kind of term.
     pub scalar: FxHashMap<Kind, Vec<RuleId>>,
+    /// The functions that `call` names.
+    pub callees: FxHashMap<Symbol, Callee>,
     /// A hash of the rules' text.
     pub version: u64,
+}
+
+/// What was given with the rules about a function.
+#[derive(Clone, Default)]
+pub(crate) struct Callee {
+    pub declaration: Option<Declaration>,
+    /// Whether a program declared it, and not a file's schema.
+    pub is_added: bool,
+    pub(super) has_one_signature: bool,
 }
 
 impl Library {

@@ -14,7 +14,7 @@ use crate::egraph::canon::Canon;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Bits, Body, Grouping, Head, Input, Kind, Operator, Role, Term, Terms};
 use crate::egraph::solver::Solver;
-use crate::plan::{DataType, Op, SetKind};
+use crate::plan::{DataType, Op, Rex, SetKind};
 
 /// The matcher's steps for one rule at one place.
 const MATCH_WORK: u32 = 20_000;
@@ -35,6 +35,8 @@ pub(super) struct Firing<'a, 'g> {
     pub goals: Option<Goals>,
     /// The inputs of `top` that have been looked into, by their label bits.
     pub opened: u64,
+    /// For the operands and results of the calls at hand, expressions that are typed as they were written.
+    pub written: Vec<(Term, Rex)>,
 }
 
 pub(super) type Next<'n, F> = &'n mut dyn FnMut(&mut F) -> bool;
@@ -53,6 +55,7 @@ impl<'a, 'g> Firing<'a, 'g> {
             top: None,
             goals: None,
             opened: 0,
+            written: Vec::new(),
         }
     }
 
@@ -126,6 +129,9 @@ impl<'a, 'g> Firing<'a, 'g> {
             }
             Expr::Form(Form::Scalar(kind), args) => {
                 value.term().is_some_and(|term| self.term(*kind, args, term, next))
+            }
+            Expr::Form(Form::Call(name), args) => {
+                value.term().is_some_and(|term| self.match_call(*name, args, term, next))
             }
             Expr::Form(Form::Relational(_), _) => {
                 value.body().is_some_and(|it| self.body(pattern, it, next))

@@ -1,6 +1,7 @@
 //! Rule files: their loader, and the engine that matches and fires their rules.
 
 pub(crate) mod ast;
+mod calls;
 mod compile;
 mod custom;
 mod datalog;

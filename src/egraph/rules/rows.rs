@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::ast::{Expr, Form};
+use super::ast::{Expr, Form, Rule, call_head};
 use super::guard::admit_term;
 use super::library::Library;
 use super::matcher::Firing;
 use crate::egraph::canon::Canon;
 use crate::egraph::graph::MemberId;
-use crate::egraph::ir::Term;
+use crate::egraph::ir::{Kind, Term, passed};
 use crate::egraph::job::{Entry, RuleId};
 use crate::egraph::solver::{Reading, ScalarRules, Solver};
+use crate::plan::Op;
 
 /// The budget of undirected scalar rules.
 const MOST_EQUAL_ROWS: usize = 500;
@@ -25,9 +26,31 @@ pub(crate) struct Directed {
 
 impl ScalarRules for Directed {
     fn rewrite(&self, solver: &mut Solver, term: Term, reading: Reading) -> Option<Term> {
+        self.first(solver, term, reading, |_| true)
+    }
+
+    fn rewrite_pinned(&self, solver: &mut Solver, term: Term, reading: Reading) -> Option<Term> {
+        (!self.library.callees.is_empty()).then_some(())?;
+        let term = solver.as_value_set(term).unwrap_or(term);
+        self.first(solver, term, reading, |rule| rule.pattern().has_call())
+    }
+}
+
+impl Directed {
+    fn first(
+        &self,
+        solver: &mut Solver,
+        term: Term,
+        reading: Reading,
+        wanted: impl Fn(&Rule) -> bool,
+    ) -> Option<Term> {
         let bits = solver.terms.bits(term);
-        self.library.scalar.get(&solver.terms.kind(term))?.iter().find_map(|&id| {
-            let rule = self.library.rule(id).filter(|_| solver.job.is_active(id))?;
+        let head = match solver.terms.kind(term) {
+            Kind::Call(op @ Op::User(_)) => call_head(passed::callable(op)?),
+            kind => kind,
+        };
+        self.library.scalar.get(&head)?.iter().find_map(|&id| {
+            let rule = self.library.rule(id).filter(|it| solver.job.is_active(id) && wanted(it))?;
             if reading == Reading::Value && matches!(rule.pattern(), Expr::Form(Form::Holds, _)) {
                 return None;
             }

@@ -10,7 +10,7 @@ use super::monotone::Call;
 use super::syntax::Sexp;
 use super::{Rules, helpers, monotone, syntax};
 use crate::egraph::ir::{Kind, arity_suits};
-use crate::plan::{AggFunc, Op, Value};
+use crate::plan::{AggFunc, Op, Symbol, Value};
 use crate::{Error, Result};
 
 /// What a clause is part of.
@@ -43,6 +43,7 @@ impl Place {
 
 static FORMS: LazyLock<FxHashMap<&str, Form>> = LazyLock::new(|| {
     let special = [
+        ("call", Form::Call(Symbol::new(""))),
         ("holds", Form::Holds),
         ("@", Form::Both),
         ("as", Form::As),
@@ -81,7 +82,7 @@ pub(super) fn is_reserved(name: &str) -> bool {
     use Shape::{AnyAggregate, AnyJoin};
     !matches!(
         built_in(name),
-        None | Some(Form::Helper(_) | Form::Relational(AnyAggregate | AnyJoin))
+        None | Some(Form::Helper(_) | Form::Call(_) | Form::Relational(AnyAggregate | AnyJoin))
     )
 }
 
@@ -108,6 +109,8 @@ pub(super) struct Scope<'a> {
     pub slots: usize,
     /// The functions that a fact's clause calls, to be checked once they are compiled.
     pub calls: Vec<Call>,
+    /// The functions that the clause names with `call`.
+    pub callees: Vec<Symbol>,
     /// That of a built-in rule whose results the clause asks for.
     pub offer: Option<Offer>,
 }
@@ -121,6 +124,7 @@ impl<'a> Scope<'a> {
             variables: Vec::new(),
             slots: 0,
             calls: Vec::new(),
+            callees: Vec::new(),
             offer: None,
         }
     }
@@ -248,7 +252,7 @@ impl<'a> Scope<'a> {
             Form::Scan => (Some(2), Sort::Relation),
             Form::Inputs => (Some(1), Sort::Relation),
             Form::Above => (Some(0), Sort::List),
-            Form::Scalar(_) => (None, Sort::Scalar),
+            Form::Scalar(_) | Form::Call(_) => (None, Sort::Scalar),
             Form::Holds => (Some(1), Sort::Scalar),
             Form::Both => (Some(2), wanted),
             Form::As => (Some(2), Sort::Scalar),
@@ -283,7 +287,7 @@ impl<'a> Scope<'a> {
                 return refuse("cannot stand in an expression");
             }
             Form::Holds | Form::Both | Form::Scan | Form::Inputs => {}
-            Form::Scalar(_) | Form::Relational(_) | Form::As | Form::List => {}
+            Form::Scalar(_) | Form::Call(_) | Form::Relational(_) | Form::As | Form::List => {}
             _ if place.is_pattern() => return refuse("cannot stand in a pattern"),
             _ => {}
         }
@@ -304,7 +308,11 @@ impl<'a> Scope<'a> {
     }
 
     fn list(&mut self, item: &Sexp<'a>, wanted: Sort, place: Place) -> Result<(Expr, Sort)> {
-        let (mut form, items) = self.head(item)?;
+        let (mut form, mut items) = self.head(item)?;
+        if let Form::Call(callee) = &mut form {
+            (*callee, items) = callee_of(item, items)?;
+            self.callees.push(*callee);
+        }
         let name = item.form().map_or("", |form| form.0);
         let (arity, result) = self.signature(form, wanted);
         if let Some(arity) = arity.filter(|&arity| arity != items.len()) {
@@ -356,11 +364,14 @@ impl<'a> Scope<'a> {
                 Form::Both | Form::Either => wanted,
                 // A list among the operands of AND or OR stands for its items.
                 Form::Scalar(_) if connects && !place.is_pattern() => Sort::Unknown,
-                Form::Scalar(_) | Form::Holds | Form::As | Form::Custom(_) => Sort::Scalar,
+                Form::Scalar(_) | Form::Call(_) | Form::Holds | Form::As | Form::Custom(_) => {
+                    Sort::Scalar
+                }
                 _ => Sort::Unknown,
             };
             let is_flag = matches!(form, Form::Relational(Shape::Left | Shape::Mark)) && index == 3;
-            let spreads = matches!(form, Form::Scalar(_) | Form::List) && mirrored.is_none();
+            let spreads =
+                matches!(form, Form::Scalar(_) | Form::Call(_) | Form::List) && mirrored.is_none();
             args.push(if is_flag && operand.word() == Some("_") {
                 Expr::Any
             } else if spreads && is_spread(operand) {
@@ -379,6 +390,16 @@ impl<'a> Scope<'a> {
             form = Form::Scalar(Kind::Call(op));
         }
         Ok((Expr::Form(form, args), result))
+    }
+}
+
+/// The function that a `call` names, and its operands.
+fn callee_of<'i, 'a>(call: &Sexp, items: &'i [Sexp<'a>]) -> Result<(Symbol, &'i [Sexp<'a>])> {
+    match items {
+        [name @ Sexp { shape: syntax::Shape::Text(_), .. }, operands @ ..] => {
+            Ok((Symbol::new(&name.text()?), operands))
+        }
+        _ => Err(call.error("expected `(call \"NAME\" OPERAND…)`")),
     }
 }
 

@@ -123,7 +123,11 @@ impl<T: Into<Val>> FromIterator<T> for Val {
 }
 
 pub(crate) fn constant(terms: &Terms, value: &Value) -> Term {
-    let ty = match value {
+    terms.literal(value.clone(), own_type(value))
+}
+
+pub(super) fn own_type(value: &Value) -> DataType {
+    match value {
         Value::String(_) => DataType::TEXT,
         Value::Exact(number) => match number.digits() {
             Some((whole, 0)) if i32::try_from(whole).is_ok() => DataType::Integer,
@@ -139,6 +143,5 @@ pub(crate) fn constant(terms: &Terms, value: &Value) -> Term {
         Value::Timestamp(_) => DataType::Timestamp,
         Value::Interval(_) => DataType::Interval,
         _ => DataType::Unknown,
-    };
-    terms.literal(value.clone(), ty)
+    }
 }

@@ -80,8 +80,17 @@ impl Space {
         self
     }
 
+    /// Lets rules make the calls that a plan has, even before it is added.
+    pub fn expect(&self, rel: &Rel) {
+        let callees = &self.search.rules.0.callees;
+        if !callees.is_empty() {
+            self.graph.terms.bound.borrow_mut().add_plan(rel, |name| callees.contains_key(&name));
+        }
+    }
+
     /// Adds a plan. If `ordered`, the order of its result is part of its meaning.
     pub fn encode(&mut self, rel: &Rel, ordered: bool) -> Result<Root> {
+        self.expect(rel);
         let rel = match self.graph.terms.semantics.written {
             true => rel.to_logical().with_kept_orders(ordered),
             false => self.sites.isolate(&rel.to_logical().with_explicit_orders(ordered)),

@@ -8,24 +8,19 @@
 use std::collections::BTreeSet;
 
 use crate::egraph::graph::Graph;
+use crate::egraph::ir::passed::SEPARATOR;
+pub(super) use crate::egraph::ir::passed::hidden;
 use crate::egraph::ir::{Kind, Term, Terms, mix};
 use crate::plan::{
     AggFunc, DataType, ExprId, Model, Op, Rel, RelKind, Rex, RexKind, RowComparison, Shape,
-    UserFunction, Value, Volatility,
+    UserFunction, Value,
 };
 use crate::tree::{TreeNode, hash_of};
-
-const SEPARATOR: &str = ";";
 
 /// The source of a constant that has no type of its own.
 const CONSTANT: u64 = 0;
 /// How many nodes are followed to find where a column's type comes from.
 const MOST_STEPS: usize = 500;
-
-/// A function that no query can call.
-pub(super) fn hidden(name: &str) -> UserFunction {
-    UserFunction { internal: true, ..UserFunction::new(name, Volatility::Immutable) }
-}
 
 /// A string constant that the engine reads at the type of what it is merged with.
 fn borrows_type(rex: &Rex) -> bool {
@@ -56,16 +51,6 @@ pub(super) fn hide_aggregate(func: AggFunc, ty: DataType) -> AggFunc {
     }
 }
 
-/// The function that keeps an operand of a pass-through call at its type, if an engine would give a
-/// constant in its place another.
-pub(super) fn keeper(operand: &Rex) -> Option<Op> {
-    let changes = match operand.ty() {
-        DataType::Integer => operand.as_literal().is_none(),
-        ty => ty.is_string(),
-    };
-    (changes && !operand.is_untyped()).then(|| Op::User(hidden(UserFunction::KEEPS_TYPE)))
-}
-
 /// Keeps the type of each decimal that is compared with a value of unknown type, which an engine may
 /// round to it.
 pub(super) fn keep_scales(terms: &Terms, op: Op, operands: &[Rex], args: &mut [Term]) {
@@ -80,25 +65,6 @@ pub(super) fn keep_scales(terms: &Terms, op: Op, operands: &[Rex], args: &mut [T
             *arg = terms.make(function, ty, [*arg, terms.integer(scale.into())]);
         }
     }
-}
-
-/// The types of a pass-through call's operands, which a proof would forget. An engine may read a
-/// constant at the type of a pass-through value, decimal or narrow integer beside it.
-pub(super) fn signature(operands: &[Rex]) -> String {
-    let is_foreign = operands.iter().any(|operand| operand.ty().is_opaque());
-    let has_other_width = operands
-        .iter()
-        .map(Rex::ty)
-        .any(|ty| ty.is_exact() && !matches!(ty, DataType::Integer | DataType::BigInt));
-    let name = |operand: &Rex| match operand.ty() {
-        DataType::Integer if operand.as_literal().is_some() && (is_foreign || has_other_width) => {
-            "integer constant".to_owned()
-        }
-        DataType::Unknown if operand.as_literal().is_some() => "untyped".to_owned(),
-        _ if is_foreign && operand.is_untyped() => "untyped".to_owned(),
-        ty => ty.to_string(),
-    };
-    operands.iter().map(name).collect::<Vec<_>>().join(SEPARATOR)
 }
 
 /// Why a proof cannot be trusted, if a rule has put NULL in for an operand of unknown type: that
@@ -149,7 +115,7 @@ pub(super) fn reveal(op: Op, mut operands: Vec<Rex>, ty: DataType) -> Rex {
         return comparison;
     }
     let name = name.as_str();
-    if let (UserFunction::KEEPS_TYPE, [operand]) = (name, &operands[..]) {
+    if let (true, [operand]) = (function.is_keeper(), &operands[..]) {
         let changed = operand.as_literal().is_some() || operand.ty() != ty;
         return if changed { Rex::call(Op::Cast, operands, ty) } else { operands.swap_remove(0) };
     }

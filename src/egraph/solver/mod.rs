@@ -36,6 +36,9 @@ pub(crate) trait Relations {
 pub(crate) trait ScalarRules {
     /// What the first rule that matches makes of a term whose operands are simplified.
     fn rewrite(&self, solver: &mut Solver, term: Term, reading: Reading) -> Option<Term>;
+
+    /// The same for a term that can fail. Only the rules that name a function are written with that in mind.
+    fn rewrite_pinned(&self, solver: &mut Solver, term: Term, reading: Reading) -> Option<Term>;
 }
 
 /// A scope of knowledge. A new one knows nothing, and is cheap to make.

@@ -5,7 +5,9 @@ use std::rc::Rc;
 
 use super::domain::{Order, Truths};
 use super::{Reading, Solver};
-use crate::egraph::ir::{Args, Bits, Kind, Term, ValueSet, is_strict, is_unscaled, scale};
+use crate::egraph::ir::{
+    Args, Bits, Kind, Term, Terms, ValueSet, is_strict, is_unscaled, passed, scale,
+};
 use crate::egraph::job::{Entry, Step};
 use crate::eval;
 use crate::plan::{DataType, Op, Value, Volatility};
@@ -63,7 +65,7 @@ impl Solver<'_> {
     fn simplify_call(&mut self, term: Term, reading: Reading) -> Term {
         let terms = self.terms;
         if terms.is_pinned(term) {
-            let new = self.simplify_pinned(term);
+            let new = self.simplify_pinned(term, reading);
             let is_free = !terms.is_pinned(new);
             return is_free.then(|| self.simplify_next(new, reading)).flatten().unwrap_or(new);
         }
@@ -113,7 +115,7 @@ impl Solver<'_> {
             (kind, _) => {
                 let args: Args =
                     args.iter().map(|&arg| self.simplify(arg, Reading::Value)).collect();
-                if is_strict(kind) && args.iter().any(|&arg| terms.is_null(arg)) {
+                if is_strict(kind) && !passed::is_keeper(kind) && has_null(terms, &args) {
                     let null = terms.null(terms.ty(term));
                     return self.simplify(null, reading);
                 }
@@ -138,7 +140,7 @@ impl Solver<'_> {
     }
 
     /// A term that can fail keeps its shape, and so its guards, unless it has a form that cannot.
-    fn simplify_pinned(&mut self, term: Term) -> Term {
+    fn simplify_pinned(&mut self, term: Term, reading: Reading) -> Term {
         let (terms, mut blind) = (self.terms, self.fresh());
         blind.known.spent = self.known.spent;
         let args = terms.args(term).iter().map(|&arg| match terms.kind(arg) {
@@ -146,9 +148,13 @@ impl Solver<'_> {
             _ => blind.simplify(arg, Reading::Value),
         });
         let term = terms.with_args(term, args.collect());
-        let term = blind.fold(term).or_else(|| blind.without_cast(term)).unwrap_or(term);
+        let term = (blind.fold(term).or_else(|| blind.without_cast(term)))
+            .or_else(|| as_null(terms, term))
+            .unwrap_or(term);
+        let rewritten =
+            terms.is_pinned(term).then(|| self.rules.rewrite_pinned(&mut blind, term, reading));
         self.known.spent = blind.known.spent;
-        term
+        rewritten.flatten().and_then(|new| self.simplify_next(new, reading)).unwrap_or(term)
     }
 
     /// A cast, or a test of one, in a form that cannot fail.
@@ -189,7 +195,10 @@ impl Solver<'_> {
     fn value_of(&mut self, term: Term) -> Option<Value> {
         let terms = self.terms;
         let Kind::Call(op) = terms.kind(term) else { return terms.value(term).cloned() };
-        let args = terms.operands(term);
+        let mut args = terms.operands(term);
+        if matches!(op, Op::User(function) if function.is_described()) {
+            args.iter_mut().for_each(|arg| *arg = passed::unkept(terms, *arg));
+        }
         let args = &args[..args.len().saturating_sub(usize::from(terms.has_signature(op)))];
         let is_known = |&arg: &Term| {
             terms.value(arg).is_some() || (is_unscaled(terms.ty(arg)) && terms.size(arg) < 64)
@@ -210,7 +219,7 @@ impl Solver<'_> {
     }
 
     /// Turns comparisons with constants into sets, and joins the sets of one value.
-    fn as_value_set(&mut self, term: Term) -> Option<Term> {
+    pub fn as_value_set(&mut self, term: Term) -> Option<Term> {
         let terms = self.terms;
         let mut args = terms.operands(term);
         // A comparison does not see trailing zeros.
@@ -435,4 +444,17 @@ impl Solver<'_> {
             }
         }
     }
+}
+
+fn has_null(terms: &Terms, args: &[Term]) -> bool {
+    args.iter().any(|&arg| terms.is_null(passed::unkept(terms, arg)))
+}
+
+/// NULL, for a call of a strict function that is not made because an operand is NULL.
+fn as_null(terms: &Terms, call: Term) -> Option<Term> {
+    let args = terms.args(call);
+    (matches!(terms.kind(call), Kind::Call(Op::User(it)) if it.strict)
+        && has_null(terms, args)
+        && !args.iter().any(|&arg| terms.is_pinned(passed::unkept(terms, arg))))
+    .then(|| terms.null(terms.ty(call)))
 }

@@ -8,8 +8,8 @@ use super::{Input, Reader, aggregate};
 use crate::Result;
 use crate::interop::build::{self, at, named, unsupported};
 use crate::plan::{
-    Attribute, DataType, Frame, FrameBound, FrameUnits, Named, Rex, RexKind, SortKey, Value,
-    WindowCall, WindowFunc, calcite,
+    Attribute, DataType, Foreign, Frame, FrameBound, FrameUnits, Named, Op, Rex, RexKind, SortKey,
+    Value, Volatility, WindowCall, WindowFunc, calcite,
 };
 
 impl Reader<'_> {
@@ -87,15 +87,29 @@ impl Reader<'_> {
     }
 }
 
-/// Reads how `expr` sorts. Unless it says otherwise, NULL is the greatest value.
+/// Reads how `expr` sorts. Unless it says otherwise, NULL is the greatest value. That a direction is
+/// strict, and so has no ties, is not assumed.
 pub(super) fn sort_direction(expr: Rex, text: &mut Cursor) -> Result<SortKey> {
-    let descending = !text.eat("ASC") && text.eat("DESC");
+    if text.eat("CLU") {
+        return Ok(clustered(expr, text));
+    }
+    let descending =
+        !(text.eat("ASC") || text.eat("SASC")) && (text.eat("DESC") || text.eat("SDESC"));
     let nulls_first = if text.eat("-nulls-first") || text.eat("NULLS FIRST") {
         true
     } else {
         !(text.eat("-nulls-last") || text.eat("NULLS LAST")) && descending
     };
     Ok(SortKey { expr, descending, nulls_first })
+}
+
+/// A key that only brings equal values together. It sorts by a function of which nothing is known.
+fn clustered(expr: Rex, text: &mut Cursor) -> SortKey {
+    let nulls = ["-nulls-first", "-nulls-last"].into_iter().find(|words| text.eat(words));
+    let name = format!("CLUSTERED{}", nulls.unwrap_or_default().replace('-', "_").to_uppercase());
+    let rank = Op::User(Foreign::Calcite.function(&name, Volatility::Stable));
+    let expr = Rex::call(rank, vec![expr], DataType::BigInt);
+    SortKey { expr, descending: false, nulls_first: false }
 }
 
 impl Reader<'_> {

@@ -1,5 +1,7 @@
 //! isoplan's own plan format: versioned JSON that holds a plan with its tables, their constraints
-//! and statistics, and its hints, traits and origins. Only tags are left out.
+//! and statistics, and its hints, traits and origins. Tags are left out, and so are traits of
+//! the user's own kinds. Of a function it keeps the type, the volatility and whether it is strict, so
+//! one that is read may fail and is not computed.
 
 mod read;
 mod stored;

@@ -22,10 +22,10 @@ use self::generate::Generator;
 use self::trial::{Company, Setting};
 use super::report::{ChartKind, Table, row};
 use super::{Lab, Report, set_of};
-use crate::egraph::Search;
 use crate::egraph::ir::Kind;
 use crate::egraph::job::{RuleId, Step};
 use crate::egraph::rules::EXAMPLE_SCHEMA;
+use crate::egraph::{Rules, Search};
 use crate::plan::{Func, Op, Rel};
 use crate::refute::Effort;
 use crate::sql::{self, Dialect, Schema};
@@ -217,6 +217,14 @@ impl Lab {
     }
 }
 
+/// The schema with the functions that a program has added to the rules.
+fn with_functions(schema: Arc<Schema>, rules: &Rules) -> Arc<Schema> {
+    let added = rules.0.callees.iter().filter(|(_, callee)| callee.is_added);
+    added
+        .filter_map(|(name, callee)| Some((name.as_str(), callee.declaration.clone()?)))
+        .fold(schema, |schema, (name, declared)| schema.with_function(name, declared).into())
+}
+
 fn text_of(plan: &Rel) -> String {
     sql::write(plan, Dialect::Generic).unwrap_or_else(|_| plan.to_string())
 }
@@ -254,6 +262,7 @@ impl Checker<'_> {
             Some(ddl) => Schema::from_ddl(ddl, Dialect::Generic).map(Arc::new),
             None => Ok(SCHEMA.clone()),
         };
+        let schema = schema.map(|schema| with_functions(schema, &self.search.rules));
         // The generic dialect says where NULLs go, so only the portable one leaves that to the engine.
         let is_portable = rule
             .and_then(|it| it.scalar_head())

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::cost::{DefaultCostModel, Walker};
-use crate::egraph::Search;
 use crate::egraph::graph::{Graph, MemberId};
 use crate::egraph::ir::{Head, Operator, Semantics, Term};
 use crate::egraph::job::{Goal, RuleId, Step, Strategy};
 use crate::egraph::search::{Reuse, Root, Space, Views, extract};
-use crate::plan::{Catalog, DataType, Rel, Rex};
+use crate::egraph::{Rules, Search};
+use crate::plan::{Catalog, DataType, Op, Rel, Rex, RexKind, UserFunction};
 use crate::refute::{self, Claim, Effort, Finding};
 use crate::sql::Schema;
 use crate::tree::TreeNode;
@@ -50,6 +50,7 @@ pub(super) struct Trial<'p> {
     graph: Graph,
     root: Root,
     views: Views,
+    rules: Rules,
     /// Members, each with one row expression replaced by another of its class.
     variants: Vec<(MemberId, Operator)>,
 }
@@ -98,7 +99,8 @@ impl Setting {
             root.class,
             &mut Walker::new(Arc::new(DefaultCostModel), 1),
         );
-        Some(Trial { plan, variants: variants(&space.graph), graph: space.graph, root, views })
+        let (variants, rules) = (variants(&space.graph), space.search.rules);
+        Some(Trial { plan, variants, graph: space.graph, root, views, rules })
     }
 }
 
@@ -133,15 +135,37 @@ impl Trial<'_> {
         self.graph.job.count(id).fired()
     }
 
+    /// The plan of an operator in a member's class. The functions that rules name get just their operands.
+    fn plan_of(&self, member: MemberId, operator: &Operator) -> Option<Rel> {
+        let plan = extract::plan_of(&self.graph, self.graph.class_of(member), operator).ok()?;
+        let call = |rex: &Rex| {
+            let op = Op::User(self.callee(rex)?);
+            let (_, operands) = rex.operands().split_last()?;
+            self.graph.terms.has_signature(op).then(|| Rex::call(op, operands.to_vec(), rex.ty()))
+        };
+        Some(plan.transform_all_expressions_with_subqueries(call))
+    }
+
+    /// The function of a call, if a rule names it.
+    fn callee(&self, rex: &Rex) -> Option<UserFunction> {
+        let RexKind::Call(Op::User(function), _) = rex.kind() else { return None };
+        (!function.internal && self.rules.0.callees.contains_key(&function.name))
+            .then_some(*function)
+    }
+
+    /// Whether a plan calls a function of which rules know more than the interpreter does.
+    fn cannot_run(&self, plan: &Rel) -> bool {
+        let is_unknown = |rex: &Rex| self.callee(rex).is_some_and(|it| !it.is_computed());
+        plan.preorder_with_subqueries().flat_map(Rel::expressions).any(|it| it.exists(is_unknown))
+    }
+
     /// Pairs of plans that should be equal, each with whether order counts: the user's plan and what
     /// it was encoded as, each variant with its member, and each e-node with the oldest of its class,
     /// the rule's own first.
     fn claims(&self, id: RuleId) -> impl Iterator<Item = (Rel, Rel, bool)> {
         let graph = &self.graph;
         let oldest = move |member| graph.class(graph.class_of(member)).members[0];
-        let plan_of = move |member| {
-            extract::plan_of(graph, graph.class_of(member), &graph.member(member).operator).ok()
-        };
+        let plan_of = move |member| self.plan_of(member, &graph.member(member).operator);
         let members = (0..graph.members.len() as u32).map(MemberId);
         let mut later: Vec<_> = members.filter(|member| oldest(*member) != *member).collect();
 
@@ -159,7 +183,7 @@ impl Trial<'_> {
         let encoded =
             encoded.filter(|_| is_comparable).map(|encoded| (self.plan.clone(), encoded, true));
         let varied = self.variants.iter().filter_map(move |(member, operator)| {
-            let variant = extract::plan_of(graph, graph.class_of(*member), operator).ok()?;
+            let variant = self.plan_of(*member, operator)?;
             Some((plan_of(*member)?, variant, operator.head == Head::Sort))
         });
         encoded.into_iter().chain(varied.take(MAX_PAIRS / 2)).chain(united).take(MAX_PAIRS)
@@ -177,6 +201,9 @@ impl Trial<'_> {
         let mut outcome = Err(());
         for (before, after, ordered) in self.claims(id) {
             let [before, after] = [before, after].map(|plan| self.views.expand(&plan));
+            if self.cannot_run(&before) || self.cannot_run(&after) {
+                return Err(());
+            }
             let claim = Claim { no_new_errors, ignore_order: !ordered, ..Claim::default() };
             match refute::disagreement(&before, &after, catalog, claim, effort) {
                 Ok(Some(finding)) => return Ok(Some(Refutation { before, after, finding })),

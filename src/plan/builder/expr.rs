@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Builder, Scope};
 use crate::Result;
-use crate::plan::{AggFunc, DataType, Float, Op, Rex, RexKind, SubqueryKind, Value};
+use crate::plan::{AggFunc, DataType, Declaration, Float, Op, Rex, RexKind, SubqueryKind, Value};
 use crate::tree::grow;
 
 type Resolver = dyn Fn(&Scope) -> Result<Rex> + Send + Sync;
@@ -48,6 +48,17 @@ impl Expr {
     pub fn call(op: Op, operands: impl IntoIterator<Item = Expr>) -> Self {
         let operands: Vec<Expr> = operands.into_iter().collect();
         Self::new(move |scope| Rex::checked_call(op, scope.resolve_all(&operands)?))
+    }
+
+    /// A call of a user's scalar function, as by [`Declaration::call`].
+    pub fn function(
+        name: &str,
+        declaration: &Declaration,
+        operands: impl IntoIterator<Item = Expr>,
+    ) -> Self {
+        let (name, declaration) = (name.to_owned(), declaration.clone());
+        let operands: Vec<Expr> = operands.into_iter().collect();
+        Self::new(move |scope| declaration.call(&name, scope.resolve_all(&operands)?))
     }
 
     /// Whether `query` has a row.

@@ -68,6 +68,8 @@ pub struct Schema {
     /// The tables that are materialized views, with their queries.
     materialized: Vec<(Path, View)>,
     routines: Names<Routine>,
+    /// The functions that a program gave. They hide the script's.
+    functions: Names<Declaration>,
     types: Names<(DataType, Needs)>,
     /// The tables of which a view's owner may see other rows than the user.
     secured: Vec<Path>,
@@ -124,6 +126,19 @@ impl Schema {
         }
         let mut schema = self.clone();
         schema.tables.iter_mut().for_each(strip);
+        schema
+    }
+
+    /// The same schema with a function, in place of any that it has by this name. Dots part a qualified name.
+    ///
+    /// A call that may also mean one of the dialect's built-ins keeps only the declared volatility.
+    #[must_use]
+    pub fn with_function(&self, name: &str, declaration: Declaration) -> Self {
+        let (mut schema, name) = (self.clone(), Path::from_iter(name.split('.').map(Arc::from)));
+        if let Some(old) = schema.functions.same(&name, self.dialect) {
+            schema.functions.remove(old);
+        }
+        schema.functions.push(name, declaration);
         schema
     }
 
@@ -195,7 +210,7 @@ impl Catalog for Schema {
     }
 
     fn function(&self, name: &[&str]) -> Option<Declaration> {
-        self.declaration(name)
+        self.functions.get(name, self.dialect).cloned().or_else(|| self.declaration(name))
     }
 
     fn data_type(&self, name: &[&str]) -> Option<DataType> {

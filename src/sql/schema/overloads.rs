@@ -9,7 +9,7 @@ use sqlparser::tokenizer::Token;
 
 use super::Schema;
 use super::draft::DraftId;
-use crate::plan::{Column, DataType, Declaration, FunctionKind, Shape, Volatility};
+use crate::plan::{Column, DataType, Declaration, FunctionKind, NullBehavior, Shape, Volatility};
 use crate::sql::dialect::Kind;
 use crate::sql::parse::is_word;
 
@@ -30,6 +30,9 @@ pub(super) struct Routine {
     /// The types of its inputs. Equal ones are surely the same.
     pub(super) signature: Option<Vec<String>>,
     pub(super) has_domain: bool,
+    /// Whether it gathers its last operands in an array, which is not NULL where they are.
+    pub(super) is_variadic: bool,
+    pub(super) is_strict: bool,
     pub(super) result: DataType,
     /// The table whose rows are its result, and whose columns may yet change.
     pub(super) row_of: Option<DraftId>,
@@ -48,6 +51,8 @@ impl Routine {
             form,
             signature: None,
             has_domain: false,
+            is_variadic: false,
+            is_strict: false,
             result: DataType::Unknown,
             row_of: None,
             column: None,
@@ -74,7 +79,10 @@ fn merged(a: Declaration, b: Declaration) -> Declaration {
         (a, b) if a == b => a,
         _ => Table(Vec::new()),
     };
-    Declaration { kind, volatility: a.volatility.max(b.volatility), column: a.column }
+    let nulls = if a.nulls == b.nulls { a.nulls } else { NullBehavior::Unknown };
+    let mut both = Declaration::new(kind, a.volatility.max(b.volatility)).with_nulls(nulls);
+    both.column = a.column;
+    both
 }
 
 impl Schema {
@@ -103,6 +111,17 @@ impl Schema {
         whole.volatility = if tells_domains { Volatility::Volatile } else { whole.volatility };
         let is_mixed = has_aggregate != matches!(whole.kind, FunctionKind::Aggregate(_));
         Some(if is_vague || is_mixed { anything() } else { whole })
+    }
+
+    /// Whether all calls of this name mean one function, which gets its operands at its own types.
+    pub(crate) fn has_one_signature(&self, name: &[&str]) -> bool {
+        let is_typed = |types: &Vec<String>| !types.iter().any(|ty| ty.contains("any"));
+        name.last().is_some_and(|last| {
+            self.routines.namesakes(last) == 1
+                && self.dialect.builtins(last).is_empty()
+                && (self.routines.named(last))
+                    .all(|it| !it.is_inlined && it.signature.as_ref().is_some_and(is_typed))
+        })
     }
 
     fn overload(&self, name: &str, routine: &Routine) -> Declaration {
@@ -160,7 +179,13 @@ impl Schema {
                 true,
             )]),
         };
-        Declaration { kind, volatility, column: routine.column.clone() }
+        // For a NULL, a strict function that gives rows gives none.
+        let is_strict =
+            routine.is_strict && !routine.is_variadic && matches!(kind, FunctionKind::Scalar(_));
+        let nulls = if is_strict { NullBehavior::IfAny } else { NullBehavior::Unknown };
+        let mut declaration = Declaration::new(kind, volatility).with_nulls(nulls);
+        declaration.column.clone_from(&routine.column);
+        declaration
     }
 
     /// Whether a body calls an aggregate, and its volatility, if it is no more than a value.

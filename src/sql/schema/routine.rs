@@ -25,11 +25,27 @@ const VOLATILITIES: [(&str, Volatility); 5] = [
 struct Parameters {
     signature: Vec<String>,
     has_domain: bool,
+    is_variadic: bool,
     outputs: Vec<(Option<Arc<str>>, DataType)>,
 }
 
 fn volatility(reader: &mut Reader) -> Option<Volatility> {
     VOLATILITIES.into_iter().find(|(words, _)| reader.eat(words)).map(|it| it.1)
+}
+
+fn strictness(reader: &mut Reader) -> Option<bool> {
+    let is_strict = reader.eat_any(&["STRICT", "RETURNS NULL ON NULL INPUT"]);
+    (is_strict || reader.eat("CALLED ON NULL INPUT")).then_some(is_strict)
+}
+
+/// Passes over a token, and over a name or a setting's value after it, which is no option.
+fn skip_option(reader: &mut Reader) {
+    let has_name =
+        matches!(reader.token(0), Token::Eq | Token::Comma | Token::Period) || reader.sees("TO");
+    if !reader.eat_any(&["SET", "RESET", "LANGUAGE", "SUPPORT", "EXTENSION", "TYPE"]) && has_name {
+        reader.skip();
+    }
+    reader.skip();
 }
 
 impl Script {
@@ -81,7 +97,7 @@ impl Script {
         if let Some(parameters) = parameters {
             (routine.signature, routine.has_domain) =
                 (Some(parameters.signature), parameters.has_domain);
-            outputs = parameters.outputs;
+            (routine.is_variadic, outputs) = (parameters.is_variadic, parameters.outputs);
         }
         while !reader.at_end() && !reader.sees("RETURN") && !reader.sees("BEGIN") {
             if reader.eat("RETURNS TABLE") {
@@ -91,7 +107,9 @@ impl Script {
                     Ok(column)
                 });
                 (outputs, routine.is_set) = (columns.unwrap_or_default(), true);
-            } else if !reader.eat("RETURNS NULL") && reader.eat("RETURNS") {
+            } else if let Some(stated) = strictness(reader) {
+                routine.is_strict = stated;
+            } else if reader.eat("RETURNS") {
                 (routine.is_set, is_typed) = (reader.eat("SETOF"), true);
                 let start = reader.parser.index();
                 let table =
@@ -103,11 +121,8 @@ impl Script {
                     .filter(|_| routine.result.shape() == Some(&Shape::Unknown));
             } else if let Some(stated) = volatility(reader) {
                 routine.volatility = Some(stated);
-            } else if reader.eat("SET") {
-                // The name of a setting is no option.
-                reader.skip();
             } else {
-                reader.skip();
+                skip_option(reader);
             }
         }
         let is_inlined = reader.sees("RETURN") && reader.dialect.spec().ddl.inlines_functions;
@@ -159,6 +174,7 @@ impl Script {
         let (ty, needs) = self.type_and_needs(reader)?;
         let has_synonyms = needs.domains.is_empty()
             && (ty.is_integer() || ty.is_float() || ty == DataType::Boolean);
+        all.is_variadic |= given == Some("VARIADIC");
         if given != Some("OUT") {
             all.has_domain |= !needs.domains.is_empty();
             all.signature.push(if has_synonyms {
@@ -213,15 +229,21 @@ impl Script {
             return Ok(());
         }
         while !reader.at_end() {
-            let Some(new) = volatility(reader) else {
-                reader.skip();
+            if let Some(new) = strictness(reader) {
+                for position in &meant {
+                    let old = &mut self.schema.routines[*position].is_strict;
+                    *old = new && (is_sure || *old);
+                }
+            } else if let Some(new) = volatility(reader) {
+                for position in &meant {
+                    let old = &mut self.schema.routines[*position].volatility;
+                    *old = if is_sure { Some(new) } else { old.map(|old| old.max(new)) };
+                }
+            } else {
+                skip_option(reader);
                 continue;
-            };
-            self.forget_checks_with_calls(at);
-            for position in &meant {
-                let old = &mut self.schema.routines[*position].volatility;
-                *old = if is_sure { Some(new) } else { old.map(|old| old.max(new)) };
             }
+            self.forget_checks_with_calls(at);
         }
         Ok(())
     }

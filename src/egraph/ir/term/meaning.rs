@@ -1,8 +1,8 @@
 //! What terms mean, as far as that shows without knowing anything of the row at hand.
 
 use super::{Kind, Term, Terms};
-use crate::egraph::ir::{Bits, ValueSet};
-use crate::plan::{AggFunc, DataType, NullBehavior, Op, Value};
+use crate::egraph::ir::{Bits, ValueSet, passed};
+use crate::plan::{AggFunc, DataType, Op, Value};
 
 impl Terms {
     /// Whether `op` compares the operands under a total order. For `=` and `<>`, any will do.
@@ -52,7 +52,7 @@ impl Terms {
         let tested = |&it: &Term| if self.is(it, Op::IsNotNull) { self.args(it)[0] } else { it };
         self.parts(
             conditions.iter().map(tested),
-            |it| is_strict(self.kind(it)),
+            |it| is_strict(self.kind(it)) || passed::is_keeper(self.kind(it)),
             |it| self.is_variable(it),
         )
     }
@@ -131,9 +131,7 @@ impl Terms {
 pub(crate) fn is_strict(kind: Kind) -> bool {
     match kind {
         Kind::Within => true,
-        Kind::Call(op) => {
-            matches!(op.null_behavior(), NullBehavior::ExactlyIfAny | NullBehavior::IfAny)
-        }
+        Kind::Call(op) => op.null_behavior().is_strict(),
         _ => false,
     }
 }

@@ -23,11 +23,12 @@ use smallvec::SmallVec;
 use super::bits::{Bits, Signature};
 use super::block::{Class, Label};
 use super::budget::Meter;
+use super::passed;
 use super::semantics::Semantics;
 use super::value_set::ValueSet;
 use crate::Result;
 use crate::plan::{AggFunc, DataType, Frame, Op, SubqueryKind, Value, WindowFunc};
-use crate::tree::{Origin, hash_of};
+use crate::tree::{Origin, Tags, hash_of};
 
 pub(crate) use form::{arity_suits, is_alike};
 pub(crate) use meaning::is_strict;
@@ -108,6 +109,7 @@ pub(crate) struct WindowSpec {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Note {
     pub origin: Origin,
+    pub tags: Tags,
     /// The user's name for its column.
     pub name: Option<Arc<str>>,
 }
@@ -147,6 +149,8 @@ pub(crate) struct Terms {
     pub harmless: RefCell<FxHashSet<Signature>>,
     /// Whether notes stay as they are, since the plan that is being encoded is not the user's.
     pub is_quiet: Cell<bool>,
+    /// The calls of the functions that rules name.
+    pub bound: RefCell<passed::Bound>,
     entries: FrozenVec<Box<Entry>>,
     /// The latest term for each quick hash.
     index: RefCell<FxHashMap<u64, Term>>,
@@ -176,6 +180,7 @@ impl Terms {
             meter,
             harmless: RefCell::default(),
             is_quiet: Cell::new(false),
+            bound: RefCell::default(),
             entries: Vec::with_capacity(768).into(),
             index: FxHashMap::with_capacity_and_hasher(768, FxBuildHasher).into(),
             values: Pool::new(),

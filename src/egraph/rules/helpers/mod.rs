@@ -8,7 +8,7 @@ mod indexes;
 mod joins;
 mod ordered;
 mod parts;
-mod passed;
+pub(super) mod passed;
 mod ranges;
 mod relational;
 mod reuse;

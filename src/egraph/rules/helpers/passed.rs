@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::ranges::tested;
-use crate::egraph::ir::{Args, Bits, Kind, Term, Terms};
+use crate::egraph::ir::{Args, Bits, Kind, Term, Terms, passed};
 use crate::egraph::rules::value::Val;
 use crate::plan::{DataType, Op, Shape, UserFunction, Value, Volatility};
 
@@ -21,22 +21,16 @@ super::helpers! {
         OnTerms(|terms, args| self_typed(terms, args[0].term()?).map(Val::Term));
 }
 
-pub(super) fn text_of(terms: &Terms, term: Term) -> Option<&str> {
+pub(crate) fn text_of(terms: &Terms, term: Term) -> Option<&str> {
     if let Value::String(text) = terms.value(term)? { Some(text) } else { None }
 }
 
 /// The operands that a call which passes through was written with.
-pub(super) fn operands_of(terms: &Terms, call: Term) -> Option<Args> {
+pub(crate) fn operands_of(terms: &Terms, call: Term) -> Option<Args> {
     let Kind::Call(op @ Op::User(function)) = terms.kind(call) else { return None };
     let count = terms.args(call).len().checked_sub(terms.has_signature(op).into())?;
-    let plain = |&arg: &Term| match terms.kind(arg) {
-        Kind::Call(Op::User(it)) if it.internal && it.name.as_str() == UserFunction::KEEPS_TYPE => {
-            terms.args(arg)[0]
-        }
-        _ => arg,
-    };
     (function.volatility <= Volatility::Stable)
-        .then(|| terms.args(call)[..count].iter().map(plain).collect())
+        .then(|| terms.args(call)[..count].iter().map(|&arg| passed::unkept(terms, arg)).collect())
 }
 
 fn call(terms: &Terms, name: &str, term: Term) -> Option<Args> {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Encoder;
-use crate::egraph::ir::{Args, Kind, Label, Operator, Term, WindowSpec, held_scale, scale};
+use crate::egraph::ir::{Args, Kind, Label, Operator, Term, WindowSpec, held_scale, passed, scale};
 use crate::egraph::job::Goal;
 use crate::egraph::search::untyped;
 use crate::egraph::solver::Reading;
@@ -11,7 +11,7 @@ use crate::plan::{
     AggCall, AggFunc, Attribute, DataType, Frame, Named, Op, Rex, RexKind, RowComparison, Shape,
     SortKey, SubqueryKind, Value, Volatility, WindowCall, WindowFunc,
 };
-use crate::tree::{TreeNode, grow};
+use crate::tree::{Tags, TreeNode, grow};
 use crate::{Error, Result};
 
 impl Encoder<'_, '_> {
@@ -162,12 +162,8 @@ impl Encoder<'_, '_> {
                     true => Op::User(untyped::hidden(op.name())),
                     false => untyped::hide(*op, operands, ty),
                 };
-                if matches!(op, Op::User(_)) {
-                    self.keep_types(operands, &mut args);
-                    if !self.terms.semantics.written {
-                        let types = Value::String(untyped::signature(operands).into());
-                        args.push(self.terms.literal(types, DataType::TEXT));
-                    }
+                if let Op::User(function) = op {
+                    passed::mark_types(self.terms, function, operands, &mut args);
                 }
                 if !self.terms.semantics.written && ty == DataType::Boolean {
                     untyped::keep_scales(self.terms, op, operands, &mut args);
@@ -177,8 +173,8 @@ impl Encoder<'_, '_> {
             }
             _ => unreachable!("leaves returned above"),
         };
-        if self.terms.semantics.written && rex.origin().is_known() {
-            self.terms.annotate(term, |note| note.origin = rex.origin());
+        if self.terms.semantics.written {
+            self.note_provenance(term, rex);
         }
         if is_nested {
             memo.insert(rex.address(), term);
@@ -186,19 +182,19 @@ impl Encoder<'_, '_> {
         Ok(term)
     }
 
+    fn note_provenance(&self, term: Term, rex: &Rex) {
+        if rex.origin().is_known() {
+            self.terms.annotate(term, |note| note.origin = rex.origin());
+        }
+        let tags = Tags::of(rex);
+        if !tags.is_empty() {
+            self.terms.annotate(term, |note| note.tags.extend(tags));
+        }
+    }
+
     /// Whether a quotient of this type has digits that the values of its operands do not settle.
     fn is_rounded(&self, ty: DataType) -> bool {
         ty == DataType::ExtendedNumeric && self.terms.semantics.by_value
-    }
-
-    /// Marks the operands of a pass-through call that SQL would type anew as constants.
-    fn keep_types(&mut self, operands: &[Rex], args: &mut [Term]) {
-        for (operand, arg) in operands.iter().zip(args) {
-            if let Some(keeper) = untyped::keeper(operand).filter(|_| self.terms.semantics.written)
-            {
-                *arg = self.terms.make(Kind::Call(keeper), operand.ty(), [*arg]);
-            }
-        }
     }
 
     /// Spells out the rounding of a call whose declared scale is less than its operands give it.
@@ -249,12 +245,17 @@ impl Encoder<'_, '_> {
         let func = untyped::hide_aggregate(call.func, attribute.ty);
         let mut args = self.list(&call.args)?;
         let mut order = self.sort_keys(&call.order)?;
-        if matches!(func, AggFunc::User(_)) {
-            self.keep_types(&call.args, &mut args);
+        if let AggFunc::User(function) = func {
+            passed::keep_types(self.terms, function, &call.args, &mut args);
             // Under DISTINCT, the keys must be written as the arguments are.
             for (key, term) in call.order.iter().zip(&mut order) {
                 let mut value = self.terms.operands(*term);
-                self.keep_types(std::slice::from_ref(&key.expr), &mut value);
+                passed::keep_types(
+                    self.terms,
+                    function,
+                    std::slice::from_ref(&key.expr),
+                    &mut value,
+                );
                 *term = self.terms.with_args(*term, value);
             }
         }

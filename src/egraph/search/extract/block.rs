@@ -13,7 +13,7 @@ use crate::plan::{
     Attribute, AttributeSet, DataType, Join, JoinKind, Named, Op, Rel, RelKind, Rex, RexKind,
     SubqueryKind,
 };
-use crate::tree::grow;
+use crate::tree::{TreeNode, grow};
 
 /// What the variables of one operator stand for.
 pub(super) struct Env<'a> {
@@ -74,7 +74,8 @@ impl Builder<'_, '_> {
                 if self.extractor.graph.terms.semantics.written =>
             {
                 let args = grow(|| self.bind_all(args, env));
-                return rex.origin().scope(|| untyped::reveal(*op, args, rex.ty()));
+                let call = rex.origin().scope(|| untyped::reveal(*op, args, rex.ty()));
+                return call.copy_tags_from(rex);
             }
             RexKind::Call(op, args) => RexKind::Call(*op, grow(|| self.bind_all(args, env))),
             RexKind::Subquery(kind, operands, plan) => {
@@ -91,7 +92,7 @@ impl Builder<'_, '_> {
             }
             RexKind::Literal(_) | RexKind::Param(_) => return rex.clone(),
         };
-        Rex::new(kind, rex.ty()).with_origin(rex.origin())
+        Rex::new(kind, rex.ty()).with_origin(rex.origin()).copy_tags_from(rex)
     }
 
     /// Builds one input of the group's operator, and makes its columns known.

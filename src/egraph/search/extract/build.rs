@@ -150,7 +150,7 @@ impl Builder<'_, '_> {
             }
         };
         if let Some(source) = source {
-            built.rel = built.rel.with_origin(source.origin());
+            built.rel = built.rel.with_provenance_of(source);
             if !source.hints().is_empty() {
                 built.rel = built.rel.with_hints(source.hints().to_vec());
             }

@@ -59,7 +59,8 @@ impl<'a> Positional<'a> {
         if let Some(rex) = self.expressions.get(&term) {
             return rex.clone();
         }
-        let rex = self.terms.note(term).origin.scope(|| grow(|| self.decode(term)));
+        let note = self.terms.note(term);
+        let rex = note.tags.put_on(note.origin.scope(|| grow(|| self.decode(term))));
         self.expressions.insert(term, rex.clone());
         rex
     }

@@ -61,6 +61,12 @@ impl Name {
         self.builtins.iter().filter(move |overload| overload.takes(count))
     }
 
+    /// The declaration, unless a call with so many operands may mean something of the engine's.
+    fn surely_declared(&self, count: usize) -> Option<&Declaration> {
+        let is_shared = self.overloads(count).next().is_some() || GRAMMAR.contains(&&*self.text);
+        self.declared.as_ref().filter(|_| !is_shared)
+    }
+
     /// What a call with so many operands gives outside FROM, if the engine has such a function.
     pub(in crate::sql::bind) fn kind(&self, count: usize) -> Option<Kind> {
         let kinds = self.overloads(count).map(|overload| overload.kind);
@@ -237,7 +243,7 @@ impl Typer<'_> {
     pub(in crate::sql::bind) fn scalar_call(
         self,
         name: &Name,
-        args: Vec<Rex>,
+        mut args: Vec<Rex>,
         bare: bool,
     ) -> Result<Rex> {
         if name.declared.is_none()
@@ -278,6 +284,10 @@ impl Typer<'_> {
             && !has_one_column()
         {
             self.findings.lose_columns();
+        }
+        if let Some(declared) = name.surely_declared(args.len()).filter(|_| !gives_rows) {
+            function = declared.describe(function, ty);
+            args = declared.convert(&name.text, args)?;
         }
         let ty = self.with_collation(ty, &args);
         Ok(Rex::call(Op::User(function), args, ty).with_origin(self.here))
