@@ -164,7 +164,10 @@ impl Job for Optimizer {
         answer.insert("stop".into(), optimized.stop.to_string().into());
         answer.extend(advice.fields());
         if self.advisor.reader.use_views {
-            let used = optimized.views().into_iter().take_while(|it| it.unused.is_none());
+            // The writer keeps a statement's text if its columns' names depend on it.
+            let input = Format::Sql.text(&advice.input, self.advisor.dialects, &query);
+            let is_new = !input.is_ok_and(|input| answer["sql"] == input);
+            let used = optimized.views().into_iter().take_while(|it| is_new && it.unused.is_none());
             answer.insert("views".into(), used.map(|it| it.table.qualified_name()).collect());
         }
         if self.advisor.options.alternatives > 0 {

@@ -1,6 +1,6 @@
 //! Whether a plan's result can be kept: it must change only when a table does.
 
-use super::{AggFunc, Rel, RelKind, Rex, RexKind, Volatility, WindowFunc};
+use super::{AggFunc, Rel, RelKind, Rex, RexKind, Value, Volatility, WindowFunc};
 use crate::tree::TreeNode;
 use crate::{Error, Result};
 
@@ -16,6 +16,21 @@ impl Rel {
             None => Ok(()),
         }
     }
+}
+
+/// PostgreSQL reads `'today'` as a date when it reads the statement, and so once for all in a view.
+fn moment(rex: &Rex) -> Option<String> {
+    let text = match rex.kind() {
+        RexKind::Call(_, args) if args.len() == 1 => args[0].without_plain_cast(),
+        _ => rex,
+    };
+    let Value::String(text) = text.as_literal().filter(|_| !rex.ty().is_string())? else {
+        return None;
+    };
+    let words = text.to_ascii_lowercase();
+    let mut words = words.split(|it: char| !it.is_ascii_alphabetic());
+    let moves = words.any(|word| matches!(word, "now" | "today" | "tomorrow" | "yesterday"));
+    moves.then(|| format!("'{text}' depends on when it is read"))
 }
 
 fn varies(node: &Rel, settled: &[&str]) -> Option<String> {
@@ -47,8 +62,8 @@ fn varies(node: &Rel, settled: &[&str]) -> Option<String> {
     own.or_else(|| {
         node.expressions().flat_map(Rex::preorder).find_map(|rex| match rex.kind() {
             RexKind::Param(name) => Some(format!("the parameter `{name}` has no value")),
-            RexKind::Call(op, _) => unsteady(op.name(), op.volatility()),
-            _ => None,
+            RexKind::Call(op, _) => unsteady(op.name(), op.volatility()).or_else(|| moment(rex)),
+            _ => moment(rex),
         })
     })
 }

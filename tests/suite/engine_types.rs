@@ -2,6 +2,7 @@
 //! PostgreSQL 15, DuckDB 2.0 or Spark 4.3 needs to give the original's rows and types.
 
 use isoplan::optimize::{OptimizeOptions, optimize};
+use isoplan::plan::DataType;
 use isoplan::sql::{self, Dialect, Schema};
 use isoplan::verify::{self, SameOptions, Verdict};
 
@@ -261,4 +262,13 @@ fn queries_that_an_engine_types_apart_are_not_proved() {
             verify::same(&left, &right, &schema, &SameOptions::default()).unwrap().verdict;
         assert!(!matches!(verdict, Verdict::Equivalent(_)), "{left}");
     }
+}
+
+#[test]
+fn spark_gives_grouping_and_grouping_id_their_own_types() {
+    let schema = Schema::from_ddl("CREATE TABLE t (k INT)", Dialect::Spark).unwrap();
+    let query = "SELECT grouping(k), grouping_id(k) FROM t GROUP BY ROLLUP (k)";
+    let plan = sql::bind(query, &schema, Dialect::Spark).unwrap();
+    let best = optimize(&plan, &OptimizeOptions::default()).unwrap().plan;
+    assert_eq!(best.row_type(), [DataType::TinyInt, DataType::BigInt]);
 }

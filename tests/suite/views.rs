@@ -177,6 +177,66 @@ fn a_condition_that_can_fail_stays_behind_the_one_that_guarded_it() {
     assert!(reads_view("") && !reads_view("WHERE team > 0"));
 }
 
+/// The SQL that answers a query from a view, if any does.
+fn answer(dialect: Dialect, view: &str, later: &str, query: &str) -> Option<String> {
+    let more = format!(
+        "CREATE FUNCTION f(bigint) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 1';
+        CREATE MATERIALIZED VIEW v_1 AS {view}; {later}"
+    );
+    let schema = schema_in(dialect, &more);
+    let best = with_views(&sql::bind(query, &schema, dialect).unwrap(), &schema, None);
+    Some(sql::write(&best.plan, dialect).unwrap()).filter(|text| text.contains("v_1"))
+}
+
+#[test]
+fn a_view_keeps_the_moment_and_the_overload_that_it_was_made_with() {
+    let is_read = |query, later| answer(Dialect::Postgres, query, later, query).is_some();
+    assert!(is_read("SELECT page FROM visits WHERE ts < '2020-01-01'", ""));
+    assert!(is_read("SELECT person FROM kin WHERE name = 'now'", ""));
+    assert!(!is_read("SELECT page FROM visits WHERE ts < 'now'", ""));
+    assert!(!is_read("SELECT page FROM visits WHERE ts::date < DATE 'Today'", ""));
+    assert!(!is_read("SELECT page FROM visits WHERE ts < 'yesterday 10:00'::timestamptz", ""));
+    let call = "SELECT f(page) AS x FROM visits";
+    assert!(is_read(call, ""));
+    assert!(!is_read(
+        call,
+        "CREATE FUNCTION f(int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT 2'"
+    ));
+}
+
+#[test]
+fn engines_that_store_other_values_read_no_view() {
+    let query = "SELECT team, count(*) AS n FROM staff GROUP BY 1";
+    for dialect in [Dialect::MySql, Dialect::Sqlite] {
+        let schema = schema_in(dialect, &format!("CREATE MATERIALIZED VIEW v_1 AS {query}"));
+        let best = with_views(&sql::bind(query, &schema, dialect).unwrap(), &schema, None);
+        assert!(best.views()[0].to_string().contains("digits or collation"));
+    }
+}
+
+#[test]
+fn a_roll_up_keeps_digits_and_guards() {
+    let view =
+        "SELECT team, person, count(*) AS n, sum(pay) AS pay, sum(bonus) AS s, count(bonus) AS c
+        FROM staff GROUP BY 1, 2";
+    let of = |dialect, call| answer(dialect, view, "", &format!("SELECT {call} AS x FROM staff"));
+    assert_eq!(of(Dialect::DuckDb, "avg(pay)"), None);
+    for (dialect, call, part) in [
+        (Dialect::Postgres, "sum(coalesce(bonus, 0))", "SUM(COALESCE(s, "),
+        (Dialect::Spark, "avg(bonus)", "SELECT SUM(s) / COALESCE(SUM(c), 0)"),
+        (Dialect::Postgres, "sum(CASE WHEN team = 9 THEN pay ELSE 0 END)", "ELSE 0 END"),
+        (Dialect::Postgres, "sum(CASE WHEN team = 9 THEN bonus ELSE 0.0 END)", "ELSE 0.0 END"),
+        (
+            Dialect::Postgres,
+            "count(10 / person) FILTER (WHERE team = 1)",
+            "CASE WHEN team = 1 THEN",
+        ),
+    ] {
+        let text = of(dialect, call).unwrap();
+        assert!(text.contains(part), "{text}");
+    }
+}
+
 #[test]
 fn a_stored_table_has_no_order() {
     let schema = schema("CREATE MATERIALIZED VIEW v_1 AS SELECT person FROM kin ORDER BY person");

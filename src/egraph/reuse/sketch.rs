@@ -220,11 +220,7 @@ fn is_needed(graph: &Graph, operator: &Operator, input: &Input) -> bool {
     };
     input.role == Role::Inner
         && operator.head != Head::FullJoin
-        && !graph
-            .facts(input.class)
-            .at_most(1)
-            .then(|| operator.body.inputs.len() > 1)
-            .unwrap_or(false)
+        && !(graph.facts(input.class).at_most(1) && operator.body.inputs.len() > 1)
         && !(operator.is_block() && graph.table_of(input.class).is_some_and(is_parent))
 }
 

@@ -25,7 +25,7 @@ use crate::{Error, Result};
 const MOST_OFFERED: usize = 16;
 const MOST_PARTIAL: usize = 3;
 /// A view over other views also counts with those written out, up to so many operators.
-const MOST_OPERATORS: usize = 1000;
+const MOST_OPERATORS: usize = 200;
 /// These functions are stable only for the sake of settings such as the time zone, which a reader is taken to
 /// share with the view.
 const SETTLED: &[&str] = &["date_trunc", "date_part", "extract"];
@@ -46,7 +46,7 @@ const SETTLED: &[&str] = &["date_trunc", "date_part", "extract"];
 /// options.views.add("daily", &plan("SELECT day, shop, max(qty) AS most FROM sale GROUP BY 1, 2")?)?;
 ///
 /// let best = optimize(&plan("SELECT max(qty) AS m FROM sale WHERE shop = 7")?, &options)?;
-/// assert_eq!(write(&best.plan, Dialect::Generic)?, "SELECT max(most) AS m\nFROM daily\nWHERE shop = 7");
+/// assert_eq!(write(&best.plan, Dialect::Generic)?, "SELECT MAX(most) AS m\nFROM daily\nWHERE shop = 7");
 /// # Ok::<(), isoplan::Error>(())
 /// ```
 #[derive(Clone, Default)]

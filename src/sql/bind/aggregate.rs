@@ -72,7 +72,7 @@ impl<'a> Binder<'a> {
         let known = alike
             .iter()
             .map(|at| &level.aggregates[*at])
-            .find(|known| is_shared && known.value == *call);
+            .find(|known| is_shared && known.value == *call && known.attribute.ty == bound.ty);
         let attribute = match known {
             Some(known) => known.attribute.clone(),
             None => {

@@ -173,6 +173,7 @@ fn bind_tokens(
             || omitted.samples
             || hides_calls
             || confuses_parameters
+            || whole::ranks_collations(&plan)
             || (dialect.spec().meaning.keys_by_spelling
                 && !dialect.spec().writing.has(Feature::RepeatedKey)
                 && group::has_twin_keys(&plan))

@@ -13,10 +13,11 @@ use super::{Binder, lambda};
 use crate::Result;
 use crate::plan::{
     AggCall, AggFunc, Aggregate, Attribute, Catalog, DataType, Join, JoinKind, Named, Rel, RelKind,
-    Rex, Sort, SortKey, TableFunction, UserFunction, Volatility,
+    Rex, RexKind, Sort, SortKey, TableFunction, UserFunction, Volatility,
 };
 use crate::sql::Dialect;
 use crate::sql::text::{Text, Tokens};
+use crate::sql::types::is_collated;
 use crate::tree::TreeNode;
 
 /// Starts the text of one whose columns are not known.
@@ -24,6 +25,21 @@ const OPEN: &str = "* ";
 
 fn internal(name: &str, volatility: Volatility) -> UserFunction {
     UserFunction { internal: true, ..UserFunction::new(name, volatility) }
+}
+
+/// Whether a written collation may meet that of a column. It wins, but not once it has passed through a select list.
+pub(super) fn ranks_collations(plan: &Rel) -> bool {
+    let all = || plan.preorder_with_subqueries().flat_map(Rel::expressions).flat_map(Rex::preorder);
+    let mixes = |rex: &Rex| {
+        let compared = rex.subquery().into_iter().flat_map(Rel::row_type);
+        let types = rex.operands().iter().map(Rex::ty).chain(compared);
+        types.clone().find(|ty| is_collated(*ty)).is_some_and(|own| {
+            { types }.any(|ty| ty != own && (is_collated(ty) || ty == DataType::Unknown))
+        })
+    };
+    let is_written =
+        |rex: &Rex| matches!(rex.kind(), RexKind::Call(op, _) if op.name().contains(" COLLATE "));
+    all().any(is_written) && all().any(mixes)
 }
 
 fn columns_of(plan: &Rel) -> Vec<Attribute> {

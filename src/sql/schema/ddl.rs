@@ -8,7 +8,7 @@ use super::search::SearchPath;
 use super::storage::Defaults;
 use super::table::{Options, create_virtual_table};
 use super::types::Domain;
-use super::{Names, Schema};
+use super::{Names, Path, Schema};
 use crate::Result;
 use crate::sql::Dialect;
 use crate::sql::dialect::spec::Tables;
@@ -133,7 +133,8 @@ impl Script {
         self.finish_names()?;
         self.finish_views();
         let mut schema = self.snapshot();
-        schema.materialized = self.definitions();
+        let stored = |(name, draft): &(Path, Draft)| Some((name.clone(), draft.stored_query()?));
+        schema.materialized = self.drafts.entries.iter().filter_map(stored).collect();
         self.install_indexes(&mut schema);
         schema.link_parents();
         Ok(schema)

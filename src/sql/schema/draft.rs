@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Path;
 use super::label::Label;
-use super::view::View;
+use super::view_text::View;
 use crate::plan::{Attribute, Cautions, DataType, ExprId, Rex};
 use crate::sql::Dialect;
 use crate::sql::names::{invalid, unknown};
@@ -148,6 +148,13 @@ impl Constraint {
 }
 
 impl Draft {
+    /// Its query, if it is a materialized view.
+    pub(super) fn stored_query(&self) -> Option<View> {
+        let view = self.definition.clone().filter(|_| self.ignored.is_none())?;
+        let doubt = || View::ignored(invalid("it may have been dropped", Origin::UNKNOWN));
+        Some(if self.may_be_dropped { doubt() } else { view })
+    }
+
     pub(super) fn name(&self) -> &Arc<str> {
         &self.path[self.path.len() - 1]
     }

@@ -9,7 +9,7 @@ use super::ddl::Script;
 use super::draft::{Constraint, Draft, DraftId, Enforces, ignored};
 use super::label::Trust;
 use super::layout::key_index;
-use super::view::View;
+use super::view_text::View;
 use super::{Names, Path, Schema, storage};
 use crate::Result;
 use crate::plan::{Column, Description, ForeignKey, Index, Shape, Symbol, Table};

@@ -29,6 +29,7 @@ mod storage;
 mod table;
 mod types;
 mod view;
+mod view_text;
 
 use std::sync::Arc;
 
@@ -40,7 +41,7 @@ use self::draft::Needs;
 use self::label::Trust;
 use self::names::Names;
 use self::overloads::Routine;
-use self::view::View;
+use self::view_text::View;
 use super::Dialect;
 use crate::plan::{Catalog, Cautions, DataType, Declaration, Rel, Table};
 use crate::{Error, Result};

@@ -86,6 +86,9 @@ impl Script {
                 self.forget_checks_with_calls(at);
                 (!self.is_unsure).then(|| self.schema.routines.remove(*old));
             }
+        } else if self.schema.routines.namesakes(&name[name.len() - 1]) > 0 {
+            // A view keeps calling the overload that it was made with.
+            self.forget_views(&name, at, |_| true);
         }
         self.schema.routines.push(name, routine);
         Ok(())

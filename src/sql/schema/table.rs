@@ -8,6 +8,7 @@ use super::ddl::Script;
 use super::draft::{Caution, Constraint, Draft, DraftId, Enforces, Needs};
 use super::label::Label;
 use super::reader::Reader;
+use super::view_text::View;
 use super::{Path, rowid, storage};
 use crate::plan::{Attribute, DataType, Shape};
 use crate::sql::bind;
@@ -100,6 +101,8 @@ impl Script {
             let has_bounds = reader.has("PARTITION BY RANGE") || reader.has("PARTITION BY LIST");
             draft.cautions.extend(has_bounds.then_some(Caution::Opaque));
             rowid::find_rowid(&mut draft, &mut declared, reader)?;
+            let why = "this engine may change a value's digits or collation when it stores it";
+            draft.definition = is_view.then(|| View::ignored(invalid(why, reader.here())));
             failure = take_query(self, reader, &mut draft).err();
         }
         while !reader.at_end() {

@@ -10,66 +10,13 @@ use sqlparser::tokenizer::{Span, Token, TokenWithSpan};
 use super::ddl::Script;
 use super::reader::Reader;
 use super::table::Options;
+use super::view_text::View;
 use super::{Path, Schema};
+use crate::Result;
 use crate::plan::{Catalog, DataType, Declaration, Lifetime, Rel, Table};
 use crate::sql::names::invalid;
-use crate::sql::parse::{self, is_word};
-use crate::sql::{bind, identifier, limits};
+use crate::sql::{bind, identifier, limits, parse};
 use crate::tree::Origin;
-use crate::{Error, Result};
-
-#[derive(Debug, Clone, Default)]
-pub(super) struct View {
-    /// Its query, whose tokens have no positions: they would point into the wrong text.
-    query: Arc<[TokenWithSpan]>,
-    columns: Vec<Arc<str>>,
-    /// The tables and views that the unqualified words in it mean.
-    relations: Vec<Path>,
-    /// Why its query is not known. Its name stays taken, lest it come to mean something else.
-    ignored: Option<Error>,
-}
-
-impl View {
-    pub(super) fn ignored(warning: Error) -> Self {
-        Self { ignored: Some(warning), ..Self::default() }
-    }
-
-    /// Whether one of its strings holds this text.
-    pub(super) fn has(&self, text: &str) -> bool {
-        self.query
-            .iter()
-            .any(|it| matches!(&it.token, Token::SingleQuotedString(own) if own.contains(text)))
-    }
-
-    fn mentions(&self, name: &str) -> bool {
-        self.query.iter().any(
-            |own| matches!(&own.token, Token::Word(word) if word.value.eq_ignore_ascii_case(name)),
-        )
-    }
-
-    /// Whether a new column in something that it reads may change its meaning.
-    pub(super) fn may_see(&self, column: &str) -> bool {
-        let has_star = self
-            .query
-            .windows(2)
-            .any(|pair| pair[1].token == Token::Mul && pair[0].token != Token::LParen);
-        let count = |word| self.query.iter().filter(|own| is_word(&own.token, word)).count();
-        // Each of these reads all columns, as does FROM without SELECT.
-        has_star
-            || ["TABLE", "NATURAL", "COLUMNS"].into_iter().any(|word| count(word) > 0)
-            || self
-                .query
-                .windows(2)
-                .any(|pair| is_word(&pair[1].token, "FROM") && starts_query(&pair[0].token))
-            || self.query.first().is_some_and(|first| is_word(&first.token, "FROM"))
-            || self.mentions(column)
-    }
-}
-
-fn starts_query(before: &Token) -> bool {
-    *before == Token::LParen
-        || ["UNION", "INTERSECT", "EXCEPT", "ALL"].iter().any(|word| is_word(before, word))
-}
 
 impl Script {
     pub(super) fn create_view(&mut self, reader: &mut Reader, options: Options) -> Result<()> {
@@ -105,29 +52,16 @@ impl Script {
         Ok(())
     }
 
+    /// A view in which each word means the table or view that it names now.
     pub(super) fn view(&self, query: Vec<TokenWithSpan>, columns: Vec<Arc<str>>) -> View {
-        View { relations: self.relations_in(&query), query: query.into(), columns, ignored: None }
-    }
-
-    /// The materialized views, each with its query.
-    pub(super) fn definitions(&self) -> Vec<(Path, View)> {
-        let doubted = || View::ignored(invalid("it may have been dropped", Origin::UNKNOWN));
-        let all = self.drafts.entries.iter().filter(|(_, draft)| draft.ignored.is_none());
-        Vec::from_iter(all.filter_map(|(name, draft)| {
-            let view = draft.definition.clone()?;
-            Some((name.clone(), if draft.may_be_dropped { doubted() } else { view }))
-        }))
-    }
-
-    /// What the words of a query mean now, as far as they name tables or views.
-    fn relations_in(&self, query: &[TokenWithSpan]) -> Vec<Path> {
         let relation = |token: &TokenWithSpan| {
             let Token::Word(word) = &token.token else { return None };
             (self.namesakes(&word.value) > 0).then_some(())?;
             let name = self.schema.dialect.fold(&word.to_ident(token.span)).into();
             Some(self.resolve(vec![name], &[])).filter(|found| self.has_relation(found))
         };
-        query.iter().filter_map(relation).collect()
+        let relations = query.iter().filter_map(relation).collect();
+        View { query: query.into(), columns, relations, ignored: None }
     }
 
     pub(super) fn alter_view(&mut self, reader: &mut Reader, position: usize) -> Result<()> {
@@ -228,7 +162,7 @@ impl Script {
             let outer = self
                 .search_path
                 .prefer(name.iter().rev().nth(1).cloned().or_else(|| default.clone()));
-            let relations = self.relations_in(&view.query);
+            let relations = self.view(view.query.to_vec(), Vec::new()).relations;
             (self.schema.views[position].relations, self.search_path) = (relations, outer);
         }
         let ignored = self.schema.views.entries.iter().filter_map(|(_, view)| view.ignored.clone());

@@ -273,7 +273,9 @@ fn is_quotient(terms: &Terms, call: Term) -> Option<bool> {
     Some(match (terms.ty(call), terms.ty(*terms.args(call).first()?)) {
         // Spark's quotient of such sums keeps fewer digits than its average.
         (Numeric, Decimal(15.., 3..)) => false,
-        (Numeric | ExtendedNumeric | Double, argument) => argument.is_exact(),
+        (Numeric | ExtendedNumeric, argument) => argument.is_exact(),
+        // DuckDB rounds an average of decimals otherwise than their quotient.
+        (Double, argument) => argument.is_integer(),
         _ => false,
     })
 }
