@@ -506,7 +506,7 @@ def mysql() -> Catalog:
         return cursor.fetchall()
 
     def result(call: str) -> str | None:
-        """The type of a call on an empty table, if it is accepted."""
+        """The type of a call on no rows, if it is accepted."""
         if isinstance(run(f"SELECT {call} FROM probe LIMIT 0"), Exception):
             return None
         field, name = cursor._result.fields[0], type_name(cursor.description[0])
@@ -530,8 +530,12 @@ def mysql() -> Catalog:
             return f"{name}({', '.join(operands)})"
 
         def evaluate(operands: Sequence[str]) -> object:
-            rows = run(f"SELECT {call(operands)}")
-            return rows if isinstance(rows, Exception) else rows[0][0]
+            """A NULL may count otherwise in a column, so each type of column is tried too."""
+            typed = [[column if it == "NULL" else it for it in operands] for column in columns]
+            found = [run(f"SELECT {call(operands)}")]
+            found += [run(f"SELECT {call(it)} FROM probe") for it in typed if "NULL" in operands]
+            values = [rows[0][0] for rows in found if not isinstance(rows, Exception)]
+            return next((it for it in values if it is not None), None) if values else found[0]
 
         def results(count: int) -> set[str]:
             """For each type of the first operand, with each type of the others."""
@@ -578,6 +582,7 @@ def mysql() -> Catalog:
         for setup in ("CREATE DATABASE probe", "USE probe", "SET character_set_results = NULL"):
             cursor.execute(setup)
         cursor.execute(f"CREATE TABLE probe ({declared})")
+        cursor.execute("INSERT INTO probe VALUES ()")
         overloads = [
             overload
             for name, category in names.items()

@@ -8,6 +8,7 @@ mod engine_types;
 mod engines;
 mod estimates;
 mod formats;
+mod functions;
 mod lab;
 mod open_types;
 mod optimizer;

@@ -56,7 +56,9 @@ WITH spaces AS (
       WHEN 'a' THEN format('(SFUNC = %s, FINALFUNC = %s)', aggtransfn, aggfinalfn)
       ELSE format('RETURNS %s %s%s', pg_get_function_result(p.oid),
         CASE provolatile WHEN 'i' THEN 'IMMUTABLE' WHEN 's' THEN 'STABLE' ELSE 'VOLATILE' END,
-        CASE WHEN proisstrict THEN ' STRICT' END) END)
+        CASE WHEN NOT proisstrict THEN NULL
+          WHEN prolang <> (SELECT oid FROM pg_language WHERE lanname = 'sql') THEN ' STRICT'
+          WHEN prosrc <> '' THEN format(' STRICT LANGUAGE sql AS %L', prosrc) END) END)
   FROM pg_proc p LEFT JOIN pg_aggregate ON aggfnoid = p.oid
   WHERE prokind IN ('f', 'a') AND pronamespace IN (TABLE spaces)
     AND NOT (('pg_proc'::regclass, p.oid) IN (TABLE of_extensions)

@@ -180,12 +180,30 @@ impl Schema {
             )]),
         };
         // For a NULL, a strict function that gives rows gives none.
-        let is_strict =
-            routine.is_strict && !routine.is_variadic && matches!(kind, FunctionKind::Scalar(_));
+        let is_strict = routine.is_strict
+            && !routine.is_variadic
+            && matches!(kind, FunctionKind::Scalar(_))
+            && !self.may_quantify(routine);
         let nulls = if is_strict { NullBehavior::IfAny } else { NullBehavior::Unknown };
         let mut declaration = Declaration::new(kind, volatility).with_nulls(nulls);
         declaration.column.clone_from(&routine.column);
         declaration
+    }
+
+    /// PostgreSQL inlines a STRICT body in SQL even if it has `= ANY`, which is false for NULL and an empty array.
+    fn may_quantify(&self, routine: &Routine) -> bool {
+        let text = |token: &Token| match token {
+            Token::Word(word) => word.value.clone(),
+            other => other.to_string(),
+        };
+        let text = Vec::from_iter(routine.body.iter().map(text)).join(" ").to_lowercase();
+        let is_foreign = routine.body.windows(2).any(|pair| {
+            is_word(&pair[0], "LANGUAGE") && ["PLPGSQL", "C"].iter().any(|it| is_word(&pair[1], it))
+        });
+        let mut words = text.split(|it: char| !it.is_alphanumeric() && it != '_');
+        !is_foreign
+            && words
+                .any(|it| matches!(it, "any" | "some" | "all") || self.routines.namesakes(it) > 0)
     }
 
     /// Whether a body calls an aggregate, and its volatility, if it is no more than a value.
