@@ -286,9 +286,15 @@ impl Offers {
         offers
     }
 
-    fn add(&mut self, block: Block) {
+    fn add(&mut self, mut block: Block) {
+        // Each view is tested against each of these, so none is kept twice.
+        let mut seen = FxHashSet::default();
+        block.ranges.retain(|range| seen.insert(range.clone()));
         for (leaf, ..) in &block.leaves {
-            self.readers.entry(*leaf).or_default().push(self.blocks.len());
+            let readers = self.readers.entry(*leaf).or_default();
+            if readers.last() != Some(&self.blocks.len()) {
+                readers.push(self.blocks.len());
+            }
         }
         self.blocks.push(block);
     }
