@@ -205,6 +205,14 @@ fn a_view_keeps_the_moment_and_the_overload_that_it_was_made_with() {
 }
 
 #[test]
+fn an_extreme_of_strings_keeps_its_length() {
+    let view = "SELECT k.name, d.name AS desk FROM kin k JOIN desks d USING (person)";
+    let query = "SELECT greatest(k.name, d.name) AS x FROM kin k JOIN desks d USING (person)";
+    let text = answer(Dialect::Postgres, view, "", query).unwrap();
+    assert!(text.contains("AS VARCHAR(20))"), "{text}");
+}
+
+#[test]
 fn engines_that_store_other_values_read_no_view() {
     let query = "SELECT team, count(*) AS n FROM staff GROUP BY 1";
     for dialect in [Dialect::MySql, Dialect::Sqlite] {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::plan::{
-    AggFunc, Attribute, CteId, DataType, ExprId, Func, Named, Op, Rel, RelKind, Rex, RexKind,
+    AggFunc, Attribute, CteId, DataType, ExprId, Named, Op, Rel, RelKind, Rex, RexKind,
     SubqueryKind,
 };
 use crate::sql::types::{has_precision, is_padded};
@@ -211,10 +211,11 @@ impl<'p> Lineage<'p> {
             {
                 self.value(&operands[0])
             }
-            RexKind::Call(
-                op @ (Op::Case | Op::Coalesce | Op::Func(Func::Greatest | Func::Least)),
-                operands,
-            ) => {
+            // Of strings, the extremes are known only by name.
+            RexKind::Call(op, operands)
+                if matches!(op, Op::Case | Op::Coalesce)
+                    || matches!(op.name(), "greatest" | "least") =>
+            {
                 let results =
                     operands.iter().filter(|it| *op != Op::Case || it.ty() != DataType::Boolean);
                 let merged = self.merged(hash_of(&op), &results.cloned().collect::<Vec<_>>(), ty);
