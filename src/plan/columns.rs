@@ -122,6 +122,11 @@ impl Rel {
         self.output().iter().map(column).collect()
     }
 
+    /// Fresh columns like those of its output, of which any may be NULL.
+    pub(crate) fn fresh_columns(&self) -> Vec<Attribute> {
+        self.output().iter().map(|column| column.new_instance().with_nullable(true)).collect()
+    }
+
     /// The [schema](Self::schema), a column to a line.
     pub fn schema_string(&self) -> String {
         let mut text = String::from("root\n");

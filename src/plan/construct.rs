@@ -142,15 +142,10 @@ impl With {
     }
 }
 
-/// Fresh columns like those of `plan`. Later rounds of a recursion may put NULLs in any.
-fn columns_like(plan: &Rel) -> Vec<Attribute> {
-    plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect()
-}
-
 impl CteRef {
     /// Reads `id` into fresh columns like those of `definition`: of a recursive query, its anchor.
     pub fn checked(id: CteId, alias: impl Into<Arc<str>>, definition: &Rel) -> Result<Rel> {
-        let columns = columns_like(definition);
+        let columns = definition.fresh_columns();
         Rel::checked(RelKind::CteRef(Self { id, alias: alias.into(), columns }))
     }
 }
@@ -165,7 +160,8 @@ impl Recursive {
         step: Rel,
         all: bool,
     ) -> Result<Rel> {
-        let (name, columns) = (name.into(), columns_like(&anchor));
+        // Later rounds may put NULLs in any column.
+        let (name, columns) = (name.into(), anchor.fresh_columns());
         Rel::checked(RelKind::Recursive(Self { id, name, anchor, step, all, columns }))
     }
 }

@@ -42,15 +42,11 @@ pub(super) fn ranks_collations(plan: &Rel) -> bool {
     all().any(is_written) && all().any(mixes)
 }
 
-fn columns_of(plan: &Rel) -> Vec<Attribute> {
-    plan.output().iter().map(|column| column.new_instance().with_nullable(true)).collect()
-}
-
 /// A statement with the columns of `plan`. It equals no other, unless that has the same tokens.
 pub(super) fn statement(plan: &Rel, tokens: &str, is_volatile: bool, is_open: bool) -> Rel {
     let volatility = if is_volatile { Volatility::Volatile } else { Volatility::Stable };
     let function = internal(&[if is_open { OPEN } else { "" }, tokens].concat(), volatility);
-    let (args, columns) = (plan.parameters().into_values().collect(), columns_of(plan));
+    let (args, columns) = (plan.parameters().into_values().collect(), plan.fresh_columns());
     Rel::new(RelKind::TableFunction(TableFunction { function, args, columns }))
         .with_origin(plan.origin())
 }
@@ -158,7 +154,7 @@ fn inputs(binder: &mut Binder, tokens: Tokens) -> Result<Option<Vec<Rel>>> {
 /// The rows of the query with these tokens and these inputs, whose columns are those of `plan`. SQL can
 /// spell that only if it has no inputs and no order.
 fn function_of(binder: &Binder, plan: &Rel, tokens: Tokens, inputs: Vec<Rel>) -> Rel {
-    let (text, mut columns) = (&binder.speller.text, columns_of(plan));
+    let (text, mut columns) = (&binder.speller.text, plan.fresh_columns());
     let mut args: Vec<_> = plan.parameters().into_values().collect();
     let is_sorted = binder.findings.is_open.get()
         || plan.exists(|node| matches!(node.kind(), RelKind::Sort(it) if !it.keys.is_empty()));

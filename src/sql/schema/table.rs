@@ -177,8 +177,7 @@ impl Script {
         if bind::is_open(&plan) {
             return Err("the columns of its query are not known".into());
         }
-        draft.columns =
-            plan.output().iter().map(|it| it.new_instance().with_nullable(true)).collect();
+        draft.columns = plan.fresh_columns();
         Ok(())
     }
 
